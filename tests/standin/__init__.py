@@ -1,0 +1,206 @@
+"""A CPU stand-in for the CANN libraries, with their ABI and the strictness of a device.
+
+It shares no code with the suite that it tests, and nothing run on it says anything about an Ascend card.
+All state lives in one library, libruntime.so; the others only export their share of the symbols.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+__all__ = ["FAULTS", "SETTINGS", "build", "environment", "ledger", "make_custom_opp", "make_home"]
+
+SOURCES = Path(__file__).parent / "src"
+
+SETTINGS = {
+    "soc": "SoC name, or a comma-separated list with one per card",
+    "devices": "number of cards; by default one per SoC name",
+    "saturation": "1 or 0 fixes the overflow mode, which otherwise follows the SoC",
+    "no_kernels": "valid calls that need a kernel give 561103",
+    "chatter": "every call prints junk on stdout and stderr",
+    "fast_math": "loading turns on flush-to-zero in the loading thread",
+    "error_text": "text or bytes appended to every error message",
+    "fault": "one of FAULTS",
+    "fault_api": "comma-separated entry points that have the fault, such as aclnnInplaceExp2",
+    "fault_dtype": "comma-separated dtypes of self that have the fault, such as bfloat16",
+    "fault_min_elements": "smallest size of self that has the fault",
+}
+
+FAULTS = {
+    "segfault": "SIGSEGV at synchronize",
+    "abort": "SIGABRT at synchronize",
+    "exit0": "exits with status 0 at synchronize",
+    "hang": "synchronize never returns, whatever its timeout",
+    "segfault_stage1": "SIGSEGV in stage 1",
+    "device_error": "a sticky 507035 at synchronize",
+    "naive": "exp(x) - 1 and log(1 + x) in float32",
+    "worse": "finite non-zero results move by 3 ULP",
+    "ignore_strides": "self and out are taken as dense",
+    "wrong_status": "161001 in place of 161002",
+    "workspace_overrun": "writes 256 bytes past the workspace, silently",
+    "needs_zero_workspace": "wrong results unless the workspace was zero",
+    "stale_cache": "a cache hit keeps the first call's addresses",
+}
+
+_CORE = ["kernels", "arrays", "process", "device", "executor", "validation", "descriptors", "faults"]
+_EXPORTS = ["acl_rt", "nnopbase", "opapi", "custom_opapi"]
+_DEFAULT_VERSIONS = {"8.1": "8.1.RC1", "8.5": "8.5.0"}
+
+
+def build(build_dir: Path) -> Path:
+    """Compile into build_dir, unless it already holds a build of these sources, and return it."""
+    built = Path(build_dir).resolve()
+    inputs = [Path(__file__), *sorted(SOURCES.iterdir())]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
+    stamp = built / f"{digest}.stamp"
+    if stamp.exists():
+        return built
+    built.mkdir(parents=True, exist_ok=True)
+    for stale in built.glob("*.stamp"):
+        stale.unlink()
+
+    def compile_one(name: str) -> None:
+        level = "-O2" if name in ("kernels", "arrays") else "-O1"
+        _gxx(level, "-c", SOURCES / f"{name}.cpp", "-o", built / f"{name}.o")
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(compile_one, _CORE + _EXPORTS))
+
+    core = _link(built / "libruntime.so", *(built / f"{name}.o" for name in _CORE))
+    old, new = built / "8.1", built / "8.5"
+    _link(old / "libascendcl.so", built / "acl_rt.o", core, hide="aclsysGetVersionStr")
+    base = _link(old / "libnnopbase.so", built / "nnopbase.o", core, hide="aclDestroyAclOpExecutor")
+    _link(old / "libopapi.so", built / "opapi.o", base, core)
+
+    _link(new / "libascendcl.so", _link(new / "libacl_rt.so", built / "acl_rt.o", core))
+    base = _link(new / "libnnopbase.so", built / "nnopbase.o", core)
+    _link(new / "libopapi_math.so", built / "opapi.o", base, core)
+    _link(new / "libopapi.so", "-DONLY_BESIDE_MATH", SOURCES / "trap.cpp", built / "opapi.o", base, core)
+
+    _link(built / "libcust_opapi.so", built / "custom_opapi.o", base, core)
+    _link(built / "libstub.so", SOURCES / "trap.cpp")
+    stamp.touch()
+    return built
+
+
+def make_home(
+    built: Path,
+    dest: Path,
+    layout: str = "8.5",
+    version: str | None = None,
+    torch_library: Path | None = None,
+    **settings: object,
+) -> Path:
+    """Lay out a CANN home in dest and return it. SETTINGS lists the keywords.
+
+    The version also picks the stage-1 rules, which differ a little from 9.0.0 on.
+    With torch_library, the path of libtorch_npu.so, the real torch_npu runs on the home.
+    """
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if layout not in _DEFAULT_VERSIONS:
+        raise ValueError(f"unknown layout {layout!r}")
+    if unknown := settings.keys() - SETTINGS.keys():
+        raise ValueError(f"unknown settings {sorted(unknown)}")
+    if "fault" in settings and settings["fault"] not in FAULTS:
+        raise ValueError(f"unknown fault {settings['fault']!r}")
+    version = version or _DEFAULT_VERSIONS[layout]
+    soc = str(settings.setdefault("soc", "Ascend910B3"))
+    settings.setdefault("devices", soc.count(",") + 1)
+
+    home = Path(dest).resolve()
+    for folder in ("lib64", "devlib", "opp", "ledger"):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+    shutil.copy(built / "libruntime.so", home / "lib64")
+    for library in (built / layout).glob("*.so"):
+        shutil.copy(library, home / "lib64")
+        shutil.copy(built / "libstub.so", home / "devlib" / library.name)
+    _write_version_files(home, layout, version)
+    _write_pairs(home / "standin.conf", **settings, version=version, torch=torch_library is not None)
+    exports = (f"export {name}={shlex.quote(value)}\n" for name, value in environment(home).items())
+    (home / "set_env.sh").write_text("".join(exports))
+    return home
+
+
+def make_custom_opp(built: Path, dest: Path) -> Path:
+    """Lay out a folder for ASCEND_CUSTOM_OPP_PATH whose aclnnExpm1 computes exp(x) - 1.
+
+    The ledger counts its calls under "custom:aclnnExpm1".
+    """
+    folder = Path(dest).resolve()
+    (folder / "op_api/lib").mkdir(parents=True, exist_ok=True)
+    shutil.copy(built / "libcust_opapi.so", folder / "op_api/lib")
+    return folder
+
+
+def environment(home: Path) -> dict[str, str]:
+    """The variables that a process needs from its start in order to use home."""
+    return {
+        "ASCEND_HOME_PATH": str(home),
+        "ASCEND_OPP_PATH": str(home / "opp"),
+        "LD_LIBRARY_PATH": str(home / "lib64"),
+    }
+
+
+def ledger(home: Path) -> list[dict]:
+    """One entry for each process that reached aclFinalize on home, oldest first."""
+    return [json.loads(path.read_text()) for path in sorted((home / "ledger").glob("*.json"))]
+
+
+def _gxx(*arguments: object) -> None:
+    flags = ["-std=c++17", "-fPIC", "-Wall", "-fno-exceptions", "-fno-strict-aliasing", "-ffp-contract=off"]
+    subprocess.run(["g++", *flags, *map(str, arguments)], check=True)
+
+
+def _link(library: Path, *inputs: object, hide: str | None = None) -> Path:
+    library.parent.mkdir(exist_ok=True)
+    # With a soname and no rpath, only LD_LIBRARY_PATH leads from one library to the next.
+    flags = ["-shared", f"-Wl,-soname,{library.name}", "-Wl,--no-as-needed", "-Wl,-Bsymbolic-functions"]
+    if hide:
+        script = library.with_suffix(".map")
+        script.write_text(f"{{ global: *; local: {hide}; }};\n")
+        flags += ["-Xlinker", f"--version-script={script}"]
+    _gxx(*flags, *inputs, "-ldl", "-pthread", "-o", library)
+    return library
+
+
+def _write_pairs(path: Path, heading: bytes = b"", /, **pairs: object) -> None:
+    lines = [heading]
+    for key, value in pairs.items():
+        if not isinstance(value, bytes):
+            value = str(int(value) if isinstance(value, bool) else value).encode()
+        lines.append(key.encode() + b"=" + value.replace(b"\n", b"\x1e") + b"\n")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"".join(lines))
+
+
+def _write_version_files(home: Path, layout: str, version: str) -> None:
+    arch = platform.machine()
+    for package in ["toolkit"] if layout == "8.1" else ["toolkit", "ops"]:
+        _write_pairs(
+            home / f"{arch}-linux/ascend_{package}_install.info",
+            package_name=f"Ascend-cann-{package}",
+            version=version,
+            innerversion="V100R001C00B000",
+            compatible_version="[V100R001C00]",
+            arch=arch,
+            os="linux",
+            path=home,
+        )
+    if layout == "8.5":
+        for package in ("runtime", "ops_math"):
+            _write_pairs(home / f"share/info/{package}/version.info", Version=version, version_dir="cann")
+        return
+    internal = "7.7.0.1.238"  # What these files call the version is not the release.
+    packages = ("runtime", "opp", "opp_kernel")
+    for package in packages:
+        _write_pairs(home / package / "version.info", Version=internal, version_dir=version)
+    running = {f"{package}_running_version": f"[{internal}:{version}]" for package in packages}
+    _write_pairs(home / "version.cfg", b"# stand-in\n", **running)

@@ -1,0 +1,19 @@
+// A custom operator package that replaces aclnnExpm1 with exp(x) - 1.
+#include "call.h"
+
+using namespace standin;
+
+extern "C" {
+
+Status aclnnExpm1GetWorkspaceSize(const void *self, void *out, uint64_t *size, void **executor) {
+    Request request{"custom:aclnnExpm1", Op::Expm1, self, out};
+    request.custom = true;
+    return stage1(request, size, executor);
+}
+
+// The distinct name makes it a violation to take the two stages from different libraries.
+Status aclnnExpm1(void *workspace, uint64_t size, void *executor, void *stream) {
+    return stage2("custom:aclnnExpm1", workspace, size, executor, stream);
+}
+
+}  // extern "C"

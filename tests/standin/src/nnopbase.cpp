@@ -1,0 +1,46 @@
+// Exports of libnnopbase.so.
+#include "call.h"
+
+using namespace standin;
+
+extern "C" {
+
+void *aclCreateTensor(const int64_t *shape, uint64_t rank, Dtype dtype, const int64_t *strides,
+                      int64_t offset, int32_t format, const int64_t *storage, uint64_t storage_rank,
+                      void *data) {
+    Entry entry;
+    if ((!shape && rank) || (!storage && storage_rank)) {
+        violation("aclCreateTensor with NULL dims and a non-zero count");
+        return nullptr;
+    }
+    Tensor tensor{Dims(shape, shape + rank), {}, Dims(storage, storage + storage_rank), offset, dtype,
+                  format, reinterpret_cast<uintptr_t>(data)};
+    tensor.strides = strides ? Dims(strides, strides + rank) : dense_strides(tensor.shape);
+    bool negative = offset < 0;
+    for (uint64_t axis = 0; axis < rank; ++axis) negative |= shape[axis] < 0 || tensor.strides[axis] < 0;
+    // The real call checks neither of these, so they are only recorded.
+    if (negative) violation("aclCreateTensor with a negative dim, stride or offset");
+    if (tensor.data % 32) violation("aclCreateTensor with tensorData not aligned to 32 bytes");
+    return tensors.add(std::move(tensor));
+}
+
+void *aclCreateIntArray(const int64_t *values, uint64_t size) {
+    Entry entry;
+    return int_arrays.add(values ? Dims(values, values + size) : Dims());
+}
+
+Status aclDestroyTensor(const void *tensor) {
+    Entry entry;
+    return !tensor || tensors.remove(tensor) ? OK : misuse(PARAM_INVALID, "destroy of an unknown tensor");
+}
+
+Status aclDestroyIntArray(const void *array) {
+    Entry entry;
+    return !array || int_arrays.remove(array) ? OK : misuse(PARAM_INVALID, "destroy of an unknown int array");
+}
+
+Status aclSetAclOpExecutorRepeatable(void *executor) { return make_repeatable(executor); }
+
+Status aclDestroyAclOpExecutor(void *executor) { return destroy_executor(executor); }
+
+}  // extern "C"
