@@ -4,6 +4,7 @@ import csv
 import ctypes as ct
 import inspect
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -24,8 +25,9 @@ SOC_OF_FAMILY = {
     "Ascend910_93": "Ascend910_9391",
     "Ascend950": "Ascend950PR_9599",
 }
+TORCH_PYTHON = os.environ.get("ACLNN_TEST_TORCH_PYTHON")
 PRELUDE = """
-import ctypes as ct, json, os, sys
+import ctypes as ct, json, sys
 import numpy as np
 from client import DTYPES, Client
 """
@@ -434,3 +436,30 @@ def test_quiet_faults_show_their_own_symptom(make_home, fault, symptoms):
         print(*(name for name, shown in seen.items() if shown))
 
     assert check(make_home(fault=fault), scenario).stdout.decode().strip() == symptoms
+
+
+@pytest.mark.system
+@pytest.mark.skipif(not TORCH_PYTHON, reason="ACLNN_TEST_TORCH_PYTHON names no interpreter with torch_npu")
+@pytest.mark.parametrize(
+    ("layout", "version", "soc", "blocking"),
+    [("8.5", "9.1.0", "Ascend910B3", "0"), ("8.1", "8.1.RC1", "Ascend310P3", "1")],
+)
+def test_the_real_torch_npu_runs(make_home, layout, version, soc, blocking):
+    library = standin.find_torch_library(TORCH_PYTHON)
+    home = make_home(layout=layout, version=version, soc=soc, devices=2, torch_library=library)
+    result = subprocess.run(
+        [TORCH_PYTHON, Path(standin.__file__).with_name("torch_caller.py")],
+        env={**standin.environment(home), "PATH": os.defpath, "ASCEND_LAUNCH_BLOCKING": blocking},
+        cwd=home,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stderr
+    facts = json.loads(result.stdout.splitlines()[-1])
+    assert "call aclnnExpm1 failed, error code is 161002" in facts.pop("refusal")
+    assert facts == {"soc": soc, "devices": 2, "inf_nan": soc == "Ascend910B3", "version": version}
+    [entry] = standin.ledger(home)
+    unary = {f"aclnn{form}{name}" for form in ("", "Inplace") for name in ("Expm1", "Log1p", "Exp2")}
+    assert entry["stage2"].keys() >= unary | {"aclnnProd", "aclnnProdDim"}
+    assert entry["violations"] == []

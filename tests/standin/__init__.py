@@ -10,13 +10,12 @@ import hashlib
 import json
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-__all__ = ["FAULTS", "SETTINGS", "build", "environment", "ledger", "make_custom_opp", "make_home"]
 
 SOURCES = Path(__file__).parent / "src"
 
@@ -51,7 +50,7 @@ FAULTS = {
 }
 
 _CORE = ["kernels", "arrays", "process", "device", "executor", "validation", "descriptors", "faults"]
-_EXPORTS = ["acl_rt", "nnopbase", "opapi", "custom_opapi"]
+_EXPORTS = ["acl_rt", "nnopbase", "opapi", "custom_opapi", "torch_rt"]
 _DEFAULT_VERSIONS = {"8.1": "8.1.RC1", "8.5": "8.5.0"}
 
 
@@ -122,6 +121,8 @@ def make_home(
     for library in (built / layout).glob("*.so"):
         shutil.copy(library, home / "lib64")
         shutil.copy(built / "libstub.so", home / "devlib" / library.name)
+    if torch_library:
+        _add_torch_support(built, home, layout, Path(torch_library))
     _write_version_files(home, layout, version)
     _write_pairs(home / "standin.conf", **settings, version=version, torch=torch_library is not None)
     exports = (f"export {name}={shlex.quote(value)}\n" for name, value in environment(home).items())
@@ -154,6 +155,13 @@ def ledger(home: Path) -> list[dict]:
     return [json.loads(path.read_text()) for path in sorted((home / "ledger").glob("*.json"))]
 
 
+def find_torch_library(python: str | Path) -> Path:
+    """The libtorch_npu.so of an interpreter, found without the import that would need CANN."""
+    code = "import importlib.util; print(importlib.util.find_spec('torch_npu').origin)"
+    origin = subprocess.check_output([python, "-c", code], text=True).strip()
+    return Path(origin).parent / "lib/libtorch_npu.so"
+
+
 def _gxx(*arguments: object) -> None:
     flags = ["-std=c++17", "-fPIC", "-Wall", "-fno-exceptions", "-fno-strict-aliasing", "-ffp-contract=off"]
     subprocess.run(["g++", *flags, *map(str, arguments)], check=True)
@@ -169,6 +177,29 @@ def _link(library: Path, *inputs: object, hide: str | None = None) -> Path:
         flags += ["-Xlinker", f"--version-script={script}"]
     _gxx(*flags, *inputs, "-ldl", "-pthread", "-o", library)
     return library
+
+
+def _add_torch_support(built: Path, home: Path, layout: str, torch_library: Path) -> None:
+    lib64 = home / "lib64"
+    for folder in ("runtime", "compiler"):
+        (home / folder).mkdir(exist_ok=True)
+    if layout == "8.5":  # torch_npu may open libopapi.so, so it cannot be the trap.
+        _link(lib64 / "libopapi.so", lib64 / "libopapi_math.so")
+
+    # libtorch_npu.so binds eagerly, so all that it imports must exist. Weak stubs yield to real code.
+    listing = subprocess.check_output(["nm", "-D", "--undefined-only", torch_library], text=True)
+    imported = set(re.findall(r" U ((?:acl|rt|Msprof)\w+)", listing))
+    served = subprocess.check_output(["nm", "--defined-only", built / "acl_rt.o"], text=True).split()
+    stubs = home / "torch_stubs.cpp"
+    names = sorted(imported - set(served))
+    stubs.write_text("".join(f'extern "C" [[gnu::weak]] long {name}() {{ return 0; }}\n' for name in names))
+    inputs = [stubs, built / "torch_rt.o", built / "libruntime.so"]
+    if layout == "8.5":
+        _link(lib64 / "libascendcl.so", *inputs, lib64 / "libacl_rt.so")
+    else:
+        _link(lib64 / "libascendcl.so", built / "acl_rt.o", *inputs, hide="aclsysGetVersionStr")
+    for name in ("hccl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph"):
+        _link(lib64 / f"lib{name}.so", lib64 / "libascendcl.so")
 
 
 def _write_pairs(path: Path, heading: bytes = b"", /, **pairs: object) -> None:
@@ -195,7 +226,7 @@ def _write_version_files(home: Path, layout: str, version: str) -> None:
             path=home,
         )
     if layout == "8.5":
-        for package in ("runtime", "ops_math"):
+        for package in ("runtime", "ops_math", "ops_nn", "ops_cv", "ops_transformer", "ops_legacy"):
             _write_pairs(home / f"share/info/{package}/version.info", Version=version, version_dir="cann")
         return
     internal = "7.7.0.1.238"  # What these files call the version is not the release.

@@ -88,10 +88,14 @@ void store_pair(T *parts, int64_t i, T real, T imag) {
 void store(Array &array, int64_t i, const Value &value) {
     switch (array.dtype) {
     case BOOL: array.bytes[i] = value.real != 0 || value.imag != 0; break;
-    case I8: case U8: array.bytes[i] = value.truncated(); break;
-    case I16: case U16: array.as<uint16_t>()[i] = value.truncated(); break;
-    case I32: case U32: array.as<uint32_t>()[i] = value.truncated(); break;
-    case I64: case U64: array.as<int64_t>()[i] = value.truncated(); break;
+    case I8:
+    case U8: array.bytes[i] = value.truncated(); break;
+    case I16:
+    case U16: array.as<uint16_t>()[i] = value.truncated(); break;
+    case I32:
+    case U32: array.as<uint32_t>()[i] = value.truncated(); break;
+    case I64:
+    case U64: array.as<int64_t>()[i] = value.truncated(); break;
     case F16: array.as<uint16_t>()[i] = Half::narrow(value.real); break;
     case BF16: array.as<uint16_t>()[i] = Bfloat::narrow(value.real); break;
     case F32: array.as<float>()[i] = value.real; break;
@@ -140,12 +144,14 @@ uint8_t *first_element(const Tensor &tensor) {
 
 Array gather(const Tensor &tensor) {
     Array array(tensor.dtype, tensor.size());
-    for_each_run(tensor, [&](uint8_t *device, int64_t at, int64_t n) { memcpy(&array.bytes[at], device, n); });
+    for_each_run(tensor,
+                 [&](uint8_t *device, int64_t at, int64_t n) { memcpy(&array.bytes[at], device, n); });
     return array;
 }
 
 void scatter(const Array &array, const Tensor &tensor) {
-    for_each_run(tensor, [&](uint8_t *device, int64_t at, int64_t n) { memcpy(device, &array.bytes[at], n); });
+    for_each_run(tensor,
+                 [&](uint8_t *device, int64_t at, int64_t n) { memcpy(device, &array.bytes[at], n); });
 }
 
 Array cast(Array array, Dtype to) {
@@ -163,10 +169,13 @@ double round_to_half(double value) { return Half::widen(Half::narrow(value)); }
 
 void saturate(Array &array) {
     switch (array.dtype) {
-    case F16: case C32: return saturate_bits(array, Half::INFINITE);
+    case F16:
+    case C32: return saturate_bits(array, Half::INFINITE);
     case BF16: return saturate_bits(array, Bfloat::INFINITE);
-    case F32: case C64: return saturate_bits<uint32_t>(array, 0x7F800000);
-    case F64: case C128: return saturate_bits<uint64_t>(array, 0x7FF0000000000000);
+    case F32:
+    case C64: return saturate_bits<uint32_t>(array, 0x7F800000);
+    case F64:
+    case C128: return saturate_bits<uint64_t>(array, 0x7FF0000000000000);
     default: return;
     }
 }

@@ -5,8 +5,23 @@
 namespace standin {
 
 enum Dtype : int32_t {
-    UNDEFINED = -1, F32 = 0, F16 = 1, I8 = 2, I32 = 3, U8 = 4, I16 = 6, U16 = 7, U32 = 8, I64 = 9,
-    U64 = 10, F64 = 11, BOOL = 12, C64 = 16, C128 = 17, BF16 = 27, C32 = 33,
+    UNDEFINED = -1,
+    F32 = 0,
+    F16 = 1,
+    I8 = 2,
+    I32 = 3,
+    U8 = 4,
+    I16 = 6,
+    U16 = 7,
+    U32 = 8,
+    I64 = 9,
+    U64 = 10,
+    F64 = 11,
+    BOOL = 12,
+    C64 = 16,
+    C128 = 17,
+    BF16 = 27,
+    C32 = 33,
 };
 // In casting order: a kind can be cast to itself and to those after it.
 enum class Kind { Bool, Integer, Float, Complex, Unknown };
@@ -51,8 +66,20 @@ struct Request {
 };
 
 enum class Fault {
-    None, Segfault, Abort, Exit0, Hang, SegfaultStage1, DeviceError, Naive, Worse, IgnoreStrides,
-    WrongStatus, WorkspaceOverrun, NeedsZeroWorkspace, StaleCache,
+    None,
+    Segfault,
+    Abort,
+    Exit0,
+    Hang,
+    SegfaultStage1,
+    DeviceError,
+    Naive,
+    Worse,
+    IgnoreStrides,
+    WrongStatus,
+    WorkspaceOverrun,
+    NeedsZeroWorkspace,
+    StaleCache,
 };
 
 struct Call : Request {
@@ -90,8 +117,14 @@ struct Array {
     std::vector<uint8_t> bytes;
 
     Array(Dtype dtype, int64_t size) : dtype(dtype), size(size), bytes(size * info(dtype).size) {}
-    template <class T> T *as() { return reinterpret_cast<T *>(bytes.data()); }
-    template <class T> const T *as() const { return reinterpret_cast<const T *>(bytes.data()); }
+    template <class T>
+    T *as() {
+        return reinterpret_cast<T *>(bytes.data());
+    }
+    template <class T>
+    const T *as() const {
+        return reinterpret_cast<const T *>(bytes.data());
+    }
 };
 uint8_t *first_element(const Tensor &tensor);  // Null when the view leaves its allocation.
 Array gather(const Tensor &tensor);

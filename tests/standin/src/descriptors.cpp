@@ -56,14 +56,16 @@ bool Tensor::is_contiguous() const {
 int64_t Tensor::lowest() const {
     int64_t index = offset;
     if (is_contiguous()) return index;
-    for (int axis = 0; axis < rank(); ++axis) index += (shape[axis] - 1) * std::min<int64_t>(strides[axis], 0);
+    for (int axis = 0; axis < rank(); ++axis)
+        index += (shape[axis] - 1) * std::min<int64_t>(strides[axis], 0);
     return index;
 }
 
 int64_t Tensor::highest() const {
     int64_t index = offset;
     if (is_contiguous()) return index + size() - 1;
-    for (int axis = 0; axis < rank(); ++axis) index += (shape[axis] - 1) * std::max<int64_t>(strides[axis], 0);
+    for (int axis = 0; axis < rank(); ++axis)
+        index += (shape[axis] - 1) * std::max<int64_t>(strides[axis], 0);
     return index;
 }
 

@@ -106,9 +106,11 @@ Status stage2(const char *name, void *workspace, uint64_t workspace_size, void *
     if (!executor->repeatable) executors.remove(handle);
 
     if (api != call.api) return misuse(INNER_ERROR, api + " with an executor of " + call.api);
-    if (!descriptors_are_live(call)) return misuse(INNER_ERROR, api + " after its descriptors were destroyed");
+    if (!descriptors_are_live(call))
+        return misuse(INNER_ERROR, api + " after its descriptors were destroyed");
     if (workspace_size > 0 && !workspace) return fail(PARAM_NULLPTR, api + ": workspace is NULL");
-    if (workspace_size < call.workspace_size) return misuse(PARAM_INVALID, api + " with too small a workspace");
+    if (workspace_size < call.workspace_size)
+        return misuse(PARAM_INVALID, api + " with too small a workspace");
     if (need_healthy_device(api)) return RUNTIME_ERROR;
     Stream *stream = find_stream(stream_handle);
     if (!stream) return misuse(RUNTIME_ERROR, api + " on an unknown stream");

@@ -81,7 +81,8 @@ Status fault_before_kernel(Call &call) {
     case Fault::Exit0: _exit(0);
     case Fault::Hang:
         for (;;) pause();
-    case Fault::DeviceError: return fail(VECTOR_CORE_EXCEPTION, std::string(call.api) + ": vector core exception");
+    case Fault::DeviceError:
+        return fail(VECTOR_CORE_EXCEPTION, std::string(call.api) + ": vector core exception");
     case Fault::IgnoreStrides: ignore_strides(call.input), ignore_strides(call.output); break;
     default: break;
     }

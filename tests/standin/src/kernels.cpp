@@ -75,9 +75,12 @@ Array prod(const Call &call, Array values) {
     if ((dtype == I8 || dtype == U8) && (call.line == Line::Inference || call.line == Line::Training))
         return multiply<HalfProduct>(std::move(values), F64, length, inner);
     switch (dtype) {
-    case F16: case BF16: case F32: return multiply<float>(std::move(values), F32, length, inner);
+    case F16:
+    case BF16:
+    case F32: return multiply<float>(std::move(values), F32, length, inner);
     case F64: return multiply<double>(std::move(values), F64, length, inner);
-    case C32: case C64: return multiply<Complex<float>>(std::move(values), C64, length, inner);
+    case C32:
+    case C64: return multiply<Complex<float>>(std::move(values), C64, length, inner);
     case C128: return multiply<Complex<double>>(std::move(values), C128, length, inner);
     default: return multiply<uint64_t>(std::move(values), U64, length, inner);
     }
@@ -138,12 +141,14 @@ Status launch(Call call) {
     if (!is_reachable(call.input) || !is_reachable(call.output)) {
         // Stale addresses are the library's fault, and a card would just hit memory that was given back.
         if (call.fault == Fault::StaleCache) return OK;
-        return misuse(VECTOR_CORE_EXCEPTION, api + " kernel met a tensor misaligned or outside an allocation");
+        return misuse(VECTOR_CORE_EXCEPTION,
+                      api + " kernel met a tensor misaligned or outside an allocation");
     }
     bool dirty = false;
     if (call.workspace_size) {
         uint8_t *workspace = backing(call.workspace, call.workspace_size);
-        if (!workspace) return misuse(VECTOR_CORE_EXCEPTION, api + " kernel met a workspace outside an allocation");
+        if (!workspace)
+            return misuse(VECTOR_CORE_EXCEPTION, api + " kernel met a workspace outside an allocation");
         dirty = workspace[0] || memcmp(workspace, workspace + 1, call.workspace_size - 1);
         ledger.zero_workspaces += !dirty;
         memset(workspace, 0xB7, call.workspace_size);

@@ -13,8 +13,9 @@ void *aclCreateTensor(const int64_t *shape, uint64_t rank, Dtype dtype, const in
         violation("aclCreateTensor with NULL dims and a non-zero count");
         return nullptr;
     }
-    Tensor tensor{Dims(shape, shape + rank), {}, Dims(storage, storage + storage_rank), offset, dtype,
-                  format, reinterpret_cast<uintptr_t>(data)};
+    Tensor tensor{
+        Dims(shape, shape + rank),        {}, Dims(storage, storage + storage_rank), offset, dtype, format,
+        reinterpret_cast<uintptr_t>(data)};
     tensor.strides = strides ? Dims(strides, strides + rank) : dense_strides(tensor.shape);
     bool negative = offset < 0;
     for (uint64_t axis = 0; axis < rank; ++axis) negative |= shape[axis] < 0 || tensor.strides[axis] < 0;

@@ -10,20 +10,20 @@ using namespace standin;
         return stage2(#api, workspace, size, executor, stream);                \
     }
 
-#define UNARY(name)                                                                 \
-    Status aclnn##name##GetWorkspaceSize(const void *self, void *out, TAIL) {       \
-        return stage1({"aclnn" #name, Op::name, self, out}, size, executor);        \
-    }                                                                               \
-    Status aclnnInplace##name##GetWorkspaceSize(void *self, TAIL) {                 \
+#define UNARY(name)                                                                  \
+    Status aclnn##name##GetWorkspaceSize(const void *self, void *out, TAIL) {        \
+        return stage1({"aclnn" #name, Op::name, self, out}, size, executor);         \
+    }                                                                                \
+    Status aclnnInplace##name##GetWorkspaceSize(void *self, TAIL) {                  \
         return stage1({"aclnnInplace" #name, Op::name, self, self}, size, executor); \
-    }                                                                               \
-    STAGE2(aclnn##name)                                                             \
+    }                                                                                \
+    STAGE2(aclnn##name)                                                              \
     STAGE2(aclnnInplace##name)
 
-#define PAD(name)                                                                                      \
+#define PAD(name)                                                                                       \
     Status aclnnCircular##name##GetWorkspaceSize(const void *self, const void *pads, void *out, TAIL) { \
-        return stage1({"aclnnCircular" #name, Op::name, self, out, pads}, size, executor);             \
-    }                                                                                                  \
+        return stage1({"aclnnCircular" #name, Op::name, self, out, pads}, size, executor);              \
+    }                                                                                                   \
     STAGE2(aclnnCircular##name)
 
 extern "C" {

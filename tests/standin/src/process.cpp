@@ -21,10 +21,10 @@ Pairs read_pairs(const std::string &path) {
     if (!file) return pairs;
     char *buffer = nullptr;
     size_t capacity = 0;
-    // Values cannot hold a line end, so the writer puts a record separator in its place.
     while (getline(&buffer, &capacity, file) > 0) {
         std::string line = buffer;
         if (line.back() == '\n') line.pop_back();
+        // A value cannot hold a line end, so the writer puts a record separator in its place.
         for (char &c : line)
             if (c == '\x1e') c = '\n';
         size_t equals = line.find('=');
@@ -67,8 +67,10 @@ bool enabled(const std::string &key) { return setting(key) == "1"; }
 std::vector<std::string> split(const std::string &commas) {
     std::vector<std::string> parts(1);
     for (char c : commas) {
-        if (c == ',') parts.emplace_back();
-        else parts.back() += c;
+        if (c == ',')
+            parts.emplace_back();
+        else
+            parts.back() += c;
     }
     return parts;
 }

@@ -14,12 +14,20 @@ bool one_of(Dtype dtype, std::initializer_list<Dtype> list) {
     return false;
 }
 
-bool is_listed_float(Dtype dtype) { return one_of(dtype, {F16, F32, F64}) || (dtype == BF16 && card().is_new()); }
+bool is_listed_float(Dtype dtype) {
+    return one_of(dtype, {F16, F32, F64}) || (dtype == BF16 && card().is_new());
+}
 bool is_listed_integer(Dtype dtype) { return one_of(dtype, {I8, U8, I16, I32, I64, BOOL}); }
-bool can_cast(Dtype from, Dtype to) { return info(from).kind <= info(to).kind && info(to).kind != Kind::Unknown; }
+bool can_cast(Dtype from, Dtype to) {
+    return info(from).kind <= info(to).kind && info(to).kind != Kind::Unknown;
+}
 
-Status invalid(const Call &call, const std::string &why) { return fail(PARAM_INVALID, call.api + (": " + why)); }
-Status unbuildable(const Call &call, const std::string &why) { return fail(INNER_NULLPTR, call.api + (": " + why)); }
+Status invalid(const Call &call, const std::string &why) {
+    return fail(PARAM_INVALID, call.api + (": " + why));
+}
+Status unbuildable(const Call &call, const std::string &why) {
+    return fail(INNER_NULLPTR, call.api + (": " + why));
+}
 
 Status bad_dtype(const Call &call, const std::string &argument, Dtype dtype) {
     return invalid(call, argument + " cannot be " + info(dtype).name);
@@ -32,7 +40,8 @@ Status check_cast(const Call &call, Dtype from, Dtype to) {
 }
 
 Status check_kernel_package(const Call &call) {
-    if (!getenv("ASCEND_OPP_PATH")) return unbuildable(call, "no kernel package, as ASCEND_OPP_PATH is unset");
+    if (!getenv("ASCEND_OPP_PATH"))
+        return unbuildable(call, "no kernel package, as ASCEND_OPP_PATH is unset");
     return enabled("no_kernels") ? unbuildable(call, "the kernel package is not installed") : OK;
 }
 
@@ -53,7 +62,8 @@ Status check_unary(const Call &call) {
     }
     if (!listed) return bad_dtype(call, "self", self);
     // In-place forms need no list of their own: an integer selfRef fails here as out.
-    if (call.op == Op::Log1p ? !is_listed_float(out) : !can_cast(F32, out)) return bad_dtype(call, "out", out);
+    if (call.op == Op::Log1p ? !is_listed_float(out) : !can_cast(F32, out))
+        return bad_dtype(call, "out", out);
     if (call.input.shape != call.output.shape) return invalid(call, "self and out differ in shape");
     if (call.input.rank() > 8) return invalid(call, "the rank is above 8");
     if (call.is_empty()) return OK;
@@ -65,8 +75,10 @@ Dims reduced_shape(const Call &call) {
     if (call.op == Op::Prod || call.input.rank() == 0) return {};
     Dims shape = call.input.shape;
     int64_t axis = call.dim < 0 ? call.dim + call.input.rank() : call.dim;
-    if (call.keep_dim) shape[axis] = 1;
-    else shape.erase(shape.begin() + axis);
+    if (call.keep_dim)
+        shape[axis] = 1;
+    else
+        shape.erase(shape.begin() + axis);
     return shape;
 }
 
@@ -114,7 +126,8 @@ Status check_pad(const Call &call) {
         return only_batch ? OK : invalid(call, "only the batch dim may be empty");
     }
     if (Status status = check_graph(call)) return status;
-    if (call.line != Line::A2 && call.line != Line::A3) return unbuildable(call, "no kernel for " + card().soc);
+    if (call.line != Line::A2 && call.line != Line::A3)
+        return unbuildable(call, "no kernel for " + card().soc);
     for (int i = 0; i < axes; ++i)
         if (!tiling_accepts(self.shape[rank - 1 - i], call.pads[2 * i], call.pads[2 * i + 1]))
             return unbuildable(call, "tiling refuses the padding");
@@ -140,7 +153,8 @@ Dtype compute_dtype(const Call &call) {
     Dtype self = call.input.dtype;
     if (call.is_prod()) {
         if (self == F16 && call.dtype == F16) return F32;
-        if (call.line == Line::Ascend950) return call.dtype == F32 && one_of(self, {F16, BF16}) ? self : call.dtype;
+        if (call.line == Line::Ascend950)
+            return call.dtype == F32 && one_of(self, {F16, BF16}) ? self : call.dtype;
         return call.dtype == BOOL ? F32 : call.dtype;
     }
     if (info(self).kind != Kind::Float) return call.op == Op::Log1p ? call.output.dtype : F32;
