@@ -1,0 +1,1 @@
+"""What is true: float formats, rounding, ULP error, references, exact products and pads."""

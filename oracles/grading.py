@@ -1,0 +1,192 @@
+"""Grades each result of an elementwise function: its ULP error, or what else it is."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import Any
+
+import mpmath
+import numpy as np
+
+from oracles.formats import FLOAT64, Array, Format, Real, exactly
+from oracles.functions import SCREEN_ERROR, Function
+
+_USABLE_SCREEN = 1 / 64  # in ULP; a coarser screen leaves every element to mpmath
+_ENOUGH_FAILURES = 32  # once mpmath has confirmed this many, more of its time changes no verdict
+
+
+class Grade(enum.IntEnum):
+    OK = 0
+    INACCURATE = 1
+    SPECIAL = 2  # NaN or Inf where a number belongs, or the reverse
+    FLUSHED = 3
+    ZERO_SIGN = 4
+    RANGE = 5  # overflowed in the compute dtype, though out could hold the result
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """How results are measured: at the coarser of the output and compute formats."""
+
+    out: Format
+    compute: Format
+    limit: float
+    saturating: bool = False
+
+    @property
+    def coarser(self) -> Format:
+        return min(self.out, self.compute, key=lambda fmt: fmt.precision)
+
+    @property
+    def narrower(self) -> Format:
+        return min(self.out, self.compute, key=lambda fmt: fmt.largest)
+
+    @property
+    def smallest_ulp(self) -> float:
+        return max(self.out.smallest, self.compute.smallest)
+
+    @property
+    def screen_type(self) -> type[np.floating[Any]]:
+        return np.longdouble if self.coarser == FLOAT64 else np.float64
+
+    @property
+    def screen_error(self) -> float:
+        """The screen's error bound in ULP."""
+        return SCREEN_ERROR * float(np.finfo(self.screen_type).eps) * 2.0**self.coarser.precision
+
+    def ulps(self, true: Array) -> Array:
+        sizes = self.coarser.ulps(true)
+        # bfloat16 has the fewer digits, but float16 has the wider gaps near zero.
+        return sizes if self.coarser.smallest == self.smallest_ulp else np.maximum(sizes, self.smallest_ulp)
+
+    def exact_error(self, got: Any, true: Real) -> Real:
+        difference = mpmath.fsub(exactly(got), true, prec=3000)
+        return mpmath.fdiv(difference, max(self.coarser.ulp(true), self.smallest_ulp), prec=3000)
+
+
+@dataclass(frozen=True)
+class Grades:
+    x: Array
+    got: Array
+    true: Array
+    error: Array
+    """Signed ULP error; NaN where the element has none, as for a matching Inf or a flushed result."""
+    grade: Array
+
+    def subset(self, which: Array) -> Grades:
+        return Grades(self.x[which], self.got[which], self.true[which], self.error[which], self.grade[which])
+
+    @property
+    def failed(self) -> Array:
+        return np.asarray((self.grade == Grade.INACCURATE) | (self.grade == Grade.SPECIAL))
+
+
+def grade(function: Function, x: Array, got: Array, yardstick: Yardstick) -> Grades:
+    """Grade flat arrays of inputs and results, of any real dtypes."""
+    with np.errstate(all="ignore"):
+        x, got = widen(x, yardstick.screen_type), widen(got, yardstick.screen_type)
+        true = function.screen(x)
+        error = ((got - true) / yardstick.ulps(true)).astype(np.float64, copy=False)
+        grades = Grades(x, got, true, error, np.zeros(x.size, np.uint8))
+        margin = yardstick.screen_error if yardstick.screen_error < _USABLE_SCREEN else np.inf
+        plain = np.abs(error) < min(yardstick.limit, 1e300) - margin
+        plain &= (np.abs(true) <= yardstick.out.largest) & (got != 0)
+        rest = np.flatnonzero(~plain)
+        if rest.size:
+            rest = _without_matching_specials(grades, rest, yardstick)
+        if rest.size:
+            part = grades.subset(rest)
+            _grade_unusual(function, part, yardstick, margin)
+            error[rest], grades.grade[rest] = part.error, part.grade
+    return grades
+
+
+def widen(values: Array, wide: type[np.floating[Any]]) -> Array:
+    with np.errstate(invalid="ignore"):
+        # bfloat16 has no direct cast to long double; float32 holds it exactly.
+        return (values.astype(np.float32) if values.dtype.name == "bfloat16" else values).astype(wide)
+
+
+def _without_matching_specials(grades: Grades, rest: Array, yardstick: Yardstick) -> Array:
+    """Settle the bulk of the unusual elements: overflow met by Inf, and NaN met by NaN."""
+    got, true = grades.got[rest], grades.true[rest]
+    overflowed = np.isinf(got) & (true * np.sign(got) / 2 > yardstick.out.largest)
+    matching = overflowed | (np.isnan(got) & np.isnan(true))
+    grades.error[rest[matching]] = np.nan
+    return np.asarray(rest[~matching])
+
+
+def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margin: float) -> None:
+    x, got, true, error, verdict = part.x, part.got, part.true, part.error, part.grade
+    same_sign = np.signbit(got) == np.signbit(true)
+    huge = np.abs(got) >= yardstick.narrower.largest / 2 if yardstick.saturating else np.isinf(got)
+    may_overflow, must_overflow = _overflow(true, yardstick.out, yardstick)
+    scored = np.isfinite(got) & ~np.isnan(true) & ~must_overflow
+
+    close_call = scored & (np.abs(np.abs(error) - yardstick.limit) <= margin)
+    if np.isfinite(margin):
+        close_call &= function.lean(x, function.vectorised(x)) == 0
+    too_far = ~(np.abs(error) <= yardstick.limit)
+    _ask_mpmath(function, part, yardstick, np.flatnonzero(close_call), too_far)
+
+    verdict[:] = np.where(scored, np.where(too_far, Grade.INACCURATE, Grade.OK), Grade.SPECIAL)
+    verdict[scored & ~too_far & (got == 0) & ~same_sign] = Grade.ZERO_SIGN
+
+    def excuse(where: Array, as_grade: Grade) -> None:
+        where = where & part.failed
+        verdict[where], scored[where] = as_grade, False
+
+    excuse(np.isnan(got) & np.isnan(true), Grade.OK)
+    excuse(huge & same_sign & may_overflow, Grade.OK)
+    if yardstick.saturating:
+        excuse(np.isnan(true) & (got == 0), Grade.OK)
+        # The chip may read an Inf input as the largest finite value and a NaN input as 0.
+        as_read = np.nan_to_num(x, posinf=yardstick.compute.largest, neginf=-yardstick.compute.largest)
+        excuse(~np.isfinite(x) & _near(got, function.screen(as_read), yardstick), Grade.OK)
+    excuse(huge & same_sign & _overflow(true, yardstick.compute, yardstick)[0], Grade.RANGE)
+    cast_overflows = np.isfinite(x) & (np.abs(x) > yardstick.compute.largest)
+    if cast_overflows.any():
+        ceiling = yardstick.compute.largest if yardstick.saturating else np.inf
+        after_cast = function.screen(np.copysign(ceiling, x))
+        excuse(
+            cast_overflows & np.isinf(yardstick.compute.rounded(x)) & _near(got, after_cast, yardstick),
+            Grade.RANGE,
+        )
+    normal = max(yardstick.out.smallest_normal, yardstick.compute.smallest_normal)
+    excuse(
+        (got == 0) & (np.abs(true) - min(yardstick.limit, 64) * yardstick.smallest_ulp < normal),
+        Grade.FLUSHED,
+    )
+    subnormal_input = np.abs(x) < yardstick.compute.smallest_normal
+    if subnormal_input.any():
+        excuse(subnormal_input & (x != 0) & (got == function.screen(x * 0)), Grade.FLUSHED)
+    error[~scored] = np.nan
+
+
+def _ask_mpmath(
+    function: Function, part: Grades, yardstick: Yardstick, indices: Array, too_far: Array
+) -> None:
+    confirmed = 0
+    for index in indices:
+        exact = yardstick.exact_error(part.got[index], function.exact(part.x[index]))
+        part.error[index], too_far[index] = float(exact), exact > yardstick.limit or exact < -yardstick.limit
+        confirmed += bool(too_far[index])
+        if confirmed == _ENOUGH_FAILURES:
+            return
+
+
+def _overflow(true: Array, fmt: Format, yardstick: Yardstick) -> tuple[Array, Array]:
+    """Where Inf is a right result in `fmt`, and where it is the only one.
+
+    Overflow starts half an ULP above the largest value. A legal error in the compute format can cross
+    that point either way, but cannot bring the next power of two back into range.
+    """
+    excess = (np.abs(true) - fmt.largest) / fmt.top_ulp
+    slack = min(yardstick.limit, 64) * 2.0 ** (fmt.precision - yardstick.compute.precision)
+    return excess >= 0.5 - slack, (excess > 0.5 + slack) | (excess >= 1)
+
+
+def _near(got: Array, true: Array, yardstick: Yardstick) -> Array:
+    within = np.abs(got - true) <= min(yardstick.limit, 64) * yardstick.ulps(true)
+    return np.asarray((got == true) | (np.isfinite(true) & within))

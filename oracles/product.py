@@ -1,0 +1,130 @@
+"""Exact products, and how far a floating-point product may stray in any order of multiplication."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import mpmath
+import numpy as np
+
+from oracles.formats import Array, Format, Real
+
+_BITS = 256  # kept of a long product: a million truncations still leave 200 good bits
+
+
+def integer_product(factors: Array) -> Array:
+    """The product in the factors' own integer type, wrapping."""
+    modulus = 1 << (8 * factors.dtype.itemsize)
+    values, counts = np.unique(factors, return_counts=True)
+    product = 1
+    for value, count in zip(values.tolist(), counts.tolist(), strict=True):
+        product = product * (value if count == 1 else pow(value, count, modulus)) % modulus
+    return np.array(product, f"u{factors.dtype.itemsize}").view(factors.dtype)
+
+
+def bool_product(factors: Array) -> bool:
+    return bool(np.count_nonzero(factors) == factors.size)
+
+
+@dataclass(frozen=True)
+class FloatProduct:
+    value: Real
+    """The exact product; an mpc for complex factors."""
+    tolerance: Real
+    """The absolute error that some order of multiplication in the accumulator may reach."""
+    may_overflow: bool
+    may_underflow: bool
+    order_decides: bool
+    """Different orders give different kinds of result, so there is no single right one."""
+
+
+def binary_range(factors: Array) -> tuple[float, float]:
+    """log2 of the smallest and of the largest sub-product of the finite, non-zero factors."""
+    with np.errstate(all="ignore"):
+        logs = np.log2(np.abs(factors).astype(np.float64))
+    logs = logs[np.isfinite(logs)]
+    return float(logs[logs < 0].sum()), float(logs[logs > 0].sum())
+
+
+def float_product(factors: Array, accumulator: Format) -> FloatProduct:
+    """Multiply float64 or complex128 factors exactly, and bound an accumulator of the given format."""
+    lowest, highest = binary_range(factors)
+    is_complex = factors.dtype.kind == "c"
+    margin = (
+        2 if is_complex else 0 if factors.size == 1 else 1e-3 + factors.size * 2.0**-accumulator.precision
+    )
+    over = factors.size > 1 and highest + margin >= accumulator.emax + 1
+    under = lowest - margin < accumulator.emin
+    has_zero, finite = bool((factors == 0).any()), bool(np.isfinite(factors).all())
+
+    def result(value: Real, order_decides: bool, tolerance: Real = 0) -> FloatProduct:
+        return FloatProduct(value, tolerance, over, under, order_decides)
+
+    if is_complex:
+        if over or under or not finite:
+            return result(math.nan, True)
+        if has_zero:
+            return result(mpmath.mpc(0), False)
+        value, roundings = _complex_product(factors, accumulator)
+        # One complex multiplication is off by at most sqrt(5) roundoffs, normwise.
+        return result(value, False, abs(value) * _growth(roundings, math.sqrt(5), accumulator))
+
+    sign = -1.0 if np.count_nonzero(np.signbit(factors)) % 2 else 1.0
+    if np.isnan(factors).any() or (has_zero and not finite):
+        return result(math.nan, False)
+    if has_zero:
+        return result(sign * 0.0, over)
+    if not finite:
+        return result(sign * math.inf, under)
+    value, roundings = _real_product(np.abs(factors), accumulator)
+    tolerance = value * _growth(roundings, 1, accumulator)
+    if under:
+        tolerance += mpmath.mpf(accumulator.smallest) * (factors.size - 1)
+    surely_overflows = lowest + highest - margin > accumulator.emax + 1 and not under
+    order_decides = (over and not surely_overflows) or (under and highest > 0)
+    return result(mpmath.fmul(value, sign, exact=True), order_decides, tolerance)
+
+
+def _growth(roundings: int, roundoffs_each: float, accumulator: Format) -> float:
+    return math.expm1(roundings * math.log1p(roundoffs_each * 2.0**-accumulator.precision))
+
+
+def _real_product(magnitudes: Array, accumulator: Format) -> tuple[Real, int]:
+    """The product, and how many multiplications may round. Powers of two never do."""
+    fractions, exponents = np.frexp(magnitudes)
+    scaled = fractions != 0.5
+    mantissas = np.ldexp(fractions[scaled], 53).astype(np.int64).tolist()
+    exponent = int(exponents.sum(dtype=np.int64)) - (magnitudes.size - len(mantissas)) - 53 * len(mantissas)
+    product = 1
+    for start in range(0, len(mantissas), 16):
+        product *= math.prod(mantissas[start : start + 16])
+        surplus = max(product.bit_length() - _BITS, 0)
+        product, exponent = product >> surplus, exponent + surplus
+    odd_part = product // (product & -product)
+    exact = len(mantissas) <= accumulator.precision and odd_part.bit_length() <= accumulator.precision
+    with mpmath.workprec(_BITS):
+        return mpmath.ldexp(mpmath.mpf(product), exponent), 0 if exact else max(len(mantissas) - 1, 0)
+
+
+def _complex_product(factors: Array, accumulator: Format) -> tuple[Real, int]:
+    """As `_real_product`. A power of two on either axis never rounds."""
+    on_axis = (factors.real == 0) | (factors.imag == 0)
+    fractions, exponents = np.frexp(np.abs(factors.real + factors.imag))
+    trivial = on_axis & (fractions == 0.5)
+    turns = int(np.rint(np.angle(factors[trivial]) / (np.pi / 2)).sum())
+    others = factors[~trivial].tolist()
+    with mpmath.workprec(_BITS):
+        scale = mpmath.ldexp(1, int((exponents[trivial] - 1).sum(dtype=np.int64)))
+        value = mpmath.fprod([mpmath.mpc((1, 1j, -1, -1j)[turns % 4]) * scale, *map(mpmath.mpc, others)])
+    exact = len(others) <= accumulator.precision
+    exact = exact and math.prod(map(_integer_norm, others)) < 2**accumulator.precision
+    return value, 0 if exact else max(len(others) - 1, 0)
+
+
+def _integer_norm(factor: complex) -> int:
+    """|re| + |im| once the factor is scaled to the smallest Gaussian integer."""
+    (a, p), (b, q) = factor.real.as_integer_ratio(), factor.imag.as_integer_ratio()
+    real, imaginary = abs(a) * q, abs(b) * p
+    common = real | imaginary
+    return (real + imaginary) // (common & -common)

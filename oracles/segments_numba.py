@@ -1,0 +1,42 @@
+"""`segments.score_with_numpy` as one fused loop. Needs the numba extra."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from oracles.formats import Array
+
+
+def scorer(positions: Array) -> Callable[[Array, Array, Array, Array, Array], None]:
+    # No "nnan" among the flags: a NaN result has to reach the sums.
+    compiled = numba.njit(fastmath={"reassoc", "contract"})(_score)
+    return lambda *arrays: compiled(positions, *arrays)
+
+
+def _score(
+    positions: Array, got: Array, smooth: Array, scale: Array, coefficients: Array, scores: Array
+) -> None:
+    sizes = np.empty(positions.size)
+    size_bits = sizes.view(np.int64)
+    for row in range(got.shape[0]):
+        if not smooth[row]:
+            continue
+        c0, c1, c2, c3, c4 = coefficients[row]
+        results, factor = got[row], scale[row]
+        total, signed, within = 0.0, 0.0, 0
+        for index in range(positions.size):
+            t = positions[index]
+            error = results[index] * factor - (c0 + t * (c1 + t * (c2 + t * (c3 + t * c4))))
+            sizes[index] = abs(error)
+            total += abs(error)
+            signed += error
+            within += abs(error) <= 0.5
+        # Non-negative floats order as their bits do, and only the integer maximum vectorises.
+        largest = 0
+        for index in range(positions.size):
+            largest = max(largest, size_bits[index])
+        size_bits[0] = largest
+        scores[row, 0], scores[row, 1], scores[row, 2], scores[row, 3] = sizes[0], total, signed, within

@@ -1,0 +1,62 @@
+"""The vendor's two acceptance standards, mixed tolerance and MERE/MARE, for comparison with ours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oracles.formats import Array, Format
+
+MISS_SHARE = 0.01  # mixed tolerance lets this share of a case's elements miss
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float
+    atol: float
+    cap: float
+    mean_relative: float
+
+
+_FLOAT32 = Tolerance(2**-10, 2**-16, 0.01, 2**-13)
+TOLERANCES = {
+    "float16": Tolerance(2**-9, 2**-9, 0.1, 2**-10),
+    "bfloat16": Tolerance(2**-6, 2**-6, 1, 2**-7),
+    "float32": _FLOAT32,
+    "float64": _FLOAT32,
+}
+
+
+@dataclass(frozen=True)
+class VendorErrors:
+    missed: Array
+    over_cap: Array
+    relative: Array
+
+
+def vendor_errors(got: Array, true: Array, fmt: Format) -> VendorErrors:
+    """Compare finite results with the rounded truth.
+
+    The cap is read as "the constant or 32 ULP at that element". Its other reading, a constant alone,
+    rejects a last-bit difference in any large result.
+    """
+    tolerance = TOLERANCES[fmt.name]
+    with np.errstate(all="ignore"):
+        golden = fmt.rounded(true)
+        golden = np.where(np.isinf(golden), true, golden)
+        distance = np.abs(got - golden)
+        return VendorErrors(
+            distance > tolerance.atol + tolerance.rtol * np.abs(golden),
+            distance > np.maximum(tolerance.cap, 32 * fmt.ulps(golden)),
+            (distance / (np.abs(golden) + 1e-7)).astype(np.float64),
+        )
+
+
+def passes_mixed(count: int, missed: int, over_cap: int, special: int) -> bool:
+    return not special and not over_cap and missed <= MISS_SHARE * count
+
+
+def passes_relative(fmt_name: str, mean: float, largest: float, special: int) -> bool:
+    threshold = TOLERANCES[fmt_name].mean_relative
+    return not special and mean < threshold and largest < 10 * threshold
