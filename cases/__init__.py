@@ -1,0 +1,1 @@
+"""What the vendor promises, and the calls that put it to the test."""

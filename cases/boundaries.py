@@ -1,0 +1,39 @@
+"""Element counts at which an Ascend kernel changes its path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+BLOCK_BYTES = 32
+VECTOR_BYTES = 256
+CORES = (8, 32, 40, 48)  # Atlas inference, Atlas training, and the two kinds of Atlas A2
+_BUFFER_BYTES = (192 * 1024, 256 * 1024)
+_CORE_SHARE_BYTES = 4096  # Ascend 950 adds a core for each of these
+_CORE_SHARE_ELEMENTS = 512  # and rounds shares up to this
+_MAX_REPEATS = 255  # a vector instruction counts its repeats in one byte
+
+
+def around(points: Iterable[int]) -> list[int]:
+    return sorted({point + step for point in points for step in (-1, 0, 1) if point + step > 0})
+
+
+def small_sizes(itemsize: int) -> list[int]:
+    """Every tail length, then blocks, vectors and their first split across cores."""
+    byte_counts = [VECTOR_BYTES * k for k in (1, 2, 3, 4)] + [BLOCK_BYTES * cores for cores in CORES]
+    byte_counts += [_CORE_SHARE_BYTES, 2 * _CORE_SHARE_BYTES]
+    counts = [count // itemsize for count in byte_counts] + [128, 256, _CORE_SHARE_ELEMENTS, 1000, 1024, 2048]
+    return sorted({*range(1, 68), *around(counts)})
+
+
+def medium_sizes(itemsize: int) -> list[int]:
+    """Where work fills every core, or the buffer whole, halved or quartered for double buffering."""
+    byte_counts = [size // parts for size in _BUFFER_BYTES for parts in (1, 2, 4)]
+    byte_counts += [share * cores for cores in CORES for share in (VECTOR_BYTES, _CORE_SHARE_BYTES)]
+    byte_counts.append(VECTOR_BYTES * _MAX_REPEATS)
+    counts = [count // itemsize for count in byte_counts] + [_CORE_SHARE_ELEMENTS * cores for cores in CORES]
+    return around([*counts, 2**12, 2**13, 2**14, 2**15, 2**16])
+
+
+def past_all_buffers(itemsize: int) -> int:
+    """More than every core's buffer holds at once, so that each core has to loop."""
+    return max(CORES) * _BUFFER_BYTES[0] // itemsize + 1

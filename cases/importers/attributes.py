@@ -1,0 +1,31 @@
+"""Checks an imported attribute against its C parameter."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cases.dtypes import DTYPES, UNDEFINED, parse_dtype
+from cases.errors import UsageError
+from cases.stored import fits
+
+_BY_CODE = {dtype.code: name for name, dtype in DTYPES.items()} | {-1: UNDEFINED}
+
+
+def attribute(name: str, kind: str, value: Any) -> Any:
+    if kind == "dtype" and isinstance(value, str):
+        value = parse_dtype(value.lower().removeprefix("torch.").removeprefix("acl_"))
+    elif kind == "dtype" and type(value) is int:
+        value = _BY_CODE.get(value, value)
+    elif kind == "ints" and isinstance(value, list):
+        value = tuple(value)
+    elif kind == "bool" and value in (0, 1):
+        value = bool(value)
+    if not fits(value, kind):
+        wanted = {
+            "dtype": "a dtype name or aclDataType code",
+            "ints": "a list of integers",
+            "int": "an integer",
+            "bool": "true or false",
+        }
+        raise UsageError(f"{name} must be {wanted[kind]}, not {str(value)[:60]}")
+    return value

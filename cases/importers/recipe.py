@@ -1,0 +1,198 @@
+"""An imported case in a form of our own, and the Call that it makes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, StrictBool, StrictInt, StrictStr
+
+from cases import layouts, numbers
+from cases.call import Call, Tensor, dense_strides
+from cases.dtypes import ACL_FORMATS, DTYPES, Array, convert
+from cases.errors import UsageError
+from cases.operators import SIGNATURES
+from cases.products import product_line
+from cases.randomness import Stream
+from cases.stored import check_view
+from oracles.formats import FORMATS
+
+MAX_CASES = 50_000
+
+
+class Values(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+    kind: Literal["uniform", "normal", "listed"] = "uniform"
+    numbers: list[int | float] = [-2, 2]
+    """uniform: low, high, then extras. normal: the ranges of the mean and of the deviation."""
+    planted: bool = False
+    """The bounds and extras fill a quarter of the elements, as in TTK."""
+
+    def draw(self, dtype: str, count: int, stream: Stream) -> Array:
+        if self.kind == "listed":
+            return np.resize(_cast(self.numbers, dtype), count)
+        if self.kind == "normal":
+            mean, deviation = stream.uniform(1, *self.numbers[:2]), stream.uniform(1, *self.numbers[2:])
+            return _cast(mean + deviation * stream.normal(count), dtype)
+        values = self._uniform(dtype, count, stream)
+        if DTYPES[dtype].kind == "complex" and self.numbers[0] != self.numbers[1]:
+            values = convert(values + 1j * self._uniform(dtype, count, stream), dtype)
+        if self.planted and count <= 10**7:
+            places = stream.shuffled(np.arange(count))[: max(count // 4, len(self.numbers))]
+            values[places] = np.resize(_cast(self.numbers, dtype), places.size)
+        return values
+
+    def _uniform(self, dtype: str, count: int, stream: Stream) -> Array:
+        low, high = self.numbers[:2]
+        if low == high or (math.isnan(low) and math.isnan(high)):
+            return np.resize(_cast([low], dtype), count)
+        least, most = _limits(dtype)
+        low, high = sorted(min(max(0 if math.isnan(bound) else bound, least), most) for bound in (low, high))
+        if DTYPES[dtype].kind in ("integer", "bool"):
+            low, high = math.ceil(low), max(math.floor(high), math.ceil(low))
+            offsets = stream.bits(count) % np.uint64(min(high - low + 1, 2**64 - 1))
+            return np.asarray(offsets + np.uint64(low % 2**64)).astype(DTYPES[dtype].numpy)
+        if (
+            self.planted
+            and dtype in ("float16", "bfloat16", "float32")
+            and low < 0 < high
+            and max(-low, high) >= 0.99 * most
+        ):
+            spread = numbers.between(dtype, 0, numbers.pattern(dtype, max(-low, high)), count, stream)
+            return convert(np.clip(spread.astype(np.float64), low, high), dtype)
+        return convert(stream.uniform(count, low, high), dtype)
+
+
+def _limits(dtype: str) -> tuple[Any, Any]:
+    if dtype == "bool":
+        return 0, 1
+    if DTYPES[dtype].kind == "integer":
+        limits = np.iinfo(DTYPES[dtype].numpy)
+        return limits.min, limits.max
+    largest = FORMATS[DTYPES[dtype].component].largest
+    return -largest, largest
+
+
+def _cast(values: Any, dtype: str) -> Array:
+    """An integer dtype takes the nearest value in its range, since the plain cast is undefined outside it."""
+    if DTYPES[dtype].kind != "integer":
+        return convert(np.asarray(values, np.float64), dtype)
+    least, most = _limits(dtype)
+    if isinstance(values, list):
+        return np.array(
+            [int(min(max(0 if math.isnan(v) else v, least), most)) for v in values], DTYPES[dtype].numpy
+        )
+    return convert(np.clip(values, least, np.nextafter(most + 1.0, 0)), dtype)
+
+
+class TensorRecipe(BaseModel):
+    dtype: str
+    shape: tuple[NonNegativeInt, ...]
+    strides: tuple[NonNegativeInt, ...] | None = None
+    offset: NonNegativeInt = 0
+    storage_size: NonNegativeInt | None = None
+    format: str = "ND"
+    values: Values = Values()
+
+    def geometry(self) -> tuple[tuple[int, ...], int]:
+        strides = dense_strides(self.shape) if self.strides is None else self.strides
+        return strides, math.prod(self.shape) if self.storage_size is None else self.storage_size
+
+    def check(self, is_output: bool) -> None:
+        if self.format not in ACL_FORMATS:
+            raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(ACL_FORMATS)}")
+        if len(self.shape) > 16:
+            raise UsageError("a shape is past the limit of 16 dimensions")
+        strides, size = self.geometry()
+        check_view(self.shape, strides, self.offset, size)
+        if is_output and 0 not in self.shape and _overlaps(self.shape, strides):
+            raise UsageError("the output's strides make it overlap itself, so it has no defined result")
+
+    def make(self, is_input: bool, stream: Stream) -> Tensor:
+        strides, size = self.geometry()
+        guard = layouts.input_guard(self.dtype) if is_input else layouts.OUTPUT_GUARD
+        tensor = layouts.blank(
+            self.dtype,
+            self.shape,
+            strides,
+            self.offset,
+            size + layouts.GUARD_BYTES // DTYPES[self.dtype].size,
+            guard,
+        )
+        values = (
+            self.values.draw(self.dtype, tensor.size, stream).reshape(self.shape)
+            if is_input
+            else layouts.prefill(self.dtype)
+        )
+        return replace(layouts.fill(tensor, values), format=self.format)
+
+
+def _overlaps(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    if strides == dense_strides(shape):
+        return False
+    positions = sum(
+        np.arange(size).reshape(-1, *[1] * k) * stride
+        for k, (size, stride) in enumerate(zip(shape, strides, strict=True))
+    )
+    return bool(np.unique(positions).size < math.prod(shape))
+
+
+class Case(BaseModel):
+    name: str
+    api: str
+    tensors: dict[str, TensorRecipe | None] = {}
+    attributes: dict[str, tuple[StrictInt, ...] | StrictBool | StrictInt | StrictStr | None] = {}
+    socs: list[str] = []
+    """TTK's soc_series: a leading minus excludes."""
+    skip: str = ""
+
+    def reason_to_skip(self, line: str) -> str:
+        def on_this_line(name: str) -> bool:
+            try:
+                return product_line(name.lstrip("-")) == line
+            except UsageError:  # a chip outside the six lines
+                return False
+
+        wanted = [name for name in self.socs if not name.startswith("-")]
+        excluded = any(on_this_line(name) for name in self.socs if name.startswith("-"))
+        return (
+            "its soc_series leaves this SoC out"
+            if excluded or (wanted and not any(map(on_this_line, wanted)))
+            else self.skip
+        )
+
+    def dtypes(self) -> tuple[str, str]:
+        signature = SIGNATURES[self.api]
+        first, second = self.tensors.get(signature.input), self.tensors.get(signature.output)
+        return first.dtype if first else "", second.dtype if second else ""
+
+    def check(self) -> None:
+        for name, tensor in self.tensors.items():
+            if tensor:
+                tensor.check(is_output=name == SIGNATURES[self.api].output)
+
+    def call(self, stream: Stream) -> Call:
+        signature = SIGNATURES[self.api]
+        tensors = {
+            name: recipe and recipe.make(name == signature.input, stream)
+            for name, recipe in self.tensors.items()
+        }
+        return Call(signature, {**tensors, **self.attributes})
+
+
+class CaseFile(BaseModel):
+    name: str
+    cases: list[Case] = []
+    left_out: dict[str, int] = {}
+    """How many cases there are for each operator that the suite does not cover."""
+
+    def add(self, case: Case) -> None:
+        if len(self.cases) == MAX_CASES:
+            raise UsageError(f"the file is past the limit of {MAX_CASES:,} cases")
+        case.check()
+        self.cases.append(case)
+
+    def leave_out(self, api: str) -> None:
+        self.left_out[api] = self.left_out.get(api, 0) + 1

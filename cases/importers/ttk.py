@@ -1,0 +1,203 @@
+"""TTK's CSV case files in aclnn mode."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cases.call import TENSOR_KINDS, Signature
+from cases.dtypes import parse_dtype
+from cases.errors import UsageError
+from cases.importers.attributes import attribute
+from cases.importers.literals import parse_literal
+from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values
+from cases.operators import find_signature
+from cases.user_files import read_text, validated
+
+_SWITCHES = {"": True, "true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+_ATTRIBUTE_COLUMNS = ("attributes", *(f"attributes{number}" for number in range(1, 10)))
+_USED_COLUMNS = {
+    *(
+        "testcase_name",
+        "api_name",
+        "tensor_view_shapes",
+        "tensor_dtypes",
+        "tensor_formats",
+        "tensor_view_strides",
+    ),
+    *("tensor_view_offsets", "tensor_storage_shapes", "input_data_ranges", "is_enabled", "soc_series"),
+    *_ATTRIBUTE_COLUMNS,
+}
+
+
+def read_ttk(path: Path) -> CaseFile:
+    file = CaseFile(name=path.name)
+    for number, row in _rows(path):
+        api = row.get("api_name", "")
+        try:
+            if not re.fullmatch(r"[\w.]+", api, re.ASCII):
+                raise UsageError(f"api_name {api!r} is not the name of an entry point")
+            signature = find_signature(api)
+            if signature is None:
+                file.leave_out(api)
+            else:
+                file.add(_Row(row, signature).case(row.get("testcase_name") or f"case-{len(file.cases) + 1}"))
+        except UsageError as error:
+            raise UsageError(f"{path}, row {number}: {error}") from None
+    return file
+
+
+def _column(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row with content below the header, numbered as a spreadsheet numbers it."""
+    text = read_text(path)
+    # Excel's separator follows the locale. The header shows which it is.
+    found = re.search(r"(?im)([,;\t]?)[ \"]*api[_ -]name[ \"]*([,;\t]?)", text)
+    if found is None:
+        kernel_mode = "; a file with op_name is for TTK's kernel mode" if "op_name" in text else ""
+        raise UsageError(f"{path}: no header row has an api_name column{kernel_mode}")
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=found[2] or found[1] or ",",
+        skipinitialspace=True,
+        strict=True,
+    )
+    header: list[str] = []
+    number = 0
+    try:
+        for number, written in enumerate(reader, 1):
+            cells = [cell.strip() for cell in written]
+            names = list(map(_column, cells))
+            if "api_name" in names:
+                header = names
+                for name in _USED_COLUMNS:
+                    if header.count(name) > 1:
+                        raise UsageError(f"{path}, row {number}: the column {name} appears twice")
+            elif header and any(cells):
+                if any(cells[len(header) :]):
+                    raise UsageError(
+                        f"{path}, row {number}: more cells than the header has; quote any cell that holds a comma"
+                    )
+                yield number, dict(zip(header, cells, strict=False))
+    except csv.Error as error:
+        raise UsageError(f"{path}, row {number + 1}: {error}") from None
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
+class _Row:
+    def __init__(self, cells: dict[str, str], signature: Signature) -> None:
+        self._cells, self._signature = cells, signature
+        self._tensors = signature.named("in", "out", "inout")
+
+    def _literal(self, column: str) -> Any:
+        try:
+            return parse_literal(self._cells[column]) if self._cells.get(column) else None
+        except UsageError as error:
+            raise UsageError(f"{column}: {error}") from None
+
+    def _per_tensor(self, column: str, nested: bool) -> list[Any]:
+        """One item per tensor. A single item, or a flat shape or range, stands for them all."""
+        value = self._literal(column)
+        flat = nested and isinstance(value, tuple) and (not value or any(map(_is_number, value)))
+        items = list(value) if isinstance(value, tuple) and not flat else [value]
+        if len(items) not in (1, len(self._tensors)):
+            raise UsageError(
+                f"{column} has {len(items)} items, but {self._signature.api} has {len(self._tensors)} tensors"
+            )
+        return items * len(self._tensors) if len(items) == 1 else items
+
+    def case(self, name: str) -> Case:
+        enabled = _SWITCHES.get(self._cells.get("is_enabled", "").lower())
+        if enabled is None:
+            raise UsageError(f"is_enabled must be true or false, not {self._cells['is_enabled']!r}")
+        if not enabled:
+            return Case(name=name, api=self._signature.api, skip="is_enabled is false")
+        written: dict[str, Any] = {}
+        for column in _ATTRIBUTE_COLUMNS:
+            value = self._literal(column) or {}
+            if not isinstance(value, dict):
+                raise UsageError(f"{column} must be a dict such as {{'padding': [1,1,0,0]}}")
+            written |= value
+        for key in set(written) - {param for param, _ in self._signature.params}:
+            raise UsageError(f"attributes: {self._signature.api} has no parameter {key!r}")
+        tensors = self._recipes(written)
+        out = tensors[self._signature.output]
+        defaults = dict.fromkeys(self._signature.named("dtype"), out.dtype if out else -1)
+        attributes = {}
+        for param, kind in self._signature.params:
+            if kind not in TENSOR_KINDS:
+                if param not in defaults | written:
+                    raise UsageError(f"attributes has no {param!r}")
+                attributes[param] = attribute(param, kind, (defaults | written)[param])
+        socs = re.findall(r"-?\w[\w-]*", self._cells.get("soc_series", ""))
+        return Case(name=name, api=self._signature.api, tensors=tensors, attributes=attributes, socs=socs)
+
+    def _recipes(self, attributes: dict[str, Any]) -> dict[str, TensorRecipe | None]:
+        for column in ("tensor_view_shapes", "tensor_dtypes"):
+            if not self._cells.get(column):
+                raise UsageError(f"{column} is missing or empty")
+        columns = {
+            "shape": self._per_tensor("tensor_view_shapes", nested=True),
+            "dtype": self._per_tensor("tensor_dtypes", nested=False),
+            "format": self._per_tensor("tensor_formats", nested=False),
+            "strides": self._per_tensor("tensor_view_strides", nested=True),
+            "offset": self._per_tensor("tensor_view_offsets", nested=False),
+            "storage": self._per_tensor("tensor_storage_shapes", nested=True),
+            "range": self._per_tensor("input_data_ranges", nested=True),
+        }
+        recipes: dict[str, TensorRecipe | None] = dict.fromkeys(self._tensors)
+        for index, name in enumerate(self._tensors):
+            fields = {key: items[index] for key, items in columns.items() if items[index] is not None}
+            if "shape" not in fields:
+                continue
+            fields |= {
+                "dtype": parse_dtype(str(fields.get("dtype"))),
+                "format": str(fields.get("format", "ND")).upper(),
+            }
+            fields["values"] = (
+                _pinned(attributes[name]) if name in attributes else _range(fields.get("range", (None, None)))
+            )
+            if "storage" in fields:
+                storage = validated(
+                    TensorRecipe,
+                    {"dtype": "", "shape": fields["storage"]},
+                    f"tensor_storage_shapes of {name}",
+                )
+                fields["storage_size"] = math.prod(storage.shape)
+            recipes[name] = validated(TensorRecipe, fields, name)
+        return recipes
+
+
+def _range(written: Any) -> Values:
+    if (
+        not isinstance(written, tuple)
+        or len(written) < 2
+        or not all(item is None or _is_number(item) for item in written)
+    ):
+        raise UsageError(f"input_data_ranges: {str(written)[:60]} is not (low, high, extras...)")
+    low, high, *extras = written
+    bounds = [-2 if low is None else low, 2 if high is None else high]
+    return Values(numbers=[*bounds, *(extra for extra in extras if extra is not None)], planted=True)
+
+
+def _pinned(written: Any) -> Values:
+    def flattened(item: Any) -> list[Any]:
+        return (
+            [number for inner in item for number in flattened(inner)] if isinstance(item, tuple) else [item]
+        )
+
+    numbers = flattened(written)
+    if not numbers or not all(map(_is_number, numbers)):
+        raise UsageError(f"attributes: {str(written)[:60]} is not a list of a tensor's values")
+    return Values(kind="listed", numbers=numbers)

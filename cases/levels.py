@@ -1,0 +1,13 @@
+"""How much work each level does."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeVar, get_args
+
+T = TypeVar("T")
+Level = Literal["smoke", "standard", "full"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+
+
+def by_level(level: Level, smoke: T, standard: T, full: T) -> T:
+    return (smoke, standard, full)[LEVELS.index(level)]

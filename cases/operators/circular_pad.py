@@ -1,0 +1,316 @@
+"""Circular padding of the last axes."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cases import boundaries, deviations, numbers
+from cases.call import INNER_NULLPTR, SUCCESS, Call, Shape, Signature
+from cases.dtypes import DTYPES, FLOATS, Array, raw
+from cases.layouts import place_output
+from cases.levels import Level, by_level
+from cases.operators.base import Attributes, Operator, Pair, Problem, Problems, on_line
+from cases.products import Docs, Target
+from cases.randomness import Chooser, Stream
+from cases.rules import NULL_RULES, SILENT, Rule, always, has_private_format, is_not_nd
+from cases.truth import Copied
+from oracles.pad import axis_pads, circular_pad
+
+LISTED = ("float16", "bfloat16", "float32", "int8", "int32")
+_ROW_BYTES = 98176  # out's last dimension must take fewer
+_PLANE_BYTES = 96 * 1024  # the kernel changes algorithm near this
+
+
+def width_limit(dtype: str) -> int:
+    return _ROW_BYTES // DTYPES[dtype].size
+
+
+def _axes(call: Call) -> list[tuple[int, int, int]]:
+    """(size, before, after) of each padded axis that self has."""
+    shape = call.input.shape
+    return [(shape[axis], before, after) for axis, before, after in axis_pads(call["padding"])[: len(shape)]]
+
+
+def _left_after_crop(size: int, before: int, after: int) -> int:
+    return size + min(before, 0) + min(after, 0)
+
+
+def _tiling_status(call: Call, target: Target) -> Collection[int]:
+    """What the kernel's tiling code makes of a call that stage 1's own checks let through."""
+    if not call.input.size or not call.output.size:
+        return (SUCCESS,)
+    refused = call.input.shape[-1] >= width_limit(call.input.dtype) or any(
+        before and after and max(before, after) > _left_after_crop(size, before, after)
+        for size, before, after in _axes(call)
+    )
+    return (INNER_NULLPTR if refused else SUCCESS,)
+
+
+def _status_of_format(call: Call, target: Target) -> Collection[int]:
+    plain = call.input.format == call.output.format and not has_private_format(call, target)
+    return _tiling_status(call, target) if plain else ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CircularPad(Operator):
+    axes: int
+    omits_same_rank: tuple[Docs, ...] = ()
+
+    def rules(self, signature: Signature) -> tuple[Rule, ...]:
+        return self._rules
+
+    @functools.cached_property
+    def _rules(self) -> tuple[Rule, ...]:
+        def ranks_differ(call: Call) -> bool:
+            return len(call.input.shape) != len(call.output.shape)
+
+        def wrong_padded_dims(call: Call, target: Target) -> bool:
+            expected = tuple(size + before + after for size, before, after in _axes(call))[::-1]
+            return call.output.shape[-self.axes :] != expected
+
+        return (
+            *NULL_RULES,
+            Rule(
+                "dtype",
+                "self's or out's dtype is unsupported",
+                "error list",
+                lambda call, target: any(
+                    t.dtype not in on_line(LISTED, target) for t in call.tensors.values()
+                ),
+            ),
+            Rule(
+                "same-dtype",
+                "self and out differ in dtype",
+                "error list",
+                lambda call, _: call.input.dtype != call.output.dtype,
+                unsafe=always,
+            ),
+            Rule(
+                "rank",
+                f"self's or out's rank is not {self.ranks[0]} or {self.ranks[1]}",
+                "parameter table and error list",
+                lambda call, target: (
+                    len(call.input.shape) not in self.ranks
+                    or (target.docs not in self.omits_same_rank and ranks_differ(call))
+                ),
+                unsafe=always,
+            ),
+            Rule(
+                "padding-length",
+                f"padding does not hold {2 * self.axes} values",
+                "parameter table and error list",
+                lambda call, _: len(call["padding"]) != 2 * self.axes,
+                unsafe=always,
+            ),
+            Rule(
+                "empty",
+                "self is empty in a dimension other than the batch",
+                "error list",
+                lambda call, _: 0 in call.input.shape[-self.axes - 1 :],
+                unsafe=always,
+            ),
+            Rule(
+                "out-shape",
+                "out's padded dimensions are not self's plus the pads",
+                "error list",
+                wrong_padded_dims,
+                unsafe=always,
+            ),
+            Rule(
+                "pad-size",
+                "a pad is not less than its dimension",
+                "error list",
+                lambda call, _: any(max(before, after) >= size for size, before, after in _axes(call)),
+                unsafe=lambda call, _: any(max(before, after) > size for size, before, after in _axes(call)),
+                deviation=deviations.PAD_SIZE,
+                instead=_tiling_status,
+            ),
+            Rule(
+                "format",
+                "a format is not ND",
+                "error list",
+                is_not_nd,
+                unsafe=has_private_format,
+                deviation=deviations.FORMAT_UNCHECKED,
+                instead=_status_of_format,
+            ),
+            Rule(
+                "leading-dims",
+                "self and out differ in the dimensions that are not padded",
+                "not on the page; the source gives 161002",
+                lambda call, _: call.input.shape[: -self.axes] != call.output.shape[: -self.axes],
+                SILENT,
+                unsafe=always,
+            ),
+            Rule(
+                "negative-pad",
+                "a pad is negative",
+                "not on the page; the source crops",
+                lambda call, _: any(pad < 0 for pad in call["padding"]),
+                SILENT,
+                unsafe=lambda call, _: any(_left_after_crop(*axis) <= 0 for axis in _axes(call)),
+            ),
+            Rule(
+                "width",
+                "out's last dimension reaches the limit",
+                "the constraints give the limit, and no status",
+                lambda call, _: call.output.shape[-1:] >= (width_limit(call.output.dtype),),
+                SILENT,
+                unsafe=always,
+            ),
+        )
+
+    def out_shape(self, shape: Shape, attributes: Attributes) -> Shape:
+        padded = list(shape)
+        for axis, before, after in axis_pads(attributes["padding"])[: len(shape)]:
+            padded[axis] = max(padded[axis] + before + after, 0)
+        return tuple(padded)
+
+    def truth(self, call: Call, target: Target) -> Copied | None:
+        values, padding = call.input.view(raw(call.input.storage)), call["padding"]
+        if not call.output.size:
+            return None
+        if min(padding) >= 0:
+            return Copied((circular_pad(values, padding),))
+        wraps_once = all(max(axis[1:]) <= _left_after_crop(*axis) for axis in _axes(call))
+        return Copied(
+            tuple(circular_pad(values, padding, crop_first) for crop_first in (True, False)), wraps_once
+        )
+
+    def sample(self, pair: Pair, count: int, stream: Stream) -> Array:
+        dtype = DTYPES[pair[0]]
+        if dtype.kind == "bool":
+            return numbers.integers("bool", count, stream)
+        return stream.bits(-(-count * dtype.size // 8)).view(dtype.numpy)[:count]
+
+    def shape_of_size(self, count: int) -> Shape:
+        """At least `count` elements, with the padded axes about equal."""
+        side = max(min(int(count ** (1 / self.axes)), 509), 2)
+        return (math.ceil(count / side ** (self.axes - 1) / (side + 1)), *[side] * (self.axes - 1), side + 1)
+
+    def plain_attributes(self, shape: Shape) -> Attributes:
+        return self.fit_attributes(shape, {"padding": (1, 2, 0, 1, 1, 0)[: 2 * self.axes]})
+
+    def draw_attributes(self, shape: Shape, dtype: str, choose: Chooser) -> Attributes:
+        padding = []
+        room = width_limit(dtype) - 1 - shape[-1]
+        for side in range(2 * self.axes):
+            most = max(min(shape[-1 - side // 2] - 1, room if side < 2 else 40), 0)
+            pad = choose.integer(
+                0, most if math.prod(shape) < 2**16 and choose.integer(0, 1) else min(most, 3)
+            )
+            room -= pad
+            padding.append(pad)
+        return {"padding": tuple(padding)}
+
+    def fit_attributes(self, shape: Shape, attributes: Attributes) -> Attributes:
+        sizes = (*shape[::-1], *[1] * self.axes)
+        return {
+            "padding": tuple(
+                min(pad, max(sizes[k // 2] - 1, 0)) for k, pad in enumerate(attributes["padding"])
+            )
+        }
+
+    def empty_shapes(self) -> list[Shape]:
+        return [(0, 2, *[3] * self.axes), (0, 1, *[1] * self.axes)]
+
+    def boundary_shapes(self, dtype: str, wide: bool, stream: Stream) -> Iterator[tuple[Shape, Attributes]]:
+        size, inner = DTYPES[dtype].size, [2] * (self.axes - 2)
+        block = boundaries.BLOCK_BYTES // size
+        shapes = [(2, *inner, 3, width) for width in boundaries.small_sizes(size)]
+        shapes += [(1, *inner, height, 5) for height in boundaries.around([2, 16, 32, 256, 4096])]
+        planes = boundaries.around([*boundaries.CORES, 2 * max(boundaries.CORES), 1024])
+        shapes += [
+            shape for count in planes for shape in ((count, *inner, 3, 5), (count, 2, *inner, 2, block + 1))
+        ]
+        for shape in shapes:
+            yield shape, self.draw_attributes(shape, dtype, stream)
+        rest = (1,) * (2 * self.axes - 2)
+        for pads in itertools.product((0, *boundaries.around([block, 2 * block])), repeat=2):
+            yield (1, *inner, 2, 3 * block + 1), {"padding": (*pads, *rest)}
+        for before, after in ((0, 0), (1, 1), (block + 1, 0), (1000, 2001)):
+            for width in (width_limit(dtype) - 1, width_limit(dtype) - 2, width_limit(dtype) // 2 + 1):
+                yield (1, *inner, 2, width - before - after), {"padding": (before, after, *rest)}
+        if wide:
+            for row in (block, 8 * block, 64 * block):
+                for height in boundaries.around(
+                    [(_PLANE_BYTES - slack) // (row * size) for slack in (0, 128)]
+                ):
+                    yield (2, *inner, height, row - 3), {"padding": (1, 2, *rest)}
+            for pads in ((299, 0), (0, 299), (299, 299)):
+                yield (1, *inner, 300, 300), {"padding": (*pads, *pads, *rest[2:])}
+
+    def edge_calls(self, signature: Signature) -> dict[str, Callable[[], Call]]:
+        shape = (2, *[3] * (self.axes - 1), 4)
+        none, ones = (0,) * (2 * self.axes), (1,) * (2 * self.axes)
+        calls: dict[str, Callable[[], Call]] = {}
+
+        def add(
+            name: str, shape: Shape, padding: Shape, out: Shape | None = None, dtype: str = "float32"
+        ) -> None:
+            def make() -> Call:
+                values = self.sample((dtype, dtype), math.prod(shape), Stream(name)).reshape(shape)
+                call = self.build(signature, (dtype, dtype), Problem(values, {"padding": padding}))
+                return call if out is None else call.with_args(out=place_output(dtype, out))
+
+            calls[name] = make
+
+        for axis in range(self.axes):
+            size = shape[-1 - axis]
+            for pads in itertools.product((-size, 1 - size, -1, 0, 1, size - 1, size, size + 1), repeat=2):
+                padding = (*none[: 2 * axis], *pads, *none[2 * axis + 2 :])
+                add(f"padding/{list(padding)}", shape, padding)
+        for name, pad in (("equal", 3), ("larger", 9)):
+            for batch in (0, 2):
+                add(f"padding/batch-{batch}-{name}", (batch, 2, *[3] * self.axes), (pad,) * len(ones))
+        out = self.out_shape(shape, {"padding": ones})
+        for length in (0, 1, len(ones) - 2, len(ones) - 1, len(ones) + 1, len(ones) + 2):
+            add(f"padding-length/{length}", shape, (*ones, 0, 0)[:length], out)
+        wrong = [(*out[:k], out[k] + step, *out[k + 1 :]) for k in range(len(out)) for step in (-1, 1)]
+        for other in (*wrong, (1, *out), out[1:], (*out[:-2], out[-1], out[-2]), shape):
+            add(f"out-shape/{list(other)}", shape, ones, other)
+        for whole in (shape, (2, *shape)):
+            for k in range(len(whole)):
+                empty = (*whole[:k], 0, *whole[k + 1 :])
+                add(f"empty/{list(empty)}", empty, none)
+        for dtype in LISTED:
+            for width, pad in ((width_limit(dtype), 0), (width_limit(dtype) - 2, 1)):
+                add(
+                    f"width/{dtype}/{width}+{2 * pad}",
+                    (*[1] * self.axes, width),
+                    (pad, pad, *none[2:]),
+                    dtype=dtype,
+                )
+        return calls
+
+    def value_sets(self, signature: Signature, pair: Pair, level: Level) -> dict[str, Problems]:
+        dtype = pair[0]
+
+        def every_padding(stream: Stream) -> Iterator[Problem]:
+            shape = (2, *[2] * (self.axes - 2), 3, by_level(level, 2, 4, 6))
+            sides = [range(shape[-1 - side // 2]) for side in range(2 * self.axes)]
+            for padding in itertools.product(*sides):
+                yield Problem(
+                    self.sample(pair, math.prod(shape), stream).reshape(shape), {"padding": padding}
+                )
+
+        def bit_patterns(stream: Stream) -> Iterator[Problem]:
+            if DTYPES[dtype].size <= 2:
+                values = numbers.every_value(dtype)
+            elif dtype in FLOATS:
+                values = np.concatenate(
+                    [np.tile(numbers.specials(dtype), 8), self.sample(pair, 2**16, stream)]
+                )
+            else:
+                values = numbers.wide_integers(dtype, 2**16, stream)
+            shape = self.shape_of_size(values.size)
+            widest = tuple(shape[-1 - side // 2] - 1 for side in range(2 * self.axes))
+            yield Problem(np.resize(raw(values), shape).view(values.dtype), {"padding": widest})
+
+        return {"every-padding": every_padding, "bit-patterns": bit_patterns}

@@ -1,0 +1,74 @@
+"""Product lines, SoC names and page releases."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from cases.errors import UsageError
+
+Docs = Literal["seed", "8.5", "9.0", "9.1"]
+DOCS: tuple[Docs, ...] = get_args(Docs)
+
+LINES = {
+    "950": "Ascend 950",
+    "A3": "Atlas A3",
+    "A2": "Atlas A2",
+    "200I": "Atlas 200I/500 A2",
+    "INF": "Atlas inference",
+    "TRN": "Atlas training",
+}
+NEW_LINES = ("950", "A3", "A2")
+DEFAULT_LINE = "A2"
+
+# Over names in lower case without punctuation. "Ascend910B" with no digit is Atlas training.
+_NAMES = {
+    "950": r"(ascend)?(950((pr|dt)\w*)?|91095\w*)",
+    "A3": r"(atlas)?a3|(ascend)?91093\w*",
+    "A2": r"(atlas)?a2|(ascend)?910b\d\w*",
+    "200I": r"(atlas)?200i(500)?(a2)?|(ascend)?310b\d?",
+    "INF": r"(atlas)?inf(erence)?|(ascend)?310p\d?",
+    "TRN": r"(atlas)?(trn|training)|ascend910|(ascend)?910(a|b|proa|prob|premiuma)",
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a library is held to."""
+
+    line: str = DEFAULT_LINE
+    docs: Docs = "seed"
+    saturating: bool = False
+    aclnn: bool = True
+    """False for another library, such as torch on a CPU: statuses and compute dtypes are its own."""
+
+    @property
+    def has_bfloat16(self) -> bool:
+        return self.line in NEW_LINES
+
+
+def product_line(soc: str) -> str:
+    """The key in LINES for a SoC name or for any usual spelling of a product line."""
+    plain = re.sub(r"[\s_/-]", "", soc.lower())
+    for line, pattern in _NAMES.items():
+        if re.fullmatch(pattern, plain):
+            return line
+    raise UsageError(f"unknown SoC {soc!r}; give a name such as Ascend910B3, or one of {', '.join(LINES)}")
+
+
+def docs_for_release(version: str | None) -> Docs:
+    """The newest pages that are no newer than a CANN release."""
+    match = re.search(r"(\d+)\.(\d+)", version or "")
+    release = (int(match[1]), int(match[2])) if match else (0, 0)
+    return (
+        "9.1" if release >= (9, 1) else "9.0" if release >= (9, 0) else "8.5" if release >= (8, 5) else "seed"
+    )
+
+
+def saturates_by_default(soc: str | None) -> bool:
+    """For a device that does not say: the older lines have no other overflow mode."""
+    try:
+        return product_line(soc or DEFAULT_LINE) not in NEW_LINES
+    except UsageError:
+        return False
