@@ -1,0 +1,96 @@
+"""Accuracy figures of one band of inputs, in a form that adds up across checks and workers."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+_BAND_POWERS = (-126, -64, -24, -16, -10, -6, -3, 0, 3, 7)
+BAND_EDGES = (*(2.0**power for power in _BAND_POWERS), math.inf)
+_EDGE_NAMES = ("0", *("1" if power == 0 else f"2^{power}" for power in _BAND_POWERS), "inf")
+# Each band holds its lower edge and not its upper one. Inf and NaN inputs have the last to themselves.
+BANDS = (*(f"{low}..{high}" for low, high in itertools.pairwise(_EDGE_NAMES)), "nonfinite")
+ALL = "all"
+HISTOGRAM_EDGES = (0.5, 1, 2, 4, 8, 64, 4096)
+HISTOGRAM_COLUMNS = (*(f"ulp_le_{edge}" for edge in HISTOGRAM_EDGES), f"ulp_gt_{HISTOGRAM_EDGES[-1]}")
+LARGEST_ERROR = 1e290  # errors are capped, so that sums of them stay finite
+
+
+def length_band(length: int) -> str:
+    """For products: lengths up to 4, 16, 64 and so on."""
+    return f"n<={4 ** max(-(-(length - 1).bit_length() // 2), 1)}"
+
+
+def band_order(band: str) -> float:
+    if band in BANDS:
+        return BANDS.index(band)
+    return float(band[3:]) if band.startswith("n<=") else -1
+
+
+class Sample(BaseModel):
+    """One result, as text: JSON has no NaN, and a bit pattern is exact."""
+
+    input: str
+    input_hex: str
+    got: str
+    got_hex: str
+    expected: str
+
+
+class Band(BaseModel):
+    band: str
+    count: int = 0
+    scored: int = 0
+    """Results with a ULP error. The rest are Inf, NaN, flushed or out of the compute range."""
+    max_ulp: float = 0
+    sum_ulp: float = 0
+    sum_signed: float = 0
+    rounded: int = 0
+    failed: int = 0
+    special: int = 0
+    flushed: int = 0
+    limit: float | None = None
+    worst: Sample | None = None
+    special_example: Sample | None = None
+    sampled: int = 0
+    """The results behind the histogram and the vendor's figures: all of them, except in an exhaustive sweep."""
+    histogram: list[int] = [0] * len(HISTOGRAM_COLUMNS)
+    vendor_format: str | None = None
+    vendor_missed: int = 0
+    vendor_over_cap: int = 0
+    vendor_sum: float = 0
+    vendor_max: float = 0
+
+
+SAMPLED_FIELDS = {"sampled", "histogram", *(name for name in Band.model_fields if name.startswith("vendor_"))}
+_SUMS = (
+    "count",
+    "scored",
+    "sum_ulp",
+    "sum_signed",
+    "rounded",
+    "failed",
+    "special",
+    "flushed",
+    "sampled",
+    "vendor_missed",
+    "vendor_over_cap",
+    "vendor_sum",
+)
+
+
+def combined(name: str, parts: Iterable[Band]) -> Band:
+    parts = list(parts)
+    worst = max(parts, key=lambda part: (part.max_ulp, part.worst is not None))
+    return worst.model_copy(
+        update={
+            "band": name,
+            **{field: sum(getattr(part, field) for part in parts) for field in _SUMS},
+            "histogram": [sum(counts) for counts in zip(*(part.histogram for part in parts), strict=True)],
+            "special_example": next((part.special_example for part in parts if part.special_example), None),
+            "vendor_max": max(part.vendor_max for part in parts),
+        }
+    )

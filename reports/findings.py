@@ -1,0 +1,123 @@
+"""Gathers the failures of a run into findings: one for each distinct fault."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from cases.errors import UsageError
+from cases.operators import OPERATOR_OF
+from cases.user_files import read_json, validated
+from cases.waivers import Waiver
+from reports.records import FORMAT, Failure, Finding, Reproducer, Result, RunInfo
+
+_MAX_FINDING_BYTES = 512 * 2**20
+Located = tuple[Result, Failure]
+
+
+def gather(info: RunInfo, results: Iterable[Result]) -> list[Finding]:
+    """Failures are one fault if operator, kind and cause agree and their inputs' magnitudes overlap."""
+    groups: dict[tuple[str, str, str], list[list[Located]]] = defaultdict(list)
+    for result in results:
+        for failure in result.failures:
+            if failure.waiver is not None:
+                continue
+            clusters = groups[OPERATOR_OF[failure.api].name, failure.kind, failure.cause]
+            related = [cluster for cluster in clusters if _overlap(failure, cluster)]
+            clusters[:] = [cluster for cluster in clusters if not any(cluster is other for other in related)]
+            clusters.append([*(member for cluster in related for member in cluster), (result, failure)])
+    findings = (_finding(info, key[0], cluster) for key, clusters in groups.items() for cluster in clusters)
+    return sorted(filter(None, findings), key=lambda finding: finding.id)
+
+
+def _overlap(failure: Failure, cluster: list[Located]) -> bool:
+    return any(
+        set(failure.bands) & set(other.bands) or not (failure.bands or other.bands) for _, other in cluster
+    )
+
+
+def _rank(failure: Failure) -> tuple[bool, int, float]:
+    """The best example is confirmed, small, and far off."""
+    assert failure.reproducer
+    size = sum(
+        math.prod(getattr(arg, "shape", ()))
+        for call in failure.reproducer.calls
+        for arg in call.args.values()
+    )
+    return not failure.reproducer.confirmed, size, -(failure.ulp or 0)
+
+
+def _finding(info: RunInfo, operator: str, cluster: list[Located]) -> Finding | None:
+    failures = [failure for _, failure in cluster]
+    best = min((failure for failure in failures if failure.reproducer), key=_rank, default=None)
+    if best is None or best.reproducer is None:  # its check was lost with an interrupted run
+        return None
+    errors = [failure.ulp for failure in failures if failure.ulp is not None]
+    ulp = max(errors) if len(errors) == len(failures) else None
+    bands = sorted({band for failure in failures for band in failure.bands})
+    digest = hashlib.sha256(repr((best.cause, bands)).encode()).hexdigest()[:6]
+    environment = info.environment
+    waiver = Waiver(
+        reason="say why this is acceptable",
+        api=sorted({failure.api for failure in failures}),
+        dtype=sorted({failure.dtype for failure in failures})
+        if all(failure.dtype for failure in failures)
+        else [],
+        kind=[best.kind],
+        soc=[environment.line],
+        cann=[environment.cann] if environment.cann else [],
+        max_ulp=float(f"{ulp * 1.1:.3g}") if ulp else None,
+    )
+    return Finding(
+        **{field: getattr(best.reproducer, field) for field in Reproducer.model_fields},
+        id=re.sub(r"[^a-z0-9_]+", "-", f"{operator}-{best.kind}-{best.cause[:30]}-{digest}".lower()),
+        operator=operator,
+        api=best.api,
+        kind=best.kind,
+        cause=best.cause,
+        message=best.message,
+        count=sum(failure.count for failure in failures),
+        ulp=ulp,
+        checks=sorted({result.id for result, _ in cluster}),
+        affected=sorted({f"{failure.api} {failure.dtype}".strip() for failure in failures}),
+        environment=environment,
+        profile=info.options.profile,
+        strict=info.options.strict,
+        waiver=waiver.as_toml(),
+    )
+
+
+def check_format(content: object, path: Path) -> None:
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise UsageError(f"{path} was not written by aclnn-conform: it has no format number")
+    if version > FORMAT:
+        raise UsageError(
+            f"{path} has format {version}, and this release reads up to {FORMAT}; upgrade aclnn-conformance"
+        )
+
+
+def load_finding(path: Path) -> Finding:
+    content = read_json(path, _MAX_FINDING_BYTES)
+    check_format(content, path)
+    finding = validated(Finding, content, f"{path} is not a finding")
+    try:
+        for call in finding.calls:
+            call.load()
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    return finding
+
+
+def finding_json(finding: Finding) -> str:
+    """With the description first and the bulky calls last."""
+    content = finding.model_dump(mode="json")
+    order = [name for name in content if name not in Reproducer.model_fields] + list(Reproducer.model_fields)[
+        ::-1
+    ]
+    return json.dumps({name: content[name] for name in order}, indent=1, ensure_ascii=False) + "\n"
