@@ -1,0 +1,23 @@
+"""A conformance suite and differential fuzzer for Huawei CANN's aclnn operators. Only these names are public."""
+
+from cases.call import Call, Tensor
+from cases.errors import UsageError
+from conformance.api import certify, load_run
+from conformance.backends.numpy_backend import NumpyBackend
+from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
+from conformance.version import VERSION as __version__
+
+__all__ = [
+    "Backend",
+    "BackendError",
+    "Call",
+    "Description",
+    "NumpyBackend",
+    "Outcome",
+    "Setup",
+    "Tensor",
+    "UsageError",
+    "__version__",
+    "certify",
+    "load_run",
+]

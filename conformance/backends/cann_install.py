@@ -1,0 +1,140 @@
+"""Finds a CANN installation on disk, without loading any of it."""
+
+from __future__ import annotations
+
+import os
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.backends.protocol import BackendError
+
+_DEFAULT_PREFIXES = ("/usr/local/Ascend", "~/Ascend")
+_HOMES_UNDER_A_PREFIX = ("", "cann", "latest", "ascend-toolkit/latest")
+_DRIVER = Path("/usr/local/Ascend/driver")
+_LINK_TIME_STUBS = {"devlib", "stub"}
+_CUSTOM_LIBRARY = "op_api/lib/libcust_opapi.so"
+
+
+def read_keys(path: Path) -> dict[str, str]:
+    """The key=value lines of one of CANN's small files; nothing if it is absent."""
+    lines = path.read_text(errors="replace").splitlines() if path.is_file() else []
+    return {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in lines)}
+
+
+@dataclass(frozen=True)
+class Installation:
+    home: Path
+
+    @property
+    def lib64(self) -> Path:
+        return self.home / "lib64"
+
+    def _present(self, *names: str) -> list[Path]:
+        return [self.lib64 / name for name in names if (self.lib64 / name).exists()]
+
+    @property
+    def runtime_libraries(self) -> list[Path]:
+        return self._present("libascendcl.so", "libacl_rt.so")
+
+    @property
+    def operator_libraries(self) -> list[Path]:
+        """In search order. The vendor forbids loading libopapi.so beside the libraries that replace it."""
+        if self._present("libopapi_math.so"):
+            return sorted(
+                self.lib64.glob("libopapi_*.so"), key=lambda path: (path.name != "libopapi_math.so", path)
+            )
+        return self._present(
+            "libopapi.so", "libaclnn_ops_infer.so", "libaclnn_ops_train.so", "libaclnn_math.so"
+        )
+
+    def custom_libraries(self) -> list[Path]:
+        """In the order in which torch_npu searches them."""
+        vendors = Path(os.environ.get("ASCEND_OPP_PATH") or self.home / "opp") / "vendors"
+        names = read_keys(vendors / "config.ini").get("load_priority", "").split(",")
+        folders = [
+            Path(folder) for folder in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if folder
+        ]
+        folders += [vendors / name.strip() for name in names if name.strip()]
+        return [
+            folder.absolute() / _CUSTOM_LIBRARY for folder in folders if (folder / _CUSTOM_LIBRARY).exists()
+        ]
+
+    def _package_version(self, file: str) -> str | None:
+        folders = (self.home / f"{platform.machine()}-linux", *sorted(self.home.glob("*-linux")))
+        return next(filter(None, (read_keys(folder / file).get("version") for folder in folders)), None)
+
+    @property
+    def version(self) -> str | None:
+        """The release. Component files come last: they can lag it, or hold an internal number."""
+        return (
+            self._package_version("ascend_toolkit_install.info")
+            or read_keys(self.home / "share/info/runtime/version.info").get("Version")
+            or read_keys(self.home / "runtime/version.info").get("version_dir")
+        )
+
+    @property
+    def operator_package_version(self) -> str | None:
+        return self._package_version("ascend_ops_install.info") or read_keys(
+            self.home / "opp_kernel/version.info"
+        ).get("Version")
+
+    def environment(self, inherited: dict[str, str], cache: bool) -> dict[str, str]:
+        """What set_env.sh would set, less link-time stubs and the folders of any other CANN."""
+        active = inherited.get("ASCEND_HOME_PATH")
+        other = Path(active).resolve() if active and Path(active).resolve() != self.home.resolve() else None
+
+        def usable(folder: str) -> bool:
+            return (
+                bool(folder)
+                and not is_stub(Path(folder))
+                and not (other and Path(folder).resolve().is_relative_to(other))
+            )
+
+        ours = [self.lib64, self.lib64 / "plugin/opskernel", self.lib64 / "plugin/nnengine"]
+        ours.append(self.home / f"opp/built-in/op_impl/ai_core/tbe/op_tiling/lib/linux/{platform.machine()}")
+        drivers = [_DRIVER / "lib64", _DRIVER / "lib64/common", _DRIVER / "lib64/driver"]
+        search = [
+            *map(str, ours),
+            *filter(usable, inherited.get("LD_LIBRARY_PATH", "").split(":")),
+            *map(str, drivers),
+        ]
+        environment = inherited | dict.fromkeys(
+            ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_AICPU_PATH"), str(self.home)
+        )
+        environment |= {
+            "LD_LIBRARY_PATH": ":".join(search),
+            "ASCEND_LOG_DEVICE_FLUSH_TIMEOUT": "0",
+            "DISABLE_L2_CACHE": "1",
+        }
+        if other or not active or not inherited.get("ASCEND_OPP_PATH"):
+            environment["ASCEND_OPP_PATH"] = str(self.home / "opp")
+        if cache:
+            del environment["DISABLE_L2_CACHE"]
+        return environment
+
+
+def is_stub(path: Path) -> bool:
+    return not _LINK_TIME_STUBS.isdisjoint(path.resolve().parts[-4:])
+
+
+def driver_version() -> str | None:
+    return read_keys(_DRIVER / "version.info").get("Version")
+
+
+def find(home: str | None = None) -> Installation:
+    """From `home`, else ASCEND_HOME_PATH, else the default locations."""
+    named = home or os.environ.get("ASCEND_HOME_PATH")
+    for prefix in [named] if named else _DEFAULT_PREFIXES:
+        for folder in _HOMES_UNDER_A_PREFIX:
+            installation = Installation((Path(prefix).expanduser() / folder).absolute())
+            if installation.runtime_libraries:
+                return installation
+    where = (
+        f"{named} has no lib64/libascendcl.so or lib64/libacl_rt.so"
+        if named
+        else "ASCEND_HOME_PATH is not set"
+    )
+    raise BackendError(
+        f"CANN was not found: {where}. Source CANN's set_env.sh, or add :home=DIR to the backend's name"
+    )

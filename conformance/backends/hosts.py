@@ -1,0 +1,51 @@
+"""A host keeps a backend running, and gives it private copies of each Call's storages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from cases.call import Call
+from conformance.backends.protocol import Backend, Description, Observation, Setup
+from conformance.backends.registry import BackendSpec
+from conformance.backends.supervisor import Supervisor
+
+
+class Host(Protocol):
+    def describe(self) -> Description: ...
+
+    def run(self, call: Call) -> Observation: ...
+
+    def close(self) -> None:
+        """Stop the backend. The next call starts a fresh one."""
+
+
+class InProcess:
+    def __init__(self, make: Callable[[], Backend]) -> None:
+        self._make = make
+        self._backend: Backend | None = None
+
+    def _started(self) -> Backend:
+        self._backend = self._backend or self._make()
+        return self._backend
+
+    def describe(self) -> Description:
+        return self._started().describe()
+
+    def run(self, call: Call) -> Observation:
+        copies = {
+            name: replace(tensor, storage=tensor.storage.copy()) for name, tensor in call.tensors.items()
+        }
+        outcome = self._started().run(call.with_args(**copies))
+        return Observation(outcome, {name: tensor.storage for name, tensor in copies.items()})
+
+    def close(self) -> None:
+        if self._backend:
+            self._backend.close()
+        self._backend = None
+
+
+def host_for(spec: BackendSpec, setup: Setup, timeout: float) -> Host:
+    setup = replace(setup, options=spec.options)
+    return Supervisor(spec, setup, timeout) if spec.is_native else InProcess(lambda: spec.load()(setup))

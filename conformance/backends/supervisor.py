@@ -1,0 +1,160 @@
+"""Runs a backend in a child process, so that a crash or a hang is just another Outcome."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from typing import Any
+
+from cases.call import Call
+from conformance.backends.channel import Channel, create_memory
+from conformance.backends.protocol import BackendError, Description, Observation, Outcome, Setup
+from conformance.backends.registry import BackendSpec
+
+_START_SECONDS = 180  # a first import of torch_npu, or opening a busy card, is slow
+_STOP_SECONDS = 10
+_LOG_BYTES = 2**20
+# The working folder goes last, so that it can supply a plug-in but cannot shadow this package.
+_BOOTSTRAP = (
+    "import sys; del sys.path[0]; import json; sys.path[:] = json.loads(sys.argv[1]);"
+    "from conformance.backends.child import serve; serve(*map(int, sys.argv[2:]))"
+)
+
+
+class _Lost(Exception):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+class _Child:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives as long as the child
+        ours, theirs = socket.socketpair()
+        memory = create_memory()
+        path = json.dumps([*filter(None, sys.path), os.getcwd()])
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-u",
+                    "-c",
+                    _BOOTSTRAP,
+                    path,
+                    str(theirs.fileno()),
+                    str(memory),
+                    str(os.getpid()),
+                ],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(theirs.fileno(), memory),
+                start_new_session=True,
+            )
+        self._channel = Channel(ours.detach(), memory)
+        self._poll = select.poll()
+        self._poll.register(self._channel.connection, select.POLLIN)
+
+    def ask(self, message: object, timeout: float) -> tuple[Any, list[Any]]:
+        """The reply, and the message's arrays as the child left them."""
+        if os.fstat(self._log.fileno()).st_size > _LOG_BYTES:
+            self._log.truncate(0)
+        deadline = time.monotonic() + timeout
+        try:
+            shared = self._channel.send(message)
+            # In steps, because a process that the library started can hold the socket open after a crash.
+            while not self._poll.poll(min(timeout, 0.2) * 1000):
+                if self._process.poll() is not None:
+                    raise EOFError
+                if time.monotonic() > deadline:
+                    raise _Lost(
+                        Outcome(
+                            fatal="hang",
+                            cause="timeout",
+                            message=f"no answer in {timeout:g} s. {self._printed()}",
+                        )
+                    )
+            reply = self._channel.receive()
+        except (EOFError, ConnectionError):
+            raise _Lost(Outcome(fatal="crash", cause=self._ending(), message=self._printed())) from None
+        if isinstance(reply, BackendError):
+            raise reply
+        return reply, shared
+
+    def _ending(self) -> str:
+        try:
+            code = self._process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "closed its channel"
+        return f"exit({code})" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
+
+    def _printed(self) -> str:
+        size = os.fstat(self._log.fileno()).st_size
+        return os.pread(self._log.fileno(), 600, max(size - 600, 0)).decode(errors="replace").strip()
+
+    def stop(self, politely: bool) -> None:
+        if politely:
+            with contextlib.suppress(ConnectionError, subprocess.TimeoutExpired):
+                self._channel.send(None)
+                self._process.wait(_STOP_SECONDS)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with contextlib.suppress(subprocess.TimeoutExpired):  # a process stuck in a driver cannot be reaped
+            self._process.wait(_STOP_SECONDS)
+        self._channel.close()
+        self._log.close()
+
+
+class Supervisor:
+    def __init__(self, spec: BackendSpec, setup: Setup, timeout: float) -> None:
+        self._spec, self._setup, self._timeout = spec, setup, timeout
+        self._running: tuple[_Child, Description] | None = None
+
+    def _started(self) -> tuple[_Child, Description]:
+        if self._running is None:
+            child = _Child(self._spec.environment(self._setup))
+            try:
+                self._running = (
+                    child,
+                    child.ask((self._spec, self._setup), max(self._timeout, _START_SECONDS))[0],
+                )
+            except _Lost as lost:
+                last_line = lost.outcome.message.rpartition("\n")[2]
+                raise BackendError(
+                    f"{self._spec.name} ended while starting ({lost.outcome.cause}): {last_line}"
+                ) from None
+            finally:
+                if self._running is None:
+                    child.stop(politely=False)
+        return self._running
+
+    def describe(self) -> Description:
+        return self._started()[1]
+
+    def run(self, call: Call) -> Observation:
+        child, healthy = self._started()[0], False
+        try:
+            outcome, shared = child.ask(call, self._timeout)
+            healthy = not outcome.fatal
+            after = zip(call.tensors.items(), shared, strict=True)
+            return Observation(
+                outcome, {name: data.copy().view(tensor.storage.dtype) for (name, tensor), data in after}
+            )
+        except _Lost as lost:
+            return Observation(lost.outcome)
+        finally:
+            if not healthy:
+                self.close(politely=False)
+
+    def close(self, politely: bool = True) -> None:
+        running, self._running = self._running, None
+        if running:
+            running[0].stop(politely)

@@ -1,0 +1,141 @@
+"""aclnn-conform doctor"""
+
+from __future__ import annotations
+
+import importlib.metadata
+import platform
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cases.errors import UsageError
+from cases.operators import OPERATOR_OF
+from cases.products import LINES
+from conformance.backends import cann_install
+from conformance.backends.protocol import BackendError
+from conformance.backends.registry import parse_backend
+from conformance.survey import selected_apis, survey
+from conformance.version import VERSION
+from reports import terminal
+from reports.document import Cell, Items, Page, Section, Table
+from reports.records import Options
+
+_TIMEOUT = 30
+
+
+class _Item(NamedTuple):
+    name: str
+    found: str
+    next_step: str = ""
+
+
+def run(backend: str | None) -> int:
+    """Exits with 0 if the backend, by default aclnn, is ready to run."""
+    spec = parse_backend(backend or "aclnn")
+    home = f":home={spec.options['home']}" if "home" in spec.options else ""
+    items = [
+        _Item(
+            "tester",
+            f"{VERSION} on Python {platform.python_version()}, {platform.machine()}, {sys.executable}",
+        )
+    ]
+    cann = list(
+        _cann(spec.options.get("home"), backend if backend and spec.name == "aclnn" else "aclnn" + home)
+    )
+    torch = list(_torch("torch_npu" + home, has_cann=not cann[0].next_step))
+    other = [] if spec.name in ("aclnn", "torch_npu") else [_starts(backend or "")]
+    deciding = other or (torch if spec.name == "torch_npu" else cann)
+    items += [*cann, *torch, *other]
+    rows = (
+        [item.name, Cell("missing", "fail") if item.next_step else Cell("ok", "pass"), item.found]
+        for item in items
+    )
+    steps = [f"{item.name}: {item.next_step}" for item in items if item.next_step]
+    ready = not any(item.next_step for item in deciding)
+    verdict = Cell("ready", "pass") if ready else Cell("not ready", "fail")
+    advice = (
+        f"next: aclnn-conform certify --level smoke --backend {backend or 'aclnn'}"
+        if ready
+        else f"for --backend {backend or 'aclnn'}"
+    )
+    terminal.show(
+        Page(
+            advice,
+            verdict,
+            [
+                Table.of(["what", "state", "found"], rows),
+                *[Section("Next steps", [Items(steps)])] * bool(steps),
+            ],
+        )
+    )
+    return 0 if ready else 2
+
+
+def _cann(home: str | None, backend: str) -> Iterator[_Item]:
+    try:
+        installation = cann_install.find(home)
+    except BackendError as error:
+        yield _Item(
+            "CANN",
+            "not found",
+            f"{error}. If it is not installed, install the toolkit and the operator package for your chip",
+        )
+        return
+    yield _Item("CANN", f"{installation.version or 'unknown release'} at {installation.home}")
+    libraries = [
+        *installation.runtime_libraries,
+        *installation.operator_libraries,
+        *installation.custom_libraries(),
+    ]
+    yield _Item(
+        "libraries",
+        ", ".join(path.name for path in libraries),
+        "" if installation.operator_libraries else "install CANN's operator package",
+    )
+    options = Options(backend=backend, timeout=_TIMEOUT)
+    try:
+        environment = survey(options, backend)
+    except (BackendError, UsageError) as error:
+        yield _Item("cards and kernels", "cannot run a call", str(error))
+        return
+    yield _Item("cards", f"{environment.cards}; driver {environment.driver or 'unknown'}")
+    yield _Item(
+        "SoC",
+        f"{environment.soc} ({LINES[environment.line]}); overflow mode {environment.overflow_mode}; pages {environment.docs}",
+    )
+    for api in selected_apis(options):
+        needed = (
+            OPERATOR_OF[api].support(environment.line, environment.docs) == "yes"
+            and api not in environment.symbols
+        )
+        yield _Item(
+            api, environment.symbols.get(api, "no symbol"), "install this release's operator package" * needed
+        )
+
+
+def _installed(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def _torch(backend: str, has_cann: bool) -> Iterator[_Item]:
+    torch, torch_npu = _installed("torch"), _installed("torch_npu")
+    advice = "only --backend torch_npu needs it; install the torch_npu for your CANN release with the torch of the same version"
+    yield _Item(
+        "torch",
+        torch or "not installed",
+        "" if torch else "only the torch and torch_npu backends need it; install its CPU build",
+    )
+    if not torch_npu or not has_cann:
+        yield _Item("torch_npu", torch_npu or "not installed", "it needs CANN" if torch_npu else advice)
+    else:
+        yield _starts(backend)._replace(name=f"torch_npu {torch_npu}")
+
+
+def _starts(backend: str) -> _Item:
+    try:
+        return _Item(backend, f"runs on {survey(Options(backend=backend, timeout=_TIMEOUT), backend).soc}")
+    except (BackendError, UsageError) as error:
+        return _Item(backend, "cannot start", str(error))

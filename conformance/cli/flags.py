@@ -1,0 +1,82 @@
+"""Every flag, once, for both the command line and pytest. `conformance.settings` checks the values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def _value(metavar: str, help: str, **more: Any) -> dict[str, Any]:
+    return {"metavar": metavar, "help": help, **more}
+
+
+def _several(metavar: str, help: str) -> dict[str, Any]:
+    return _value(metavar, f"{help}; repeatable", action="append")
+
+
+def _switch(help: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": help}
+
+
+FLAGS: dict[str, dict[str, Any]] = {
+    "backend": _value(
+        "BACKEND", "numpy (default), aclnn, aclnn:home=DIR, torch_npu, torch:device=cpu, or module:Class"
+    ),
+    "soc": _value("SOC", "a SoC name or product line (default: the device's, else Atlas A2)"),
+    "docs": _value(
+        "PAGES", "the pages to hold it to: seed, 8.5, 9.0 or 9.1 (default: the detected release's, else seed)"
+    ),
+    "op": _several("OP", "expm1, log1p, exp2, prod or circular_pad2d, with its in-place form"),
+    "dtype": _several("DTYPE", "the input dtype"),
+    "profile": _value("PROFILE", "accuracy limits: default, opencl, vendor, or a TOML file"),
+    "strict": _switch("let listed deviations fail the run"),
+    "waivers": _several("FILE", "a TOML file of accepted failures"),
+    "seed": _value("N", "seed of the generated inputs (default: 0; random for fuzz)"),
+    "timeout": _value("SECONDS", "how long one call may take before it counts as a hang (default: 60)"),
+    "workers": _value("N", "worker processes on this host, or auto (default: none)"),
+    "devices": _value("CARDS", "give each of these cards a worker: 0,1,2,3 or all"),
+    "tx": _several("GATEWAY", "a pytest-xdist gateway, such as ssh=HOST//python=PATH"),
+    "out": _value("DIR", "the run folder, new or empty (default: a new one under aclnn-runs/)"),
+    "level": _value("LEVEL", "smoke, standard (default) or full"),
+    "cases": _several("FILE", "run this ATK .json or TTK .csv file in place of the suite's own cases"),
+    "resume": _value("DIR", "finish the interrupted run in DIR, or in --out", nargs="?", const=True),
+    "exhaustive": _switch("judge all 2^32 float32 inputs of each elementwise function"),
+    "time": _value("SECONDS", "how long to search (default: 60)"),
+    "against": _value(
+        "BACKEND", "send each call to this backend too, and report where the tested one is worse"
+    ),
+    "margin": _value("ULP", "with --against: how much larger an error must be to count (default: 1)"),
+    "range": _value("LO:HI", "draw only float inputs of these magnitudes, for the elementwise operators"),
+    "corpus": _value("DIR", "try the findings in DIR first, and add new ones to it"),
+    "input": _value("FILE", "the input: .npy, or raw .bin", required=True),
+    "output": _value("FILE", "the result: .npy, or raw .bin", required=True),
+    "out-dtype": _value(
+        "DTYPE", "the result's dtype, where its file does not say (default: as the input's implies)"
+    ),
+    "shape": _value("SHAPE", "the shape of a raw input, such as 2,3,4 (default: flat)"),
+    "padding": _value("L,R,T,B", "the padding of a circular pad"),
+    "attr": _several("NAME=VALUE", "any other argument, by its C name"),
+    "saturation": _switch("the result came from a device in saturation mode"),
+    "specimens": _several("NAME", "examine only these backends of the catalogue"),
+}
+
+_JUDGING = ["soc", "docs", "profile", "strict", "waivers", "out"]
+_RUNNING = ["backend", "op", "dtype", *_JUDGING, "seed", "timeout", "workers", "devices", "tx"]
+COMMANDS = {
+    "certify": ["level", "cases", "resume", *_RUNNING],
+    "fuzz": ["time", "against", "margin", "range", "corpus", *_RUNNING],
+    "accuracy": ["exhaustive", "level", "resume", *_RUNNING],
+    "judge": [
+        "op",
+        "input",
+        "output",
+        "dtype",
+        "out-dtype",
+        "shape",
+        "padding",
+        "attr",
+        "saturation",
+        *_JUDGING,
+    ],
+    "replay": ["backend", "against", "margin", *_JUDGING, "timeout", "devices"],
+    "selfcheck": ["specimens", "op", "soc", "docs", "seed", "workers", "out"],
+}

@@ -1,0 +1,108 @@
+"""Parses the command line, and maps what happens to an exit code."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cases.errors import UsageError
+from conformance.backends.protocol import BackendError
+from conformance.cli.flags import COMMANDS, FLAGS
+from conformance.version import VERSION
+from reports.text import printable
+
+_SUMMARIES = {
+    "certify": "run the conformance suite",
+    "fuzz": "search for faults and precision regressions",
+    "accuracy": "measure ULP error per dtype and band of inputs",
+    "judge": "score an input and a result that were dumped elsewhere",
+    "replay": "run a finding again, or write it as a stand-alone program",
+    "selfcheck": "show which faults the suite catches",
+    "compare": "show what got worse between two runs",
+    "report": "rebuild a run's reports, or draw an overview of several runs",
+    "matrix": "print what the pages promise",
+    "doctor": "say what is installed, and what is missing",
+}
+_EXIT_CODES = "exit codes: 0 no failure; 1 failures or regressions; 2 bad usage or file, or the backend cannot start; 3 incomplete"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="aclnn-conform",
+        description="Tests CANN's aclnn operators against their pages and against mpmath.",
+        epilog=_EXIT_CODES,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = {
+        name: subparsers.add_parser(
+            name, help=summary, description=summary, epilog=_EXIT_CODES, allow_abbrev=False
+        )
+        for name, summary in _SUMMARIES.items()
+    }
+    for command, names in (COMMANDS | {"matrix": ["soc", "docs", "op"]}).items():
+        for name in names:
+            commands[command].add_argument(*["-n"] * (name == "workers"), f"--{name}", **FLAGS[name])
+    commands["replay"].add_argument(
+        "finding", nargs="+", metavar="FINDING", help="a JSON file from a run's findings folder"
+    )
+    commands["replay"].add_argument(
+        "--emit", choices=("cpp", "torch"), help="print a stand-alone program in place of running"
+    )
+    commands["compare"].add_argument("old", metavar="OLD", help="the earlier run folder")
+    commands["compare"].add_argument("new", metavar="NEW", help="the later run folder")
+    commands["compare"].add_argument(
+        "--margin", metavar="ULP", help="how much a band's largest error may grow (default: 0.25)"
+    )
+    commands["compare"].add_argument(
+        "--out",
+        metavar="DIR",
+        help="the folder for the comparison's pages (default: a new one under aclnn-runs/)",
+    )
+    commands["report"].add_argument("runs", nargs="+", metavar="RUN", help="a run folder")
+    commands["report"].add_argument(
+        "--out",
+        metavar="DIR",
+        help="write to this new folder (default: the run's own; for several runs, a new one)",
+    )
+    commands["doctor"].add_argument(
+        "--backend",
+        metavar="BACKEND",
+        help="aclnn:home=DIR looks at that installation; torch_npu lets that decide the exit code",
+    )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A CI system's cancel button should leave the same readable folder as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        written = vars(build_parser().parse_args(arguments))
+        command = written.pop("command")
+        # Late, so that a mistake in the options is reported at once.
+        module = importlib.import_module(f"conformance.cli.{'running' if command in COMMANDS else command}")
+        code: int = module.run(command, written) if command in COMMANDS else module.run(**written)
+        sys.stdout.flush()
+        return code
+    except (UsageError, BackendError) as error:
+        print(f"aclnn-conform: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        print(f"aclnn-conform: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("aclnn-conform: interrupted", file=sys.stderr)
+        return 3

@@ -1,0 +1,65 @@
+"""Shows a run's progress on stderr: a bar on a terminal, a line now and then in a log."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import sys
+import time
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from conformance.conductor import Conductor
+from reports.records import Result
+from reports.verdict import fails
+
+_LOG_SECONDS = 10
+
+
+class _Meter:
+    def __init__(self, conductor: Conductor) -> None:
+        # A sweep's shard takes about as long as a hundred other checks.
+        done = set(conductor.assignment.done)
+        self._weights = {
+            task.check.id: 100 if task.check.kind == "sweep" else 1
+            for task in conductor.tasks
+            if task.check.id not in done
+        }
+        self._started, self._weight_done = time.monotonic(), 0
+        self._total = sum(self._weights.values())
+        self._failed = self._calls = self._elements = 0
+
+    def add(self, result: Result) -> str:
+        self._weight_done += self._weights.get(result.id, 0)
+        self._failed += fails(result)
+        self._calls, self._elements = self._calls + result.calls, self._elements + result.elements
+        left = (time.monotonic() - self._started) * (self._total / max(self._weight_done, 1) - 1)
+        return f"{self._failed} failed, {self._calls:,} calls, {self._elements:,} inputs, ETA {datetime.timedelta(seconds=round(left))}"
+
+
+@contextlib.contextmanager
+def progress_of(conductor: Conductor) -> Iterator[None]:
+    console, meter, total = Console(file=sys.stderr), _Meter(conductor), len(conductor.expected)
+    columns = (
+        TextColumn(conductor.info.command),
+        BarColumn(20),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4)
+    task, logged = bar.add_task("", total=total, completed=conductor.done), time.monotonic()
+
+    def show(result: Result) -> None:
+        nonlocal logged
+        state = meter.add(result)
+        bar.update(task, completed=conductor.done, description=state)
+        if not console.is_terminal and time.monotonic() > logged + _LOG_SECONDS:
+            logged = time.monotonic()
+            print(f"{conductor.done}/{total} checks, {state}", file=sys.stderr, flush=True)
+
+    conductor.on_result = show
+    with bar if console.is_terminal else contextlib.nullcontext():
+        yield

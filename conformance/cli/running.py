@@ -1,0 +1,50 @@
+"""The commands that run checks and leave a run folder."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from cases.errors import UsageError
+from conformance import emit, engine, settings
+from conformance.cli.progress import progress_of
+from conformance.conductor import Conductor
+from reports.findings import finding_json
+from reports.folder import write_atomically
+from reports.records import Command
+from reports.run import Run
+
+
+def run(command: Command, written: dict[str, Any]) -> int:
+    language = written.pop("emit", None)
+    chosen = settings.read(command, written)
+    if language:
+        if len(chosen.given["findings"]) > 1 or chosen.out:
+            raise UsageError("--emit takes one finding and prints the program; send it to a file with >")
+        sys.stdout.write(emit.program(chosen.given["findings"][0], language))
+        return 0
+    conductor = Conductor(*chosen)
+    with progress_of(conductor):
+        finished = engine.execute(conductor)
+    from reports import (  # pandas is slow to import, and a usage error should not wait for it
+        run_page,
+        terminal,
+    )
+
+    terminal.show(run_page.summary(finished))
+    if written.get("corpus"):
+        _add_to_corpus(finished, Path(written["corpus"]))
+    return finished.exit_code
+
+
+def _add_to_corpus(run: Run, corpus: Path) -> None:
+    """A finding is new if its calls are. Nothing in the corpus is ever replaced."""
+    known = [finding.calls for finding in run.info.options.findings]
+    for finding in run.finding_records:
+        if finding.calls not in known and not any("/replay/" in check for check in finding.checks):
+            text = finding_json(finding)
+            write_atomically(
+                corpus / f"{finding.id}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.json", text
+            )

@@ -1,0 +1,108 @@
+"""The pytest plugin of the controlling process: hands out the work, and passes results to the conductor."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import pytest
+
+from conformance.conductor import Conductor
+from conformance.suite import NODE_ID, Worker
+from reports.records import Result
+from reports.run import Run
+
+ASSIGNMENT_KEY = "aclnn_assignment"
+_RERUNS = 2  # of a check whose worker was lost
+
+
+class Controller:
+    def __init__(self, conductor: Conductor) -> None:
+        self.conductor = conductor
+        self.run: Run | None = None
+        self.errors: list[str] = []
+        """Tracebacks of the tester's own errors."""
+        self._losses: Counter[str] = Counter()
+
+    def attach(self, config: pytest.Config) -> None:
+        """Before xdist configures itself, which it does last."""
+        seating = self.conductor.seating
+        self._config = config
+        if config.pluginmanager.hasplugin("xdist"):
+            config.option.tx, config.option.dist = seating.specs, "worksteal" if seating.seats else "no"
+            if config.option.maxworkerrestart is None:
+                config.option.maxworkerrestart = str(4 * len(seating.seats))
+        if not seating.seats:
+            config.pluginmanager.register(
+                Worker(self.conductor.assignment, seating.card, self.conductor.tasks)
+            )
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        if not hasattr(self, "_assignment"):  # a worker that replaces a lost one must collect the same checks
+            self._assignment = self.conductor.assignment.model_dump_json()
+        node.workerinput[ASSIGNMENT_KEY] = self._assignment
+
+    def _collected(self, node_ids: Iterable[str]) -> None:
+        ids = {node_id.removeprefix(f"{NODE_ID}::") for node_id in node_ids if node_id.startswith(NODE_ID)}
+        if ids:
+            self.conductor.narrow_to(ids)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._collected(item.nodeid for item in session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._collected(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
+        self._losses[crashitem] += 1
+        if self._losses[crashitem] <= _RERUNS:
+            sched.mark_test_pending(crashitem)
+            report.outcome = "rerun"
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        conductor = self.conductor
+        if getattr(report, "aclnn_result", ""):
+            conductor.accept(Result.model_validate_json(report.aclnn_result))
+        elif getattr(report, "aclnn_stop", ""):
+            conductor.stopped = report.aclnn_stop
+        elif report.failed and report.nodeid.startswith(NODE_ID):
+            self.errors.append(f"{report.nodeid}: {report.longreprtext}")
+        if conductor.stopped:
+            self._session.shouldstop = conductor.stopped
+            if distributor := self._config.pluginmanager.get_plugin("dsession"):
+                # Workers would otherwise finish all that they were handed.
+                distributor.shouldstop = conductor.stopped
+                pytest.exit(conductor.stopped)
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self.conductor.stopped = self.conductor.stopped or "interrupted"
+
+    def pytest_internalerror(self, excrepr: object) -> None:
+        self.errors.append(str(excrepr))
+
+    def finish(self) -> Run:
+        if self.run is None:
+            if self.errors and not self.conductor.stopped:
+                self.conductor.stopped = (
+                    "the tester failed, or lost a worker: " + self.errors[0].strip().rpartition("\n")[2]
+                )
+            self.run = self.conductor.finish()
+        return self.run
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        others_failed = session.exitstatus == pytest.ExitCode.TESTS_FAILED and not self._losses
+        session.exitstatus = self.finish().exit_code or int(others_failed)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        run = self.finish()
+        terminalreporter.section(f"aclnn-conformance: {run.verdict}")
+        for line in (*run.info.why, f"report: {run.path / 'report.html'}"):
+            terminalreporter.line(line)

@@ -1,0 +1,134 @@
+"""Scores an input and an output that were dumped elsewhere."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cases.call import Call, Shape
+from cases.dtypes import DTYPES, Array
+from cases.errors import UsageError
+from cases.operators import OPERATOR_OF, SIGNATURES
+from cases.operators.base import Problem
+from cases.products import Target
+from cases.rules import Expectation
+from cases.stored import MAX_ELEMENTS
+from conformance.backends.recorded import Recorded
+from conformance.diagnosis import alone
+from conformance.evidence import Evidence
+from conformance.trial import Trial
+from reports.records import Dump
+
+_NPY_MAGIC = b"\x93NUMPY"
+
+
+def _read_npy(path: Path, dtype: str | None, flag: str) -> Array:
+    with path.open("rb") as file:
+        try:
+            version = np.lib.format.read_magic(file)
+            read_header = (
+                np.lib.format.read_array_header_1_0
+                if version == (1, 0)
+                else np.lib.format.read_array_header_2_0
+            )
+            shape, fortran, stored = read_header(file)
+        except ValueError as error:
+            raise UsageError(f"{path} is not a NumPy .npy file, or its header is damaged: {error}") from None
+        if stored.hasobject:
+            raise UsageError(
+                f"{path} holds pickled Python objects, which are never loaded; save a numeric array"
+            )
+        _check_size(path, math.prod(shape), stored.itemsize, path.stat().st_size - file.tell(), shape)
+        values = np.fromfile(file, stored, math.prod(shape)).reshape(shape, order="F" if fortran else "C")
+    values = np.asarray(values, stored.newbyteorder("="), order="C")
+    # NumPy has no bfloat16, so such a file holds two-byte records or integers.
+    carries_bfloat16 = stored.itemsize == 2 and stored.kind in "Vui"
+    if carries_bfloat16 and (dtype == "bfloat16" or (dtype is None and stored.kind == "V")):
+        return values.view(DTYPES["bfloat16"].numpy)
+    if values.dtype.name not in DTYPES or dtype not in (None, values.dtype.name):
+        raise UsageError(
+            f"{path} holds {values.dtype.name}"
+            + (f", but {flag} says {dtype}" if dtype else ", which is no aclnn dtype")
+        )
+    return values
+
+
+def _check_size(path: Path, count: int, itemsize: int, available: int, shape: Shape) -> None:
+    if count > MAX_ELEMENTS:
+        raise UsageError(f"{path} has {count:,} elements, past the limit of {MAX_ELEMENTS:,}; split it")
+    if available != count * itemsize:
+        state = "is truncated" if available < count * itemsize else "is too long"
+        raise UsageError(
+            f"{path} {state}: shape {list(shape)} at {itemsize} bytes each needs {count * itemsize:,} bytes of data, and it has {available:,}"
+        )
+
+
+def _read(
+    name: str, dtype: str | None, shape: Shape | None, flag: str, raw_dtype: str | None = None
+) -> Array:
+    path = Path(name)
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_NPY_MAGIC)) == _NPY_MAGIC or path.suffix.lower() != ".bin":
+                return _read_npy(path, dtype, flag)
+        dtype = dtype or raw_dtype
+        if dtype is None:
+            raise UsageError(f"{path} is raw bytes, so it needs {flag}")
+        size, width = path.stat().st_size, DTYPES[dtype].size
+        shape = (-(-size // width),) if shape is None else shape
+        _check_size(path, math.prod(shape), width, size, shape)
+        return np.fromfile(path, np.uint8).view(DTYPES[dtype].numpy).reshape(shape)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def load_dump(dump: Dump, target: Target) -> tuple[Call, Array]:
+    """The call that was made, and its result."""
+    signature, operator = SIGNATURES[dump.api], OPERATOR_OF[dump.api]
+    for name in set(dump.attributes) ^ set(signature.named("ints", "int", "bool")):
+        raise UsageError(
+            f"{operator.name} {'takes no' if name in dump.attributes else 'needs'} --attr {name}=..."
+        )
+    x = _read(dump.input, dump.dtype, dump.shape, "--dtype")
+    if dump.shape not in (None, x.shape):
+        raise UsageError(f"{dump.input} has shape {list(x.shape)}, but --shape says {list(dump.shape or ())}")
+    shape = operator.out_shape(x.shape, dump.attributes)
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise UsageError(f"the output would be past the limit of {MAX_ELEMENTS:,} elements")
+    y = _read(dump.output, dump.out_dtype, shape, "--out-dtype", operator.natural_output(x.dtype.name))
+    if x.dtype.name == "bfloat16" and y.dtype.name == "uint16" and not dump.out_dtype:
+        y = y.view(x.dtype)
+    if y.shape != shape and not y.size == math.prod(shape) == 1:
+        raise UsageError(
+            f"{dump.output} has shape {list(y.shape)}, but {operator.name} of shape {list(x.shape)} gives {list(shape)}"
+        )
+    if not y.size:
+        raise UsageError(f"{dump.output} is empty, so there is nothing to judge")
+    call = operator.build(signature, (x.dtype.name, y.dtype.name), Problem(x, dict(dump.attributes)))
+    unusable = [rule for rule in operator.expectation(call, target).broken if rule.unsafe(call, target)]
+    if unusable or operator.truth(call, target) is None:
+        raise UsageError(f"{call} has no defined result" + "".join(f": {rule.text}" for rule in unusable[:1]))
+    return call, y
+
+
+def judge_dump(call: Call, result: Array, trial: Trial) -> None:
+    """Only values are judged: the files say nothing of statuses or of memory."""
+    judge = trial.bench.judge
+    judgement = judge.judge(call, Expectation(), Recorded.with_result(call, result).run(call), trial.tally)
+    trial.count(judgement)
+    for fault in judgement.faults:
+        found = Evidence(judgement, fault)
+        if judgement.errors is not None and fault.index is not None:
+            single = alone(call, fault.index)
+            small = judge.judge(
+                single,
+                Expectation(),
+                Recorded.with_result(single, result.reshape(-1)[fault.index, None]).run(single),
+            )
+            found = Evidence(small, small.faults[0])
+        trial.fail(
+            judgement, replace(fault, remark=f"It is element {fault.index}")
+        ).reproducer = found.reproducer(trial.bench)

@@ -1,0 +1,50 @@
+"""Runs a conductor's checks through pytest, shut off from whatever pytest setup the user has."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import sys
+from unittest import mock
+
+import pytest
+
+from conformance.conductor import Conductor
+from conformance.controller import Controller
+from reports.run import Run
+
+# Each is one word: xdist takes any argument that names a file for something to copy to its hosts.
+_ARGUMENTS = [
+    *(
+        "--pyargs",
+        "conformance.suite",
+        f"--config-file={os.devnull}",
+        "--noconftest",
+        "--import-mode=importlib",
+    ),
+    *(
+        "-pconformance.plugin",
+        "-pxdist",
+        "-pno:cacheprovider",
+        "-pno:logging",
+        "-pno:warnings",
+        "-pno:hypothesispytest",
+    ),
+    *("--assert=plain", "--capture=no", "--tb=no", "--quiet"),
+]
+_ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+
+
+def execute(conductor: Conductor) -> Run:
+    controller, printed = Controller(conductor), io.StringIO()
+    try:
+        if conductor.missing:
+            with mock.patch.dict(os.environ, _ENVIRONMENT), contextlib.redirect_stdout(printed):
+                pytest.main(list(_ARGUMENTS), plugins=[controller])
+    except KeyboardInterrupt:
+        conductor.stopped = "interrupted"
+    run = controller.finish()
+    if controller.errors or (conductor.missing and not conductor.stopped):
+        print(controller.errors[0] if controller.errors else printed.getvalue()[-2000:], file=sys.stderr)
+    return run

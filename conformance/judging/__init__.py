@@ -1,0 +1,1 @@
+"""One judge for every Call, wherever it came from."""

@@ -1,0 +1,79 @@
+"""Compares the tested backend with another on one call. The oracle has already judged both."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from conformance.judging.judgement import Fault, Judgement, show
+from conformance.judging.tally import band_indices
+from oracles.grading import widen
+from reports.accuracy import BANDS, LARGEST_ERROR
+
+_SCREEN_NOISE = 1e-3  # in ULP; keeps a difference of exactly the margin from counting
+
+
+def compare(tested: Judgement, other: Judgement, margin: float, statuses_apply: bool) -> None:
+    """Adds a fault where the tested one is the worse, and a note where the other is."""
+    tested.baseline = other
+    if tested.faults or "skipped" in (tested.status_verdict, other.status_verdict):
+        return
+    if other.faults:
+        tested.about_the_other = other.faults[0].describe(other.call)
+    ours, theirs = tested.observation.outcome, other.observation.outcome
+    if theirs.fatal or theirs.missing:
+        return
+    if statuses_apply and ours.status != theirs.status:
+        if tested.status_verdict == "pass" or other.status_verdict == "fail":
+            tested.about_the_other = f"{tested.call}: statuses differ; the other backend gives {theirs.status}, this one {ours.status}"
+        else:
+            expected = f"status {theirs.status}, as the other backend returns"
+            remark = f"By the page ({tested.expectation.reason}), this one is {tested.status_verdict} and the other's is {other.status_verdict}"
+            tested.faults.append(
+                Fault(
+                    "regression",
+                    f"status-{theirs.status}-to-{ours.status}",
+                    expected,
+                    f"status {ours.status}",
+                    remark=remark,
+                )
+            )
+    elif tested.errors is not None and other.errors is not None:
+        _compare_errors(tested, other, margin)
+
+
+def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
+    assert tested.errors is not None and other.errors is not None
+    with np.errstate(invalid="ignore"):
+        loss = tested.errors - other.errors
+    worse = loss > margin + _SCREEN_NOISE
+    if not worse.any():
+        return
+    index = int(np.where(worse, loss, 0).argmax())
+    x, theirs = tested.call.input.view().reshape(-1), other.result()[index, ...]
+    ulp = min(float(tested.errors[index]), LARGEST_ERROR)
+    scored = ulp < LARGEST_ERROR
+    expected = f"within {margin:g} ULP of the other backend's {other.errors[index]:.3g} ULP at {show(x[index, ...])}, where it gives {show(theirs)}"
+    ours = tested.result()[index, ...]
+    actual = f"{show(ours)}, " + (f"{ulp:.3g} ULP off" if scored else "flushed or out of range")
+    with np.errstate(invalid="ignore"):
+        gap = float(
+            np.nan_to_num(abs(widen(ours.real, np.float64) - widen(theirs.real, np.float64)), posinf=0)
+        )
+    bands = dict.fromkeys(
+        BANDS[band] for band in [*band_indices(x[index : index + 1]), *np.unique(band_indices(x[worse]))]
+    )
+    spot = tested.spot(index, theirs, gap * 0.75)
+    tested.faults.append(
+        Fault(
+            "regression",
+            "less-accurate",
+            expected,
+            actual,
+            int(worse.sum()),
+            ulp if scored else None,
+            index,
+            worse,
+            tuple(bands),
+            spot,
+        )
+    )

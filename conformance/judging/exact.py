@@ -1,0 +1,59 @@
+"""The elements that a report names. mpmath settles each of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import mpmath
+
+from cases.dtypes import Array, hex_bits
+from conformance.judging.judgement import decimal
+from oracles.formats import Real
+from oracles.functions import Function
+from oracles.grading import Yardstick
+from oracles.vendor import TOLERANCES
+from reports.accuracy import LARGEST_ERROR, Sample
+
+
+@dataclass(frozen=True)
+class Exact:
+    x: Array
+    got: Array
+    true: Real
+    yardstick: Yardstick
+
+    @staticmethod
+    def of(function: Function, x: Array, got: Array, index: int, yardstick: Yardstick) -> Exact:
+        return Exact(x[index, ...].copy(), got[index, ...].copy(), function.exact(x[index]), yardstick)
+
+    @property
+    def ulp(self) -> float:
+        return min(abs(float(self.yardstick.exact_error(self.got[()], self.true))), LARGEST_ERROR)
+
+    @property
+    def expected(self) -> str:
+        rounded = self.yardstick.out.round(self.true)
+        if rounded == 0 or not math.isfinite(rounded):
+            return str(rounded)
+        return str(mpmath.nstr(mpmath.mpmathify(self.true), 20 if self.yardstick.out.precision > 24 else 11))
+
+    def sample(self) -> Sample:
+        return Sample(
+            input=decimal(self.x),
+            input_hex=hex_bits(self.x),
+            got=decimal(self.got),
+            got_hex=hex_bits(self.got),
+            expected=self.expected,
+        )
+
+    def tolerance(self) -> float:
+        """Around the rounded truth, for a program that has no mpmath."""
+        rounded, yardstick = self.yardstick.out.round(self.true), self.yardstick
+        if not math.isfinite(rounded):
+            return 0
+        if math.isinf(yardstick.limit):
+            vendor = TOLERANCES[yardstick.coarser.name]
+            return vendor.atol + vendor.rtol * abs(rounded)
+        allowed = yardstick.limit * max(float(yardstick.coarser.ulp(self.true)), yardstick.smallest_ulp)
+        return allowed + float(abs(mpmath.fsub(rounded, self.true)))

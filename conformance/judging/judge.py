@@ -1,0 +1,124 @@
+"""Judges what a backend did with a Call: status first, then memory, then values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cases.call import Call
+from cases.operators import OPERATOR_OF
+from cases.products import Target
+from cases.profiles import Profile
+from cases.rules import Expectation
+from cases.truth import Copied, Mapped, Multiplied
+from conformance.backends.protocol import Observation, Outcome
+from conformance.judging import copied, mapped, memory, multiplied
+from conformance.judging.judgement import Fault, Judgement
+from conformance.judging.tally import Tally
+from reports.verdict import NOT_ON_THIS_LINE
+
+_MESSAGE_LIMIT = 600
+
+
+@dataclass(frozen=True)
+class Judge:
+    target: Target
+    profile: Profile
+    strict: bool = False
+
+    def expect(self, call: Call) -> Expectation:
+        return OPERATOR_OF[call.api].expectation(call, self.target)
+
+    def reason_not_to_send(self, call: Call, expectation: Expectation) -> str:
+        if OPERATOR_OF[call.api].support(self.target.line, self.target.docs) == "no":
+            return NOT_ON_THIS_LINE
+        if not self.target.aclnn and (expectation.broken or expectation.unsafe):
+            return "aclnn's status codes do not apply to this backend"
+        return ""
+
+    def judge(
+        self, call: Call, expectation: Expectation, observation: Observation, tally: Tally | None = None
+    ) -> Judgement:
+        judgement = self.judge_all_but_values(call, expectation, observation)
+        if judgement.executed:
+            self._judge_values(judgement, tally)
+        if self.strict:
+            judgement.faults += judgement.deviating
+        return judgement
+
+    def judge_all_but_values(
+        self, call: Call, expectation: Expectation, observation: Observation
+    ) -> Judgement:
+        judgement = Judgement(call, expectation, observation)
+        outcome = observation.outcome
+        if outcome.fatal:
+            judgement.faults.append(
+                Fault(
+                    outcome.fatal,
+                    outcome.cause or outcome.fatal,
+                    "a status",
+                    f"{outcome.cause}{_said(outcome)}",
+                )
+            )
+        elif outcome.skipped:
+            judgement.status_verdict, judgement.note = "skipped", outcome.skipped
+        elif outcome.missing:
+            judgement.status_verdict, judgement.note = "unspecified", outcome.message
+            if not expectation.excused_refusal:
+                judgement.faults.append(Fault("status", "missing-symbol", "the entry point", outcome.message))
+        else:
+            self._judge_status(judgement)
+            if not outcome.run_status:
+                memory.judge(judgement)
+        return judgement
+
+    def _judge_status(self, judgement: Judgement) -> None:
+        expectation, outcome = judgement.expectation, judgement.observation.outcome
+        verdict = judgement.status_verdict = expectation.verdict(outcome.status)
+        documented = " or ".join(map(str, expectation.documented))
+        expected, actual = (
+            f"status {documented}, since {expectation.reason}",
+            f"status {outcome.status}{_said(outcome)}",
+        )
+        if verdict == "fail":
+            cause = (
+                f"gives-{outcome.status}-for-{expectation.documented[0]}"
+                if outcome.status
+                else f"accepts-{expectation.broken[0].id}"
+            )
+            judgement.faults.append(Fault("status", cause, expected, actual))
+        elif verdict == "deviation":
+            judgement.deviate(Fault("status", expectation.deviations[outcome.status].id, expected, actual))
+        elif verdict == "unspecified":
+            where = "this product line" if expectation.valid else f"the status when {expectation.reason}"
+            judgement.note = f"status {outcome.status}; the page is silent on {where}"
+        if outcome.status or judgement.call.stage1_only:
+            return
+        judgement.executed = not outcome.run_status
+        if outcome.run_status and expectation.valid and not expectation.excused_refusal:
+            actual = f"status {outcome.run_status} from stage 2{_said(outcome)}"
+            judgement.faults.append(Fault("status", f"stage-2-gives-{outcome.run_status}", "success", actual))
+        elif outcome.run_status:
+            # Expm1 and Prod notice only in stage 2 that no kernel exists for a call that was never promised.
+            judgement.status_verdict, judgement.note = (
+                "unspecified",
+                f"stage 2 refused it with {outcome.run_status}",
+            )
+
+    def _judge_values(self, judgement: Judgement, tally: Tally | None) -> None:
+        call = judgement.call
+        if judgement.status_verdict == "fail" or not call.output.size:
+            return
+        truth = OPERATOR_OF[call.api].truth(call, self.target)
+        if isinstance(truth, Mapped):
+            mapped.judge(
+                judgement, truth, mapped.yardstick_for(call, truth, self.target, self.profile), tally
+            )
+        elif isinstance(truth, Multiplied):
+            multiplied.judge(judgement, truth, self.target, self.profile, tally)
+        elif isinstance(truth, Copied):
+            copied.judge(judgement, truth, tally)
+
+
+def _said(outcome: Outcome) -> str:
+    text = " ".join(outcome.message.split())[:_MESSAGE_LIMIT].encode(errors="replace").decode()
+    return f" ({text})" if text else ""

@@ -1,0 +1,129 @@
+"""What the judge says about one call."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cases.call import Call
+from cases.dtypes import Array, hex_bits, raw
+from cases.layouts import prefill
+from cases.rules import Expectation
+from cases.waivers import FailureKind
+from conformance.backends.protocol import Observation
+from reports.records import Spot, Verdict
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    kind: FailureKind
+    cause: str
+    expected: str
+    actual: str
+    count: int = 1
+    ulp: float | None = None
+    index: int | None = None
+    """The worst element of the output, counted through its view."""
+    wrong: Array | None = None
+    """Which of the output's elements have this fault."""
+    bands: tuple[str, ...] = ()
+    """Of the inputs that have it; the worst one's comes first."""
+    spot: Spot | None = None
+    remark: str = ""
+
+    @property
+    def name(self) -> tuple[FailureKind, str]:
+        return self.kind, self.cause
+
+    def describe(self, call: Call) -> str:
+        return f"{call}: expected {self.expected}; got {self.actual}" + (
+            f". {self.remark}" if self.remark else ""
+        )
+
+
+@dataclass(eq=False)
+class Judgement:
+    call: Call
+    expectation: Expectation
+    observation: Observation
+    status_verdict: Verdict = "pass"
+    faults: list[Fault] = field(default_factory=list)
+    deviations: Counter[str] = field(default_factory=Counter)
+    deviating: list[Fault] = field(default_factory=list)
+    """The deviations, as the faults that --strict makes of them."""
+    note: str = ""
+    undefined: bool = False
+    """Mathematics gives the call no single value."""
+    executed: bool = False
+    errors: Array | None = None
+    """An elementwise call's absolute ULP errors: Inf for a deviation, NaN where there is none."""
+    baseline: Judgement | None = None
+    about_the_other: str = ""
+    """In a differential run: how the other backend was wrong."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.faults:
+            return "fail"
+        return "deviation" if self.deviations else "unspecified" if self.undefined else self.status_verdict
+
+    def result(self) -> Array:
+        """The output's elements as the call left them, flat."""
+        return self.call.output.view(self.observation.storages[self.call.signature.output]).reshape(-1)
+
+    def deviate(self, fault: Fault) -> None:
+        self.deviations[fault.cause] += fault.count
+        self.deviating.append(fault)
+
+    def spot(self, index: int, right: Array, tolerance: float | None = None) -> Spot:
+        position = self.call.output.position(index)
+        return Spot(
+            tensor=self.call.signature.output, position=position, bits=hex_bits(right), tolerance=tolerance
+        )
+
+    def without_unwritten(self, got: Array, wrong: Array, right: Callable[[int], Spot | None]) -> Array:
+        """Report the wrong elements that still hold their prefill, and return the other wrong ones."""
+        if self.call.signature.in_place or not wrong.any():
+            return wrong
+        unwritten = wrong & (raw(got) == raw(prefill(self.call.output.dtype)))
+        if count := int(np.count_nonzero(unwritten)):
+            index = int(unwritten.argmax())
+            actual = (
+                f"{count} of {got.size} elements still as they were prefilled, the first at index {index}"
+            )
+            self.faults.append(
+                Fault(
+                    "memory",
+                    "unwritten",
+                    "every element of out written",
+                    actual,
+                    count,
+                    index=index,
+                    wrong=unwritten,
+                    spot=right(index),
+                )
+            )
+        return np.asarray(wrong & ~unwritten)
+
+
+def show(element: Array) -> str:
+    """An element in decimal and in hex."""
+    return f"{decimal(element)} ({hex_bits(element)})"
+
+
+def decimal(element: Array) -> str:
+    """Enough digits to name the element exactly."""
+    value = np.asarray(element).reshape(())
+    if value.dtype == np.bool_:
+        return {0: "False", 1: "True"}.get(int(raw(value)), "neither False nor True")
+    with np.errstate(invalid="ignore"):
+        return str(
+            (
+                value.astype(np.float32)
+                if value.dtype.itemsize == 2 and value.dtype.kind not in "iu"
+                else value
+            )[()]
+        )

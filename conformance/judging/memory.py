@@ -1,0 +1,50 @@
+"""Checks that a call wrote nowhere but in its output's view."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cases.call import Tensor
+from cases.dtypes import Array, hex_bits, raw
+from conformance.judging.judgement import Fault, Judgement
+from reports.records import Spot
+
+
+def same_bits(first: Array, second: Array) -> bool:
+    width = "u8" if first.nbytes % 8 == 0 else "u1"
+    return bool(np.array_equal(first.view(width), second.view(width)))
+
+
+def judge(judgement: Judgement) -> None:
+    call = judgement.call
+    for name, tensor in call.tensors.items():
+        after = judgement.observation.storages[name]
+        is_output = name == call.signature.output
+        if is_output and judgement.executed:
+            if tensor.is_dense and same_bits(tensor.storage[tensor.size :], after[tensor.size :]):
+                continue
+            after = _with_view_restored(tensor, after)
+        if same_bits(tensor.storage, after):
+            continue
+        changed = np.flatnonzero(raw(tensor.storage) != raw(after))
+        first = int(changed[0])
+        if not judgement.executed:
+            cause, expected = "written-by-stage-1", f"{name} untouched, since stage 2 never ran"
+        elif is_output:
+            cause, expected = "stray-write", f"nothing written outside {name}'s view"
+        else:
+            cause, expected = "input-changed", f"{name} unchanged"
+        actual = f"{changed.size} elements changed, the first at storage index {first}, to {hex_bits(after[first, ...])}"
+        spot = Spot(tensor=name, position=first, bits=hex_bits(tensor.storage[first, ...]))
+        judgement.faults.append(Fault("memory", cause, expected, actual, changed.size, spot=spot))
+    for name in judgement.observation.outcome.overruns:
+        cause = "workspace-overrun" if name == "workspace" else "stray-write"
+        judgement.faults.append(
+            Fault("memory", cause, f"nothing written past the end of {name}", "a write beyond its allocation")
+        )
+
+
+def _with_view_restored(tensor: Tensor, after: Array) -> Array:
+    restored = after.copy()
+    tensor.view(raw(restored))[...] = tensor.view(raw(tensor.storage))
+    return restored

@@ -1,0 +1,101 @@
+"""Judges the values of a call that multiplies."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cases import deviations
+from cases.deviations import Deviation
+from cases.dtypes import DTYPES, Array, hex_bits
+from cases.products import Target
+from cases.profiles import Profile
+from cases.truth import Multiplied
+from conformance.judging.judgement import Fault, Judgement, decimal, show
+from conformance.judging.product_rulings import Ruling, rule_on, vendor_errors_of
+from conformance.judging.tally import Tally, histogram
+from oracles.formats import FORMATS
+from reports.accuracy import LARGEST_ERROR, Band, Sample, length_band
+from reports.records import Spot
+
+
+def judge(
+    judgement: Judgement, truth: Multiplied, target: Target, profile: Profile, tally: Tally | None
+) -> None:
+    got, dtype = judgement.result(), judgement.call.output.dtype
+    rulings = [
+        rule_on(row, got[index, ...], dtype, truth, target, profile) for index, row in enumerate(truth.rows)
+    ]
+    length = truth.rows.shape[1]
+    if tally:
+        for index, ruling in enumerate(rulings):
+            _record(tally, ruling, got[index, ...], dtype, length)
+
+    def fault(cause: str, where: Array) -> Fault:
+        index = int(where.argmax())
+        ruling, row = rulings[index], truth.rows[index]
+        factors = ", ".join(
+            decimal(row[k, ...]) for k in range(min(length, 6))
+        ) + f", ... ({length} factors)" * (length > 6)
+        errors = [rulings[k].ulp for k in np.flatnonzero(where)]
+        ulp = None if None in errors else max(abs(error or 0) for error in errors)
+        expected = f"the product of [{factors}] = {show(ruling.right)}" + (
+            f" within {ruling.tolerance:.3g}" if ruling.tolerance else ""
+        )
+        actual = show(got[index, ...]) + (f", {abs(ruling.ulp):.6g} ULP off" if ruling.ulp else "")
+        return Fault("value", cause, expected, actual, int(where.sum()), ulp, index, where, spot=spot(index))
+
+    def spot(index: int) -> Spot:
+        return judgement.spot(index, rulings[index].right, rulings[index].tolerance)
+
+    verdicts = [ruling.verdict for ruling in rulings]
+    unsettled = np.array([verdict != "right" for verdict in verdicts])
+    if DTYPES[dtype].size == 1 and dtype != "bool":  # any byte, the prefill too, can be an undefined result
+        unsettled &= np.array([verdict == "wrong" for verdict in verdicts])
+    wrong = judgement.without_unwritten(got, unsettled, spot) & np.array(
+        [verdict == "wrong" for verdict in verdicts]
+    )
+    if wrong.any():
+        judgement.faults.append(fault(f"wrong-{DTYPES[dtype].kind}-product", wrong))
+    for deviation in dict.fromkeys(verdict for verdict in verdicts if isinstance(verdict, Deviation)):
+        judgement.deviate(fault(deviation.id, np.array([verdict == deviation for verdict in verdicts])))
+    if "undefined" in verdicts:
+        judgement.undefined, judgement.note = (
+            True,
+            "the order of multiplication, or an undefined cast, decides the product",
+        )
+
+
+def _record(tally: Tally, ruling: Ruling, got: Array, dtype: str, length: int) -> None:
+    if ruling.verdict == "undefined":
+        return
+    band = Band(
+        band=length_band(length),
+        count=1,
+        failed=ruling.verdict == "wrong",
+        flushed=ruling.verdict == deviations.FLUSHED,
+    )
+    sample = Sample(
+        input=f"{length} factors",
+        input_hex="",
+        got=decimal(got),
+        got_hex=hex_bits(got),
+        expected=decimal(ruling.right),
+    )
+    if ruling.ulp is None:
+        band.rounded = int(ruling.verdict == "right")
+        if band.failed and DTYPES[dtype].kind in ("float", "complex"):
+            band.special, band.special_example = 1, sample
+    else:
+        size, fmt = abs(ruling.ulp), FORMATS[DTYPES[dtype].component]
+        vendor = vendor_errors_of(got, ruling.right, fmt)
+        band.scored = band.sampled = 1
+        band.max_ulp, band.sum_ulp, band.sum_signed, band.worst = size, size, ruling.ulp, sample
+        band.rounded, band.histogram, band.vendor_format = (
+            int(size <= 0.5),
+            histogram(np.array([size])),
+            fmt.name,
+        )
+        band.vendor_missed, band.vendor_over_cap = int(vendor.missed.any()), int(vendor.over_cap.any())
+        band.vendor_sum = band.vendor_max = float(np.fmin(vendor.relative.max(), LARGEST_ERROR))
+        tally.plot(max(length - 1, 0).bit_length(), size)
+    tally.add(band)

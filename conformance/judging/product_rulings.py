@@ -1,0 +1,189 @@
+"""Rules on one product: integers and bools exactly, floats by a bound that holds in any order."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import mpmath
+import numpy as np
+
+from cases import deviations
+from cases.deviations import Deviation
+from cases.dtypes import DTYPES, Array, convert, raw
+from cases.products import Target
+from cases.profiles import Profile
+from cases.truth import Multiplied
+from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
+from oracles.grading import widen
+from oracles.product import FloatProduct, binary_range, bool_product, float_product, integer_product
+from oracles.vendor import VendorErrors, vendor_errors
+from reports.accuracy import LARGEST_ERROR
+
+
+@dataclass(frozen=True)
+class Ruling:
+    verdict: Literal["right", "wrong", "undefined"] | Deviation
+    right: Array
+    ulp: float | None = None
+    """Signed, where the result is real."""
+    tolerance: float | None = None
+
+
+def rule_on(
+    row: Array, got: Array, dtype: str, truth: Multiplied, target: Target, profile: Profile
+) -> Ruling:
+    with np.errstate(all="ignore"):
+        if row.dtype.kind == "c" and DTYPES[dtype].kind != "complex":
+            if row.imag.any():
+                return Ruling("undefined", convert(0, dtype))
+            row = row.real
+        if dtype == "bool":
+            return _rule_bool(row, got, truth, target)
+        if DTYPES[dtype].kind == "integer":
+            return _rule_integer(row, got, dtype, truth)
+        rulings = []
+        for factors in _casts(row, FORMATS[DTYPES[dtype].component], DTYPES[dtype].kind == "complex"):
+            rulings.append(_FloatRule(got, dtype, truth, target, profile).rule(factors))
+            if rulings[-1].verdict == "right":
+                return rulings[-1]
+        return next((ruling for ruling in rulings if ruling.verdict != "wrong"), rulings[0])
+
+
+def _rule_bool(row: Array, got: Array, truth: Multiplied, target: Target) -> Ruling:
+    values = widen(row, np.float64)
+    right = np.array(bool_product(values))
+    if raw(got) == raw(right):
+        return Ruling("right", right)
+    if raw(got) <= 1 and target.saturating and not np.isfinite(values).all():
+        return Ruling("undefined", right)
+    lowest, highest = binary_range(values)
+    strays = lowest <= FLOAT32.emin if right else highest >= FLOAT32.emax or not np.isfinite(values).all()
+    excused = truth.bool_in_float32 and raw(got) <= 1 and strays
+    return Ruling(deviations.PROD_BOOL_IN_FLOAT if excused else "wrong", right)
+
+
+def _rule_integer(row: Array, got: Array, dtype: str, truth: Multiplied) -> Ruling:
+    limits = np.iinfo(got.dtype)
+    if row.dtype.kind not in "iub":
+        row = np.trunc(widen(row, np.float64))
+        if not ((row >= limits.min) & (row < limits.max + 1.0)).all():
+            return Ruling("undefined", convert(0, dtype))
+    factors = row.astype(got.dtype)
+    right = integer_product(factors)
+    if got == right:
+        return Ruling("right", right)
+    if truth.bytes_in_float16 and limits.bits == 8:
+        wide = factors.astype(np.float64)
+        if binary_range(wide)[1] >= 16 or wide.prod() != right:
+            return Ruling(deviations.PROD_BYTES_IN_HALF, right)
+    return Ruling("wrong", right)
+
+
+def _casts(row: Array, out: Format, is_complex: bool) -> Iterator[Array]:
+    """The factors as a library may see them: cast to the result's dtype, cast by way of float32, or not cast."""
+    parts = [row.real, row.imag] if row.dtype.kind == "c" else [row]
+    wide = [
+        widen(part, np.longdouble if row.dtype.kind in "iu" and row.dtype.itemsize == 8 else np.float64)
+        for part in parts
+    ]
+    for steps in ((out,), (FLOAT32, out) if out != FLOAT64 else (out,), (FLOAT64,)):
+        cast = [functools.reduce(lambda values, fmt: fmt.rounded(values), steps, part) for part in wide]
+        factors = cast[0].astype(np.complex128 if is_complex else np.float64)
+        if len(cast) == 2:
+            factors.imag = cast[1]
+        yield factors
+
+
+@dataclass(frozen=True)
+class _FloatRule:
+    got: Array
+    dtype: str
+    truth: Multiplied
+    target: Target
+    profile: Profile
+
+    @property
+    def out(self) -> Format:
+        return FORMATS[DTYPES[self.dtype].component]
+
+    @property
+    def rounded_to(self) -> Format:
+        return FORMATS[DTYPES[self.truth.rounded_to].component]
+
+    @property
+    def accumulator(self) -> Format:
+        return FLOAT64 if self.out == FLOAT64 else FLOAT32
+
+    def rule(self, factors: Array) -> Ruling:
+        product = float_product(factors, self.accumulator)
+        true = product.value
+        is_complex = isinstance(true, mpmath.mpc)
+        rounded = (
+            complex(self.out.round(true.real), self.out.round(true.imag))
+            if is_complex
+            else self.out.round(true)
+        )
+        ruling = Ruling("wrong", convert(rounded, self.dtype), tolerance=0)
+        got = complex(self.got) if self.got.dtype.kind == "c" else float(self.got)
+        saturated = self.target.saturating and (product.may_overflow or not np.isfinite(factors).all())
+        if product.order_decides or saturated:
+            return replace(ruling, verdict="undefined")
+        if isinstance(true, float) and not math.isfinite(true):
+            ruling = replace(ruling, verdict="right" if repr(got) == repr(true) else "wrong")
+        else:
+            ruling = self._rule_finite(product, got, ruling)
+        has_subnormal = ((factors != 0) & (np.abs(factors) < self.rounded_to.smallest_normal)).any()
+        tiny = abs(true) - product.tolerance < self.rounded_to.smallest_normal
+        if ruling.verdict == "wrong" and got == 0 and (has_subnormal or product.may_underflow or tiny):
+            return replace(ruling, verdict=deviations.FLUSHED, ulp=None)
+        return ruling
+
+    def _rule_finite(self, product: FloatProduct, got: complex, ruling: Ruling) -> Ruling:
+        true, fmt = product.value, self.rounded_to
+        with mpmath.workprec(300):
+            tolerance = product.tolerance
+            if true != 0 and (fmt != self.accumulator or abs(true) < fmt.smallest_normal):
+                tolerance += fmt.ulp(abs(true) + tolerance) / 2
+            ruling = replace(
+                ruling,
+                tolerance=min(float(tolerance + (fmt.ulp(abs(true)) / 2 if tolerance else 0)), LARGEST_ERROR),
+            )
+            finite = math.isfinite(got.real) and math.isfinite(got.imag)
+            if finite:
+                error = max(min(fmt.error(got, true), LARGEST_ERROR), -LARGEST_ERROR)
+                ruling = replace(ruling, ulp=error)
+                if abs(mpmath.mpmathify(got) - true) <= tolerance or (
+                    self.profile.vendor and self._vendor_accepts(ruling)
+                ):
+                    wrong_zero = (
+                        isinstance(got, float)
+                        and got == 0
+                        and np.signbit(got) != np.signbit(float(ruling.right))
+                    )
+                    return replace(
+                        ruling,
+                        verdict=deviations.ZERO_SIGN if wrong_zero else "right",
+                        tolerance=None if wrong_zero else ruling.tolerance,
+                    )
+            huge = math.isinf(got.real) or (self.target.saturating and abs(got) >= fmt.largest / 2)
+            if isinstance(got, float) and huge and (got > 0) == (true > 0):
+                reach = abs(true) + product.tolerance
+                if math.isinf(self.out.round(reach)):
+                    return replace(ruling, verdict="right", ulp=None)
+                if math.isinf(fmt.round(reach)):
+                    return replace(ruling, verdict=deviations.COMPUTE_RANGE, ulp=None)
+        return ruling
+
+    def _vendor_accepts(self, ruling: Ruling) -> bool:
+        errors = vendor_errors_of(self.got, ruling.right, self.rounded_to)
+        return bool(np.isfinite(ruling.right)) and not (errors.missed.any() or errors.over_cap.any())
+
+
+def vendor_errors_of(got: Array, right: Array, fmt: Format) -> VendorErrors:
+    """A complex result counts as its two parts."""
+    got, right = (widen(np.atleast_1d(value).view(value.real.dtype), np.float64) for value in (got, right))
+    return vendor_errors(got, right, fmt)

@@ -1,0 +1,125 @@
+"""Adds graded results up into the accuracy figures of one check."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+
+import numpy as np
+
+from cases.dtypes import Array
+from conformance.judging.exact import Exact
+from oracles.functions import Function
+from oracles.grading import Grade, Grades, Yardstick, widen
+from oracles.vendor import vendor_errors
+from reports.accuracy import (
+    BAND_EDGES,
+    BANDS,
+    HISTOGRAM_EDGES,
+    LARGEST_ERROR,
+    SAMPLED_FIELDS,
+    Band,
+    band_order,
+    combined,
+)
+
+_CURVE_DETAIL = 160  # beyond 2^±160, a point of the curve stands for 16 binades
+
+
+def band_indices(x: Array) -> Array:
+    """Indices into BANDS. NaN sorts last, beside Inf."""
+    return np.searchsorted(BAND_EDGES, np.abs(widen(x, np.float64)), side="right")
+
+
+def histogram(sizes: Array) -> list[int]:
+    above = [sizes.size, *(int(np.count_nonzero(sizes > edge)) for edge in HISTOGRAM_EDGES), 0]
+    return [more - fewer for more, fewer in itertools.pairwise(above)]
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._parts: dict[str, list[Band]] = defaultdict(list)
+        self._screened_worst: dict[str, float] = {}
+        self.curve: dict[int, float] = {}
+        self.sample: Tally | None = None
+        """Where set, the histogram and the vendor's figures come from it alone."""
+
+    def add(self, band: Band) -> None:
+        self._parts[band.band].append(band)
+
+    def plot(self, power: int, ulp: float) -> None:
+        power = power if abs(power) <= _CURVE_DETAIL else power // 16 * 16
+        self.curve[power] = max(self.curve.get(power, 0), float(f"{ulp:.4g}"))
+
+    def bands(self) -> list[Band]:
+        bands = [combined(name, self._parts[name]) for name in sorted(self._parts, key=band_order)]
+        if self.sample is None:
+            return bands
+        samples = {band.band: band.model_dump(include=SAMPLED_FIELDS) for band in self.sample.bands()}
+        return [band.model_copy(update=samples.get(band.band)) for band in bands]
+
+    def add_grades(
+        self, grades: Grades, yardstick: Yardstick, function: Function, x: Array, got: Array
+    ) -> None:
+        """`x` and `got` are the graded arrays in their own dtypes."""
+        magnitudes = np.abs(grades.x).astype(np.float64, copy=False)
+        first, last = band_indices(np.array([magnitudes.min(), magnitudes.max()]))
+        if first == last and not np.isnan(magnitudes).any():
+            self._add_band(BANDS[first], grades, yardstick, function, x, got)
+        else:
+            indices = band_indices(magnitudes)
+            for index in np.flatnonzero(np.bincount(indices)):
+                inside = indices == index
+                self._add_band(
+                    BANDS[index], grades.subset(inside), yardstick, function, x[inside], got[inside]
+                )
+        plotted = ~np.isnan(grades.error) & (magnitudes > 0) & (magnitudes < np.inf)
+        if plotted.any():
+            powers = np.frexp(magnitudes[plotted])[1] - 1
+            largest = np.full(powers.max() - powers.min() + 1, -1.0)
+            np.maximum.at(
+                largest, powers - powers.min(), np.minimum(np.abs(grades.error[plotted]), LARGEST_ERROR)
+            )
+            for offset in np.flatnonzero(largest >= 0):
+                self.plot(int(powers.min() + offset), float(largest[offset]))
+
+    def _add_band(
+        self, name: str, grades: Grades, yardstick: Yardstick, function: Function, x: Array, got: Array
+    ) -> None:
+        scored = np.flatnonzero(~np.isnan(grades.error))
+        part = grades if scored.size == x.size else grades.subset(scored)
+        errors = np.clip(part.error, -LARGEST_ERROR, LARGEST_ERROR)
+        sizes = np.abs(errors)
+        by_grade = np.bincount(grades.grade, minlength=len(Grade)).tolist()
+        vendor = vendor_errors(part.got, part.true, yardstick.coarser)
+        relative = np.minimum(vendor.relative, LARGEST_ERROR)
+        counts = histogram(sizes)
+        matching_specials = by_grade[Grade.OK] - int(np.count_nonzero(part.grade == Grade.OK))
+        band = Band(
+            band=name,
+            count=x.size,
+            scored=scored.size,
+            sum_ulp=float(sizes.sum()),
+            sum_signed=float(errors.sum()),
+            rounded=counts[0] + matching_specials,
+            failed=by_grade[Grade.INACCURATE] + by_grade[Grade.SPECIAL],
+            special=by_grade[Grade.SPECIAL],
+            flushed=by_grade[Grade.FLUSHED],
+            limit=yardstick.limit if math.isfinite(yardstick.limit) else None,
+            sampled=x.size,
+            histogram=counts,
+            vendor_format=yardstick.coarser.name,
+            vendor_missed=int(np.count_nonzero(vendor.missed)),
+            vendor_over_cap=int(np.count_nonzero(vendor.over_cap)),
+            vendor_sum=float(relative.sum()),
+            vendor_max=float(relative.max(initial=0)),
+        )
+        if scored.size and sizes.max() > self._screened_worst.get(name, -1):
+            self._screened_worst[name] = float(sizes.max())
+            worst = Exact.of(function, x, got, int(scored[sizes.argmax()]), yardstick)
+            band.max_ulp, band.worst = worst.ulp, worst.sample()
+        if band.special:
+            first = int((grades.grade == Grade.SPECIAL).argmax())
+            band.special_example = Exact.of(function, x, got, first, yardstick).sample()
+        self.add(band)

@@ -1,0 +1,1 @@
+"""Proof of what the suite catches: faulty backends that must fail, and legal ones that must pass."""

@@ -1,0 +1,154 @@
+"""Backends that differ from the NumPy backend in ways that the suite must allow."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cases.call import Call
+from cases.dtypes import DTYPES, FLOATS, Array, convert
+from conformance.backends.numpy_backend import IMPLEMENTATIONS, operator_name
+from conformance.selfcheck.operator_faults import product
+from conformance.selfcheck.specimen import Altered, Specimen, moved
+from oracles.formats import FORMATS
+
+_ELEMENTWISE = "expm1 log1p exp2"
+_FUNCTIONS = {"Expm1": np.expm1, "Log1p": np.log1p, "Exp2": np.exp2}
+
+
+def _accurately(values: Array, call: Call) -> Array:
+    wide = values.astype(np.float64).astype(np.longdouble if "float64" in call.dtypes else np.float64)
+    return np.asarray(_FUNCTIONS[operator_name(call)](wide))
+
+
+def _just_inside(values: Array, call: Call) -> Array:
+    """Up to 3.5 ULP, or 1.5 in 16 bits, toward zero: the gaps that way are never wider."""
+    source, out = call.dtypes
+    if source != out:
+        return _accurately(values, call)
+    rounded = convert(_accurately(values, call), out).reshape(-1)
+    return moved(rounded, -3 if DTYPES[out].size > 2 else -1).reshape(values.shape)
+
+
+def _vector_and_tail(values: Array, call: Call) -> Array:
+    result = IMPLEMENTATIONS[operator_name(call)].kernel(values, call).reshape(-1)
+    tail = result.size // 16 * 16
+    result[tail:] = moved(_accurately(values, call).astype(result.dtype).reshape(-1)[tail:], -1)
+    return np.asarray(result.reshape(values.shape))
+
+
+def _vendor_pipeline(values: Array, call: Call) -> Array:
+    """A cast to the compute dtype, a kernel whose result has that dtype, and a cast to out's."""
+    (source, out), name = call.dtypes, operator_name(call)
+    compute = source if source in FLOATS else out if name == "Log1p" else "float32"
+    compute = "float32" if (name, source) == ("Exp2", "bfloat16") else compute
+    return convert(_accurately(convert(values, compute), call), compute).astype(np.float64)
+
+
+def _flushing(backend: Altered, call: Call) -> None:
+    backend.honestly(call)
+    if call.output.dtype in FLOATS:
+        result = call.output.view()
+        result[np.abs(result) < FORMATS[call.output.dtype].smallest_normal] = 0
+
+
+def _saturating(backend: Altered, call: Call) -> None:
+    backend.honestly(call)
+    if DTYPES[call.output.dtype].kind in ("float", "complex"):
+        result = call.output.view()
+        largest = FORMATS[DTYPES[call.output.dtype].component].largest
+        wide = result.astype(np.complex128 if result.dtype.kind == "c" else np.float64)
+        result[...] = np.nan_to_num(wide, posinf=largest, neginf=-largest)
+
+
+def _pairwise(factors: Array) -> Array:
+    while factors.size > 1:
+        half = factors.size // 2
+        factors = np.append(factors[:half] * factors[half : 2 * half], factors[2 * half :])
+    return factors
+
+
+def _largest_first(factors: Array) -> Array:
+    return factors[np.argsort(np.abs(factors))[::-1]]
+
+
+def _rescaled_log1p(x: Array, y: Array) -> Array:
+    u = 1 + x
+    return np.where(
+        u == 1, x, np.where(np.isinf(u), y, np.log(u.astype(np.float64)).astype(x.dtype) * (x / (u - 1)))
+    )
+
+
+def _reduced_expm1(x: Array, y: Array) -> Array:
+    """Range reduction and a polynomial within 2 of zero, in the style of the Ascend 950 kernel."""
+    k = np.where(np.abs(x) < 0.4, 0, np.rint(x * np.float32(1.442695))).astype(np.float32)
+    r = (x - k * np.float32(0.693359375)) + k * np.float32(2.12194440e-4)
+    tail = np.polyval(
+        np.array([1 / 40320, 1 / 5040, 1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2], np.float32), r
+    ).astype(np.float32)
+    return np.where(
+        (np.abs(x) <= 2) & (x != 0), np.exp2(k) * (r + r * r * tail) + (np.exp2(k) - 1), y
+    ).astype(y.dtype)
+
+
+LEGAL = [
+    Specimen(
+        "just-inside-the-limit",
+        _ELEMENTWISE,
+        "up to 3.5 ULP off, or 1.5 in 16 bits",
+        compute=_just_inside,
+        legal=True,
+    ),
+    Specimen(
+        "vector-and-tail-differ",
+        _ELEMENTWISE,
+        "the tail's code rounds differently",
+        compute=_vector_and_tail,
+        legal=True,
+    ),
+    Specimen(
+        "vendor-compute-dtypes",
+        _ELEMENTWISE,
+        "the vendor's casts before and after the kernel",
+        compute=_vendor_pipeline,
+        legal=True,
+    ),
+    Specimen(
+        "flushed-subnormals",
+        _ELEMENTWISE + " prod",
+        "subnormal results become +0",
+        execute=_flushing,
+        legal=True,
+    ),
+    Specimen(
+        "saturation-mode",
+        _ELEMENTWISE + " prod",
+        "Inf becomes the largest value, and NaN 0",
+        execute=_saturating,
+        legal=True,
+        saturating=True,
+    ),
+    Specimen(
+        "log1p-rescaled",
+        "log1p",
+        "ln(u) x / (u - 1), the vendor's algorithm",
+        "float32",
+        values=_rescaled_log1p,
+        legal=True,
+    ),
+    Specimen(
+        "expm1-range-reduction",
+        "expm1",
+        "range reduction and a polynomial, as on Ascend 950",
+        "float32",
+        values=_reduced_expm1,
+        legal=True,
+    ),
+    Specimen("prod-pairwise", "prod", "multiplies as a tree", compute=product(_pairwise), legal=True),
+    Specimen(
+        "prod-largest-first",
+        "prod",
+        "multiplies the largest factors first",
+        compute=product(_largest_first),
+        legal=True,
+    ),
+]

@@ -1,0 +1,269 @@
+"""Faults that only a product or a pad can have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cases.call import PARAM_INVALID, Call
+from cases.dtypes import DTYPES, Array, raw
+from conformance.backends.numpy_backend import accumulable
+from conformance.selfcheck.specimen import Altered, Specimen, changed
+
+Compute = Callable[[Array, Call], Array]
+
+
+def product(arrange: Callable[[Array], Array]) -> Compute:
+    """An honest product of the factors as `arrange` leaves them."""
+
+    def compute(values: Array, call: Call) -> Array:
+        factors = arrange(accumulable(values, call).reshape(-1))
+        return np.asarray(np.prod(factors, dtype=factors.dtype))
+
+    return compute
+
+
+def _through_logarithms(factors: Array) -> Array:
+    return np.exp(np.log(factors).sum(keepdims=True)) if factors.dtype.kind == "f" else factors
+
+
+def _in_own_dtype(values: Array, call: Call) -> Array:
+    """One factor at a time, as a kernel without a wide accumulator would."""
+    factors = values.reshape(-1).astype(DTYPES[call.output.dtype].numpy)
+    return np.asarray(np.multiply.accumulate(factors, dtype=factors.dtype)[-1] if factors.size else 1)
+
+
+def _integers_in(floats: type[np.floating[Any]]) -> Compute:
+    def compute(values: Array, call: Call) -> Array:
+        small = DTYPES[call.output.dtype].kind == "integer" and values.size <= 2
+        return (
+            np.asarray(np.prod(values.astype(floats)).astype(np.int64))
+            if small
+            else product(np.asarray)(values, call)
+        )
+
+    return compute
+
+
+def _bool_by_wrapping(values: Array, call: Call) -> Array:
+    return (
+        np.asarray(np.prod(values, dtype=values.dtype))
+        if call.output.dtype == "bool"
+        else product(np.asarray)(values, call)
+    )
+
+
+def _pad(change: Callable[[Array, Array, tuple[int, ...]], Array]) -> Compute:
+    """`change` gets the input's bits, the honest result's, and the padding."""
+
+    def compute(values: Array, call: Call) -> Array:
+        return change(raw(values), _wrapped(raw(values), call["padding"]), call["padding"]).view(values.dtype)
+
+    return compute
+
+
+def _wrapped(bits: Array, padding: tuple[int, ...], mode: Any = "wrap") -> Array:
+    return np.asarray(np.pad(bits, [(0, 0)] * (bits.ndim - 2) + [padding[2:], padding[:2]], mode=mode))
+
+
+def _zeroed(region: Callable[[Array, tuple[int, ...]], Any]) -> Compute:
+    def change(bits: Array, result: Array, padding: tuple[int, ...]) -> Array:
+        result[region(result, padding)] = 0
+        return result
+
+    return _pad(change)
+
+
+def _one_sided_pad_unwritten(backend: Altered, call: Call) -> None:
+    left, right = call["padding"][:2]
+    edge = call.output.view()[..., : left if not right else 0]
+    before = edge.copy()
+    backend.honestly(call)
+    edge[...] = before
+
+
+def _oversized_accepted(call: Call, honest: int) -> int:
+    return 0 if honest == PARAM_INVALID and call["padding"][:2] == (5, 3) else honest
+
+
+def _through_arithmetic(values: Array, call: Call) -> Array:
+    return _wrapped(values + values.dtype.type(0), call["padding"])
+
+
+FAULTS = [
+    Specimen(
+        "prod-by-logarithms",
+        "prod",
+        "exp of a sum of logarithms: NaN for a negative factor",
+        compute=product(_through_logarithms),
+    ),
+    Specimen(
+        "prod-zero-is-skipped",
+        "prod",
+        "a zero factor is left out",
+        compute=product(lambda factors: factors[factors != 0]),
+    ),
+    Specimen(
+        "prod-nan-is-skipped",
+        "prod",
+        "a NaN factor is left out",
+        compute=product(lambda factors: factors[factors == factors]),
+    ),
+    Specimen(
+        "prod-casts-last",
+        "prod",
+        "multiplies int8 as int8, and widens afterwards",
+        "int8",
+        compute=lambda values, call: np.asarray(np.prod(values, dtype=np.int8)),
+    ),
+    Specimen(
+        "prod-int32-in-float32",
+        "prod",
+        "multiplies int32 as float32",
+        "int32",
+        compute=_integers_in(np.float32),
+    ),
+    Specimen(
+        "prod-int64-in-float64",
+        "prod",
+        "multiplies int64 as float64",
+        "int64",
+        compute=_integers_in(np.float64),
+    ),
+    Specimen(
+        "prod-bfloat16-accumulator",
+        "prod",
+        "accumulates bfloat16 in bfloat16",
+        "bfloat16",
+        compute=_in_own_dtype,
+    ),
+    Specimen(
+        "prod-float16-accumulator", "prod", "accumulates float16 in float16", "float16", compute=_in_own_dtype
+    ),
+    Specimen(
+        "prod-float64-in-float32",
+        "prod",
+        "rounds float64 factors to float32",
+        "float64",
+        compute=lambda values, call: product(np.asarray)(values.astype(np.float32), call),
+    ),
+    Specimen(
+        "prod-bool-by-wrapping",
+        "prod",
+        "a bool result is false when the integer product wraps to 0",
+        "int32",
+        compute=_bool_by_wrapping,
+    ),
+    Specimen(
+        "prod-conjugates",
+        "prod",
+        "conjugates complex factors past the 64th",
+        "complex64",
+        compute=product(lambda factors: np.append(factors[:64], factors[64:].conj())),
+    ),
+    Specimen(
+        "prod-tail-padded-with-zero",
+        "prod",
+        "a tail of one is padded with zeros",
+        compute=product(
+            lambda factors: factors * 0 if factors.size % 16 == 1 and factors.size > 16 else factors
+        ),
+    ),
+    Specimen(
+        "prod-drops-a-block",
+        "prod",
+        "drops 8 factors in the middle of a long product",
+        "float32",
+        compute=product(lambda factors: np.delete(factors, slice(131072, 131080))),
+    ),
+    Specimen(
+        "prod-repeats-a-factor",
+        "prod",
+        "counts one factor twice where two cores meet",
+        "float16",
+        compute=product(lambda factors: np.append(factors, factors[4096:4097])),
+    ),
+    Specimen(
+        "prod-offset-ignored",
+        "prod",
+        "reads from the start of the storage",
+        execute=lambda backend, call: backend.honestly(changed(call, "input", offset=0)),
+    ),
+    Specimen(
+        "prod-empty-unwritten",
+        "prod",
+        "an empty product is never written",
+        execute=lambda backend, call: backend.honestly(call) if call.input.size else None,
+    ),
+    Specimen(
+        "prod-empty-refused",
+        "prod",
+        "an empty product is refused",
+        status=lambda call, honest: honest or (0 if call.input.size else PARAM_INVALID),
+    ),
+    Specimen(
+        "pad-reflects",
+        "circular_pad2d",
+        "reflects in place of wrapping",
+        compute=_pad(lambda bits, result, padding: _wrapped(bits, padding, "symmetric")),
+    ),
+    Specimen(
+        "pad-sides-swapped",
+        "circular_pad2d",
+        "swaps left and right",
+        compute=_pad(lambda bits, result, pads: _wrapped(bits, (pads[1], pads[0], *pads[2:]))),
+    ),
+    Specimen(
+        "pad-corner-zero",
+        "circular_pad2d",
+        "leaves one corner zero",
+        compute=_zeroed(lambda result, pads: (..., slice(pads[2]), slice(pads[0]))),
+    ),
+    Specimen(
+        "pad-planes-past-cores",
+        "circular_pad2d",
+        "loses the plane after the 48th",
+        compute=_zeroed(lambda result, pads: slice(48, 49)),
+    ),
+    Specimen(
+        "pad-wide-side",
+        "circular_pad2d",
+        "a side pad over 32 bytes is cut short",
+        compute=_zeroed(lambda result, pads: (..., slice(32 // result.itemsize, pads[0]))),
+    ),
+    Specimen(
+        "pad-near-width-limit",
+        "circular_pad2d",
+        "loses the last column at the widest legal row",
+        compute=_zeroed(lambda result, pads: (..., slice(98176 // result.itemsize - 2, None))),
+    ),
+    Specimen(
+        "pad-one-sided-unwritten",
+        "circular_pad2d",
+        "a pad opposite a 0 is never written",
+        execute=_one_sided_pad_unwritten,
+    ),
+    Specimen(
+        "pad-through-arithmetic",
+        "circular_pad2d",
+        "adds 0, which loses -0 and quiets NaN",
+        "float32",
+        compute=_through_arithmetic,
+    ),
+    Specimen(
+        "pad-accepts-oversized",
+        "circular_pad2d",
+        "wraps more than once, where it must refuse",
+        status=_oversized_accepted,
+    ),
+    Specimen(
+        "pad-crop-unwritten",
+        "circular_pad2d",
+        "accepts a pad opposite a crop, and leaves cells unwritten",
+        status=lambda call, honest: (
+            0 if honest == PARAM_INVALID and call["padding"][:2] == (3, -3) else honest
+        ),
+    ),
+]

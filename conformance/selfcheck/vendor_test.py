@@ -1,0 +1,48 @@
+"""The vendor's own acceptance test, as its standard prescribes it, for comparison with the suite."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from cases.call import Call, Signature
+from cases.dtypes import DTYPES, FLOATS, convert
+from cases.layouts import TIGHT
+from cases.operators.base import Operator, Problem
+from cases.products import Target
+from cases.randomness import Stream
+from conformance.judging.judgement import Judgement
+from oracles.formats import FORMATS
+
+_SIZES = (1, 32, 1000, 4096, 65537)
+_CASES_EACH = 4
+
+
+def vendor_calls(operator: Operator, signature: Signature, target: Target, stream: Stream) -> Iterator[Call]:
+    """Dense tensors: half uniform in [-5, 5] and half normal, plus empty, boundary, NaN and Inf cases."""
+    for pair in operator.pairs(signature, target):
+        dtype = pair[0]
+        if pair[1] != operator.natural_output(dtype):
+            continue
+        rows = [stream.uniform(size, -5, 5) for size in _SIZES for _ in range(_CASES_EACH)]
+        rows += [
+            stream.uniform(1, -5, 5) + stream.uniform(1, 0.1, 2) * stream.normal(len(row))
+            for row in list(rows)
+        ]
+        if dtype in FLOATS:
+            rows += [
+                np.full(32, value)
+                for value in (math.nan, math.inf, -math.inf, FORMATS[dtype].largest, -FORMATS[dtype].largest)
+            ]
+        shapes = [operator.shape_of_size(len(row)) for row in rows]
+        for row, shape in (*zip(rows, shapes, strict=True), (np.zeros(0), operator.empty_shapes()[0])):
+            values = np.resize(np.abs(row) if DTYPES[dtype].numpy.kind == "u" else row, shape)
+            problem = Problem(convert(values, dtype), operator.draw_attributes(shape, dtype, stream))
+            yield operator.build(signature, pair, problem, TIGHT, TIGHT)
+
+
+def vendor_notices(judgement: Judgement) -> bool:
+    """It compares outputs once, and looks at no other memory."""
+    return any(fault.kind != "memory" or fault.cause == "unwritten" for fault in judgement.faults)

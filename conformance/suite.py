@@ -1,0 +1,96 @@
+"""The conformance suite, as pytest collects it. `conformance.plugin` makes this file yield the checks."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from conformance.backends.child import die_with_parent
+from conformance.backends.protocol import BackendError
+from conformance.conductor import Assignment
+from conformance.plan import plan
+from conformance.runner import Runner, Task
+from oracles.functions import OracleError
+from reports.verdict import fails
+
+NODE_ID = "conformance/suite.py"  # the same on every host, wherever the package is installed
+
+
+class Worker:
+    """The pytest plugin of a process that runs checks."""
+
+    def __init__(self, assignment: Assignment, card: int, tasks: list[Task] | None = None) -> None:
+        done = set(assignment.done)
+        self.tasks = [
+            task
+            for task in tasks or plan(assignment.options, assignment.environment)
+            if task.check.id not in done
+        ]
+        self.runner = Runner(assignment.options, assignment.environment, assignment.against, card)
+
+    @staticmethod
+    def under_xdist(assignment: str, card: int) -> Worker:
+        die_with_parent(os.getppid())
+        return Worker(Assignment.model_validate_json(assignment), card)
+
+    def pytest_collect_file(self, file_path: Any, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path.name != "suite.py" or not file_path.samefile(__file__):
+            return None
+        return Suite.from_parent(parent, path=file_path, nodeid=NODE_ID, worker=self)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, Any]:
+        report = yield
+        if isinstance(item, CheckItem) and call.when == "call":
+            # xdist carries a report's attributes to the controller.
+            report.aclnn_result, report.aclnn_stop = item.result_json, item.stop
+            item.result_json = ""
+        return report
+
+    def pytest_sessionfinish(self) -> None:
+        self.runner.close()
+
+
+class Suite(pytest.File):
+    def __init__(self, *, worker: Worker, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._worker = worker
+
+    def collect(self) -> Iterator[pytest.Item]:
+        for task in self._worker.tasks:
+            yield CheckItem.from_parent(self, name=task.check.id, task=task, runner=self._worker.runner)
+
+
+class CheckItem(pytest.Item):
+    def __init__(self, *, task: Task, runner: Runner, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._task, self._runner = task, runner
+        self.result_json = self.stop = ""
+
+    def runtest(self) -> None:
+        try:
+            result = self._runner.run(self._task)
+        except (BackendError, OracleError) as error:
+            self.stop = str(error)
+            raise
+        self.result_json = result.model_dump_json(exclude_defaults=True)
+        if fails(result):
+            pytest.fail(result.message, pytrace=False)
+        if result.verdict == "skipped":
+            pytest.skip(result.message)
+        if result.verdict == "waived":
+            pytest.xfail(result.message)
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> str:
+        if excinfo.errisinstance(pytest.fail.Exception) or self.stop:
+            return str(excinfo.value)
+        return "".join(traceback.format_exception(excinfo.value, limit=-8))
+
+    def reportinfo(self) -> tuple[os.PathLike[str], int, str]:
+        return self.path, 0, self.name

@@ -1,0 +1,169 @@
+"""A trial gathers what the calls of one check showed into one Result."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from cases.call import Call
+from cases.checks import Check
+from cases.deviations import DEVIATIONS
+from cases.operators import OPERATOR_OF
+from cases.randomness import Stream
+from cases.waivers import Waiver
+from conformance import evidence
+from conformance.bench import Bench
+from conformance.diagnosis import diagnose
+from conformance.evidence import Evidence
+from conformance.judging.judgement import Fault, Judgement
+from conformance.judging.tally import Tally
+from reports.records import Failure, Result, Verdict
+
+
+@dataclass
+class Casebook:
+    """What one worker knows across its checks."""
+
+    waivers: dict[int, Waiver] = field(default_factory=dict)
+    """Those that apply to this SoC and release, by their index in the file."""
+    investigates: bool = True
+    shown: dict[tuple[str, ...], float] = field(default_factory=dict)
+    """The faults that have a reproducer, and the largest error among those."""
+    stateless: set[tuple[str, ...]] = field(default_factory=set)
+    """The faults that a single call was seen to show on a fresh backend."""
+
+    def waiver_for(self, call: Call, fault: Fault) -> int | None:
+        covering = (
+            index
+            for index, waiver in self.waivers.items()
+            if waiver.covers(call.api, call.dtypes[0], fault.kind, fault.ulp)
+        )
+        return next(covering, None)
+
+
+class Trial:
+    def __init__(self, check: Check, bench: Bench, casebook: Casebook, seed: int) -> None:
+        self.check, self.bench, self.stream = check, bench, Stream(seed, check.id)
+        self.tally = Tally() if check.kind in ("value", "sweep") else None
+        self.details: dict[str, str] = {}
+        self.notes: Counter[str] = Counter()
+        self.fatal: Fault | None = None
+        self._casebook = casebook
+        self._verdicts: Counter[Verdict] = Counter()
+        self._deviations: Counter[str] = Counter()
+        self._failures: dict[tuple[object, ...], Failure] = {}
+        self._elements = 0
+        self._last: Judgement | None = None
+
+    def run_calls(self) -> None:
+        """The usual procedure. It ends at a crash or a hang, which the next calls would only repeat."""
+        first: dict[int, tuple[Call, Judgement]] = {}
+        for call in self.check.calls(self.stream):
+            judgement = self.send(call, first[id(call)][1] if id(call) in first else None)
+            if self.check.kind == "determinism":
+                first.setdefault(id(call), (call, judgement))
+            if self.fatal or (judgement.faults and not self._casebook.investigates):
+                return
+
+    def send(self, call: Call, earlier: Judgement | None = None) -> Judgement:
+        history = tuple(self.bench.history)
+        judgement = self.bench.attempt(call, self.tally, earlier)
+        self.record(judgement, history)
+        return judgement
+
+    def record(self, judgement: Judgement, history: Sequence[Call] = ()) -> None:
+        """Count a call, and look into any fault that it has."""
+        self.count(judgement)
+        for fault in diagnose(self.bench, judgement):
+            failure = self.fail(judgement, fault)
+            if failure.waiver is None and self._casebook.investigates:
+                self._investigate(failure, Evidence(judgement, fault), history)
+
+    def count(self, judgement: Judgement) -> None:
+        self._last = judgement
+        self._verdicts[judgement.verdict] += 1
+        self._deviations.update(judgement.deviations)
+        self._elements += judgement.call.input.size if judgement.executed else 0
+        if judgement.note:
+            self.notes[judgement.note] += 1
+        if judgement.about_the_other:
+            self.details.setdefault("other backend", judgement.about_the_other)
+
+    def fail(self, judgement: Judgement, fault: Fault) -> Failure:
+        call = judgement.call
+        if fault.kind in ("crash", "hang"):
+            self.fatal = fault
+        waiver = self._casebook.waiver_for(call, fault)
+        new = Failure(
+            kind=fault.kind,
+            cause=fault.cause,
+            api=call.api,
+            dtype=call.dtypes[0],
+            out_dtype=call.dtypes[1],
+            message=fault.describe(call),
+            count=0,
+            ulp=fault.ulp,
+            waiver=waiver,
+        )
+        failure = self._failures.setdefault(
+            (fault.name, call.api, call.dtypes, waiver, fault.bands[:1], fault.ulp is None), new
+        )
+        failure.count += fault.count
+        failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))
+        if (fault.ulp or 0) > (failure.ulp or 0):
+            failure.ulp = fault.ulp
+            failure.message = failure.message if failure.reproducer else new.message
+        return failure
+
+    def _investigate(self, failure: Failure, original: Evidence, history: Sequence[Call]) -> None:
+        """Shrinking is slow, so each fault gets it once, and again only when a larger error turns up."""
+        book, fault = self._casebook, original.fault
+        name = (OPERATOR_OF[failure.api].name, *fault.name)
+        key = (*name, *fault.bands[:1])
+        if key in book.shown and not (
+            fault.bands and name in book.stateless and (fault.ulp or 0) > book.shown[key]
+        ):
+            return
+        book.shown[key] = fault.ulp or 0
+        found = evidence.shrunk(self.bench, original.judgement, fault)
+        if name in book.stateless:
+            found = replace(found, confirmed=True)
+        else:
+            found = evidence.confirmed(self.bench, found, original, history)
+        if found.confirmed and not found.before and found.repeat == 1:
+            book.stateless.add(name)
+        failure.reproducer, failure.message = found.reproducer(self.bench), found.message
+
+    def result(self) -> Result:
+        check, failures = self.check, list(self._failures.values())
+        standing = [failure for failure in failures if failure.waiver is None]
+        faults = [failure for failure in standing if failure.cause not in DEVIATIONS]
+        verdict: Verdict
+        if faults:
+            verdict, message = "fail", max(faults, key=lambda failure: failure.ulp or 0).message
+        elif failures and not standing:
+            verdict, message = "waived", failures[0].message
+        elif self._deviations:
+            verdict, message = "deviation", " ".join(DEVIATIONS[name].summary for name in self._deviations)
+        else:
+            verdict = next((each for each in _BEST_FIRST if self._verdicts[each]), "skipped")
+            message = "; ".join(itertools.islice(self.notes, 1 if verdict == "skipped" else 3))
+            message = message if verdict != "pass" else ""
+        result = Result(
+            id=check.id, api=check.api, kind=check.kind, verdict=verdict, message=message, failures=failures
+        )
+        result.dtype, result.out_dtype = check.pair
+        result.calls, result.elements = self._verdicts.total(), self._elements
+        result.deviations, result.details = dict(self._deviations), self.details
+        if self.tally:
+            result.accuracy, result.curve = self.tally.bands(), self.tally.curve
+        if self._last and check.kind in ("status", "case") and verdict != "skipped":
+            outcome = self._last.observation.outcome
+            result.status = None if outcome.fatal or outcome.missing else outcome.status
+            result.expected = self._last.expectation.documented
+        return result
+
+
+_BEST_FIRST: tuple[Verdict, ...] = ("pass", "unspecified")
