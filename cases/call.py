@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -36,11 +37,11 @@ class Signature:
     def named(self, *kinds: ParamKind) -> list[str]:
         return [name for name, kind in self.params if kind in kinds]
 
-    @property
+    @cached_property
     def input(self) -> str:
         return self.named("in", "inout")[0]
 
-    @property
+    @cached_property
     def output(self) -> str:
         return self.named("out", "inout")[0]
 
@@ -141,7 +142,7 @@ class Call:
         tensor: Tensor = self[self.signature.output]
         return tensor
 
-    @property
+    @cached_property
     def tensors(self) -> dict[str, Tensor]:
         return {name: value for name, value in self.args.items() if isinstance(value, Tensor)}
 

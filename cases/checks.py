@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from cases import boundaries, compose
-from cases.call import OUT_PARAMETERS, Call, Shape, Signature
+from cases.call import OUT_PARAMETERS, SUCCESS, Call, Shape, Signature
 from cases.dtypes import DTYPES, FLOATS
 from cases.layouts import DENSE, TIGHT, VIEWS, Layout
 from cases.levels import Level, by_level
@@ -41,7 +41,9 @@ class Check:
     name: str
     pair: Pair = ("", "")
     calls: Calls = lambda stream: ()
-    """Within one check, a Call that is yielded again must give the same bits again."""
+    """In a determinism check, a Call that is yielded again must give the same bits again."""
+    measured: bool = False
+    """Its results go into the accuracy figures."""
 
     @property
     def id(self) -> str:
@@ -52,6 +54,8 @@ class Check:
 def checks_of(operator: Operator, signature: Signature, target: Target, level: Level) -> Iterator[Check]:
     yield from _status_checks(operator, signature)
     yield from value_checks(operator, signature, target, level)
+    if level != "smoke":
+        yield from _checks_if_accepted(operator, signature, target)
     pairs = operator.pairs(signature, target)
     for pair in _layout_pairs(operator, pairs, level):
         yield from _Layouts(operator, signature, pair, level).checks()
@@ -62,8 +66,35 @@ def value_checks(operator: Operator, signature: Signature, target: Target, level
         return (operator.build(signature, pair, problem) for problem in problems(stream))
 
     for pair in operator.pairs(signature, target):
+        if level == "smoke" and pair[1] != operator.natural_output(pair[0]):
+            continue  # its status check judges a few values
         for name, problems in operator.value_sets(signature, pair, level).items():
-            yield Check(signature.api, "value", name, pair, functools.partial(calls, pair, problems))
+            # The neighbours are drawn from a few values, which would weigh too much in a mean.
+            yield Check(
+                signature.api,
+                "value",
+                name,
+                pair,
+                functools.partial(calls, pair, problems),
+                name != "neighbours",
+            )
+
+
+def _checks_if_accepted(operator: Operator, signature: Signature, target: Target) -> Iterator[Check]:
+    """The vendor's source accepts some dtype pairs that the page forbids. Their values must be right too."""
+
+    def calls(pair: Pair, stream: Stream) -> Iterator[Call]:
+        for count in (2, 2, 3, 4, 5, 9, 33, 70, 1025, 4099):
+            shape = operator.shape_of_size(count)
+            values = operator.draw_values(pair, math.prod(shape), stream, stream, None).reshape(shape)
+            yield operator.build(signature, pair, Problem(values, operator.plain_attributes(shape)))
+
+    for pair in all_pairs(signature):
+        if (
+            "complex32" not in pair
+            and SUCCESS in operator.expectation(operator.plain_call(signature, pair), target).deviations
+        ):
+            yield Check(signature.api, "value", "if-accepted", pair, functools.partial(calls, pair))
 
 
 def _status_checks(operator: Operator, signature: Signature) -> Iterator[Check]:
@@ -179,7 +210,8 @@ class _Layouts:
 
     def views(self, stream: Stream) -> Iterator[Call]:
         """Each view on the input alone, on the output alone, and on both."""
-        for shape in map(self.at_rank, ((5,), (4, 4), (3, 5, 17), (2, 3, 4, 8))):
+        shapes = ((4, 4), (3, 5, 17), (5,), (2, 3, 4, 8))
+        for shape in map(self.at_rank, shapes[: 4 if self.main and self.level != "smoke" else 2]):
             for layout in VIEWS.values():
                 yield self.call(stream, shape, layout, layout)
                 if not self.signature.in_place:

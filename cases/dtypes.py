@@ -77,6 +77,7 @@ _ALIASES = {
 ACL_FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "HWCN": 16, "NDHWC": 27, "NCDHW": 30, "NC": 35, "NCL": 47}
 PRIVATE_FORMATS = {"NC1HWC0": 3, "FRACTAL_Z": 4, "FRACTAL_NZ": 29, "NDC1HWC0": 32}
 ACL_FORMATS |= PRIVATE_FORMATS
+_PLAIN_BITS = {size: np.dtype(f"u{size}" if size <= 8 else "V16") for size in (1, 2, 4, 8, 16)}
 
 
 def dtype_code(name: str) -> int:
@@ -93,8 +94,7 @@ def parse_dtype(text: str) -> str:
 
 def raw(values: Array) -> Array:
     """The same elements as plain bits, so that comparing and copying them changes no NaN."""
-    size = values.dtype.itemsize
-    return values.view(f"u{size}" if size <= 8 else f"V{size}")
+    return values.view(_PLAIN_BITS[values.dtype.itemsize])
 
 
 def convert(values: Any, dtype: str) -> Array:

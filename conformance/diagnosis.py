@@ -60,7 +60,7 @@ def _diagnose(bench: Bench, judgement: Judgement, fault: Fault) -> Fault:
             bands=(),
             remark="The same call was right when sent again",
         )
-    if fault.index is None or not judgement.expectation.valid:
+    if fault.index is None:
         return fault
     if not all(tensor.is_dense for tensor in call.tensors.values()) and not _wrong_at(
         bench.attempt(densely(call)), fault.index
@@ -92,4 +92,4 @@ def _has(judgement: Judgement, fault: Fault) -> bool:
 
 
 def _wrong_at(judgement: Judgement, index: int) -> bool:
-    return any(fault.wrong is not None and fault.wrong[index] for fault in judgement.faults)
+    return any(fault.wrong is not None and fault.wrong[index : index + 1].any() for fault in judgement.faults)

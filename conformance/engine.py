@@ -15,6 +15,15 @@ from conformance.controller import Controller
 from reports.run import Run
 
 # Each is one word: xdist takes any argument that names a file for something to copy to its hosts.
+_UNWANTED = (
+    "cacheprovider",
+    "logging",
+    "warnings",
+    "hypothesispytest",
+    "unraisableexception",
+    "threadexception",
+    "junitxml",
+)
 _ARGUMENTS = [
     *(
         "--pyargs",
@@ -23,14 +32,7 @@ _ARGUMENTS = [
         "--noconftest",
         "--import-mode=importlib",
     ),
-    *(
-        "-pconformance.plugin",
-        "-pxdist",
-        "-pno:cacheprovider",
-        "-pno:logging",
-        "-pno:warnings",
-        "-pno:hypothesispytest",
-    ),
+    *("-pconformance.plugin", "-pxdist", *(f"-pno:{name}" for name in _UNWANTED)),
     *("--assert=plain", "--capture=no", "--tb=no", "--quiet"),
 ]
 _ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}

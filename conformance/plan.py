@@ -118,7 +118,7 @@ class _Planner:
     def accuracy(self) -> Iterator[Task]:
         for operator, signature in self._entry_points():
             checks = value_checks(operator, signature, self._target, self._options.level)
-            yield from (Task(check) for check in checks if self._wanted(check.pair[0]))
+            yield from (Task(check) for check in checks if check.measured and self._wanted(check.pair[0]))
         if self._options.exhaustive:
             sweeps = list(self._sweeps(in_place_too=False))
             if not sweeps:
@@ -136,7 +136,11 @@ class _Planner:
             ):
                 for shard in range(sweep.SHARDS):
                     check = Check(
-                        signature.api, "sweep", f"{shard * 2**32 // sweep.SHARDS:08x}", ("float32", "float32")
+                        signature.api,
+                        "sweep",
+                        f"{shard * 2**32 // sweep.SHARDS:08x}",
+                        ("float32", "float32"),
+                        measured=True,
                     )
                     yield Task(check, partial(sweep.sweep, signature, shard))
 
@@ -181,7 +185,10 @@ class _Planner:
     def judge(self) -> Iterator[Task]:
         assert self._options.dump
         call, result = dumps.load_dump(self._options.dump, self._target)
-        yield Task(Check(call.api, "value", "dump", call.dtypes), partial(dumps.judge_dump, call, result))
+        yield Task(
+            Check(call.api, "value", "dump", call.dtypes, measured=True),
+            partial(dumps.judge_dump, call, result),
+        )
 
     def selfcheck(self) -> Iterator[Task]:
         from conformance.selfcheck.examine import tasks

@@ -46,7 +46,7 @@ class Casebook:
 class Trial:
     def __init__(self, check: Check, bench: Bench, casebook: Casebook, seed: int) -> None:
         self.check, self.bench, self.stream = check, bench, Stream(seed, check.id)
-        self.tally = Tally() if check.kind in ("value", "sweep") else None
+        self.tally = Tally() if check.measured else None
         self.details: dict[str, str] = {}
         self.notes: Counter[str] = Counter()
         self.fatal: Fault | None = None

@@ -147,12 +147,12 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
     excuse(huge & same_sign & _overflow(true, yardstick.compute, yardstick)[0], Grade.RANGE)
     cast_overflows = np.isfinite(x) & (np.abs(x) > yardstick.compute.largest)
     if cast_overflows.any():
-        ceiling = yardstick.compute.largest if yardstick.saturating else np.inf
-        after_cast = function.screen(np.copysign(ceiling, x))
-        excuse(
-            cast_overflows & np.isinf(yardstick.compute.rounded(x)) & _near(got, after_cast, yardstick),
-            Grade.RANGE,
-        )
+        cast_overflows &= np.isinf(yardstick.compute.rounded(x))
+        unbounded = function.screen(np.copysign(np.inf, x))
+        as_cast = np.isinf(unbounded) & huge & (np.signbit(got) == np.signbit(unbounded))
+        if yardstick.saturating:
+            as_cast |= _near(got, function.screen(np.copysign(yardstick.compute.largest, x)), yardstick)
+        excuse(cast_overflows & (as_cast | _near(got, unbounded, yardstick)), Grade.RANGE)
     normal = max(yardstick.out.smallest_normal, yardstick.compute.smallest_normal)
     excuse(
         (got == 0) & (np.abs(true) - min(yardstick.limit, 64) * yardstick.smallest_ulp < normal),

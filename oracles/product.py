@@ -15,12 +15,9 @@ _BITS = 256  # kept of a long product: a million truncations still leave 200 goo
 
 def integer_product(factors: Array) -> Array:
     """The product in the factors' own integer type, wrapping."""
-    modulus = 1 << (8 * factors.dtype.itemsize)
-    values, counts = np.unique(factors, return_counts=True)
-    product = 1
-    for value, count in zip(values.tolist(), counts.tolist(), strict=True):
-        product = product * (value if count == 1 else pow(value, count, modulus)) % modulus
-    return np.array(product, f"u{factors.dtype.itemsize}").view(factors.dtype)
+    # Unsigned arithmetic is exact modulo 2^64, and so modulo every smaller power of two.
+    with np.errstate(over="ignore"):
+        return np.asarray(np.multiply.reduce(factors.astype(np.uint64))).astype(factors.dtype)
 
 
 def bool_product(factors: Array) -> bool:
@@ -113,18 +110,24 @@ def _complex_product(factors: Array, accumulator: Format) -> tuple[Real, int]:
     fractions, exponents = np.frexp(np.abs(factors.real + factors.imag))
     trivial = on_axis & (fractions == 0.5)
     turns = int(np.rint(np.angle(factors[trivial]) / (np.pi / 2)).sum())
+    real, imaginary = ((1, 0), (0, 1), (-1, 0), (0, -1))[turns % 4]
+    exponent, norm = int((exponents[trivial] - 1).sum(dtype=np.int64)), 1
     others = factors[~trivial].tolist()
+    for factor in others:
+        a, b, power = _gaussian_integer(factor)
+        real, imaginary = real * a - imaginary * b, real * b + imaginary * a
+        surplus = max((abs(real) | abs(imaginary)).bit_length() - _BITS, 0)
+        real, imaginary, exponent = real >> surplus, imaginary >> surplus, exponent + power + surplus
+        # No part of any sub-product exceeds the product of these norms.
+        norm = min(norm * (abs(a) + abs(b)), 2**accumulator.precision)
     with mpmath.workprec(_BITS):
-        scale = mpmath.ldexp(1, int((exponents[trivial] - 1).sum(dtype=np.int64)))
-        value = mpmath.fprod([mpmath.mpc((1, 1j, -1, -1j)[turns % 4]) * scale, *map(mpmath.mpc, others)])
-    exact = len(others) <= accumulator.precision
-    exact = exact and math.prod(map(_integer_norm, others)) < 2**accumulator.precision
-    return value, 0 if exact else max(len(others) - 1, 0)
+        value = mpmath.mpc(mpmath.ldexp(real, exponent), mpmath.ldexp(imaginary, exponent))
+    return value, 0 if norm < 2**accumulator.precision else max(len(others) - 1, 0)
 
 
-def _integer_norm(factor: complex) -> int:
-    """|re| + |im| once the factor is scaled to the smallest Gaussian integer."""
+def _gaussian_integer(factor: complex) -> tuple[int, int, int]:
+    """The smallest a and b, and the power, with factor = (a + bi) * 2^power."""
     (a, p), (b, q) = factor.real.as_integer_ratio(), factor.imag.as_integer_ratio()
-    real, imaginary = abs(a) * q, abs(b) * p
-    common = real | imaginary
-    return (real + imaginary) // (common & -common)
+    a, b = a * q, b * p
+    twos = ((a | b) & -(a | b)).bit_length() - 1
+    return a >> twos, b >> twos, twos + 1 - (p * q).bit_length()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -15,10 +16,6 @@ from reports.text import figure
 Row = dict[Any, Any]
 
 
-def _rows(table: pd.DataFrame) -> list[Row]:
-    return table.to_dict("records")
-
-
 def _error_cell(row: Row) -> Cell:
     if pd.isna(row["max_ulp"]):
         return Cell("exact" if not row["failed"] else f"{row['failed']:,} wrong", row["verdict"])
@@ -28,18 +25,18 @@ def _error_cell(row: Row) -> Cell:
     )
 
 
-def _own_dtype(table: pd.DataFrame) -> pd.DataFrame:
-    """Each float dtype into itself; every pair, in a run that has none of those."""
-    own = table[(table["dtype"] == table["out_dtype"]) & table["dtype"].isin(FLOATS)]
-    return own if len(own) else table
+def _own_dtype(rows: list[Row]) -> list[Row]:
+    """The totals of each float dtype into itself; of every pair, in a run that has none of those."""
+    totals = [row for row in rows if row["band"] == ALL]
+    return [row for row in totals if row["dtype"] == row["out_dtype"] and row["dtype"] in FLOATS] or totals
 
 
 def _pair(row: Row) -> str:
     return str(row["dtype"] if row["dtype"] == row["out_dtype"] else f"{row['dtype']} to {row['out_dtype']}")
 
 
-def _ulp_grid(totals: pd.DataFrame) -> Table:
-    cells = {(row["api"], _pair(row)): _error_cell(row) for row in _rows(totals)}
+def _ulp_grid(totals: list[Row]) -> Table:
+    cells = {(row["api"], _pair(row)): _error_cell(row) for row in totals}
     apis, pairs = (list(dict.fromkeys(key[side] for key in cells)) for side in (0, 1))
     return Table.of(
         ["largest error (ULP)", *pairs],
@@ -55,7 +52,7 @@ def _vendor_cells(row: Row) -> list[Cell]:
     return [Cell(row[name], row[name]) for name in ("vendor_mixed", "vendor_mere_mare")]
 
 
-def _totals(totals: pd.DataFrame) -> Table:
+def _totals(totals: list[Row]) -> Table:
     headers = [
         "entry point",
         "dtype",
@@ -78,7 +75,7 @@ def _totals(totals: pd.DataFrame) -> Table:
             _worst(row),
             *_vendor_cells(row),
         ]
-        for row in _rows(totals)
+        for row in totals
     )
     return Table.of(headers, rows)
 
@@ -87,50 +84,43 @@ def _limit(row: Row) -> str:
     return "-" if pd.isna(row["limit"]) else f"{row['limit']:g}"
 
 
-def _blind_spots(table: pd.DataFrame) -> Iterator[Text]:
-    blind = table[
-        (table["band"] == ALL)
-        & (table["verdict"] == "fail")
-        & (table["vendor_mixed"] == "pass")
-        & table["max_ulp"].notna()
+def _remarks(rows: list[Row]) -> Iterator[Text]:
+    if any(row["band"].startswith("n<=") for row in rows):
+        yield Text("A product's limit grows with its number of factors.")
+    blind = [
+        row for row in rows if (row["band"], row["verdict"], row["vendor_mixed"]) == (ALL, "fail", "pass")
     ]
-    for row in _rows(blind.sort_values("max_ulp", ascending=False, kind="stable")[:1]):
+    if row := max(blind, key=lambda row: row["max_ulp"], default=None):
         yield Text(
             f"{row['api']} on {_pair(row)} passes the vendor's mixed tolerance, yet is {figure(row['max_ulp'])} ULP off."
         )
 
 
 def brief(table: pd.DataFrame, with_worst_inputs: bool) -> Iterator[Section]:
-    if len(table):
-        totals = _own_dtype(table[table["band"] == ALL])
+    if rows := table.to_dict("records"):
         yield Section(
-            "Accuracy", [(_totals if with_worst_inputs else _ulp_grid)(totals), *_blind_spots(table)]
+            "Accuracy", [(_totals if with_worst_inputs else _ulp_grid)(_own_dtype(rows)), *_remarks(rows)]
         )
 
 
 def full(table: pd.DataFrame) -> Iterator[Section]:
-    if not len(table):
+    if not (rows := table.to_dict("records")):
         return
-    blocks: list[Block] = [*_blind_spots(table), _totals(_own_dtype(table[table["band"] == ALL]))]
+    blocks: list[Block] = [*_remarks(rows), _totals(_own_dtype(rows))]
     blocks.append(
         Text(
             "accuracy.csv and report.html have every dtype pair, by band of input magnitude or by a product's length."
         )
     )
-    for api, rows in table.groupby("api", sort=False):
-        pairs = [
-            Section(_pair(_rows(bands)[0]), [_bands(bands)], folded=True)
-            for _, bands in rows.groupby(["dtype", "out_dtype"], sort=False)
-        ]
-        blocks.append(
-            Section(
-                f"{api}: every dtype pair and band", [_totals(rows[rows["band"] == ALL]), *pairs], folded=True
-            )
-        )
+    for api, group in itertools.groupby(rows, lambda row: row["api"]):
+        own = list(group)
+        pairs = [Section(pair, [_bands(bands)], folded=True) for pair, bands in itertools.groupby(own, _pair)]
+        totals = _totals([row for row in own if row["band"] == ALL])
+        blocks.append(Section(f"{api}: every dtype pair and band", [totals, *pairs], folded=True))
     yield Section("Accuracy", blocks)
 
 
-def _bands(table: pd.DataFrame) -> Table:
+def _bands(bands: Iterable[Row]) -> Table:
     headers = [
         "band",
         "count",
@@ -166,6 +156,6 @@ def _bands(table: pd.DataFrame) -> Table:
             *(row[column] or "" for column in HISTOGRAM_COLUMNS),
             row["special_example"],
         ]
-        for row in _rows(table)
+        for row in bands
     )
     return Table.of(headers, rows)

@@ -43,7 +43,7 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     elif obstacles := _obstacles_to_a_certificate(run, deselected):
         info.verdict, info.why = (
             "passed",
-            ["no check failed", *(f"not a certificate: {text}" for text in obstacles)],
+            ["no check failed", f"it is no certificate, because {', and '.join(obstacles)}"],
         )
     else:
         info.verdict, info.why = (

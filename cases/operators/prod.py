@@ -133,7 +133,7 @@ class Prod(Operator):
         return factors.revealing(pair, count, stream)
 
     def order_sensitive(self, pair: Pair, count: int, stream: Stream) -> Array:
-        rounds = all(map(factors.is_inexact, pair)) and count <= 2**17
+        rounds = all(map(factors.is_inexact, pair)) and count <= (2**13 if pair[0] in COMPLEX else 2**17)
         return (factors.inexact if rounds else factors.exact)(pair, count, stream)
 
     def draw_values(

@@ -47,14 +47,6 @@ def _integers_in(floats: type[np.floating[Any]]) -> Compute:
     return compute
 
 
-def _bool_by_wrapping(values: Array, call: Call) -> Array:
-    return (
-        np.asarray(np.prod(values, dtype=values.dtype))
-        if call.output.dtype == "bool"
-        else product(np.asarray)(values, call)
-    )
-
-
 def _pad(change: Callable[[Array, Array, tuple[int, ...]], Array]) -> Compute:
     """`change` gets the input's bits, the honest result's, and the padding."""
 
@@ -150,11 +142,11 @@ FAULTS = [
         compute=lambda values, call: product(np.asarray)(values.astype(np.float32), call),
     ),
     Specimen(
-        "prod-bool-by-wrapping",
+        "prod-bool-skips-tail",
         "prod",
-        "a bool result is false when the integer product wraps to 0",
-        "int32",
-        compute=_bool_by_wrapping,
+        "never looks at the bools after the last whole block",
+        "bool",
+        compute=product(lambda factors: factors[: factors.size // 32 * 32 or None]),
     ),
     Specimen(
         "prod-conjugates",
