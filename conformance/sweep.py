@@ -102,9 +102,13 @@ class Sweeper:
         )
 
     def _level(self, results: Array, level: Array, true: Array) -> Array:
-        """Which level segments hold one result throughout, and a right one."""
+        """Which level segments hold a right result throughout."""
+        if np.isnan(true).all() and np.isnan(results).all():  # whatever their payloads
+            return level
         bits = results.view(np.uint32)
         uniform = level & (bits.min(axis=1) == bits.max(axis=1))
+        # In saturation mode, what is right for a NaN input need not be right below a pole.
+        uniform &= np.isfinite(self._patterns[:1].view(np.float32))
         with np.errstate(all="ignore"):
             pairs = true.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(32) | bits[:, 0]
         for pair in np.unique(pairs[uniform]).tolist():

@@ -62,7 +62,7 @@ def model(function: Function, first: int, segments: int) -> Model:
         smooth &= ((np.abs(in_ulps) > 256) & (size < FLOAT32.largest / 1.001)).all(axis=1)
         same_sign = (np.signbit(true) == np.signbit(true[:, :1])).all(axis=1)
         beyond = (size > 2 * FLOAT32.largest).all(axis=1) | (size < FLOAT32.smallest * 2.0**-40).all(axis=1)
-        level = np.isfinite(x).all(axis=1) & (np.isnan(true).all(axis=1) | (beyond & same_sign))
+        level = np.isnan(true).all(axis=1) | (beyond & same_sign)
     return Model(smooth, level, scale, np.ascontiguousarray(coefficients), true[:, 0])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
@@ -10,6 +11,8 @@ from cases.call import Call
 from conformance.backends.protocol import Backend, Description, Observation, Setup
 from conformance.backends.registry import BackendSpec
 from conformance.backends.supervisor import Supervisor
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Host(Protocol):
@@ -46,6 +49,14 @@ class InProcess:
         self._backend = None
 
 
+def _keep_freed_memory() -> None:
+    """glibc would hand each call's storages back to the kernel, and faulting them in again triples a copy's cost."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 96 * 2**20)
+
+
 def host_for(spec: BackendSpec, setup: Setup, timeout: float) -> Host:
+    _keep_freed_memory()
     setup = replace(setup, options=spec.options)
     return Supervisor(spec, setup, timeout) if spec.is_native else InProcess(lambda: spec.load()(setup))

@@ -57,9 +57,10 @@ def search(source: CallSource, trial: Trial, calls: float = math.inf, clock: Clo
 
     def example(data: st.DataObject) -> None:
         nonlocal made, deaths, largest
+        # Drawn first: Hypothesis takes an example that draws less than before for a flaky one.
+        call = source.draw(Drawn(data))
         if made >= calls or (made >= _FEWEST_CALLS and time.monotonic() > deadline):
             raise _Stop
-        call = source.draw(Drawn(data))
         try:
             judgement = trial.send(call)
         except Exception as error:

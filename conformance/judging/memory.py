@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+
 import numpy as np
 
 from cases.call import Tensor
@@ -9,10 +11,13 @@ from cases.dtypes import Array, hex_bits, raw
 from conformance.judging.judgement import Fault, Judgement
 from reports.records import Spot
 
+_memcmp = ctypes.CDLL(None).memcmp
+_memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+
 
 def same_bits(first: Array, second: Array) -> bool:
-    width = "u8" if first.nbytes % 8 == 0 else "u1"
-    return bool(np.array_equal(first.view(width), second.view(width)))
+    """For two storages, or the same part of each. NumPy would build an array of booleans first."""
+    return first.nbytes == second.nbytes and not _memcmp(first.ctypes.data, second.ctypes.data, first.nbytes)
 
 
 def judge(judgement: Judgement) -> None:
