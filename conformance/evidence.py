@@ -17,6 +17,7 @@ from reports.records import Baseline, Reproducer
 _SHRINK_SECONDS = 8
 _SEARCH_SECONDS = 8
 _MOST_REPEATS = 20_000
+_SMALL_ENOUGH = 64  # elements of a call that hangs; each step of shrinking it costs a whole timeout
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def shrunk(bench: Bench, judgement: Judgement, fault: Fault) -> Evidence:
         if fails(single):
             return best
         suspect = single.input.view()
-    if not call.stage1_only and "complex32" not in call.dtypes:
+    worth_the_wait = fault.kind != "hang" or call.input.size > _SMALL_ENOUGH
+    if worth_the_wait and not call.stage1_only and "complex32" not in call.dtypes:
         Shrinker(call, fails, _SHRINK_SECONDS).shrink(suspect)
     return best
 

@@ -31,6 +31,14 @@ def gather(info: RunInfo, results: Iterable[Result]) -> list[Finding]:
             related = [cluster for cluster in clusters if _overlap(failure, cluster)]
             clusters[:] = [cluster for cluster in clusters if not any(cluster is other for other in related)]
             clusters.append([*(member for cluster in related for member in cluster), (result, failure)])
+    for operator in {key[0] for key in groups}:
+        # A kernel that misreads a view writes beside it, even on a call whose values come out right.
+        misread, stray = (
+            {result.id for cluster in groups[(operator, *name)] for result, _ in cluster}
+            for name in (("layout", "view"), ("memory", "stray-write"))
+        )
+        if stray <= misread:
+            del groups[operator, "memory", "stray-write"]
     findings = (_finding(info, key[0], cluster) for key, clusters in groups.items() for cluster in clusters)
     return sorted(filter(None, findings), key=lambda finding: finding.id)
 
@@ -45,9 +53,8 @@ def _rank(failure: Failure) -> tuple[bool, int, float]:
     """The best example is confirmed, small, and far off."""
     assert failure.reproducer
     size = sum(
-        math.prod(getattr(arg, "shape", ()))
+        max(math.prod(getattr(arg, "shape", ())) for arg in call.args.values())
         for call in failure.reproducer.calls
-        for arg in call.args.values()
     )
     return not failure.reproducer.confirmed, size, -(failure.ulp or 0)
 

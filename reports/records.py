@@ -167,7 +167,7 @@ class Options(BaseModel):
     strict: bool = False
     waivers: list[Waiver] = []
     seed: int = 0
-    timeout: float = 60
+    timeout: float = 30
     cases: list[CaseFile] = []
     exhaustive: bool = False
     against: str | None = None

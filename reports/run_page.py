@@ -14,7 +14,7 @@ from reports import accuracy_sections
 from reports.document import Block, Cell, Code, Facts, Items, Page, Section, Table, Text
 from reports.records import Finding, Result, Verdict
 from reports.run import Run
-from reports.text import figure
+from reports.text import counted, figure
 from reports.verdict import fails
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "waived", "deviation", "pass", "unspecified", "skipped")
@@ -156,7 +156,7 @@ def replay_command(run: Run, finding: Finding) -> str:
 
 def _findings(run: Run, findings: Sequence[Finding]) -> Iterator[Section]:
     def section(finding: Finding) -> Section:
-        extent = f"Seen {finding.count:,} times in {len(finding.checks)} checks" + (
+        extent = f"Seen {counted(finding.count, 'time')} in {counted(len(finding.checks), 'check')}" + (
             f", up to {figure(finding.ulp)} ULP" if finding.ulp else ""
         )
         affected = ", ".join(finding.affected[:8]) + " and more" * (len(finding.affected) > 8)

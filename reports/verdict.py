@@ -8,6 +8,7 @@ from cases.operators import OPERATOR_OF, OPERATORS
 from cases.products import docs_for_release
 from reports.records import Result, RunInfo
 from reports.run import Run
+from reports.text import counted
 
 NOT_ON_THIS_LINE = "the page says that this product line does not support the operator"
 
@@ -22,9 +23,7 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     failing = sum(map(fails, run.records))
     failures = [f"{failing} of {len(run.records)} checks failed"] if failing else []
     if run.finding_records:
-        failures[0] += (
-            f", with {len(run.finding_records)} distinct finding{'s' * (len(run.finding_records) > 1)}"
-        )
+        failures[0] += f", with {counted(len(run.finding_records), 'distinct finding')}"
     if info.options.strict and any(result.deviations for result in run.records):
         failures += ["--strict makes deviations fail"] if failing else []
     info.not_covered = not_covered(run)
@@ -92,9 +91,8 @@ def not_covered(run: Run) -> list[str]:
     lines = []
     for reason in sorted({reason for reason, _ in gaps}):
         operators = sorted(operator for text, operator in gaps if text == reason)
-        lines.append(
-            f"{', '.join(operators)}: {reason} ({sum(gaps[reason, name] for name in operators)} checks)"
-        )
+        checks = counted(sum(gaps[reason, name] for name in operators), "check")
+        lines.append(f"{', '.join(operators)}: {reason} ({checks})")
     for file in run.info.options.cases:
         if file.left_out:
             names = ", ".join(sorted(file.left_out)[:10]) + " and more" * (len(file.left_out) > 10)

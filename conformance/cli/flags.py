@@ -31,7 +31,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "strict": _switch("let listed deviations fail the run"),
     "waivers": _several("FILE", "a TOML file of accepted failures"),
     "seed": _value("N", "seed of the generated inputs (default: 0; random for fuzz)"),
-    "timeout": _value("SECONDS", "how long one call may take before it counts as a hang (default: 60)"),
+    "timeout": _value("SECONDS", "how long one call may take before it counts as a hang (default: 30)"),
     "workers": _value("N", "worker processes on this host, or auto (default: none)"),
     "devices": _value("CARDS", "give each of these cards a worker: 0,1,2,3 or all"),
     "tx": _several("GATEWAY", "a pytest-xdist gateway, such as ssh=HOST//python=PATH"),

@@ -55,7 +55,8 @@ def judge(
         [verdict == "wrong" for verdict in verdicts]
     )
     if wrong.any():
-        judgement.faults.append(fault(f"wrong-{DTYPES[dtype].kind}-product", wrong))
+        family = "float" if DTYPES[dtype].kind in ("float", "complex") else "integer"
+        judgement.faults.append(fault(f"wrong-{family}-product", wrong))
     for deviation in dict.fromkeys(verdict for verdict in verdicts if isinstance(verdict, Deviation)):
         judgement.deviate(fault(deviation.id, np.array([verdict == deviation for verdict in verdicts])))
     if "undefined" in verdicts:
