@@ -11,6 +11,7 @@ from cases.operators.base import Operator
 from cases.operators.circular_pad import CircularPad
 from cases.operators.elementwise import Elementwise, unary_signatures
 from cases.operators.prod import Prod
+from cases.operators.prod_dim import ProdDim
 from cases.products import Docs
 from oracles.formats import FORMATS
 from oracles.functions import EXP2, EXPM1, LOG1P
@@ -84,6 +85,29 @@ _RECORDS = (
         ranks=range(3, 5),
         axes=2,
         omits_same_rank=("9.0",),
+    ),
+    ProdDim(
+        name="prod_dim",
+        page="math/reduce_prod/docs",
+        signatures=(
+            Signature(
+                "aclnnProdDim",
+                (("self", "in"), ("dim", "int"), ("keepDim", "bool"), ("dtype", "dtype"), ("out", "out")),
+            ),
+        ),
+        lines=_ALL_BUT_200I | {"seed": _ALL_BUT_200I["9.1"]},
+        dtypes_only_for_a3=("8.5",),
+        by_default=False,
+    ),
+    # Its page gives 9088 as the 16-bit width limit, which we take for a misprint of the 2d form's 49088.
+    CircularPad(
+        name="circular_pad3d",
+        page="conversion/circular_pad/docs",
+        signatures=(Signature("aclnnCircularPad3d", (("self", "in"), ("padding", "ints"), ("out", "out"))),),
+        lines=_A3_AND_A2,
+        ranks=range(4, 6),
+        axes=3,
+        by_default=False,
     ),
 )
 

@@ -39,6 +39,11 @@ def _prod(values: Array, call: Call) -> Array:
     return np.asarray(np.prod(factors, dtype=factors.dtype))
 
 
+def _prod_dim(values: Array, call: Call) -> Array:
+    factors = np.atleast_1d(accumulable(values, call))
+    return np.asarray(np.prod(factors, call["dim"], factors.dtype)).reshape(call.output.shape)
+
+
 def _circular_pad(values: Array, call: Call) -> Array:
     pads = list(zip(call["padding"][::2], call["padding"][1::2], strict=True))
     return np.pad(raw(values), [(0, 0)] * (values.ndim - len(pads)) + pads[::-1], mode="wrap").view(
@@ -57,6 +62,8 @@ IMPLEMENTATIONS = {
     ),
     "Prod": Implementation(checks.check_prod, _prod, ("200I",)),
     "CircularPad2d": Implementation(checks.circular_pad(2), _circular_pad, _NO_PAD_KERNEL),
+    "ProdDim": Implementation(checks.check_prod_dim, _prod_dim, ("200I",)),
+    "CircularPad3d": Implementation(checks.circular_pad(3), _circular_pad, _NO_PAD_KERNEL),
 }
 
 

@@ -65,6 +65,15 @@ def check_prod(call: Call, setup: Setup) -> None:
     require(call.output.shape == (1,), "out must have shape [1]")
 
 
+def check_prod_dim(call: Call, setup: Setup) -> None:
+    check_product_dtypes(call)
+    shape = list(call.input.shape or (1,))
+    require(-len(shape) <= call["dim"] < len(shape), "dim is out of range")
+    axis = call["dim"] % len(shape)
+    shape[axis : axis + 1] = [1] if call["keepDim"] and call.input.shape else []
+    require(list(call.output.shape) == shape, f"out must have shape {shape}")
+
+
 def circular_pad(axes: int) -> Validator:
     def check(call: Call, setup: Setup) -> None:
         source, out = call.input, call.output

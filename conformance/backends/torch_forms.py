@@ -41,7 +41,9 @@ _FORMS = {
     **_unary("Log1p"),
     **_unary("Exp2"),
     "aclnnProd": TorchForm("prod", ("self",), {"dtype": "dtype"}, returns_result=True),
+    "aclnnProdDim": TorchForm("prod", ("self", "dim", "keepDim"), {"dtype": "dtype"}, returns_result=True),
     "aclnnCircularPad2d": _PAD,
+    "aclnnCircularPad3d": _PAD,
 }
 
 
