@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from cases.call import Call
@@ -10,6 +11,8 @@ from cases.operators import OPERATOR_OF
 from cases.operators.base import Problem
 from conformance.bench import Bench
 from conformance.judging.judgement import Fault, Judgement
+
+_SLIGHTLY_WRONG_ULP = 64
 
 
 def alone(call: Call, index: int) -> Call:
@@ -60,7 +63,8 @@ def _diagnose(bench: Bench, judgement: Judgement, fault: Fault) -> Fault:
             bands=(),
             remark="The same call was right when sent again",
         )
-    if fault.index is None:
+    # A view changes the order of a product, and with it whether a slightly wrong one passes.
+    if fault.index is None or (not elementwise and (fault.ulp or math.inf) < _SLIGHTLY_WRONG_ULP):
         return fault
     if not all(tensor.is_dense for tensor in call.tensors.values()) and not _wrong_at(
         bench.attempt(densely(call)), fault.index

@@ -99,7 +99,10 @@ def not_covered(run: Run) -> list[str]:
             lines.append(
                 f"{file.name}: {sum(file.left_out.values())} cases for other operators were skipped ({names})"
             )
-    return lines + [f"the backend cannot express {limit}" for limit in run.info.environment.cannot_express]
+    unmet = (
+        limit for limit in run.info.environment.cannot_express if not any(limit in line for line in lines)
+    )
+    return lines + [f"the backend cannot express {limit}" for limit in unmet]
 
 
 def _stale_waivers(run: Run) -> list[int]:

@@ -78,7 +78,8 @@ class TorchBackend(Backend):
         except (RuntimeError, TypeError, IndexError) as error:
             return self._refusal(error)
         for name, tensor in call.tensors.items():
-            self._host(tensor).copy_(storages[name].cpu())
+            if tensor.storage.size:  # as bytes, or torch would turn the guards of a bool tensor into 1
+                tensor.storage.view(np.uint8)[:] = storages[name].cpu().view(self.torch.uint8).numpy()
         if form.returns_result:
             out = call.output
             self._host(out).as_strided(out.shape, out.strides, out.offset).copy_(
