@@ -42,7 +42,8 @@ def check_view(shape: tuple[int, ...], strides: tuple[int, ...], offset: int, st
     last = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     if math.prod(shape) and last >= storage_size:
         raise UsageError(
-            f"shape {list(shape)} with strides {list(strides)} and offset {offset} leaves its storage of {storage_size} elements"
+            f"shape {list(shape)} with strides {list(strides)} and offset {offset} leaves its "
+            f"storage of {storage_size} elements"
         )
 
 

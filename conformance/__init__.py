@@ -1,4 +1,4 @@
-"""A conformance suite and differential fuzzer for Huawei CANN's aclnn operators. Only these names are public."""
+"""Tests Huawei CANN's aclnn operators. Only the names exported here are public."""
 
 from cases.call import Call, Tensor
 from cases.errors import UsageError

@@ -62,7 +62,8 @@ def _check_size(path: Path, count: int, itemsize: int, available: int, shape: Sh
     if available != count * itemsize:
         state = "is truncated" if available < count * itemsize else "is too long"
         raise UsageError(
-            f"{path} {state}: shape {list(shape)} at {itemsize} bytes each needs {count * itemsize:,} bytes of data, and it has {available:,}"
+            f"{path} {state}: shape {list(shape)} at {itemsize} bytes each needs {count * itemsize:,} "
+            f"bytes of data, and it has {available:,}"
         )
 
 
@@ -103,7 +104,8 @@ def load_dump(dump: Dump, target: Target) -> tuple[Call, Array]:
         y = y.view(x.dtype)
     if y.shape != shape and not y.size == math.prod(shape) == 1:
         raise UsageError(
-            f"{dump.output} has shape {list(y.shape)}, but {operator.name} of shape {list(x.shape)} gives {list(shape)}"
+            f"{dump.output} has shape {list(y.shape)}, "
+            f"but {operator.name} of shape {list(x.shape)} gives {list(shape)}"
         )
     if not y.size:
         raise UsageError(f"{dump.output} is empty, so there is nothing to judge")

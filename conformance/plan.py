@@ -1,4 +1,4 @@
-"""What each command runs. The plan depends on the options and environment alone, so every worker has the same."""
+"""What each command runs. It depends on the options and environment alone, so all workers agree."""
 
 from __future__ import annotations
 
@@ -36,7 +36,8 @@ def plan(options: Options, environment: Environment) -> list[Task]:
     tasks = list(_with_unique_ids(steps()))
     if not tasks:
         raise UsageError(
-            f"the selection matches nothing that the {environment.docs} pages promise for {LINES[environment.line]}"
+            f"the selection matches nothing that the {environment.docs} pages "
+            f"promise for {LINES[environment.line]}"
         )
     return tasks + list(planner.unsupported())
 

@@ -68,7 +68,8 @@ def seat(options: Options, placement: Placement) -> Seating:
             ours, theirs = getattr(first, key), getattr(surveys[gateway][0][card], key)
             if ours != theirs:
                 raise UsageError(
-                    f"one run cannot mix these: the {label} is {ours} on {_place(first_gateway, first_card)} and {theirs} on {_place(gateway, card)}"
+                    f"one run cannot mix these: the {label} is {ours} on "
+                    f"{_place(first_gateway, first_card)} and {theirs} on {_place(gateway, card)}"
                 )
     if placement.gateways or placement.workers > 1 or len(places) > 1:
         count = len(places) if placement.gateways else max(placement.workers, len(places))

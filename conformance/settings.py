@@ -1,4 +1,4 @@
-"""Checks the options that a user wrote, from the command line, pytest or Python, and reads the files they name."""
+"""Checks a user's options, from the command line, pytest or Python, and reads the files they name."""
 
 from __future__ import annotations
 

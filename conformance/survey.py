@@ -84,7 +84,8 @@ def _environment(options: Options, setup: Setup, description: Description) -> En
         except UsageError:
             if not options.soc:
                 raise BackendError(
-                    f"the device is {description.soc}, which is in none of the six product lines; name the nearest with --soc"
+                    f"the device is {description.soc}, which is in none of the six product lines; "
+                    "name the nearest with --soc"
                 ) from None
     named = options.soc if options.soc and options.soc.lower().startswith("ascend") else LINES[line]
     return Environment(
@@ -130,6 +131,7 @@ def _require_a_working_kernel(host: Host, environment: Environment) -> None:
             first = f"{call.api} gives {status or 'no symbol'}: {' '.join(outcome.message.split())[:300]}"
     if first:
         raise BackendError(
-            f"no operator runs a known-good call ({first}). The kernel package for {environment.soc} is probably "
+            f"no operator runs a known-good call ({first}). "
+            f"The kernel package for {environment.soc} is probably "
             "missing: install CANN's operator (ops or kernels) package for this chip and release"
         )

@@ -67,7 +67,7 @@ def model(function: Function, first: int, segments: int) -> Model:
 
 
 def score_with_numpy(got: Array, smooth: Array, scale: Array, coefficients: Array, scores: Array) -> None:
-    """Fill each smooth segment's row of `scores`: largest, summed and signed error, and the count within 0.5."""
+    """Fill each smooth segment's row of `scores`: largest, summed and signed error, and count within 0.5."""
     error, true = np.empty((2, _BLOCK, SEGMENT))
     within = np.empty((_BLOCK, SEGMENT), np.bool_)
     with np.errstate(all="ignore"):

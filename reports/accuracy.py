@@ -56,7 +56,7 @@ class Band(BaseModel):
     worst: Sample | None = None
     special_example: Sample | None = None
     sampled: int = 0
-    """The results behind the histogram and the vendor's figures: all of them, except in an exhaustive sweep."""
+    """The results behind the histogram and the vendor's figures. Only an exhaustive sweep samples them."""
     histogram: list[int] = [0] * len(HISTOGRAM_COLUMNS)
     vendor_format: str | None = None
     vendor_missed: int = 0

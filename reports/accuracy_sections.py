@@ -92,7 +92,8 @@ def _remarks(rows: list[Row]) -> Iterator[Text]:
     ]
     if row := max(blind, key=lambda row: row["max_ulp"], default=None):
         yield Text(
-            f"{row['api']} on {_pair(row)} passes the vendor's mixed tolerance, yet is {figure(row['max_ulp'])} ULP off."
+            f"{row['api']} on {_pair(row)} passes the vendor's mixed tolerance, "
+            f"yet is {figure(row['max_ulp'])} ULP off."
         )
 
 
@@ -109,7 +110,8 @@ def full(table: pd.DataFrame) -> Iterator[Section]:
     blocks: list[Block] = [*_remarks(rows), _totals(_own_dtype(rows))]
     blocks.append(
         Text(
-            "accuracy.csv and report.html have every dtype pair, by band of input magnitude or by a product's length."
+            "accuracy.csv and report.html have every dtype pair, "
+            "by band of input magnitude or by a product's length."
         )
     )
     for api, group in itertools.groupby(rows, lambda row: row["api"]):

@@ -85,11 +85,13 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
     lines = old.info.environment.line, new.info.environment.line
     if lines[0] != lines[1]:
         raise UsageError(
-            f"the runs are not comparable: one is for {lines[0]} and the other for {lines[1]}; `report` shows them side by side"
+            f"the runs are not comparable: one is for {lines[0]} and the other for {lines[1]}; "
+            "`report` shows them side by side"
         )
     if old.info.command != new.info.command:
         raise UsageError(
-            f"the runs are not comparable: one is from {old.info.command} and the other from {new.info.command}"
+            f"the runs are not comparable: one is from {old.info.command} and the "
+            f"other from {new.info.command}"
         )
     if not set(before) & set(after):
         raise UsageError(

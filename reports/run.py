@@ -80,7 +80,8 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     run = Run(folder, info, _read_results(folder / RESULTS_FILE))
     if len(run.records) < written and info.verdict != "incomplete":
         raise UsageError(
-            f"{folder / RESULTS_FILE} is cut short: it holds {len(run.records)} of the run's {written} results"
+            f"{folder / RESULTS_FILE} is cut short: "
+            f"it holds {len(run.records)} of the run's {written} results"
         )
     return run
 

@@ -121,7 +121,10 @@ def _selfcheck(run: Run) -> Iterator[Section]:
             tail = (
                 f"{passing} of {len(chosen)} pass."
                 if legal
-                else f"The suite catches {passing} of {len(chosen)}; the vendor's test catches {verdicts['catches']}."
+                else (
+                    f"The suite catches {passing} of {len(chosen)}; "
+                    f"the vendor's test catches {verdicts['catches']}."
+                )
             )
             yield Section(title, [Table.of(["", *chosen[0].details], rows), Text(tail)])
 
@@ -263,7 +266,10 @@ def _statuses(run: Run) -> Iterator[Section]:
                 Section(f"{api}: {counts}", [table for table in tables if table.rows], folded=True)
             )
     if sections:
-        legend = "report.html shows what stage 1 returned for each dtype pair and error condition, and the expected status where it differs."
+        legend = (
+            "report.html shows what stage 1 returned for each dtype pair and error condition, "
+            "and the expected status where it differs."
+        )
         yield Section("Statuses", [Text(legend), *sections])
 
 

@@ -61,7 +61,7 @@ def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:
 
 
 def measured(results: Sequence[Result]) -> list[Result]:
-    """The results with accuracy figures. A sweep replaces the samples of its dtypes, so no input counts twice."""
+    """The results with accuracy figures. A sweep replaces its dtype's samples, so nothing counts twice."""
     swept = {(result.api, result.dtype, result.out_dtype) for result in results if result.kind == "sweep"}
     return [
         result

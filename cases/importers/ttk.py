@@ -84,7 +84,8 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             elif header and any(cells):
                 if any(cells[len(header) :]):
                     raise UsageError(
-                        f"{path}, row {number}: more cells than the header has; quote any cell that holds a comma"
+                        f"{path}, row {number}: more cells than the header has; "
+                        "quote any cell that holds a comma"
                     )
                 yield number, dict(zip(header, cells, strict=False))
     except csv.Error as error:

@@ -68,7 +68,10 @@ class Operator(ABC):
                 abs(order.index(line) - order.index(target.line)),
             ),
         )
-        return f"the {target.docs} page is silent on {LINES[target.line]}, which is held to its promises for {LINES[nearest]}"
+        return (
+            f"the {target.docs} page is silent on {LINES[target.line]}, "
+            f"which is held to its promises for {LINES[nearest]}"
+        )
 
     def expectation(self, call: Call, target: Target) -> Expectation:
         silent = self.support(target.line, target.docs) == "silent"

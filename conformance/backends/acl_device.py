@@ -45,7 +45,8 @@ class Device:
         self.cards = count.value
         if card >= self.cards:
             raise BackendError(
-                f"there is no card {card}: the runtime sees {self.cards}. Check npu-smi info and ASCEND_RT_VISIBLE_DEVICES"
+                f"there is no card {card}: the runtime sees {self.cards}. "
+                "Check npu-smi info and ASCEND_RT_VISIBLE_DEVICES"
             )
         self._do("aclrtSetDevice", card)
         self.soc = (acl.aclrtGetSocName() or b"").decode(errors="replace") or None

@@ -81,7 +81,8 @@ class Libraries:
         self._base += [self._load(path) for path in installation.runtime_libraries[1:]]
         if not self._operators:
             raise BackendError(
-                f"{installation.lib64} has no libopapi_math.so or libopapi.so; install CANN's operator package for this chip"
+                f"{installation.lib64} has no libopapi_math.so or libopapi.so; "
+                "install CANN's operator package for this chip"
             )
         self._load(self._operators[0])
 

@@ -50,7 +50,7 @@ class InProcess:
 
 
 def _keep_freed_memory() -> None:
-    """glibc would hand each call's storages back to the kernel, and faulting them in again triples a copy's cost."""
+    """glibc would return each call's storages to the kernel, and faulting them back in is slow."""
     libc = ctypes.CDLL(None)
     libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
     libc.mallopt(_M_TRIM_THRESHOLD, 96 * 2**20)

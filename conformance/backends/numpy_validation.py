@@ -1,4 +1,4 @@
-"""Stage 1 of the NumPy backend: the pages' checks, written apart from `cases` so that the two can disagree."""
+"""Stage 1 of the NumPy backend: the pages' checks, kept apart from `cases` so that they can disagree."""
 
 from __future__ import annotations
 

@@ -101,7 +101,8 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
     yield _Item("cards", f"{environment.cards}; driver {environment.driver or 'unknown'}")
     yield _Item(
         "SoC",
-        f"{environment.soc} ({LINES[environment.line]}); overflow mode {environment.overflow_mode}; pages {environment.docs}",
+        f"{environment.soc} ({LINES[environment.line]}); overflow mode {environment.overflow_mode}; "
+        f"pages {environment.docs}",
     )
     for api in selected_apis(options):
         needed = (
@@ -122,7 +123,10 @@ def _installed(distribution: str) -> str | None:
 
 def _torch(backend: str, has_cann: bool) -> Iterator[_Item]:
     torch, torch_npu = _installed("torch"), _installed("torch_npu")
-    advice = "only --backend torch_npu needs it; install the torch_npu for your CANN release with the torch of the same version"
+    advice = (
+        "only --backend torch_npu needs it; "
+        "install the torch_npu for your CANN release with the torch of the same version"
+    )
     yield _Item(
         "torch",
         torch or "not installed",

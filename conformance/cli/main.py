@@ -28,7 +28,10 @@ _SUMMARIES = {
     "matrix": "print what the pages promise",
     "doctor": "say what is installed, and what is missing",
 }
-_EXIT_CODES = "exit codes: 0 no failure; 1 failures or regressions; 2 bad usage or file, or the backend cannot start; 3 incomplete"
+_EXIT_CODES = (
+    "exit codes: 0 no failure; 1 failures or regressions; 2 bad usage or file, "
+    "or the backend cannot start; 3 incomplete"
+)
 
 
 class _Parser(argparse.ArgumentParser):

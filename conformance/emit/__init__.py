@@ -44,7 +44,7 @@ def _repeating(values: Array) -> str:
 
 
 def _comment(text: str) -> list[str]:
-    """ASCII without backslashes or trigraphs, so that no text can end the comment or join the next line to it."""
+    """ASCII without backslashes or trigraphs, so that no text can end the comment or extend it."""
     plain = "".join(
         char if char.isascii() and char.isprintable() and char not in "\\?" else " " for char in text
     )

@@ -24,10 +24,16 @@ def compare(tested: Judgement, other: Judgement, margin: float, statuses_apply: 
         return
     if statuses_apply and ours.status != theirs.status:
         if tested.status_verdict == "pass" or other.status_verdict == "fail":
-            tested.about_the_other = f"{tested.call}: statuses differ; the other backend gives {theirs.status}, this one {ours.status}"
+            tested.about_the_other = (
+                f"{tested.call}: statuses differ; the other backend gives {theirs.status}, "
+                f"this one {ours.status}"
+            )
         else:
             expected = f"status {theirs.status}, as the other backend returns"
-            remark = f"By the page ({tested.expectation.reason}), this one is {tested.status_verdict} and the other's is {other.status_verdict}"
+            remark = (
+                f"By the page ({tested.expectation.reason}), "
+                f"this one is {tested.status_verdict} and the other's is {other.status_verdict}"
+            )
             tested.faults.append(
                 Fault(
                     "regression",
@@ -52,7 +58,10 @@ def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
     x, theirs = tested.call.input.view().reshape(-1), other.result()[index, ...]
     ulp = min(float(tested.errors[index]), LARGEST_ERROR)
     scored = ulp < LARGEST_ERROR
-    expected = f"within {margin:g} ULP of the other backend's {other.errors[index]:.3g} ULP at {show(x[index, ...])}, where it gives {show(theirs)}"
+    expected = (
+        f"within {margin:g} ULP of the other backend's {other.errors[index]:.3g} ULP at "
+        f"{show(x[index, ...])}, where it gives {show(theirs)}"
+    )
     ours = tested.result()[index, ...]
     actual = f"{show(ours)}, " + (f"{ulp:.3g} ULP off" if scored else "flushed or out of range")
     with np.errstate(invalid="ignore"):

@@ -39,7 +39,10 @@ def judge(judgement: Judgement) -> None:
             cause, expected = "stray-write", f"nothing written outside {name}'s view"
         else:
             cause, expected = "input-changed", f"{name} unchanged"
-        actual = f"{changed.size} elements changed, the first at storage index {first}, to {hex_bits(after[first, ...])}"
+        actual = (
+            f"{changed.size} elements changed, the first at storage index {first}, "
+            f"to {hex_bits(after[first, ...])}"
+        )
         spot = Spot(tensor=name, position=first, bits=hex_bits(tensor.storage[first, ...]))
         judgement.faults.append(Fault("memory", cause, expected, actual, changed.size, spot=spot))
     for name in judgement.observation.outcome.overruns:

@@ -84,7 +84,7 @@ def _rule_integer(row: Array, got: Array, dtype: str, truth: Multiplied) -> Ruli
 
 
 def _casts(row: Array, out: Format, is_complex: bool) -> Iterator[Array]:
-    """The factors as a library may see them: cast to the result's dtype, cast by way of float32, or not cast."""
+    """The factors as a library may see them: cast to out's dtype, cast through float32, or not cast."""
     parts = [row.real, row.imag] if row.dtype.kind == "c" else [row]
     wide = [
         widen(part, np.longdouble if row.dtype.kind in "iu" and row.dtype.itemsize == 8 else np.float64)
