@@ -15,8 +15,9 @@ import numpy as np
 import pytest
 import standin
 from standin.client import DTYPES
+from support import SHARED, TORCH_PYTHON, needs_torch
 
-VENDOR_STATUSES = Path(__file__).resolve().parents[2] / "shared/vendor-status/first-stage-status.csv"
+VENDOR_STATUSES = SHARED / "vendor-status/first-stage-status.csv"
 SOC_OF_FAMILY = {
     "Ascend910": "Ascend910B",
     "Ascend310P": "Ascend310P3",
@@ -25,22 +26,11 @@ SOC_OF_FAMILY = {
     "Ascend910_93": "Ascend910_9391",
     "Ascend950": "Ascend950PR_9599",
 }
-TORCH_PYTHON = os.environ.get("ACLNN_TEST_TORCH_PYTHON")
 PRELUDE = """
 import ctypes as ct, json, sys
 import numpy as np
 from client import DTYPES, Client
 """
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    return standin.build(tmp_path_factory.mktemp("standin"))
-
-
-@pytest.fixture
-def make_home(built, tmp_path):
-    return lambda **settings: standin.make_home(built, tmp_path / "home", **settings)
 
 
 def spawn(home, scenario, *arguments, env=None, timeout=60):
@@ -439,7 +429,7 @@ def test_quiet_faults_show_their_own_symptom(make_home, fault, symptoms):
 
 
 @pytest.mark.system
-@pytest.mark.skipif(not TORCH_PYTHON, reason="ACLNN_TEST_TORCH_PYTHON names no interpreter with torch_npu")
+@needs_torch
 @pytest.mark.parametrize(
     ("layout", "version", "soc", "blocking"),
     [("8.5", "9.1.0", "Ascend910B3", "0"), ("8.1", "8.1.RC1", "Ascend310P3", "1")],

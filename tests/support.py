@@ -1,0 +1,92 @@
+"""What many test files share."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cases.dtypes import convert
+from cases.operators import OPERATOR_OF, SIGNATURES
+from cases.operators.base import Problem
+from cases.products import Target
+from cases.profiles import BUNDLED
+from conformance.backends.recorded import Recorded
+from conformance.judging.judge import Judge
+from conformance.selfcheck.catalogue import backend_name as specimen
+
+__all__ = ["specimen"]
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+COMMAND = str(Path(sys.executable).with_name("aclnn-conform"))
+TORCH_PYTHON = os.environ.get("ACLNN_TEST_TORCH_PYTHON")
+needs_torch = pytest.mark.skipif(not TORCH_PYTHON, reason="ACLNN_TEST_TORCH_PYTHON names no interpreter")
+
+
+def quick(op="expm1", dtype="float32"):
+    """The flags of a run that takes about a second."""
+    return ["--level", "smoke", "--op", op, "--dtype", dtype]
+
+
+def call_of(api, values, dtype, out=None, **attributes):
+    values = values if isinstance(values, np.ndarray) else convert(values, dtype)
+    return OPERATOR_OF[api].build(SIGNATURES[api], (dtype, out or dtype), Problem(values, attributes))
+
+
+def judged(call, result, target=None, profile="default", strict=False):
+    """The judgement of a library that accepts the call and gives this result."""
+    judge = Judge(target or Target(), BUNDLED[profile], strict)
+    result = result if isinstance(result, np.ndarray) else convert(result, call.output.dtype)
+    return judge.judge(call, judge.expect(call), Recorded.with_result(call, result).run(call))
+
+
+def faults(run):
+    return {(finding.kind, finding.cause) for finding in run.finding_records}
+
+
+def finding_files(run):
+    return sorted((run.path / "findings").glob("*.json"))
+
+
+def outcomes(run):
+    """All that must be the same in two runs of one library with one seed."""
+    checks = {
+        result.id: (result.verdict, result.status, result.calls, result.elements)
+        for result in run.records
+        if result.kind != "fuzz"
+    }
+    return run.verdict, checks, (run.path / "accuracy.csv").read_text()
+
+
+def spawn(*arguments, **options):
+    """The command in a process of its own, for a test that signals it."""
+    return subprocess.Popen(
+        [COMMAND, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        **options,
+    )
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def lines_in(path):
+    return path.read_bytes().count(b"\n") if path.exists() else 0
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

@@ -1,0 +1,74 @@
+"""The rules of each release's pages, against statuses that the vendor's own source returned."""
+
+import csv
+import functools
+import json
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from support import SHARED
+
+from cases.call import OUT_PARAMETERS, PARAM_INVALID, SUCCESS, Call
+from cases.layouts import place_output
+from cases.operators import OPERATOR_OF, SIGNATURES
+from cases.products import Target
+
+TABLE = SHARED / "vendor-status/first-stage-status.csv"
+pytestmark = pytest.mark.skipif(not TABLE.exists(), reason="the table of vendor statuses is not here")
+LINE_OF_FAMILY = {
+    "Ascend950": "950",
+    "Ascend910_93": "A3",
+    "Ascend910B": "A2",
+    "Ascend310B": "200I",
+    "Ascend310P": "INF",
+    "Ascend910": "TRN",
+}
+
+
+@functools.cache
+def tensor(dtype, shape, format):
+    return replace(place_output(dtype, tuple(json.loads(shape))), format=format)
+
+
+def call_in(row):
+    signature, nulls = SIGNATURES[row["api"]], row["null_arg"].split("+")
+    args = {}
+    for name, kind in signature.params:
+        column = name.removesuffix("Ref")
+        if column in nulls:
+            args[name] = None
+        elif kind == "dtype":
+            args[name] = row["dtype_arg"]
+        elif kind == "ints":
+            args[name] = tuple(json.loads(row["padding"]))
+        else:
+            args[name] = tensor(*(row[f"{column}_{part}"] for part in ("dtype", "shape", "format")))
+    return Call(signature, args, tuple(name for name in OUT_PARAMETERS if name in nulls))
+
+
+def rows_of(release):
+    with TABLE.open() as file:
+        table = list(csv.DictReader(file))
+    rows = {}
+    for wanted in ("v9.0.0", release):  # other releases list only the rows that differ
+        rows |= {tuple(row.values())[1:-2]: row for row in table if row["release"] == wanted}
+    return [row for row in rows.values() if "?nokernel" not in row["chain"]]
+
+
+@pytest.mark.parametrize(
+    ("release", "docs"), [("v8.5.0", "8.5"), ("v9.0.0", "9.0"), ("v9.1.0", "9.1"), ("v9.0.0", "seed")]
+)
+def test_the_vendors_source_never_fails_and_a_change_to_it_never_passes(release, docs):
+    verdicts = Counter()
+    for row in rows_of(release):
+        status, target = int(row["status"]), Target(LINE_OF_FAMILY[row["soc"]], docs)
+        expectation = OPERATOR_OF[row["api"]].expectation(call_in(row), target)
+        verdict = expectation.verdict(status)
+        verdicts[verdict] += 1
+        assert verdict != "fail", row
+        if verdict == "pass":
+            assert expectation.verdict(PARAM_INVALID if status == SUCCESS else SUCCESS) != "pass", row
+        if verdict == "deviation":
+            assert {expectation.verdict(each) for each in expectation.documented} == {"pass"}, row
+    assert verdicts["pass"] > 8000 and verdicts["deviation"] > 1000 and verdicts["unspecified"] < 1200
