@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
+import math
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import tomli
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PlainSerializer, ValidationError
 
 from cases.errors import UsageError
 
 MAX_BYTES = 32 * 2**20
 Model = TypeVar("Model", bound=BaseModel)
+# JSON has no NaN or Inf, so they are stored as text, which validation reads back.
+_AS_JSON = PlainSerializer(lambda number: number if math.isfinite(number) else str(number), when_used="json")
+StoredNumber = Annotated[int | float, _AS_JSON]
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:

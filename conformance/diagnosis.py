@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from cases.call import Call
-from cases.dtypes import raw
+from cases.dtypes import Array, convert, raw
 from cases.operators import OPERATOR_OF
 from cases.operators.base import Problem
 from conformance.bench import Bench
@@ -50,6 +52,8 @@ def _diagnose(bench: Bench, judgement: Judgement, fault: Fault) -> Fault:
     elementwise = judgement.errors is not None and fault.index is not None
     if elementwise and fault.kind == "value":
         assert fault.index is not None
+        if _holds_its_input(judgement) and _holds_its_input(bench.attempt(_ordinary(call))):
+            return _unwritten(fault)
         single = bench.attempt(alone(call, fault.index))
         if any(
             other.name == fault.name and (other.ulp or 0) >= (fault.ulp or 0) / 2 for other in single.faults
@@ -74,21 +78,29 @@ def _diagnose(bench: Bench, judgement: Judgement, fault: Fault) -> Fault:
         )
     if not elementwise or fault.kind != "value":
         return fault
-    if (
-        call.signature.in_place
-        and (raw(judgement.result()) == raw(call.input.view()).reshape(-1))[fault.wrong].all()
-    ):
-        return replace(
-            fault,
-            kind="memory",
-            cause="unwritten",
-            bands=(),
-            ulp=None,
-            remark="The wrong elements still hold the input",
-        )
+    if _holds_its_input(judgement, fault.wrong):
+        return _unwritten(fault)
     return replace(
         fault, kind="layout", cause="size", bands=(), remark="The same input is right in a tensor of its own"
     )
+
+
+def _ordinary(call: Call) -> Call:
+    """The call on a value that no function leaves as it is, as expm1 does a tiny one."""
+    problem = Problem(convert([3], call.input.dtype), call.attributes)
+    return OPERATOR_OF[call.api].build(call.signature, call.dtypes, problem)
+
+
+def _holds_its_input(judgement: Judgement, where: Array | None = None) -> bool:
+    if not (judgement.call.signature.in_place and judgement.executed):
+        return False
+    same = raw(judgement.result()) == raw(judgement.call.input.view()).reshape(-1)
+    return bool(np.all(same if where is None else same[where]))
+
+
+def _unwritten(fault: Fault) -> Fault:
+    remark = "The wrong elements still hold the input"
+    return replace(fault, kind="memory", cause="unwritten", bands=(), ulp=None, remark=remark)
 
 
 def _has(judgement: Judgement, fault: Fault) -> bool:

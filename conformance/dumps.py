@@ -90,9 +90,8 @@ def load_dump(dump: Dump, target: Target) -> tuple[Call, Array]:
     """The call that was made, and its result."""
     signature, operator = SIGNATURES[dump.api], OPERATOR_OF[dump.api]
     for name in set(dump.attributes) ^ set(signature.named("ints", "int", "bool")):
-        raise UsageError(
-            f"{operator.name} {'takes no' if name in dump.attributes else 'needs'} --attr {name}=..."
-        )
+        flag = "--padding" if name == "padding" else f"--attr {name}=..."
+        raise UsageError(f"{operator.name} {'takes no' if name in dump.attributes else 'needs'} {flag}")
     x = _read(dump.input, dump.dtype, dump.shape, "--dtype")
     if dump.shape not in (None, x.shape):
         raise UsageError(f"{dump.input} has shape {list(x.shape)}, but --shape says {list(dump.shape or ())}")

@@ -42,7 +42,7 @@ class Function:
         if known is not None:
             return known
         # Enough bits to tell the value from x, 1 or -1 when it lies very close to them.
-        closeness = -mpmath.mag(point) if abs(point) < 1 else int(min(2 * abs(point), 2400))
+        closeness = -mpmath.mag(point) if abs(point) < 1 else int(min(max(-2 * point, 0), 2400))
         with mpmath.workprec(160 + closeness):
             return self.regular(mpmath.mpf(point))
 

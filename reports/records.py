@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from cases.checks import CheckKind
 from cases.importers.recipe import CaseFile
@@ -12,6 +12,7 @@ from cases.levels import Level
 from cases.products import Docs, Target
 from cases.profiles import Profile
 from cases.stored import StoredCall, StoredTensor
+from cases.user_files import StoredNumber
 from cases.waivers import FailureKind, Waiver
 from reports.accuracy import Band
 
@@ -155,7 +156,6 @@ class Dump(BaseModel):
 class Options(BaseModel):
     """Everything that decides a run's results. Files are held by content, since workers share no disk."""
 
-    model_config = ConfigDict(ser_json_inf_nan="strings")
     command: Command = "certify"
     backend: str = "numpy"
     soc: str | None = None
@@ -175,7 +175,7 @@ class Options(BaseModel):
     time: float = 60
     lanes: int = 1
     """How many workers each fuzz for `time`."""
-    range: tuple[float, float] | None = None
+    range: tuple[StoredNumber, StoredNumber] | None = None
     findings: list[Finding] = []
     """Past findings to replay."""
     dump: Dump | None = None

@@ -93,16 +93,36 @@ def not_covered(run: Run) -> list[str]:
         operators = sorted(operator for text, operator in gaps if text == reason)
         checks = counted(sum(gaps[reason, name] for name in operators), "check")
         lines.append(f"{', '.join(operators)}: {reason} ({checks})")
+    lines += _dtypes_without_values(run)
     for file in run.info.options.cases:
         if file.left_out:
             names = ", ".join(sorted(file.left_out)[:10]) + " and more" * (len(file.left_out) > 10)
-            lines.append(
-                f"{file.name}: {sum(file.left_out.values())} cases for other operators were skipped ({names})"
-            )
+            count = counted(sum(file.left_out.values()), "case")
+            lines.append(f"{file.name}: skipped {count} for other operators ({names})")
     unmet = (
         limit for limit in run.info.environment.cannot_express if not any(limit in line for line in lines)
     )
     return lines + [f"the backend cannot express {limit}" for limit in unmet]
+
+
+def _dtypes_without_values(run: Run) -> list[str]:
+    """A dtype that was asked for by name must not look tested when only its refusal was."""
+    options, target = run.info.options, run.info.environment.target
+    tested = {OPERATOR_OF[result.api].name for result in run.records if result.api in OPERATOR_OF}
+    lines = []
+    for dtype in options.dtype:
+        without = [
+            name
+            for name, operator in OPERATORS.items()
+            if name in tested
+            and operator.support(target.line, target.docs) != "no"
+            and all(source != dtype for source, _ in operator.pairs(operator.signatures[0], target))
+        ]
+        if without:
+            lines.append(
+                f"{', '.join(without)}: the page promises no results for {dtype} on this product line"
+            )
+    return lines
 
 
 def _stale_waivers(run: Run) -> list[int]:

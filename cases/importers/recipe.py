@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, StrictBool, StrictInt, StrictStr
+from pydantic import BaseModel, NonNegativeInt, StrictBool, StrictInt, StrictStr
 
 from cases import layouts, numbers
 from cases.call import Call, Tensor, dense_strides
@@ -17,15 +17,15 @@ from cases.operators import SIGNATURES
 from cases.products import product_line
 from cases.randomness import Stream
 from cases.stored import check_view
+from cases.user_files import StoredNumber
 from oracles.formats import FORMATS
 
 MAX_CASES = 50_000
 
 
 class Values(BaseModel):
-    model_config = ConfigDict(ser_json_inf_nan="strings")
     kind: Literal["uniform", "normal", "listed"] = "uniform"
-    numbers: list[int | float] = [-2, 2]
+    numbers: list[StoredNumber] = [-2, 2]
     """uniform: low, high, then extras. normal: the ranges of the mean and of the deviation."""
     planted: bool = False
     """The bounds and extras fill a quarter of the elements, as in TTK."""

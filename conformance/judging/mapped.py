@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -76,6 +77,7 @@ def _report(judgement: Judgement, truth: Mapped, yardstick: Yardstick, errors: A
     call = judgement.call
     x, result = call.input.view().reshape(-1), judgement.result()
 
+    @functools.cache
     def exact(index: int) -> Exact:
         return Exact.of(
             truth.function, x, result.real if result.dtype.kind == "c" else result, index, yardstick
