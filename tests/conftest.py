@@ -17,6 +17,7 @@ from conformance.cli.main import main
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of child processes import the package
 
 
 @dataclass

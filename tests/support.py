@@ -32,6 +32,11 @@ def quick(op="expm1", dtype="float32"):
     return ["--level", "smoke", "--op", op, "--dtype", dtype]
 
 
+def slow(*values):
+    """Parameters that only `make test-full` runs."""
+    return pytest.param(*values, marks=pytest.mark.full)
+
+
 def call_of(api, values, dtype, out=None, **attributes):
     values = values if isinstance(values, np.ndarray) else convert(values, dtype)
     return OPERATOR_OF[api].build(SIGNATURES[api], (dtype, out or dtype), Problem(values, attributes))

@@ -1,0 +1,183 @@
+"""The ctypes backend and doctor, against the stand-in libraries."""
+
+import itertools
+import shutil
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+import standin
+from support import call_of, faults, finding_files, quick, slow
+
+from cases.operators import OPERATOR_OF, SIGNATURES
+from conformance import Setup
+from conformance.backends.hosts import host_for
+from conformance.backends.registry import parse_backend
+
+_LIVE = ("live_allocations", "live_tensors", "live_int_arrays", "live_executors", "live_streams")
+
+
+def on(home):
+    return ["--backend", f"aclnn:home={home}"]
+
+
+def assert_tidy(home):
+    assert standin.ledger(home)
+    for entry in standin.ledger(home):
+        assert entry["violations"] == []
+        assert {key: entry[key] for key in _LIVE} == dict.fromkeys(_LIVE, 0)
+        assert entry["deterministic"] and not entry["zero_workspaces"]
+
+
+def test_the_smoke_level_passes_and_records_the_environment(cli, make_home, monkeypatch):
+    home = make_home(version="9.0.0", chatter=True, fast_math=True)
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(home))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(home / "devlib"))
+    run = cli("certify", "--backend", "aclnn", *quick("expm1,prod,circular_pad2d")).run
+    found = run.info.environment
+    assert (run.verdict, "the smoke level is only a sample" in run.info.why[1]) == ("passed", True)
+    assert (found.soc, found.cann, found.docs, found.overflow_mode) == (
+        "Ascend910B3",
+        "9.0.0",
+        "9.0",
+        "infnan",
+    )
+    assert found.symbols["aclnnProdGetWorkspaceSize"] == str(home / "lib64/libopapi_math.so")
+    assert run.info.counts["deviation"] > 10
+    assert_tidy(home)
+    assert sorted(bool(entry["cache_hits"]) for entry in standin.ledger(home)) == [False, False, True]
+
+
+def test_the_older_layout_in_saturation_mode(cli, make_home):
+    home = make_home(layout="8.1", soc="Ascend310P3")
+    run = cli("certify", *on(home), *quick("log1p,prod", "float16,int32")).run
+    found = run.info.environment
+    assert (run.verdict, found.line, found.cann, found.overflow_mode) == (
+        "passed",
+        "INF",
+        "8.1.RC1",
+        "saturation",
+    )
+    assert found.symbols["aclnnLog1p"] == str(home / "lib64/libopapi.so")
+    assert {len(entry["violations"]) for entry in standin.ledger(home)} == {0}
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"layout": "8.5", "soc": "Ascend910B3"},
+        {"layout": "8.1", "soc": "Ascend910B3", "saturation": True},
+        pytest.param({"layout": "8.1", "soc": "Ascend310P3"}, marks=pytest.mark.full),
+        pytest.param({"version": "9.1.0", "soc": "Ascend950PR_9579"}, marks=pytest.mark.full),
+    ],
+    ids=lambda settings: "-".join(map(str, settings.values())),
+)
+def test_the_standard_level_certifies(cli, make_home, settings):
+    home = make_home(**settings)
+    ended = cli("certify", *on(home))
+    assert (ended.code, ended.run.verdict) == (0, "certified"), ended
+    assert not any(entry["violations"] for entry in standin.ledger(home))
+
+
+@pytest.mark.parametrize(
+    ("flags", "obstacle"),
+    [
+        (["--soc", "A3"], "the SoC or the pages are not those detected"),
+        (["--docs", "9.1"], "the SoC or the pages are not those detected"),
+        (["--profile", "vendor"], "profile vendor is looser than default"),
+    ],
+)
+def test_what_stands_between_a_pass_and_a_certificate(cli, make_home, flags, obstacle):
+    why = cli("certify", *on(make_home()), *quick(dtype="bool"), *flags).run.info.why[1]
+    assert obstacle in why and "the checks were filtered" in why
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        slow("naive", {("value", "inaccurate")}),
+        slow("ignore_strides", {("layout", "view")}),
+        ("wrong_status", {("status", "gives-161001-for-161002")}),
+        ("workspace_overrun", {("memory", "workspace-overrun")}),
+        ("stale_cache", {("determinism", "executor-cache")}),
+    ],
+)
+def test_a_fault_in_the_library_is_found_and_replays(cli, make_home, fault, expected):
+    home = make_home(fault=fault)
+    run = cli("certify", *on(home), *quick()).run
+    assert (run.verdict, faults(run)) == ("failed", expected)
+    assert cli("replay", *finding_files(run), *on(home)).code == 1
+    assert cli("replay", *finding_files(run), *on(make_home())).code == 0
+
+
+def test_a_kernel_that_needs_a_clean_workspace_fails(cli, make_home):
+    assert cli("accuracy", *on(make_home(fault="needs_zero_workspace")), *quick()).code == 1
+
+
+def test_a_custom_operator_library_comes_first(cli, built, make_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(standin.make_custom_opp(built, tmp_path / "custom")))
+    run = cli("accuracy", *on(make_home()), *quick()).run
+    symbols = run.info.environment.symbols
+    assert symbols["aclnnExpm1"].endswith("libcust_opapi.so")
+    assert symbols["aclnnInplaceExpm1"].endswith("libopapi_math.so")
+    assert [finding.affected for finding in run.finding_records] == [["aclnnExpm1 float32"]]
+
+
+@pytest.mark.parametrize("count", [2000, pytest.param(100_000, marks=pytest.mark.system)])
+def test_nothing_leaks(make_home, count):
+    home = make_home()
+    valid = [OPERATOR_OF[api].plain_call(signature) for api, signature in SIGNATURES.items()]
+    calls = [*valid, replace(valid[0], stage1_only=True), call_of("aclnnExpm1", [1], "uint32", "float32")]
+    with closing(host_for(parse_backend(on(home)[1]), Setup(), 30)) as host:
+        statuses = {host.run(call).outcome.status for call in itertools.islice(itertools.cycle(calls), count)}
+    assert statuses == {0, 161002}
+    assert_tidy(home)
+    [entry] = standin.ledger(home)
+    assert sum(entry["stage1"].values()) == count and entry["peak_allocations"] <= 3
+
+
+def test_a_missing_kernel_package_is_one_message(cli, make_home):
+    assert cli("certify", *on(make_home(no_kernels=True))).refused("561103", "kernel package for Ascend910B3")
+
+
+@pytest.mark.parametrize("backend", ["aclnn", "torch_npu", "aclnn:home=."])
+def test_without_cann_nothing_falls_back_to_numpy(cli, backend):
+    assert cli("certify", "--backend", backend).refused("CANN was not found", "set_env.sh")
+
+
+def test_a_card_or_a_soc_that_is_not_known(cli, make_home):
+    assert cli("certify", *on(make_home()), "--devices", 3).refused("there is no card 3")
+    assert cli("certify", *on(make_home(soc="Ascend610"))).refused("Ascend610", "--soc")
+
+
+def test_doctor_says_what_it_found(cli, make_home):
+    home = make_home(devices=2)
+    ended = cli("doctor", *on(home))
+    text = " ".join(ended.out.split())
+    assert ended.code == 0
+    for found in (
+        f"8.5.0 at {home}",
+        "cards ok 2",
+        "Ascend910B3 (Atlas A2)",
+        "aclnnProd ok",
+        "torch_npu",
+        "READY",
+    ):
+        assert found in text
+
+
+def test_doctor_gives_the_next_step(cli, make_home):
+    def advice(*flags):
+        ended = cli("doctor", *flags)
+        assert ended.code == 2 and "NOT READY" in ended.out
+        return ended.out.partition("Next steps")[2]
+
+    assert "set_env.sh" in advice()
+    assert "operator (ops or kernels) package" in advice(*on(make_home(no_kernels=True)))
+    bare = make_home(layout="8.1")
+    (bare / "lib64/libopapi.so").unlink()
+    assert "install CANN's operator package" in advice(*on(bare))
+    broken = make_home()
+    shutil.copy(__file__, broken / "lib64/libnnopbase.so")
+    assert "cannot load" in advice(*on(broken))

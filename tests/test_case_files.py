@@ -1,0 +1,156 @@
+"""The vendor's ATK and TTK case files."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import SHARED, faults, specimen
+
+from cases.errors import UsageError
+from cases.importers import load_cases
+from cases.randomness import Stream
+
+VENDOR_FILES = sorted((SHARED / "vendor-cases").glob("*.json"))
+HEADER = "testcase_name,api_name,tensor_view_shapes,tensor_dtypes,input_data_ranges,attributes,is_enabled\n"
+TTK = (
+    HEADER
+    + """\
+tiny,aclnnExpm1,"((4,8),(4,8))","('fp32',)","((-1e-4,1e-4,-0.0,nan),)",,true
+wrap,aclnnCircularPad2d,"((2,3,4),(2,5,6))","('int8',)",,"{'padding': [1,1,1,1]}",
+widen,aclnnProd,"((5,),(1,))","('int8','int64')","((1,9),)",,
+refused,aclnnInplaceExp2,"((3,),)","('int32',)",,,
+off,aclnnLog1p,"((3,),(3,))","('fp16',)",,,false
+other,aclnnAbs,"((3,),(3,))","('fp16',)",,,
+"""
+)
+
+
+def written(text, name="cases.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return Path(name)
+
+
+def atk(**changes):
+    tensor = {
+        "name": "self",
+        "type": "tensor",
+        "dtype": "fp32",
+        "shape": [3, 5],
+        "range_values": [-1e-5, 1e-5],
+    }
+    return written(json.dumps([{"id": 0, "aclnn_name": "Expm1", "inputs": [tensor | changes]}]), "cases.json")
+
+
+@pytest.mark.skipif(not VENDOR_FILES, reason="the vendor's case files are not here")
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("aclnn", marks=pytest.mark.system)])
+def test_all_of_the_vendors_cases_run_without_a_false_failure(cli, make_home, backend):
+    backend += f":home={make_home()}" * (backend == "aclnn")
+    ended = cli(
+        "certify", "--backend", backend, *(part for path in VENDOR_FILES for part in ("--cases", path))
+    )
+    counts = ended.run.info.counts
+    assert (ended.code, sum(counts.values()), counts["skipped"]) == (0, 407, 0), ended
+    assert counts["pass"] + counts["deviation"] > 300
+
+
+def test_a_ttk_file_runs_under_our_judge(cli):
+    ended = cli("certify", "--cases", written(TTK))
+    verdicts = {result.id.rpartition("/")[2]: (result.verdict, result.status) for result in ended.run.records}
+    assert verdicts == {
+        **dict.fromkeys(("tiny", "wrap", "widen"), ("pass", 0)),
+        "refused": ("pass", 161002),
+        "off": ("skipped", None),
+    }
+    assert "skipped 1 case for other operators (aclnnAbs)" in ended.out
+    for path in (written(TTK), atk()):
+        run = cli("certify", "--cases", path, "--backend", specimen("naive-expm1")).run
+        assert faults(run) == {("value", "inaccurate")}
+
+
+def test_ttk_ranges_views_and_pinned_values_reach_the_call():
+    text = "api_name,tensor_view_shapes,tensor_dtypes,tensor_view_strides,tensor_view_offsets,"
+    text += "tensor_storage_shapes,input_data_ranges,attributes\n"
+    text += 'aclnnInplaceExp2,"((40,2),)",fp32,"((1,50),)","(3,)","((100,),)","((1,2,-0,inf),)",\n'
+    text += """aclnnInplaceExp2,"((3,),)",fp16,,,,,"{'selfRef': [1,-2,0.5]}"\n"""
+    viewed, pinned = (case.call(Stream()).input for case in load_cases(written(text)).cases)
+    assert (viewed.shape, viewed.strides, viewed.offset) == ((40, 2), (1, 50), 3)
+    outside = {repr(value) for value in viewed.view().ravel().tolist() if not 1 <= value <= 2}
+    assert outside == {"-0.0", "inf"} and pinned.view().tolist() == [1, -2, 0.5]
+
+
+def test_atk_distributions_reach_the_call():
+    def values(written_as):
+        return load_cases(atk(shape=[4000], range_values=written_as)).cases[0].call(Stream()).input.view()
+
+    assert 2 <= values([2, 3]).min() < 2.01 and 2.99 < values([2, 3]).max() <= 3
+    assert set(values("-inf")) == {-np.inf} and set(values(7)) == {7}
+    normal = values({"name": "nd", "mean": [50, 50], "std": [2, 2]})
+    assert (round(normal.mean()), round(normal.std())) == (50, 2)
+
+
+def semicolons(text):
+    return '"'.join(
+        part if index % 2 else part.replace(",", ";") for index, part in enumerate(text.split('"'))
+    )
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", ",,\n") + ",,,,,,\n\n",
+        lambda text: text.replace("true", "TRUE").replace("false", "FALSE"),
+        lambda text: "用例表,,,\n\n" + text,
+        lambda text: "sep=;\n" + semicolons(text),
+        lambda text: text.rstrip(),
+    ],
+    ids=["bom-crlf", "empty-cells", "capitals", "title", "semicolons", "no-last-newline"],
+)
+def test_a_csv_as_excel_saves_it_gives_the_same_cases(save):
+    assert load_cases(written(save(TTK))).model_dump_json() == load_cases(written(TTK)).model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (
+            """a,aclnnExp2,"__import__('os').mkdir('evaluated')",fp32""",
+            "row 2: tensor_view_shapes: .*never evaluated",
+        ),
+        ('a,aclnnExp2,"((2**10,),)",fp32', "row 2: .*never evaluated"),
+        ('a,aclnnExp2,"((9999,9999),)",fp32', "row 2: .*past the limit of 67,108,864"),
+        ('a,aclnnExp2,"((-1,),)",fp32', "row 2: self: shape"),
+        ('a,aclnnExp2,"((2,),(2,),(2,))",fp32', "row 2: tensor_view_shapes has 3 items"),
+        ('a,aclnnExp2,"((2,),)",fp7', "row 2: unknown dtype 'fp7'"),
+        ('a,aclnnExp2,"((2,),)",', "row 2: tensor_dtypes is missing"),
+        ("a,aclnnExp2,((2,3),(2,3)),fp32,,,true", "row 2: more cells than the header"),
+        ('a,aclnnExp2,"((2,),)",fp32,,,perhaps', "row 2: is_enabled"),
+        ('a,aclnnCircularPad2d,"((1,2,2),)",fp32', "row 2: attributes has no 'padding'"),
+        ('a,aclnnExp2,"((2,),', "row 2: unexpected end"),
+        pytest.param(f"a,aclnnExp2,{'(' * 5000},fp32", "row 2: .*not a literal", id="deep"),
+        ("", "holds no case"),
+    ],
+)
+def test_a_bad_row_is_named_and_never_evaluated(row, cause):
+    with pytest.raises(UsageError, match=cause):
+        load_cases(written(HEADER + row))
+    assert not Path("evaluated").exists()
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: written(TTK.replace("tiny", "很小的值").encode("gbk")), "line 2: not UTF-8.*CSV UTF-8"),
+        (lambda: written("op_name,input_shapes\n"), "kernel mode"),
+        (lambda: written(b"PK", "cases.xlsx"), "save as CSV UTF-8"),
+        (lambda: written(b" " * (2**25 + 1)), "past the limit of 32 MiB"),
+        (lambda: written("[{", "cases.json"), "not valid JSON"),
+        (lambda: written("{}", "cases.json"), "a JSON array"),
+        (lambda: atk(shape=[2**20, 2**20]), "case 0: .*past the limit"),
+        (lambda: atk(range_values=["a", "b"]), "case 0: range_values holds 'a'"),
+    ],
+)
+def test_a_bad_file_names_the_cause(make, cause):
+    with pytest.raises(UsageError, match=cause):
+        load_cases(make())

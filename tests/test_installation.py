@@ -1,0 +1,111 @@
+"""The package as users install it: in a clean environment, outside the checkout."""
+
+import importlib.metadata
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, quick
+
+import conformance
+
+
+def run(*command, **options):
+    ended = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert ended.returncode == 0, ended.stdout[-2000:] + ended.stderr[-2000:]
+    return ended.stdout
+
+
+def test_no_pytest_plugin_is_registered_globally():
+    groups = {point.group for point in importlib.metadata.distribution("aclnn-conformance").entry_points}
+    assert groups == {"console_scripts"}
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """A git repository of the working tree, so that building leaves nothing in the checkout."""
+    names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0")
+    for name in filter(lambda name: (ROOT / name).is_file(), names):
+        (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / "clone" / name)
+    for step in ("init -q", "add -A", "-c user.name=test -c user.email=test@localhost commit -qm copy"):
+        run("git", *step.split(), cwd=tmp_path / "clone")
+    return tmp_path / "clone"
+
+
+def both_forms_pass(environment, folder, prefix):
+    ours = [
+        "--aclnn-level=smoke",
+        "--aclnn-op=prod",
+        "--aclnn-dtype=float32",
+        f"--aclnn-out={folder}/by-pytest",
+    ]
+    run(
+        *prefix,
+        environment / "bin/pytest",
+        "-p",
+        "conformance.plugin",
+        "--pyargs",
+        "conformance",
+        *ours,
+        cwd=folder,
+    )
+    # The command, unlike pytest, must ignore whatever the working folder holds.
+    for name in ("cases/__init__.py", "reports/__init__.py", "conformance/__init__.py", "conftest.py"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("raise SystemExit('the folder was imported')")
+    (folder / "pytest.ini").write_text("[pytest]\naddopts = --no-such-flag\n")
+    backend = ["--backend", "conformance:NumpyBackend", "-n", 2]
+    run(
+        *prefix,
+        environment / "bin/aclnn-conform",
+        "certify",
+        *quick(),
+        *backend,
+        "--out",
+        "by-command",
+        cwd=folder,
+    )
+    assert [conformance.load_run(folder / name).verdict for name in ("by-pytest", "by-command")] == [
+        "passed"
+    ] * 2
+
+
+def listing(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if "__pycache__" not in path.parts}
+
+
+@pytest.mark.system
+def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path):
+    environment = tmp_path / "environment"
+    pip = [environment / "bin/pip", "--quiet"]
+    run(sys.executable, "-m", "venv", environment)
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", "wheels", clone)
+    for number, source in enumerate((*(tmp_path / "wheels").iterdir(), f"git+{clone.as_uri()}")):
+        run(*pip, "install", source)
+        (tmp_path / f"work-{number}").mkdir()
+        run("chmod", "-R", "a-w", environment)
+        before = listing(environment)
+        # root could write there all the same, so it gives up that power.
+        powerless = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] * (os.getuid() == 0)
+        both_forms_pass(environment, tmp_path / f"work-{number}", powerless)
+        assert listing(environment) == before
+        run("chmod", "-R", "u+w", environment)
+        run(*pip, "uninstall", "--yes", "aclnn-conformance")
+
+
+@pytest.mark.system
+def test_every_dependency_has_an_aarch64_wheel(clone):
+    """The download that docs/lab.md gives."""
+    platforms = ["--platform", "manylinux2014_aarch64", "--platform", "manylinux_2_28_aarch64"]
+    run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "wheels", clone)
+    [wheel] = os.listdir("wheels")
+    download = ["download", "--quiet", "--dest", "wheels", "--only-binary=:all:", "--python-version", "3.10"]
+    run(sys.executable, "-m", "pip", *download, *platforms, f"wheels/{wheel}", "exceptiongroup")
+    wheels = os.listdir("wheels")
+    assert all("aarch64" in name or name.endswith("none-any.whl") for name in wheels)
+    assert {"numpy", "pandas", "ml_dtypes", "matplotlib", "pydantic_core"} <= {
+        name.split("-")[0] for name in wheels
+    }

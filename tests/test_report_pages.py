@@ -1,0 +1,107 @@
+"""Text from libraries and users stays text, and the HTML page works in a browser."""
+
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from support import quick, specimen
+
+from reports.text import markdown_text, spreadsheet_text
+
+HOSTILE = (
+    '<script>document.title="run"</script><img src=x> | [a](http://a.invalid) `x` [bold] \x1b[2J\x00 ]]>'
+)
+CHROMIUM = shutil.which("chromium")
+
+
+@pytest.fixture
+def hostile(cli, make_home, tmp_path):
+    home = make_home(fault="wrong_status", error_text=HOSTILE.replace("\0", "").encode() + b"\xff")
+    (tmp_path / "w.toml").write_text("[[waiver]]\napi = '*'\nkind = 'hang'\nreason = '<b>bold</b> **b** # h'")
+    return cli("certify", "--backend", f"aclnn:home={home}", *quick(), "--waivers", "w.toml")
+
+
+def test_hostile_text_stays_text_in_every_report(hostile):
+    html, markdown, junit = (
+        (hostile.folder / name).read_text() for name in ("report.html", "report.md", "junit.xml")
+    )
+    for page in (html, MarkdownIt("commonmark").enable("table").render(markdown)):
+        assert "&lt;script&gt;" in page and "&lt;b&gt;bold&lt;/b&gt; **b**" in page
+        assert not any(tag in page for tag in ("<script", "<img src=x", "<b>", "<a ", "\x1b"))
+    assert "<script>" in ElementTree.fromstring(junit.encode()).find(".//failure").get("message")
+    assert "[bold] \\x1b[2J" in hostile.out and "\x1b" not in hostile.out
+
+
+@pytest.mark.parametrize("text", [HOSTILE[:-12], "# a", "1. a", "- a", "a_b _c_ *d* ~~e~~", "&amp;", "a\\"])
+def test_markdown_shows_text_as_written(text):
+    _, inline, _ = MarkdownIt("commonmark").enable("strikethrough").parse(markdown_text(text))
+    assert [(token.type, token.content) for token in inline.children] == [
+        ("text", " ".join(text.replace("\x1b", "\\x1b").split()))
+    ]
+
+
+def test_a_spreadsheet_reads_no_text_as_a_formula():
+    cells = ["=1+1", " @A1", "+1", "-2+3", "-1.5e-08", "-inf", "2^-3..1"]
+    assert list(map(spreadsheet_text, cells)) == ["'=1+1", "' @A1", "'+1", "'-2+3", *cells[4:]]
+
+
+@pytest.fixture
+def open_page():
+    """Opens a report offline, on a laptop's screen. It must ask for nothing else, and log no error."""
+    if not CHROMIUM:
+        pytest.skip("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        page, events = browser.new_page(viewport={"width": 1280, "height": 720}, offline=True), []
+        page.on("request", lambda request: events.append(request.url))
+        page.on("console", lambda message: events.append(message.text))
+
+        def opened(folder):
+            events.clear()
+            page.goto((folder / "report.html").as_uri())
+            assert [event for event in events if not event.startswith("data:")] == [page.url]
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            return page
+
+        yield opened
+        browser.close()
+
+
+def first_screen(page):
+    shown = (
+        "[...document.querySelectorAll('h1, h2, li, dd')].filter(e => e.getBoundingClientRect().bottom < 720)"
+    )
+    return page.evaluate(shown + ".map(e => e.textContent).join('|')")
+
+
+@pytest.mark.system
+def test_a_passing_and_a_failing_report_in_a_browser(cli, make_home, hostile, open_page):
+    home = make_home(soc="Ascend310P3", version="9.0.0")
+    page = open_page(cli("certify", "--backend", f"aclnn:home={home}", *quick("log1p,exp2")).folder)
+    for fact in (
+        "passed",
+        "no certificate",
+        "Ascend310P3",
+        "9.0.0",
+        "|aclnn|",
+        "default",
+        "exp2: the page says",
+    ):
+        assert fact in first_screen(page)
+    assert page.locator("img").count() == 1 and page.get_by_text("format-unchecked").is_visible()
+    row = page.get_by_role("row", name="null/self 161001 161001 pass", exact=True)
+    assert not row.is_visible()
+    page.locator("section", has_text="Statuses").last.locator("summary").first.click()
+    assert row.is_visible()
+
+    page = open_page(cli("certify", "--backend", specimen("naive-expm1"), *quick()).folder)
+    assert page.inner_text("#verdict") == "FAILED" and "1 distinct finding" in first_screen(page)
+    assert page.locator("pre").first.inner_text().startswith("aclnn-conform replay ")
+
+    page = open_page(hostile.folder)
+    assert page.title() == "failed: aclnn-conform certify" and page.locator("script").count() == 0
+    assert '<script>document.title="run"</script>' in page.inner_text("body")
