@@ -13,7 +13,7 @@ test: $(VENV)/.installed-for-tests
 
 # Needs what docs/development.md lists: torch, a browser, sshd and a package index.
 test-system: $(VENV)/.installed-for-tests
-	$(BIN)/pytest -n auto --dist worksteal -m system -rs $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal -m 'system and not full' -rs $(ARGS)
 
 test-full: $(VENV)/.installed-for-tests
 	$(BIN)/pytest -n auto --dist worksteal -m '' $(ARGS)

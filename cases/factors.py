@@ -41,8 +41,9 @@ def exact(pair: Pair, count: int, stream: Stream) -> Array:
     source, out = pair
     if count == 0 or source == "bool" or out == "bool":
         return with_one_zero(nonzero(source, count, stream), stream, stream.integer(0, 1) == 1)
-    if not is_inexact(source) and not is_inexact(out):
-        return np.asarray(stream.bits(count).astype(DTYPES[source].numpy) | 1)
+    # On some chips an 8-bit product that wraps is excused, so half of those stay in range.
+    if not is_inexact(source) and not is_inexact(out) and (DTYPES[out].size > 1 or stream.integer(0, 1)):
+        return _odd_integers(pair, count, stream)
     complex_pair = DTYPES[source].kind == DTYPES[out].kind == "complex"
     real_units = "uint8" if out.startswith("u") or source == "uint8" else "float32"
     values = _units(source if complex_pair else real_units, count, stream)
@@ -52,6 +53,16 @@ def exact(pair: Pair, count: int, stream: Stream) -> Array:
     places = _places(count, len(markers), stream)
     values[places] *= markers[: places.size]
     return convert(values, source)
+
+
+def _odd_integers(pair: Pair, count: int, stream: Stream) -> Array:
+    """Both dtypes hold each of them, and their product wraps without ever reaching zero."""
+    limits = [np.iinfo(DTYPES[dtype].numpy) for dtype in pair]
+    narrow = min(limits, key=lambda each: each.max)
+    values = stream.bits(count).astype(narrow.dtype) | 1
+    if any(each.min == 0 for each in limits):
+        values &= narrow.max
+    return np.asarray(values.astype(limits[0].dtype))
 
 
 def nonzero(dtype: str, count: int, stream: Stream) -> Array:

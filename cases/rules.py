@@ -69,7 +69,9 @@ class Expectation:
         if status in self.deviations:
             return "deviation"
         if self.broken:
-            return "unspecified" if self.silent and status != SUCCESS else "fail"
+            # A call that the source lets through meets the same missing kernel as a valid one.
+            excused = self.silent or (self.excused_refusal and SUCCESS in self.deviations)
+            return "unspecified" if excused and status != SUCCESS else "fail"
         return "unspecified" if self.silent or self.excused_refusal else "fail"
 
 

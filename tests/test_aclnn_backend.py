@@ -11,6 +11,7 @@ from support import call_of, faults, finding_files, quick, slow
 
 from cases.operators import OPERATOR_OF, SIGNATURES
 from conformance import Setup
+from conformance.backends.cann_install import Installation
 from conformance.backends.hosts import host_for
 from conformance.backends.registry import parse_backend
 
@@ -124,6 +125,24 @@ def test_a_custom_operator_library_comes_first(cli, built, make_home, tmp_path, 
     assert [finding.affected for finding in run.finding_records] == [["aclnnExpm1 float32"]]
 
 
+def test_a_broken_custom_library_is_passed_over_in_plain_sight(cli, make_home, tmp_path, monkeypatch):
+    (tmp_path / "op_api/lib").mkdir(parents=True)
+    shutil.copy(__file__, tmp_path / "op_api/lib/libcust_opapi.so")
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(tmp_path))
+    run = cli("accuracy", *on(make_home()), *quick(dtype="bool")).run
+    assert run.verdict == "passed"
+    assert any("passed over" in line and "libcust_opapi.so" in line for line in run.info.not_covered)
+
+
+def test_the_child_sees_nothing_of_another_cann(tmp_path):
+    ours, other = tmp_path / "ours", tmp_path / "other"
+    names = ("LD_LIBRARY_PATH", "PYTHONPATH", "ASCEND_CUSTOM_OPP_PATH")
+    inherited = {"ASCEND_HOME_PATH": str(other), **dict.fromkeys(names, f"{other}/inner:/opt/mine")}
+    environment = Installation(ours).environment(inherited, cache=False)
+    assert all("/opt/mine" in environment[name] for name in names)
+    assert str(other) not in str(environment) and f"{ours}/python/site-packages" in environment["PYTHONPATH"]
+
+
 @pytest.mark.parametrize("count", [2000, pytest.param(100_000, marks=pytest.mark.system)])
 def test_nothing_leaks(make_home, count):
     home = make_home()
@@ -175,6 +194,7 @@ def test_doctor_gives_the_next_step(cli, make_home):
 
     assert "set_env.sh" in advice()
     assert "operator (ops or kernels) package" in advice(*on(make_home(no_kernels=True)))
+    assert "of one release" in advice(*on(make_home(fault="segfault", fault_api="aclnnProd")))
     bare = make_home(layout="8.1")
     (bare / "lib64/libopapi.so").unlink()
     assert "install CANN's operator package" in advice(*on(bare))

@@ -6,7 +6,13 @@ import numpy as np
 import pytest
 from support import call_of, judged
 
+from cases import factors
 from cases.products import Target
+from cases.profiles import BUNDLED
+from cases.randomness import Stream
+from conformance.backends.aclnn import device_error
+from conformance.backends.protocol import Observation, Outcome
+from conformance.judging.judge import Judge
 
 INF, NAN = math.inf, math.nan
 SATURATING = Target("INF", saturating=True)
@@ -106,12 +112,15 @@ def test_the_vendors_tolerance_cannot_see_a_naive_expm1():
 
 
 @pytest.mark.parametrize(
-    ("dtypes", "factors", "got", "line", "expected"),
+    ("dtypes", "row", "got", "line", "expected"),
     [
         ("int8", [100, 3], 44, "A2", "pass"),
         ("int8", [100, 3], 127, "A2", ["wrong-integer-product"]),
         ("int8", [100, 3], 127, "TRN", ["prod-8-bit-in-float16"]),
         ("int8", [10, 3], 31, "TRN", ["wrong-integer-product"]),
+        ("int32 int8", [300, 1], 44, "A2", "pass"),
+        ("int32 int8", [300, 1], 127, "A2", "unspecified"),
+        ("int32 int8", [100, 3], 127, "A2", ["wrong-integer-product"]),
         ("int8 int64", [100, 3], 44, "A2", ["wrong-integer-product"]),
         ("int64", [2**31 + 1] * 2, 2**62 + 2**32, "A2", ["wrong-integer-product"]),
         ("float32 int32", [1.5, 2.5], 2, "A2", ["prod-cast-unchecked"]),
@@ -140,16 +149,43 @@ def test_the_vendors_tolerance_cannot_see_a_naive_expm1():
         ("complex64", [1j, 1 + 1j], -1 - 1j, "A2", ["wrong-float-product"]),
     ],
 )
-def test_a_product(dtypes, factors, got, line, expected):
-    call = call_of("aclnnProd", factors, *dtypes.split())
+def test_a_product(dtypes, row, got, line, expected):
+    call = call_of("aclnnProd", row, *dtypes.split())
     assert ruling(judged(call, [got], Target(line, "9.1"))) == expected
+
+
+@pytest.mark.parametrize("pair", ["int32 int8", "int8 uint8", "uint8 int8", "int64 int16", "int8 int8"])
+def test_drawn_integer_products_leave_a_wrong_result_no_excuse(pair):
+    def verdicts(line):
+        calls = (
+            call_of("aclnnProd", factors.exact(pair.split(), 99, Stream(k)), *pair.split()) for k in range(20)
+        )
+        return [judged(call, [0], Target(line, "9.1")).verdict for call in calls]
+
+    assert set(verdicts("A2")) == {"fail"}
+    assert verdicts("TRN").count("fail") >= 5
+
+
+@pytest.mark.parametrize(
+    ("out", "outcome", "expected"),
+    [
+        ("uint32", device_error(507018, ""), ["unlisted-out-dtype"]),
+        ("uint32", device_error(507035, ""), ["device error 507035"]),
+        ("int32", device_error(507018, ""), ["device error 507018"]),
+        ("int32", Outcome(skipped="no code", refused=True), ["refused"]),
+        ("uint32", Outcome(skipped="no code", refused=True), "skipped"),
+    ],
+)
+def test_only_a_call_that_was_never_promised_may_be_refused_without_a_status(out, outcome, expected):
+    judge, call = Judge(Target(), BUNDLED["default"]), call_of("aclnnProd", [2, 3], "int32", out)
+    assert ruling(judge.judge(call, judge.expect(call), Observation(outcome))) == expected
 
 
 def test_the_bound_of_a_product_grows_with_its_length():
     def verdict(count):
-        factors = np.float32(np.exp(np.linspace(-0.01, 0.01, count)))
+        row = np.float32(np.exp(np.linspace(-0.01, 0.01, count)))
         return judged(
-            call_of("aclnnProd", factors, "float32"), [np.prod(factors, dtype=float) * (1 + 2**-18)]
+            call_of("aclnnProd", row, "float32"), [np.prod(row, dtype=float) * (1 + 2**-18)]
         ).verdict
 
     assert [verdict(10), verdict(1000)] == ["fail", "pass"]

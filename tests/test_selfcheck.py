@@ -11,6 +11,7 @@ SAMPLE = (
     "prod-float16-accumulator",
     "pad-near-width-limit",
     "calls-exit",
+    "prod-pairwise",
 )
 
 

@@ -47,13 +47,13 @@ def call_in(row):
     return Call(signature, args, tuple(name for name in OUT_PARAMETERS if name in nulls))
 
 
-def rows_of(release):
+def rows_of(release, has_kernel=True):
     with TABLE.open() as file:
         table = list(csv.DictReader(file))
     rows = {}
     for wanted in ("v9.0.0", release):  # other releases list only the rows that differ
         rows |= {tuple(row.values())[1:-2]: row for row in table if row["release"] == wanted}
-    return [row for row in rows.values() if "?nokernel" not in row["chain"]]
+    return [row for row in rows.values() if ("?nokernel" not in row["chain"]) == has_kernel]
 
 
 @pytest.mark.parametrize(
@@ -72,3 +72,13 @@ def test_the_vendors_source_never_fails_and_a_change_to_it_never_passes(release,
         if verdict == "deviation":
             assert {expectation.verdict(each) for each in expectation.documented} == {"pass"}, row
     assert verdicts["pass"] > 8000 and verdicts["deviation"] > 1000 and verdicts["unspecified"] < 1200
+
+
+def test_a_line_on_which_the_page_is_silent_may_lack_the_kernel():
+    verdicts = {
+        OPERATOR_OF[row["api"]]
+        .expectation(call_in(row), Target(LINE_OF_FAMILY[row["soc"]], "8.5"))
+        .verdict(561103)
+        for row in rows_of("v8.5.0", has_kernel=False)
+    }
+    assert "unspecified" in verdicts and not verdicts & {"pass", "fail"}

@@ -15,7 +15,7 @@ from cases.call import INNER_NULLPTR, SUCCESS, Call, Shape, Signature
 from cases.dtypes import DTYPES, FLOATS, Array, raw
 from cases.layouts import place_output
 from cases.levels import Level, by_level
-from cases.operators.base import Attributes, Operator, Pair, Problem, Problems, on_line
+from cases.operators.base import Attributes, Operator, Pair, Problem, Problems
 from cases.products import Docs, Target
 from cases.randomness import Chooser, Stream
 from cases.rules import NULL_RULES, SILENT, Rule, always, has_private_format, is_not_nd
@@ -80,9 +80,7 @@ class CircularPad(Operator):
                 "dtype",
                 "self's or out's dtype is unsupported",
                 "error list",
-                lambda call, target: any(
-                    t.dtype not in on_line(LISTED, target) for t in call.tensors.values()
-                ),
+                lambda call, _: any(tensor.dtype not in LISTED for tensor in call.tensors.values()),
             ),
             Rule(
                 "same-dtype",

@@ -15,6 +15,7 @@ from conformance.backends.protocol import BackendError
 OVERFLOW_MODES = {"saturation": 0, "infnan": 1}
 _REPEAT_INITIALIZE = 100002
 _OUT_OF_MEMORY = (200000, 207001)
+_ABSURD_BYTES = 2**34  # asking for such a workspace is the operator's fault, not a busy card's
 _OPT_DETERMINISTIC = 0
 _TO_DEVICE, _TO_HOST = 1, 2
 _FENCE = np.full(512, 0x9D, np.uint8)
@@ -87,19 +88,19 @@ class Device:
         # aclrtMalloc itself rounds up to 32 bytes and adds 32, and kernels rely on that.
         usable = -(-size // 32) * 32 + 32
         pointer = c_void_p()
-        self._do("aclrtMalloc", byref(pointer), usable + _FENCE.size if fenced else max(size, 32), 0)
+        try:
+            self._do("aclrtMalloc", byref(pointer), usable + _FENCE.size if fenced else max(size, 32), 0)
+        except DeviceError as error:
+            if error.code in _OUT_OF_MEMORY and size < _ABSURD_BYTES:
+                raise BackendError(f"card {self._card} is out of memory: {error}") from None
+            raise
         address = pointer.value or 0
         if fenced:
             self.upload(address + usable, _FENCE)
         return Buffer(address, address + usable if fenced else None)
 
     def store(self, storage: Array, fenced: bool) -> Buffer:
-        try:
-            buffer = self.allocate(storage.nbytes, fenced)
-        except DeviceError as error:
-            if error.code in _OUT_OF_MEMORY:
-                raise BackendError(f"card {self._card} is out of memory: {error}") from None
-            raise
+        buffer = self.allocate(storage.nbytes, fenced)
         self.upload(buffer.address, storage)
         return buffer
 

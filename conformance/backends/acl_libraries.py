@@ -85,6 +85,13 @@ class Libraries:
                 "install CANN's operator package for this chip"
             )
         self._load(self._operators[0])
+        self.passed_over: list[str] = []
+        for path in list(self._custom):
+            try:
+                self._load(path)
+            except BackendError as error:  # torch_npu goes on without it too
+                self._custom.remove(path)
+                self.passed_over.append(f"a custom operator library was passed over: {error}")
 
     def _load(self, path: Path) -> ctypes.CDLL:
         if path not in self._loaded:

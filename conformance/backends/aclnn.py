@@ -27,6 +27,10 @@ def is_device_error(status: int) -> bool:
     return status // 1000 == 507
 
 
+def device_error(code: int, message: str) -> Outcome:
+    return Outcome(run_status=code, message=message, fatal="crash", cause=f"device error {code}")
+
+
 def _ints(values: Sequence[int]) -> Any:
     return (c_int64 * len(values))(*values)
 
@@ -70,6 +74,7 @@ class AclnnBackend(Backend):
             cards=device.cards,
             symbols=symbols,
             versions=versions,
+            cannot_express=tuple(self._acl.passed_over),
         )
 
     def run(self, call: Call) -> Outcome:
@@ -85,7 +90,7 @@ class AclnnBackend(Backend):
             self._held.append(list(buffers.values()))
             self._release(keep=_HELD_CALLS if self.setup.cache else 0)
         except DeviceError as error:
-            return Outcome(fatal="crash", cause=f"device error {error.code}", message=str(error))
+            return device_error(error.code, str(error))
         return outcome
 
     def _run(self, entry: EntryPoint, call: Call, buffers: dict[str, Buffer]) -> Outcome:

@@ -84,19 +84,21 @@ class Installation:
         active = inherited.get("ASCEND_HOME_PATH")
         other = Path(active).resolve() if active and Path(active).resolve() != self.home.resolve() else None
 
-        def usable(folder: str) -> bool:
-            return (
-                bool(folder)
-                and not is_stub(Path(folder))
-                and not (other and Path(folder).resolve().is_relative_to(other))
-            )
+        def usable(variable: str) -> list[str]:
+            return [
+                folder
+                for folder in inherited.get(variable, "").split(":")
+                if folder and not (other and Path(folder).resolve().is_relative_to(other))
+            ]
 
+        # torch_npu opens a card through CANN's own Python packages.
+        packages = [self.home / "python/site-packages", self.home / "opp/built-in/op_impl/ai_core/tbe"]
         ours = [self.lib64, self.lib64 / "plugin/opskernel", self.lib64 / "plugin/nnengine"]
         ours.append(self.home / f"opp/built-in/op_impl/ai_core/tbe/op_tiling/lib/linux/{platform.machine()}")
         drivers = [_DRIVER / "lib64", _DRIVER / "lib64/common", _DRIVER / "lib64/driver"]
         search = [
             *map(str, ours),
-            *filter(usable, inherited.get("LD_LIBRARY_PATH", "").split(":")),
+            *(folder for folder in usable("LD_LIBRARY_PATH") if not is_stub(Path(folder))),
             *map(str, drivers),
         ]
         environment = inherited | dict.fromkeys(
@@ -104,6 +106,8 @@ class Installation:
         )
         environment |= {
             "LD_LIBRARY_PATH": ":".join(search),
+            "PYTHONPATH": ":".join(dict.fromkeys([*usable("PYTHONPATH"), *map(str, packages)])),
+            "ASCEND_CUSTOM_OPP_PATH": ":".join(usable("ASCEND_CUSTOM_OPP_PATH")),
             "ASCEND_LOG_DEVICE_FLUSH_TIMEOUT": "0",
             "DISABLE_L2_CACHE": "1",
         }
@@ -111,6 +115,8 @@ class Installation:
             environment["ASCEND_OPP_PATH"] = str(self.home / "opp")
         if cache:
             del environment["DISABLE_L2_CACHE"]
+        if not environment["ASCEND_CUSTOM_OPP_PATH"]:
+            del environment["ASCEND_CUSTOM_OPP_PATH"]
         return environment
 
 

@@ -71,6 +71,8 @@ class Outcome:
     """Set "crash" for a device error: the process is then replaced."""
     cause: str = ""
     """A few words on a fatal outcome, the same for each call that dies the same way."""
+    refused: bool = False
+    """With `skipped`: the library refused the call, and the backend cannot learn its status."""
 
 
 @dataclass(frozen=True)

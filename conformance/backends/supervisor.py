@@ -22,11 +22,21 @@ from conformance.backends.registry import BackendSpec
 _START_SECONDS = 180  # a first import of torch_npu, or opening a busy card, is slow
 _STOP_SECONDS = 10
 _LOG_BYTES = 2**20
-# The working folder goes last, so that it can supply a plug-in but cannot shadow this package.
 _BOOTSTRAP = (
     "import sys; del sys.path[0]; import json; sys.path[:] = json.loads(sys.argv[1]);"
     "from conformance.backends.child import serve; serve(*map(int, sys.argv[2:]))"
 )
+
+
+def _module_path(environment: dict[str, str]) -> list[str]:
+    """Ours, with the child's PYTHONPATH in place of our own."""
+    ours, theirs = (
+        [os.path.abspath(folder) for folder in each.get("PYTHONPATH", "").split(":") if folder]
+        for each in (os.environ, environment)
+    )
+    kept = [folder for folder in sys.path if folder and (folder in theirs or folder not in ours)]
+    # The working folder goes last, so that it can supply a plug-in but cannot shadow this package.
+    return list(dict.fromkeys([*kept, *theirs, os.getcwd()]))
 
 
 class _Lost(Exception):
@@ -39,7 +49,7 @@ class _Child:
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives as long as the child
         ours, theirs = socket.socketpair()
         memory = create_memory()
-        path = json.dumps([*filter(None, sys.path), os.getcwd()])
+        path = json.dumps(_module_path(environment))
         with theirs:
             self._process = subprocess.Popen(
                 [

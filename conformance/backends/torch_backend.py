@@ -12,7 +12,7 @@ import numpy as np
 from cases.call import Call, Tensor
 from conformance.backends import cann_install
 from conformance.backends.acl_libraries import Libraries
-from conformance.backends.aclnn import is_device_error
+from conformance.backends.aclnn import device_error, is_device_error
 from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
 from conformance.backends.torch_forms import LIMITS, NPU_PAD, TorchForm, form_of, obstacle
 
@@ -62,6 +62,8 @@ class TorchBackend(Backend):
         try:
             storages = {name: self._host(tensor).to(self.device) for name, tensor in call.tensors.items()}
         except (RuntimeError, AttributeError, TypeError) as error:
+            if (refusal := self._refusal(error)).fatal:
+                return refusal
             return Outcome(skipped=f"torch cannot put this dtype on the device: {_first_line(error)}")
         if any(
             storages[name].dtype != getattr(self.torch, tensor.dtype) for name, tensor in call.tensors.items()
@@ -121,10 +123,13 @@ class TorchNpuBackend(TorchBackend):
             # With JIT on, calls take the older graph path and never reach aclnn.
             self.torch.npu.set_compile_mode(jit_compile=False)
         except RuntimeError as error:
-            raise BackendError(f"torch_npu cannot open the card: {_first_line(error)}") from None
+            raise BackendError(
+                f"torch_npu cannot open the card: {' '.join(str(error).split())[:900]}"
+            ) from None
         self._installation = cann_install.find(self.setup.options.get("home"))
         libraries = Libraries(self._installation)
         self._symbols = {api: entry.file for api in self.setup.apis if (entry := libraries.find(api))}
+        self._passed_over = libraries.passed_over
         return device
 
     def describe(self) -> Description:
@@ -137,7 +142,7 @@ class TorchNpuBackend(TorchBackend):
             cards=self.torch.npu.device_count(),
             symbols={api: file for api, file in self._symbols.items() if "CircularPad" not in api},
             versions={"torch": str(self.torch.__version__), "torch_npu": str(self._npu.__version__)},
-            cannot_express=(NPU_PAD, *LIMITS),
+            cannot_express=(NPU_PAD, *LIMITS, *self._passed_over),
         )
 
     def run(self, call: Call) -> Outcome:
@@ -147,12 +152,13 @@ class TorchNpuBackend(TorchBackend):
         return super().run(call)
 
     def _refusal(self, error: Exception) -> Outcome:
-        code = re.search(r"error code is (\d+)", str(error))
-        if code is None:
-            return super()._refusal(error)
-        if is_device_error(int(code[1])):
-            return Outcome(fatal="crash", cause=f"device error {code[1]}", message=str(error))
-        return Outcome(int(code[1]), message=str(error))
+        text = str(error)
+        if code := re.search(r"error code is (\d+)", text):
+            status = int(code[1])
+            return device_error(status, text) if is_device_error(status) else Outcome(status, message=text)
+        if re.search(r"call aclnn\w+ failed", text):
+            return Outcome(skipped="torch_npu's error holds no status code", refused=True, message=text)
+        return super()._refusal(error)
 
 
 def _first_line(error: Exception) -> str:

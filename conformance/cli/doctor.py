@@ -6,19 +6,21 @@ import importlib.metadata
 import platform
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 from cases.errors import UsageError
 from cases.operators import OPERATOR_OF
 from cases.products import LINES
 from conformance.backends import cann_install
-from conformance.backends.protocol import BackendError
+from conformance.backends.hosts import host_for
+from conformance.backends.protocol import BackendError, Setup
 from conformance.backends.registry import parse_backend
-from conformance.survey import selected_apis, survey
+from conformance.survey import selected_apis, selected_operators, survey
 from conformance.version import VERSION
 from reports import terminal
 from reports.document import Cell, Items, Page, Section, Table
-from reports.records import Options
+from reports.records import Environment, Options
 
 _TIMEOUT = 30
 
@@ -112,6 +114,29 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
         yield _Item(
             api, environment.symbols.get(api, "no symbol"), "install this release's operator package" * needed
         )
+    if environment.cannot_express:
+        yield _Item("passed over", "; ".join(environment.cannot_express))
+    yield _known_good_calls(backend, environment)
+
+
+def _known_good_calls(backend: str, environment: Environment) -> _Item:
+    """A run would start, and report these as findings. Here they are a reason to look first."""
+    name, setup = "known-good calls", Setup({}, environment.line, environment.docs)
+    with closing(host_for(parse_backend(backend), setup, _TIMEOUT)) as host:
+        for operator in selected_operators(Options()):
+            if operator.support(environment.line, environment.docs) != "yes":
+                continue
+            call = operator.plain_call(operator.signatures[0])
+            outcome = host.run(call).outcome
+            if outcome.fatal or outcome.status or outcome.run_status:
+                ending = outcome.cause or f"status {outcome.status or outcome.run_status}"
+                return _Item(
+                    name,
+                    f"{call.api} ends in {ending}",
+                    "check that the driver, the toolkit and the operator package are of one release. "
+                    f"The library said: {' '.join(outcome.message.split())[:300] or 'nothing'}",
+                )
+    return _Item(name, "each operator accepts and runs one")
 
 
 def _installed(distribution: str) -> str | None:
@@ -140,6 +165,10 @@ def _torch(backend: str, has_cann: bool) -> Iterator[_Item]:
 
 def _starts(backend: str) -> _Item:
     try:
-        return _Item(backend, f"runs on {survey(Options(backend=backend, timeout=_TIMEOUT), backend).soc}")
+        environment = survey(Options(backend=backend, timeout=_TIMEOUT), backend)
+        calls = _known_good_calls(backend, environment)
+        return (
+            calls._replace(name=backend) if calls.next_step else _Item(backend, f"runs on {environment.soc}")
+        )
     except (BackendError, UsageError) as error:
         return _Item(backend, "cannot start", str(error))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cases.call import Call
+from cases.call import AICPU_EXCEPTION, SUCCESS, Call
 from cases.operators import OPERATOR_OF
 from cases.products import Target
 from cases.profiles import Profile
@@ -50,7 +50,9 @@ class Judge:
     ) -> Judgement:
         judgement = Judgement(call, expectation, observation)
         outcome = observation.outcome
-        if outcome.fatal:
+        # An AI CPU kernel has no other way to refuse a dtype that the page forbids and stage 1 let through.
+        refused_late = outcome.run_status == AICPU_EXCEPTION and SUCCESS in expectation.deviations
+        if outcome.fatal and not refused_late:
             judgement.faults.append(
                 Fault(
                     outcome.fatal,
@@ -61,6 +63,8 @@ class Judge:
             )
         elif outcome.skipped:
             judgement.status_verdict, judgement.note = "skipped", outcome.skipped
+            if outcome.refused and expectation.valid and not expectation.excused_refusal:
+                judgement.faults.append(Fault("status", "refused", "success", f"a refusal{_said(outcome)}"))
         elif outcome.missing:
             judgement.status_verdict, judgement.note = "unspecified", outcome.message
             if not expectation.excused_refusal:

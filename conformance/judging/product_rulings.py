@@ -76,6 +76,9 @@ def _rule_integer(row: Array, got: Array, dtype: str, truth: Multiplied) -> Ruli
     right = integer_product(factors)
     if got == right:
         return Ruling("right", right)
+    # No page says whether the cast wraps, and the vendor's Cast goes through floats for some pairs.
+    if row.size and not limits.min <= int(row.min()) <= int(row.max()) <= limits.max:
+        return Ruling("undefined", right)
     if truth.bytes_in_float16 and limits.bits == 8:
         wide = factors.astype(np.float64)
         if binary_range(wide)[1] >= 16 or wide.prod() != right:
