@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -68,15 +69,21 @@ def against_c(step: int) -> None:
                     )
 
 
-def workers() -> None:
-    command = ("accuracy", "--exhaustive", "--op", "expm1", "--dtype", "float32")
-    (one, _), (two, mebibytes) = (timed_command(*command, "-n", count) for count in ("1", "2"))
-    show(f"two workers ({two:.0f} s) against one ({one:.0f} s)", one / two, "times", at_least=1.7)
-    show("largest process", mebibytes, "MiB", at_most=500)
+def workers(functions: str) -> None:
+    """Whole commands, so start-up and the report count too."""
+    command = ("accuracy", "--exhaustive", "--op", functions, "--dtype", "float32", "-n")
+    (one, _), (two, mebibytes) = (timed_command(*command, count) for count in ("1", "2"))
+    show(f"{functions}: two workers ({two:.1f} s), one ({one:.1f} s)", one / two, "times", at_least=1.7)
+    show(f"{functions}: largest process", mebibytes, "MiB", at_most=500)
+    # Two virtual cores can share one real one, which caps what any two workers can give.
+    with ThreadPoolExecutor() as pool:
+        slower, _ = max(pool.map(lambda _: timed_command(*command, "1"), range(2)))
+    show(f"{functions}: two unrelated runs side by side", 2 * one / slower, "times")
 
 
 if __name__ == "__main__":
     if len(sys.argv) == 1:
-        workers()
+        workers("expm1")
+        workers("expm1,log1p,exp2")
     pin_to_one_core()
     against_c(int(sys.argv[1]) if len(sys.argv) > 1 else 1)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import traceback
 from collections.abc import Generator, Iterator
@@ -35,6 +37,7 @@ class Worker:
     @staticmethod
     def under_xdist(assignment: str, card: int) -> Worker:
         die_with_parent(os.getppid())
+        atexit.register(gc.freeze)  # the controller waits for this process, and its last collection is slow
         return Worker(Assignment.model_validate_json(assignment), card)
 
     def pytest_collect_file(self, file_path: Any, parent: pytest.Collector) -> pytest.Collector | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -89,6 +91,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     # A CI system's cancel button should leave the same readable folder as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # collecting pandas and matplotlib at exit takes half a second
     try:
         written = vars(build_parser().parse_args(arguments))
         command = written.pop("command")
