@@ -48,7 +48,8 @@ class Controller:
         node.workerinput[ASSIGNMENT_KEY] = self._assignment
 
     def _collected(self, node_ids: Iterable[str]) -> None:
-        ids = {node_id.removeprefix(f"{NODE_ID}::") for node_id in node_ids if node_id.startswith(NODE_ID)}
+        names = (node_id.removeprefix(f"{NODE_ID}::") for node_id in node_ids if node_id.startswith(NODE_ID))
+        ids = {name.encode().decode("unicode_escape") for name in names}
         if ids:
             self.conductor.narrow_to(ids)
 

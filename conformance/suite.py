@@ -67,7 +67,9 @@ class Suite(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         for task in self._worker.tasks:
-            yield CheckItem.from_parent(self, name=task.check.id, task=task, runner=self._worker.runner)
+            # pytest puts the name in an environment variable, which cannot hold every character.
+            name = task.check.id.encode("unicode_escape").decode()
+            yield CheckItem.from_parent(self, name=name, task=task, runner=self._worker.runner)
 
 
 class CheckItem(pytest.Item):

@@ -55,9 +55,6 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     options, environment = run.info.options, run.info.environment
     if options.command != "certify" or options.cases:
         return ["only certify gives one, and only with the suite's own cases"]
-    left_out = [
-        name for name, operator in OPERATORS.items() if operator.by_default and name not in options.op
-    ]
     is_aclnn = options.backend.partition(":")[0] == "aclnn"
     detected = (
         environment.soc_detected
@@ -70,7 +67,7 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     conditions = {
         f"the backend is {environment.backend}, not aclnn": not is_aclnn,
         "the smoke level is only a sample": options.level == "smoke",
-        "the checks were filtered": bool(deselected or options.dtype or (options.op and left_out)),
+        "the checks were filtered": deselected or bool(_not_selected(run)),
         "the SoC or the pages are not those detected": is_aclnn
         and (not detected or "cann=" in options.backend),
         f"profile {options.profile.name} is looser than default": options.profile.looser_than_default,
@@ -93,7 +90,7 @@ def not_covered(run: Run) -> list[str]:
         operators = sorted(operator for text, operator in gaps if text == reason)
         checks = counted(sum(gaps[reason, name] for name in operators), "check")
         lines.append(f"{', '.join(operators)}: {reason} ({checks})")
-    lines += _dtypes_without_values(run)
+    lines += [*_not_selected(run), *_dtypes_without_values(run)]
     for file in run.info.options.cases:
         if file.left_out:
             names = ", ".join(sorted(file.left_out)[:10]) + " and more" * (len(file.left_out) > 10)
@@ -103,6 +100,17 @@ def not_covered(run: Run) -> list[str]:
         limit for limit in run.info.environment.cannot_express if not any(limit in line for line in lines)
     )
     return lines + [f"the backend cannot express {limit}" for limit in unmet]
+
+
+def _not_selected(run: Run) -> list[str]:
+    options = run.info.options
+    if options.command != "certify":
+        return []
+    others = [name for name, operator in OPERATORS.items() if operator.by_default and name not in options.op]
+    return [
+        *[f"{', '.join(others)}: not selected"] * bool(options.op and others),
+        *[f"input dtypes other than {', '.join(options.dtype)}: not selected"] * bool(options.dtype),
+    ]
 
 
 def _dtypes_without_values(run: Run) -> list[str]:

@@ -1,12 +1,14 @@
 """The vendor's ATK and TTK case files."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SHARED, faults, specimen
+from support import SHARED, faults, spawn, specimen
 
+import conformance
 from cases.errors import UsageError
 from cases.importers import load_cases
 from cases.randomness import Stream
@@ -154,3 +156,15 @@ def test_a_bad_row_is_named_and_never_evaluated(row, cause):
 def test_a_bad_file_names_the_cause(make, cause):
     with pytest.raises(UsageError, match=cause):
         load_cases(make())
+
+
+def test_names_in_any_script_run_in_any_locale(tmp_path):
+    row = """小输入\\n,aclnnExpm1,"((8,),(8,))","('fp32',)","((-1e-4,1e-4),)\""""
+    (tmp_path / "cases.csv").write_text(HEADER + row, encoding="utf-8")
+    (tmp_path / "lab.toml").write_text('name = "实验室"', encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    flags = ["--cases", "cases.csv", "--profile", "lab.toml", "--backend", specimen("naive-expm1")]
+    process = spawn("certify", *flags, "--out", "run", env=ascii_only)
+    printed = process.communicate()[0]
+    assert (process.returncode, "Traceback" in printed) == (1, False), printed
+    assert conformance.load_run("run").records[0].id.endswith("小输入\\n")

@@ -91,7 +91,7 @@ class Libraries:
                 self._load(path)
             except BackendError as error:  # torch_npu goes on without it too
                 self._custom.remove(path)
-                self.passed_over.append(f"a custom operator library was passed over: {error}")
+                self.passed_over.append(f"calls to a custom operator library that it passed over ({error})")
 
     def _load(self, path: Path) -> ctypes.CDLL:
         if path not in self._loaded:
