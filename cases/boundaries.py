@@ -37,3 +37,20 @@ def medium_sizes(itemsize: int) -> list[int]:
 def past_all_buffers(itemsize: int) -> int:
     """More than every core's buffer holds at once, so that each core has to loop."""
     return max(CORES) * _BUFFER_BYTES[0] // itemsize + 1
+
+
+def long_copies(itemsize: int) -> list[tuple[int, int]]:
+    """(rows, row length) that one strided copy cannot move: it counts rows in 12 or 16 bits, bytes in 16."""
+    return [(2**12 + 3, 3), (2**16 + 3, 2), (3, 2**16 // itemsize + 3)]
+
+
+def seams(count: int, itemsize: int) -> list[int]:
+    """The indices on both sides of where a kernel cuts `count` elements into shares, tiles and a tail."""
+    block, vector = max(BLOCK_BYTES // itemsize, 1), VECTOR_BYTES // itemsize
+    cuts = [block, vector, count // 2, count // block * block, count // vector * vector]
+    cuts += [2**power for power in range(6, count.bit_length())]
+    cuts += [size // parts // itemsize for size in _BUFFER_BYTES for parts in (1, 2)]
+    for cores in CORES:
+        for share in (count // cores, -(-count // cores), -(-count // cores // block) * block):
+            cuts += [share, share * (cores - 1)]
+    return sorted({index for cut in cuts for index in (cut - 1, cut) if 0 <= index < count})

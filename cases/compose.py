@@ -11,7 +11,7 @@ import numpy as np
 from cases import boundaries
 from cases.call import OUT_PARAMETERS, Call, Shape
 from cases.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, convert
-from cases.layouts import Layout, draw_layout, place, place_output
+from cases.layouts import DENSE, Layout, draw_layout, place, place_output
 from cases.operators.base import Operator, Problem
 from cases.randomness import Chooser
 
@@ -55,15 +55,17 @@ def _null(operator: Operator, call: Call, choose: Chooser) -> Call:
     return replace(call, null_outputs=(name,)) if name in OUT_PARAMETERS else call.with_args(**{name: None})
 
 
-def _replaced(call: Call, name: str, dtype: str, shape: Shape) -> Call:
+def with_tensor(call: Call, name: str, dtype: str, shape: Shape, layout: Layout = DENSE) -> Call:
+    """The call with one tensor replaced by another of harmless values."""
     if name == call.signature.input:
-        return call.with_args(**{name: place(dtype, convert(np.resize([1, 2, 1, 3, 1, 1, 1], shape), dtype))})
-    return call.with_args(**{name: place_output(dtype, shape)})
+        values = convert(np.resize([1, 2, 1, 3, 1, 1, 1], shape), dtype)
+        return call.with_args(**{name: place(dtype, values, layout)})
+    return call.with_args(**{name: place_output(dtype, shape, layout)})
 
 
 def _dtype(operator: Operator, call: Call, choose: Chooser) -> Call:
     name, dtype = choose.pick(list(call.tensors)), choose.pick(list(DTYPES))
-    call = _replaced(call, name, dtype, call[name].shape)
+    call = with_tensor(call, name, dtype, call[name].shape)
     return call.with_args(**dict.fromkeys(call.signature.named("dtype"), call.output.dtype))
 
 
@@ -74,7 +76,7 @@ def _shape(operator: Operator, call: Call, choose: Chooser) -> Call:
     sizes = (
         [(), (0,), (1,), (2,), (shape[axis] + 1,), (1, shape[axis])] if axis < len(shape) else [(1,), (2,)]
     )
-    return _replaced(call, name, call[name].dtype, (*shape[:axis], *choose.pick(sizes), *shape[axis + 1 :]))
+    return with_tensor(call, name, call[name].dtype, (*shape[:axis], *choose.pick(sizes), *shape[axis + 1 :]))
 
 
 def _format(operator: Operator, call: Call, choose: Chooser) -> Call:

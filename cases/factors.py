@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cases import numbers
+from cases import boundaries, numbers
 from cases.dtypes import DTYPES, Array, convert
 from cases.randomness import Stream
 from oracles.formats import FORMATS, Format
@@ -30,10 +30,11 @@ def _units(dtype: str, count: int, stream: Stream) -> Array:
     return np.ones(count) if dtype in ("bool", "uint8") else stream.signs(count).astype(np.float64)
 
 
-def _places(count: int, wanted: int, stream: Stream) -> Array:
-    """Distinct places. The last and the first are always among them, since tails and heads go missing."""
-    drawn = [count - 1, 0, *stream.below(count, 2 * wanted).tolist()]
-    return np.array(list(dict.fromkeys(drawn))[:wanted], np.int64)
+def _places(dtype: str, count: int, wanted: int, stream: Stream) -> Array:
+    """Distinct places. Tails and heads go missing, so the last and the first lead; half are at seams."""
+    drawn = stream.below(count, 2 * wanted)
+    drawn[::2] = stream.choices(np.array(boundaries.seams(count, DTYPES[dtype].size) or [0]), wanted)
+    return np.array(list(dict.fromkeys([count - 1, 0, *drawn.tolist()]))[:wanted], np.int64)
 
 
 def exact(pair: Pair, count: int, stream: Stream) -> Array:
@@ -50,7 +51,14 @@ def exact(pair: Pair, count: int, stream: Stream) -> Array:
     markers = [3.0, 5.0, 2.0, 4.0]
     if is_inexact(source) and is_inexact(out):
         markers += [2.0, 0.5] * stream.integer(_BALANCED_POWERS // 2, _BALANCED_POWERS)
-    places = _places(count, len(markers), stream)
+        if stream.integer(0, 1):
+            # One factor may fill the mantissa, which shows a partial product kept in too few bits.
+            bits = min(_format(source).precision, _format(out).precision)
+            markers[:2] = [(stream.integer(2 ** (bits - 1), 2**bits - 1) | 1) / 2 ** (bits - 1), 2.0]
+    elif is_inexact(out):
+        # Past what self's own dtype holds, as far as out allows.
+        markers += [2.0] * min(8 * DTYPES[source].size, _format(out).emax - 7)
+    places = _places(source, count, len(markers), stream)
     values[places] *= markers[: places.size]
     return convert(values, source)
 
@@ -70,7 +78,7 @@ def nonzero(dtype: str, count: int, stream: Stream) -> Array:
     values = np.ones(count)
     traps = [2.0**bits for bits in (4, 4, 8, 16, 32) if bits < 8 * DTYPES[dtype].size - 1]
     traps = [0.25, 256.0, -0.5, 2.0] if is_inexact(dtype) else traps
-    places = _places(count, len(traps), stream) if count else np.array([], np.int64)
+    places = _places(dtype, count, len(traps), stream) if count else np.array([], np.int64)
     values[places] = traps[: places.size]
     return convert(values, dtype)
 
@@ -79,6 +87,24 @@ def with_one_zero(values: Array, stream: Stream, wanted: bool = True) -> Array:
     if wanted and values.size:
         values[stream.pick((0, values.size - 1, stream.integer(0, values.size - 1)))] = 0
     return values
+
+
+def zero_at_each_seam(pair: Pair, count: int, stream: Stream) -> Iterator[Array]:
+    """A product of bools shows a lost factor only if that is the one zero."""
+    for index in boundaries.seams(count, DTYPES[pair[0]].size):
+        values = nonzero(pair[0], count, stream)
+        values[index] = 0
+        yield values
+
+
+def with_specials(pair: Pair, count: int, stream: Stream) -> Iterator[Array]:
+    """NaN, Inf and zero, alone and far apart, so that they meet only where partial products do."""
+    nan, inf = math.nan, math.inf
+    for specials in ([nan], [-inf], [-0.0], [0, nan], [nan, 0], [0, inf], [inf, 0]):
+        values, third = exact(pair, count, stream), count // 3
+        places = [stream.integer(0, third), stream.integer(2 * third, count - 1)]
+        values[places if len(specials) == 2 else [stream.pick(places)]] = convert(specials, pair[0])
+        yield values
 
 
 def inexact(pair: Pair, count: int, stream: Stream) -> Array:
@@ -93,7 +119,7 @@ def inexact(pair: Pair, count: int, stream: Stream) -> Array:
 
 def revealing(pair: Pair, count: int, stream: Stream) -> Array:
     """For layout checks. In a short product every factor differs; a long one is exact."""
-    if all(map(is_inexact, pair)) and 0 < count <= 256:
+    if all(map(is_inexact, pair)) and 0 < count <= (2048 if DTYPES[pair[1]].kind == "float" else 256):
         return inexact(pair, count, stream)
     return exact(pair, count, stream)
 
@@ -147,6 +173,8 @@ def _float_edges(pair: Pair, stream: Stream) -> Iterator[Array]:
         [-narrow.largest, narrow.largest],
         [narrow.smallest_normal, narrow.smallest_normal],
     ]
+    if source == out:
+        rows += [[fmt.smallest * 3, fmt.largest / 4], [-fmt.largest / 4, fmt.smallest_normal * 0.75]]
     for special in (math.nan, math.inf, -math.inf, 0.0, -0.0):
         rows += [[special], [-2, special, 3], [*[1] * 64, special], [special, *[-1] * 301]]
     rows += [[math.inf, 0], [0, math.nan], [math.inf, -math.inf]]

@@ -13,6 +13,9 @@ from cases.randomness import Stream
 from oracles.formats import FORMATS
 
 BLOCK = 2**18  # elements in one call of a long sweep
+# Long layout samples repeat after this many elements, which spares the judge. No tile or share is a
+# multiple of this prime, so an element from the wrong place still shows.
+PERIOD = 32749
 Span = tuple[float, float]
 
 
@@ -141,16 +144,22 @@ def wide_integers(dtype: str, count: int, stream: Stream) -> Array:
 
 def assorted(dtype: str, count: int, stream: Stream) -> Array:
     """For layout checks: values that differ from place to place, with tiny and special ones among them."""
-    if DTYPES[dtype].kind != "float":
-        return convert(stream.below(2 if dtype == "bool" else 11, count), dtype)
     pool = _pool(dtype)
-    return stream.choices(raw(pool), count).view(pool.dtype)
+    return np.resize(stream.choices(raw(pool), min(count, PERIOD)), count).view(pool.dtype)
 
 
 @functools.cache
 def _pool(dtype: str) -> Array:
+    """Mostly values whose results are finite and all differ; but a path may be wrong only on the rest."""
     stream = Stream("pool", dtype)
+    if dtype == "bool":
+        return every_value(dtype)
+    if DTYPES[dtype].kind != "float":
+        small = np.concatenate([stream.below(11, 5000), stream.below(128, 1000), -stream.below(26, 500)])
+        return np.concatenate([small.astype(DTYPES[dtype].numpy), integers(dtype, 1500, stream)])
     tiny = between(dtype, pattern(dtype, 2**-30), pattern(dtype, 2**-5), 3000, stream)
     moderate = between(dtype, pattern(dtype, 2**-5), pattern(dtype, 0.99), 3000, stream)
     large = convert(stream.uniform(2000, 1, 10), dtype)
-    return np.concatenate([tiny, moderate, large, *[specials(dtype)] * 4])
+    active = between(dtype, pattern(dtype, 1), pattern(dtype, 2 * FORMATS[dtype].emax), 1500, stream)
+    anywhere = between(dtype, 0, pattern(dtype, math.inf), 500, stream)
+    return np.concatenate([tiny, moderate, large, active, anywhere, *[specials(dtype)] * 4])

@@ -159,7 +159,7 @@ class Trial:
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve
-        if self._last and check.kind in ("status", "case") and verdict != "skipped":
+        if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
             outcome = self._last.observation.outcome
             result.status = None if outcome.fatal or outcome.missing else outcome.status
             result.expected = self._last.expectation.documented

@@ -79,7 +79,7 @@ def float_product(factors: Array, accumulator: Format) -> FloatProduct:
     if under:
         tolerance += mpmath.mpf(accumulator.smallest) * (factors.size - 1)
     surely_overflows = lowest + highest - margin > accumulator.emax + 1 and not under
-    order_decides = (over and not surely_overflows) or (under and highest > 0)
+    order_decides = factors.size > 2 and ((over and not surely_overflows) or (under and highest > 0))
     return result(mpmath.fmul(value, sign, exact=True), order_decides, tolerance)
 
 

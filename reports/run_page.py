@@ -251,7 +251,7 @@ def _statuses(run: Run) -> Iterator[Section]:
                 Cell(result.verdict, result.verdict),
             ]
             for result in results
-            if not result.dtype
+            if not result.dtype and result.calls == 1
         ]
         if results:
             counts = ", ".join(

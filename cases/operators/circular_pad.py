@@ -57,6 +57,26 @@ def _status_of_format(call: Call, target: Target) -> Collection[int]:
     return _tiling_status(call, target) if plain else ()
 
 
+def _large_shapes(dtype: str) -> Iterator[tuple[Shape, Shape]]:
+    """Each of plane size, plane count, pad width and pad height past its boundary, alone and together."""
+    size = DTYPES[dtype].size
+    block = boundaries.BLOCK_BYTES // size
+    for row in (block, 8 * block, 64 * block):
+        for height in boundaries.around([(_PLANE_BYTES - slack) // (row * size) for slack in (0, 128)]):
+            yield (2, height, row - 3), (1, 2, 1, 1)
+    side = math.isqrt(_PLANE_BYTES // size) + 5
+    for leading in ((2, 3), (max(boundaries.CORES) + 3,), (3, 17)):
+        yield (*leading, side, side), (2, 1, 1, 3)
+    for leading in ((2**16 + 3,), (257, 257)):
+        yield (*leading, 2, 3), (1, 2, 1, 1)
+    for before, after in ((1, 0), (0, 1), (1, 1)):
+        yield (1, 300, 300), (299 * before, 299 * after) * 2
+        reach = (width_limit(dtype) - 2) // (1 + before + after)
+        yield (2, 3, reach + 1), (reach * before, reach * after, 1, 2)
+        for rows in (2**12 + 1, 2**16 + 1):
+            yield (2, rows + 2, 3), (1, 0, rows * before, rows * after)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CircularPad(Operator):
     axes: int
@@ -231,18 +251,17 @@ class CircularPad(Operator):
             yield shape, self.draw_attributes(shape, dtype, stream)
         rest = (1,) * (2 * self.axes - 2)
         for pads in itertools.product((0, *boundaries.around([block, 2 * block])), repeat=2):
-            yield (1, *inner, 2, 3 * block + 1), {"padding": (*pads, *rest)}
+            # Aligned sides have a path of their own, and so has each absent top or bottom.
+            aligned = not any(pad % block for pad in pads)
+            for rows in itertools.product((0, 1) if aligned else (1,), repeat=2):
+                for width in (3 * block, 3 * block + 1):
+                    yield (1, *inner, 2, width), {"padding": (*pads, *rows, *rest[2:])}
         for before, after in ((0, 0), (1, 1), (block + 1, 0), (1000, 2001)):
             for width in (width_limit(dtype) - 1, width_limit(dtype) - 2, width_limit(dtype) // 2 + 1):
                 yield (1, *inner, 2, width - before - after), {"padding": (before, after, *rest)}
         if wide:
-            for row in (block, 8 * block, 64 * block):
-                for height in boundaries.around(
-                    [(_PLANE_BYTES - slack) // (row * size) for slack in (0, 128)]
-                ):
-                    yield (2, *inner, height, row - 3), {"padding": (1, 2, *rest)}
-            for pads in ((299, 0), (0, 299), (299, 299)):
-                yield (1, *inner, 300, 300), {"padding": (*pads, *pads, *rest[2:])}
+            for (*leading, height, width), padding in _large_shapes(dtype):
+                yield (*leading, *inner, height, width), {"padding": (*padding, *rest[2:])}
 
     def edge_calls(self, signature: Signature) -> dict[str, Callable[[], Call]]:
         shape = (2, *[3] * (self.axes - 1), 4)
@@ -270,6 +289,14 @@ class CircularPad(Operator):
         out = self.out_shape(shape, {"padding": ones})
         for length in (0, 1, len(ones) - 2, len(ones) - 1, len(ones) + 1, len(ones) + 2):
             add(f"padding-length/{length}", shape, (*ones, 0, 0)[:length], out)
+
+        def with_pad(side: int, pad: int) -> Call:
+            call = self.plain_call(signature, shape=shape, padding=ones)
+            return call.with_args(padding=(*ones[:side], pad, *ones[side + 1 :]))
+
+        # Cut to 8, 16 or 32 bits, each of these is the 1 that out's shape fits.
+        for side, pad in itertools.product(range(len(ones)), (2**8 + 1, 2**16 + 1, 2**32 + 1, 1 - 2**32)):
+            calls[f"padding/side-{side}-is-{pad}"] = functools.partial(with_pad, side, pad)
         wrong = [(*out[:k], out[k] + step, *out[k + 1 :]) for k in range(len(out)) for step in (-1, 1)]
         for other in (*wrong, (1, *out), out[1:], (*out[:-2], out[-1], out[-2]), shape):
             add(f"out-shape/{list(other)}", shape, ones, other)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cases import deviations, numbers
+from cases import boundaries, deviations, numbers
 from cases.call import INNER_NULLPTR, SUCCESS, Call, Shape, Signature
 from cases.dtypes import COMPLEX, DTYPES, FLOATS, Array, convert, raw
 from cases.layouts import place_output
@@ -185,6 +185,8 @@ class Elementwise(Operator):
             sets["landmarks"] = functools.partial(self._landmarks, source, level == "smoke" or source != out)
         if source == out and level != "smoke":
             sets["neighbours"] = functools.partial(self._mixed_company, source)
+        if out == self.natural_output(source) and level != "smoke":
+            sets["tails"] = functools.partial(self._tails, source)
         return {name: functools.partial(_as_problems, make) for name, make in sets.items()}
 
     def _binades(self, dtype: str, level: Level, thinning: int, stream: Stream) -> Iterator[Array]:
@@ -228,6 +230,25 @@ class Elementwise(Operator):
         yield numbers.between(dtype, 0, numbers.pattern(dtype, math.inf), 2**15, stream)
         for value in np.concatenate([numbers.specials(dtype), numbers.assorted(dtype, 30, stream)]):
             yield np.full(stream.pick((1, 9, 64, 131)), value)
+
+    def _tails(self, dtype: str, stream: Stream) -> Iterator[Array]:
+        """A tail, or a short tensor, often has code of its own. A thin sweep goes through it."""
+        if dtype in FLOATS:
+            first, last = numbers.patterns_within(dtype, (2.0**-26, 2 * FORMATS[dtype].emax))
+            values = np.concatenate(
+                [
+                    *numbers.strata(dtype, (2.0**-12, 2 * FORMATS[dtype].emax), 8, stream),
+                    numbers.between(dtype, first, last, 100, stream),
+                    numbers.between(dtype, 0, numbers.pattern(dtype, math.inf), 60, stream),
+                    numbers.neighbours(dtype, self._edge_points(dtype), 1),
+                    numbers.specials(dtype),
+                ]
+            )
+        else:
+            values = numbers.integers(dtype, 100, stream)
+        length = max(boundaries.BLOCK_BYTES // DTYPES[dtype].size - 1, 7)
+        for part in np.array_split(stream.shuffled(values), -(-values.size // length)):
+            yield np.resize(part, stream.pick((0, 256)) + part.size)
 
     def draw_values(
         self, pair: Pair, count: int, choose: Chooser, stream: Stream, span: Span | None

@@ -133,7 +133,8 @@ class Prod(Operator):
         return factors.revealing(pair, count, stream)
 
     def order_sensitive(self, pair: Pair, count: int, stream: Stream) -> Array:
-        rounds = all(map(factors.is_inexact, pair)) and count <= (2**13 if pair[0] in COMPLEX else 2**17)
+        longest = 2**13 if pair[0] in COMPLEX else 2**21 if pair[0] == "float32" else 2**17
+        rounds = all(map(factors.is_inexact, pair)) and count <= longest
         return (factors.inexact if rounds else factors.exact)(pair, count, stream)
 
     def draw_values(
@@ -189,7 +190,14 @@ class Prod(Operator):
             for count in (1, 7, 33, 257, 4099, 2**longest + 1):
                 yield factors.with_one_zero(factors.exact(pair, count, stream), stream)
 
+        def far_apart(stream: Stream) -> Iterator[Array]:
+            make = factors.zero_at_each_seam if pair[0] == "bool" else factors.with_specials
+            for count in (301, 4099, 2**longest + 77):
+                yield from make(pair, count, stream)
+
         sets = {"lengths": lengths}
+        if main and level != "smoke" and DTYPES[pair[0]].kind != "integer":
+            sets["far-apart"] = far_apart
         if main or level != "smoke":
             sets |= {"edges": functools.partial(factors.hard_cases, pair), "zeros": one_zero}
         return {name: problems(make) for name, make in sets.items()}

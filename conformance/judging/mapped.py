@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from cases import deviations
+from cases import deviations, numbers
 from cases.call import Call
-from cases.dtypes import DTYPES, Array, convert
+from cases.dtypes import DTYPES, Array, convert, raw
 from cases.operators import OPERATOR_OF
 from cases.products import Target
 from cases.profiles import Profile
@@ -23,7 +23,7 @@ from oracles.vendor import MISS_SHARE, vendor_errors
 from reports.accuracy import BANDS
 from reports.records import Spot
 
-_BLOCK = 2**15  # keeps the float64 temporaries in cache
+_BLOCK = numbers.PERIOD  # also keeps the float64 temporaries in cache
 _DEVIATIONS = {
     Grade.FLUSHED: deviations.FLUSHED,
     Grade.ZERO_SIGN: deviations.ZERO_SIGN,
@@ -45,6 +45,10 @@ def judge(judgement: Judgement, truth: Mapped, yardstick: Yardstick, tally: Tall
     missed = np.zeros(x.size if math.isinf(yardstick.limit) else 0, np.bool_)
     for start in range(0, x.size, _BLOCK):
         block = slice(start, start + _BLOCK)
+        before = slice(start - _BLOCK, start)
+        if start and not tally and all(_same(each[before], each[block]) for each in (x, result)):
+            errors[block], grades[block], missed[block] = errors[before], grades[before], missed[before]
+            continue
         part = grade(truth.function, x[block], got[block], yardstick)
         if missed.size:
             missed[block] = _apply_vendor_tolerance(part, yardstick)
@@ -63,6 +67,10 @@ def judge(judgement: Judgement, truth: Mapped, yardstick: Yardstick, tally: Tall
     if grades.any():
         _report(judgement, truth, yardstick, errors, grades)
         errors[(grades == Grade.FLUSHED) | (grades == Grade.RANGE)] = np.inf
+
+
+def _same(first: Array, second: Array) -> bool:
+    return np.array_equal(raw(first), raw(second))
 
 
 def _apply_vendor_tolerance(part: Grades, yardstick: Yardstick) -> Array:

@@ -93,7 +93,9 @@ def _casts(row: Array, out: Format, is_complex: bool) -> Iterator[Array]:
         widen(part, np.longdouble if row.dtype.kind in "iu" and row.dtype.itemsize == 8 else np.float64)
         for part in parts
     ]
-    for steps in ((out,), (FLOAT32, out) if out != FLOAT64 else (out,), (FLOAT64,)):
+    readings: list[tuple[Format, ...]] = [(out,), (FLOAT32, out) if out != FLOAT64 else (out,), (FLOAT64,)]
+    own = FORMATS.get(parts[0].dtype.name)
+    for steps in [()] if own and out.holds(own) else readings:
         cast = [functools.reduce(lambda values, fmt: fmt.rounded(values), steps, part) for part in wide]
         factors = cast[0].astype(np.complex128 if is_complex else np.float64)
         if len(cast) == 2:
@@ -133,6 +135,8 @@ class _FloatRule:
         ruling = Ruling("wrong", convert(rounded, self.dtype), tolerance=0)
         got = complex(self.got) if self.got.dtype.kind == "c" else float(self.got)
         saturated = self.target.saturating and (product.may_overflow or not np.isfinite(factors).all())
+        if isinstance(got, complex) and not saturated and np.isfinite(got) and not np.isfinite(factors).all():
+            return ruling  # formulas differ on which part is NaN or Inf, but none gives a finite result
         if product.order_decides or saturated:
             return replace(ruling, verdict="undefined")
         if isinstance(true, float) and not math.isfinite(true):

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from conformance.backends.protocol import BackendError, Setup
-from conformance.selfcheck import legal, numeric_faults, operator_faults, structural_faults
+from conformance.selfcheck import legal, numeric_faults, operator_faults, path_faults, structural_faults
 from conformance.selfcheck.specimen import Altered
 
 SPECIMENS = {
     each.name: each
-    for each in (*numeric_faults.FAULTS, *structural_faults.FAULTS, *operator_faults.FAULTS, *legal.LEGAL)
+    for each in (
+        *numeric_faults.FAULTS,
+        *structural_faults.FAULTS,
+        *operator_faults.FAULTS,
+        *path_faults.FAULTS,
+        *legal.LEGAL,
+    )
 }
 
 
