@@ -51,6 +51,8 @@ class Target:
 def product_line(soc: str) -> str:
     """The key in LINES for a SoC name or for any usual spelling of a product line."""
     plain = re.sub(r"[\s_/-]", "", soc.lower())
+    if plain == "910b":  # people mean Atlas A2 by it, but the SoC of that exact name is older
+        raise UsageError(f"SoC {soc!r} is ambiguous; write A2 for Ascend910B1 to B4, or TRN for Ascend910B")
     for line, pattern in _NAMES.items():
         if re.fullmatch(pattern, plain):
             return line

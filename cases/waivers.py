@@ -56,6 +56,13 @@ class Waiver(BaseModel):
                 product_line(name)
         return names
 
+    @field_validator("cann", mode="before")
+    @classmethod
+    def _quoted_releases(cls, value: Any) -> Any:
+        if any(isinstance(item, int | float) for item in (value if isinstance(value, list) else [value])):
+            raise ValueError('put the release in quotes, as in "8.5"; as a number, 8.10 would be 8.1')
+        return value
+
     def applies_to(self, soc: str, line: str, cann: str | None) -> bool:
         """A SoC name matches that chip alone, a product line all of its chips. 8.5 matches 8.5.0."""
 
@@ -101,4 +108,11 @@ def load_waivers(path: Path) -> list[Waiver]:
             f"{path}: every entry must start with a [[waiver]] line"
             + "".join(f"; found {key!r}" for key in list(content)[:1])
         )
-    return [validated(Waiver, entry, f"{path}, waiver {number}") for number, entry in enumerate(entries, 1)]
+    return [_read_entry(entry, f"{path}, waiver {number}") for number, entry in enumerate(entries, 1)]
+
+
+def _read_entry(entry: Any, where: str) -> Waiver:
+    waiver = validated(Waiver, entry, where)
+    for key in (key for key, value in entry.items() if value == []):
+        raise UsageError(f"{where}: {key} is an empty list; leave the key out to match anything")
+    return waiver

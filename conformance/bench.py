@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cases.call import Call
-from cases.dtypes import hex_bits, raw
+from cases.dtypes import raw
 from conformance.backends.hosts import Host
 from conformance.backends.protocol import Observation, Outcome
 from conformance.judging import differential
 from conformance.judging.judge import Judge
-from conformance.judging.judgement import Fault, Judgement
+from conformance.judging.judgement import Fault, Judgement, show
 from conformance.judging.memory import same_bits
 from conformance.judging.tally import Tally
 
@@ -80,7 +80,7 @@ def _difference(first: Observation, second: Observation) -> Fault | None:
     for name, storage in second.storages.items():
         if not same_bits(first.storages[name], storage):
             changed = np.flatnonzero(raw(first.storages[name]) != raw(storage))
-            old, new = (hex_bits(values[changed[0], ...]) for values in (first.storages[name], storage))
+            old, new = (show(values[changed[0], ...]) for values in (first.storages[name], storage))
             return Fault(
                 "determinism",
                 "varies",

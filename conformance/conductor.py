@@ -60,7 +60,7 @@ class Conductor:
 
     def _begin(self, options: Options, placement: Placement, out: Path | None) -> None:
         if out:
-            refuse_if_used(out)
+            refuse_if_used(out, options.command)
         self._prepare(options, placement)
         environment = self.seating.environment
         borrowed = (

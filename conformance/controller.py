@@ -100,7 +100,12 @@ class Controller:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         others_failed = session.exitstatus == pytest.ExitCode.TESTS_FAILED and not self._losses
-        session.exitstatus = self.finish().exit_code or int(others_failed)
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self.conductor.missing:
+            self.conductor.stopped = "pytest's selection matches nothing"
+            self.finish()
+            session.exitstatus = 2
+        else:
+            session.exitstatus = self.finish().exit_code or int(others_failed)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         run = self.finish()

@@ -95,10 +95,14 @@ def load_dump(dump: Dump, target: Target) -> tuple[Call, Array]:
     x = _read(dump.input, dump.dtype, dump.shape, "--dtype")
     if dump.shape not in (None, x.shape):
         raise UsageError(f"{dump.input} has shape {list(x.shape)}, but --shape says {list(dump.shape or ())}")
+    if dump.attributes and dump.shape is None and Path(dump.input).suffix.lower() == ".bin" and x.ndim == 1:
+        raise UsageError(f"{dump.input} is raw bytes, so {operator.name} needs --shape")
     shape = operator.out_shape(x.shape, dump.attributes)
     if math.prod(shape) > MAX_ELEMENTS:
         raise UsageError(f"the output would be past the limit of {MAX_ELEMENTS:,} elements")
-    y = _read(dump.output, dump.out_dtype, shape, "--out-dtype", operator.natural_output(x.dtype.name))
+    problem, natural = Problem(x, dict(dump.attributes)), operator.natural_output(x.dtype.name)
+    _require_a_result(operator.build(signature, (x.dtype.name, natural), problem), target)
+    y = _read(dump.output, dump.out_dtype, shape, "--out-dtype", natural)
     if x.dtype.name == "bfloat16" and y.dtype.name == "uint16" and not dump.out_dtype:
         y = y.view(x.dtype)
     if y.shape != shape and not y.size == math.prod(shape) == 1:
@@ -108,11 +112,17 @@ def load_dump(dump: Dump, target: Target) -> tuple[Call, Array]:
         )
     if not y.size:
         raise UsageError(f"{dump.output} is empty, so there is nothing to judge")
-    call = operator.build(signature, (x.dtype.name, y.dtype.name), Problem(x, dict(dump.attributes)))
-    unusable = [rule for rule in operator.expectation(call, target).broken if rule.unsafe(call, target)]
-    if unusable or operator.truth(call, target) is None:
-        raise UsageError(f"{call} has no defined result" + "".join(f": {rule.text}" for rule in unusable[:1]))
+    call = operator.build(signature, (x.dtype.name, y.dtype.name), problem)
+    if operator.truth(call, target) is None:
+        raise UsageError(f"{call} has no defined result")
     return call, y
+
+
+def _require_a_result(call: Call, target: Target) -> None:
+    """Before the output is read, since its shape follows from the arguments."""
+    for rule in OPERATOR_OF[call.api].expectation(call, target).broken:
+        if rule.unsafe(call, target):
+            raise UsageError(f"{call} has no defined result: {rule.text}")
 
 
 def judge_dump(call: Call, result: Array, trial: Trial) -> None:

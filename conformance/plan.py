@@ -35,11 +35,22 @@ def plan(options: Options, environment: Environment) -> list[Task]:
     steps: Callable[[], Iterator[Task]] = getattr(planner, options.command)
     tasks = list(_with_unique_ids(steps()))
     if not tasks:
-        raise UsageError(
-            f"the selection matches nothing that the {environment.docs} pages "
-            f"promise for {LINES[environment.line]}"
-        )
+        raise UsageError(f"the selection matches nothing {_scope(options, environment)}")
     return tasks + list(planner.unsupported())
+
+
+def _scope(options: Options, environment: Environment) -> str:
+    line = LINES[environment.line]
+    if options.cases:
+        return "in the case files"
+    if options.command == "selfcheck":
+        return f"in the catalogue that runs on {line}"
+    promised = f"that the {environment.docs} pages promise for {line}"
+    return (
+        promised
+        + "; --range keeps only elementwise operators, and float dtypes with a value in it"
+        * bool(options.range)
+    )
 
 
 def _with_unique_ids(tasks: Iterator[Task]) -> Iterator[Task]:

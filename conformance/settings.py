@@ -180,6 +180,8 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
         for name, value in written.items()
         if value is not None and value is not False and value != []
     }
+    if "margin" in written and "against" not in written:
+        raise UsageError("--margin needs --against")
     workers = written.pop("workers", 0)
     workers = (
         len(os.sched_getaffinity(0))

@@ -88,7 +88,10 @@ def _remarks(rows: list[Row]) -> Iterator[Text]:
     if any(row["band"].startswith("n<=") for row in rows):
         yield Text("A product's limit grows with its number of factors.")
     blind = [
-        row for row in rows if (row["band"], row["verdict"], row["vendor_mixed"]) == (ALL, "fail", "pass")
+        row
+        for row in rows
+        if (row["band"], row["verdict"], row["vendor_mixed"]) == (ALL, "fail", "pass")
+        and row["max_ulp"] > row["limit"]
     ]
     if row := max(blind, key=lambda row: row["max_ulp"], default=None):
         yield Text(

@@ -81,6 +81,10 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
                     [Table(table.headers, table.rows[: _TERMINAL_ROWS if brief else None]), *more],
                 )
             )
+    if not comparison.worse.empty:
+        blocks.append(
+            Text("\nAccuracy counts even inside the limit. --margin sets how much worse it may get.")
+        )
     if not brief:
         blocks.append(Section("Error against input", list(plots.pictures(runs))))
     verdicts = {

@@ -7,14 +7,14 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cases.errors import UsageError
 from cases.operators import OPERATOR_OF
 from cases.user_files import read_json, validated
 from cases.waivers import Waiver
-from reports.records import FORMAT, Failure, Finding, Reproducer, Result, RunInfo
+from reports.records import FORMAT, Environment, Failure, Finding, Reproducer, Result, RunInfo
 
 _MAX_FINDING_BYTES = 512 * 2**20
 Located = tuple[Result, Failure]
@@ -69,17 +69,6 @@ def _finding(info: RunInfo, operator: str, cluster: list[Located]) -> Finding | 
     bands = sorted({band for failure in failures for band in failure.bands})
     digest = hashlib.sha256(repr((best.cause, bands)).encode()).hexdigest()[:6]
     environment = info.environment
-    waiver = Waiver(
-        reason="say why this is acceptable",
-        api=sorted({failure.api for failure in failures}),
-        dtype=sorted({failure.dtype for failure in failures})
-        if all(failure.dtype for failure in failures)
-        else [],
-        kind=[best.kind],
-        soc=[environment.line],
-        cann=[environment.cann] if environment.cann else [],
-        max_ulp=float(f"{ulp * 1.1:.3g}") if ulp else None,
-    )
     return Finding(
         **{field: getattr(best.reproducer, field) for field in Reproducer.model_fields},
         id=re.sub(r"[^a-z0-9_]+", "-", f"{operator}-{best.kind}-{best.cause[:30]}-{digest}".lower()),
@@ -95,8 +84,27 @@ def _finding(info: RunInfo, operator: str, cluster: list[Located]) -> Finding | 
         environment=environment,
         profile=info.options.profile,
         strict=info.options.strict,
-        waiver=waiver.as_toml(),
+        waiver="\n\n".join(waiver.as_toml() for waiver in _waivers(failures, environment)),
     )
+
+
+def _waivers(failures: list[Failure], environment: Environment) -> Iterator[Waiver]:
+    """A ULP is another size in each dtype, so each dtype gets a ceiling of its own."""
+    has_ceiling = any(failure.ulp for failure in failures)
+    groups: dict[str, list[Failure]] = defaultdict(list)
+    for failure in failures:
+        groups[failure.dtype if has_ceiling else ""].append(failure)
+    for _, group in sorted(groups.items()):
+        dtypes, errors = {failure.dtype for failure in group}, [failure.ulp or 0 for failure in group]
+        yield Waiver(
+            reason="say why this is acceptable",
+            api=sorted({failure.api for failure in group}),
+            dtype=sorted(dtypes) if all(dtypes) else [],
+            kind=[group[0].kind],
+            soc=[environment.line],
+            cann=[environment.cann] if environment.cann else [],
+            max_ulp=float(f"{max(errors) * 1.1:.3g}") if all(errors) else None,
+        )
 
 
 def check_format(content: object, path: Path) -> None:

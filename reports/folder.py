@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cases.errors import UsageError
 from reports.findings import finding_json
-from reports.records import Result, RunInfo
+from reports.records import RESUMABLE, Result, RunInfo
 from reports.run import RESULTS_FILE, RUN_FILE, Run
 
 _DEFAULT_PARENT = Path("aclnn-runs")
@@ -28,10 +28,12 @@ def write_atomically(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def refuse_if_used(path: Path) -> None:
+def refuse_if_used(path: Path, command: str) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        resumable = command in RESUMABLE and (path / RUN_FILE).exists()
         raise UsageError(
-            f"{path} exists and is not empty; choose another --out, or finish that run with --resume"
+            f"{path} exists and is not empty; choose another --out"
+            + ", or finish that run with --resume" * resumable
         )
 
 
@@ -105,6 +107,6 @@ def write_reports(run: Run, path: Path) -> None:
 def unused_folder(path: Path | None, command: str) -> Path:
     """Create `path`, or by default a folder named after the command and the time."""
     path = path or _DEFAULT_PARENT / f"{command}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    refuse_if_used(path)
+    refuse_if_used(path, command)
     path.mkdir(parents=True, exist_ok=True)
     return path

@@ -20,6 +20,7 @@ FORMAT = 1
 Verdict = Literal["pass", "fail", "deviation", "unspecified", "waived", "skipped"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 RunVerdict = Literal["certified", "passed", "failed", "incomplete"]
+RESUMABLE = ("certify", "accuracy")
 Command = Literal["certify", "fuzz", "accuracy", "judge", "replay", "selfcheck"]
 EXIT_CODES = {"certified": 0, "passed": 0, "failed": 1, "incomplete": 3}
 

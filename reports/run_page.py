@@ -12,7 +12,7 @@ from cases.operators import SIGNATURES
 from cases.products import LINES
 from reports import accuracy_sections
 from reports.document import Block, Cell, Code, Facts, Items, Page, Section, Table, Text
-from reports.records import Finding, Result, Verdict
+from reports.records import RESUMABLE, Finding, Result, Verdict
 from reports.run import Run
 from reports.text import counted, figure
 from reports.verdict import fails
@@ -96,7 +96,7 @@ def summary(run: Run) -> Page:
         blocks.append(Text(f"\n{calls:,} calls and {elements:,} inputs were tried."))
     report, resumable = (
         run.path / "report.html",
-        run.verdict == "incomplete" and info.command in ("certify", "accuracy"),
+        run.verdict == "incomplete" and info.command in RESUMABLE,
     )
     lines = ["; ".join(info.why), *[f"report: {report}"] * report.exists()]
     lines += [f"to finish it: aclnn-conform {info.command} --resume {shlex.quote(str(run.path))}"] * resumable
@@ -159,7 +159,8 @@ def replay_command(run: Run, finding: Finding) -> str:
 
 def _findings(run: Run, findings: Sequence[Finding]) -> Iterator[Section]:
     def section(finding: Finding) -> Section:
-        extent = f"Seen {counted(finding.count, 'time')} in {counted(len(finding.checks), 'check')}" + (
+        unit = "call" if finding.kind in ("status", "crash", "hang") else "element"
+        extent = f"It affects {counted(finding.count, unit)} in {counted(len(finding.checks), 'check')}" + (
             f", up to {figure(finding.ulp)} ULP" if finding.ulp else ""
         )
         affected = ", ".join(finding.affected[:8]) + " and more" * (len(finding.affected) > 8)
@@ -170,7 +171,7 @@ def _findings(run: Run, findings: Sequence[Finding]) -> Iterator[Section]:
         detail: list[Block] = [Code(finding.waiver), Items(finding.checks[:200])]
         return Section(
             f"{finding.operator}: {finding.kind}, {finding.cause}",
-            [*blocks, Section("The entry that would waive it, and its checks", detail, folded=True)],
+            [*blocks, Section("What would waive it, and its checks", detail, folded=True)],
         )
 
     if findings:

@@ -53,8 +53,10 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
 
 def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     options, environment = run.info.options, run.info.environment
-    if options.command != "certify" or options.cases:
-        return ["only certify gives one, and only with the suite's own cases"]
+    if options.command != "certify":
+        return ["only certify gives one"]
+    if options.cases:
+        return ["case files ran in place of the suite's own cases"]
     is_aclnn = options.backend.partition(":")[0] == "aclnn"
     detected = (
         environment.soc_detected
@@ -85,6 +87,8 @@ def not_covered(run: Run) -> list[str]:
             gaps[result.message, operator] += 1
         elif result.verdict == "unspecified" and result.kind in ("value", "sweep", "case"):
             gaps["calls were refused where the page is silent, or have no single right value", operator] += 1
+        elif result.kind == "case" and result.verdict == "pass" and result.status:
+            gaps["cases break a rule of the page, so only their refusal was tested", operator] += 1
     lines = []
     for reason in sorted({reason for reason, _ in gaps}):
         operators = sorted(operator for text, operator in gaps if text == reason)

@@ -65,6 +65,8 @@ def test_a_ttk_file_runs_under_our_judge(cli):
         "off": ("skipped", None),
     }
     assert "skipped 1 case for other operators (aclnnAbs)" in ended.out
+    assert any("only their refusal was tested (1 check)" in line for line in ended.run.info.not_covered)
+    assert cli("certify", "--cases", written(TTK), "--dtype", "bool").refused("nothing in the case files")
     for path in (written(TTK), atk()):
         run = cli("certify", "--cases", path, "--backend", specimen("naive-expm1")).run
         assert faults(run) == {("value", "inaccurate")}

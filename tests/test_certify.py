@@ -133,7 +133,11 @@ def test_the_seed_decides_the_inputs(cli):
         ("accuracy --op circular_pad2d --dtype float64", "the selection matches nothing"),
         ("accuracy --op prod --exhaustive", "the selection has none"),
         ("fuzz --range 1:0", "--range takes"),
-        ("fuzz --op prod --range 0:1", "the selection matches nothing"),
+        ("fuzz --op prod --range 0:1", "--range keeps only elementwise operators"),
+        ("fuzz --margin 2", "--margin needs --against"),
+        ("certify --soc 910B", "'910B' is ambiguous"),
+        ("certify --backend aclnn:hom=/opt/cann", "unknown backend option 'hom'"),
+        ("selfcheck --specimens naive-expm1 --op prod", "matches nothing in the catalogue"),
         ("selfcheck --specimens nobody", "no backend named 'nobody'"),
         ("matrix --soc A9", "unknown SoC"),
         ("report nowhere", "not a run folder"),
@@ -189,6 +193,15 @@ def test_pytest_runs_the_suite_itself(tmp_path, backend, workers, code):
     run = conformance.load_run(tmp_path)
     assert (ended.returncode, run.exit_code, run.info.environment.line) == (code, code, "A3"), ended.stdout
     assert f"aclnn-conformance: {run.verdict}" in ended.stdout
+
+
+@pytest.mark.parametrize("workers", ["0", "1"])
+def test_a_pytest_selection_that_matches_nothing_is_bad_usage(tmp_path, workers):
+    flags = ["-pno:cacheprovider", "-n", workers, "-k", "sine", "--aclnn-op=prod", f"--aclnn-out={tmp_path}"]
+    ended = subprocess.run(
+        [sys.executable, "-m", "pytest", "conformance", *flags], cwd=ROOT, capture_output=True, text=True
+    )
+    assert ended.returncode == 2 and "selection matches nothing" in ended.stdout
 
 
 def test_the_python_api_gives_data_frames(tmp_path, capsys):

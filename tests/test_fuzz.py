@@ -1,6 +1,8 @@
+import itertools
 import json
 import math
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +12,14 @@ from support import faults, finding_files, specimen
 
 from cases.operators import OPERATOR_OF, SIGNATURES
 from cases.products import Target
+from conformance.fuzz import search
 from conformance.fuzz.strategies import CallSource, Drawn
+
+
+@pytest.fixture(autouse=True)
+def _a_second_is_a_hundred_calls(monkeypatch):
+    """So that what a search finds does not depend on how fast the machine is."""
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=itertools.count(1, 0.01).__next__))
 
 
 def drawn(api, count, **options):
@@ -106,14 +115,15 @@ def test_against_finds_a_regression_inside_the_limit_and_knows_which_side_is_wro
         f"aclnn:home={home}" for home in (make_home(), make_home(fault="worse", fault_dtype="float32"))
     )
     flags = ["--op", "log1p", "--dtype", "float32", "--range", "1e-6:1e-3", "--time", 1, "--seed", 1]
-    (tmp_path / "four.toml").write_text("[ulp]\nfloat16 = 4\nbfloat16 = 4")  # the fault is 3 ULP in any out
-    flags += ["--profile", "four.toml"]
+    # The fault is 3 steps in any out, and a step past a power of two is 2 ULP.
+    (tmp_path / "eight.toml").write_text("[ulp]\nfloat16 = 8\nbfloat16 = 8\nfloat32 = 8")
+    flags += ["--profile", "eight.toml"]
     run = cli("fuzz", "--backend", worse, "--against", good, *flags).run
     assert faults(run) == {("regression", "less-accurate")}
-    assert last_input(run.finding_records[0]).size == 1 and 2 < run.finding_records[0].ulp <= 4
+    assert last_input(run.finding_records[0]).size == 1 and 2 < run.finding_records[0].ulp <= 8
     assert [cli("replay", *finding_files(run), "--backend", each).code for each in (worse, good)] == [1, 0]
     assert cli("fuzz", "--backend", good, "--against", worse, *flags).code == 0
-    assert cli("fuzz", "--backend", worse, "--against", good, "--margin", 3.5, *flags).code == 0
+    assert cli("fuzz", "--backend", worse, "--against", good, "--margin", 7, *flags).code == 0
 
 
 def test_last_bit_differences_are_no_findings(cli, tmp_path):
@@ -139,7 +149,7 @@ class TowardZero(Nearest):
 
 def test_against_reports_a_status_that_differs(cli, make_home):
     """The stand-in accepts calls that the page forbids, and the NumPy backend refuses them."""
-    flags = ["--op", "prod", "--dtype", "float32", "--time", 2, "--seed", 1, "--docs", "8.5"]
+    flags = ["--op", "prod", "--dtype", "float32", "--time", 6, "--seed", 1, "--docs", "8.5"]
     run = cli("fuzz", "--backend", f"aclnn:home={make_home()}", "--against", "numpy", *flags).run
     assert ("regression", "status-161002-to-0") in faults(run)
 

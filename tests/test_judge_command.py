@@ -94,6 +94,8 @@ def test_a_pickle_is_never_loaded(judge, tmp_path):
         ("expm1", X, "--dtype float32 --shape 5", "bin", "x.bin is too long"),
         ("expm1", X, "--dtype float32 --shape 99999,99999", "bin", "past the limit"),
         ("circular_pad2d", X, "", "npy", "needs --padding"),
+        ("circular_pad2d", X, "--dtype float32 --padding 1,1,0,0", "bin", "needs --shape"),
+        ("prod_dim", X[0], "--attr dim=7 --attr keepDim=false", "npy", "dim is out of range"),
         ("circular_pad2d", X, "--padding 0,0", "npy", "padding does not hold 4 values"),
     ],
 )

@@ -29,6 +29,14 @@ def test_a_findings_own_entry_waives_it_until_it_gets_worse(cli):
     assert cli("accuracy", *quick("log1p"), "--waivers", waivers).run.info.stale_waivers == []
 
 
+def test_each_dtype_of_a_finding_gets_its_own_ceiling(cli):
+    flags = ["accuracy", "--backend", specimen("naive-log1p"), *quick("log1p", "float32,float64")]
+    entries = written("\n".join(finding.waiver for finding in cli(*flags).run.finding_records))
+    ceilings = {dtype: each.max_ulp for each in load_waivers(entries) for dtype in each.dtype}
+    assert ceilings["float32"] < 10**9 < ceilings["float64"]
+    assert cli(*flags, "--waivers", entries).code == 0
+
+
 def test_a_waived_run_is_no_certificate(cli):
     waivers = written("[[waiver]]\napi = 'aclnn*Expm1'\nkind = 'status'\nreason = 'known'")
     run = cli("certify", "--backend", specimen("null-is-invalid"), *quick(), "--waivers", waivers).run
@@ -73,7 +81,8 @@ def test_a_ceiling_never_covers_a_wrong_nan():
         ("[[waiver]]\napi = 'expm1'\nreason = 'r'", "write aclnnExpm1"),
         ("[[waiver]]\napi = '*'\nreason = 'r'\nmaxulp = 5", "maxulp: unknown key"),
         ("[[waiver]]\napi = '*'\nreason = 'r'\nmax_ulp = nan", "max_ulp"),
-        ("[[waiver]]\napi = '*'\nreason = 'r'\ncann = 8.10", "cann"),
+        ("[[waiver]]\napi = '*'\nreason = 'r'\ncann = 8.10", "cann: put the release in quotes"),
+        ("[[waiver]]\napi = '*'\nreason = 'r'\ndtype = []", "dtype is an empty list"),
         ("[[waiver]]\napi = '*'\nreason = 'r'\nsoc = 'A9'", "waiver 1: unknown SoC"),
         ("[[waivers]]\napi = '*'", "found 'waivers'"),
         ("[[waiver]]\napi = \n", "not valid TOML.*line 2"),

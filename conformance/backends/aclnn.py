@@ -38,7 +38,6 @@ def _ints(values: Sequence[int]) -> Any:
 class AclnnBackend(Backend):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        setup.allow("home", "device", "overflow", "cann")
         overflow, card = setup.options.get("overflow"), setup.options.get("device", str(setup.card))
         if overflow not in (None, *OVERFLOW_MODES) or not card.isdecimal():
             raise BackendError(

@@ -73,8 +73,8 @@ def operator_name(call: Call) -> str:
 
 class NumpyBackend(Backend):
     def describe(self) -> Description:
-        self.setup.allow()
-        return Description("numpy", versions={"numpy": np.__version__})
+        name = "numpy" if type(self) is NumpyBackend else type(self).__name__
+        return Description(name, versions={"numpy": np.__version__})
 
     def run(self, call: Call) -> Outcome:
         try:

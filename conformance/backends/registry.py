@@ -18,6 +18,12 @@ _BUNDLED = {
     "torch": "conformance.backends.torch_backend:TorchBackend",
     "torch_npu": "conformance.backends.torch_backend:TorchNpuBackend",
 }
+_OPTIONS = {
+    "numpy": (),
+    "aclnn": ("home", "device", "overflow", "cann"),
+    "torch": ("device",),
+    "torch_npu": ("home", "device", "cann"),
+}
 _NEED_CANN = ("aclnn", "torch_npu")
 
 
@@ -88,4 +94,7 @@ def parse_backend(text: str) -> BackendSpec:
     pairs = [item.partition("=") for item in rest.split(",") if item]
     if not all(key and value for key, _, value in pairs):
         raise UsageError(f"backend options in {text!r} must look like key=value,key=value")
-    return BackendSpec(name, location, {key.strip(): value.strip() for key, _, value in pairs})
+    options = {key.strip(): value.strip() for key, _, value in pairs}
+    if name in _OPTIONS:  # before CANN is looked for, or a mistyped home= would be reported as its absence
+        Setup(options).allow(*_OPTIONS[name])
+    return BackendSpec(name, location, options)

@@ -36,7 +36,6 @@ class TorchBackend(Backend):
         self.device = self._open()
 
     def _open(self) -> Any:
-        self.setup.allow("device")
         name = self.setup.options.get("device", "cpu")
         if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
             raise BackendError(
@@ -115,7 +114,6 @@ class TorchNpuBackend(TorchBackend):
     on_npu = True
 
     def _open(self) -> Any:
-        self.setup.allow("home", "device", "cann")
         self._npu = _import("torch_npu")
         try:
             device = self.torch.device(f"npu:{self.setup.options.get('device', self.setup.card)}")

@@ -44,7 +44,7 @@ def run(soc: str | None, docs: str | None, op: list[str] | None) -> int:
     ]
     blocks.append(
         Section(
-            "Deviations",
+            "Deviations, of all operators and lines",
             [
                 Items(
                     [f"{name}: {each.summary} Evidence: {each.evidence}" for name, each in DEVIATIONS.items()]

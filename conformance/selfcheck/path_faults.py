@@ -128,7 +128,7 @@ FAULTS = [
     _last_wrong(
         "pad-many-large-planes",
         "circular_pad2d",
-        "where planes outgrow the buffer and outnumber the cores",
+        "where a batch holds planes that outgrow the buffer",
         lambda call: (
             _plane_bytes(call) > 96 * 1024 and len(call.input.shape) == 4 and call.input.shape[0] > 1
         ),
