@@ -1,0 +1,54 @@
+"""What each release stored still opens whole. The samples in formats/ are never edited."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from support import ROOT, finding_files, quick, specimen
+
+import conformance
+from reports.findings import load_finding
+
+VERSIONS = sorted((ROOT / "tests/formats").iterdir())
+pytestmark = pytest.mark.parametrize("sample", VERSIONS, ids=lambda sample: sample.name)
+
+
+def holds(read, stored):
+    """Whether everything that was stored is in what was read. Later releases may add keys."""
+    if isinstance(stored, dict):
+        return all(key in read and holds(read[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(read) == len(stored) and all(map(holds, read, stored))
+    return read == stored
+
+
+def test_a_run_folder_opens_whole(sample):
+    run = conformance.load_run(sample / "run")
+    assert holds(run.info.model_dump(mode="json"), json.loads((sample / "run/run.json").read_text()))
+    lines = map(json.loads, (sample / "run/results.jsonl").read_text().splitlines())
+    stored = sorted(lines, key=lambda line: line["id"])
+    assert holds([result.model_dump(mode="json") for result in run.records], stored)
+    assert [finding.id for finding in run.finding_records] == [path.stem for path in finding_files(run)]
+
+
+def test_its_reports_are_built_again_and_it_can_be_compared(cli, sample, tmp_path):
+    copy = shutil.copytree(sample / "run", tmp_path / "run")
+    assert cli("report", copy).code == 0 and (copy / "report.html").exists()
+    stored = pd.read_csv(sample / "run/accuracy.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(copy / "accuracy.csv")[stored.columns], stored)
+    assert cli("compare", sample / "run", copy).code == 0
+
+
+def test_a_finding_opens_whole_and_replays(cli, sample):
+    [path] = (sample / "run/findings").iterdir()
+    assert holds(load_finding(path).model_dump(mode="json"), json.loads(path.read_text()))
+    codes = [cli("replay", path, "--backend", each).code for each in (specimen("naive-expm1"), "numpy")]
+    assert codes == [1, 0]
+
+
+def test_waivers_and_profiles_keep_their_meaning(cli, sample):
+    files = ["--waivers", sample / "waivers.toml", "--profile", sample / "profile.toml"]
+    options = cli("accuracy", *quick(dtype="bool"), *files).run.info.options.model_dump(mode="json")
+    stored = json.loads((sample / "run/run.json").read_text())["options"]
+    assert holds(options, {key: stored[key] for key in ("waivers", "profile")})
