@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -71,6 +72,9 @@ class Controller:
         conductor = self.conductor
         if getattr(report, "aclnn_result", ""):
             conductor.accept(Result.model_validate_json(report.aclnn_result))
+            if conductor.seating.seats:
+                # Slow to import. The workers have their checks by now, so no core idles meanwhile.
+                importlib.import_module("reports.plots")
         elif getattr(report, "aclnn_stop", ""):
             conductor.stopped = report.aclnn_stop
         elif report.failed and report.nodeid.startswith(NODE_ID):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 
 import numba
@@ -13,6 +14,8 @@ from oracles.formats import Array
 def scorer(positions: Array) -> Callable[[Array, Array, Array, Array, Array], None]:
     # No "nnan" among the flags: a NaN result has to reach the sums.
     compiled = numba.njit(fastmath={"reassoc", "contract"})(_score)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each worker compiles it
+        compiled.enable_caching()
     return lambda *arrays: compiled(positions, *arrays)
 
 
