@@ -120,7 +120,7 @@ def _layout_checks(operator: Operator, signature: Signature, target: Target, lev
     pairs = operator.pairs(signature, target)
     thorough = thorough_pairs(operator, pairs, level)
     for pair in thorough if level == "smoke" else pairs:
-        calls = LayoutCalls(operator, signature, pair, level, pairs)
+        calls = LayoutCalls(operator, signature, pair, level, thorough)
         groups: list[tuple[CheckKind, str, Calls]] = [
             ("layout", "ranks", calls.ranks),
             ("layout", "empty", calls.empty),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from cases import boundaries, compose
 from cases.call import Call, Shape, Signature
@@ -39,7 +39,8 @@ class LayoutCalls:
     signature: Signature
     pair: Pair
     level: Level
-    allowed: tuple[Pair, ...]
+    siblings: list[Pair]
+    """The pairs that get all of these checks."""
 
     @property
     def main(self) -> bool:
@@ -193,9 +194,9 @@ class LayoutCalls:
             yield self.operator.plain_call(self.signature, self.pair, shape)
             yield self.operator.plain_call(self.signature, ("uint32", "uint32"), shape)
         # A key that holds element sizes in place of dtypes confuses these with ours.
-        for pair in self.allowed if self.main else ():
+        for pair in self.siblings if self.main else ():
             if all(DTYPES[name].size == DTYPES[self.pair[0]].size for name in pair):
-                yield replace(self, pair=pair).call(stream, shape, attributes=first)
+                yield self.operator.plain_call(self.signature, pair, shape)
         if self.pair == ("float32", "float32"):
             # The first descriptors again, once many others have had the chance to evict them.
             for offset in (*range(by_level(self.level, 10, 300, 11_000)), *range(10)):

@@ -34,6 +34,9 @@ class Casebook:
     stateless: set[tuple[str, ...]] = field(default_factory=set)
     """The faults that a single call was seen to show on a fresh backend."""
 
+    shows_alone: dict[tuple[str, ...], bool] = field(default_factory=dict)
+    """For the faults of calls that were sent in between: whether they need no earlier call."""
+
     def waiver_for(self, call: Call, fault: Fault) -> int | None:
         covering = (
             index
@@ -70,8 +73,24 @@ class Trial:
     def send(self, call: Call, earlier: Judgement | None = None) -> Judgement:
         history = tuple(self.bench.history)
         judgement = self.bench.attempt(call, self.tally, earlier)
-        self.record(judgement, history)
+        if not self._belongs_to_another_check(judgement):
+            self.record(judgement, history)
         return judgement
+
+    def _belongs_to_another_check(self, judgement: Judgement) -> bool:
+        """Some checks send plain calls of other dtypes in between. Those have checks of their own."""
+        call, known = judgement.call, self._casebook.shows_alone
+        if self.check.kind not in ("determinism", "cache") or call.dtypes[0] == self.check.pair[0]:
+            return False
+        if any(fault.kind in ("determinism", "crash", "hang") for fault in judgement.faults):
+            return False
+        operator = OPERATOR_OF[call.api].name
+        names = {(operator, *fault.name) for fault in judgement.faults}
+        if names - set(known):
+            self.bench.restart()
+            alone = {(operator, *fault.name) for fault in self.bench.attempt(call).faults}
+            known |= {name: name in alone for name in names}
+        return bool(names) and all(known[name] for name in names)
 
     def record(self, judgement: Judgement, history: Sequence[Call] = ()) -> None:
         """Count a call, and look into any fault that it has."""

@@ -81,6 +81,17 @@ def test_one_fault_gives_one_finding_of_the_right_kind(cli, name, op, expected):
     assert cli("replay", path).code == 0
 
 
+def test_a_fault_in_one_dtype_fails_no_check_of_another(cli, tmp_path):
+    (tmp_path / "halved.py").write_text("""
+from conformance import NumpyBackend
+class Halved(NumpyBackend):
+    def compute(self, values, call):
+        return super().compute(values, call) / (2 if call.input.dtype == "float16" else 1)
+""")
+    run = cli("certify", "--backend", "halved:Halved", *quick(dtype="float16,float32")).run
+    assert set(run.results.query("verdict == 'fail'").dtype) == {"float16"}
+
+
 def test_the_run_folder_holds_what_the_manual_says(cli):
     folder = cli("certify", "--backend", specimen("naive-expm1"), "--seed", 7, *quick()).folder
     info = json.loads((folder / "run.json").read_text())

@@ -56,6 +56,8 @@ class BackendSpec:
             # An installed torch_npu would otherwise make `import torch` fail wherever CANN is absent.
             environment["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
             environment["ASCEND_LAUNCH_BLOCKING"] = "1"
+            # Threads that spin between calls take the cores from the judge.
+            environment.setdefault("OMP_WAIT_POLICY", "PASSIVE")
             environment.pop("TORCH_NPU_COMPACT_ERROR_OUTPUT", None)
         return environment
 
