@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from typing import Any
 
 import pytest
 
+from conformance import interrupts
 from conformance.conductor import Conductor
 from conformance.suite import NODE_ID, Worker
 from reports.records import Result
@@ -74,7 +76,8 @@ class Controller:
             conductor.accept(Result.model_validate_json(report.aclnn_result))
             if conductor.seating.seats:
                 # Slow to import. The workers have their checks by now, so no core idles meanwhile.
-                importlib.import_module("reports.plots")
+                with interrupts.deferred():
+                    importlib.import_module("reports.plots")
         elif getattr(report, "aclnn_stop", ""):
             conductor.stopped = report.aclnn_stop
         elif report.failed and report.nodeid.startswith(NODE_ID):
@@ -86,8 +89,13 @@ class Controller:
                 distributor.shouldstop = conductor.stopped
                 pytest.exit(conductor.stopped)
 
-    def pytest_keyboard_interrupt(self) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_keyboard_interrupt(self) -> Generator[None, object, object]:
         self.conductor.stopped = self.conductor.stopped or "interrupted"
+        # An interrupt can land on an instruction that has no line number, which pytest fails to format.
+        with contextlib.suppress(TypeError):
+            return (yield)
+        return []
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self.errors.append(str(excrepr))
@@ -98,7 +106,8 @@ class Controller:
                 self.conductor.stopped = (
                     "the tester failed, or lost a worker: " + self.errors[0].strip().rpartition("\n")[2]
                 )
-            self.run = self.conductor.finish()
+            with interrupts.deferred():
+                self.run = self.conductor.finish()
         return self.run
 
     @pytest.hookimpl(trylast=True)

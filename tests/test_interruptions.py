@@ -3,6 +3,8 @@
 import os
 import resource
 import signal
+import subprocess
+import sys
 
 import pytest
 from support import finding_files, lines_in, outcomes, quick, slow, spawn, wait_until
@@ -91,3 +93,27 @@ def test_an_exhaustive_sweep_resumes(cli, tmp_path):
     resumed = cli("accuracy", "--resume", "run", "-n", 2).run
     assert outcomes(resumed) == outcomes(cli("accuracy", *flags).run)
     assert resumed.accuracy["count"][0] == 2**32
+
+
+# Signals the tester from inside the import of matplotlib, which the reports need.
+INTERRUPTED_IMPORT = """
+import signal, sys
+from conformance.cli.main import main
+class Interrupter:
+    def find_spec(self, name, path, target):
+        if name == "matplotlib.rcsetup":
+            sys.meta_path.remove(self)
+            signal.raise_signal(signal.SIGTERM)
+sys.meta_path.insert(0, Interrupter())
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize(("workers", "code", "verdict"), [(0, 0, "passed"), (2, 3, "incomplete")])
+def test_an_interrupt_inside_an_import_still_leaves_a_report(tmp_path, workers, code, verdict):
+    """With workers the import comes after the first result, and without them after the last."""
+    command = [sys.executable, "-c", INTERRUPTED_IMPORT, "certify", *quick(), "--out", "run", f"-n{workers}"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "Traceback" not in ended.stderr
+    assert (ended.returncode, conformance.load_run("run").verdict) == (code, verdict)
+    assert (tmp_path / "run/report.html").exists()

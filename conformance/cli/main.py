@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from cases.errors import UsageError
+from conformance import interrupts
 from conformance.backends.protocol import BackendError
 from conformance.cli.flags import COMMANDS, FLAGS
 from conformance.version import VERSION
@@ -99,7 +100,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         written = vars(build_parser().parse_args(arguments))
         command = written.pop("command")
         # Late, so that a mistake in the options is reported at once.
-        module = importlib.import_module(f"conformance.cli.{'running' if command in COMMANDS else command}")
+        with interrupts.deferred():
+            module = importlib.import_module(
+                f"conformance.cli.{'running' if command in COMMANDS else command}"
+            )
         code: int = module.run(command, written) if command in COMMANDS else module.run(**written)
         sys.stdout.flush()
         return code
