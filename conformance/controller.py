@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 from collections import Counter
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import pytest
@@ -89,13 +88,11 @@ class Controller:
                 distributor.shouldstop = conductor.stopped
                 pytest.exit(conductor.stopped)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_keyboard_interrupt(self) -> Generator[None, object, object]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.conductor.stopped = self.conductor.stopped or "interrupted"
         # An interrupt can land on an instruction that has no line number, which pytest fails to format.
-        with contextlib.suppress(TypeError):
-            return (yield)
-        return []
+        excinfo.traceback = excinfo.traceback[:1]
 
     def pytest_internalerror(self, excrepr: object) -> None:
         self.errors.append(str(excrepr))

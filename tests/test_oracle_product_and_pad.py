@@ -82,7 +82,9 @@ def test_a_pad_wraps_each_side_from_the_other():
 @given(st.tuples(*[st.integers(1, 5)] * 3), st.tuples(*[st.integers(0, 5)] * 4))
 def test_a_pad_is_numpys_wrap(shape, padding):
     values = np.arange(math.prod(shape)).reshape(shape)
-    expected = np.pad(values, [(0, 0), padding[2:], padding[:2]], mode="wrap")
+    # NumPy 1.24 wraps wrongly when a pad is wider than its axis, so it gets five copies to pad.
+    copies = np.pad(np.tile(values, (1, 5, 5)), [(0, 0), padding[2:], padding[:2]], mode="wrap")
+    expected = copies[:, : shape[1] + sum(padding[2:]), : shape[2] + sum(padding[:2])]
     assert np.array_equal(circular_pad(values, padding), expected)
 
 
