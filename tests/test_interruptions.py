@@ -94,7 +94,7 @@ def test_an_exhaustive_sweep_resumes(cli, tmp_path):
         tester.kill()
     resumed = cli("accuracy", "--resume", "run", "-n", 2).run
     assert outcomes(resumed) == outcomes(cli("accuracy", *flags).run)
-    assert resumed.accuracy["count"][0] == 2**32
+    assert resumed.accuracy.query("out_dtype == 'float32'")["count"].iloc[0] == 2**32
 
 
 # Signals the tester from inside the import of matplotlib, which the reports need.

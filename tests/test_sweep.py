@@ -126,4 +126,5 @@ class Holed(NumpyBackend):
     flags = ["--backend", "holed:Holed", "--op", "expm1", "--dtype", "float32"]
     assert cli("accuracy", *flags).code == 0
     run = cli("accuracy", "--exhaustive", *flags).run
-    assert run.accuracy.iloc[0][["count", "failed", "worst_input"]].tolist() == [2**32, 1, "1.2345678e-17"]
+    swept = run.accuracy.query("out_dtype == 'float32'").iloc[0]
+    assert swept[["count", "failed", "worst_input"]].tolist() == [2**32, 1, "1.2345678e-17"]
