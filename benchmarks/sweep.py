@@ -21,11 +21,9 @@ from conformance.backends.hosts import InProcess
 from conformance.plan import plan
 from conformance.runner import Runner, Task
 from conformance.survey import survey
-from conformance.sweep import SHARDS
+from conformance.sweep import SHARD_SIZE
 from oracles import segments
 from reports.records import Options
-
-SHARD = 2**32 // SHARDS
 
 
 class Stopwatched(NumpyBackend):
@@ -44,7 +42,7 @@ def own_seconds(runner: Runner, task: Task, scorer: segments.Scorer) -> float:
         Stopwatched.arithmetic, started = 0.0, time.perf_counter()
         result = runner.run(task)
         seconds = time.perf_counter() - started - Stopwatched.arithmetic
-    assert result.verdict == "pass" and sum(band.count for band in result.accuracy) == SHARD
+    assert result.verdict == "pass" and sum(band.count for band in result.accuracy) == SHARD_SIZE
     return seconds
 
 
@@ -61,11 +59,11 @@ def against_c(checker: Path, function: str, step: int) -> None:
         scorers["numba"] = segments.fastest_scorer()
     seconds: Counter[str] = Counter()
     for number, task in shards:
-        printed = subprocess.check_output([checker, function, str(number * SHARD), str(SHARD)])
+        printed = subprocess.check_output([checker, function, str(number * SHARD_SIZE), str(SHARD_SIZE)])
         whole, arithmetic, _ = map(float, printed.split())
         seconds.update({"whole": whole, "judging": whole - arithmetic})
         seconds.update({name: own_seconds(runner, task, scorer) for name, scorer in scorers.items()})
-    cost = {name: 1e9 * total / (len(shards) * SHARD) for name, total in seconds.items()}
+    cost = {name: 1e9 * total / (len(shards) * SHARD_SIZE) for name, total in seconds.items()}
     show(f"{function}: C checker, judging ({cost['whole']:.1f} in all)", cost["judging"], "ns")
     for name in scorers:
         what = f"{function}: ours with {name} ({cost[name]:.2f} ns), as a share of that"

@@ -113,6 +113,7 @@ def load_waivers(path: Path) -> list[Waiver]:
 
 def _read_entry(entry: Any, where: str) -> Waiver:
     waiver = validated(Waiver, entry, where)
-    for key in (key for key, value in entry.items() if value == []):
-        raise UsageError(f"{where}: {key} is an empty list; leave the key out to match anything")
+    for key, value in entry.items():
+        if value == []:
+            raise UsageError(f"{where}: {key} is an empty list; leave the key out to match anything")
     return waiver

@@ -46,11 +46,9 @@ def _scope(options: Options, environment: Environment) -> str:
     if options.command == "selfcheck":
         return f"in the catalogue that runs on {line}"
     promised = f"that the {environment.docs} pages promise for {line}"
-    return (
-        promised
-        + "; --range keeps only elementwise operators, and float dtypes with a value in it"
-        * bool(options.range)
-    )
+    if options.range:
+        return f"{promised}; --range keeps only elementwise operators, and float dtypes with a value in it"
+    return promised
 
 
 def _with_unique_ids(tasks: Iterator[Task]) -> Iterator[Task]:
@@ -150,7 +148,7 @@ class _Planner:
                     check = Check(
                         signature.api,
                         "sweep",
-                        f"{shard * 2**32 // sweep.SHARDS:08x}",
+                        f"{shard * sweep.SHARD_SIZE:08x}",
                         ("float32", "float32"),
                         measured=True,
                     )

@@ -22,6 +22,7 @@ from oracles.segments import FIT_ERROR, SEGMENT
 from reports.accuracy import BANDS, Band
 
 SHARDS = 128
+SHARD_SIZE = 2**32 // SHARDS
 BINADE = 2**23
 SAMPLE_STEP = 1021  # every this many results go into the histogram and the vendor's verdicts
 _CALL = 2**18
@@ -30,7 +31,7 @@ _PAIR = ("float32", "float32")
 
 
 def sweep(signature: Signature, shard: int, trial: Trial) -> None:
-    sweeper, size = Sweeper(signature, trial), 2**32 // SHARDS
+    sweeper, size = Sweeper(signature, trial), SHARD_SIZE
     all(sweeper.binade(first) for first in range(shard * size, (shard + 1) * size, BINADE))
 
 

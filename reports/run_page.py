@@ -94,10 +94,8 @@ def summary(run: Run) -> Page:
             sum(getattr(result, name) for result in run.records) for name in ("calls", "elements")
         )
         blocks.append(Text(f"\n{calls:,} calls and {elements:,} inputs were tried."))
-    report, resumable = (
-        run.path / "report.html",
-        run.verdict == "incomplete" and info.command in RESUMABLE,
-    )
+    report = run.path / "report.html"
+    resumable = run.verdict == "incomplete" and info.command in RESUMABLE
     lines = ["; ".join(info.why), *[f"report: {report}"] * report.exists()]
     lines += [f"to finish it: aclnn-conform {info.command} --resume {shlex.quote(str(run.path))}"] * resumable
     return Page("\n".join(lines), verdict_cell(run), blocks)

@@ -70,6 +70,7 @@ def judge(judgement: Judgement, truth: Mapped, yardstick: Yardstick, tally: Tall
 
 
 def _same(first: Array, second: Array) -> bool:
+    """Not memory.same_bits, since these can be strided."""
     return np.array_equal(raw(first), raw(second))
 
 
