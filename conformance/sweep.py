@@ -25,7 +25,7 @@ SHARDS = 128
 SHARD_SIZE = 2**32 // SHARDS
 BINADE = 2**23
 SAMPLE_STEP = 1021  # every this many results go into the histogram and the vendor's verdicts
-_CALL = 2**18
+_CALL = 2**19
 _VENDOR_SAFE_ULP = 32  # no float32 result this close can miss the vendor's tolerance
 _PAIR = ("float32", "float32")
 
@@ -86,6 +86,7 @@ class Sweeper:
             if model.level[rows].any():
                 done |= self._level(results, model.level[rows], model.first_true[rows])
             self._trial.record(judgement if done.all() else self._with_the_rest_judged(judgement, ~done))
+            del judgement, got, results  # the next call reuses their memory, which is still in cache
             self._patterns += np.uint32(_CALL)
         self._add(self._sample, _inputs(first + np.arange(0, BINADE, SAMPLE_STEP)), np.concatenate(samples))
         if worst_results is not None:

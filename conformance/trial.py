@@ -101,7 +101,8 @@ class Trial:
                 self._investigate(failure, Evidence(judgement, fault), history)
 
     def count(self, judgement: Judgement) -> None:
-        self._last = judgement
+        if self.check.kind in ("status", "case"):
+            self._last = judgement
         self._verdicts[judgement.verdict] += 1
         self._deviations.update(judgement.deviations)
         self._elements += judgement.call.input.size if judgement.executed else 0
@@ -178,7 +179,7 @@ class Trial:
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve
-        if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
+        if self._last and verdict != "skipped" and result.calls == 1:
             outcome = self._last.observation.outcome
             result.status = None if outcome.fatal or outcome.missing else outcome.status
             result.expected = self._last.expectation.documented

@@ -45,25 +45,26 @@ class Model:
 
 def model(function: Function, first: int, segments: int) -> Model:
     """Fit the segments that start at bit pattern `first`, a multiple of SEGMENT."""
-    bits = (first + SEGMENT * np.arange(segments)[:, None] + _POINTS).astype(np.uint32)
+    # A column for each segment, since NumPy is slow to reduce short rows.
+    bits = (first + SEGMENT * np.arange(segments) + _POINTS[:, None]).astype(np.uint32)
     with np.errstate(all="ignore"):
         x = bits.view(np.float32).astype(np.float64)
         true = function.screen(x.ravel()).reshape(x.shape)
         ulps = FLOAT32.ulps(true)
-        scale = 1 / ulps[:, 0]
-        in_ulps = true * scale[:, None]
+        scale = 1 / ulps[0]
+        in_ulps = true * scale
         # Fitting the offsets from one point keeps the fit's own rounding far below FIT_ERROR.
-        offsets = in_ulps - in_ulps[:, :1]
-        coefficients = np.einsum("sn,nc->sc", offsets[:, : len(_NODES)], _FIT)
-        misfit = np.einsum("sc,cp->sp", coefficients, _POWERS[:, _CHECKS]) - offsets[:, len(_NODES) :]
-        coefficients[:, 0] += in_ulps[:, 0]
+        offsets = in_ulps - in_ulps[0]
+        coefficients = np.einsum("ns,nc->cs", offsets[: len(_NODES)], _FIT)
+        misfit = np.einsum("cs,cp->ps", coefficients, _POWERS[:, _CHECKS]) - offsets[len(_NODES) :]
+        coefficients[0] += in_ulps[0]
         size = np.abs(true)
-        smooth = (np.abs(misfit) < FIT_ERROR / 8).all(axis=1) & (ulps == ulps[:, :1]).all(axis=1)
-        smooth &= ((np.abs(in_ulps) > 256) & (size < FLOAT32.largest / 1.001)).all(axis=1)
-        same_sign = (np.signbit(true) == np.signbit(true[:, :1])).all(axis=1)
-        beyond = (size > 2 * FLOAT32.largest).all(axis=1) | (size < FLOAT32.smallest * 2.0**-40).all(axis=1)
-        level = np.isnan(true).all(axis=1) | (beyond & same_sign)
-    return Model(smooth, level, scale, np.ascontiguousarray(coefficients), true[:, 0])
+        smooth = (np.abs(misfit) < FIT_ERROR / 8).all(axis=0) & (ulps == ulps[0]).all(axis=0)
+        smooth &= ((np.abs(in_ulps) > 256) & (size < FLOAT32.largest / 1.001)).all(axis=0)
+        same_sign = (np.signbit(true) == np.signbit(true[0])).all(axis=0)
+        beyond = (size > 2 * FLOAT32.largest).all(axis=0) | (size < FLOAT32.smallest * 2.0**-40).all(axis=0)
+        level = np.isnan(true).all(axis=0) | (beyond & same_sign)
+    return Model(smooth, level, scale, np.ascontiguousarray(coefficients.T), true[0])
 
 
 def score_with_numpy(got: Array, smooth: Array, scale: Array, coefficients: Array, scores: Array) -> None:

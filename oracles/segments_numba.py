@@ -22,24 +22,20 @@ def scorer(positions: Array) -> Callable[[Array, Array, Array, Array, Array], No
 def _score(
     positions: Array, got: Array, smooth: Array, scale: Array, coefficients: Array, scores: Array
 ) -> None:
-    sizes = np.empty(positions.size)
-    size_bits = sizes.view(np.int64)
     for row in range(got.shape[0]):
         if not smooth[row]:
             continue
         c0, c1, c2, c3, c4 = coefficients[row]
         results, factor = got[row], scale[row]
-        total, signed, within = 0.0, 0.0, 0
+        largest, total, signed, within = 0, 0.0, 0.0, 0
         for index in range(positions.size):
             t = positions[index]
             error = results[index] * factor - (c0 + t * (c1 + t * (c2 + t * (c3 + t * c4))))
-            sizes[index] = abs(error)
-            total += abs(error)
+            size = np.float64(abs(error))
+            # Non-negative floats order as their bits do, and only the integer maximum vectorises.
+            largest = max(largest, int(size.view(np.int64)))
+            total += size
             signed += error
-            within += abs(error) <= 0.5
-        # Non-negative floats order as their bits do, and only the integer maximum vectorises.
-        largest = 0
-        for index in range(positions.size):
-            largest = max(largest, size_bits[index])
-        size_bits[0] = largest
-        scores[row, 0], scores[row, 1], scores[row, 2], scores[row, 3] = sizes[0], total, signed, within
+            within += int(size <= 0.5)
+        scores[row, 0] = np.int64(largest).view(np.float64)
+        scores[row, 1], scores[row, 2], scores[row, 3] = total, signed, within
