@@ -25,7 +25,7 @@ SHARDS = 128
 SHARD_SIZE = 2**32 // SHARDS
 BINADE = 2**23
 SAMPLE_STEP = 1021  # every this many results go into the histogram and the vendor's verdicts
-_CALL = 2**19
+_CALL = 2**18
 _VENDOR_SAFE_ULP = 32  # no float32 result this close can miss the vendor's tolerance
 _PAIR = ("float32", "float32")
 
@@ -45,7 +45,7 @@ class Sweeper:
     def __init__(self, signature: Signature, trial: Trial) -> None:
         self._trial, self._judge = trial, trial.bench.judge
         self._operator = OPERATOR_OF[signature.api]
-        self._call = self._operator.build(signature, _PAIR, Problem(np.zeros(_CALL, np.float32)))
+        self._call = self._operator.build(signature, _PAIR, Problem(_inputs(np.arange(_CALL))))
         truth = self._operator.truth(self._call, self._judge.target)
         assert isinstance(truth, Mapped) and trial.tally
         self._function = truth.function
@@ -64,8 +64,8 @@ class Sweeper:
         threshold = min(self._yardstick.limit, _VENDOR_SAFE_ULP) - FIT_ERROR
         worst, worst_row, worst_results = -1.0, 0, None
         samples = []
-        self._patterns[:] = np.arange(first, first + _CALL, dtype=np.uint32)
         for start in range(0, BINADE, _CALL):
+            self._patterns += np.uint32((first + start - int(self._patterns[0])) % 2**32)
             judgement = self._judge.judge_all_but_values(
                 self._call, self._expectation, self._trial.bench.host.run(self._call)
             )
@@ -87,7 +87,6 @@ class Sweeper:
                 done |= self._level(results, model.level[rows], model.first_true[rows])
             self._trial.record(judgement if done.all() else self._with_the_rest_judged(judgement, ~done))
             del judgement, got, results  # the next call reuses their memory, which is still in cache
-            self._patterns += np.uint32(_CALL)
         self._add(self._sample, _inputs(first + np.arange(0, BINADE, SAMPLE_STEP)), np.concatenate(samples))
         if worst_results is not None:
             # The ordinary path names the worst input, has mpmath settle it, and audits the screen there.
