@@ -68,9 +68,9 @@ def test_the_older_layout_in_saturation_mode(cli, make_home):
     "settings",
     [
         {"layout": "8.5", "soc": "Ascend910B3"},
-        {"layout": "8.1", "soc": "Ascend910B3", "saturation": True},
-        pytest.param({"layout": "8.1", "soc": "Ascend310P3"}, marks=pytest.mark.full),
-        pytest.param({"version": "9.1.0", "soc": "Ascend950PR_9579"}, marks=pytest.mark.full),
+        slow({"layout": "8.1", "soc": "Ascend910B3", "saturation": True}),
+        slow({"layout": "8.1", "soc": "Ascend310P3"}),
+        slow({"version": "9.1.0", "soc": "Ascend950PR_9579"}),
     ],
     ids=lambda settings: "-".join(map(str, settings.values())),
 )
@@ -99,7 +99,7 @@ def test_what_stands_between_a_pass_and_a_certificate(cli, make_home, flags, obs
     [
         slow("naive", {("value", "inaccurate")}),
         slow("ignore_strides", {("layout", "view")}),
-        ("wrong_status", {("status", "gives-161001-for-161002")}),
+        slow("wrong_status", {("status", "gives-161001-for-161002")}),
         ("workspace_overrun", {("memory", "workspace-overrun")}),
         ("stale_cache", {("determinism", "executor-cache")}),
     ],
@@ -143,7 +143,7 @@ def test_the_child_sees_nothing_of_another_cann(tmp_path):
     assert str(other) not in str(environment) and f"{ours}/python/site-packages" in environment["PYTHONPATH"]
 
 
-@pytest.mark.parametrize("count", [2000, pytest.param(100_000, marks=pytest.mark.system)])
+@pytest.mark.parametrize("count", [2000, slow(100_000)])
 def test_nothing_leaks(make_home, count):
     home = make_home()
     valid = [OPERATOR_OF[api].plain_call(signature) for api, signature in SIGNATURES.items()]

@@ -63,11 +63,11 @@ def test_an_unsupported_operator_is_shown_as_not_covered(cli):
     [
         ("naive-expm1", "expm1", {("value", "inaccurate")}),
         ("null-is-invalid", "expm1", {("status", "gives-161002-for-161001")}),
-        ("input-strides-ignored", "expm1", {("layout", "view")}),
+        slow("input-strides-ignored", "expm1", {("layout", "view")}),
         slow("output-strides-ignored", "log1p", {("layout", "view")}),
-        ("output-unwritten", "exp2", {("memory", "unwritten")}),
+        slow("output-unwritten", "exp2", {("memory", "unwritten")}),
         ("whole-block-store", "expm1", {("memory", "stray-write")}),
-        ("pad-sides-swapped", "circular_pad2d", {("value", "not-a-copy")}),
+        slow("pad-sides-swapped", "circular_pad2d", {("value", "not-a-copy")}),
         slow("prod-by-logarithms", "prod", {("value", "wrong-float-product")}),
     ],
 )

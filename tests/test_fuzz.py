@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import faults, finding_files, specimen
+from support import faults, finding_files, slow, specimen
 
 from cases.operators import OPERATOR_OF, SIGNATURES
 from cases.products import Target
@@ -84,7 +84,7 @@ def test_range_keeps_the_inputs_inside_it(cli):
 
 @pytest.mark.parametrize(
     ("fault", "least", "kind"),
-    [("segfault", 37, "crash"), ("worse", 1000, "layout"), ("ignore_strides", 0, "layout")],
+    [("segfault", 37, "crash"), slow("worse", 1000, "layout"), slow("ignore_strides", 0, "layout")],
 )
 def test_a_fault_shrinks_to_the_smallest_tensor_that_shows_it(cli, make_home, tmp_path, fault, least, kind):
     home = make_home(fault=fault, fault_api="aclnnExp2", fault_min_elements=least)

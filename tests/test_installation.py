@@ -77,7 +77,7 @@ def listing(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if "__pycache__" not in path.parts}
 
 
-@pytest.mark.system
+@pytest.mark.full
 def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path):
     environment = tmp_path / "environment"
     pip = [environment / "bin/pip", "--quiet"]

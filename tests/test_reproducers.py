@@ -39,9 +39,9 @@ def compiled(cli, finding, home):
     [
         ("expm1", "bfloat16", {"fault": "naive"}, 1),
         ("prod", "float32", {"fault": "wrong_status", "error_text": "*/ ??/ \\\n#error injected"}, 1),
-        ("circular_pad2d", "float32", {"fault": "ignore_strides"}, 1),
-        ("exp2", "float16", {"fault": "worse", "layout": "8.1"}, 1),
-        ("log1p", "int8", {"fault": "workspace_overrun"}, 1),
+        slow("circular_pad2d", "float32", {"fault": "ignore_strides"}, 1),
+        slow("exp2", "float16", {"fault": "worse", "layout": "8.1"}, 1),
+        slow("log1p", "int8", {"fault": "workspace_overrun"}, 1),
         ("log1p", "float32", {"fault": "stale_cache"}, 1),
         (
             "exp2",

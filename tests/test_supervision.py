@@ -14,7 +14,7 @@ from support import ROOT, faults, finding_files, is_running, quick, slow, spawn,
     [
         ("segfault", ("crash", "Segmentation fault")),
         slow("segfault_stage1", ("crash", "Segmentation fault")),
-        ("abort", ("crash", "Aborted")),
+        slow("abort", ("crash", "Aborted")),
         ("exit0", ("crash", "exit(0)")),
         ("device_error", ("crash", "device error 507035")),
         ("hang", ("hang", "timeout")),
@@ -31,7 +31,7 @@ def test_a_death_is_a_finding_that_holds_the_call_and_the_run_goes_on(cli, make_
     assert cli("replay", *finding_files(run), *flags).code == 1
 
 
-@pytest.mark.parametrize("fault", ["segfault", "hang"])
+@pytest.mark.parametrize("fault", ["segfault", slow("hang")])
 def test_a_library_that_always_dies_is_given_up_on(cli, make_home, fault):
     run = cli(
         "certify", "--backend", f"aclnn:home={make_home(fault=fault)}", "--timeout", 0.5, "--level", "smoke"
