@@ -94,6 +94,7 @@ def test_what_stands_between_a_pass_and_a_certificate(cli, make_home, flags, obs
     assert obstacle in why and "the checks were filtered" in why
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("fault", "expected"),
     [

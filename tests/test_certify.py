@@ -107,6 +107,7 @@ def test_the_run_folder_holds_what_the_manual_says(cli):
     assert "passes the vendor's mixed tolerance, yet is" in (folder / "report.md").read_text()
 
 
+@pytest.mark.system
 def test_profiles_and_strict_decide_the_verdict(cli):
     def code(name, *flags):
         return cli("accuracy", "--backend", specimen(name), *quick(), *flags).code
@@ -176,6 +177,7 @@ def test_matrix_prints_support_dtypes_errors_and_deviations(cli):
     assert "unlisted-out-dtype: " in text
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("backend", "workers", "code"), [("numpy", "2", 0), (specimen("naive-expm1"), "0", 1)]
 )

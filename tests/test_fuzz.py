@@ -72,6 +72,7 @@ def test_the_numpy_backend_survives_on_two_workers(cli):
     assert ended.run.accuracy.empty
 
 
+@pytest.mark.full
 def test_range_keeps_the_inputs_inside_it(cli):
     def fuzz(span):
         flags = ["--op", "expm1", "--dtype", "float32", "--range", span, "--time", 1, "--seed", 1]
@@ -82,6 +83,7 @@ def test_range_keeps_the_inputs_inside_it(cli):
     assert last_input(finding).size == 1 and 1e-6 <= abs(last_input(finding).view().item()) <= 1e-4
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("fault", "least", "kind"),
     [("segfault", 37, "crash"), slow("worse", 1000, "layout"), slow("ignore_strides", 0, "layout")],
@@ -110,6 +112,7 @@ class Wrong(NumpyBackend):
     assert {("value", "inaccurate"), ("status", "gives-561103-for-161002")} <= faults(run)
 
 
+@pytest.mark.system
 def test_against_finds_a_regression_inside_the_limit_and_knows_which_side_is_wrong(cli, make_home, tmp_path):
     good, worse = (
         f"aclnn:home={home}" for home in (make_home(), make_home(fault="worse", fault_dtype="float32"))
@@ -126,6 +129,7 @@ def test_against_finds_a_regression_inside_the_limit_and_knows_which_side_is_wro
     assert cli("fuzz", "--backend", worse, "--against", good, "--margin", 7, *flags).code == 0
 
 
+@pytest.mark.system
 def test_last_bit_differences_are_no_findings(cli, tmp_path):
     """One backend rounds to nearest and the other toward zero, so half of their results differ."""
     (tmp_path / "rounding.py").write_text("""
@@ -147,6 +151,7 @@ class TowardZero(Nearest):
     ]
 
 
+@pytest.mark.full
 def test_against_reports_a_status_that_differs(cli, make_home):
     """The stand-in accepts calls that the page forbids, and the NumPy backend refuses them."""
     flags = ["--op", "prod", "--dtype", "float32", "--time", 6, "--seed", 1, "--docs", "8.5"]

@@ -96,7 +96,7 @@ def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path):
         run(*pip, "uninstall", "--yes", "aclnn-conformance")
 
 
-@pytest.mark.system
+@pytest.mark.full
 def test_every_dependency_has_an_aarch64_wheel(clone):
     """The download that docs/lab.md gives."""
     platforms = ["--platform", "manylinux2014_aarch64", "--platform", "manylinux_2_28_aarch64"]

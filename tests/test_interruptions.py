@@ -41,6 +41,7 @@ def held(tmp_path):
     return start
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("how", "workers", "code"),
     [slow("SIGINT", 0, 3), ("SIGINT", 2, 3), ("SIGTERM", 0, 3), ("SIGKILL", 0, -9)],
@@ -74,6 +75,7 @@ def test_resume_refuses_a_folder_in_use_and_any_change(cli, held, tmp_path):
     assert (tmp_path / "run/results.jsonl").read_bytes() == before
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("room", [12_000, 50_000], ids=["during-the-checks", "during-the-reports"])
 def test_a_full_disk_leaves_an_incomplete_run_that_resumes(cli, tmp_path, room):
     def limit_file_sizes():

@@ -34,6 +34,7 @@ def compiled(cli, finding, home):
     return [home / "ticket"]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("op", "dtype", "settings", "code"),
     [
@@ -59,7 +60,7 @@ def test_the_cpp_program_fails_only_on_the_faulty_library(cli, make_home, op, dt
     assert standin.ledger(sound)[-1]["violations"] == []
 
 
-@pytest.mark.system
+@pytest.mark.full
 @needs_torch
 def test_the_torch_program_fails_only_on_the_faulty_library(cli, make_home, tmp_path):
     library = standin.find_torch_library(TORCH_PYTHON)
@@ -76,7 +77,8 @@ def test_torch_says_what_it_cannot_express(cli):
     assert cli("replay", *finding_files(run), "--emit", "torch").refused("NULL", "--emit cpp")
 
 
-@pytest.mark.parametrize(("name", "op"), [("state-after-refusal", "expm1"), slow("rare-bit-flip", "exp2")])
+@pytest.mark.full
+@pytest.mark.parametrize(("name", "op"), [("state-after-refusal", "expm1"), ("rare-bit-flip", "exp2")])
 def test_a_fault_that_needs_earlier_calls_or_repeats_replays(cli, name, op):
     run = cli("certify", "--backend", specimen(name), "--op", op, "--dtype", "float32").run
     for finding, path in zip(run.finding_records, finding_files(run), strict=True):

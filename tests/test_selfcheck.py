@@ -11,12 +11,12 @@ SAMPLE = (
     "prod-float16-accumulator",
     "pad-near-width-limit",
     "calls-exit",
-    "prod-pairwise",
 )
+MARKS = {**dict.fromkeys(SAMPLE, ()), "prod-pairwise": pytest.mark.system}
 
 
 @pytest.mark.parametrize(
-    "name", [name if name in SAMPLE else pytest.param(name, marks=pytest.mark.full) for name in SPECIMENS]
+    "name", [pytest.param(name, marks=MARKS.get(name, pytest.mark.full)) for name in SPECIMENS]
 )
 def test_the_standard_level_catches_each_fault_and_passes_each_legal_backend(cli, name):
     ended = cli("selfcheck", "--specimens", name)

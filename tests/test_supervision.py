@@ -31,6 +31,7 @@ def test_a_death_is_a_finding_that_holds_the_call_and_the_run_goes_on(cli, make_
     assert cli("replay", *finding_files(run), *flags).code == 1
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("fault", ["segfault", slow("hang")])
 def test_a_library_that_always_dies_is_given_up_on(cli, make_home, fault):
     run = cli(

@@ -34,6 +34,7 @@ def test_cards_that_differ_are_refused(cli, make_home):
     assert ended.refused("Ascend910B3 on card 0 and Ascend910B4 on card 1")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(("lives", "code"), [(1, 0), (99, 3)])
 def test_a_lost_workers_checks_are_run_again_or_the_run_is_incomplete(cli, tmp_path, lives, code):
     (tmp_path / "killer.py").write_text(f"""
@@ -111,7 +112,7 @@ def test_one_run_spans_hosts_over_ssh(cli, gateway, make_home, tmp_path):
     assert outcomes(ended.run) == outcomes(cli("certify", "--backend", f"aclnn:home={homes[0]}", *flags).run)
 
 
-@pytest.mark.system
+@pytest.mark.full
 def test_hosts_that_differ_are_refused(cli, gateway, make_home, tmp_path):
     def beside_a_usual_host(**environment):
         hosts = [*gateway("a", ASCEND_HOME_PATH=make_home()), *gateway("b", **environment)]
