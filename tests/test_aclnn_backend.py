@@ -63,14 +63,14 @@ def test_the_older_layout_in_saturation_mode(cli, make_home):
     assert {len(entry["violations"]) for entry in standin.ledger(home)} == {0}
 
 
-@pytest.mark.system
+@pytest.mark.full
 @pytest.mark.parametrize(
     "settings",
     [
         {"layout": "8.5", "soc": "Ascend910B3"},
-        slow({"layout": "8.1", "soc": "Ascend910B3", "saturation": True}),
-        slow({"layout": "8.1", "soc": "Ascend310P3"}),
-        slow({"version": "9.1.0", "soc": "Ascend950PR_9579"}),
+        {"layout": "8.1", "soc": "Ascend910B3", "saturation": True},
+        {"layout": "8.1", "soc": "Ascend310P3"},
+        {"version": "9.1.0", "soc": "Ascend950PR_9579"},
     ],
     ids=lambda settings: "-".join(map(str, settings.values())),
 )

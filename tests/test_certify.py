@@ -35,6 +35,7 @@ def test_later_pages_drop_exp2s_complex_out(cli, docs):
     assert run.results.set_index("id").status["aclnnExp2/status/float32-complex64/dtypes"] == 161002
 
 
+@pytest.mark.system
 def test_the_two_further_operators_run_when_named(cli):
     run = cli("certify", "--strict", *quick("prod_dim,circular_pad3d")).run
     assert run.verdict == "passed"

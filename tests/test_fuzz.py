@@ -159,6 +159,7 @@ def test_against_reports_a_status_that_differs(cli, make_home):
     assert ("regression", "status-161002-to-0") in faults(run)
 
 
+@pytest.mark.system
 def test_the_corpus_keeps_findings_and_tries_them_first(cli, tmp_path):
     def fuzz(backend, span):
         flags = [

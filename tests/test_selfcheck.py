@@ -31,6 +31,7 @@ def test_the_table_sets_the_vendors_test_beside_ours(cli):
     assert "The suite catches 2 of 2; the vendor's test catches 1." in ended.out
 
 
+@pytest.mark.system
 def test_selfcheck_itself_can_fail(cli, monkeypatch):
     faulty = SPECIMENS["pad-reflects"]
     monkeypatch.setitem(SPECIMENS, "harmless", replace(faulty, name="harmless", compute=None))

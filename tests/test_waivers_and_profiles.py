@@ -13,6 +13,7 @@ def written(text, name="file.toml"):
     return Path(name)
 
 
+@pytest.mark.system
 def test_a_findings_own_entry_waives_it_until_it_gets_worse(cli):
     def run(name, *flags):
         return cli("accuracy", "--backend", specimen(name), *quick(), *flags)

@@ -13,6 +13,7 @@ from support import outcomes, quick, specimen, wait_until
 SSHD = "/usr/sbin/sshd"
 
 
+@pytest.mark.system
 def test_the_worker_count_changes_no_verdict_and_no_figure(cli):
     flags = ["--backend", specimen("naive-expm1"), *quick("expm1,prod", "float16")]
     alone, shared = (cli("certify", *flags, "-n", count).run for count in (0, 2))
