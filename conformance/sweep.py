@@ -31,8 +31,8 @@ _PAIR = ("float32", "float32")
 
 
 def sweep(signature: Signature, shard: int, trial: Trial) -> None:
-    sweeper, size = Sweeper(signature, trial), SHARD_SIZE
-    all(sweeper.binade(first) for first in range(shard * size, (shard + 1) * size, BINADE))
+    sweeper = Sweeper(signature, trial)
+    all(sweeper.binade(first) for first in range(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE, BINADE))
 
 
 def _inputs(patterns: Array) -> Array:

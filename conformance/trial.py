@@ -12,8 +12,10 @@ from cases.checks import Check
 from cases.deviations import DEVIATIONS
 from cases.operators import OPERATOR_OF
 from cases.randomness import Stream
+from cases.rules import Expectation
 from cases.waivers import Waiver
 from conformance import evidence
+from conformance.backends.protocol import Outcome
 from conformance.bench import Bench
 from conformance.diagnosis import diagnose
 from conformance.evidence import Evidence
@@ -58,7 +60,7 @@ class Trial:
         self._deviations: Counter[str] = Counter()
         self._failures: dict[tuple[object, ...], Failure] = {}
         self._elements = 0
-        self._last: Judgement | None = None
+        self._last: tuple[Outcome, Expectation] | None = None
 
     def run_calls(self) -> None:
         """The usual procedure. It ends at a crash or a hang, which the next calls would only repeat."""
@@ -101,8 +103,8 @@ class Trial:
                 self._investigate(failure, Evidence(judgement, fault), history)
 
     def count(self, judgement: Judgement) -> None:
-        if self.check.kind in ("status", "case"):
-            self._last = judgement
+        # Not the judgement itself, which would keep the call's storages alive.
+        self._last = judgement.observation.outcome, judgement.expectation
         self._verdicts[judgement.verdict] += 1
         self._deviations.update(judgement.deviations)
         self._elements += judgement.call.input.size if judgement.executed else 0
@@ -179,10 +181,10 @@ class Trial:
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve
-        if self._last and verdict != "skipped" and result.calls == 1:
-            outcome = self._last.observation.outcome
+        if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
+            outcome, expectation = self._last
             result.status = None if outcome.fatal or outcome.missing else outcome.status
-            result.expected = self._last.expectation.documented
+            result.expected = expectation.documented
         return result
 
 
