@@ -39,6 +39,20 @@ def past_all_buffers(itemsize: int) -> int:
     return max(CORES) * _BUFFER_BYTES[0] // itemsize + 1
 
 
+def past_all_repeats(lanes: int) -> int:
+    """One more than all cores get through with a single instruction each."""
+    return max(CORES) * _MAX_REPEATS * lanes + 1
+
+
+def whole_tiles(itemsize: int) -> list[int]:
+    """Sizes at which every core's share is several whole tiles, and leaves no remainder.
+
+    A share of 192 KiB holds tiles of any power of two up to 64 KiB, and of three times one up to 96 KiB.
+    Shared among 8 or 32 cores instead, these sizes again give whole tiles.
+    """
+    return [cores * _BUFFER_BYTES[0] // itemsize for cores in CORES[-2:]]
+
+
 def long_copies(itemsize: int) -> list[tuple[int, int]]:
     """(rows, row length) that one strided copy cannot move: it counts rows in 12 or 16 bits, bytes in 16."""
     return [(2**12 + 3, 3), (2**16 + 3, 2), (3, 2**16 // itemsize + 3)]

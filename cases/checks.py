@@ -12,6 +12,7 @@ from typing import Literal
 from cases import status_checks
 from cases.call import SUCCESS, Call, Signature
 from cases.layout_checks import LayoutCalls, thorough_pairs
+from cases.layouts import DENSE, TIGHT
 from cases.levels import Level
 from cases.operators.base import Operator, Pair, Problem, Problems, all_pairs
 from cases.products import Target
@@ -30,6 +31,8 @@ CheckKind = Literal[
     "replay",
     "selfcheck",
 ]
+# "plain" has the library's executor cache off and its determinism switch on. The others each turn one.
+Mode = Literal["plain", "cache", "default-determinism"]
 Calls = Callable[[Stream], Iterable[Call]]
 _CROSSED_PAIRS = (("float16", "float16"), ("int8", "int8"), ("float16", "float32"), ("int64", "float32"))
 
@@ -44,6 +47,7 @@ class Check:
     """In a determinism check, a Call that is yielded again must give the same bits again."""
     measured: bool = False
     """Its results go into the accuracy figures."""
+    mode: Mode = "plain"
 
     @property
     def id(self) -> str:
@@ -85,7 +89,9 @@ def _checks_if_accepted(operator: Operator, signature: Signature, target: Target
         for count in (2, 2, 3, 4, 5, 9, 33, 70, 1025, 4099):
             shape = operator.shape_of_size(count)
             values = operator.draw_values(pair, math.prod(shape), stream, stream, None).reshape(shape)
-            yield operator.build(signature, pair, Problem(values, operator.plain_attributes(shape)))
+            layout = TIGHT if count % 2 else DENSE
+            yield operator.build(signature, pair, Problem(values, operator.plain_attributes(shape)), layout)
+        yield from (operator.build(signature, pair, each) for each in operator.hard_problems(pair, stream))
 
     for pair in all_pairs(signature):
         if (
@@ -114,6 +120,9 @@ def _status_checks(operator: Operator, signature: Signature, target: Target, lev
     if level != "smoke":
         pairs = [pair for pair in _CROSSED_PAIRS if pair in operator.pairs(signature, target)]
         yield from itertools.starmap(crossed, status_checks.crossings(pairs).items())
+        for size in (0, 1):
+            calls = functools.partial(status_checks.on_edge_shapes, operator, signature, size)
+            yield Check(signature.api, "status", f"crossed/axis-of-{size}", calls=calls)
 
 
 def _layout_checks(operator: Operator, signature: Signature, target: Target, level: Level) -> Iterator[Check]:
@@ -136,5 +145,11 @@ def _layout_checks(operator: Operator, signature: Signature, target: Target, lev
             groups = [("layout", "brief", calls.brief)]
         elif not signature.in_place:
             groups.insert(3, ("layout", "broadcast", calls.broadcast))
+        if pair in thorough and level != "smoke" and pair[1] == operator.natural_output(pair[0]):
+            groups += [("layout", "tiles", calls.tiles), ("layout", "long-axes", calls.long_axes)]
         for kind, name, make in groups:
-            yield Check(signature.api, kind, name, pair, make)
+            yield Check(signature.api, kind, name, pair, make, mode="cache" if kind == "cache" else "plain")
+        if pair in thorough and calls.main and target.docs in operator.deterministic_in:
+            yield Check(
+                signature.api, "determinism", "by-default", pair, calls.repeats, mode="default-determinism"
+            )

@@ -47,7 +47,7 @@ PROD_OUT_SHAPE = listed(
 PAD_SIZE = listed(
     "pad-size",
     "A pad equal to its dimension is accepted. A larger one gives 561103, or is accepted when the "
-    "opposite pad is 0 or the batch is empty. The page gives 161002 for all of these.",
+    "batch is empty or, up to 9.1, when the opposite pad is 0. The page gives 161002 for all of these.",
     f"{_PAD}: stage 1 leaves pad sizes to circular_pad_tiling.cpp, which an empty batch never reaches.",
 )
 FLUSHED = listed(
@@ -66,6 +66,22 @@ COMPUTE_RANGE = listed(
     "into float32 or Log1p(int32 70000) into float16.",
     f"{_UNARY}: the kernel runs in one dtype, between two casts. {_PROD}: on Ascend 950 a 16-bit self "
     "is multiplied in its own dtype before it is widened to float32.",
+)
+ONE_SIDED = listed(
+    "one-sided-rounding",
+    "Results stay inside the limit but are always rounded the same way, as by a cast that truncates.",
+    "IEEE 754 rounds to nearest by default, and so does torch. No operator page gives a rounding rule.",
+)
+PROD_ROUNDED_EARLY = listed(
+    "prod-rounded-to-16-bits",
+    "On Ascend 950, a product of 16-bit factors is rounded to 16 bits before it is widened to float32: "
+    "bfloat16 [255, 255] gives 65024.",
+    f"{_PROD}: on Ascend 950 self is not cast first, and the result is cast afterwards.",
+)
+PROD_RELABELS_SELF = listed(
+    "prod-relabels-self",
+    "On Ascend 950, Prod from uint8 to bool changes the dtype of the caller's aclTensor to int8.",
+    f"{_PROD}: it calls SetDataType on a tensor that is the caller's own when that is contiguous.",
 )
 PROD_BOOL_IN_FLOAT = listed(
     "prod-bool-in-float32",

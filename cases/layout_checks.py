@@ -137,11 +137,25 @@ class LayoutCalls:
         if self.pair[0] == "float32" or self.level == "full":
             yield self.call(stream, shape_of(2**20), TIGHT, TIGHT)
             yield self.call(stream, self.at_rank((1031, 1021)), VIEWS["transposed"], VIEWS["padded-rows"])
-        if self.pair[0] in ("float16", "float32", "float64") or self.level == "full":
-            yield self.call(stream, shape_of(boundaries.past_all_buffers(DTYPES[self.pair[0]].size)))
         if self.pair[0] == "int8" or (self.pair[0] == "float16" and self.level == "full"):
             # Past the last index that float32 can count.
             yield self.call(stream, shape_of(2**24 + 33))
+
+    def tiles(self, stream: Stream) -> Iterator[Call]:
+        """Sizes at which a counter of repeats wraps, every buffer is full, or a share has no remainder."""
+        widths = [DTYPES[dtype].size for dtype in self.pair]
+        counts = [boundaries.past_all_repeats(boundaries.VECTOR_BYTES // width) for width in (4, *widths)]
+        counts += [boundaries.past_all_buffers(widths[0]), *boundaries.whole_tiles(max(widths))]
+        for count in dict.fromkeys(counts):
+            yield self.call(stream, self.operator.shape_of_size(count))
+
+    def long_axes(self, stream: Stream) -> Iterator[Call]:
+        """At each rank, each axis in turn is the long one. Dtypes of one width share the axes out."""
+        peers = [pair for pair in self.siblings if DTYPES[pair[0]].size == DTYPES[self.pair[0]].size]
+        leads = self.level == "full" or self.pair == peers[0]
+        for rank in filter(None, self.operator.ranks):
+            for axis in range(rank) if leads else [stream.integer(0, rank - 1)]:
+                yield self.call(stream, self.operator.long_shape(rank, axis, 2**16 + 3, self.pair[0]))
 
     def guards(self, stream: Stream) -> Iterator[Call]:
         """Short runs at every alignment, where a whole-block store would reach the elements beside them."""

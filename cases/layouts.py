@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cases.call import Shape, Tensor
+from cases.call import Call, Shape, Tensor
 from cases.dtypes import DTYPES, Array, convert, raw
 from cases.randomness import Chooser
 
@@ -138,3 +138,10 @@ def prefill(dtype: str) -> Array:
 
 def place_output(dtype: str, shape: Shape, layout: Layout = DENSE) -> Tensor:
     return fill(_laid_out(dtype, shape, layout, OUTPUT_GUARD), prefill(dtype))
+
+
+def with_another_prefill(call: Call, result: Array) -> Call:
+    """The call with an output in which no element starts as it is in `result`."""
+    output = replace(call.output, storage=call.output.storage.copy())
+    fill(output, (~np.ascontiguousarray(result).view(np.uint8)).view(result.dtype).reshape(output.shape))
+    return call.with_args(**{call.signature.output: output})

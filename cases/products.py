@@ -59,10 +59,25 @@ def product_line(soc: str) -> str:
     raise UsageError(f"unknown SoC {soc!r}; give a name such as Ascend910B3, or one of {', '.join(LINES)}")
 
 
+def chip_name(soc: str) -> str | None:
+    """The name as a device reports it, for 910B3 or Ascend910B3. None for a product line's name."""
+    name = re.sub(r"(?i)^ascend[\s_-]*", "", soc.strip())
+    is_chip = re.fullmatch(r"(?i)910(b\d.*|_?9[35]\d.*|a|proa|prob|premiuma)|310[bp]\d|950(pr|dt).*", name)
+    return f"Ascend{name}" if is_chip else None
+
+
+def _release(version: str | None) -> tuple[int, int]:
+    match = re.search(r"(\d+)\.(\d+)", version or "")
+    return (int(match[1]), int(match[2])) if match else (0, 0)
+
+
+def is_newer_than_the_pages(version: str | None) -> bool:
+    return _release(version) > _release(DOCS[-1])
+
+
 def docs_for_release(version: str | None) -> Docs:
     """The newest pages that are no newer than a CANN release."""
-    match = re.search(r"(\d+)\.(\d+)", version or "")
-    release = (int(match[1]), int(match[2])) if match else (0, 0)
+    release = _release(version)
     return (
         "9.1" if release >= (9, 1) else "9.0" if release >= (9, 0) else "8.5" if release >= (8, 5) else "seed"
     )

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from cases import compose
 from cases.call import OUT_PARAMETERS, Call, Shape, Signature
 from cases.layouts import VIEWS
-from cases.operators.base import Operator, Pair
+from cases.operators.base import Operator, Pair, Problem
+from cases.randomness import Stream
 
 Conditions = dict[str, Callable[[], Call]]
 
@@ -80,3 +82,31 @@ def crossed(found: Conditions, change: Callable[[Call], Call]) -> Iterator[Call]
         )
         if all(plain) and all(call[name] == "float32" for name in call.signature.named("dtype")):
             yield change(call)
+
+
+def on_edge_shapes(operator: Operator, signature: Signature, size: int, stream: Stream) -> Iterator[Call]:
+    """Each edge argument and each mistake, on shapes that have one axis of `size`: shortcuts hide there."""
+    pair = ("float32", "float32")
+    for rank in [rank for rank in operator.ranks if rank][:4]:
+        for axis in range(rank):
+            shape = tuple(size if k == axis else (3, 2, 4)[k % 3] for k in range(rank))
+            values = operator.sample(pair, math.prod(shape), stream).reshape(shape)
+            for attributes in operator.edge_attributes(shape):
+                yield operator.build(signature, pair, Problem(values, attributes))
+            yield from _mistakes(operator.plain_call(signature, pair, shape))
+
+
+def _mistakes(call: Call) -> Iterator[Call]:
+    for name in call.signature.named("in", "out", "inout", "ints"):
+        yield call.with_args(**{name: None})
+    for name in call.signature.named("dtype"):
+        yield call.with_args(**{name: "float16"})
+    for name in call.signature.named("ints"):
+        yield from (call.with_args(**{name: items}) for items in (call[name][:-1], (*call[name], 0)))
+    for name, tensor in call.tensors.items():
+        shape = tensor.shape
+        yield call.with_args(**{name: replace(tensor, format="FRACTAL_NZ")})
+        yield from (compose.with_tensor(call, name, dtype, shape) for dtype in ("uint32", "int32"))
+        others = [(*shape[:k], shape[k] + 1, *shape[k + 1 :]) for k in range(len(shape))]
+        for other in (*others, (1, *shape), shape[1:], shape[::-1], (*[1] * 9, *shape)[-9:]):
+            yield compose.with_tensor(call, name, tensor.dtype, other)

@@ -19,6 +19,10 @@ MAX_ELEMENTS = 2**26
 _PREVIEW = 8
 
 
+class TooLarge(UsageError):
+    """A tensor is past MAX_ELEMENTS."""
+
+
 def encode_bits(storage: Array) -> str:
     return base64.b64encode(zlib.compress(storage.tobytes(), 1 if storage.size > 2**16 else 9)).decode()
 
@@ -38,7 +42,7 @@ def check_view(shape: tuple[int, ...], strides: tuple[int, ...], offset: int, st
     if len(shape) != len(strides):
         raise UsageError(f"shape {list(shape)} and strides {list(strides)} differ in length")
     if max(math.prod(max(size, 1) for size in shape), storage_size) > MAX_ELEMENTS:
-        raise UsageError(f"shape {list(shape)} or its storage is past the limit of {MAX_ELEMENTS:,} elements")
+        raise TooLarge(f"shape {list(shape)} or its storage is past the limit of {MAX_ELEMENTS:,} elements")
     last = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     if math.prod(shape) and last >= storage_size:
         raise UsageError(

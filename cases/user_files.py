@@ -4,19 +4,34 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import tomli
 from pydantic import BaseModel, PlainSerializer, ValidationError
 
-from cases.errors import UsageError
+from cases.errors import UsageError, full_width_hint
 
 MAX_BYTES = 32 * 2**20
 Model = TypeVar("Model", bound=BaseModel)
 # JSON has no NaN or Inf, so they are stored as text, which validation reads back.
-_AS_JSON = PlainSerializer(lambda number: number if math.isfinite(number) else str(number), when_used="json")
+_AS_JSON = PlainSerializer(lambda number: number if math.isfinite(number) else str(number))
 StoredNumber = Annotated[int | float, _AS_JSON]
+
+
+def json_text(content: object, indent: int | None = None) -> str:
+    """A file name that is not UTF-8 holds surrogates. JSON escapes keep them; pydantic cannot."""
+    text = json.dumps(content, indent=indent, ensure_ascii=False, separators=None if indent else (",", ":"))
+    return text.encode(errors="backslashreplace").decode()
+
+
+def as_json(model: BaseModel, indent: int | None = None, **options: Any) -> str:
+    return json_text(model.model_dump(**options), indent)
+
+
+def from_json(model: type[Model], text: str) -> Model:
+    return model.model_validate(json.loads(text))
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
@@ -36,17 +51,24 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, 2**20)
     try:
-        return tomli.loads(read_text(path, 2**20))
+        return tomli.loads(text)
     except (tomli.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
+        raise UsageError(f"{path} is not valid TOML: {error}{_about_the_line(text, error)}") from None
+
+
+def _about_the_line(text: str, error: Exception) -> str:
+    place = re.search(r"line (\d+),? column (\d+)", str(error))
+    return full_width_hint(text.split("\n")[int(place[1]) - 1][max(int(place[2]) - 2, 0) :]) if place else ""
 
 
 def read_json(path: Path, limit: int = MAX_BYTES) -> Any:
+    text = read_text(path, limit)
     try:
-        return json.loads(read_text(path, limit))
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid JSON: {error}") from None
+        raise UsageError(f"{path} is not valid JSON: {error}{_about_the_line(text, error)}") from None
 
 
 def validated(model: type[Model], data: object, where: object) -> Model:

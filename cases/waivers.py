@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 from cases.dtypes import parse_dtype
 from cases.errors import UsageError
 from cases.operators import SIGNATURES, find_signature
-from cases.products import LINES, product_line
+from cases.products import LINES, chip_name, product_line
 from cases.user_files import read_toml, validated
 
 FailureKind = Literal["status", "value", "layout", "memory", "determinism", "crash", "hang", "regression"]
@@ -67,10 +67,10 @@ class Waiver(BaseModel):
         """A SoC name matches that chip alone, a product line all of its chips. 8.5 matches 8.5.0."""
 
         def same_soc(name: str) -> bool:
-            names_a_line = "*" not in name and (
-                not name.lower().startswith("ascend") or name in LINES.values()
-            )
-            return product_line(name) == line if names_a_line else fnmatchcase(soc.lower(), name.lower())
+            is_pattern = "*" in name or (name.lower().startswith("ascend") and name not in LINES.values())
+            if not is_pattern and not chip_name(name):
+                return product_line(name) == line
+            return any(fnmatchcase(soc.lower(), each.lower()) for each in (name, f"Ascend{name}"))
 
         releases = (fnmatchcase(f"{cann}.".lower(), f"{name}.*".lower()) for name in self.cann)
         return (not self.soc or any(map(same_soc, self.soc))) and (

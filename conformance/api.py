@@ -45,6 +45,6 @@ def certify(
 
 def load_run(path: PathLike) -> Run:
     """Read a run folder, finished or not."""
-    from reports import run
+    from reports import loading
 
-    return run.load_run(path)
+    return loading.load_run(path)

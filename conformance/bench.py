@@ -10,6 +10,7 @@ import numpy as np
 
 from cases.call import Call
 from cases.dtypes import raw
+from cases.layouts import with_another_prefill
 from conformance.backends.hosts import Host
 from conformance.backends.protocol import Observation, Outcome
 from conformance.judging import differential
@@ -31,6 +32,7 @@ class Bench:
     margin: float = 1
     uncached: Bench | None = None
     """Set on a bench whose executor cache is on: the same backend with it off."""
+    deterministic: bool = True
     history: deque[Call] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_CALLS))
 
     def attempt(self, call: Call, tally: Tally | None = None, earlier: Judgement | None = None) -> Judgement:
@@ -48,10 +50,17 @@ class Bench:
             judgement = Judgement(
                 call, expectation, observation, earlier.status_verdict, executed=earlier.executed
             )
+            judgement.judged, judgement.undefined = earlier.judged, earlier.undefined
+            judgement.note = earlier.note
             if difference:
                 judgement.faults.append(difference)
             return judgement
         judgement = self.judge.judge(call, expectation, observation, tally)
+        if _has_unwritten(judgement):
+            second = with_another_prefill(call, judgement.result())
+            again = self.judge.judge(second, expectation, self.host.run(second))
+            if again.executed and again.faults and not _has_unwritten(again):
+                judgement.faults = again.faults  # the library did write: its wrong value equals the prefill
         if self.other:
             statuses_apply = self.judge.target.aclnn and self.other.judge.target.aclnn
             differential.compare(judgement, self.other.attempt(call), self.margin, statuses_apply)
@@ -69,6 +78,10 @@ class Bench:
     def restart(self) -> None:
         self.host.close()
         self.history.clear()
+
+
+def _has_unwritten(judgement: Judgement) -> bool:
+    return any(fault.name == ("memory", "unwritten") for fault in judgement.faults)
 
 
 def _difference(first: Observation, second: Observation) -> Fault | None:

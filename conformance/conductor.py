@@ -12,13 +12,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from cases.errors import UsageError
+from cases.user_files import as_json
 from conformance.plan import plan
 from conformance.seats import Placement, Seating, seat
 from conformance.survey import selected_operators
 from reports.folder import RunFolder, refuse_if_used, write_reports
+from reports.loading import load_run
 from reports.records import Environment, Options, Result, RunInfo
-from reports.run import Run, load_run
-from reports.verdict import conclude
+from reports.run import Run
+from reports.verdict import conclude, fails
 
 _SAME_LIBRARY = ("backend", "soc", "cann", "driver", "overflow_mode", "versions", "fingerprint", "tester")
 
@@ -132,7 +134,8 @@ class Conductor:
         self.info.planned = len(self.expected)
 
     def accept(self, result: Result) -> None:
-        if result.id in self._results or self.stopped.startswith("cannot write"):
+        earlier = self._results.get(result.id)
+        if (earlier and (fails(earlier) or not fails(result))) or self.stopped.startswith("cannot write"):
             return
         try:
             self._folder.append(result)
@@ -165,7 +168,7 @@ class Conductor:
 
 
 def _refuse_changes(what: str, before: BaseModel, now: BaseModel, names: list[str]) -> None:
-    old, new = (json.loads(model.model_dump_json(include=set(names))) for model in (before, now))
+    old, new = (json.loads(as_json(model, include=set(names))) for model in (before, now))
     for name in names:
         if old[name] != new[name]:
             detail = (

@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from cases.user_files import as_json, from_json
 from conformance import interrupts
 from conformance.conductor import Conductor
 from conformance.suite import NODE_ID, Worker
@@ -46,7 +47,7 @@ class Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         if not hasattr(self, "_assignment"):  # a worker that replaces a lost one must collect the same checks
-            self._assignment = self.conductor.assignment.model_dump_json()
+            self._assignment = as_json(self.conductor.assignment)
         node.workerinput[ASSIGNMENT_KEY] = self._assignment
 
     def _collected(self, node_ids: Iterable[str]) -> None:
@@ -72,7 +73,7 @@ class Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         conductor = self.conductor
         if getattr(report, "aclnn_result", ""):
-            conductor.accept(Result.model_validate_json(report.aclnn_result))
+            conductor.accept(from_json(Result, report.aclnn_result))
             if conductor.seating.seats:
                 # Slow to import. The workers have their checks by now, so no core idles meanwhile.
                 with interrupts.deferred():

@@ -7,14 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases.call import Call
+from cases.call import Call, Shape
 from cases.dtypes import Array, convert, raw
 from cases.operators import OPERATOR_OF
-from cases.operators.base import Problem
+from cases.operators.base import Attributes, Problem
+from cases.randomness import Stream
 from conformance.bench import Bench
 from conformance.judging.judgement import Fault, Judgement
 
 _SLIGHTLY_WRONG_ULP = 64
+_SMALL = 4  # elements
+_PROBES = 4
 
 
 def alone(call: Call, index: int) -> Call:
@@ -29,8 +32,15 @@ def densely(call: Call) -> Call:
     )
 
 
+def _with_place(judgement: Judgement, fault: Fault) -> Fault:
+    if fault.kind != "layout" or fault.wrong is None:
+        return fault
+    place = [int(k) for k in np.unravel_index(fault.wrong.argmax(), judgement.call.output.shape)]
+    return replace(fault, remark=f"{fault.remark}. The first wrong element is at index {place}")
+
+
 def diagnose(bench: Bench, judgement: Judgement) -> list[Fault]:
-    faults = [_diagnose(bench, judgement, fault) for fault in judgement.faults]
+    faults = [_with_place(judgement, _diagnose(bench, judgement, fault)) for fault in judgement.faults]
     if any(fault.name in (("layout", "view"), ("determinism", "executor-cache")) for fault in faults):
         # A kernel that misreads a view also writes beside it.
         faults = [fault for fault in faults if fault.name != ("memory", "stray-write")]
@@ -76,12 +86,39 @@ def _diagnose(bench: Bench, judgement: Judgement, fault: Fault) -> Fault:
         return replace(
             fault, kind="layout", cause="view", bands=(), remark="The same values are right in dense tensors"
         )
-    if not elementwise or fault.kind != "value":
+    if fault.kind != "value":
         return fault
+    if not elementwise:
+        if not _depends_on_size(bench, call):
+            return fault
+        return replace(fault, kind="layout", cause="size", remark="Small tensors of this rank are right")
     if _holds_its_input(judgement, fault.wrong):
         return _unwritten(fault)
     return replace(
         fault, kind="layout", cause="size", bands=(), remark="The same input is right in a tensor of its own"
+    )
+
+
+def _depends_on_size(bench: Bench, call: Call) -> bool:
+    """Whether harmless values are wrong at this shape, and right at several small ones."""
+    operator, stream, shape = OPERATOR_OF[call.api], Stream("size"), call.input.shape
+
+    def wrong(shape: Shape, attributes: Attributes) -> bool:
+        values = operator.telling(call.dtypes, math.prod(shape), stream).reshape(shape)
+        return bool(
+            bench.attempt(operator.build(call.signature, call.dtypes, Problem(values, attributes))).faults
+        )
+
+    if call.input.size <= _SMALL or not any(wrong(shape, call.attributes) for _ in range(3)):
+        return False
+    small = [tuple(stream.integer(1, min(size, 4)) for size in shape) for _ in range(_PROBES)]
+    return not any(
+        wrong(each, attributes)
+        for each in (tuple(min(size, 4) for size in shape), *small)
+        for attributes in (
+            operator.fit_attributes(each, call.attributes),
+            operator.draw_attributes(each, call.input.dtype, stream),
+        )
     )
 
 

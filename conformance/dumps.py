@@ -11,6 +11,7 @@ import numpy as np
 from cases.call import Call, Shape
 from cases.dtypes import DTYPES, Array
 from cases.errors import UsageError
+from cases.layouts import with_another_prefill
 from cases.operators import OPERATOR_OF, SIGNATURES
 from cases.operators.base import Problem
 from cases.products import Target
@@ -19,10 +20,22 @@ from cases.stored import MAX_ELEMENTS
 from conformance.backends.recorded import Recorded
 from conformance.diagnosis import alone
 from conformance.evidence import Evidence
+from conformance.judging.tally import Tally
 from conformance.trial import Trial
 from reports.records import Dump
 
 _NPY_MAGIC = b"\x93NUMPY"
+_TIES_TO_SETTLE = 2**15
+_TORCH_FILE = (
+    "is a torch file. It can hold code, so it is never loaded; convert it with "
+    "numpy.save('x.npy', torch.load(FILE, weights_only=True).cpu().numpy()), "
+    "and for bfloat16 put .view(torch.int16) before .numpy()"
+)
+_OTHER_FILES = {
+    ".pt": _TORCH_FILE,
+    ".pth": _TORCH_FILE,
+    ".npz": "is an .npz archive of arrays; take one out with numpy.save('x.npy', numpy.load(FILE)[NAME])",
+}
 
 
 def _read_npy(path: Path, dtype: str | None, flag: str) -> Array:
@@ -73,8 +86,11 @@ def _read(
     path = Path(name)
     try:
         with path.open("rb") as file:
-            if file.read(len(_NPY_MAGIC)) == _NPY_MAGIC or path.suffix.lower() != ".bin":
-                return _read_npy(path, dtype, flag)
+            is_npy = file.read(len(_NPY_MAGIC)) == _NPY_MAGIC
+        if not is_npy and path.suffix.lower() in _OTHER_FILES:
+            raise UsageError(f"{path} {_OTHER_FILES[path.suffix.lower()]}")
+        if is_npy or path.suffix.lower() != ".bin":
+            return _read_npy(path, dtype, flag)
         dtype = dtype or raw_dtype
         if dtype is None:
             raise UsageError(f"{path} is raw bytes, so it needs {flag}")
@@ -112,7 +128,7 @@ def load_dump(dump: Dump, target: Target) -> tuple[Call, Array]:
         )
     if not y.size:
         raise UsageError(f"{dump.output} is empty, so there is nothing to judge")
-    call = operator.build(signature, (x.dtype.name, y.dtype.name), problem)
+    call = with_another_prefill(operator.build(signature, (x.dtype.name, y.dtype.name), problem), y)
     if operator.truth(call, target) is None:
         raise UsageError(f"{call} has no defined result")
     return call, y
@@ -127,19 +143,16 @@ def _require_a_result(call: Call, target: Target) -> None:
 
 def judge_dump(call: Call, result: Array, trial: Trial) -> None:
     """Only values are judged: the files say nothing of statuses or of memory."""
-    judge = trial.bench.judge
+    judge, trial.tally = trial.bench.judge, Tally(ties_to_settle=_TIES_TO_SETTLE)
     judgement = judge.judge(call, Expectation(), Recorded.with_result(call, result).run(call), trial.tally)
     trial.count(judgement)
     for fault in judgement.faults:
         found = Evidence(judgement, fault)
         if judgement.errors is not None and fault.index is not None:
-            single = alone(call, fault.index)
-            small = judge.judge(
-                single,
-                Expectation(),
-                Recorded.with_result(single, result.reshape(-1)[fault.index, None]).run(single),
-            )
+            value = result.reshape(-1)[fault.index, None]
+            single = with_another_prefill(alone(call, fault.index), value)
+            small = judge.judge(single, Expectation(), Recorded.with_result(single, value).run(single))
             found = Evidence(small, small.faults[0])
         trial.fail(
-            judgement, replace(fault, remark=f"It is element {fault.index}")
+            judgement, replace(fault, remark=f"It is element {fault.index}" * (fault.index is not None))
         ).reproducer = found.reproducer(trial.bench)

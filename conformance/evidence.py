@@ -17,6 +17,7 @@ from reports.records import Baseline, Reproducer
 _SHRINK_SECONDS = 8
 _SEARCH_SECONDS = 8
 _MOST_REPEATS = 20_000
+_NAMED_CALLS = 3
 _SMALL_ENOUGH = 64  # elements of a call that hangs; each step of shrinking it costs a whole timeout
 
 
@@ -30,7 +31,11 @@ class Evidence:
 
     @property
     def message(self) -> str:
-        return self.fault.describe(self.judgement.call)
+        earlier = "; ".join(map(str, self.before[-_NAMED_CALLS:])) + "; and others" * (
+            len(self.before) > _NAMED_CALLS
+        )
+        after = f". It is wrong only after an earlier call: {earlier}" * bool(self.before and self.confirmed)
+        return self.fault.describe(self.judgement.call) + after
 
     def reproducer(self, bench: Bench) -> Reproducer:
         call, expectation, other = self.judgement.call, self.judgement.expectation, self.judgement.baseline
@@ -48,6 +53,8 @@ class Evidence:
             calls=[StoredCall.of(each) for each in (*self.before, call)],
             repeat=self.repeat,
             cache=bench.uncached is not None,
+            deterministic=bench.deterministic,
+            detail=self.fault.detail,
             confirmed=self.confirmed,
             expected=self.fault.expected,
             actual=self.fault.actual,
@@ -87,20 +94,13 @@ def shrunk(bench: Bench, judgement: Judgement, fault: Fault) -> Evidence:
 
 def confirmed(bench: Bench, small: Evidence, original: Evidence, history: Sequence[Call]) -> Evidence:
     """Find the shortest sequence that shows the fault from a fresh start, where `history` led up to it."""
-    if small.fault.kind in ("crash", "hang") and small.judgement is not original.judgement:
-        return replace(small, confirmed=True)  # each attempt at shrinking had a new process
     deadline = time.monotonic() + _SEARCH_SECONDS
 
     def shows(evidence: Evidence) -> Evidence | None:
         bench.restart()
         calls = [*evidence.before, evidence.judgement.call]
         for count, judgement in enumerate(bench.play(calls, evidence.repeat)):
-            kinds = {fault.kind for fault in judgement.faults}
-            if (
-                judgement.call.args is calls[-1].args
-                and kinds
-                and (kinds & {"crash", "hang"} or evidence.fault.kind not in ("crash", "hang"))
-            ):
+            if judgement.call.args is calls[-1].args and _is_the_same(evidence, judgement):
                 rounds = count // len(calls) + 1
                 # A fault that comes by chance needs room to come again.
                 repeat = (
@@ -122,6 +122,14 @@ def confirmed(bench: Bench, small: Evidence, original: Evidence, history: Sequen
         if found := shows(candidate):
             return _without_bystanders(found, shows) if len(found.before) > 1 else found
     return replace(whole, repeat=200)
+
+
+def _is_the_same(evidence: Evidence, judgement: Judgement) -> bool:
+    """Results that vary can be wrong in any way. Any other fault must be of the kind first seen."""
+    kinds = {fault.kind for fault in judgement.faults}
+    if evidence.fault.kind == "determinism":
+        return bool(kinds)
+    return not kinds.isdisjoint(fault.kind for fault in evidence.judgement.faults)
 
 
 def _sequences(original: Evidence, history: Sequence[Call]) -> Iterator[Evidence]:

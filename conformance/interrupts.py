@@ -8,6 +8,18 @@ import threading
 from collections.abc import Iterator
 
 
+def _stopping_signals() -> list[signal.Signals]:
+    """nohup ignores SIGHUP, and that must hold."""
+    hangup = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    return [signal.SIGINT, signal.SIGTERM, *hangup]
+
+
+def treat_signals_as_interrupts() -> None:
+    """A cancel button or a closed terminal should leave the same readable folder as Ctrl-C does."""
+    for number in _stopping_signals()[1:]:
+        signal.signal(number, signal.default_int_handler)
+
+
 @contextlib.contextmanager
 def deferred() -> Iterator[None]:
     """An interrupted import, for one, leaves its package broken for the rest of the process."""
@@ -17,7 +29,7 @@ def deferred() -> Iterator[None]:
     received: list[int] = []
     handlers = {
         number: signal.signal(number, lambda number, frame: received.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in _stopping_signals()
     }
     try:
         yield

@@ -10,7 +10,7 @@ from functools import partial
 
 from cases import numbers
 from cases.call import Signature
-from cases.checks import Check, checks_of, value_checks
+from cases.checks import Check, Mode, checks_of, value_checks
 from cases.dtypes import FLOATS
 from cases.errors import UsageError
 from cases.importers.recipe import Case
@@ -19,12 +19,13 @@ from cases.operators.base import Operator, Pair
 from cases.operators.elementwise import Elementwise
 from cases.products import LINES
 from conformance import dumps, sweep
+from conformance.backends.registry import parse_backend
 from conformance.replay import replay
 from conformance.runner import Task
 from conformance.survey import selected_operators
 from conformance.trial import Trial
+from reports.coverage import NOT_ON_THIS_LINE
 from reports.records import Environment, Options, Result
-from reports.verdict import NOT_ON_THIS_LINE
 
 _ROUND_SECONDS = 3
 _FUZZ_CALLS = {"standard": 80, "full": 2000}  # for each entry point, as part of certify
@@ -54,13 +55,12 @@ def _scope(options: Options, environment: Environment) -> str:
 def _with_unique_ids(tasks: Iterator[Task]) -> Iterator[Task]:
     seen: Counter[str] = Counter()
     for task in tasks:
-        seen[task.check.id] += 1
-        repeat = seen[task.check.id]
-        yield (
-            task
-            if repeat == 1
-            else replace(task, check=replace(task.check, name=f"{task.check.name}#{repeat}"))
-        )
+        check = task.check
+        while check.id in seen:
+            seen[task.check.id] += 1
+            check = replace(task.check, name=f"{task.check.name}#{seen[task.check.id]}")
+        seen[check.id] = 1
+        yield task if check is task.check else replace(task, check=check)
 
 
 def _skipped(check: Check, reason: str) -> Task:
@@ -99,10 +99,11 @@ class _Planner:
         if options.cases:
             yield from self._cases()
             return
+        has_switch = parse_backend(options.backend).has_determinism_switch
         for operator, signature in self._entry_points():
             for check in checks_of(operator, signature, self._target, options.level):
-                if self._wanted(check.pair[0]):
-                    yield Task(check, cache=check.kind == "cache")
+                if self._wanted(check.pair[0]) and (has_switch or check.mode != "default-determinism"):
+                    yield Task(check)
             if options.level in _FUZZ_CALLS and (pairs := self._fuzz_pairs(operator, signature)):
                 yield Task(
                     Check(signature.api, "fuzz", "round"),
@@ -119,10 +120,10 @@ class _Planner:
             reason = case.reason_to_skip(self._target.line)
             return _skipped(check, reason) if reason else Task(check)
 
-        operators = selected_operators(self._options)
         for file in self._options.cases:
             for case in file.cases:
-                if OPERATOR_OF[case.api] in operators and self._wanted(case.dtypes()[0]):
+                named = not self._options.op or OPERATOR_OF[case.api].name in self._options.op
+                if named and self._wanted(case.dtypes()[0]):
                     yield task(file.name, case)
 
     def accuracy(self) -> Iterator[Task]:
@@ -190,7 +191,10 @@ class _Planner:
 
     def replay(self) -> Iterator[Task]:
         for finding in self._options.findings:
-            yield Task(Check(finding.api, "replay", finding.id), partial(replay, finding), finding.cache)
+            mode: Mode = (
+                "cache" if finding.cache else "plain" if finding.deterministic else "default-determinism"
+            )
+            yield Task(Check(finding.api, "replay", finding.id, mode=mode), partial(replay, finding))
 
     def judge(self) -> Iterator[Task]:
         assert self._options.dump

@@ -17,12 +17,13 @@ def replay(finding: Finding, trial: Trial) -> None:
         output = finding.baseline.output
         recorded = Recorded(calls[-1], finding.baseline.status, output.load().storage if output else None)
         bench = replace(bench, other=Bench(recorded, bench.judge), margin=finding.baseline.margin)
-    if len(calls) > 1 or finding.repeat > 1:
-        bench.restart()  # the sequence was found on a fresh backend
+    bench.restart()  # the sequence was found on a fresh backend
     for judgement in bench.play(calls, finding.repeat):
         trial.count(judgement)
         for fault in diagnose(bench, judgement):
-            now = {"expected": fault.expected, "actual": fault.actual}
-            trial.fail(judgement, fault).reproducer = Reproducer.model_validate(dict(finding) | now)
+            now = {"expected": fault.expected, "actual": fault.actual, "detail": fault.detail}
+            trial.fail(judgement, fault).reproducer = Reproducer.model_validate(
+                dict(finding) | now | {"confirmed": True}
+            )
         if judgement.faults:
             return

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from cases.checks import Check
+from cases.checks import Check, Mode
 from conformance.backends.hosts import Host, host_for
 from conformance.backends.protocol import Setup
 from conformance.backends.registry import parse_backend
@@ -24,8 +24,6 @@ class Task:
     check: Check
     procedure: Callable[[Trial], Result | None] = Trial.run_calls
     """It may return a Result of its own in place of the trial's."""
-    cache: bool = False
-    """Run it with the library's executor cache on."""
 
 
 class Runner:
@@ -44,9 +42,7 @@ class Runner:
             Setup({}, environment.line, environment.docs, card, selected_apis(options)),
         )
         judge = Judge(environment.target, options.profile, options.strict)
-        self._bench = self._cached = Bench(
-            host or host_for(spec, setup, options.timeout), judge, margin=options.margin
-        )
+        self._bench = Bench(host or host_for(spec, setup, options.timeout), judge, margin=options.margin)
         if options.against and against:
             # Held to the same pages, so that the two verdicts can be compared.
             target = replace(against.target, line=environment.line, docs=environment.docs)
@@ -54,10 +50,13 @@ class Runner:
                 host_for(parse_backend(options.against), setup, options.timeout),
                 Judge(target, options.profile),
             )
+        self._benches: dict[Mode, Bench] = {"plain": self._bench}
         if spec.has_executor_cache:
-            self._cached = Bench(
-                host_for(spec, replace(setup, cache=True), options.timeout), judge, uncached=self._bench
-            )
+            cached = host_for(spec, replace(setup, cache=True), options.timeout)
+            self._benches["cache"] = Bench(cached, judge, uncached=self._bench)
+        if spec.has_determinism_switch:
+            unswitched = host_for(spec, replace(setup, deterministic=False), options.timeout)
+            self._benches["default-determinism"] = Bench(unswitched, judge, deterministic=False)
         waivers = enumerate(options.waivers)
         self.casebook = Casebook(
             {
@@ -73,7 +72,7 @@ class Runner:
         if reason := self._health.reason_to_skip(check):
             result = Result(id=check.id, api=check.api, kind=check.kind, verdict="skipped", message=reason)
         else:
-            trial = Trial(check, self._cached if task.cache else self._bench, self.casebook, self._seed)
+            trial = Trial(check, self._benches.get(check.mode, self._bench), self.casebook, self._seed)
             result = task.procedure(trial) or trial.result()
             # A waived death must not end the testing of everything else.
             if trial.fatal and result.verdict == "fail" and self.casebook.investigates:
@@ -86,6 +85,6 @@ class Runner:
         return result
 
     def close(self) -> None:
-        for bench in (self._cached, self._bench, self._bench.other):
+        for bench in (*self._benches.values(), self._bench.other):
             if bench:
                 bench.host.close()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import execnet
 
 from cases.errors import UsageError
+from cases.user_files import as_json, from_json
 from conformance.backends.protocol import BackendError
 from conformance.survey import Cards, survey, survey_cards
 from conformance.version import VERSION
@@ -95,7 +96,7 @@ def answer_survey(request: str) -> str:
     """Runs on the far side of a gateway."""
     options, cards = json.loads(request)
     try:
-        found, against = _survey_here(Options.model_validate_json(options), cards)
+        found, against = _survey_here(from_json(Options, options), cards)
     except (BackendError, UsageError) as error:
         return json.dumps({"error": str(error)})
     return json.dumps(
@@ -115,7 +116,7 @@ def _survey(
     try:
         channel = group.makegateway(gateway).remote_exec(_REMOTE_SURVEY)
         version = channel.receive()
-        channel.send(json.dumps([options.model_dump_json(), cards]) if version == VERSION else "")
+        channel.send(json.dumps([as_json(options), cards]) if version == VERSION else "")
         if version != VERSION:
             raise UsageError(
                 f"one run cannot mix these: the tester version is {VERSION} here and {version} on {gateway}"

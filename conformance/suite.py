@@ -11,12 +11,14 @@ from typing import Any
 
 import pytest
 
+from cases.user_files import as_json, from_json
 from conformance.backends.child import die_with_parent
 from conformance.backends.protocol import BackendError
 from conformance.conductor import Assignment
 from conformance.plan import plan
 from conformance.runner import Runner, Task
 from oracles.functions import OracleError
+from reports.text import printable
 from reports.verdict import fails
 
 NODE_ID = "conformance/suite.py"  # the same on every host, wherever the package is installed
@@ -38,7 +40,7 @@ class Worker:
     def under_xdist(assignment: str, card: int) -> Worker:
         die_with_parent(os.getppid())
         atexit.register(gc.freeze)  # the controller waits for this process, and its last collection is slow
-        return Worker(Assignment.model_validate_json(assignment), card)
+        return Worker(from_json(Assignment, assignment), card)
 
     def pytest_collect_file(self, file_path: Any, parent: pytest.Collector) -> pytest.Collector | None:
         if file_path.name != "suite.py" or not file_path.samefile(__file__):
@@ -82,15 +84,15 @@ class CheckItem(pytest.Item):
         try:
             result = self._runner.run(self._task)
         except (BackendError, OracleError) as error:
-            self.stop = str(error)
+            self.stop = printable(str(error))
             raise
-        self.result_json = result.model_dump_json(exclude_defaults=True)
+        self.result_json = as_json(result, exclude_defaults=True)
         if fails(result):
-            pytest.fail(result.message, pytrace=False)
+            pytest.fail(printable(result.message), pytrace=False)
         if result.verdict == "skipped":
-            pytest.skip(result.message)
+            pytest.skip(printable(result.message))
         if result.verdict == "waived":
-            pytest.xfail(result.message)
+            pytest.xfail(printable(result.message))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> str:
         if excinfo.errisinstance(pytest.fail.Exception) or self.stop:

@@ -12,7 +12,7 @@ from cases.call import PARAM_INVALID, PARAM_NULLPTR
 from cases.errors import UsageError
 from cases.operators import OPERATORS
 from cases.operators.base import Operator
-from cases.products import DEFAULT_LINE, LINES, docs_for_release, product_line
+from cases.products import DEFAULT_LINE, LINES, chip_name, docs_for_release, product_line
 from conformance.backends.hosts import Host, host_for
 from conformance.backends.protocol import BackendError, Description, Setup
 from conformance.backends.registry import parse_backend
@@ -87,7 +87,8 @@ def _environment(options: Options, setup: Setup, description: Description) -> En
                     f"the device is {description.soc}, which is in none of the six product lines; "
                     "name the nearest with --soc"
                 ) from None
-    named = options.soc if options.soc and options.soc.lower().startswith("ascend") else LINES[line]
+    soc = options.soc or ""
+    named = soc if soc.lower().startswith("ascend") else chip_name(soc) or LINES[line]
     return Environment(
         backend=description.name,
         soc=description.soc or named,

@@ -72,6 +72,7 @@ class Sweeper:
             if not judgement.executed:
                 self._trial.record(judgement)
                 return False
+            judgement.judged = True
             rows = slice(start // SEGMENT, (start + _CALL) // SEGMENT)
             got = judgement.result()
             results, smooth, done = got.reshape(-1, SEGMENT), model.smooth[rows], settled[rows]

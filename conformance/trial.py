@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +22,8 @@ from conformance.diagnosis import diagnose
 from conformance.evidence import Evidence
 from conformance.judging.judgement import Fault, Judgement
 from conformance.judging.tally import Tally
-from reports.records import Failure, Result, Verdict
+from reports.records import Failure, Result, Verdict, Work
+from reports.text import counted
 
 
 @dataclass
@@ -35,7 +37,8 @@ class Casebook:
     """The faults that have a reproducer, and the largest error among those."""
     stateless: set[tuple[str, ...]] = field(default_factory=set)
     """The faults that a single call was seen to show on a fresh backend."""
-
+    stateful: set[tuple[str, ...]] = field(default_factory=set)
+    """The faults that were seen to need an earlier call."""
     shows_alone: dict[tuple[str, ...], bool] = field(default_factory=dict)
     """For the faults of calls that were sent in between: whether they need no earlier call."""
 
@@ -59,7 +62,11 @@ class Trial:
         self._verdicts: Counter[Verdict] = Counter()
         self._deviations: Counter[str] = Counter()
         self._failures: dict[tuple[object, ...], Failure] = {}
-        self._elements = 0
+        self._elements = self._promised = self._compared = 0
+        self._skipped: Counter[str] = Counter()
+        self._unjudged: Counter[str] = Counter()
+        self.work: dict[str, Work] = {}
+        self.seconds_investigating = 0.0
         self._last: tuple[Outcome, Expectation] | None = None
 
     def run_calls(self) -> None:
@@ -98,9 +105,17 @@ class Trial:
         """Count a call, and look into any fault that it has."""
         self.count(judgement)
         for fault in diagnose(self.bench, judgement):
+            book, found = self._casebook, None
+            name = (OPERATOR_OF[judgement.call.api].name, *fault.name)
+            if book.investigates and book.waiver_for(judgement.call, fault) is None:
+                started = time.monotonic()
+                found = self._investigate(name, Evidence(judgement, fault), history)
+                self.seconds_investigating += time.monotonic() - started
+            if name in book.stateful and name not in book.stateless:
+                fault = replace(fault, kind="determinism", cause="earlier-call", bands=())
             failure = self.fail(judgement, fault)
-            if failure.waiver is None and self._casebook.investigates:
-                self._investigate(failure, Evidence(judgement, fault), history)
+            if found:
+                failure.reproducer, failure.message = found.reproducer(self.bench), found.message
 
     def count(self, judgement: Judgement) -> None:
         # Not the judgement itself, which would keep the call's storages alive.
@@ -108,6 +123,18 @@ class Trial:
         self._verdicts[judgement.verdict] += 1
         self._deviations.update(judgement.deviations)
         self._elements += judgement.call.input.size if judgement.executed else 0
+        self._promised += judgement.promised
+        if judgement.status_verdict == "skipped":
+            self._skipped[judgement.note] += 1
+        elif judgement.undefined:
+            self._unjudged[judgement.note] += 1
+        if judgement.judged:
+            work = self.work.setdefault(judgement.call.dtypes[0], Work())
+            work.calls, work.elements = work.calls + 1, work.elements + judgement.call.input.size
+        if other := judgement.baseline:
+            self._compared += judgement.judged and other.judged
+            if other.status_verdict == "skipped" and judgement.status_verdict != "skipped":
+                self._unjudged[f"the other backend skipped them: {other.note}"] += 1
         if judgement.note:
             self.notes[judgement.note] += 1
         if judgement.about_the_other:
@@ -139,24 +166,28 @@ class Trial:
             failure.message = failure.message if failure.reproducer else new.message
         return failure
 
-    def _investigate(self, failure: Failure, original: Evidence, history: Sequence[Call]) -> None:
-        """Shrinking is slow, so each fault gets it once, and again only when a larger error turns up."""
+    def _investigate(
+        self, name: tuple[str, ...], original: Evidence, history: Sequence[Call]
+    ) -> Evidence | None:
+        """Shrinking is slow, so each fault gets it once, and again only when a far larger error turns up."""
         book, fault = self._casebook, original.fault
-        name = (OPERATOR_OF[failure.api].name, *fault.name)
         key = (*name, *fault.bands[:1])
         if key in book.shown and not (
-            fault.bands and name in book.stateless and (fault.ulp or 0) > book.shown[key]
+            fault.bands and name in book.stateless and (fault.ulp or 0) > 2 * book.shown[key]
         ):
-            return
+            return None
         book.shown[key] = fault.ulp or 0
         found = evidence.shrunk(self.bench, original.judgement, fault)
-        if name in book.stateless:
-            found = replace(found, confirmed=True)
-        else:
-            found = evidence.confirmed(self.bench, found, original, history)
+        found = evidence.confirmed(self.bench, found, original, history)
         if found.confirmed and not found.before and found.repeat == 1:
             book.stateless.add(name)
-        failure.reproducer, failure.message = found.reproducer(self.bench), found.message
+        elif found.confirmed and found.before and fault.cause != "executor-cache":
+            book.stateful.add(name)
+        return found
+
+    @property
+    def _judged(self) -> int:
+        return sum(work.calls for work in self.work.values())
 
     def result(self) -> Result:
         check, failures = self.check, list(self._failures.values())
@@ -171,13 +202,22 @@ class Trial:
             verdict, message = "deviation", " ".join(DEVIATIONS[name].summary for name in self._deviations)
         else:
             verdict = next((each for each in _BEST_FIRST if self._verdicts[each]), "skipped")
-            message = "; ".join(itertools.islice(self.notes, 1 if verdict == "skipped" else 3))
-            message = message if verdict != "pass" else ""
+            if verdict == "pass" and self._promised and not self._judged:
+                verdict = "skipped" if self._skipped else "unspecified"
+            message = "; ".join(itertools.islice(self._skipped if verdict == "skipped" else self.notes, 3))
+            if verdict == "pass":
+                message = "; ".join(
+                    f"{counted(n, 'call')} skipped: {why}" for why, n in self._skipped.items()
+                )
         result = Result(
             id=check.id, api=check.api, kind=check.kind, verdict=verdict, message=message, failures=failures
         )
         result.dtype, result.out_dtype = check.pair
         result.calls, result.elements = self._verdicts.total(), self._elements
+        result.promised, result.compared = self._promised, self._compared
+        result.judged = self._judged
+        result.skipped, result.unjudged = dict(self._skipped), dict(self._unjudged)
+        result.work = self.work if check.kind == "fuzz" else {}
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve

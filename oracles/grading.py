@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,6 @@ from oracles.formats import FLOAT64, Array, Format, Real, exactly
 from oracles.functions import SCREEN_ERROR, Function
 
 _USABLE_SCREEN = 1 / 64  # in ULP; a coarser screen leaves every element to mpmath
-_ENOUGH_FAILURES = 32  # once mpmath has confirmed this many, more of its time changes no verdict
 
 
 class Grade(enum.IntEnum):
@@ -167,13 +167,32 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
 def _ask_mpmath(
     function: Function, part: Grades, yardstick: Yardstick, indices: Array, too_far: Array
 ) -> None:
-    confirmed = 0
     for index in indices:
-        exact = yardstick.exact_error(part.got[index], function.exact(part.x[index]))
-        part.error[index], too_far[index] = float(exact), exact > yardstick.limit or exact < -yardstick.limit
-        confirmed += bool(too_far[index])
-        if confirmed == _ENOUGH_FAILURES:
-            return
+        part.error[index] = outward(yardstick.exact_error(part.got[index], function.exact(part.x[index])))
+        too_far[index] = abs(part.error[index]) > yardstick.limit
+
+
+def outward(error: Real) -> float:
+    """As a float no smaller in size, so that an error just past a limit stays past it."""
+    nearest = float(error)
+    return math.nextafter(nearest, math.copysign(math.inf, nearest)) if _beyond(error, nearest) else nearest
+
+
+def _beyond(error: Real, nearest: float) -> bool:
+    return bool(error > nearest if error > 0 else error < nearest)
+
+
+def settle_ties(function: Function, grades: Grades, yardstick: Yardstick, most: int) -> int:
+    """Have mpmath decide, for up to `most` errors that the screen puts near 0.5, on which side they lie.
+
+    Returns how many of those that remain are counted as correctly rounded without proof.
+    """
+    sizes = np.abs(grades.error)
+    close = np.flatnonzero(np.abs(sizes - 0.5) <= yardstick.screen_error)
+    if abs(yardstick.limit - 0.5) <= yardstick.screen_error:
+        return 0  # `grade` has asked already
+    _ask_mpmath(function, grades, yardstick, close[:most], np.zeros(sizes.size, np.bool_))
+    return int(np.count_nonzero(sizes[close[most:]] <= 0.5))
 
 
 def _overflow(true: Array, fmt: Format, yardstick: Yardstick) -> tuple[Array, Array]:

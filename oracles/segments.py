@@ -18,6 +18,7 @@ from oracles.functions import Function
 
 SEGMENT = 2048
 FIT_ERROR = 2.0**-16  # ULP; the polynomial is checked against the screen to an eighth of this
+SURELY_ROUNDED = 0.5 - FIT_ERROR
 
 _NODES = np.array([50, 422, 1023, 1625, 1997])  # Chebyshev's, to the nearest input
 _CHECKS = np.array([0, 195, 707, 1340, 1852, SEGMENT - 1])  # where the fit's error peaks
@@ -68,7 +69,7 @@ def model(function: Function, first: int, segments: int) -> Model:
 
 
 def score_with_numpy(got: Array, smooth: Array, scale: Array, coefficients: Array, scores: Array) -> None:
-    """Fill each smooth segment's row of `scores`: largest, summed and signed error, and count within 0.5."""
+    """Fill each smooth segment's `scores`: largest, summed and signed error, and the count surely rounded."""
     error, true = np.empty((2, _BLOCK, SEGMENT))
     within = np.empty((_BLOCK, SEGMENT), np.bool_)
     with np.errstate(all="ignore"):
@@ -82,11 +83,13 @@ def score_with_numpy(got: Array, smooth: Array, scale: Array, coefficients: Arra
             scores[rows, 2] = error.sum(axis=1)
             np.abs(error, out=error)
             scores[rows, 0], scores[rows, 1] = error.max(axis=1), error.sum(axis=1)
-            if scores[rows, 0].max() <= 0.5:
+            if scores[rows, 0].max() <= SURELY_ROUNDED:
                 scores[rows, 3] = SEGMENT
             else:
                 scores[rows, 3] = (
-                    np.less_equal(error, 0.5, out=within).view(np.uint8).sum(axis=1, dtype=np.uint16)
+                    np.less_equal(error, SURELY_ROUNDED, out=within)
+                    .view(np.uint8)
+                    .sum(axis=1, dtype=np.uint16)
                 )
 
 

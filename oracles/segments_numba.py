@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from oracles.formats import Array
+from oracles.segments import SURELY_ROUNDED
 
 
 def scorer(positions: Array) -> Callable[[Array, Array, Array, Array, Array], None]:
@@ -36,6 +37,6 @@ def _score(
             largest = max(largest, int(size.view(np.int64)))
             total += size
             signed += error
-            within += int(size <= 0.5)
+            within += int(size <= SURELY_ROUNDED)
         scores[row, 0] = np.int64(largest).view(np.float64)
         scores[row, 1], scores[row, 2], scores[row, 3] = total, signed, within

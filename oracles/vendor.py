@@ -9,6 +9,7 @@ import numpy as np
 from oracles.formats import Array, Format
 
 MISS_SHARE = 0.01  # mixed tolerance lets this share of a case's elements miss
+LARGE_REDUCTION = 1024  # terms; the standard doubles its tolerance for these, and leaves "large" undefined
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,11 @@ class Tolerance:
     mean_relative: float
 
 
-_FLOAT32 = Tolerance(2**-10, 2**-16, 0.01, 2**-13)
+# hicann/opbase at 233ee24, docs/zh/ops_precision_standard/mixed_tolerance_standard.md
+_FLOAT32 = Tolerance(2**-13, 2**-13, 0.01, 2**-13)
 TOLERANCES = {
-    "float16": Tolerance(2**-9, 2**-9, 0.1, 2**-10),
-    "bfloat16": Tolerance(2**-6, 2**-6, 1, 2**-7),
+    "float16": Tolerance(2**-10, 2**-10, 0.1, 2**-10),
+    "bfloat16": Tolerance(2**-7, 2**-7, 0.1, 2**-7),
     "float32": _FLOAT32,
     "float64": _FLOAT32,
 }
@@ -35,7 +37,7 @@ class VendorErrors:
     relative: Array
 
 
-def vendor_errors(got: Array, true: Array, fmt: Format) -> VendorErrors:
+def vendor_errors(got: Array, true: Array, fmt: Format, terms: int = 1) -> VendorErrors:
     """Compare finite results with the rounded truth.
 
     The cap is read as "the constant or 32 ULP at that element". Its other reading, a constant alone,
@@ -47,7 +49,7 @@ def vendor_errors(got: Array, true: Array, fmt: Format) -> VendorErrors:
         golden = np.where(np.isinf(golden), true, golden)
         distance = np.abs(got - golden)
         return VendorErrors(
-            distance > tolerance.atol + tolerance.rtol * np.abs(golden),
+            distance > (tolerance.atol + tolerance.rtol * np.abs(golden)) * (1 + (terms >= LARGE_REDUCTION)),
             distance > np.maximum(tolerance.cap, 32 * fmt.ulps(golden)),
             (distance / (np.abs(golden) + 1e-7)).astype(np.float64),
         )

@@ -49,6 +49,8 @@ class Band(BaseModel):
     sum_ulp: float = 0
     sum_signed: float = 0
     rounded: int = 0
+    near_ties: int = 0
+    """Results too close to 0.5 ULP for the fast reference. `rounded` leaves them out."""
     failed: int = 0
     special: int = 0
     flushed: int = 0
@@ -72,6 +74,7 @@ _SUMS = (
     "sum_ulp",
     "sum_signed",
     "rounded",
+    "near_ties",
     "failed",
     "special",
     "flushed",

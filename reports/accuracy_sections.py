@@ -18,7 +18,9 @@ Row = dict[Any, Any]
 
 def _error_cell(row: Row) -> Cell:
     if pd.isna(row["max_ulp"]):
-        return Cell("exact" if not row["failed"] else f"{row['failed']:,} wrong", row["verdict"])
+        if row["failed"] or row["correctly_rounded"] == 1:
+            return Cell(f"{row['failed']:,} wrong" if row["failed"] else "exact", row["verdict"])
+        return Cell(f"{row['flushed']:,} flushed" if row["flushed"] else "deviates", "deviation")
     return Cell(
         figure(row["max_ulp"]) + f", {row['special_mismatches']:,} NaN/Inf" * bool(row["special_mismatches"]),
         row["verdict"],
@@ -151,7 +153,7 @@ def _bands(bands: Iterable[Row]) -> Table:
                 figure(row["bias_ulp"]),
             ),
             *(
-                f"{row['correctly_rounded']:.2%}",
+                "≥ " * row["correctly_rounded_is_lower_bound"] + f"{row['correctly_rounded']:.2%}",
                 _worst(row),
                 f"{row['worst_got']} {row['worst_got_hex']}",
                 row["worst_expected"],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cases.deviations import ONE_SIDED
 from cases.errors import UsageError
 from cases.operators import OPERATOR_OF
 from cases.operators.elementwise import Elementwise
@@ -149,7 +150,8 @@ def _lost_ground(was: Result, now: Result, same_inputs: bool) -> bool:
         return (
             was.status != now.status and now.verdict != "pass" and (was.verdict == "pass" or was.status == 0)
         )
-    return (same_inputs and bool(set(now.deviations) - set(was.deviations))) or (
+    # One-sided rounding is a matter of accuracy, for which the margin decides.
+    return (same_inputs and bool(set(now.deviations) - {*was.deviations, ONE_SIDED.id})) or (
         was.elements > 0 and now.elements == 0
     )
 
@@ -160,7 +162,7 @@ def _accuracy_changes(
     """Products are left to their bound: another order of multiplication moves their error either way."""
     table = old.accuracy.merge(new.accuracy, on=KEY_COLUMNS, suffixes=("_old", "_new"))
     table = table[
-        table["api"].map(lambda api: isinstance(OPERATOR_OF[api], Elementwise)).astype(bool)
+        table["api"].map(lambda api: isinstance(OPERATOR_OF.get(api), Elementwise)).astype(bool)
         & (table["band"] != ALL)
     ]
     alike = (table["count_old"] == table["count_new"]) & same_inputs

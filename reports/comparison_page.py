@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from cases.operators import OPERATOR_OF, OPERATORS
+from cases.operators import OPERATORS
 from reports import plots
 from reports.comparison import Change, Comparison
 from reports.document import Block, Cell, Items, Page, Section, Table, Text
+from reports.findings import operator_of
 from reports.records import Result
 from reports.run import Run
 from reports.run_page import facts, verdict_cell, worst_cell
@@ -125,7 +126,7 @@ def overview_page(runs: Sequence[Run]) -> Page:
     names = [
         name
         for name in OPERATORS
-        if any(OPERATOR_OF[result.api].name == name for run in runs for result in run.records)
+        if any(operator_of(result.api) == name for run in runs for result in run.records)
     ]
     detail = Table.of(
         ["run", "release", "SoC", "verdict", *names, "why"], (list(_overview_row(run, names)) for run in runs)
@@ -136,7 +137,7 @@ def overview_page(runs: Sequence[Run]) -> Page:
 def _overview_row(run: Run, operators: list[str]) -> Iterator[object]:
     yield from (run.path, _release(run), run.info.environment.soc, verdict_cell(run))
     yield from (
-        worst_cell([result for result in run.records if OPERATOR_OF[result.api].name == name])
+        worst_cell([result for result in run.records if operator_of(result.api) == name])
         for name in operators
     )
     yield "; ".join(run.info.why)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import math
 import re
 from collections import defaultdict
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from cases.errors import UsageError
 from cases.operators import OPERATOR_OF
-from cases.user_files import read_json, validated
+from cases.user_files import json_text, read_json, validated
 from cases.waivers import Waiver
 from reports.records import FORMAT, Environment, Failure, Finding, Reproducer, Result, RunInfo
 
@@ -22,15 +21,12 @@ Located = tuple[Result, Failure]
 
 def gather(info: RunInfo, results: Iterable[Result]) -> list[Finding]:
     """Failures are one fault if operator, kind and cause agree and their inputs' magnitudes overlap."""
-    groups: dict[tuple[str, str, str], list[list[Located]]] = defaultdict(list)
+    alike: dict[tuple[str, str, str], list[Located]] = defaultdict(list)
     for result in results:
         for failure in result.failures:
-            if failure.waiver is not None:
-                continue
-            clusters = groups[OPERATOR_OF[failure.api].name, failure.kind, failure.cause]
-            related = [cluster for cluster in clusters if _overlap(failure, cluster)]
-            clusters[:] = [cluster for cluster in clusters if not any(cluster is other for other in related)]
-            clusters.append([*(member for cluster in related for member in cluster), (result, failure)])
+            if failure.waiver is None:
+                alike[operator_of(failure.api), failure.kind, failure.cause].append((result, failure))
+    groups = defaultdict(list, {key: _clusters(members) for key, members in alike.items()})
     for operator in {key[0] for key in groups}:
         # A kernel that misreads a view writes beside it, even on a call whose values come out right.
         misread, stray = (
@@ -43,17 +39,27 @@ def gather(info: RunInfo, results: Iterable[Result]) -> list[Finding]:
     return sorted(filter(None, findings), key=lambda finding: finding.id)
 
 
-def _overlap(failure: Failure, cluster: list[Located]) -> bool:
-    return any(
-        set(failure.bands) & set(other.bands) or not (failure.bands or other.bands) for _, other in cluster
-    )
+def operator_of(api: str) -> str:
+    return OPERATOR_OF[api].name if api in OPERATOR_OF else api
+
+
+def _clusters(members: list[Located]) -> list[list[Located]]:
+    """There are few bands, so those are joined first, and the failures are then dealt out in one pass."""
+    joined: dict[str, frozenset[str]] = {}
+    for bands in {frozenset(failure.bands or [""]) for _, failure in members}:
+        whole = bands.union(*(joined.get(band, ()) for band in bands))
+        joined |= dict.fromkeys(whole, whole)
+    clusters: dict[frozenset[str], list[Located]] = defaultdict(list)
+    for result, failure in members:
+        clusters[joined[(failure.bands or [""])[0]]].append((result, failure))
+    return list(clusters.values())
 
 
 def _rank(failure: Failure) -> tuple[bool, int, float]:
     """The best example is confirmed, small, and far off."""
     assert failure.reproducer
     size = sum(
-        max(math.prod(getattr(arg, "shape", ())) for arg in call.args.values())
+        max((math.prod(getattr(arg, "shape", ())) for arg in call.args.values()), default=0)
         for call in failure.reproducer.calls
     )
     return not failure.reproducer.confirmed, size, -(failure.ulp or 0)
@@ -96,7 +102,7 @@ def _waivers(failures: list[Failure], environment: Environment) -> Iterator[Waiv
         groups[failure.dtype if has_ceiling else ""].append(failure)
     for _, group in sorted(groups.items()):
         dtypes, errors = {failure.dtype for failure in group}, [failure.ulp or 0 for failure in group]
-        yield Waiver(
+        yield Waiver.model_construct(
             reason="say why this is acceptable",
             api=sorted({failure.api for failure in group}),
             dtype=sorted(dtypes) if all(dtypes) else [],
@@ -135,4 +141,4 @@ def finding_json(finding: Finding) -> str:
     order = [name for name in content if name not in Reproducer.model_fields] + list(Reproducer.model_fields)[
         ::-1
     ]
-    return json.dumps({name: content[name] for name in order}, indent=1, ensure_ascii=False) + "\n"
+    return json_text({name: content[name] for name in order}, indent=1) + "\n"

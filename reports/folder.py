@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from cases.errors import UsageError
+from cases.user_files import as_json
 from reports.findings import finding_json
 from reports.records import RESUMABLE, Result, RunInfo
 from reports.run import RESULTS_FILE, RUN_FILE, Run
@@ -19,7 +20,7 @@ _REPORTS = ("report.html", "report.md", "junit.xml", "accuracy.csv")
 def write_atomically(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
+        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())
@@ -74,13 +75,13 @@ class RunFolder:
         self.remove_reports()
 
     def append(self, result: Result) -> None:
-        line = memoryview(result.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        line = memoryview(as_json(result, exclude_defaults=True).encode() + b"\n")
         while line:
             line = line[os.write(self._results, line) :]
 
     def write_info(self, info: RunInfo) -> None:
         os.fsync(self._results)
-        write_atomically(self.path / RUN_FILE, info.model_dump_json(indent=1) + "\n")
+        write_atomically(self.path / RUN_FILE, as_json(info, indent=1) + "\n")
 
     def remove_reports(self) -> None:
         for path in (*(self.path / name for name in _REPORTS), *self.path.glob("findings/*.json")):

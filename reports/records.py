@@ -1,4 +1,4 @@
-"""The records of a run folder, format 1. Later releases must go on reading these."""
+"""The records of a run folder. Later releases must go on reading these."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from cases.user_files import StoredNumber
 from cases.waivers import FailureKind, Waiver
 from reports.accuracy import Band
 
-FORMAT = 1
+FORMAT = 2
 Verdict = Literal["pass", "fail", "deviation", "unspecified", "waived", "skipped"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 RunVerdict = Literal["certified", "passed", "failed", "incomplete"]
@@ -49,6 +49,8 @@ class Reproducer(BaseModel):
     """Run in this order, `repeat` times over. The last one shows the fault."""
     repeat: int = Field(1, ge=1, le=10**6)
     cache: bool = False
+    deterministic: bool = True
+    """False if it needs the library's determinism switch left off."""
     confirmed: bool = False
     """It failed again on a freshly started backend."""
     expected: str = ""
@@ -57,6 +59,8 @@ class Reproducer(BaseModel):
     """The stage-1 statuses that the last call may return; any, if empty."""
     spots: list[Spot] = []
     baseline: Baseline | None = None
+    detail: str = ""
+    """All that the backend said, such as a plug-in's traceback."""
 
 
 class Failure(BaseModel):
@@ -75,6 +79,13 @@ class Failure(BaseModel):
     reproducer: Reproducer | None = None
 
 
+class Work(BaseModel):
+    """The calls of one dtype whose values were judged, and their input elements."""
+
+    calls: int = 0
+    elements: int = 0
+
+
 class Result(BaseModel):
     id: str
     api: str
@@ -88,6 +99,18 @@ class Result(BaseModel):
     seconds: float = 0
     calls: int = 0
     elements: int = 0
+    promised: int = 0
+    """Calls for which the page promises a result."""
+    judged: int = 0
+    """Calls whose values were judged."""
+    compared: int = 0
+    """Calls whose values were also set beside those of the other backend."""
+    skipped: dict[str, int] = {}
+    """Calls that were not run, and promised outputs that have no reference, by reason."""
+    unjudged: dict[str, int] = {}
+    """Calls that ran, where no single value is the right one, by reason."""
+    work: dict[str, Work] = {}
+    """For a fuzz round, by dtype."""
     status: int | None = None
     """What stage 1 returned, where the check is a single call."""
     expected: list[int] = []

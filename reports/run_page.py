@@ -10,7 +10,7 @@ from cases.deviations import DEVIATIONS
 from cases.dtypes import DTYPES
 from cases.operators import SIGNATURES
 from cases.products import LINES
-from reports import accuracy_sections
+from reports import accuracy_sections, coverage
 from reports.document import Block, Cell, Code, Facts, Items, Page, Section, Table, Text
 from reports.records import RESUMABLE, Finding, Result, Verdict
 from reports.run import Run
@@ -25,11 +25,17 @@ def verdict_cell(run: Run) -> Cell:
     return Cell(run.verdict, run.verdict)
 
 
-def worst_cell(results: Sequence[Result]) -> Cell:
+def worst_cell(results: Sequence[Result], without_values: str = "") -> Cell:
+    """`without_values` is what to show for an entry point that never computed one."""
     counts = Counter("fail" if fails(result) else result.verdict for result in results)
     worst = next((verdict for verdict in _WORST_FIRST if counts[verdict]), None)
     if worst is None:
         return Cell("")
+    if worst not in ("fail", "waived") and (without_values or coverage.computed_nothing(results)):
+        skipped = any(result.skipped for result in results)
+        return Cell(without_values or ("skipped" if skipped else "not supported"), "skipped")
+    if all(result.message == coverage.NOT_ON_THIS_LINE for result in results):
+        return Cell("not supported", "skipped")
     return Cell(f"{worst} {counts[worst]}/{len(results)}" if worst in _WORST_FIRST[:3] else worst, worst)
 
 
@@ -60,7 +66,14 @@ def full(run: Run) -> Page:
     from reports import plots
 
     info = run.info
-    blocks: list[Block] = [Items(info.why), facts(run), *_coverage(run), *_selfcheck(run), *_grid(run)]
+    blocks: list[Block] = [
+        Items(info.why),
+        facts(run),
+        *_coverage(run),
+        *_selfcheck(run),
+        *_grid(run),
+        *_fuzzed(run),
+    ]
     blocks += [
         *_findings(run, run.finding_records),
         *_waivers(run),
@@ -81,7 +94,11 @@ def summary(run: Run) -> Page:
         *_selfcheck(run),
         *accuracy_sections.brief(run.accuracy, info.command != "certify"),
     ]
+    seen = Counter(name for result in run.records for name in result.deviations)
+    named = [f"{name} ({counted(count, 'check')})" for name, count in sorted(seen.items())]
     blocks += [
+        *_fuzzed(run),
+        *[Section("Deviations", [Text(", ".join(named))])] * bool(named),
         *_coverage(run),
         *_differences(run),
         *_waivers(run),
@@ -95,7 +112,7 @@ def summary(run: Run) -> Page:
         )
         blocks.append(Text(f"\n{calls:,} calls and {elements:,} inputs were tried."))
     report = run.path / "report.html"
-    resumable = run.verdict == "incomplete" and info.command in RESUMABLE
+    resumable = len(run.records) < info.planned and info.command in RESUMABLE
     lines = ["; ".join(info.why), *[f"report: {report}"] * report.exists()]
     lines += [f"to finish it: aclnn-conform {info.command} --resume {shlex.quote(str(run.path))}"] * resumable
     return Page("\n".join(lines), verdict_cell(run), blocks)
@@ -104,6 +121,16 @@ def summary(run: Run) -> Page:
 def _coverage(run: Run) -> Iterator[Section]:
     if run.info.not_covered or run.info.notes:
         yield Section("Not covered", [Items([*run.info.not_covered, *run.info.notes])])
+
+
+def _fuzzed(run: Run) -> Iterator[Section]:
+    rows = [
+        [api, dtype, f"{work.calls:,}", f"{work.elements:,}"]
+        for api, by_dtype in coverage.fuzz_work(run).items()
+        for dtype, work in by_dtype.items()
+    ]
+    if rows and run.info.command == "fuzz":
+        yield Section("Values judged", [Table.of(["entry point", "dtype", "calls", "elements"], rows)])
 
 
 def _selfcheck(run: Run) -> Iterator[Section]:
@@ -133,9 +160,10 @@ def _grid(run: Run) -> Iterator[Section]:
         if result.kind != "selfcheck":
             cells[result.api, "statuses" if result.kind == "status" else result.dtype or "any"].append(result)
     columns = [name for name in ("statuses", *DTYPES, "any") if any(key[1] == name for key in cells)]
+    lacking = coverage.without_values(run)
     rows = [
-        [api, *(worst_cell(cells[api, name]) for name in columns)]
-        for api in SIGNATURES
+        [api, *(worst_cell(cells[api, name], lacking.get(api, "")) for name in columns)]
+        for api in dict.fromkeys([*SIGNATURES, *run.by_api])
         if any(key[0] == api for key in cells)
     ]
     if rows:
@@ -166,6 +194,8 @@ def _findings(run: Run, findings: Sequence[Finding]) -> Iterator[Section]:
         if not finding.confirmed and not run.info.options.dump:
             blocks.append(Text("It did not show again on a fresh backend, so a replay may pass."))
         blocks.append(Code(replay_command(run, finding)))
+        if "\n" in finding.detail:
+            blocks.append(Section("What the backend said", [Code(finding.detail)], folded=True))
         detail: list[Block] = [Code(finding.waiver), Items(finding.checks[:200])]
         return Section(
             f"{finding.operator}: {finding.kind}, {finding.cause}",

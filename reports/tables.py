@@ -29,6 +29,7 @@ _ACCURACY_COLUMNS = [
     ),
     *("limit", "verdict", "vendor_mixed", "vendor_mere_mare", "correctly_rounded", "bias_ulp"),
     *("failed", "special_mismatches", "special_example", "flushed", "sampled", *HISTOGRAM_COLUMNS),
+    "correctly_rounded_is_lower_bound",
 ]
 _RESULT_COLUMNS = [
     "id",
@@ -78,7 +79,7 @@ def accuracy_table(results: Sequence[Result]) -> pd.DataFrame:
             parts[result.api, result.dtype, result.out_dtype][band.band].append(band)
     order = {name: index for index, name in enumerate([*SIGNATURES, *DTYPES])}
     rows = []
-    for key in sorted(parts, key=lambda names: [order[name] for name in names]):
+    for key in sorted(parts, key=lambda names: [(order.get(name, len(order)), name) for name in names]):
         bands = [combined(name, parts[key][name]) for name in sorted(parts[key], key=band_order)]
         shown = [band for band in bands if band.band != "copy"]
         rows += [[*key, *_figures(band)] for band in (combined(ALL, bands), *shown)]
@@ -117,6 +118,8 @@ def _figures(band: Band) -> list[object]:
         band.flushed,
         band.sampled,
         *band.histogram,
+        # A sweep samples its histogram, and counts as rounded only what its polynomial proves to be.
+        band.near_ties > 0 or (band.scored > 0 and band.sampled < band.count and band.rounded < band.count),
     ]
 
 

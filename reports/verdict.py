@@ -1,16 +1,16 @@
-"""Decides a run's verdict, and says what the run did not cover."""
+"""Decides a run's verdict from its results."""
 
 from __future__ import annotations
 
-from collections import Counter
-
-from cases.operators import OPERATOR_OF, OPERATORS
-from cases.products import docs_for_release
+from cases.products import DOCS, docs_for_release, is_newer_than_the_pages
+from reports import coverage
+from reports.coverage import NOT_ON_THIS_LINE
+from reports.findings import operator_of
 from reports.records import Result, RunInfo
 from reports.run import Run
 from reports.text import counted
 
-NOT_ON_THIS_LINE = "the page says that this product line does not support the operator"
+_KINDS_OF_A_CERTIFICATE = {"status", "value", "layout", "memory", "determinism", "cache"}
 
 
 def fails(result: Result) -> bool:
@@ -26,7 +26,7 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
         failures[0] += f", with {counted(len(run.finding_records), 'distinct finding')}"
     if info.options.strict and any(result.deviations for result in run.records):
         failures += ["--strict makes deviations fail"] if failing else []
-    info.not_covered = not_covered(run)
+    info.not_covered = coverage.not_covered(run)
     if missing:
         info.verdict = "incomplete"
         info.why = [
@@ -37,8 +37,8 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     info.stale_waivers = _stale_waivers(run)
     if failing:
         info.verdict, info.why = "failed", failures
-    elif not any(result.verdict in ("pass", "deviation", "waived", "unspecified") for result in run.records):
-        info.verdict, info.why = "incomplete", ["every check was skipped, so nothing was tested"]
+    elif lack := _lack_of_evidence(run):
+        info.verdict, info.why = "incomplete", [lack]
     elif obstacles := _obstacles_to_a_certificate(run, deselected):
         info.verdict, info.why = (
             "passed",
@@ -47,8 +47,48 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     else:
         info.verdict, info.why = (
             "certified",
-            [f"every promised check of the {info.options.level} level ran, and none failed"],
+            [f"every promised check of the {info.options.level} level ran, and none failed", _scope(run)],
         )
+    not_run, total = coverage.cases_not_run(run)
+    if total and not_run:
+        info.why.append(f"{not_run:,} of {counted(total, 'case')} could not run")
+
+
+def _scope(run: Run) -> str:
+    judged = {operator_of(result.api) for result in run.records if result.judged}
+    others = {operator_of(api) for api in run.by_api} - judged
+    return f"it covers {', '.join(sorted(judged))}" + f" (not supported: {', '.join(sorted(others))})" * bool(
+        others
+    )
+
+
+def _lack_of_evidence(run: Run) -> str:
+    """Why a run in which nothing failed has still shown nothing; empty if it has."""
+    records, options = run.records, run.info.options
+    if all(result.verdict == "skipped" for result in records):
+        return "every check was skipped, so nothing was tested" + _first_reason(records)
+    if options.command == "replay":
+        untested = [
+            each for each in records if each.verdict == "skipped" or coverage.computed_nothing([each])
+        ]
+        untested = [result for result in untested if result.verdict != "waived"]
+        lack = f"the values of {counted(len(untested), 'finding')} could not be judged"
+        return lack + _first_reason(untested) if untested else ""
+    is_about_values = options.command in ("accuracy", "fuzz", "judge") or any(
+        each.promised for each in records
+    )
+    if is_about_values and not any(result.judged for result in records):
+        return "no value was judged" + _first_reason(records)
+    if options.against and not any(result.compared for result in records):
+        return "no value was compared with the other backend's" + _first_reason(records)
+    return ""
+
+
+def _first_reason(results: list[Result]) -> str:
+    reasons = [reason for result in results for reason in (*result.skipped, *result.unjudged)]
+    reasons += [result.message for result in results if result.message and result.promised]
+    reasons += [result.message for result in results if result.message]
+    return "".join(f": {reason}" for reason in reasons[:1])
 
 
 def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
@@ -63,78 +103,26 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
         and environment.cann
         and environment.docs == docs_for_release(environment.cann)
     )
-    skipped = [
-        result for result in run.records if result.verdict == "skipped" and result.message != NOT_ON_THIS_LINE
-    ]
+    tested = [result for result in run.records if result.message != NOT_ON_THIS_LINE]
+    kinds = [{result.kind for result in run.by_api[api]} for api in {result.api for result in tested}]
     conditions = {
         f"the backend is {environment.backend}, not aclnn": not is_aclnn,
         "the smoke level is only a sample": options.level == "smoke",
-        "the checks were filtered": deselected or bool(_not_selected(run)),
+        "the checks were filtered": deselected
+        or bool(coverage.not_selected(run))
+        or not all(each >= _KINDS_OF_A_CERTIFICATE for each in kinds),
+        f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]})": is_newer_than_the_pages(
+            environment.cann
+        ),
         "the SoC or the pages are not those detected": is_aclnn
         and (not detected or "cann=" in options.backend),
         f"profile {options.profile.name} is looser than default": options.profile.looser_than_default,
         "some failures were waived": run.info.counts["waived"] > 0,
-        "some promised checks were skipped": bool(skipped),
+        "some promised checks were skipped": any(
+            each.verdict == "skipped" or each.skipped for each in tested
+        ),
     }
     return [text for text, holds in conditions.items() if holds]
-
-
-def not_covered(run: Run) -> list[str]:
-    gaps: Counter[tuple[str, str]] = Counter()
-    for result in run.records:
-        operator = OPERATOR_OF[result.api].name if result.api in OPERATOR_OF else result.api
-        if result.verdict == "skipped":
-            gaps[result.message, operator] += 1
-        elif result.verdict == "unspecified" and result.kind in ("value", "sweep", "case"):
-            gaps["calls were refused where the page is silent, or have no single right value", operator] += 1
-        elif result.kind == "case" and result.verdict == "pass" and result.status:
-            gaps["cases break a rule of the page, so only their refusal was tested", operator] += 1
-    lines = []
-    for reason in sorted({reason for reason, _ in gaps}):
-        operators = sorted(operator for text, operator in gaps if text == reason)
-        checks = counted(sum(gaps[reason, name] for name in operators), "check")
-        lines.append(f"{', '.join(operators)}: {reason} ({checks})")
-    lines += [*_not_selected(run), *_dtypes_without_values(run)]
-    for file in run.info.options.cases:
-        if file.left_out:
-            names = ", ".join(sorted(file.left_out)[:10]) + " and more" * (len(file.left_out) > 10)
-            count = counted(sum(file.left_out.values()), "case")
-            lines.append(f"{file.name}: skipped {count} for other operators ({names})")
-    unmet = (
-        limit for limit in run.info.environment.cannot_express if not any(limit in line for line in lines)
-    )
-    return lines + [f"the backend cannot express {limit}" for limit in unmet]
-
-
-def _not_selected(run: Run) -> list[str]:
-    options = run.info.options
-    if options.command != "certify":
-        return []
-    others = [name for name, operator in OPERATORS.items() if operator.by_default and name not in options.op]
-    return [
-        *[f"{', '.join(others)}: not selected"] * bool(options.op and others),
-        *[f"input dtypes other than {', '.join(options.dtype)}: not selected"] * bool(options.dtype),
-    ]
-
-
-def _dtypes_without_values(run: Run) -> list[str]:
-    """A dtype that was asked for by name must not look tested when only its refusal was."""
-    options, target = run.info.options, run.info.environment.target
-    tested = {OPERATOR_OF[result.api].name for result in run.records if result.api in OPERATOR_OF}
-    lines = []
-    for dtype in options.dtype:
-        without = [
-            name
-            for name, operator in OPERATORS.items()
-            if name in tested
-            and operator.support(target.line, target.docs) != "no"
-            and all(source != dtype for source, _ in operator.pairs(operator.signatures[0], target))
-        ]
-        if without:
-            lines.append(
-                f"{', '.join(without)}: the page promises no results for {dtype} on this product line"
-            )
-    return lines
 
 
 def _stale_waivers(run: Run) -> list[int]:

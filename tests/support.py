@@ -32,6 +32,30 @@ def quick(op="expm1", dtype="float32"):
     return ["--level", "smoke", "--op", op, "--dtype", dtype]
 
 
+def odd(name):
+    """A plug-in of tests/plugins/odd.py, as --backend takes it."""
+    return f"plugins.odd:{name}"
+
+
+def one_case(folder, name="case.csv", **columns):
+    """A TTK file with one Expm1 case of 21 elements."""
+    row = {
+        "api_name": "aclnnExpm1",
+        "tensor_view_shapes": "((3,7),(3,7))",
+        "tensor_dtypes": "('float32',)",
+    } | columns
+    path = folder / name
+    path.write_text(
+        ",".join(row) + "\n" + ",".join(f'"{cell}"' for cell in row.values()) + "\n", encoding="utf-8"
+    )
+    return path
+
+
+def long(*values):
+    """Parameters that `make test-system` runs, and `make test` does not."""
+    return pytest.param(*values, marks=pytest.mark.system)
+
+
 def slow(*values):
     """Parameters that only `make test-full` runs."""
     return pytest.param(*values, marks=pytest.mark.full)
@@ -74,6 +98,7 @@ def spawn(*arguments, **options):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        env=options.pop("env", os.environ) | {"PYTHONPATH": str(ROOT / "tests")},
         **options,
     )
 

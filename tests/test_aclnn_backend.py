@@ -2,12 +2,13 @@
 
 import itertools
 import shutil
+import subprocess
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 import standin
-from support import call_of, faults, finding_files, quick, slow
+from support import call_of, faults, finding_files, long, quick, slow
 
 from cases.operators import OPERATOR_OF, SIGNATURES
 from conformance import Setup
@@ -27,13 +28,16 @@ def assert_tidy(home):
     for entry in standin.ledger(home):
         assert entry["violations"] == []
         assert {key: entry[key] for key in _LIVE} == dict.fromkeys(_LIVE, 0)
-        assert entry["deterministic"] and not entry["zero_workspaces"]
+        assert not entry["zero_workspaces"]
+    # Only the process of the by-default checks leaves the switch off.
+    assert sum(not entry["deterministic"] for entry in standin.ledger(home)) <= 1
 
 
 def test_the_smoke_level_passes_and_records_the_environment(cli, make_home, monkeypatch):
     home = make_home(version="9.0.0", chatter=True, fast_math=True)
     monkeypatch.setenv("ASCEND_HOME_PATH", str(home))
     monkeypatch.setenv("LD_LIBRARY_PATH", str(home / "devlib"))
+    monkeypatch.setenv("ACLNN_CACHE_LIMIT", "0")
     run = cli("certify", "--backend", "aclnn", *quick("expm1,prod,circular_pad2d")).run
     found = run.info.environment
     assert (run.verdict, "the smoke level is only a sample" in run.info.why[1]) == ("passed", True)
@@ -46,7 +50,8 @@ def test_the_smoke_level_passes_and_records_the_environment(cli, make_home, monk
     assert found.symbols["aclnnProdGetWorkspaceSize"] == str(home / "lib64/libopapi_math.so")
     assert run.info.counts["deviation"] > 10
     assert_tidy(home)
-    assert sorted(bool(entry["cache_hits"]) for entry in standin.ledger(home)) == [False, False, True]
+    assert sorted(bool(entry["cache_hits"]) for entry in standin.ledger(home)) == [False, False, False, True]
+    assert found.versions["ACLNN_CACHE_LIMIT"] == "0 (cleared for the cache checks)"
 
 
 def test_the_older_layout_in_saturation_mode(cli, make_home):
@@ -63,14 +68,14 @@ def test_the_older_layout_in_saturation_mode(cli, make_home):
     assert {len(entry["violations"]) for entry in standin.ledger(home)} == {0}
 
 
-@pytest.mark.full
+@pytest.mark.system
 @pytest.mark.parametrize(
     "settings",
     [
         {"layout": "8.5", "soc": "Ascend910B3"},
         {"layout": "8.1", "soc": "Ascend910B3", "saturation": True},
-        {"layout": "8.1", "soc": "Ascend310P3"},
-        {"version": "9.1.0", "soc": "Ascend950PR_9579"},
+        slow({"layout": "8.1", "soc": "Ascend310P3"}),
+        slow({"version": "9.1.0", "soc": "Ascend950PR_9579"}),
     ],
     ids=lambda settings: "-".join(map(str, settings.values())),
 )
@@ -100,9 +105,11 @@ def test_what_stands_between_a_pass_and_a_certificate(cli, make_home, flags, obs
     [
         slow("naive", {("value", "inaccurate")}),
         slow("ignore_strides", {("layout", "view")}),
-        slow("wrong_status", {("status", "gives-161001-for-161002")}),
+        ("wrong_status", {("status", "gives-161001-for-161002")}),
         ("workspace_overrun", {("memory", "workspace-overrun")}),
         ("stale_cache", {("determinism", "executor-cache")}),
+        ("flattens_descriptor", {("memory", "descriptor-changed")}),
+        ("needs_determinism_switch", {("determinism", "varies")}),
     ],
 )
 def test_a_fault_in_the_library_is_found_and_replays(cli, make_home, fault, expected):
@@ -126,6 +133,32 @@ def test_a_custom_operator_library_comes_first(cli, built, make_home, tmp_path, 
     assert [finding.affected for finding in run.finding_records] == [["aclnnExpm1 float32"]]
 
 
+def test_a_custom_librarys_calls_to_itself_stay_in_it(cli, built, make_home, tmp_path, monkeypatch):
+    library = tmp_path / "op_api/lib/libcust_opapi.so"
+    library.parent.mkdir(parents=True)
+    sources = ["-DWITH_IN_PLACE", standin.SOURCES / "custom_opapi.cpp", built / "libruntime.so"]
+    subprocess.run(["g++", "-std=c++17", "-shared", "-fPIC", *sources, "-o", library], check=True)
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(tmp_path))
+    [finding] = cli("accuracy", *on(make_home()), *quick()).run.finding_records
+    assert finding.affected == ["aclnnExpm1 float32", "aclnnInplaceExpm1 float32"]
+
+
+def test_an_older_release_does_not_leak_in_through_links(make_home, tmp_path):
+    release, latest = make_home(layout="8.1"), tmp_path / "latest"
+    latest.mkdir()
+    for name in ("lib64", "opp"):
+        (latest / name).symlink_to(release / name)
+    paths = f"{latest}/lib64:{latest}/lib64/plugin:{release}/tools:/opt/mine"
+    inherited = {
+        "ASCEND_HOME_PATH": str(latest),
+        "ASCEND_OPP_PATH": f"{latest}/opp",
+        "LD_LIBRARY_PATH": paths,
+    }
+    environment = Installation(make_home()).environment(inherited, cache=False)
+    assert "/opt/mine" in environment["LD_LIBRARY_PATH"]
+    assert not any(str(old) in value for old in (release, latest) for value in environment.values())
+
+
 def test_a_broken_custom_library_is_passed_over_in_plain_sight(cli, make_home, tmp_path, monkeypatch):
     (tmp_path / "op_api/lib").mkdir(parents=True)
     shutil.copy(__file__, tmp_path / "op_api/lib/libcust_opapi.so")
@@ -144,7 +177,7 @@ def test_the_child_sees_nothing_of_another_cann(tmp_path):
     assert str(other) not in str(environment) and f"{ours}/python/site-packages" in environment["PYTHONPATH"]
 
 
-@pytest.mark.parametrize("count", [2000, slow(100_000)])
+@pytest.mark.parametrize("count", [2000, long(100_000)])
 def test_nothing_leaks(make_home, count):
     home = make_home()
     valid = [OPERATOR_OF[api].plain_call(signature) for api, signature in SIGNATURES.items()]

@@ -123,7 +123,6 @@ def test_a_csv_as_excel_saves_it_gives_the_same_cases(save):
             "row 2: tensor_view_shapes: .*never evaluated",
         ),
         ('a,aclnnExp2,"((2**10,),)",fp32', "row 2: .*never evaluated"),
-        ('a,aclnnExp2,"((9999,9999),)",fp32', "row 2: .*past the limit of 67,108,864"),
         ('a,aclnnExp2,"((-1,),)",fp32', "row 2: self: shape"),
         ('a,aclnnExp2,"((2,),(2,),(2,))",fp32', "row 2: tensor_view_shapes has 3 items"),
         ('a,aclnnExp2,"((2,),)",fp7', "row 2: unknown dtype 'fp7'"),
@@ -151,7 +150,6 @@ def test_a_bad_row_is_named_and_never_evaluated(row, cause):
         (lambda: written(b" " * (2**25 + 1)), "past the limit of 32 MiB"),
         (lambda: written("[{", "cases.json"), "not valid JSON"),
         (lambda: written("{}", "cases.json"), "a JSON array"),
-        (lambda: atk(shape=[2**20, 2**20]), "case 0: .*past the limit"),
         (lambda: atk(range_values=["a", "b"]), "case 0: range_values holds 'a'"),
     ],
 )

@@ -76,7 +76,7 @@ def test_silence_is_kept_apart_from_unsupported():
         ((3, 3, 0, 0), False, ["pass", "fail", "fail"]),
         ((4, 1, 0, 0), False, ["deviation", "pass", "fail"]),
         ((5, 1, 0, 0), True, ["fail", "pass", "deviation"]),
-        ((5, 0, 0, 0), True, ["deviation", "pass", "fail"]),
+        ((5, 0, 0, 0), True, ["deviation", "pass", "deviation"]),
         ((-1, 0, 0, 0), False, ["unspecified"] * 3),
     ],
 )

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from support import ROOT, faults, finding_files, quick, slow, specimen
+from support import ROOT, faults, finding_files, long, quick, slow, specimen
 
 import conformance
 from cases.products import LINES
@@ -64,11 +64,11 @@ def test_an_unsupported_operator_is_shown_as_not_covered(cli):
     [
         ("naive-expm1", "expm1", {("value", "inaccurate")}),
         ("null-is-invalid", "expm1", {("status", "gives-161002-for-161001")}),
-        slow("input-strides-ignored", "expm1", {("layout", "view")}),
+        long("input-strides-ignored", "expm1", {("layout", "view")}),
         slow("output-strides-ignored", "log1p", {("layout", "view")}),
-        slow("output-unwritten", "exp2", {("memory", "unwritten")}),
+        long("output-unwritten", "exp2", {("memory", "unwritten")}),
         ("whole-block-store", "expm1", {("memory", "stray-write")}),
-        slow("pad-sides-swapped", "circular_pad2d", {("value", "not-a-copy")}),
+        long("pad-sides-swapped", "circular_pad2d", {("value", "not-a-copy")}),
         slow("prod-by-logarithms", "prod", {("value", "wrong-float-product")}),
     ],
 )
@@ -97,7 +97,7 @@ def test_the_run_folder_holds_what_the_manual_says(cli):
     folder = cli("certify", "--backend", specimen("naive-expm1"), "--seed", 7, *quick()).folder
     info = json.loads((folder / "run.json").read_text())
     lines = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
-    assert [info[key] for key in ("format", "verdict", "seed", "profile")] == [1, "failed", 7, "default"]
+    assert [info[key] for key in ("format", "verdict", "seed", "profile")] == [2, "failed", 7, "default"]
     assert sum(info["counts"].values()) == len({line["id"] for line in lines}) == len(lines)
     suite = ElementTree.parse(folder / "junit.xml").getroot()[0]
     assert (suite.get("tests"), suite.get("failures")) == (str(len(lines)), str(info["counts"]["fail"]))

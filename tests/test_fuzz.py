@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import faults, finding_files, slow, specimen
+from support import faults, finding_files, specimen
 
 from cases.operators import OPERATOR_OF, SIGNATURES
 from cases.products import Target
@@ -72,7 +72,7 @@ def test_the_numpy_backend_survives_on_two_workers(cli):
     assert ended.run.accuracy.empty
 
 
-@pytest.mark.full
+@pytest.mark.system
 def test_range_keeps_the_inputs_inside_it(cli):
     def fuzz(span):
         flags = ["--op", "expm1", "--dtype", "float32", "--range", span, "--time", 1, "--seed", 1]
@@ -86,7 +86,7 @@ def test_range_keeps_the_inputs_inside_it(cli):
 @pytest.mark.system
 @pytest.mark.parametrize(
     ("fault", "least", "kind"),
-    [("segfault", 37, "crash"), slow("worse", 1000, "layout"), slow("ignore_strides", 0, "layout")],
+    [("segfault", 37, "crash"), ("worse", 1000, "layout"), ("ignore_strides", 0, "layout")],
 )
 def test_a_fault_shrinks_to_the_smallest_tensor_that_shows_it(cli, make_home, tmp_path, fault, least, kind):
     home = make_home(fault=fault, fault_api="aclnnExp2", fault_min_elements=least)
@@ -151,7 +151,7 @@ class TowardZero(Nearest):
     ]
 
 
-@pytest.mark.full
+@pytest.mark.system
 def test_against_reports_a_status_that_differs(cli, make_home):
     """The stand-in accepts calls that the page forbids, and the NumPy backend refuses them."""
     flags = ["--op", "prod", "--dtype", "float32", "--time", 6, "--seed", 1, "--docs", "8.5"]

@@ -77,7 +77,7 @@ def listing(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if "__pycache__" not in path.parts}
 
 
-@pytest.mark.full
+@pytest.mark.system
 def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path):
     environment = tmp_path / "environment"
     pip = [environment / "bin/pip", "--quiet"]
@@ -96,7 +96,7 @@ def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path):
         run(*pip, "uninstall", "--yes", "aclnn-conformance")
 
 
-@pytest.mark.full
+@pytest.mark.system
 def test_every_dependency_has_an_aarch64_wheel(clone):
     """The download that docs/lab.md gives."""
     platforms = ["--platform", "manylinux2014_aarch64", "--platform", "manylinux_2_28_aarch64"]

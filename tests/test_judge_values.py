@@ -140,7 +140,7 @@ def test_the_vendors_tolerance_cannot_see_a_naive_expm1():
         ("float32", [1e-10, 1e-20], 0, "A2", ["wrong-float-product"]),
         ("float32", [], 1, "A2", "pass"),
         ("float32", [], 0, "A2", ["wrong-float-product"]),
-        ("float16 float32", [1 + 2**-10] * 2, 1 + 2**-9, "950", "pass"),
+        ("float16 float32", [1 + 2**-10] * 2, 1 + 2**-9, "950", ["prod-rounded-to-16-bits"]),
         ("float16 float32", [1 + 2**-10] * 2, 1 + 2**-9, "A2", ["wrong-float-product"]),
         ("float16 float32", [300, 300], INF, "950", ["compute-range"]),
         ("float32 bool", [1e-30, 1e-30], False, "A2", ["prod-cast-unchecked", "prod-bool-in-float32"]),

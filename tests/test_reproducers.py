@@ -40,9 +40,9 @@ def compiled(cli, finding, home):
     [
         ("expm1", "bfloat16", {"fault": "naive"}, 1),
         ("prod", "float32", {"fault": "wrong_status", "error_text": "*/ ??/ \\\n#error injected"}, 1),
-        slow("circular_pad2d", "float32", {"fault": "ignore_strides"}, 1),
-        slow("exp2", "float16", {"fault": "worse", "layout": "8.1"}, 1),
-        slow("log1p", "int8", {"fault": "workspace_overrun"}, 1),
+        ("circular_pad2d", "float32", {"fault": "ignore_strides"}, 1),
+        ("exp2", "float16", {"fault": "worse", "layout": "8.1"}, 1),
+        ("log1p", "int8", {"fault": "workspace_overrun"}, 1),
         ("log1p", "float32", {"fault": "stale_cache"}, 1),
         (
             "exp2",
@@ -60,7 +60,7 @@ def test_the_cpp_program_fails_only_on_the_faulty_library(cli, make_home, op, dt
     assert standin.ledger(sound)[-1]["violations"] == []
 
 
-@pytest.mark.full
+@pytest.mark.system
 @needs_torch
 def test_the_torch_program_fails_only_on_the_faulty_library(cli, make_home, tmp_path):
     library = standin.find_torch_library(TORCH_PYTHON)
@@ -77,8 +77,8 @@ def test_torch_says_what_it_cannot_express(cli):
     assert cli("replay", *finding_files(run), "--emit", "torch").refused("NULL", "--emit cpp")
 
 
-@pytest.mark.full
-@pytest.mark.parametrize(("name", "op"), [("state-after-refusal", "expm1"), ("rare-bit-flip", "exp2")])
+@pytest.mark.system
+@pytest.mark.parametrize(("name", "op"), [("state-after-refusal", "expm1"), slow("rare-bit-flip", "exp2")])
 def test_a_fault_that_needs_earlier_calls_or_repeats_replays(cli, name, op):
     run = cli("certify", "--backend", specimen(name), "--op", op, "--dtype", "float32").run
     for finding, path in zip(run.finding_records, finding_files(run), strict=True):
@@ -115,7 +115,7 @@ def test_a_file_that_is_no_finding_is_refused(cli, finding, tmp_path):
     for text, cause in (
         (finding[:200], "not valid JSON"),
         ("[]", "no format number"),
-        (finding.replace('"format": 1', '"format": 2'), "upgrade"),
+        (finding.replace('"format": 2', '"format": 99'), "upgrade"),
     ):
         (tmp_path / "finding.json").write_text(text)
         assert cli("replay", "finding.json").refused(cause)

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from support import ROOT, faults, finding_files, is_running, quick, slow, spawn, wait_until
+from support import ROOT, faults, finding_files, is_running, long, quick, slow, spawn, wait_until
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from support import ROOT, faults, finding_files, is_running, quick, slow, spawn,
     [
         ("segfault", ("crash", "Segmentation fault")),
         slow("segfault_stage1", ("crash", "Segmentation fault")),
-        slow("abort", ("crash", "Aborted")),
+        long("abort", ("crash", "Aborted")),
         ("exit0", ("crash", "exit(0)")),
         ("device_error", ("crash", "device error 507035")),
         ("hang", ("hang", "timeout")),
@@ -32,7 +32,7 @@ def test_a_death_is_a_finding_that_holds_the_call_and_the_run_goes_on(cli, make_
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("fault", ["segfault", slow("hang")])
+@pytest.mark.parametrize("fault", ["segfault", "hang"])
 def test_a_library_that_always_dies_is_given_up_on(cli, make_home, fault):
     run = cli(
         "certify", "--backend", f"aclnn:home={make_home(fault=fault)}", "--timeout", 0.5, "--level", "smoke"

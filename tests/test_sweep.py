@@ -76,13 +76,12 @@ def test_a_binades_figures_are_the_ordinary_judges(name, value):
     sizes = []
     for block in np.arange(first, first + BINADE, dtype=np.uint32).view(np.float32).reshape(64, -1):
         with np.errstate(all="ignore"):
-            sizes.append(
-                np.abs(
-                    grade(function, block, function.vectorised(block), Yardstick(FLOAT32, FLOAT32, 4)).error
-                )
-            )
+            grades = grade(function, block, function.vectorised(block), Yardstick(FLOAT32, FLOAT32, 4))
+        flushed = (grades.got == 0) & (np.abs(grades.error) > 0.5)
+        sizes.append(np.where(flushed, np.nan, np.abs(grades.error)))
     sizes, band = np.concatenate(sizes), combined("all", result.accuracy)
-    assert (result.verdict, band.count, band.scored) == ("pass", BINADE, np.count_nonzero(~np.isnan(sizes)))
+    assert (result.verdict, band.count) == ("pass", BINADE)
+    assert band.scored == np.count_nonzero(~np.isnan(sizes))
     assert band.max_ulp == pytest.approx(np.nanmax(sizes), abs=2 * segments.FIT_ERROR)
     assert band.sum_ulp / band.scored == pytest.approx(np.nanmean(sizes), abs=segments.FIT_ERROR)
 

@@ -46,7 +46,6 @@ def test_torch_npu_reaches_aclnn_and_says_what_it_cannot_test(npu_home):
     assert not any(entry["violations"] for entry in standin.ledger(home))
 
 
-@pytest.mark.full
 def test_torch_npu_shows_the_librarys_fault(npu_home):
     run = certified(f"torch_npu:home={npu_home(fault='naive')}", *quick())
     assert faults(run) == {("value", "inaccurate")}

@@ -113,7 +113,7 @@ def test_one_run_spans_hosts_over_ssh(cli, gateway, make_home, tmp_path):
     assert outcomes(ended.run) == outcomes(cli("certify", "--backend", f"aclnn:home={homes[0]}", *flags).run)
 
 
-@pytest.mark.full
+@pytest.mark.system
 def test_hosts_that_differ_are_refused(cli, gateway, make_home, tmp_path):
     def beside_a_usual_host(**environment):
         hosts = [*gateway("a", ASCEND_HOME_PATH=make_home()), *gateway("b", **environment)]

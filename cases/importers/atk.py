@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
 
 from cases.call import TENSOR_KINDS, Signature
 from cases.dtypes import DTYPES, parse_dtype
@@ -26,10 +26,13 @@ class _Input(BaseModel):
     dtype: str = ""
     shape: tuple[NonNegativeInt, ...] | None = None
     range_values: Any = None
+    format: str | None = Field(None, validation_alias=AliasChoices("format", "formate"))
+    outlier_values: Any = None
 
 
 class _Body(BaseModel):
     inputs: list[_Input | list[_Input]]
+    expected_error_msg: Any = None
 
 
 class _Normal(BaseModel):
@@ -50,6 +53,13 @@ def read_atk(path: Path) -> CaseFile:
             file.leave_out(head.aclnn_name or head.name)
             continue
         body = validated(_Body, entry, f"{path}, case {name}")
+        unread = {
+            "expected_error_msg is not applied; the page says what is refused": body.expected_error_msg,
+            "outlier_values is not applied": any(
+                getattr(each, "outlier_values", None) for each in body.inputs
+            ),
+        }
+        file.notes += [note for note, value in unread.items() if value and note not in file.notes]
         try:
             file.add(_case(name, signature, body.inputs))
         except UsageError as error:
@@ -75,7 +85,10 @@ def _case(name: str, signature: Signature, inputs: list[_Input | list[_Input]]) 
             return Case(name=name, api=signature.api, skip='range_values is "null", whose meaning is unknown')
         else:
             source = TensorRecipe(
-                dtype=parse_dtype(item.dtype), shape=item.shape, values=_values(item.range_values)
+                dtype=parse_dtype(item.dtype),
+                shape=item.shape,
+                values=_values(item.range_values),
+                format=(item.format or "ND").upper(),
             )
             case.tensors[param] = source
     if not signature.in_place:

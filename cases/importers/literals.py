@@ -6,7 +6,7 @@ import ast
 import math
 from typing import Any
 
-from cases.errors import UsageError
+from cases.errors import UsageError, full_width_hint
 
 MAX_CELL = 100_000
 _NAMES = {"nan": math.nan, "inf": math.inf, "none": None, "true": True, "false": False}
@@ -21,6 +21,7 @@ def parse_literal(cell: str) -> Any:
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise UsageError(
             f"{cell[:80]!r} is not a literal such as ((4,8),(4,8)); cells are never evaluated"
+            + full_width_hint(cell)
         ) from None
 
 

@@ -16,7 +16,7 @@ from cases.errors import UsageError
 from cases.operators import SIGNATURES
 from cases.products import product_line
 from cases.randomness import Stream
-from cases.stored import check_view
+from cases.stored import MAX_ELEMENTS, TooLarge, check_view
 from cases.user_files import StoredNumber
 from oracles.formats import FORMATS
 
@@ -187,11 +187,17 @@ class CaseFile(BaseModel):
     cases: list[Case] = []
     left_out: dict[str, int] = {}
     """How many cases there are for each operator that the suite does not cover."""
+    notes: list[str] = []
+    """What the file asks for and the suite does in another way."""
 
     def add(self, case: Case) -> None:
         if len(self.cases) == MAX_CASES:
             raise UsageError(f"the file is past the limit of {MAX_CASES:,} cases")
-        case.check()
+        try:
+            case.check()
+        except TooLarge:
+            reason = f"a tensor is past the limit of {MAX_ELEMENTS:,} elements"
+            case = Case(name=case.name, api=case.api, socs=case.socs, skip=reason)
         self.cases.append(case)
 
     def leave_out(self, api: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from cases.call import TENSOR_KINDS, Signature
 from cases.dtypes import parse_dtype
-from cases.errors import UsageError
+from cases.errors import UsageError, full_width_hint, nearest
 from cases.importers.attributes import attribute
 from cases.importers.literals import parse_literal
 from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values
@@ -35,13 +35,32 @@ _USED_COLUMNS = {
 }
 
 
+# These would change what a case means. Each has the sentence that says why they do not.
+_OWN_LIMITS = "the column {} is not applied, since the suite's own limits judge every case"
+_REPLACED_COLUMNS = {
+    **dict.fromkeys(("precision_tolerances", "absolute_precision"), _OWN_LIMITS),
+    "manual_golden_binaries": "the column {} is not read, since the suite's own reference judges every case",
+}
+_OUTPUT_COLUMNS = ("output_tensor_indexes", "output_inplace_indexes")
+_KNOWN_COLUMNS = {
+    *(*_USED_COLUMNS, *_REPLACED_COLUMNS, *_OUTPUT_COLUMNS),
+    *("scalar_dtypes", "scalar_data_ranges", "manual_tensor_binaries"),
+    *("priority", "remark", "network_name", "dump_file_prefix"),
+}
+# soc_series holds the vendor's names for families of chips, which are not the names that devices report.
+_FAMILIES = {"ascend910b": "A2", "910b": "A2"}
+
+
 def read_ttk(path: Path) -> CaseFile:
     file = CaseFile(name=path.name)
     for number, row in _rows(path):
         api = row.get("api_name", "")
+        for column, note in _REPLACED_COLUMNS.items():
+            if _is_set(row.get(column)) and note.format(column) not in file.notes:
+                file.notes.append(note.format(column))
         try:
             if not re.fullmatch(r"[\w.]+", api, re.ASCII):
-                raise UsageError(f"api_name {api!r} is not the name of an entry point")
+                raise UsageError(f"api_name {api!r} is not the name of an entry point{full_width_hint(api)}")
             signature = find_signature(api)
             if signature is None:
                 file.leave_out(api)
@@ -50,6 +69,20 @@ def read_ttk(path: Path) -> CaseFile:
         except UsageError as error:
             raise UsageError(f"{path}, row {number}: {error}") from None
     return file
+
+
+def _is_set(cell: str | None) -> bool:
+    return bool(re.sub(r"(?i)none|[\s(),'\"\[\]]", "", cell or ""))
+
+
+def _check_header(header: list[str]) -> None:
+    for name in filter(None, header):
+        if name not in _KNOWN_COLUMNS and not name.startswith("batch_"):
+            meant = "".join(f"; did you mean {each}?" for each in nearest(name, _KNOWN_COLUMNS))
+            advice = full_width_hint(name) or meant or "; keep notes of your own in the column remark"
+            raise UsageError(f"TTK has no column {name[:60]!r}{advice}")
+        if header.count(name) > 1:
+            raise UsageError(f"the column {name} appears twice")
 
 
 def _column(name: str) -> str:
@@ -64,6 +97,8 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     if found is None:
         kernel_mode = "; a file with op_name is for TTK's kernel mode" if "op_name" in text else ""
         raise UsageError(f"{path}: no header row has an api_name column{kernel_mode}")
+    if hint := full_width_hint(text[max(found.start() - 1, 0) : found.end() + 1]):
+        raise UsageError(f"{path}: the header row cannot be split into columns{hint}")
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=found[2] or found[1] or ",",
@@ -78,10 +113,13 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             names = list(map(_column, cells))
             if "api_name" in names:
                 header = names
-                for name in _USED_COLUMNS:
-                    if header.count(name) > 1:
-                        raise UsageError(f"{path}, row {number}: the column {name} appears twice")
+                try:
+                    _check_header(header)
+                except UsageError as error:
+                    raise UsageError(f"{path}, row {number}: {error}") from None
             elif header and any(cells):
+                if any(cell and not name for name, cell in zip(header, cells, strict=False)):
+                    raise UsageError(f"{path}, row {number}: a cell lies in a column that has no name")
                 if any(cells[len(header) :]):
                     raise UsageError(
                         f"{path}, row {number}: more cells than the header has; "
@@ -124,6 +162,8 @@ class _Row:
             raise UsageError(f"is_enabled must be true or false, not {self._cells['is_enabled']!r}")
         if not enabled:
             return Case(name=name, api=self._signature.api, skip="is_enabled is false")
+        if reason := self._what_cannot_be_followed():
+            return Case(name=name, api=self._signature.api, skip=reason)
         written: dict[str, Any] = {}
         for column in _ATTRIBUTE_COLUMNS:
             value = self._literal(column) or {}
@@ -141,8 +181,27 @@ class _Row:
                 if param not in defaults | written:
                     raise UsageError(f"attributes has no {param!r}")
                 attributes[param] = attribute(param, kind, (defaults | written)[param])
-        socs = re.findall(r"-?\w[\w-]*", self._cells.get("soc_series", ""))
+        socs = [
+            sign + _FAMILIES.get(family.lower(), family)
+            for sign, family in re.findall(r"(-?)(\w[\w-]*)", self._cells.get("soc_series", ""))
+            if family.lower() != "none"
+        ]
         return Case(name=name, api=self._signature.api, tensors=tensors, attributes=attributes, socs=socs)
+
+    def _what_cannot_be_followed(self) -> str:
+        if _is_set(self._cells.get("manual_tensor_binaries")):
+            return (
+                "its inputs are files in manual_tensor_binaries, which are not read; score them with `judge`"
+            )
+        outputs = {self._tensors.index(name) for name in self._signature.named("out", "inout")}
+        for column in _OUTPUT_COLUMNS:
+            written = self._literal(column)
+            indexes = [
+                each for each in (written if isinstance(written, tuple) else [written]) if each is not None
+            ]
+            if any(type(each) is not int or each % len(self._tensors) not in outputs for each in indexes):
+                return f"{column} names a tensor that is no output of {self._signature.api}"
+        return ""
 
     def _recipes(self, attributes: dict[str, Any]) -> dict[str, TensorRecipe | None]:
         for column in ("tensor_view_shapes", "tensor_dtypes"):
@@ -183,11 +242,11 @@ class _Row:
 def _range(written: Any) -> Values:
     if (
         not isinstance(written, tuple)
-        or len(written) < 2
+        or not written
         or not all(item is None or _is_number(item) for item in written)
     ):
         raise UsageError(f"input_data_ranges: {str(written)[:60]} is not (low, high, extras...)")
-    low, high, *extras = written
+    low, high, *extras = written * 2 if len(written) == 1 else written
     bounds = [-2 if low is None else low, 2 if high is None else high]
     return Values(numbers=[*bounds, *(extra for extra in extras if extra is not None)], planted=True)
 

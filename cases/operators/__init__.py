@@ -12,7 +12,7 @@ from cases.operators.circular_pad import CircularPad
 from cases.operators.elementwise import Elementwise, unary_signatures
 from cases.operators.prod import Prod
 from cases.operators.prod_dim import ProdDim
-from cases.products import Docs
+from cases.products import DOCS, Docs
 from oracles.formats import FORMATS
 from oracles.functions import EXP2, EXPM1, LOG1P
 
@@ -57,6 +57,7 @@ _RECORDS = (
         ],
         documents_format_error=True,
         documents_rank_0=("9.0", "9.1"),
+        deterministic_in=DOCS,
     ),
     Elementwise(
         name="exp2",
@@ -84,6 +85,7 @@ _RECORDS = (
         lines=_A3_AND_A2,
         ranks=range(3, 5),
         axes=2,
+        deterministic_in=DOCS,
         omits_same_rank=("9.0",),
     ),
     ProdDim(

@@ -12,6 +12,7 @@ import numpy as np
 
 from cases import boundaries
 from cases.call import Call, Shape, Signature
+from cases.deviations import Deviation
 from cases.dtypes import DTYPES, Array, convert
 from cases.layouts import DENSE, Layout, place, place_output
 from cases.levels import Level
@@ -50,6 +51,8 @@ class Operator(ABC):
     """Pages that support Atlas A2 but label their dtype lists for Atlas A3 alone."""
     ranks: range = range(9)
     by_default: bool = True
+    deterministic_in: tuple[Docs, ...] = ("8.5", "9.0", "9.1")
+    """The pages that say that it is deterministic by default."""
 
     def support(self, line: str, docs: Docs) -> Support:
         return _SUPPORT[self.lines[docs][list(LINES).index(line)]]
@@ -130,6 +133,26 @@ class Operator(ABC):
         for count in boundaries.small_sizes(size) + (boundaries.medium_sizes(size) if wide else []):
             shape = self.shape_of_size(count)
             yield shape, self.draw_attributes(shape, dtype, stream)
+
+    def long_shape(self, rank: int, axis: int, length: int, dtype: str) -> Shape:
+        """A shape in which one axis is long, and the next one round is not 1."""
+        return tuple(length if k == axis else 2 if k == (axis + 1) % rank else 1 for k in range(rank))
+
+    def edge_attributes(self, shape: Shape) -> list[Attributes]:
+        """Attributes on both sides of each limit that this shape sets."""
+        return [self.plain_attributes(shape)]
+
+    def hard_problems(self, pair: Pair, stream: Stream) -> Iterator[Problem]:
+        """Short inputs at the edges of the dtypes, for a pair that has no value checks of its own."""
+        return iter(())
+
+    def excuse_for_descriptor(self, call: Call, change: str, target: Target) -> Deviation | None:
+        """The deviation under which the vendor's source makes this change to a caller's aclTensor."""
+        return None
+
+    def telling(self, pair: Pair, count: int, stream: Stream) -> Array:
+        """Values that any sound algorithm gets right, and that still show a lost or misplaced element."""
+        return self.sample(pair, count, stream)
 
     def order_sensitive(self, pair: Pair, count: int, stream: Stream) -> Array:
         """Values on which a change of algorithm or order between two calls would show."""

@@ -24,6 +24,7 @@ from oracles.pad import axis_pads, circular_pad
 
 LISTED = ("float16", "bfloat16", "float32", "int8", "int32")
 _ROW_BYTES = 98176  # out's last dimension must take fewer
+_SHORT_PAD = 3
 _PLANE_BYTES = 96 * 1024  # the kernel changes algorithm near this
 
 
@@ -45,11 +46,11 @@ def _tiling_status(call: Call, target: Target) -> Collection[int]:
     """What the kernel's tiling code makes of a call that stage 1's own checks let through."""
     if not call.input.size or not call.output.size:
         return (SUCCESS,)
-    refused = call.input.shape[-1] >= width_limit(call.input.dtype) or any(
-        before and after and max(before, after) > _left_after_crop(size, before, after)
-        for size, before, after in _axes(call)
-    )
-    return (INNER_NULLPTR if refused else SUCCESS,)
+    too_large = [axis for axis in _axes(call) if max(axis[1:]) > _left_after_crop(*axis)]
+    if call.input.shape[-1] >= width_limit(call.input.dtype) or any(all(axis[1:]) for axis in too_large):
+        return (INNER_NULLPTR,)
+    # With 0 opposite, the source looks at the pad only after 9.1.
+    return (SUCCESS, INNER_NULLPTR) if too_large else (SUCCESS,)
 
 
 def _status_of_format(call: Call, target: Target) -> Collection[int]:
@@ -221,7 +222,7 @@ class CircularPad(Operator):
         for side in range(2 * self.axes):
             most = max(min(shape[-1 - side // 2] - 1, room if side < 2 else 40), 0)
             pad = choose.integer(
-                0, most if math.prod(shape) < 2**16 and choose.integer(0, 1) else min(most, 3)
+                0, most if math.prod(shape) < 2**16 and choose.integer(0, 1) else min(most, _SHORT_PAD)
             )
             room -= pad
             padding.append(pad)
@@ -262,6 +263,22 @@ class CircularPad(Operator):
         if wide:
             for (*leading, height, width), padding in _large_shapes(dtype):
                 yield (*leading, *inner, height, width), {"padding": (*padding, *rest[2:])}
+
+    def long_shape(self, rank: int, axis: int, length: int, dtype: str) -> Shape:
+        shape = super().long_shape(rank, axis, length, dtype)
+        if axis < rank - 1:
+            return shape
+        width = min(length, width_limit(dtype) - 2 * _SHORT_PAD - 3)
+        return (*shape[:-2], max(shape[-2], -(-length // width)), width)
+
+    def edge_attributes(self, shape: Shape) -> list[Attributes]:
+        none = (0,) * (2 * self.axes)
+        paddings = [none, (1,) * len(none)]
+        for axis, size in enumerate(shape[::-1][: self.axes]):
+            pairs = ((pad, other) for pad in (-1, 1, size - 1, size, size + 1) for other in (0, 1))
+            for pads in (each for pair in pairs for each in (pair, pair[::-1])):
+                paddings.append((*none[: 2 * axis], *pads, *none[2 * axis + 2 :]))
+        return [{"padding": padding} for padding in dict.fromkeys(paddings)]
 
     def edge_calls(self, signature: Signature) -> dict[str, Callable[[], Call]]:
         shape = (2, *[3] * (self.axes - 1), 4)

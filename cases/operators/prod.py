@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cases import deviations, factors
 from cases.call import INNER_NULLPTR, SUCCESS, Call, Shape, Signature
+from cases.deviations import Deviation
 from cases.dtypes import COMPLEX, DTYPES, FLOATS, INTEGERS, UNDEFINED, Array
 from cases.layouts import place_output
 from cases.levels import Level, by_level
@@ -128,6 +129,17 @@ class Prod(Operator):
             bool_in_float32=line not in ("950", None),
             bytes_in_float16=line in ("INF", "TRN"),
         )
+
+    def excuse_for_descriptor(self, call: Call, change: str, target: Target) -> Deviation | None:
+        known = (target.line, call.dtypes, change) == ("950", ("uint8", "bool"), "self: dtype int8")
+        return deviations.PROD_RELABELS_SELF if known else None
+
+    def hard_problems(self, pair: Pair, stream: Stream) -> Iterator[Problem]:
+        for values in factors.hard_cases(pair, stream):
+            yield Problem(values, self.plain_attributes(values.shape))
+
+    def telling(self, pair: Pair, count: int, stream: Stream) -> Array:
+        return factors.exact(pair, count, stream)
 
     def sample(self, pair: Pair, count: int, stream: Stream) -> Array:
         return factors.revealing(pair, count, stream)

@@ -17,7 +17,7 @@ from cases.operators.prod import SHARED_RULES, Prod
 from cases.randomness import Chooser
 from cases.rules import SILENT, Rule, always
 
-_FEW_ROWS = 24  # each output element is judged by itself, so calls with many are slow
+_FEW_ROWS = 24  # each distinct row is judged by itself, so calls with many are slow
 
 
 def _in_range(shape: Shape, dim: int) -> bool:
@@ -79,6 +79,10 @@ class ProdDim(Prod):
             [axis for axis, count in rows.items() if count <= max(_FEW_ROWS, min(rows.values()))]
         )
         return {"dim": axis - len(shape) * choose.integer(0, 1), "keepDim": choose.integer(0, 1) == 1}
+
+    def edge_attributes(self, shape: Shape) -> list[Attributes]:
+        dims = range(-len(shape) - 1, len(shape) + 1)
+        return [{"dim": dim, "keepDim": keep} for dim in dims for keep in (False, True)]
 
     def fit_attributes(self, shape: Shape, attributes: Attributes) -> Attributes:
         return attributes if _in_range(shape, attributes["dim"]) else attributes | {"dim": -1}

@@ -35,7 +35,7 @@ class Buffer:
 
 
 class Device:
-    def __init__(self, acl: Libraries, card: int, overflow: str | None) -> None:
+    def __init__(self, acl: Libraries, card: int, overflow: str | None, deterministic: bool) -> None:
         self._acl, self._card = acl, card
         status = acl.aclInit(None)
         self._finalizes = status != _REPEAT_INITIALIZE
@@ -52,7 +52,9 @@ class Device:
         self._do("aclrtSetDevice", card)
         self.soc = (acl.aclrtGetSocName() or b"").decode(errors="replace") or None
         setters = [name for name in ("aclrtSetSysParamOpt", "aclrtCtxSetSysParamOpt") if acl.has(name)]
-        self.deterministic = 0 in [getattr(acl, name)(_OPT_DETERMINISTIC, 1) for name in setters]
+        self.deterministic = deterministic and 0 in [
+            getattr(acl, name)(_OPT_DETERMINISTIC, 1) for name in setters
+        ]
         if overflow:
             # Only streams created afterwards follow it.
             self._do("aclrtSetDeviceSatMode", OVERFLOW_MODES[overflow])

@@ -15,6 +15,7 @@ from conformance.backends.cann_install import Installation, is_stub
 from conformance.backends.protocol import BackendError
 
 _INTS = POINTER(c_int64)
+DELETE_ARRAY = "_ZdaPv"  # C++'s delete[], which the caller owes to what aclGetViewShape returns
 # Name: (result, arguments). Without them ctypes would cut pointers to 32 bits.
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "aclInit": (c_int32, [c_char_p]),
@@ -40,6 +41,11 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
         c_void_p,
         [_INTS, c_uint64, c_int32, _INTS, c_int64, c_int32, _INTS, c_uint64, c_void_p],
     ),
+    "aclGetDataType": (c_int32, [c_void_p, POINTER(c_int32)]),
+    "aclGetViewOffset": (c_int32, [c_void_p, _INTS]),
+    "aclGetViewShape": (c_int32, [c_void_p, POINTER(_INTS), POINTER(c_uint64)]),
+    "aclGetViewStrides": (c_int32, [c_void_p, POINTER(_INTS), POINTER(c_uint64)]),
+    DELETE_ARRAY: (None, [c_void_p]),
     "aclCreateIntArray": (c_void_p, [_INTS, c_uint64]),
     "aclDestroyTensor": (c_int32, [c_void_p]),
     "aclDestroyIntArray": (c_int32, [c_void_p]),
@@ -74,11 +80,11 @@ class Libraries:
         self._loaded: dict[Path, ctypes.CDLL] = {}
         self._custom = installation.custom_libraries()
         self._operators = installation.operator_libraries
+        runtime, *more = installation.runtime_libraries
         self._base = [
-            self._load(path)
-            for path in (installation.runtime_libraries[0], installation.lib64 / "libnnopbase.so")
+            self._load(path, os.RTLD_GLOBAL)
+            for path in (runtime, installation.lib64 / "libnnopbase.so", *more)
         ]
-        self._base += [self._load(path) for path in installation.runtime_libraries[1:]]
         if not self._operators:
             raise BackendError(
                 f"{installation.lib64} has no libopapi_math.so or libopapi.so; "
@@ -93,12 +99,12 @@ class Libraries:
                 self._custom.remove(path)
                 self.passed_over.append(f"calls to a custom operator library that it passed over ({error})")
 
-    def _load(self, path: Path) -> ctypes.CDLL:
+    def _load(self, path: Path, scope: int = os.RTLD_LOCAL) -> ctypes.CDLL:
+        """A global operator library would capture a custom library's calls to its own functions."""
         if path not in self._loaded:
             if is_stub(path.resolve().parent):
                 raise BackendError(f"{path} is a link-time stub, not the real library")
             try:
-                scope = os.RTLD_LOCAL if path in self._custom else os.RTLD_GLOBAL
                 self._loaded[path] = ctypes.CDLL(str(path), scope | os.RTLD_LAZY)
             except OSError as error:
                 hint = "; is the Ascend driver installed?" if "libascend_hal" in str(error) else ""

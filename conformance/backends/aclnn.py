@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Sequence
-from contextlib import ExitStack
-from ctypes import byref, c_int64, c_uint64, c_void_p
+from ctypes import byref, c_uint64, c_void_p
 from typing import Any
 
 from cases.call import Call, Tensor
-from cases.dtypes import ACL_FORMATS, dtype_code
+from cases.dtypes import dtype_code
 from cases.products import docs_for_release, saturates_by_default
 from conformance.backends import cann_install
+from conformance.backends.acl_descriptors import Descriptors
 from conformance.backends.acl_device import OVERFLOW_MODES, Buffer, Device, DeviceError
 from conformance.backends.acl_libraries import EntryPoint, Libraries, file_of
 from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
@@ -31,8 +30,12 @@ def device_error(code: int, message: str) -> Outcome:
     return Outcome(run_status=code, message=message, fatal="crash", cause=f"device error {code}")
 
 
-def _ints(values: Sequence[int]) -> Any:
-    return (c_int64 * len(values))(*values)
+def _argument(name: str, kind: str, value: Any, buffers: dict[str, Buffer], descriptors: Descriptors) -> Any:
+    if isinstance(value, Tensor):
+        return descriptors.tensor(name, value, buffers[name].address)
+    if isinstance(value, tuple):
+        return descriptors.int_array(value)
+    return dtype_code(value) if kind == "dtype" else value
 
 
 class AclnnBackend(Backend):
@@ -47,7 +50,7 @@ class AclnnBackend(Backend):
         self._version = setup.options.get("cann") or self._installation.version
         self._acl = Libraries(self._installation)
         try:
-            self._device = Device(self._acl, int(card), overflow)
+            self._device = Device(self._acl, int(card), overflow, setup.deterministic)
         except DeviceError as error:
             raise BackendError(f"cannot open card {card}: {error}") from None
         self._entry_points: dict[str, EntryPoint | None] = {}
@@ -63,6 +66,7 @@ class AclnnBackend(Backend):
             "home": str(self._installation.home),
             "operator package": self._installation.operator_package_version or "unknown",
             "determinism": "on" if device.deterministic else "could not be set",
+            **cann_install.cache_switches(),
         }
         return Description(
             "aclnn",
@@ -102,9 +106,9 @@ class AclnnBackend(Backend):
             for name, value in (("workspaceSize", size), ("executor", executor))
         ]
         run_status, message = 0, ""
-        with ExitStack() as descriptors:
+        with Descriptors(self._acl) as descriptors:
             arguments = [
-                self._argument(kind, call.args[name], buffers.get(name), descriptors)
+                _argument(name, kind, call.args[name], buffers, descriptors)
                 for name, kind in call.signature.params
             ]
             status = entry.stage1(*arguments, *results)
@@ -122,38 +126,13 @@ class AclnnBackend(Backend):
                 )  # frees the executor
                 message = device.error_text() if run_status else ""
                 device.synchronize()
+            changes = tuple(descriptors.changes())
         if is_device_error(status or run_status):
             raise DeviceError(call.api, status or run_status, message)
         for name, tensor in call.tensors.items():
             device.download(buffers[name].address, tensor.storage)
         overruns = tuple(name for name, buffer in buffers.items() if device.overran(buffer))
-        return Outcome(status, run_status, message, overruns=overruns)
-
-    def _argument(self, kind: str, value: Any, buffer: Buffer | None, descriptors: ExitStack) -> Any:
-        acl = self._acl
-        if isinstance(value, Tensor) and buffer:
-            shape, storage = value.shape, value.storage_shape
-            code, format = dtype_code(value.dtype), ACL_FORMATS[value.format]
-            handle = acl.aclCreateTensor(
-                _ints(shape),
-                len(shape),
-                code,
-                _ints(value.strides),
-                value.offset,
-                format,
-                _ints(storage),
-                len(storage),
-                buffer.address,
-            )
-            descriptors.callback(acl.aclDestroyTensor, handle)
-        elif isinstance(value, tuple):
-            handle = acl.aclCreateIntArray(_ints(value), len(value))
-            descriptors.callback(acl.aclDestroyIntArray, handle)
-        else:
-            return dtype_code(value) if kind == "dtype" else value
-        if not handle:
-            raise BackendError(f"CANN could not create a descriptor for {value}: {self._device.error_text()}")
-        return handle
+        return Outcome(status, run_status, message, overruns=overruns, descriptors=changes)
 
     def _discard(self, executor: c_void_p) -> None:
         """Free an executor that stage 2 will never see. Before 8.5 only a repeatable one can be destroyed."""

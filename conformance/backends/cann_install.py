@@ -14,6 +14,9 @@ _HOMES_UNDER_A_PREFIX = ("", "cann", "latest", "ascend-toolkit/latest")
 _DRIVER = Path("/usr/local/Ascend/driver")
 _LINK_TIME_STUBS = {"devlib", "stub"}
 _CUSTOM_LIBRARY = "op_api/lib/libcust_opapi.so"
+_OWN_LIBRARIES = ("libascendcl.so", "libacl_rt.so", "libnnopbase.so", "libopapi.so", "libopapi_math.so")
+# Besides DISABLE_L2_CACHE, each of these can leave the executor cache empty or off.
+CACHE_SWITCHES = ("ACLNN_CACHE_LIMIT", "NPU_COLLECT_PATH", "ASCEND_DUMP_SCENE")
 
 
 def read_keys(path: Path) -> dict[str, str]:
@@ -81,15 +84,24 @@ class Installation:
 
     def environment(self, inherited: dict[str, str], cache: bool) -> dict[str, str]:
         """What set_env.sh would set, less link-time stubs and the folders of any other CANN."""
-        active = inherited.get("ASCEND_HOME_PATH")
-        other = Path(active).resolve() if active and Path(active).resolve() != self.home.resolve() else None
+        homes = [inherited.get(name) for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")]
+        homes += [
+            str(Path(folder).parent)
+            for folder in inherited.get("LD_LIBRARY_PATH", "").split(":")
+            if Path(folder).name == "lib64" and any(Path(folder, name).exists() for name in _OWN_LIBRARIES)
+        ]
+        ours_on_disk = _roots(self.home)
+        others = {root for home in filter(None, homes) for root in _roots(Path(home))} - ours_on_disk
+
+        def depth(folder: Path, roots: set[Path]) -> int:
+            """Of the innermost root that holds it, since one home can lie inside another."""
+            places = (folder.absolute(), folder.resolve())
+            inside = (root for root in roots if any(place.is_relative_to(root) for place in places))
+            return max((len(root.parts) for root in inside), default=0)
 
         def usable(variable: str) -> list[str]:
-            return [
-                folder
-                for folder in inherited.get(variable, "").split(":")
-                if folder and not (other and Path(folder).resolve().is_relative_to(other))
-            ]
+            folders = filter(None, inherited.get(variable, "").split(":"))
+            return [each for each in folders if depth(Path(each), others) <= depth(Path(each), ours_on_disk)]
 
         # torch_npu opens a card through CANN's own Python packages.
         packages = [self.home / "python/site-packages", self.home / "opp/built-in/op_impl/ai_core/tbe"]
@@ -111,13 +123,31 @@ class Installation:
             "ASCEND_LOG_DEVICE_FLUSH_TIMEOUT": "0",
             "DISABLE_L2_CACHE": "1",
         }
-        if other or not active or not inherited.get("ASCEND_OPP_PATH"):
+        if not homes[0] or not usable("ASCEND_OPP_PATH"):
             environment["ASCEND_OPP_PATH"] = str(self.home / "opp")
         if cache:
-            del environment["DISABLE_L2_CACHE"]
+            for name in ("DISABLE_L2_CACHE", *CACHE_SWITCHES):
+                environment.pop(name, None)
         if not environment["ASCEND_CUSTOM_OPP_PATH"]:
             del environment["ASCEND_CUSTOM_OPP_PATH"]
         return environment
+
+
+def _roots(home: Path) -> set[Path]:
+    """Where a home's files lie. Before 8.5, `latest` holds links into a release's folder beside it."""
+    real = home.resolve()
+    targets = (link.resolve() for link in real.glob("*") if link.is_symlink())
+    beside = (target.relative_to(real.parent) for target in targets if target.is_relative_to(real.parent))
+    return {home.absolute(), real, *(real.parent / path.parts[0] for path in beside if path.parts)}
+
+
+def cache_switches() -> dict[str, str]:
+    """Those that the user has set, for the run's record."""
+    return {
+        name: f"{os.environ[name]} (cleared for the cache checks)"
+        for name in CACHE_SWITCHES
+        if name in os.environ
+    }
 
 
 def is_stub(path: Path) -> bool:

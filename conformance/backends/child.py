@@ -11,8 +11,9 @@ import traceback
 from dataclasses import replace
 
 from cases.call import Call
+from conformance.backends.answers import checked
 from conformance.backends.channel import Channel
-from conformance.backends.protocol import Backend, BackendError, Outcome
+from conformance.backends.protocol import Backend, BackendError, Description, Outcome
 
 _PR_SET_PDEATHSIG = 1
 
@@ -24,15 +25,23 @@ def die_with_parent(parent: int) -> None:
         os._exit(1)
 
 
-def serve(socket: int, memory: int, parent: int) -> None:
+def _end_the_group_when_closed(lifeline: int) -> None:
+    """The kernel's signal reaches this process alone. A watcher ends whatever the backend has started."""
+    command = ["sh", "-c", "read _; kill -s KILL 0"]
+    os.posix_spawn("/bin/sh", command, {}, file_actions=[(os.POSIX_SPAWN_DUP2, lifeline, 0)])
+    os.close(lifeline)
+
+
+def serve(socket: int, memory: int, lifeline: int, parent: int) -> None:
     die_with_parent(parent)
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     os.set_inheritable(socket, False)
+    _end_the_group_when_closed(lifeline)
     channel = Channel(socket, memory)
     spec, setup = channel.receive()
     try:
         backend = spec.load()(setup)
-        description = backend.describe()
+        description = checked(backend.describe(), Description, "describe")
         source = {spec.location: inspect.getfile(type(backend))} if spec.is_plugin else {}
         channel.send(replace(description, symbols={**source, **description.symbols}))
     except BackendError as error:
@@ -45,11 +54,8 @@ def serve(socket: int, memory: int, parent: int) -> None:
 
 def _run(backend: Backend, call: Call) -> Outcome | BackendError:
     try:
-        outcome = backend.run(call)
+        return checked(backend.run(call), Outcome, "run")
     except BackendError as error:
         return BackendError(str(error))
     except Exception as error:
-        return Outcome(fatal="crash", cause=type(error).__name__, message=traceback.format_exc(-4))
-    if not isinstance(outcome, Outcome):
-        return BackendError(f"run() returned {type(outcome).__name__}, not a conformance.Outcome")
-    return outcome
+        return Outcome(fatal="crash", cause=type(error).__name__, message=traceback.format_exc())

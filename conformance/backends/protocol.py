@@ -28,6 +28,8 @@ class Setup:
     """The entry points that the run will call."""
     cache: bool = False
     """Whether to leave the library's executor cache on."""
+    deterministic: bool = True
+    """Whether to turn the library's determinism switch on."""
 
     def allow(self, *names: str) -> None:
         """Refuse options other than these, so that a typing mistake is not ignored."""
@@ -73,6 +75,8 @@ class Outcome:
     """A few words on a fatal outcome, the same for each call that dies the same way."""
     refused: bool = False
     """With `skipped`: the library refused the call, and the backend cannot learn its status."""
+    descriptors: tuple[str, ...] = ()
+    """How the library changed the caller's descriptors, such as "self: dtype int8"."""
 
 
 @dataclass(frozen=True)

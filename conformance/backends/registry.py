@@ -47,6 +47,11 @@ class BackendSpec:
     def has_executor_cache(self) -> bool:
         return self.name in _NEED_CANN
 
+    @property
+    def has_determinism_switch(self) -> bool:
+        """The other backends leave it alone, so all their determinism checks are of the default."""
+        return self.name == "aclnn"
+
     def environment(self, setup: Setup) -> dict[str, str]:
         """The child's environment. The loader reads its search path only when a process starts."""
         environment = dict(os.environ)

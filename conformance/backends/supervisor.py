@@ -10,7 +10,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from typing import Any
 
@@ -21,7 +20,7 @@ from conformance.backends.registry import BackendSpec
 
 _START_SECONDS = 180  # a first import of torch_npu, or opening a busy card, is slow
 _STOP_SECONDS = 10
-_LOG_BYTES = 2**20
+_LOG_BYTES = 2**13  # of what the child printed last
 _BOOTSTRAP = (
     "import sys; del sys.path[0]; import json; sys.path[:] = json.loads(sys.argv[1]);"
     "from conformance.backends.child import serve; serve(*map(int, sys.argv[2:]))"
@@ -46,7 +45,9 @@ class _Lost(Exception):
 
 class _Child:
     def __init__(self, environment: dict[str, str]) -> None:
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - lives as long as the child
+        self._log = b""
+        (self._output, printing), (lifeline, self._lifeline) = os.pipe(), os.pipe()
+        os.set_blocking(self._output, False)
         ours, theirs = socket.socketpair()
         memory = create_memory()
         path = json.dumps(_module_path(environment))
@@ -60,28 +61,48 @@ class _Child:
                     path,
                     str(theirs.fileno()),
                     str(memory),
+                    str(lifeline),
                     str(os.getpid()),
                 ],
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
-                pass_fds=(theirs.fileno(), memory),
+                stdout=printing,
+                stderr=printing,
+                pass_fds=(theirs.fileno(), memory, lifeline),
                 start_new_session=True,
             )
+        os.close(printing)
+        os.close(lifeline)
         self._channel = Channel(ours.detach(), memory)
         self._poll = select.poll()
         self._poll.register(self._channel.connection, select.POLLIN)
+        self._poll.register(self._output, select.POLLIN)
+
+    def _read_output(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._log = (self._log + os.read(self._output, 2**20))[-_LOG_BYTES:]
+
+    def _has_answered(self, seconds: float) -> bool:
+        ready = dict(self._poll.poll(seconds * 1000))
+        if ready.pop(self._output, None):
+            self._read_output()
+        return bool(ready)
+
+    def _has_ended(self) -> bool:
+        """Waits for the end. A child whose output nobody reads could never get there."""
+        deadline = time.monotonic() + _STOP_SECONDS
+        while self._process.poll() is None and time.monotonic() < deadline:
+            select.select([self._output], [], [], 0.002)
+            self._read_output()
+        return self._process.poll() is not None
 
     def ask(self, message: object, timeout: float) -> tuple[Any, list[Any]]:
         """The reply, and the message's arrays as the child left them."""
-        if os.fstat(self._log.fileno()).st_size > _LOG_BYTES:
-            self._log.truncate(0)
         deadline = time.monotonic() + timeout
         try:
             shared = self._channel.send(message)
             # In steps, because a process that the library started can hold the socket open after a crash.
-            while not self._poll.poll(min(timeout, 0.2) * 1000):
+            while not self._has_answered(min(timeout, 0.2)):
                 if self._process.poll() is not None:
                     raise EOFError
                 if time.monotonic() > deadline:
@@ -100,27 +121,27 @@ class _Child:
         return reply, shared
 
     def _ending(self) -> str:
-        try:
-            code = self._process.wait(_STOP_SECONDS)
-        except subprocess.TimeoutExpired:
+        if not self._has_ended():
             return "closed its channel"
+        code = self._process.returncode
         return f"exit({code})" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
 
     def _printed(self) -> str:
-        size = os.fstat(self._log.fileno()).st_size
-        return os.pread(self._log.fileno(), 600, max(size - 600, 0)).decode(errors="replace").strip()
+        self._read_output()
+        return self._log.decode(errors="replace").strip()
 
     def stop(self, politely: bool) -> None:
         if politely:
-            with contextlib.suppress(ConnectionError, subprocess.TimeoutExpired):
+            with contextlib.suppress(ConnectionError):
                 self._channel.send(None)
-                self._process.wait(_STOP_SECONDS)
+                self._has_ended()
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         with contextlib.suppress(subprocess.TimeoutExpired):  # a process stuck in a driver cannot be reaped
             self._process.wait(_STOP_SECONDS)
         self._channel.close()
-        self._log.close()
+        os.close(self._output)
+        os.close(self._lifeline)
 
 
 class Supervisor:

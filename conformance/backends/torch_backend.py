@@ -139,7 +139,8 @@ class TorchNpuBackend(TorchBackend):
             saturating=not self._npu.npu.utils.is_support_inf_nan(),
             cards=self.torch.npu.device_count(),
             symbols={api: file for api, file in self._symbols.items() if "CircularPad" not in api},
-            versions={"torch": str(self.torch.__version__), "torch_npu": str(self._npu.__version__)},
+            versions={"torch": str(self.torch.__version__), "torch_npu": str(self._npu.__version__)}
+            | cann_install.cache_switches(),
             cannot_express=(NPU_PAD, *LIMITS, *self._passed_over),
         )
 

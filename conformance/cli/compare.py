@@ -10,7 +10,7 @@ from reports import terminal
 from reports.comparison import DEFAULT_MARGIN, compare
 from reports.comparison_page import comparison_page
 from reports.folder import unused_folder
-from reports.run import load_run
+from reports.loading import load_run
 
 
 def run(old: str, new: str, margin: str | None, out: str | None) -> int:

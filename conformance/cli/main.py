@@ -6,16 +6,14 @@ import argparse
 import atexit
 import gc
 import importlib
-import io
-import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from cases.errors import UsageError
+from cases.errors import UsageError, full_width_hint
 from conformance import interrupts
 from conformance.backends.protocol import BackendError
+from conformance.cli import streams
 from conformance.cli.flags import COMMANDS, FLAGS
 from conformance.version import VERSION
 from reports.text import printable
@@ -91,11 +89,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # A CI system's cancel button should leave the same readable folder as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupts.treat_signals_as_interrupts()
     atexit.register(gc.freeze)  # collecting pandas and matplotlib at exit takes half a second
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a library's characters
+    streams.protect()
     try:
         written = vars(build_parser().parse_args(arguments))
         command = written.pop("command")
@@ -108,11 +104,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return code
     except (UsageError, BackendError) as error:
-        print(f"aclnn-conform: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
+        text = " ".join(str(error).splitlines())
+        # Of an argument that the message quotes. A path is often right as it is, and is not quoted.
+        typed = (
+            each for each in arguments or sys.argv[1:] if repr(each) in text or f"arguments: {each}" in text
+        )
+        print(f"aclnn-conform: {printable(text)}{full_width_hint(' '.join(typed))}", file=sys.stderr)
         return 2
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
     except OSError as error:
         print(f"aclnn-conform: {printable(str(error))}", file=sys.stderr)
         return 2

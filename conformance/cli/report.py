@@ -9,8 +9,7 @@ from reports import html, markdown, run_page, terminal
 from reports.comparison_page import overview_page
 from reports.document import Page, Text
 from reports.folder import RunFolder, unused_folder, write_atomically, write_reports
-from reports.run import load_run
-from reports.verdict import not_covered
+from reports.loading import load_run
 
 
 def save_page(page: Page, folder: Path) -> None:
@@ -28,11 +27,6 @@ def run(runs: list[str], out: str | None) -> int:
         save_page(page, folder)
         return 0
     (only,) = loaded
-    if not only.info.finished:  # a killed run had no time to say so
-        only.info.why = [
-            f"the run did not finish: {len(only.records)} of {only.info.planned} checks have a result"
-        ]
-        only.info.not_covered = not_covered(only)
     if out:
         only.path = unused_folder(Path(out), "report")
         write_reports(only, only.path)

@@ -33,9 +33,9 @@ def run(command: Command, written: dict[str, Any]) -> int:
         terminal,
     )
 
-    terminal.show(run_page.summary(finished))
     if written.get("corpus"):
         _add_to_corpus(finished, Path(written["corpus"]))
+    terminal.show(run_page.summary(finished))
     return finished.exit_code
 
 

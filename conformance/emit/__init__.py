@@ -9,8 +9,10 @@ import jinja2
 import numpy as np
 
 from cases.call import Call, Tensor
+from cases.deviations import PROD_RELABELS_SELF
 from cases.dtypes import ACL_FORMATS, DTYPES, Array, dtype_code, raw
 from cases.errors import UsageError
+from conformance.backends.cann_install import CACHE_SWITCHES
 from conformance.backends.torch_forms import form_of, obstacle
 from reports.records import Finding
 
@@ -83,7 +85,11 @@ def program(finding: Finding, language: str) -> str:
     }
     signatures = dict.fromkeys(call.signature for call in calls)
     return environment.get_template(f"{language}.j2").render(
-        finding=finding, calls=calls, signatures=signatures
+        finding=finding,
+        calls=calls,
+        signatures=signatures,
+        cache_switches=("DISABLE_L2_CACHE", *CACHE_SWITCHES),
+        descriptor_causes=("descriptor-changed", PROD_RELABELS_SELF.id),
     )
 
 

@@ -15,10 +15,12 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from cases.call import Call
 from cases.dtypes import FLOATS
 from conformance.fuzz.strategies import CallSource, Drawn
 from conformance.judging.judgement import Judgement
 from conformance.trial import Trial
+from reports.records import Work
 
 _BATCH = 200  # Hypothesis spends the second half of each batch on climbing
 _FEWEST_CALLS = 5
@@ -31,7 +33,10 @@ class _Stop(BaseException):
 
 @dataclass
 class Clock:
-    """Shares one worker's time between its rounds: what shrinking takes from one, the next ones give up."""
+    """Shares one worker's time between its rounds.
+
+    What shrinking takes from one round the next ones give up, but each keeps half of its share for searching.
+    """
 
     seconds_per_round: float
     _deadline: float | None = None
@@ -51,15 +56,24 @@ def _keep_hypothesis_out_of_the_working_folder() -> None:
 def search(source: CallSource, trial: Trial, calls: float = math.inf, clock: Clock | None = None) -> None:
     """One round, until it has made `calls` calls or its time is up."""
     _keep_hypothesis_out_of_the_working_folder()
-    deadline = clock.next_deadline() if clock else math.inf
+    started, deadline = time.monotonic(), clock.next_deadline() if clock else math.inf
+    share = clock.seconds_per_round if clock else math.inf
+    trial.work.update({pair[0]: Work() for pair in source.pairs})  # so that a dtype with no call is listed
     made = deaths = 0
     largest = 0.0
 
+    def searched() -> float:
+        return time.monotonic() - started - trial.seconds_investigating
+
     def example(data: st.DataObject) -> None:
-        nonlocal made, deaths, largest
         # Drawn first: Hypothesis takes an example that draws less than before for a flaky one.
-        call = source.draw(Drawn(data))
-        if made >= calls or (made >= _FEWEST_CALLS and time.monotonic() > deadline):
+        hypothesis.target(math.log1p(attempt(source.draw(Drawn(data)))))
+
+    def attempt(call: Call) -> float:
+        nonlocal made, deaths, largest
+        if made >= calls or (
+            made >= _FEWEST_CALLS and time.monotonic() > deadline and searched() > share / 2
+        ):
             raise _Stop
         try:
             judgement = trial.send(call)
@@ -71,7 +85,7 @@ def search(source: CallSource, trial: Trial, calls: float = math.inf, clock: Clo
             raise _Stop
         error_size = _note_peak(source, judgement)
         largest = max(largest, error_size)
-        hypothesis.target(math.log1p(error_size))
+        return error_size
 
     settings = hypothesis.settings(
         max_examples=int(min(calls, _BATCH)),
@@ -83,6 +97,9 @@ def search(source: CallSource, trial: Trial, calls: float = math.inf, clock: Clo
         verbosity=hypothesis.Verbosity.quiet,
     )
     try:
+        # Hypothesis climbs toward one dtype, so first every dtype gets its turn.
+        while clock and searched() < share / 3:
+            attempt(source.draw(trial.stream, next(source.turns)))
         while True:
             hypothesis.seed(trial.stream.integer(0, 2**62))(settings(hypothesis.given(st.data())(example)))()
     except _Stop as stop:

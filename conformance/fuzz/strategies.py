@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ from cases.dtypes import FLOATS, Array
 from cases.numbers import Span
 from cases.operators import OPERATOR_OF
 from cases.operators.base import Pair, Problem
-from cases.randomness import Stream
+from cases.randomness import Chooser, Stream
 from oracles.formats import FORMATS
 
 T = TypeVar("T")
@@ -45,13 +46,17 @@ class CallSource:
     peaks: dict[str, tuple[float, Array]] = field(default_factory=dict)
     """For each dtype, the largest error so far and its input."""
 
-    def draw(self, choose: Drawn) -> Call:
+    @functools.cached_property
+    def turns(self) -> Iterator[str]:
+        """The input dtypes, round and round."""
+        return itertools.cycle(dict.fromkeys(pair[0] for pair in self.pairs))
+
+    def draw(self, choose: Chooser, dtype: str | None = None) -> Call:
         operator = OPERATOR_OF[self.signature.api]
+        pairs = [pair for pair in self.pairs if dtype in (None, pair[0])]
         # A dtype into itself has a kernel of its own, and float32 has the most to hide.
-        own = [pair for pair in self.pairs if pair[0] == pair[1]]
-        pair = choose.pick(
-            [pair for pair in own if pair[0] == "float32"] * len(self.pairs) + own * 3 + list(self.pairs)
-        )
+        own = [pair for pair in pairs if pair[0] == pair[1]]
+        pair = choose.pick([pair for pair in own if pair[0] == "float32"] * len(pairs) + own * 3 + pairs)
         stream = Stream(choose.integer(0, 2**32))
         mistakes = 0 if self.span else choose.pick((0, 0, 0, 0, 0, 1, 1, 2))
         shape = compose.draw_shape(operator, choose, 48) if mistakes else self._shape(choose, stream)
@@ -64,7 +69,7 @@ class CallSource:
             call = compose.spoil(operator, call, choose)
         return call
 
-    def _shape(self, choose: Drawn, stream: Stream) -> Shape:
+    def _shape(self, choose: Chooser, stream: Stream) -> Shape:
         operator = OPERATOR_OF[self.signature.api]
         size = choose.pick(
             ("small", "small", "medium", "medium", "large", "large", "large", "small", "medium", "empty")
@@ -78,7 +83,7 @@ class CallSource:
             return choose.pick(operator.empty_shapes())
         return compose.draw_shape(operator, choose, 300 if size == "small" else 2**14)
 
-    def _values(self, pair: Pair, count: int, choose: Drawn, stream: Stream) -> Array:
+    def _values(self, pair: Pair, count: int, choose: Chooser, stream: Stream) -> Array:
         dtype = pair[0]
         values = OPERATOR_OF[self.signature.api].draw_values(pair, count, choose, stream, self.span)
         # Drawn whether or not there is a peak yet: the same choices must always lead to the same draws.

@@ -23,6 +23,7 @@ def judge(judgement: Judgement, truth: Copied, tally: Tally | None) -> None:
         return
     if not truth.binding:
         judgement.undefined, judgement.note = True, "nothing defines the values of this call"
+        judgement.judged = False
         return
     index = int(wrong.argmax())
     place = [int(k) for k in np.unravel_index(index, judgement.call.output.shape)]

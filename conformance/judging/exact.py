@@ -11,7 +11,7 @@ from cases.dtypes import Array, hex_bits
 from conformance.judging.judgement import decimal
 from oracles.formats import Real
 from oracles.functions import Function
-from oracles.grading import Yardstick
+from oracles.grading import Yardstick, outward
 from oracles.vendor import TOLERANCES
 from reports.accuracy import LARGEST_ERROR, Sample
 
@@ -29,7 +29,7 @@ class Exact:
 
     @property
     def ulp(self) -> float:
-        return min(abs(float(self.yardstick.exact_error(self.got[()], self.true))), LARGEST_ERROR)
+        return min(abs(outward(self.yardstick.exact_error(self.got[()], self.true))), LARGEST_ERROR)
 
     @property
     def expected(self) -> str:

@@ -14,7 +14,7 @@ from conformance.backends.protocol import Observation, Outcome
 from conformance.judging import copied, mapped, memory, multiplied
 from conformance.judging.judgement import Fault, Judgement
 from conformance.judging.tally import Tally
-from reports.verdict import NOT_ON_THIS_LINE
+from reports.coverage import NOT_ON_THIS_LINE
 
 _MESSAGE_LIMIT = 600
 
@@ -59,6 +59,7 @@ class Judge:
                     outcome.cause or outcome.fatal,
                     "a status",
                     f"{outcome.cause}{_said(outcome)}",
+                    detail=outcome.message,
                 )
             )
         elif outcome.skipped:
@@ -73,6 +74,7 @@ class Judge:
             self._judge_status(judgement)
             if not outcome.run_status:
                 memory.judge(judgement)
+            memory.judge_descriptors(judgement, self.target)
         return judgement
 
     def _judge_status(self, judgement: Judgement) -> None:
@@ -113,7 +115,14 @@ class Judge:
         if judgement.status_verdict == "fail" or not call.output.size:
             return
         truth = OPERATOR_OF[call.api].truth(call, self.target)
-        if isinstance(truth, Mapped):
+        judgement.judged = truth is not None
+        if truth is None:
+            judgement.note = f"the suite has no reference for {' to '.join(call.dtypes)}"
+            if judgement.promised:
+                judgement.status_verdict = "skipped"
+            else:
+                judgement.undefined = True
+        elif isinstance(truth, Mapped):
             mapped.judge(
                 judgement, truth, mapped.yardstick_for(call, truth, self.target, self.profile), tally
             )
@@ -124,5 +133,8 @@ class Judge:
 
 
 def _said(outcome: Outcome) -> str:
-    text = " ".join(outcome.message.split())[:_MESSAGE_LIMIT].encode(errors="replace").decode()
+    """A library's first words name the cause, and so do a traceback's last."""
+    text = " ".join(outcome.message.split())
+    if len(text) > _MESSAGE_LIMIT:
+        text = f"{text[: _MESSAGE_LIMIT // 2]} ... {text[-_MESSAGE_LIMIT // 2 :]}"
     return f" ({text})" if text else ""

@@ -10,7 +10,6 @@ import numpy as np
 
 from cases.call import Call
 from cases.dtypes import Array, hex_bits, raw
-from cases.layouts import prefill
 from cases.rules import Expectation
 from cases.waivers import FailureKind
 from conformance.backends.protocol import Observation
@@ -33,6 +32,8 @@ class Fault:
     """Of the inputs that have it; the worst one's comes first."""
     spot: Spot | None = None
     remark: str = ""
+    detail: str = ""
+    """All that the backend said, where `actual` has room for only a part."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:
@@ -56,8 +57,10 @@ class Judgement:
     """The deviations, as the faults that --strict makes of them."""
     note: str = ""
     undefined: bool = False
-    """Mathematics gives the call no single value."""
+    """Mathematics gives some output no single value; `note` says why."""
     executed: bool = False
+    judged: bool = False
+    """At least one output element was held to a reference."""
     errors: Array | None = None
     """An elementwise call's absolute ULP errors: Inf for a deviation, NaN where there is none."""
     baseline: Judgement | None = None
@@ -69,6 +72,11 @@ class Judgement:
         if self.faults:
             return "fail"
         return "deviation" if self.deviations else "unspecified" if self.undefined else self.status_verdict
+
+    @property
+    def promised(self) -> bool:
+        """The page promises that the call computes something."""
+        return self.expectation.valid and self.call.output.size > 0
 
     def result(self) -> Array:
         """The output's elements as the call left them, flat."""
@@ -88,7 +96,7 @@ class Judgement:
         """Report the wrong elements that still hold their prefill, and return the other wrong ones."""
         if self.call.signature.in_place or not wrong.any():
             return wrong
-        unwritten = wrong & (raw(got) == raw(prefill(self.call.output.dtype)))
+        unwritten = wrong & (raw(got) == raw(self.call.output.view()).reshape(-1))
         if count := int(np.count_nonzero(unwritten)):
             index = int(unwritten.argmax())
             actual = (

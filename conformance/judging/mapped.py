@@ -19,6 +19,7 @@ from conformance.judging.judgement import Fault, Judgement, show
 from conformance.judging.tally import Tally, band_indices
 from oracles.formats import FORMATS
 from oracles.grading import Grade, Grades, Yardstick, grade, widen
+from oracles.rounding_bias import rounding_bias
 from oracles.vendor import MISS_SHARE, vendor_errors
 from reports.accuracy import BANDS
 from reports.records import Spot
@@ -43,30 +44,43 @@ def judge(judgement: Judgement, truth: Mapped, yardstick: Yardstick, tally: Tall
     got = result.real if result.dtype.kind == "c" else result
     errors, grades = np.empty(x.size), np.empty(x.size, np.uint8)
     missed = np.zeros(x.size if math.isinf(yardstick.limit) else 0, np.bool_)
+    distinct = 0
     for start in range(0, x.size, _BLOCK):
         block = slice(start, start + _BLOCK)
         before = slice(start - _BLOCK, start)
         if start and not tally and all(_same(each[before], each[block]) for each in (x, result)):
             errors[block], grades[block], missed[block] = errors[before], grades[before], missed[before]
             continue
-        part = grade(truth.function, x[block], got[block], yardstick)
+        part, distinct = grade(truth.function, x[block], got[block], yardstick), start + _BLOCK
         if missed.size:
             missed[block] = _apply_vendor_tolerance(part, yardstick)
         if result.dtype.kind == "c":
             part.grade[(result[block].imag != 0) & ~(np.isnan(got[block]) & np.isnan(result[block].imag))] = (
                 Grade.SPECIAL
             )
-        errors[block], grades[block] = np.abs(part.error), part.grade
+        errors[block], grades[block] = part.error, part.grade
         if tally:
             tally.add_grades(part, yardstick, truth.function, x[block], got[block])
     if np.count_nonzero(missed) > MISS_SHARE * missed.size:
         grades[missed] = Grade.INACCURATE
     if tally:
         truth.function.audit(widen(x[:: max(x.size // 3, 1)], yardstick.screen_type))
-    judgement.errors = errors
+    bias = rounding_bias(x[:distinct], got[:distinct], errors[:distinct]) if not missed.size else None
+    judgement.errors = np.abs(errors, out=errors)
     if grades.any():
         _report(judgement, truth, yardstick, errors, grades)
         errors[(grades == Grade.FLUSHED) | (grades == Grade.RANGE)] = np.inf
+    if bias and not judgement.faults:
+        index = int(bias.misrounded[0])
+        element = Exact.of(truth.function, x, got, index, yardstick)
+        expected = f"rounding to nearest: {truth.function.name}({show(element.x)}) = {element.expected}"
+        actual = f"{show(element.got)}, and all other inexact results are rounded {bias.direction} too"
+        spot = judgement.spot(
+            index, convert(yardstick.coarser.round(element.true), judgement.call.output.dtype)
+        )
+        judgement.deviate(
+            Fault("value", deviations.ONE_SIDED.id, expected, actual, bias.misrounded.size, spot=spot)
+        )
 
 
 def _same(first: Array, second: Array) -> bool:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+from dataclasses import replace
 
 import numpy as np
 
 from cases.call import Tensor
 from cases.dtypes import Array, hex_bits, raw
+from cases.operators import OPERATOR_OF
+from cases.products import Target
 from conformance.judging.judgement import Fault, Judgement
 from reports.records import Spot
 
@@ -50,6 +53,17 @@ def judge(judgement: Judgement) -> None:
         judgement.faults.append(
             Fault("memory", cause, f"nothing written past the end of {name}", "a write beyond its allocation")
         )
+
+
+def judge_descriptors(judgement: Judgement, target: Target) -> None:
+    """A caller goes on using its aclTensor, so a changed one spoils the next call."""
+    call = judgement.call
+    for change in judgement.observation.outcome.descriptors:
+        fault = Fault("memory", "descriptor-changed", "the caller's descriptors unchanged", change)
+        if deviation := OPERATOR_OF[call.api].excuse_for_descriptor(call, change, target):
+            judgement.deviate(replace(fault, cause=deviation.id))
+        else:
+            judgement.faults.append(fault)
 
 
 def _with_view_restored(tensor: Tensor, after: Array) -> Array:

@@ -22,9 +22,7 @@ def judge(
     judgement: Judgement, truth: Multiplied, target: Target, profile: Profile, tally: Tally | None
 ) -> None:
     got, dtype = judgement.result(), judgement.call.output.dtype
-    rulings = [
-        rule_on(row, got[index, ...], dtype, truth, target, profile) for index, row in enumerate(truth.rows)
-    ]
+    rulings = _rulings(truth, got, dtype, target, profile)
     length = truth.rows.shape[1]
     if tally:
         for index, ruling in enumerate(rulings):
@@ -60,10 +58,23 @@ def judge(
     for deviation in dict.fromkeys(verdict for verdict in verdicts if isinstance(verdict, Deviation)):
         judgement.deviate(fault(deviation.id, np.array([verdict == deviation for verdict in verdicts])))
     if "undefined" in verdicts:
+        judgement.judged = any(verdict != "undefined" for verdict in verdicts)
         judgement.undefined, judgement.note = (
             True,
             "the order of multiplication, or an undefined cast, decides the product",
         )
+
+
+def _rulings(truth: Multiplied, got: Array, dtype: str, target: Target, profile: Profile) -> list[Ruling]:
+    """A ruling is slow, so equal rows with equal results share one."""
+    known: dict[tuple[bytes, bytes], Ruling] = {}
+    rulings = []
+    for index, row in enumerate(truth.rows):
+        key = row.tobytes() if got.size > 1 else b"", got[index, ...].tobytes()
+        if key not in known:
+            known[key] = rule_on(row, got[index, ...], dtype, truth, target, profile)
+        rulings.append(known[key])
+    return rulings
 
 
 def _record(tally: Tally, ruling: Ruling, got: Array, dtype: str, length: int) -> None:
@@ -88,7 +99,7 @@ def _record(tally: Tally, ruling: Ruling, got: Array, dtype: str, length: int) -
             band.special, band.special_example = 1, sample
     else:
         size, fmt = abs(ruling.ulp), FORMATS[DTYPES[dtype].component]
-        vendor = vendor_errors_of(got, ruling.right, fmt)
+        vendor = vendor_errors_of(got, ruling.right, fmt, length)
         band.scored = band.sampled = 1
         band.max_ulp, band.sum_ulp, band.sum_signed, band.worst = size, size, ruling.ulp, sample
         band.rounded, band.histogram, band.vendor_format = (

@@ -142,14 +142,19 @@ class _FloatRule:
         if isinstance(true, float) and not math.isfinite(true):
             ruling = replace(ruling, verdict="right" if repr(got) == repr(true) else "wrong")
         else:
-            ruling = self._rule_finite(product, got, ruling)
+            unrounded = replace(self, truth=replace(self.truth, rounded_to=self.dtype))
+            finite = unrounded._rule_finite(product, got, ruling, factors.size)
+            if finite.verdict == "wrong" and self.rounded_to != self.out:
+                early = self._rule_finite(product, got, ruling, factors.size).verdict
+                finite = replace(finite, verdict=deviations.PROD_ROUNDED_EARLY if early == "right" else early)
+            ruling = finite
         has_subnormal = ((factors != 0) & (np.abs(factors) < self.rounded_to.smallest_normal)).any()
         tiny = abs(true) - product.tolerance < self.rounded_to.smallest_normal
         if ruling.verdict == "wrong" and got == 0 and (has_subnormal or product.may_underflow or tiny):
             return replace(ruling, verdict=deviations.FLUSHED, ulp=None)
         return ruling
 
-    def _rule_finite(self, product: FloatProduct, got: complex, ruling: Ruling) -> Ruling:
+    def _rule_finite(self, product: FloatProduct, got: complex, ruling: Ruling, length: int) -> Ruling:
         true, fmt = product.value, self.rounded_to
         with mpmath.workprec(300):
             tolerance = product.tolerance
@@ -163,8 +168,10 @@ class _FloatRule:
             if finite:
                 error = max(min(fmt.error(got, true), LARGEST_ERROR), -LARGEST_ERROR)
                 ruling = replace(ruling, ulp=error)
-                if abs(mpmath.mpmathify(got) - true) <= tolerance or (
-                    self.profile.vendor and self._vendor_accepts(ruling)
+                if (
+                    self._vendor_accepts(ruling, length)
+                    if self.profile.vendor and np.isfinite(ruling.right)
+                    else abs(mpmath.mpmathify(got) - true) <= tolerance
                 ):
                     wrong_zero = (
                         isinstance(got, float)
@@ -185,12 +192,12 @@ class _FloatRule:
                     return replace(ruling, verdict=deviations.COMPUTE_RANGE, ulp=None)
         return ruling
 
-    def _vendor_accepts(self, ruling: Ruling) -> bool:
-        errors = vendor_errors_of(self.got, ruling.right, self.rounded_to)
-        return bool(np.isfinite(ruling.right)) and not (errors.missed.any() or errors.over_cap.any())
+    def _vendor_accepts(self, ruling: Ruling, length: int) -> bool:
+        errors = vendor_errors_of(self.got, ruling.right, self.rounded_to, length)
+        return not (errors.missed.any() or errors.over_cap.any())
 
 
-def vendor_errors_of(got: Array, right: Array, fmt: Format) -> VendorErrors:
+def vendor_errors_of(got: Array, right: Array, fmt: Format, terms: int) -> VendorErrors:
     """A complex result counts as its two parts."""
     got, right = (widen(np.atleast_1d(value).view(value.real.dtype), np.float64) for value in (got, right))
-    return vendor_errors(got, right, fmt)
+    return vendor_errors(got, right, fmt, terms)

@@ -11,7 +11,7 @@ import numpy as np
 from cases.dtypes import Array
 from conformance.judging.exact import Exact
 from oracles.functions import Function
-from oracles.grading import Grade, Grades, Yardstick, widen
+from oracles.grading import Grade, Grades, Yardstick, settle_ties, widen
 from oracles.vendor import vendor_errors
 from reports.accuracy import (
     BAND_EDGES,
@@ -37,8 +37,15 @@ def histogram(sizes: Array) -> list[int]:
     return [more - fewer for more, fewer in itertools.pairwise(above)]
 
 
+def _flushed(grades: Grades) -> Array:
+    """Zeros in place of a subnormal that lie inside the limit. They pass, but are no measure of accuracy."""
+    return np.asarray((grades.got == 0) & (np.abs(grades.error) > 0.5) & ~grades.failed)
+
+
 class Tally:
-    def __init__(self) -> None:
+    def __init__(self, ties_to_settle: int = 2) -> None:
+        """mpmath decides that many near ties in each band of a block. The others are counted apart."""
+        self._ties_to_settle = ties_to_settle
         self._parts: dict[str, list[Band]] = defaultdict(list)
         self._screened_worst: dict[str, float] = {}
         self.curve: dict[int, float] = {}
@@ -74,7 +81,7 @@ class Tally:
                 self._add_band(
                     BANDS[index], grades.subset(inside), yardstick, function, x[inside], got[inside]
                 )
-        plotted = ~np.isnan(grades.error) & (magnitudes > 0) & (magnitudes < np.inf)
+        plotted = ~np.isnan(grades.error) & (magnitudes > 0) & (magnitudes < np.inf) & ~_flushed(grades)
         if plotted.any():
             powers = np.frexp(magnitudes[plotted])[1] - 1
             largest = np.full(powers.max() - powers.min() + 1, -1.0)
@@ -87,7 +94,9 @@ class Tally:
     def _add_band(
         self, name: str, grades: Grades, yardstick: Yardstick, function: Function, x: Array, got: Array
     ) -> None:
-        scored = np.flatnonzero(~np.isnan(grades.error))
+        near_ties = settle_ties(function, grades, yardstick, self._ties_to_settle)
+        flushed_inside = _flushed(grades)
+        scored = np.flatnonzero(~np.isnan(grades.error) & ~flushed_inside)
         part = grades if scored.size == x.size else grades.subset(scored)
         errors = np.clip(part.error, -LARGEST_ERROR, LARGEST_ERROR)
         sizes = np.abs(errors)
@@ -95,17 +104,18 @@ class Tally:
         vendor = vendor_errors(part.got, part.true, yardstick.coarser)
         relative = np.minimum(vendor.relative, LARGEST_ERROR)
         counts = histogram(sizes)
-        matching_specials = by_grade[Grade.OK] - int(np.count_nonzero(part.grade == Grade.OK))
+        matching_specials = int(np.count_nonzero((grades.grade == Grade.OK) & np.isnan(grades.error)))
         band = Band(
             band=name,
             count=x.size,
             scored=scored.size,
             sum_ulp=float(sizes.sum()),
             sum_signed=float(errors.sum()),
-            rounded=counts[0] + matching_specials,
+            rounded=counts[0] + matching_specials - near_ties,
+            near_ties=near_ties,
             failed=by_grade[Grade.INACCURATE] + by_grade[Grade.SPECIAL],
             special=by_grade[Grade.SPECIAL],
-            flushed=by_grade[Grade.FLUSHED],
+            flushed=by_grade[Grade.FLUSHED] + int(np.count_nonzero(flushed_inside)),
             limit=yardstick.limit if math.isfinite(yardstick.limit) else None,
             sampled=x.size,
             histogram=counts,

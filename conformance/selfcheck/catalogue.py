@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from conformance.backends.protocol import BackendError, Setup
-from conformance.selfcheck import legal, numeric_faults, operator_faults, path_faults, structural_faults
+from conformance.selfcheck import (
+    legal,
+    numeric_faults,
+    operator_faults,
+    path_faults,
+    structural_faults,
+    tiling_faults,
+)
 from conformance.selfcheck.specimen import Altered
 
 SPECIMENS = {
@@ -13,6 +20,7 @@ SPECIMENS = {
         *structural_faults.FAULTS,
         *operator_faults.FAULTS,
         *path_faults.FAULTS,
+        *tiling_faults.FAULTS,
         *legal.LEGAL,
     )
 }

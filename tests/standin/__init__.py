@@ -47,6 +47,8 @@ FAULTS = {
     "workspace_overrun": "writes 256 bytes past the workspace, silently",
     "needs_zero_workspace": "wrong results unless the workspace was zero",
     "stale_cache": "a cache hit keeps the first call's addresses",
+    "flattens_descriptor": "stage 1 leaves the caller's descriptor of self with one axis",
+    "needs_determinism_switch": "with the determinism switch off, every fifth result moves by 3 ULP",
 }
 
 _CORE = ["kernels", "arrays", "process", "device", "executor", "validation", "descriptors", "faults"]
@@ -75,7 +77,7 @@ def build(build_dir: Path) -> Path:
 
     core = _link(built / "libruntime.so", *(built / f"{name}.o" for name in _CORE))
     old, new = built / "8.1", built / "8.5"
-    _link(old / "libascendcl.so", built / "acl_rt.o", core, hide="aclsysGetVersionStr")
+    _link(old / "libascendcl.so", built / "acl_rt.o", core, hide="aclsysGetVersionStr; aclrtSetSysParamOpt")
     base = _link(old / "libnnopbase.so", built / "nnopbase.o", core, hide="aclDestroyAclOpExecutor")
     _link(old / "libopapi.so", built / "opapi.o", base, core)
 

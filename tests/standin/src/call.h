@@ -80,6 +80,8 @@ enum class Fault {
     WorkspaceOverrun,
     NeedsZeroWorkspace,
     StaleCache,
+    FlattensDescriptor,
+    NeedsDeterminismSwitch,
 };
 
 struct Call : Request {

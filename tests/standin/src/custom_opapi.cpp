@@ -16,4 +16,15 @@ Status aclnnExpm1(void *workspace, uint64_t size, void *executor, void *stream) 
     return stage2("custom:aclnnExpm1", workspace, size, executor, stream);
 }
 
+#ifdef WITH_IN_PLACE
+// These calls go through the loader, which must not send them to the built-in library.
+Status aclnnInplaceExpm1GetWorkspaceSize(void *self, uint64_t *size, void **executor) {
+    return aclnnExpm1GetWorkspaceSize(self, self, size, executor);
+}
+
+Status aclnnInplaceExpm1(void *workspace, uint64_t size, void *executor, void *stream) {
+    return aclnnExpm1(workspace, size, executor, stream);
+}
+#endif
+
 }  // extern "C"

@@ -49,6 +49,7 @@ void relabel_descriptor(const Call &call) {
     if (call.is_prod() && call.line == Line::Ascend950 && self.dtype == U8 && call.dtype == BOOL &&
         self.size() > 0 && self.is_contiguous() && self.storage == self.shape)
         self.dtype = I8;
+    if (call.fault == Fault::FlattensDescriptor) self.shape = {self.size()}, self.strides = {1};
 }
 
 }  // namespace

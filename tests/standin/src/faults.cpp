@@ -25,6 +25,8 @@ Fault configured_fault() {
         {"workspace_overrun", Fault::WorkspaceOverrun},
         {"needs_zero_workspace", Fault::NeedsZeroWorkspace},
         {"stale_cache", Fault::StaleCache},
+        {"flattens_descriptor", Fault::FlattensDescriptor},
+        {"needs_determinism_switch", Fault::NeedsDeterminismSwitch},
     };
     for (auto &[name, fault] : names)
         if (setting("fault") == name) return fault;

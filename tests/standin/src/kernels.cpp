@@ -155,6 +155,9 @@ Status launch(Call call) {
     }
     Array result = compute(call);
     if (call.fault == Fault::NeedsZeroWorkspace && dirty) corrupt(result);
+    static int launches;
+    bool unordered = !ledger.deterministic_process && !ledger.deterministic_context && ++launches % 5 == 0;
+    if (call.fault == Fault::NeedsDeterminismSwitch && unordered) move_three_ulp(result);
     scatter(result, call.output);
     if (call.fault == Fault::WorkspaceOverrun) overrun_workspace(call);
     return OK;

@@ -40,6 +40,36 @@ Status aclDestroyIntArray(const void *array) {
     return !array || int_arrays.remove(array) ? OK : misuse(PARAM_INVALID, "destroy of an unknown int array");
 }
 
+static Status copy_out(const void *handle, Dims Tensor::*field, int64_t **items, uint64_t *count) {
+    Entry entry;
+    const Tensor *tensor = tensors.find(handle);
+    if (!tensor) return misuse(PARAM_INVALID, "read of an unknown tensor");
+    const Dims &dims = tensor->*field;
+    *items = new int64_t[*count = dims.size()];
+    std::copy(dims.begin(), dims.end(), *items);
+    return OK;
+}
+
+Status aclGetViewShape(const void *tensor, int64_t **items, uint64_t *count) {
+    return copy_out(tensor, &Tensor::shape, items, count);
+}
+
+Status aclGetViewStrides(const void *tensor, int64_t **items, uint64_t *count) {
+    return copy_out(tensor, &Tensor::strides, items, count);
+}
+
+Status aclGetViewOffset(const void *tensor, int64_t *offset) {
+    Entry entry;
+    *offset = tensors.find(tensor)->offset;
+    return OK;
+}
+
+Status aclGetDataType(const void *tensor, Dtype *dtype) {
+    Entry entry;
+    *dtype = tensors.find(tensor)->dtype;
+    return OK;
+}
+
 Status aclSetAclOpExecutorRepeatable(void *executor) { return make_repeatable(executor); }
 
 Status aclDestroyAclOpExecutor(void *executor) { return destroy_executor(executor); }

@@ -1,0 +1,124 @@
+"""Plug-ins that skip, refuse, misbehave or return the wrong types."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+
+from conformance import Description, NumpyBackend, Outcome
+
+
+class Idle(NumpyBackend):
+    def run(self, call):
+        return Outcome(skipped="no kernels yet")
+
+
+class ValidatesOnly(NumpyBackend):
+    answer = Outcome(skipped="stage 2 is a stub")
+
+    def execute(self, call):
+        pass
+
+    def run(self, call):
+        outcome = super().run(call)
+        return outcome if outcome.status else self.answer
+
+
+class Refuses(ValidatesOnly):
+    answer = Outcome(161002)
+
+
+class DenseOnly(NumpyBackend):
+    def run(self, call):
+        dense = all(tensor.is_dense for tensor in call.tensors.values())
+        return super().run(call) if dense else Outcome(skipped="views are not wired up")
+
+
+class WrongType(NumpyBackend):
+    def describe(self):
+        odd = {
+            "soc": Description("odd", soc=910),
+            "describe": "odd",
+            "versions": Description("odd", versions={"a": 1}),
+        }
+        return odd.get(self.setup.options["what"], super().describe())
+
+    def run(self, call):
+        odd = {
+            "status": Outcome(None),
+            "message": Outcome(1, message=b"no"),
+            "overruns": Outcome(overruns="out"),
+        }
+        return odd.get(self.setup.options["what"]) or super().run(call)
+
+
+class Raises(NumpyBackend):
+    def execute(self, call):
+        if call.input.size == 21:
+            self.descend(12)
+        super().execute(call)
+
+    def descend(self, depth):
+        if depth:
+            return self.deeper(depth - 1)
+        raise ValueError("the kernel table is empty")
+
+    def deeper(self, depth):
+        return self.descend(depth)
+
+
+class Loud(NumpyBackend):
+    def execute(self, call):
+        os.write(1, b"x" * 2**25)
+        Path("printed").write_text(str(os.fstat(1).st_size))
+        super().execute(call)
+
+
+class Spawns(NumpyBackend):
+    def execute(self, call):
+        if call.input.size == 21:
+            Path("helper.pid").write_text(f"{subprocess.Popen(['sleep', '600']).pid}\n")
+            time.sleep(float(self.setup.options.get("wait", 600)))
+        super().execute(call)
+
+
+class Truncates(NumpyBackend):
+    """Casts its float64 result toward zero."""
+
+    def compute(self, values, call):
+        exact = (
+            super().compute(values, call)
+            if call.output.dtype == "float64"
+            else np.expm1(values.astype(np.float64))
+        )
+        rounded = exact.astype(call.output.storage.dtype)
+        bits = rounded.view(f"u{rounded.itemsize}")
+        too_far = np.isfinite(rounded.astype(np.float64)) & (
+            np.abs(rounded.astype(np.float64)) > np.abs(exact)
+        )
+        return np.asarray(bits - too_far.astype(bits.dtype)).view(rounded.dtype)
+
+
+class WritesThePrefill(NumpyBackend):
+    def compute(self, values, call):
+        return np.where(values == 2, -1232, super().compute(values, call))
+
+
+class RemembersRefusals(NumpyBackend):
+    refused = False
+
+    def run(self, call):
+        outcome = super().run(call)
+        if self.refused and not outcome.status and not call.stage1_only:
+            call.output.view()[...] = 7
+        self.refused = self.refused or call.args.get("out", 1) is None
+        return outcome
+
+
+class WrongWhenLong(NumpyBackend):
+    def execute(self, call):
+        super().execute(call)
+        if call.input.size > 500:
+            call.output.view().flat[-1] = 77
