@@ -9,11 +9,11 @@ from collections.abc import Callable
 import numpy as np
 from measure import show
 
+from cases.families.base import Problem
 from cases.operators import OPERATORS
-from cases.operators.base import Problem
 from conformance import Backend, Call, Description, Outcome, Setup
-from conformance.backends.hosts import host_for
 from conformance.backends.registry import parse_backend
+from conformance.execution.hosts import host_for
 
 
 class Idle(Backend):

@@ -17,13 +17,13 @@ from unittest import mock
 from measure import pin_to_one_core, show, timed_command
 
 from conformance import NumpyBackend, Setup
-from conformance.backends.hosts import InProcess
-from conformance.plan import plan
-from conformance.runner import Runner, Task
-from conformance.survey import survey
-from conformance.sweep import SHARD_SIZE
+from conformance.execution.hosts import InProcess
+from conformance.run.plan import plan
+from conformance.run.survey import survey
+from conformance.sources.sweep import SHARD_SIZE
+from conformance.workers.worker import Task, Worker
 from oracles import segments
-from reports.records import Options
+from reports.schema.records import Options
 
 
 class Stopwatched(NumpyBackend):
@@ -36,11 +36,11 @@ class Stopwatched(NumpyBackend):
         return result
 
 
-def own_seconds(runner: Runner, task: Task, scorer: segments.Scorer) -> float:
+def own_seconds(worker: Worker, task: Task, scorer: segments.Scorer) -> float:
     """For everything but the NumPy function itself."""
     with mock.patch.object(segments, "fastest_scorer", return_value=scorer):
         Stopwatched.arithmetic, started = 0.0, time.perf_counter()
-        result = runner.run(task)
+        result = worker.run(task)
         seconds = time.perf_counter() - started - Stopwatched.arithmetic
     assert result.verdict == "pass" and sum(band.count for band in result.accuracy) == SHARD_SIZE
     return seconds
@@ -53,7 +53,7 @@ def against_c(checker: Path, function: str, step: int) -> None:
     shards = list(enumerate(task for task in plan(options, environment) if task.check.kind == "sweep"))[
         ::step
     ]
-    runner = Runner(options, environment, host=InProcess(lambda: Stopwatched(Setup())))
+    worker = Worker(options, environment, host=InProcess(lambda: Stopwatched(Setup())))
     scorers = {"NumPy": segments.score_with_numpy}
     if segments.fastest_scorer() is not segments.score_with_numpy:
         scorers["numba"] = segments.fastest_scorer()
@@ -62,7 +62,7 @@ def against_c(checker: Path, function: str, step: int) -> None:
         printed = subprocess.check_output([checker, function, str(number * SHARD_SIZE), str(SHARD_SIZE)])
         whole, arithmetic, _ = map(float, printed.split())
         seconds.update({"whole": whole, "judging": whole - arithmetic})
-        seconds.update({name: own_seconds(runner, task, scorer) for name, scorer in scorers.items()})
+        seconds.update({name: own_seconds(worker, task, scorer) for name, scorer in scorers.items()})
     cost = {name: 1e9 * total / (len(shards) * SHARD_SIZE) for name, total in seconds.items()}
     show(f"{function}: C checker, judging ({cost['whole']:.1f} in all)", cost["judging"], "ns")
     for name in scorers:

@@ -1,9 +1,9 @@
 """Tests Huawei CANN's aclnn operators. Only the names exported here are public."""
 
-from cases.call import Call, Tensor
+from cases.abi.call import Call, Tensor
 from cases.errors import UsageError
 from conformance.api import certify, load_run
-from conformance.backends.numpy_backend import NumpyBackend
+from conformance.backends.numpy.backend import NumpyBackend
 from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
 from conformance.version import VERSION as __version__
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from reports.run import Run
+    from reports.analysis.run import Run
 
 PathLike = str | os.PathLike[str]
 
@@ -37,14 +37,14 @@ def certify(
     Raises UsageError for a bad argument or file, and BackendError if the backend cannot start.
     """
     written = dict(locals())
-    from conformance import engine, settings
-    from conformance.conductor import Conductor
+    from conformance.run import engine, settings
+    from conformance.run.recorder import Recorder
 
-    return engine.execute(Conductor(*settings.read("certify", written)))
+    return engine.execute(Recorder(*settings.read("certify", written)))
 
 
 def load_run(path: PathLike) -> Run:
     """Read a run folder, finished or not."""
-    from reports import loading
+    from reports.store import loading
 
     return loading.load_run(path)

@@ -35,14 +35,14 @@ def _suite_is_named(config: pytest.Config) -> bool:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help or not _suite_is_named(config):
         return
-    from conformance.controller import ASSIGNMENT_KEY, Controller
-    from conformance.seats import CARD_VARIABLE
-    from conformance.suite import Worker
+    from conformance.run.controller import ASSIGNMENT_KEY, Controller
+    from conformance.run.placement import CARD_VARIABLE
+    from conformance.suite import WorkerPlugin
 
     manager = config.pluginmanager
     if hasattr(config, "workerinput"):
         manager.register(
-            Worker.under_xdist(config.workerinput[ASSIGNMENT_KEY], int(os.environ[CARD_VARIABLE]))
+            WorkerPlugin.under_xdist(config.workerinput[ASSIGNMENT_KEY], int(os.environ[CARD_VARIABLE]))
         )
         return
     controller = next((plugin for plugin in manager.get_plugins() if isinstance(plugin, Controller)), None)
@@ -53,12 +53,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _from_pytest_options(config: pytest.Config) -> None:
-    from conformance import settings
-    from conformance.conductor import Assignment, Conductor
-    from conformance.controller import Controller
-    from conformance.suite import Worker
-    from conformance.survey import survey
-    from reports.records import Options
+    from conformance.run import settings
+    from conformance.run.controller import Controller
+    from conformance.run.recorder import Assignment, Recorder
+    from conformance.run.survey import survey
+    from conformance.suite import WorkerPlugin
+    from reports.schema.records import Options
 
     written = {name: config.getoption(f"--{_PREFIX}{name}") for name in _FLAGS}
     gateways = getattr(config.option, "tx", [])
@@ -70,9 +70,9 @@ def _from_pytest_options(config: pytest.Config) -> None:
             listing = Assignment(
                 options=options, environment=survey(options, options.backend), against=None, done=[]
             )
-            config.pluginmanager.register(Worker(listing, 0))
+            config.pluginmanager.register(WorkerPlugin(listing, 0))
             return
-        controller = Controller(Conductor(given, placement, out, resume))
+        controller = Controller(Recorder(given, placement, out, resume))
     except (UsageError, BackendError) as error:
         pytest.exit(str(error), returncode=2)
     config.pluginmanager.register(controller)

@@ -12,19 +12,19 @@ from typing import Any
 import pytest
 
 from cases.user_files import as_json, from_json
-from conformance.backends.child import die_with_parent
 from conformance.backends.protocol import BackendError
-from conformance.conductor import Assignment
-from conformance.plan import plan
-from conformance.runner import Runner, Task
+from conformance.execution.child import die_with_parent
+from conformance.run.plan import plan
+from conformance.run.recorder import Assignment
+from conformance.workers.worker import Task, Worker
 from oracles.functions import OracleError
+from reports.analysis.verdict import fails
 from reports.text import printable
-from reports.verdict import fails
 
 NODE_ID = "conformance/suite.py"  # the same on every host, wherever the package is installed
 
 
-class Worker:
+class WorkerPlugin:
     """The pytest plugin of a process that runs checks."""
 
     def __init__(self, assignment: Assignment, card: int, tasks: list[Task] | None = None) -> None:
@@ -34,18 +34,18 @@ class Worker:
             for task in tasks or plan(assignment.options, assignment.environment)
             if task.check.id not in done
         ]
-        self.runner = Runner(assignment.options, assignment.environment, assignment.against, card)
+        self.worker = Worker(assignment.options, assignment.environment, assignment.against, card)
 
     @staticmethod
-    def under_xdist(assignment: str, card: int) -> Worker:
+    def under_xdist(assignment: str, card: int) -> WorkerPlugin:
         die_with_parent(os.getppid())
         atexit.register(gc.freeze)  # the controller waits for this process, and its last collection is slow
-        return Worker(from_json(Assignment, assignment), card)
+        return WorkerPlugin(from_json(Assignment, assignment), card)
 
     def pytest_collect_file(self, file_path: Any, parent: pytest.Collector) -> pytest.Collector | None:
         if file_path.name != "suite.py" or not file_path.samefile(__file__):
             return None
-        return Suite.from_parent(parent, path=file_path, nodeid=NODE_ID, worker=self)
+        return Suite.from_parent(parent, path=file_path, nodeid=NODE_ID, plugin=self)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -59,30 +59,30 @@ class Worker:
         return report
 
     def pytest_sessionfinish(self) -> None:
-        self.runner.close()
+        self.worker.close()
 
 
 class Suite(pytest.File):
-    def __init__(self, *, worker: Worker, **arguments: Any) -> None:
+    def __init__(self, *, plugin: WorkerPlugin, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._worker = worker
+        self._plugin = plugin
 
     def collect(self) -> Iterator[pytest.Item]:
-        for task in self._worker.tasks:
+        for task in self._plugin.tasks:
             # pytest puts the name in an environment variable, which cannot hold every character.
             name = task.check.id.encode("unicode_escape").decode()
-            yield CheckItem.from_parent(self, name=name, task=task, runner=self._worker.runner)
+            yield CheckItem.from_parent(self, name=name, task=task, worker=self._plugin.worker)
 
 
 class CheckItem(pytest.Item):
-    def __init__(self, *, task: Task, runner: Runner, **arguments: Any) -> None:
+    def __init__(self, *, task: Task, worker: Worker, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._task, self._runner = task, runner
+        self._task, self._worker = task, worker
         self.result_json = self.stop = ""
 
     def runtest(self) -> None:
         try:
-            result = self._runner.run(self._task)
+            result = self._worker.run(self._task)
         except (BackendError, OracleError) as error:
             self.stop = printable(str(error))
             raise

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cases.dtypes import convert
+from cases.abi.dtypes import convert
+from cases.abi.products import Target
+from cases.families.base import Problem
 from cases.operators import OPERATOR_OF, SIGNATURES
-from cases.operators.base import Problem
-from cases.products import Target
-from cases.profiles import BUNDLED
-from conformance.backends.recorded import Recorded
+from cases.policy.profiles import BUNDLED
+from conformance.execution.recorded import Recorded
 from conformance.judging.judge import Judge
 from conformance.selfcheck.catalogue import backend_name as specimen
 

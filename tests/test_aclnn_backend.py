@@ -12,9 +12,9 @@ from support import call_of, faults, finding_files, long, quick, slow
 
 from cases.operators import OPERATOR_OF, SIGNATURES
 from conformance import Setup
-from conformance.backends.cann_install import Installation
-from conformance.backends.hosts import host_for
+from conformance.backends.ascend.cann_install import Installation
 from conformance.backends.registry import parse_backend
+from conformance.execution.hosts import host_for
 
 _LIVE = ("live_allocations", "live_tensors", "live_int_arrays", "live_executors", "live_streams")
 

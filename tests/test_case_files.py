@@ -11,7 +11,7 @@ from support import SHARED, faults, spawn, specimen
 import conformance
 from cases.errors import UsageError
 from cases.importers import load_cases
-from cases.randomness import Stream
+from cases.inputs.randomness import Stream
 
 VENDOR_FILES = sorted((SHARED / "vendor-cases").glob("*.json"))
 HEADER = "testcase_name,api_name,tensor_view_shapes,tensor_dtypes,input_data_ranges,attributes,is_enabled\n"

@@ -6,17 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import call_of
 
-from cases import compose, numbers
-from cases.checks import checks_of
-from cases.deviations import DEVIATIONS
-from cases.dtypes import raw
+from cases.abi.dtypes import raw
+from cases.abi.products import Target, docs_for_release, product_line
+from cases.abi.stored import StoredCall
+from cases.checks import compose
+from cases.checks.listing import checks_of
 from cases.errors import UsageError
-from cases.layouts import Layout, draw_layout, place
+from cases.families.base import Problem
+from cases.inputs import numbers
+from cases.inputs.layouts import Layout, draw_layout, place
+from cases.inputs.randomness import Stream
 from cases.operators import OPERATOR_OF, OPERATORS, SIGNATURES
-from cases.operators.base import Problem
-from cases.products import Target, docs_for_release, product_line
-from cases.randomness import Stream
-from cases.stored import StoredCall
+from cases.rules.deviations import DEVIATIONS
 
 
 def checks(api, level="standard"):

@@ -10,7 +10,7 @@ import pytest
 from support import ROOT, faults, finding_files, long, quick, slow, specimen
 
 import conformance
-from cases.products import LINES
+from cases.abi.products import LINES
 
 
 @pytest.mark.parametrize(

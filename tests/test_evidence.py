@@ -8,8 +8,8 @@ import pytest
 from support import ROOT, finding_files, odd, one_case, quick, specimen
 
 import conformance
-from reports import run_page
-from reports.document import Section
+from reports.content import run_page
+from reports.content.document import Section
 
 F32 = ["--op", "expm1", "--dtype", "float32"]
 
@@ -113,7 +113,7 @@ def leaves(value, path=()):
 @pytest.mark.system
 @pytest.mark.parametrize("file", ["run.json", "results.jsonl"])
 def test_a_malformed_run_folder_gives_a_report_or_one_line(cli, failed_run, tmp_path, file, monkeypatch):
-    monkeypatch.setattr("reports.plots.pictures", lambda runs: [])
+    monkeypatch.setattr("reports.content.plots.pictures", lambda runs: [])
     text = (failed_run / file).read_text()
     original = text if file == "run.json" else next(line for line in text.split("\n") if "reproducer" in line)
     for path in leaves(json.loads(original)):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from support import call_of, faults, judged, odd, one_case, quick, specimen
 
-from cases.deviations import DEVIATIONS
-from cases.products import Target
-from reports import findings
-from reports.records import Failure, Result
+from cases.abi.products import Target
+from cases.rules.deviations import DEVIATIONS
+from reports.analysis import findings
+from reports.schema.records import Failure, Result
 
 
 def test_a_fault_that_needs_an_earlier_call_shows_that_call(cli):

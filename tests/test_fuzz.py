@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import faults, finding_files, specimen
 
+from cases.abi.products import Target
 from cases.operators import OPERATOR_OF, SIGNATURES
-from cases.products import Target
-from conformance.fuzz import search
-from conformance.fuzz.strategies import CallSource, Drawn
+from conformance.sources import fuzz_search as search
+from conformance.sources.fuzz_calls import CallSource, Drawn
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ import pytest
 from support import finding_files, lines_in, outcomes, quick, slow, spawn, wait_until
 
 import conformance
-from conformance.conductor import Conductor
+from conformance.run.recorder import Recorder
 
 # Waits at the in-place form while a file named `hold` exists, so that a test knows where a run stands.
 PLUGIN = """
@@ -126,11 +126,11 @@ def test_an_interrupt_inside_an_import_still_leaves_a_report(tmp_path, workers, 
 def test_an_interrupt_between_two_lines_is_an_interrupt(cli, monkeypatch):
     from_the_instruction = -1
 
-    def accept(conductor, result):
+    def accept(recorder, result):
         # From Python 3.11 on, a closure's first instruction has no line number.
         raise KeyboardInterrupt().with_traceback(
             types.TracebackType(None, sys._getframe(), 0, from_the_instruction)
         )
 
-    monkeypatch.setattr(Conductor, "accept", accept)
+    monkeypatch.setattr(Recorder, "accept", accept)
     assert cli("certify", *quick()).run.verdict == "incomplete"

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from support import call_of, judged
 
-from cases import factors
-from cases.products import Target
-from cases.profiles import BUNDLED
-from cases.randomness import Stream
-from conformance.backends.aclnn import device_error
+from cases.abi.products import Target
+from cases.inputs import factors
+from cases.inputs.randomness import Stream
+from cases.policy.profiles import BUNDLED
+from conformance.backends.ascend.backend import device_error
 from conformance.backends.protocol import Observation, Outcome
 from conformance.judging.judge import Judge
 

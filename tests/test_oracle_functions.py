@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from test_oracle_formats import mpfr_format
 
-from cases import numbers
-from cases.randomness import Stream
+from cases.inputs import numbers
+from cases.inputs.randomness import Stream
 from oracles.formats import FLOAT32, FLOAT64, FORMATS
 from oracles.functions import EXP2, EXPM1, LOG1P, OracleError
 from oracles.grading import Yardstick, grade

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED
 
-from cases import factors
-from cases.randomness import Stream
+from cases.inputs import factors
+from cases.inputs.randomness import Stream
 from oracles.formats import FLOAT16, FLOAT32, FLOAT64
 from oracles.pad import circular_pad
 from oracles.product import bool_product, float_product, integer_product

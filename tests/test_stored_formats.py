@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, finding_files, quick, specimen
 
 import conformance
-from reports.findings import load_finding
+from reports.analysis.findings import load_finding
 
 VERSIONS = sorted((ROOT / "tests/formats").iterdir())
 pytestmark = pytest.mark.parametrize("sample", VERSIONS, ids=lambda sample: sample.name)

@@ -3,21 +3,21 @@
 import numpy as np
 import pytest
 
-from cases.checks import Check
+from cases.abi.products import Target
+from cases.checks.listing import Check
+from cases.inputs.randomness import Stream
 from cases.operators import OPERATORS
-from cases.products import Target
-from cases.profiles import Profile
-from cases.randomness import Stream
+from cases.policy.profiles import Profile
 from conformance import NumpyBackend, Setup
-from conformance.backends.hosts import InProcess
-from conformance.bench import Bench
+from conformance.execution.hosts import InProcess
+from conformance.execution.sender import Sender
 from conformance.judging.judge import Judge
-from conformance.sweep import BINADE, Sweeper
-from conformance.trial import Casebook, Trial
+from conformance.sources.sweep import BINADE, Sweeper
+from conformance.workers.check_run import CheckRun, KnownFaults
 from oracles import segments
 from oracles.formats import FLOAT32
 from oracles.grading import Yardstick, grade
-from reports.accuracy import combined
+from reports.schema.accuracy import combined
 
 FUNCTIONS = ["expm1", "log1p", "exp2"]
 SCORERS = {"numpy": lambda: segments.score_with_numpy, "fastest": segments.fastest_scorer}
@@ -40,10 +40,10 @@ def swept(name, first, planted=None):
             return result
 
     signature = OPERATORS[name].signatures[0]
-    bench = Bench(InProcess(lambda: Planted(Setup())), Judge(Target(), Profile()))
-    trial = Trial(Check(signature.api, "sweep", "one", measured=True), bench, Casebook(), 0)
-    assert Sweeper(signature, trial).binade(first)
-    return trial.result(), seen
+    sender = Sender(InProcess(lambda: Planted(Setup())), Judge(Target(), Profile()))
+    check_run = CheckRun(Check(signature.api, "sweep", "one", measured=True), sender, KnownFaults(), 0)
+    assert Sweeper(signature, check_run).binade(first)
+    return check_run.result(), seen
 
 
 @pytest.mark.parametrize("scorer", SCORERS)

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 from support import SHARED
 
-from cases.call import OUT_PARAMETERS, PARAM_INVALID, SUCCESS, Call
-from cases.layouts import place_output
+from cases.abi.call import OUT_PARAMETERS, PARAM_INVALID, SUCCESS, Call
+from cases.abi.products import Target
+from cases.inputs.layouts import place_output
 from cases.operators import OPERATOR_OF, SIGNATURES
-from cases.products import Target
 
 TABLE = SHARED / "vendor-status/first-stage-status.csv"
 pytestmark = pytest.mark.skipif(not TABLE.exists(), reason="the table of vendor statuses is not here")

@@ -4,8 +4,8 @@ import pytest
 from support import faults, quick, specimen
 
 from cases.errors import UsageError
-from cases.profiles import load_profile
-from cases.waivers import Waiver, load_waivers
+from cases.policy.profiles import load_profile
+from cases.policy.waivers import Waiver, load_waivers
 
 
 def written(text, name="file.toml"):

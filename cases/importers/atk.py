@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
 
-from cases.call import TENSOR_KINDS, Signature
-from cases.dtypes import DTYPES, parse_dtype
+from cases.abi.call import TENSOR_KINDS, Signature
+from cases.abi.dtypes import DTYPES, parse_dtype
 from cases.errors import UsageError
 from cases.importers.attributes import attribute
 from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from cases.dtypes import DTYPES, UNDEFINED, parse_dtype
+from cases.abi.dtypes import DTYPES, UNDEFINED, parse_dtype
+from cases.abi.stored import fits
 from cases.errors import UsageError
-from cases.stored import fits
 
 _BY_CODE = {dtype.code: name for name, dtype in DTYPES.items()} | {-1: UNDEFINED}
 

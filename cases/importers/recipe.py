@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, StrictBool, StrictInt, StrictStr
 
-from cases import layouts, numbers
-from cases.call import Call, Tensor, dense_strides
-from cases.dtypes import ACL_FORMATS, DTYPES, Array, convert
+from cases.abi.call import Call, Tensor, dense_strides
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, convert
+from cases.abi.products import product_line
+from cases.abi.stored import MAX_ELEMENTS, TooLarge, check_view
 from cases.errors import UsageError
+from cases.inputs import layouts, numbers
+from cases.inputs.randomness import Stream
 from cases.operators import SIGNATURES
-from cases.products import product_line
-from cases.randomness import Stream
-from cases.stored import MAX_ELEMENTS, TooLarge, check_view
 from cases.user_files import StoredNumber
 from oracles.formats import FORMATS
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cases.call import TENSOR_KINDS, Signature
-from cases.dtypes import parse_dtype
+from cases.abi.call import TENSOR_KINDS, Signature
+from cases.abi.dtypes import parse_dtype
 from cases.errors import UsageError, full_width_hint, nearest
 from cases.importers.attributes import attribute
 from cases.importers.literals import parse_literal

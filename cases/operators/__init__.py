@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 
-from cases.call import Signature
-from cases.dtypes import COMPLEX, FLOATS, INTEGERS
+from cases.abi.call import Signature
+from cases.abi.dtypes import COMPLEX, FLOATS, INTEGERS
+from cases.abi.products import DOCS, Docs
 from cases.errors import UsageError
-from cases.operators.base import Operator
-from cases.operators.circular_pad import CircularPad
-from cases.operators.elementwise import Elementwise, unary_signatures
-from cases.operators.prod import Prod
-from cases.operators.prod_dim import ProdDim
-from cases.products import DOCS, Docs
+from cases.families.base import Operator
+from cases.families.circular_pad import CircularPad
+from cases.families.prod import Prod
+from cases.families.prod_dim import ProdDim
+from cases.families.unary import Elementwise, unary_signatures
 from oracles.formats import FORMATS
 from oracles.functions import EXP2, EXPM1, LOG1P
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cases.call import Call
-from cases.dtypes import Array
-from cases.products import DEFAULT_LINE, Docs
+from cases.abi.call import Call
+from cases.abi.dtypes import Array
+from cases.abi.products import DEFAULT_LINE, Docs
 
 
 class BackendError(Exception):

@@ -8,15 +8,15 @@ import os
 from dataclasses import dataclass
 
 from cases.errors import UsageError
-from conformance.backends import cann_install
+from conformance.backends.ascend import cann_install
 from conformance.backends.protocol import Backend, BackendError, Setup
 
 ENTRY_POINT_GROUP = "aclnn_conformance.backends"
 _BUNDLED = {
-    "numpy": "conformance.backends.numpy_backend:NumpyBackend",
-    "aclnn": "conformance.backends.aclnn:AclnnBackend",
-    "torch": "conformance.backends.torch_backend:TorchBackend",
-    "torch_npu": "conformance.backends.torch_backend:TorchNpuBackend",
+    "numpy": "conformance.backends.numpy.backend:NumpyBackend",
+    "aclnn": "conformance.backends.ascend.backend:AclnnBackend",
+    "torch": "conformance.backends.torch.backend:TorchBackend",
+    "torch_npu": "conformance.backends.torch.backend:TorchNpuBackend",
 }
 _OPTIONS = {
     "numpy": (),

@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from conformance.cli.report import save_page
-from conformance.settings import READERS
-from reports import terminal
-from reports.comparison import DEFAULT_MARGIN, compare
-from reports.comparison_page import comparison_page
-from reports.folder import unused_folder
-from reports.loading import load_run
+from conformance.run.settings import READERS
+from reports.analysis.comparison import DEFAULT_MARGIN, compare
+from reports.content.comparison_page import comparison_page
+from reports.render import terminal
+from reports.store.folder import unused_folder
+from reports.store.loading import load_run
 
 
 def run(old: str, new: str, margin: str | None, out: str | None) -> int:

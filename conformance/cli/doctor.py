@@ -9,18 +9,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
+from cases.abi.products import LINES
 from cases.errors import UsageError
 from cases.operators import OPERATOR_OF
-from cases.products import LINES
-from conformance.backends import cann_install
-from conformance.backends.hosts import host_for
+from conformance.backends.ascend import cann_install
 from conformance.backends.protocol import BackendError, Setup
 from conformance.backends.registry import parse_backend
-from conformance.survey import selected_apis, selected_operators, survey
+from conformance.execution.hosts import host_for
+from conformance.run.survey import selected_apis, selected_operators, survey
 from conformance.version import VERSION
-from reports import terminal
-from reports.document import Cell, Items, Page, Section, Table
-from reports.records import Environment, Options
+from reports.content.document import Cell, Items, Page, Section, Table
+from reports.render import terminal
+from reports.schema.records import Environment, Options
 
 _TIMEOUT = 30
 

@@ -1,4 +1,4 @@
-"""Every flag, once, for both the command line and pytest. `conformance.settings` checks the values."""
+"""Every flag, once, for both the command line and pytest. `conformance.run.settings` checks the values."""
 
 from __future__ import annotations
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from cases.deviations import DEVIATIONS
-from cases.operators.base import Operator
-from cases.products import DOCS, LINES, Docs, Target, product_line
-from conformance.settings import READERS
-from conformance.survey import selected_operators
-from reports import terminal
-from reports.document import Block, Cell, Items, Page, Section, Table, Text
-from reports.records import Options
+from cases.abi.products import DOCS, LINES, Docs, Target, product_line
+from cases.families.base import Operator
+from cases.rules.deviations import DEVIATIONS
+from conformance.run.settings import READERS
+from conformance.run.survey import selected_operators
+from reports.content.document import Block, Cell, Items, Page, Section, Table, Text
+from reports.render import terminal
+from reports.schema.records import Options
 
 _SUPPORT = {
     "yes": Cell("supported", "pass"),

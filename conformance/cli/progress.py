@@ -11,20 +11,20 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from conformance.conductor import Conductor
-from reports.records import Result
-from reports.verdict import fails
+from conformance.run.recorder import Recorder
+from reports.analysis.verdict import fails
+from reports.schema.records import Result
 
 _LOG_SECONDS = 10
 
 
 class _Meter:
-    def __init__(self, conductor: Conductor) -> None:
+    def __init__(self, recorder: Recorder) -> None:
         # A sweep's shard takes about as long as a hundred other checks.
-        done = set(conductor.assignment.done)
+        done = set(recorder.assignment.done)
         self._weights = {
             task.check.id: 100 if task.check.kind == "sweep" else 1
-            for task in conductor.tasks
+            for task in recorder.tasks
             if task.check.id not in done
         }
         self._started, self._weight_done = time.monotonic(), 0
@@ -41,26 +41,26 @@ class _Meter:
 
 
 @contextlib.contextmanager
-def progress_of(conductor: Conductor) -> Iterator[None]:
-    console, meter, total = Console(file=sys.stderr), _Meter(conductor), len(conductor.expected)
+def progress_of(recorder: Recorder) -> Iterator[None]:
+    console, meter, total = Console(file=sys.stderr), _Meter(recorder), len(recorder.expected)
     columns = (
-        TextColumn(conductor.info.command),
+        TextColumn(recorder.info.command),
         BarColumn(20),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
         TextColumn("{task.description}"),
     )
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4)
-    task, logged = bar.add_task("", total=total, completed=conductor.done), time.monotonic()
+    task, logged = bar.add_task("", total=total, completed=recorder.done), time.monotonic()
 
     def show(result: Result) -> None:
         nonlocal logged
         state = meter.add(result)
-        bar.update(task, completed=conductor.done, description=state)
+        bar.update(task, completed=recorder.done, description=state)
         if not console.is_terminal and time.monotonic() > logged + _LOG_SECONDS:
             logged = time.monotonic()
-            print(f"{conductor.done}/{total} checks, {state}", file=sys.stderr, flush=True)
+            print(f"{recorder.done}/{total} checks, {state}", file=sys.stderr, flush=True)
 
-    conductor.on_result = show
+    recorder.on_result = show
     with bar if console.is_terminal else contextlib.nullcontext():
         yield

@@ -5,11 +5,12 @@ from __future__ import annotations
 from contextlib import closing
 from pathlib import Path
 
-from reports import html, markdown, run_page, terminal
-from reports.comparison_page import overview_page
-from reports.document import Page, Text
-from reports.folder import RunFolder, unused_folder, write_atomically, write_reports
-from reports.loading import load_run
+from reports.content import run_page
+from reports.content.comparison_page import overview_page
+from reports.content.document import Page, Text
+from reports.render import html, markdown, terminal
+from reports.store.folder import RunFolder, unused_folder, write_atomically, write_reports
+from reports.store.loading import load_run
 
 
 def save_page(page: Page, folder: Path) -> None:

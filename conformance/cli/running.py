@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from cases.errors import UsageError
-from conformance import emit, engine, settings
 from conformance.cli.progress import progress_of
-from conformance.conductor import Conductor
-from reports.findings import finding_json
-from reports.folder import write_atomically
-from reports.records import Command
-from reports.run import Run
+from conformance.run import engine, settings
+from conformance.run.recorder import Recorder
+from conformance.triage import emit
+from reports.analysis.findings import finding_json
+from reports.analysis.run import Run
+from reports.schema.records import Command
+from reports.store.folder import write_atomically
 
 
 def run(command: Command, written: dict[str, Any]) -> int:
@@ -25,13 +26,11 @@ def run(command: Command, written: dict[str, Any]) -> int:
             raise UsageError("--emit takes one finding and prints the program; send it to a file with >")
         sys.stdout.write(emit.program(chosen.given["findings"][0], language))
         return 0
-    conductor = Conductor(*chosen)
-    with progress_of(conductor):
-        finished = engine.execute(conductor)
-    from reports import (  # pandas is slow to import, and a usage error should not wait for it
-        run_page,
-        terminal,
-    )
+    recorder = Recorder(*chosen)
+    with progress_of(recorder):
+        finished = engine.execute(recorder)
+    from reports.content import run_page
+    from reports.render import terminal
 
     if written.get("corpus"):
         _add_to_corpus(finished, Path(written["corpus"]))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from cases.dtypes import raw
-from cases.truth import Copied
+from cases.abi.dtypes import raw
+from cases.families.truth import Copied
 from conformance.judging.judgement import Fault, Judgement, show
 from conformance.judging.tally import Tally
-from reports.accuracy import Band
+from reports.schema.accuracy import Band
 
 
 def judge(judgement: Judgement, truth: Copied, tally: Tally | None) -> None:

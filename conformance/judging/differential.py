@@ -7,7 +7,7 @@ import numpy as np
 from conformance.judging.judgement import Fault, Judgement, show
 from conformance.judging.tally import band_indices
 from oracles.grading import widen
-from reports.accuracy import BANDS, LARGEST_ERROR
+from reports.schema.accuracy import BANDS, LARGEST_ERROR
 
 _SCREEN_NOISE = 1e-3  # in ULP; keeps a difference of exactly the margin from counting
 

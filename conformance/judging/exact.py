@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import mpmath
 
-from cases.dtypes import Array, hex_bits
+from cases.abi.dtypes import Array, hex_bits
 from conformance.judging.judgement import decimal
 from oracles.formats import Real
 from oracles.functions import Function
 from oracles.grading import Yardstick, outward
 from oracles.vendor import TOLERANCES
-from reports.accuracy import LARGEST_ERROR, Sample
+from reports.schema.accuracy import LARGEST_ERROR, Sample
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cases.call import AICPU_EXCEPTION, SUCCESS, Call
+from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call
+from cases.abi.products import Target
+from cases.families.truth import Copied, Mapped, Multiplied
 from cases.operators import OPERATOR_OF
-from cases.products import Target
-from cases.profiles import Profile
-from cases.rules import Expectation
-from cases.truth import Copied, Mapped, Multiplied
+from cases.policy.profiles import Profile
+from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation, Outcome
 from conformance.judging import copied, mapped, memory, multiplied
 from conformance.judging.judgement import Fault, Judgement
 from conformance.judging.tally import Tally
-from reports.coverage import NOT_ON_THIS_LINE
+from reports.analysis.coverage import NOT_ON_THIS_LINE
 
 _MESSAGE_LIMIT = 600
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cases.call import Call
-from cases.dtypes import Array, hex_bits, raw
-from cases.rules import Expectation
-from cases.waivers import FailureKind
+from cases.abi.call import Call
+from cases.abi.dtypes import Array, hex_bits, raw
+from cases.policy.waivers import FailureKind
+from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation
-from reports.records import Spot, Verdict
+from reports.schema.records import Spot, Verdict
 
 
 @dataclass(frozen=True, eq=False)

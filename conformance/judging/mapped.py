@@ -7,13 +7,14 @@ import math
 
 import numpy as np
 
-from cases import deviations, numbers
-from cases.call import Call
-from cases.dtypes import DTYPES, Array, convert, raw
+from cases.abi.call import Call
+from cases.abi.dtypes import DTYPES, Array, convert, raw
+from cases.abi.products import Target
+from cases.families.truth import Mapped
+from cases.inputs import numbers
 from cases.operators import OPERATOR_OF
-from cases.products import Target
-from cases.profiles import Profile
-from cases.truth import Mapped
+from cases.policy.profiles import Profile
+from cases.rules import deviations
 from conformance.judging.exact import Exact
 from conformance.judging.judgement import Fault, Judgement, show
 from conformance.judging.tally import Tally, band_indices
@@ -21,8 +22,8 @@ from oracles.formats import FORMATS
 from oracles.grading import Grade, Grades, Yardstick, grade, widen
 from oracles.rounding_bias import rounding_bias
 from oracles.vendor import MISS_SHARE, vendor_errors
-from reports.accuracy import BANDS
-from reports.records import Spot
+from reports.schema.accuracy import BANDS
+from reports.schema.records import Spot
 
 _BLOCK = numbers.PERIOD  # also keeps the float64 temporaries in cache
 _DEVIATIONS = {

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases.call import Tensor
-from cases.dtypes import Array, hex_bits, raw
+from cases.abi.call import Tensor
+from cases.abi.dtypes import Array, hex_bits, raw
+from cases.abi.products import Target
 from cases.operators import OPERATOR_OF
-from cases.products import Target
 from conformance.judging.judgement import Fault, Judgement
-from reports.records import Spot
+from reports.schema.records import Spot
 
 _memcmp = ctypes.CDLL(None).memcmp
 _memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)

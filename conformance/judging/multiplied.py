@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from cases import deviations
-from cases.deviations import Deviation
-from cases.dtypes import DTYPES, Array, hex_bits
-from cases.products import Target
-from cases.profiles import Profile
-from cases.truth import Multiplied
+from cases.abi.dtypes import DTYPES, Array, hex_bits
+from cases.abi.products import Target
+from cases.families.truth import Multiplied
+from cases.policy.profiles import Profile
+from cases.rules import deviations
+from cases.rules.deviations import Deviation
 from conformance.judging.judgement import Fault, Judgement, decimal, show
 from conformance.judging.product_rulings import Ruling, rule_on, vendor_errors_of
 from conformance.judging.tally import Tally, histogram
 from oracles.formats import FORMATS
-from reports.accuracy import LARGEST_ERROR, Band, Sample, length_band
-from reports.records import Spot
+from reports.schema.accuracy import LARGEST_ERROR, Band, Sample, length_band
+from reports.schema.records import Spot
 
 
 def judge(

@@ -11,17 +11,17 @@ from typing import Literal
 import mpmath
 import numpy as np
 
-from cases import deviations
-from cases.deviations import Deviation
-from cases.dtypes import DTYPES, Array, convert, raw
-from cases.products import Target
-from cases.profiles import Profile
-from cases.truth import Multiplied
+from cases.abi.dtypes import DTYPES, Array, convert, raw
+from cases.abi.products import Target
+from cases.families.truth import Multiplied
+from cases.policy.profiles import Profile
+from cases.rules import deviations
+from cases.rules.deviations import Deviation
 from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
 from oracles.grading import widen
 from oracles.product import FloatProduct, binary_range, bool_product, float_product, integer_product
 from oracles.vendor import VendorErrors, vendor_errors
-from reports.accuracy import LARGEST_ERROR
+from reports.schema.accuracy import LARGEST_ERROR
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from cases.dtypes import Array
+from cases.abi.dtypes import Array
 from conformance.judging.exact import Exact
 from oracles.functions import Function
 from oracles.grading import Grade, Grades, Yardstick, settle_ties, widen
 from oracles.vendor import vendor_errors
-from reports.accuracy import (
+from reports.schema.accuracy import (
     BAND_EDGES,
     BANDS,
     HISTOGRAM_EDGES,

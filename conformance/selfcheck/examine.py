@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 
-from cases.checks import Check
+from cases.abi.products import Target
+from cases.checks.listing import Check
 from cases.errors import UsageError
+from cases.families.base import Operator, on_line
 from cases.operators import OPERATORS
-from cases.operators.base import Operator, on_line
-from cases.products import Target
-from cases.profiles import BUNDLED
-from conformance.backends.hosts import Host, InProcess, host_for
+from cases.policy.profiles import BUNDLED
 from conformance.backends.protocol import Setup
 from conformance.backends.registry import parse_backend
-from conformance.bench import Bench
+from conformance.execution.hosts import Host, InProcess, host_for
+from conformance.execution.sender import Sender
 from conformance.judging.judge import Judge
-from conformance.runner import Runner, Task
 from conformance.selfcheck.catalogue import SPECIMENS, backend_name
 from conformance.selfcheck.specimen import Altered, Specimen
 from conformance.selfcheck.vendor_test import vendor_calls, vendor_notices
-from conformance.trial import Trial
-from reports.records import Environment, Options, Result
+from conformance.workers.check_run import CheckRun
+from conformance.workers.worker import Task, Worker
+from reports.schema.records import Environment, Options, Result
 
 Plan = Callable[[Options, Environment], list[Task]]
 _HANG_SECONDS = 3
@@ -57,7 +57,7 @@ def _examine(
     seed: int,
     environment: Environment,
     plan: Plan,
-    trial: Trial,
+    check_run: CheckRun,
 ) -> Result:
     environment = environment.model_copy(
         update={"overflow_mode": "saturation" if specimen.saturating else "infnan"}
@@ -65,22 +65,22 @@ def _examine(
     options = Options(op=[operator.name for operator in operators], seed=seed)
     # A catch by the fuzz round would not be repeatable, so it does not count. A false alarm by it does.
     steps = [task for task in plan(options, environment) if specimen.legal or task.check.kind != "fuzz"]
-    with closing(Runner(options, environment, host=_host(specimen, environment.target))) as runner:
-        runner.casebook.investigates = False
-        caught = next((result for result in map(runner.run, steps) if result.verdict == "fail"), None)
+    with closing(Worker(options, environment, host=_host(specimen, environment.target))) as worker:
+        worker.known_faults.investigates = False
+        caught = next((result for result in map(worker.run, steps) if result.verdict == "fail"), None)
     details = {"backend": specimen.name, "what it does": specimen.summary}
     if specimen.legal:
         message = f"a legal backend fails {caught.id}: {caught.message}" if caught else ""
     else:
         message = "" if caught else "no check caught it"
         finding = f"{caught.failures[0].kind}, {caught.failures[0].cause}" if caught else ""
-        noticed = _vendor_catches(specimen, operators[0], environment.target, trial)
+        noticed = _vendor_catches(specimen, operators[0], environment.target, check_run)
         details |= {
             "caught by": caught.id if caught else "nothing",
             "finding": finding,
             "vendor's test": "catches" if noticed else "misses",
         }
-    check = trial.check
+    check = check_run.check
     return Result(
         id=check.id,
         api=check.api,
@@ -91,12 +91,12 @@ def _examine(
     )
 
 
-def _vendor_catches(specimen: Specimen, operator: Operator, target: Target, trial: Trial) -> bool:
+def _vendor_catches(specimen: Specimen, operator: Operator, target: Target, check_run: CheckRun) -> bool:
     with closing(_host(specimen, target)) as host:
-        bench = Bench(host, Judge(target, BUNDLED["vendor"]))
+        sender = Sender(host, Judge(target, BUNDLED["vendor"]))
         calls = (
             call
             for signature in operator.signatures
-            for call in vendor_calls(operator, signature, target, trial.stream)
+            for call in vendor_calls(operator, signature, target, check_run.stream)
         )
-        return any(vendor_notices(bench.attempt(call)) for call in calls)
+        return any(vendor_notices(sender.send(call)) for call in calls)

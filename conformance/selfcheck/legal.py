@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from cases.call import Call
-from cases.dtypes import DTYPES, FLOATS, Array, convert
-from conformance.backends.numpy_backend import IMPLEMENTATIONS, operator_name
+from cases.abi.call import Call
+from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
+from conformance.backends.numpy.backend import IMPLEMENTATIONS, operator_name
 from conformance.selfcheck.operator_faults import product
 from conformance.selfcheck.specimen import Altered, Specimen, moved
 from oracles.formats import FORMATS

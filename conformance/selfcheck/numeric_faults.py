@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cases.call import Call
-from cases.dtypes import Array, convert, raw
+from cases.abi.call import Call
+from cases.abi.dtypes import Array, convert, raw
 from conformance.selfcheck.specimen import Specimen, moved
 
 Values = Callable[[Array, Array], Array]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cases.call import PARAM_INVALID, Call
-from cases.dtypes import DTYPES, Array, raw
-from conformance.backends.numpy_backend import accumulable
+from cases.abi.call import PARAM_INVALID, Call
+from cases.abi.dtypes import DTYPES, Array, raw
+from conformance.backends.numpy.backend import accumulable
 from conformance.selfcheck.specimen import Altered, Specimen, changed
 
 Compute = Callable[[Array, Call], Array]

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cases.call import PARAM_INVALID, PARAM_NULLPTR, Call, Tensor
-from cases.dtypes import Array, raw
+from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Tensor
+from cases.abi.dtypes import Array, raw
 from conformance.selfcheck.operator_faults import product
 from conformance.selfcheck.specimen import Altered, Specimen, flat_output, moved
 

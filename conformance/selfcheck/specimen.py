@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cases.call import Call
-from cases.dtypes import Array, raw
+from cases.abi.call import Call
+from cases.abi.dtypes import Array, raw
 from cases.operators import OPERATOR_OF
-from conformance.backends.numpy_backend import NumpyBackend
-from conformance.backends.numpy_validation import Refusal
+from conformance.backends.numpy.backend import NumpyBackend
+from conformance.backends.numpy.validation import Refusal
 from conformance.backends.protocol import Description, Outcome, Setup
 from oracles.formats import FORMATS
 

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cases.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, Call, dense_strides
-from cases.dtypes import raw
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, Call, dense_strides
+from cases.abi.dtypes import raw
 from conformance.selfcheck.specimen import Altered, Specimen, changed, flat_output
 
 Execute = Callable[[Altered, Call], object]

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cases.call import PARAM_INVALID, Call
-from cases.dtypes import DTYPES
+from cases.abi.call import PARAM_INVALID, Call
+from cases.abi.dtypes import DTYPES
 from conformance.selfcheck.specimen import Altered, Specimen, flat_output
 
 

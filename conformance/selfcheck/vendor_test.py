@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cases.call import Call, Signature
-from cases.dtypes import DTYPES, FLOATS, convert
-from cases.layouts import TIGHT
-from cases.operators.base import Operator, Problem
-from cases.products import Target
-from cases.randomness import Stream
+from cases.abi.call import Call, Signature
+from cases.abi.dtypes import DTYPES, FLOATS, convert
+from cases.abi.products import Target
+from cases.families.base import Operator, Problem
+from cases.inputs.layouts import TIGHT
+from cases.inputs.randomness import Stream
 from conformance.judging.judgement import Judgement
 from oracles.formats import FORMATS
 

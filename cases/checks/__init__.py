@@ -1,0 +1,1 @@
+"""Which calls each check sends."""

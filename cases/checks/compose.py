@@ -1,0 +1,113 @@
+"""Draws whole Calls from a Chooser: valid ones, and ones with something wrong."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from cases.abi.call import OUT_PARAMETERS, Call, Shape
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, convert
+from cases.families.base import Operator, Problem
+from cases.inputs import boundaries
+from cases.inputs.layouts import DENSE, Layout, draw_layout, place, place_output
+from cases.inputs.randomness import Chooser
+
+_NOTABLE_SIZES = boundaries.around([8, 16, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096])
+
+
+def draw_shape(operator: Operator, choose: Chooser, most: int) -> Shape:
+    """A non-empty shape of at most `most` elements."""
+    rank = choose.pick([*operator.ranks, *(rank for rank in (1, 1, 2, 2, 3) if rank in operator.ranks)])
+    shape: list[int] = []
+    for _ in range(rank):
+        room = min(most // math.prod(shape), 20000)
+        size = (
+            choose.pick(_NOTABLE_SIZES)
+            if choose.integer(0, 3) == 3
+            else choose.integer(1, 5 if rank > 3 else 40)
+        )
+        shape.append(min(size, room))
+    turn = choose.integer(0, max(rank - 1, 0))
+    return (*shape[turn:], *shape[:turn])
+
+
+def draw_layouts(choose: Chooser, rank: int, in_place: bool) -> tuple[Layout, Layout]:
+    return draw_layout(choose, rank, may_broadcast=not in_place), draw_layout(
+        choose, rank, may_broadcast=False
+    )
+
+
+def spoil(operator: Operator, call: Call, choose: Chooser) -> Call:
+    """Change one thing about a call. The operator's rules then say what it should return."""
+    if any(value is None for value in call.args.values()):
+        return call
+    changes = [_null, _dtype, _dtype, _shape, _format, _rank]
+    if call.attributes:
+        changes += [_attribute] * 3
+    return choose.pick(changes)(operator, call, choose)
+
+
+def _null(operator: Operator, call: Call, choose: Chooser) -> Call:
+    name = choose.pick([*call.signature.named("in", "out", "inout", "ints"), *OUT_PARAMETERS])
+    return replace(call, null_outputs=(name,)) if name in OUT_PARAMETERS else call.with_args(**{name: None})
+
+
+def with_tensor(call: Call, name: str, dtype: str, shape: Shape, layout: Layout = DENSE) -> Call:
+    """The call with one tensor replaced by another of harmless values."""
+    if name == call.signature.input:
+        values = convert(np.resize([1, 2, 1, 3, 1, 1, 1], shape), dtype)
+        return call.with_args(**{name: place(dtype, values, layout)})
+    return call.with_args(**{name: place_output(dtype, shape, layout)})
+
+
+def _dtype(operator: Operator, call: Call, choose: Chooser) -> Call:
+    name, dtype = choose.pick(list(call.tensors)), choose.pick(list(DTYPES))
+    call = with_tensor(call, name, dtype, call[name].shape)
+    return call.with_args(**dict.fromkeys(call.signature.named("dtype"), call.output.dtype))
+
+
+def _shape(operator: Operator, call: Call, choose: Chooser) -> Call:
+    name = choose.pick(list(call.tensors))
+    shape = call[name].shape
+    axis = choose.integer(0, len(shape))
+    sizes = (
+        [(), (0,), (1,), (2,), (shape[axis] + 1,), (1, shape[axis])] if axis < len(shape) else [(1,), (2,)]
+    )
+    return with_tensor(call, name, call[name].dtype, (*shape[:axis], *choose.pick(sizes), *shape[axis + 1 :]))
+
+
+def _format(operator: Operator, call: Call, choose: Chooser) -> Call:
+    names = choose.pick([list(call.tensors), *([name] for name in call.tensors)])
+    format = choose.pick(list(ACL_FORMATS))
+    return call.with_args(**{name: replace(call[name], format=format) for name in names})
+
+
+def _rank(operator: Operator, call: Call, choose: Chooser) -> Call:
+    rank = choose.integer(0, 9)
+    return operator.plain_call(
+        call.signature, call.dtypes, ((1,) * rank + call.input.shape)[::-1][:rank][::-1]
+    )
+
+
+def _attribute(operator: Operator, call: Call, choose: Chooser) -> Call:
+    name = choose.pick(list(call.attributes))
+    value, kind = call[name], dict(call.signature.params)[name]
+    if kind == "dtype":
+        return call.with_args(**{name: choose.pick([*DTYPES, UNDEFINED])})
+    if kind == "ints" and choose.integer(0, 5) == 5:
+        return call.with_args(**{name: (*value, 0, 0)[: choose.integer(0, len(value) + 2)]})
+    reach = min(max(call.input.shape, default=0), 8) + 1
+    changed: dict[str, Callable[[], object]] = {
+        "ints": lambda: tuple(
+            choose.integer(-reach, reach) if choose.integer(0, 2) == 2 else item for item in value
+        ),
+        "int": lambda: choose.integer(-10, 10),
+        "bool": lambda: not value,
+    }
+    attributes = call.attributes | {name: changed[kind]()}
+    if choose.integer(0, 3) == 3:
+        return call.with_args(**attributes)
+    return operator.build(call.signature, call.dtypes, Problem(call.input.view(), attributes))

@@ -1,0 +1,1 @@
+"""For each kind of operator: its shapes, its inputs and its truth."""

@@ -1,0 +1,1 @@
+"""Values, sizes and layouts for test inputs."""

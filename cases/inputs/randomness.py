@@ -1,0 +1,65 @@
+"""Seeded random numbers that are the same under every NumPy version."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from cases.abi.dtypes import Array
+
+T = TypeVar("T")
+
+
+class Chooser(Protocol):
+    """Makes the structural choices of a call. Hypothesis is one chooser, a Stream another."""
+
+    def integer(self, low: int, high: int) -> int:
+        """From low to high, both included."""
+
+    def pick(self, options: Sequence[T]) -> T: ...
+
+
+def derive_seed(*labels: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(labels).encode()).digest()[:8], "big")
+
+
+class Stream:
+    """Built on PCG64's raw output alone: NumPy keeps that stable, but not its distributions."""
+
+    def __init__(self, *labels: object) -> None:
+        self._source = np.random.PCG64(derive_seed(*labels))
+
+    def bits(self, count: int) -> Array:
+        return np.asarray(self._source.random_raw(count))
+
+    def below(self, bound: int, count: int) -> Array:
+        if bound < 2**32:
+            scaled = (self.bits(count) >> np.uint64(32)) * np.uint64(bound)
+            return np.asarray(scaled >> np.uint64(32)).view(np.int64)
+        return np.asarray(self.bits(count) % np.uint64(bound)).view(np.int64)
+
+    def uniform(self, count: int, low: float = 0, high: float = 1) -> Array:
+        share = (self.bits(count) >> np.uint64(11)).view(np.int64) * 2.0**-53
+        return np.asarray(low * (1 - share) + high * share)
+
+    def normal(self, count: int) -> Array:
+        radius = np.sqrt(-2 * np.log1p(-self.uniform(count)))
+        return np.asarray(radius * np.cos(2 * np.pi * self.uniform(count)))
+
+    def signs(self, count: int) -> Array:
+        return np.asarray(1 - 2 * self.below(2, count))
+
+    def choices(self, options: Array, count: int) -> Array:
+        return np.asarray(options[self.below(len(options), count)])
+
+    def shuffled(self, values: Array) -> Array:
+        return np.asarray(values[np.argsort(self.bits(len(values)))])
+
+    def integer(self, low: int, high: int) -> int:
+        return low + int(self._source.random_raw()) % (high - low + 1)
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self.integer(0, len(options) - 1)]

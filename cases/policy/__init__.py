@@ -1,0 +1,1 @@
+"""What a user accepts: accuracy profiles and waivers."""

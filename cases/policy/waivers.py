@@ -1,0 +1,119 @@
+"""Waivers: failures that a user knows of and accepts, each with a reason."""
+
+from __future__ import annotations
+
+import json
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator
+
+from cases.abi.dtypes import parse_dtype
+from cases.abi.products import LINES, chip_name, product_line
+from cases.errors import UsageError
+from cases.operators import SIGNATURES, find_signature
+from cases.user_files import read_toml, validated
+
+FailureKind = Literal["status", "value", "layout", "memory", "determinism", "crash", "hang", "regression"]
+_OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Names = Annotated[list[str], _OneOrMany]
+
+
+class Waiver(BaseModel):
+    """An empty list matches anything."""
+
+    model_config = ConfigDict(extra="forbid")
+    reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    api: Annotated[Names, Field(min_length=1)]
+    dtype: Names = []
+    kind: Annotated[list[FailureKind], _OneOrMany] = []
+    soc: Names = []
+    cann: Names = []
+    max_ulp: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
+
+    @field_validator("api")
+    @classmethod
+    def _known_apis(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if not any(fnmatchcase(api, name) for api in SIGNATURES):
+                meant = find_signature(name)
+                raise ValueError(
+                    f"{name!r} matches no entry point" + (f"; write {meant.api}" if meant else "")
+                )
+        return names
+
+    @field_validator("dtype")
+    @classmethod
+    def _known_dtypes(cls, names: list[str]) -> list[str]:
+        return [parse_dtype(name) for name in names]
+
+    @field_validator("soc")
+    @classmethod
+    def _known_socs(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if "*" not in name:
+                product_line(name)
+        return names
+
+    @field_validator("cann", mode="before")
+    @classmethod
+    def _quoted_releases(cls, value: Any) -> Any:
+        if any(isinstance(item, int | float) for item in (value if isinstance(value, list) else [value])):
+            raise ValueError('put the release in quotes, as in "8.5"; as a number, 8.10 would be 8.1')
+        return value
+
+    def applies_to(self, soc: str, line: str, cann: str | None) -> bool:
+        """A SoC name matches that chip alone, a product line all of its chips. 8.5 matches 8.5.0."""
+
+        def same_soc(name: str) -> bool:
+            is_pattern = "*" in name or (name.lower().startswith("ascend") and name not in LINES.values())
+            if not is_pattern and not chip_name(name):
+                return product_line(name) == line
+            return any(fnmatchcase(soc.lower(), each.lower()) for each in (name, f"Ascend{name}"))
+
+        releases = (fnmatchcase(f"{cann}.".lower(), f"{name}.*".lower()) for name in self.cann)
+        return (not self.soc or any(map(same_soc, self.soc))) and (
+            not self.cann or (cann is not None and any(releases))
+        )
+
+    def concerns(self, api: str, dtype: str) -> bool:
+        return any(fnmatchcase(api, name) for name in self.api) and (not self.dtype or dtype in self.dtype)
+
+    def covers(self, api: str, dtype: str, kind: str, ulp: float | None) -> bool:
+        """A ceiling covers only failures that have a ULP error, so never a wrong NaN or Inf."""
+        within = self.max_ulp is None or (ulp is not None and ulp <= self.max_ulp)
+        return self.concerns(api, dtype) and (not self.kind or kind in self.kind) and within
+
+    def as_toml(self) -> str:
+        fields: dict[str, Any] = self.model_dump(exclude_defaults=True)
+        fields["reason"] = fields.pop("reason")
+        values = {
+            key: value[0] if isinstance(value, list) and len(value) == 1 else value
+            for key, value in fields.items()
+        }
+        return "\n".join(
+            [
+                "[[waiver]]",
+                *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()),
+            ]
+        )
+
+
+def load_waivers(path: Path) -> list[Waiver]:
+    content = read_toml(path)
+    entries = content.pop("waiver", [])
+    if content or not isinstance(entries, list):
+        raise UsageError(
+            f"{path}: every entry must start with a [[waiver]] line"
+            + "".join(f"; found {key!r}" for key in list(content)[:1])
+        )
+    return [_read_entry(entry, f"{path}, waiver {number}") for number, entry in enumerate(entries, 1)]
+
+
+def _read_entry(entry: Any, where: str) -> Waiver:
+    waiver = validated(Waiver, entry, where)
+    for key, value in entry.items():
+        if value == []:
+            raise UsageError(f"{where}: {key} is an empty list; leave the key out to match anything")
+    return waiver

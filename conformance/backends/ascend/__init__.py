@@ -1,0 +1,1 @@
+"""The aclnn backend, which calls CANN through ctypes."""

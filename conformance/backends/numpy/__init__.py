@@ -1,0 +1,1 @@
+"""The bundled backend, which needs no device."""

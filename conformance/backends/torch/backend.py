@@ -1,0 +1,164 @@
+"""Sends calls through torch: to aclnn with torch_npu, or to torch's own kernels on a CPU or GPU."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Call, Tensor
+from conformance.backends.ascend import cann_install
+from conformance.backends.ascend.backend import device_error, is_device_error
+from conformance.backends.ascend.libraries import Libraries
+from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
+from conformance.backends.torch.forms import LIMITS, NPU_PAD, TorchForm, form_of, obstacle
+
+
+def _import(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except Exception as error:  # torch_npu raises RuntimeError as readily as ImportError
+        raise BackendError(
+            f"cannot import {name}: {error}. `aclnn-conform doctor` says what to install"
+        ) from None
+
+
+class TorchBackend(Backend):
+    on_npu = False
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        warnings.simplefilter("ignore")
+        self.torch = _import("torch")
+        self.device = self._open()
+
+    def _open(self) -> Any:
+        name = self.setup.options.get("device", "cpu")
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+            raise BackendError(
+                f"torch:device= takes cpu or cuda, not {name!r}; an Ascend card is --backend torch_npu"
+            )
+        if name != "cpu" and not self.torch.cuda.is_available():
+            raise BackendError("this torch sees no CUDA device")
+        return self.torch.device(f"cuda:{self.setup.card}" if name == "cuda" else name)
+
+    def describe(self) -> Description:
+        cuda = self.device.type == "cuda"
+        return Description(
+            f"torch ({self.torch.cuda.get_device_name(self.device) if cuda else 'cpu'})",
+            aclnn=False,
+            cards=self.torch.cuda.device_count() if cuda else 1,
+            versions={"torch": str(self.torch.__version__)},
+            cannot_express=("aclnn's status codes: this is torch's own implementation",),
+        )
+
+    def run(self, call: Call) -> Outcome:
+        if reason := obstacle(call, self.on_npu):
+            return Outcome(skipped=reason)
+        try:
+            storages = {name: self._host(tensor).to(self.device) for name, tensor in call.tensors.items()}
+        except (RuntimeError, AttributeError, TypeError) as error:
+            if (refusal := self._refusal(error)).fatal:
+                return refusal
+            return Outcome(skipped=f"torch cannot put this dtype on the device: {_first_line(error)}")
+        if any(
+            storages[name].dtype != getattr(self.torch, tensor.dtype) for name, tensor in call.tensors.items()
+        ):
+            return Outcome(skipped="torch changed the dtype on the way to the device")
+        views = {
+            name: storages[name].as_strided(t.shape, t.strides, t.offset) for name, t in call.tensors.items()
+        }
+        form = form_of(call)
+        try:
+            result = self._evaluate(form, call, views)
+            if self.device.type != "cpu":
+                getattr(self.torch, self.device.type).synchronize()
+        except (RuntimeError, TypeError, IndexError) as error:
+            return self._refusal(error)
+        for name, tensor in call.tensors.items():
+            if tensor.storage.size:  # as bytes, or torch would turn the guards of a bool tensor into 1
+                tensor.storage.view(np.uint8)[:] = storages[name].cpu().view(self.torch.uint8).numpy()
+        if form.returns_result:
+            out = call.output
+            self._host(out).as_strided(out.shape, out.strides, out.offset).copy_(
+                result.cpu().reshape(out.shape)
+            )
+        return Outcome()
+
+    def _host(self, tensor: Tensor) -> Any:
+        """A CPU tensor over the storage itself. Going by bytes keeps bfloat16, float64 and every NaN."""
+        dtype = getattr(self.torch, tensor.dtype)
+        if not tensor.storage.size:
+            return self.torch.empty(0, dtype=dtype)
+        return self.torch.from_numpy(tensor.storage.view(np.uint8)).view(dtype)
+
+    def _evaluate(self, form: TorchForm, call: Call, views: dict[str, Any]) -> Any:
+        values = {**call.args, **views}
+        values |= {name: getattr(self.torch, call[name]) for name in call.signature.named("dtype")}
+        function = self.torch
+        for part in form.function.split("."):
+            function = getattr(function, part)
+        keywords = {keyword: values[name] for keyword, name in form.keywords.items()}
+        return function(*(values[name] for name in form.positional), **keywords, **form.constants)
+
+    def _refusal(self, error: Exception) -> Outcome:
+        if "CUDA error" in str(error):
+            return Outcome(fatal="crash", cause="device error", message=str(error))
+        return Outcome(skipped=f"torch refused: {_first_line(error)}")
+
+
+class TorchNpuBackend(TorchBackend):
+    on_npu = True
+
+    def _open(self) -> Any:
+        self._npu = _import("torch_npu")
+        try:
+            device = self.torch.device(f"npu:{self.setup.options.get('device', self.setup.card)}")
+            self.torch.npu.set_device(device)
+            # With JIT on, calls take the older graph path and never reach aclnn.
+            self.torch.npu.set_compile_mode(jit_compile=False)
+        except RuntimeError as error:
+            raise BackendError(
+                f"torch_npu cannot open the card: {' '.join(str(error).split())[:900]}"
+            ) from None
+        self._installation = cann_install.find(self.setup.options.get("home"))
+        libraries = Libraries(self._installation)
+        self._symbols = {api: entry.file for api in self.setup.apis if (entry := libraries.find(api))}
+        self._passed_over = libraries.passed_over
+        return device
+
+    def describe(self) -> Description:
+        return Description(
+            "torch_npu",
+            soc=self.torch.npu.get_device_name(self.device.index),
+            cann=self.setup.options.get("cann") or self._installation.version,
+            driver=cann_install.driver_version(),
+            saturating=not self._npu.npu.utils.is_support_inf_nan(),
+            cards=self.torch.npu.device_count(),
+            symbols={api: file for api, file in self._symbols.items() if "CircularPad" not in api},
+            versions={"torch": str(self.torch.__version__), "torch_npu": str(self._npu.__version__)}
+            | cann_install.cache_switches(),
+            cannot_express=(NPU_PAD, *LIMITS, *self._passed_over),
+        )
+
+    def run(self, call: Call) -> Outcome:
+        # Without the symbol, torch_npu would quietly take the older path.
+        if call.api in self.setup.apis and call.api not in self._symbols and not obstacle(call, True):
+            return Outcome(missing=True, message=f"no operator library exports {call.api}")
+        return super().run(call)
+
+    def _refusal(self, error: Exception) -> Outcome:
+        text = str(error)
+        if code := re.search(r"error code is (\d+)", text):
+            status = int(code[1])
+            return device_error(status, text) if is_device_error(status) else Outcome(status, message=text)
+        if re.search(r"call aclnn\w+ failed", text):
+            return Outcome(skipped="torch_npu's error holds no status code", refused=True, message=text)
+        return super()._refusal(error)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

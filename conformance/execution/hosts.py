@@ -1,0 +1,62 @@
+"""A host keeps a backend running, and gives it private copies of each Call's storages."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from cases.abi.call import Call
+from conformance.backends.protocol import Backend, Description, Observation, Setup
+from conformance.backends.registry import BackendSpec
+from conformance.execution.supervisor import Supervisor
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class Host(Protocol):
+    def describe(self) -> Description: ...
+
+    def run(self, call: Call) -> Observation: ...
+
+    def close(self) -> None:
+        """Stop the backend. The next call starts a fresh one."""
+
+
+class InProcess:
+    def __init__(self, make: Callable[[], Backend]) -> None:
+        self._make = make
+        self._backend: Backend | None = None
+
+    def _started(self) -> Backend:
+        self._backend = self._backend or self._make()
+        return self._backend
+
+    def describe(self) -> Description:
+        return self._started().describe()
+
+    def run(self, call: Call) -> Observation:
+        copies = {
+            name: replace(tensor, storage=tensor.storage.copy()) for name, tensor in call.tensors.items()
+        }
+        outcome = self._started().run(call.with_args(**copies))
+        return Observation(outcome, {name: tensor.storage for name, tensor in copies.items()})
+
+    def close(self) -> None:
+        if self._backend:
+            self._backend.close()
+        self._backend = None
+
+
+def _keep_freed_memory() -> None:
+    """glibc would return each call's storages to the kernel, and faulting them back in is slow."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 96 * 2**20)
+
+
+def host_for(spec: BackendSpec, setup: Setup, timeout: float) -> Host:
+    _keep_freed_memory()
+    setup = replace(setup, options=spec.options)
+    return Supervisor(spec, setup, timeout) if spec.is_native else InProcess(lambda: spec.load()(setup))

@@ -1,0 +1,104 @@
+"""A sender sends Calls to a backend and has them judged."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cases.abi.call import Call
+from cases.abi.dtypes import raw
+from cases.inputs.layouts import with_another_prefill
+from conformance.backends.protocol import Observation, Outcome
+from conformance.execution.hosts import Host
+from conformance.judging import differential
+from conformance.judging.judge import Judge
+from conformance.judging.judgement import Fault, Judgement, show
+from conformance.judging.memory import same_bits
+from conformance.judging.tally import Tally
+
+_REMEMBERED_CALLS = 24
+_REMEMBERED_ELEMENTS = 2**19
+
+
+@dataclass
+class Sender:
+    host: Host
+    judge: Judge
+    other: Sender | None = None
+    """The backend that a differential run compares with."""
+    margin: float = 1
+    uncached: Sender | None = None
+    """Set on a sender whose executor cache is on: the same backend with it off."""
+    deterministic: bool = True
+    history: deque[Call] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_CALLS))
+
+    def send(self, call: Call, tally: Tally | None = None, earlier: Judgement | None = None) -> Judgement:
+        """Send one call. With `earlier`, the judgement of the same call, it must give the same bits."""
+        expectation = self.judge.expect(call)
+        if expectation.unsafe:
+            call = replace(call, stage1_only=True)
+        if reason := self.judge.reason_not_to_send(call, expectation):
+            return Judgement(call, expectation, Observation(Outcome(skipped=reason)), "skipped", note=reason)
+        observation = self.host.run(call)
+        if call.elements <= _REMEMBERED_ELEMENTS:
+            self.history.append(call)
+        if earlier and not observation.outcome.fatal and not earlier.observation.outcome.fatal:
+            difference = _difference(earlier.observation, observation)
+            judgement = Judgement(
+                call, expectation, observation, earlier.status_verdict, executed=earlier.executed
+            )
+            judgement.judged, judgement.undefined = earlier.judged, earlier.undefined
+            judgement.note = earlier.note
+            if difference:
+                judgement.faults.append(difference)
+            return judgement
+        judgement = self.judge.judge(call, expectation, observation, tally)
+        if _has_unwritten(judgement):
+            second = with_another_prefill(call, judgement.result())
+            again = self.judge.judge(second, expectation, self.host.run(second))
+            if again.executed and again.faults and not _has_unwritten(again):
+                judgement.faults = again.faults  # the library did write: its wrong value equals the prefill
+        if self.other:
+            statuses_apply = self.judge.target.aclnn and self.other.judge.target.aclnn
+            differential.compare(judgement, self.other.send(call), self.margin, statuses_apply)
+        return judgement
+
+    def play(self, calls: Sequence[Call], repeat: int) -> Iterator[Judgement]:
+        """Send a sequence over and over. Every call must give the same bits each time."""
+        first: dict[int, Judgement] = {}
+        for _ in range(repeat):
+            for call in calls:
+                judgement = self.send(call, earlier=first.get(id(call)))
+                first.setdefault(id(call), judgement)
+                yield judgement
+
+    def restart(self) -> None:
+        self.host.close()
+        self.history.clear()
+
+
+def _has_unwritten(judgement: Judgement) -> bool:
+    return any(fault.name == ("memory", "unwritten") for fault in judgement.faults)
+
+
+def _difference(first: Observation, second: Observation) -> Fault | None:
+    before, after = (
+        (seen.outcome.status, seen.outcome.run_status, seen.outcome.overruns) for seen in (first, second)
+    )
+    if before != after:
+        return Fault("determinism", "varies", f"statuses and overruns {before}, as before", str(after))
+    for name, storage in second.storages.items():
+        if not same_bits(first.storages[name], storage):
+            changed = np.flatnonzero(raw(first.storages[name]) != raw(storage))
+            old, new = (show(values[changed[0], ...]) for values in (first.storages[name], storage))
+            return Fault(
+                "determinism",
+                "varies",
+                f"{old} at index {changed[0]} of {name}'s storage, as before",
+                new,
+                changed.size,
+            )
+    return None

@@ -1,0 +1,181 @@
+"""The recorder owns a run from start to verdict. It alone writes the run folder."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from cases.errors import UsageError
+from cases.user_files import as_json
+from conformance.run.placement import Placement, Workplaces, place_workers
+from conformance.run.plan import plan
+from conformance.run.survey import selected_operators
+from reports.analysis.run import Run
+from reports.analysis.verdict import conclude, fails
+from reports.schema.records import Environment, Options, Result, RunInfo
+from reports.store.folder import RunFolder, refuse_if_used, write_reports
+from reports.store.loading import load_run
+
+_SAME_LIBRARY = ("backend", "soc", "cann", "driver", "overflow_mode", "versions", "fingerprint", "tester")
+
+
+class Assignment(BaseModel):
+    """All that a worker needs."""
+
+    options: Options
+    environment: Environment
+    against: Environment | None
+    done: list[str]
+
+
+def _now() -> str:
+    return datetime.datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+class Recorder:
+    def __init__(
+        self, given: dict[str, Any], placement: Placement, out: Path | None, resume: bool = False
+    ) -> None:
+        """`given` holds the fields of Options that the user set. A resumed run supplies the rest."""
+        self.stopped = ""
+        self.deselected = False
+        self.on_result: Callable[[Result], None] = lambda result: None
+        self._results: dict[str, Result] = {}
+        if resume:
+            self._resume(given, placement, out)
+        else:
+            self._begin(Options(**given), placement, out)
+        self.expected = set(self._planned)
+
+    def _prepare(self, options: Options, placement: Placement) -> None:
+        self.workplaces: Workplaces = place_workers(options, placement)
+        if options.command == "fuzz":
+            options.lanes = max(len(self.workplaces.places), 1)
+        self.tasks = plan(options, self.workplaces.environment)
+        self._planned = [task.check.id for task in self.tasks]
+
+    def _begin(self, options: Options, placement: Placement, out: Path | None) -> None:
+        if out:
+            refuse_if_used(out, options.command)
+        self._prepare(options, placement)
+        environment = self.workplaces.environment
+        borrowed = (
+            (operator.name, operator.borrowing(environment.target))
+            for operator in selected_operators(options)
+        )
+        self.info = RunInfo(
+            why=["the run has not finished"],
+            planned=len(self._planned),
+            command=options.command,
+            seed=options.seed,
+            profile=options.profile.name,
+            environment=environment,
+            against=self.workplaces.against,
+            notes=[
+                f"{name}: {text}"
+                for name, text in borrowed
+                if text and options.command in ("certify", "fuzz", "accuracy")
+            ],
+            started=_now(),
+            options=options,
+        )
+        self._folder = RunFolder.create(out, self.info)
+
+    def _resume(self, given: dict[str, Any], placement: Placement, out: Path | None) -> None:
+        if out is None:
+            raise UsageError("--resume needs the run folder: --resume DIR, or --out DIR")
+        load_run(out)
+        self._folder = RunFolder.reopen(out)
+        with contextlib.ExitStack() as on_error:
+            on_error.callback(self._folder.close)
+            run = load_run(out)  # again, now that no other run can be adding to it
+            self.info, self._results = run.info, {result.id: result for result in run.records}
+            _refuse_changes("option", self.info.options, Options(**given), list(given))
+            self._prepare(self.info.options, placement)
+            _refuse_changes(
+                "library's", self.info.environment, self.workplaces.environment, list(_SAME_LIBRARY)
+            )
+            self.info.verdict, self.info.why, self.info.finished = (
+                "incomplete",
+                ["the run has not finished"],
+                None,
+            )
+            try:
+                self._folder.prepare_to_continue(self.info)
+            except OSError as error:
+                raise UsageError(f"cannot write to the run folder {out}: {error.strerror}") from None
+            on_error.pop_all()
+
+    @property
+    def assignment(self) -> Assignment:
+        return Assignment(
+            options=self.info.options,
+            environment=self.info.environment,
+            against=self.info.against,
+            done=list(self._results),
+        )
+
+    @property
+    def done(self) -> int:
+        return len(self._results)
+
+    @property
+    def missing(self) -> int:
+        return len(self.expected - set(self._results))
+
+    def narrow_to(self, ids: set[str]) -> None:
+        """pytest's own -k and --deselect can leave checks out."""
+        self.deselected |= bool(set(self._planned) - ids - set(self._results))
+        self.expected &= ids | set(self._results)
+        self.info.planned = len(self.expected)
+
+    def accept(self, result: Result) -> None:
+        earlier = self._results.get(result.id)
+        if (earlier and (fails(earlier) or not fails(result))) or self.stopped.startswith("cannot write"):
+            return
+        try:
+            self._folder.append(result)
+        except OSError as error:
+            self.stopped = f"cannot write the run folder: {error.strerror}"
+            return
+        self._results[result.id] = result
+        self.on_result(result)
+
+    def finish(self) -> Run:
+        run = Run(self._folder.path, self.info, list(self._results.values()))
+        self.info.finished = _now()
+        conclude(run, self.missing, self.stopped, self.deselected)
+        try:
+            write_reports(run, run.path)
+            self._folder.write_info(self.info)
+        except OSError as error:
+            # No report may claim a verdict that run.json does not hold.
+            self.info.verdict = "incomplete"
+            self.info.why = [
+                f"cannot write the run folder: {error.strerror}",
+                *self.info.why[: bool(self.missing)],
+            ]
+            with contextlib.suppress(OSError):
+                self._folder.remove_reports()
+                self._folder.write_info(self.info)
+        finally:
+            self._folder.close()
+        return run
+
+
+def _refuse_changes(what: str, before: BaseModel, now: BaseModel, names: list[str]) -> None:
+    old, new = (json.loads(as_json(model, include=set(names))) for model in (before, now))
+    for name in names:
+        if old[name] != new[name]:
+            detail = (
+                f": it was {old[name]} and is now {new[name]}"
+                if len(str(old[name]) + str(new[name])) < 200
+                else ""
+            )
+            raise UsageError(f"cannot resume, because the {what} {name} changed{detail}")

@@ -1,0 +1,1 @@
+"""Sources of calls other than the suite: the fuzzer, sweeps, findings and dumped files."""

@@ -1,0 +1,103 @@
+"""Writes a finding as a stand-alone program, to attach to a vendor ticket."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass
+
+import jinja2
+import numpy as np
+
+from cases.abi.call import Call, Tensor
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, dtype_code, raw
+from cases.errors import UsageError
+from cases.rules.deviations import PROD_RELABELS_SELF
+from conformance.backends.ascend.cann_install import CACHE_SWITCHES
+from conformance.backends.torch.forms import form_of, obstacle
+from reports.schema.records import Finding
+
+_LONGEST_PERIOD = 64
+
+
+@dataclass(frozen=True)
+class _Content:
+    """A storage as two patterns that repeat: one fills all of it, and the other then fills the view."""
+
+    background: str
+    values: str
+
+    @staticmethod
+    def of(tensor: Tensor) -> _Content:
+        values = tensor.view(raw(tensor.storage)).reshape(-1)
+        background = raw(tensor.storage).copy()
+        inside = np.zeros(background.size, np.bool_)
+        tensor.view(inside)[...] = True
+        background[inside] = background[~inside][:1] if not inside.all() else background[:1]
+        return _Content(_repeating(background), _repeating(values))
+
+
+def _repeating(values: Array) -> str:
+    periods = (
+        size
+        for size in range(1, min(values.size, _LONGEST_PERIOD) + 1)
+        if (values[size:] == values[:-size]).all()
+    )
+    return values[: next(periods, values.size)].tobytes().hex()
+
+
+def _comment(text: str) -> list[str]:
+    """ASCII without backslashes or trigraphs, so that no text can end the comment or extend it."""
+    plain = "".join(
+        char if char.isascii() and char.isprintable() and char not in "\\?" else " " for char in text
+    )
+    return textwrap.wrap(plain.replace("coding", "cod ing"), 104)
+
+
+def program(finding: Finding, language: str) -> str:
+    calls = [stored.load() for stored in finding.calls]
+    for spot in finding.spots:
+        tensor = calls[-1].tensors.get(spot.tensor)
+        if (
+            tensor is None
+            or spot.position >= tensor.storage.size
+            or len(spot.bits) != 2 + 2 * DTYPES[tensor.dtype].size
+        ):
+            raise UsageError("the finding's spots do not fit its last call")
+    if language == "torch":
+        _require_torch_can(finding, calls)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("conformance.triage.emit", "."),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "comment": _comment,
+        "content": _Content.of,
+        "code": dtype_code,
+        "format_code": ACL_FORMATS.__getitem__,
+        "itemsize": lambda dtype: DTYPES[dtype].size,
+        "form": form_of,
+        "little_endian": lambda bits: bytes.fromhex(bits[2:])[::-1].hex(),
+        "pieces": lambda text: [text[start : start + 96] for start in range(0, len(text), 96)] or [""],
+        "repr": repr,
+    }
+    signatures = dict.fromkeys(call.signature for call in calls)
+    return environment.get_template(f"{language}.j2").render(
+        finding=finding,
+        calls=calls,
+        signatures=signatures,
+        cache_switches=("DISABLE_L2_CACHE", *CACHE_SWITCHES),
+        descriptor_causes=("descriptor-changed", PROD_RELABELS_SELF.id),
+    )
+
+
+def _require_torch_can(finding: Finding, calls: list[Call]) -> None:
+    for call in calls:
+        if reason := obstacle(call, on_npu=finding.environment.aclnn):
+            raise UsageError(f"{reason}; use --emit cpp")
+    if finding.kind == "memory" and (not finding.spots or form_of(calls[-1]).returns_result):
+        raise UsageError(
+            "torch cannot show this write, since it allocates that memory itself; use --emit cpp"
+        )

@@ -1,0 +1,153 @@
+"""Turns a fault into a reproducer: shrunk, and tried again on a freshly started backend."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cases.abi.call import Call
+from cases.abi.stored import StoredCall, StoredTensor
+from conformance.execution.sender import Sender
+from conformance.judging.judgement import Fault, Judgement
+from conformance.triage.diagnosis import alone, diagnose
+from conformance.triage.shrinking import Shrinker
+from reports.schema.records import Baseline, Reproducer
+
+_SHRINK_SECONDS = 8
+_SEARCH_SECONDS = 8
+_MOST_REPEATS = 20_000
+_NAMED_CALLS = 3
+_SMALL_ENOUGH = 64  # elements of a call that hangs; each step of shrinking it costs a whole timeout
+
+
+@dataclass(frozen=True)
+class Evidence:
+    judgement: Judgement
+    fault: Fault
+    before: Sequence[Call] = ()
+    repeat: int = 1
+    confirmed: bool = False
+
+    @property
+    def message(self) -> str:
+        earlier = "; ".join(map(str, self.before[-_NAMED_CALLS:])) + "; and others" * (
+            len(self.before) > _NAMED_CALLS
+        )
+        after = f". It is wrong only after an earlier call: {earlier}" * bool(self.before and self.confirmed)
+        return self.fault.describe(self.judgement.call) + after
+
+    def reproducer(self, sender: Sender) -> Reproducer:
+        call, expectation, other = self.judgement.call, self.judgement.expectation, self.judgement.baseline
+        statuses = [*expectation.documented, *([] if sender.judge.strict else expectation.deviations)]
+        baseline = None
+        if other and self.fault.kind == "regression":
+            status, name = other.observation.outcome.status, call.signature.output
+            output = (
+                StoredTensor.of(replace(call.output, storage=other.observation.storages[name]))
+                if other.executed
+                else None
+            )
+            baseline, statuses = Baseline(status=status, output=output, margin=sender.margin), [status]
+        return Reproducer(
+            calls=[StoredCall.of(each) for each in (*self.before, call)],
+            repeat=self.repeat,
+            cache=sender.uncached is not None,
+            deterministic=sender.deterministic,
+            detail=self.fault.detail,
+            confirmed=self.confirmed,
+            expected=self.fault.expected,
+            actual=self.fault.actual,
+            statuses=statuses,
+            spots=[self.fault.spot] if self.fault.spot else [],
+            baseline=baseline,
+        )
+
+
+def shrunk(sender: Sender, judgement: Judgement, fault: Fault) -> Evidence:
+    best = Evidence(judgement, fault)
+
+    def fails(call: Call) -> bool:
+        nonlocal best
+        attempt = sender.send(call)
+        if not attempt.faults or attempt.expectation.broken != judgement.expectation.broken:
+            return False
+        for other in diagnose(sender, attempt):
+            if other.name == fault.name and (not fault.bands or set(fault.bands[:1]) & set(other.bands)):
+                best = Evidence(attempt, other)
+                return True
+        return False
+
+    call, suspect = judgement.call, None
+    if fault.kind == "determinism" or any(value is None for value in call.args.values()) or call.null_outputs:
+        return best
+    if judgement.errors is not None and fault.index is not None:
+        single = alone(call, fault.index)
+        if fails(single):
+            return best
+        suspect = single.input.view()
+    worth_the_wait = fault.kind != "hang" or call.input.size > _SMALL_ENOUGH
+    if worth_the_wait and not call.stage1_only and "complex32" not in call.dtypes:
+        Shrinker(call, fails, _SHRINK_SECONDS).shrink(suspect)
+    return best
+
+
+def confirmed(sender: Sender, small: Evidence, original: Evidence, history: Sequence[Call]) -> Evidence:
+    """Find the shortest sequence that shows the fault from a fresh start, where `history` led up to it."""
+    deadline = time.monotonic() + _SEARCH_SECONDS
+
+    def shows(evidence: Evidence) -> Evidence | None:
+        sender.restart()
+        calls = [*evidence.before, evidence.judgement.call]
+        for count, judgement in enumerate(sender.play(calls, evidence.repeat)):
+            if judgement.call.args is calls[-1].args and _is_the_same(evidence, judgement):
+                rounds = count // len(calls) + 1
+                # A fault that comes by chance needs room to come again.
+                repeat = (
+                    min(max(20 * rounds, 200), _MOST_REPEATS)
+                    if rounds > 1 or evidence.fault.cause == "varies"
+                    else 1
+                )
+                return replace(evidence, repeat=repeat, confirmed=True)
+            if time.monotonic() > deadline:
+                break
+        return None
+
+    if found := shows(small):
+        return found
+    whole = replace(original, before=history, repeat=2)
+    for candidate in _sequences(original, history):
+        if time.monotonic() > deadline:
+            break
+        if found := shows(candidate):
+            return _without_bystanders(found, shows) if len(found.before) > 1 else found
+    return replace(whole, repeat=200)
+
+
+def _is_the_same(evidence: Evidence, judgement: Judgement) -> bool:
+    """Results that vary can be wrong in any way. Any other fault must be of the kind first seen."""
+    kinds = {fault.kind for fault in judgement.faults}
+    if evidence.fault.kind == "determinism":
+        return bool(kinds)
+    return not kinds.isdisjoint(fault.kind for fault in evidence.judgement.faults)
+
+
+def _sequences(original: Evidence, history: Sequence[Call]) -> Iterator[Evidence]:
+    yield replace(original, repeat=30)
+    yield replace(original, before=history[-1:], repeat=3)
+    yield replace(original, before=history, repeat=3)
+    yield replace(original, repeat=_MOST_REPEATS // 4)
+
+
+def _without_bystanders(found: Evidence, shows: Callable[[Evidence], Evidence | None]) -> Evidence:
+    """Halve the earlier calls while either half is enough."""
+    while len(found.before) > 1:
+        middle = len(found.before) // 2
+        halves = (
+            replace(found, before=half, repeat=3) for half in (found.before[middle:], found.before[:middle])
+        )
+        shorter = next(filter(None, map(shows, halves)), None)
+        if shorter is None:
+            break
+        found = shorter
+    return found

@@ -1,0 +1,1 @@
+"""Runs the planned checks in one process, and turns each into a Result."""

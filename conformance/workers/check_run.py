@@ -1,0 +1,231 @@
+"""A check_run gathers what the calls of one check showed into one Result."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from cases.abi.call import Call
+from cases.checks.listing import Check
+from cases.inputs.randomness import Stream
+from cases.operators import OPERATOR_OF
+from cases.policy.waivers import Waiver
+from cases.rules.deviations import DEVIATIONS
+from cases.rules.expectation import Expectation
+from conformance.backends.protocol import Outcome
+from conformance.execution.sender import Sender
+from conformance.judging.judgement import Fault, Judgement
+from conformance.judging.tally import Tally
+from conformance.triage import evidence
+from conformance.triage.diagnosis import diagnose
+from conformance.triage.evidence import Evidence
+from reports.schema.records import Failure, Result, Verdict, Work
+from reports.text import counted
+
+
+@dataclass
+class KnownFaults:
+    """What one worker knows across its checks."""
+
+    waivers: dict[int, Waiver] = field(default_factory=dict)
+    """Those that apply to this SoC and release, by their index in the file."""
+    investigates: bool = True
+    shown: dict[tuple[str, ...], float] = field(default_factory=dict)
+    """The faults that have a reproducer, and the largest error among those."""
+    stateless: set[tuple[str, ...]] = field(default_factory=set)
+    """The faults that a single call was seen to show on a fresh backend."""
+    stateful: set[tuple[str, ...]] = field(default_factory=set)
+    """The faults that were seen to need an earlier call."""
+    reproduces_alone: dict[tuple[str, ...], bool] = field(default_factory=dict)
+    """For the faults of calls that were sent in between: whether they need no earlier call."""
+
+    def waiver_for(self, call: Call, fault: Fault) -> int | None:
+        covering = (
+            index
+            for index, waiver in self.waivers.items()
+            if waiver.covers(call.api, call.dtypes[0], fault.kind, fault.ulp)
+        )
+        return next(covering, None)
+
+
+class CheckRun:
+    def __init__(self, check: Check, sender: Sender, known_faults: KnownFaults, seed: int) -> None:
+        self.check, self.sender, self.stream = check, sender, Stream(seed, check.id)
+        self.tally = Tally() if check.measured else None
+        self.details: dict[str, str] = {}
+        self.notes: Counter[str] = Counter()
+        self.fatal: Fault | None = None
+        self._known_faults = known_faults
+        self._verdicts: Counter[Verdict] = Counter()
+        self._deviations: Counter[str] = Counter()
+        self._failures: dict[tuple[object, ...], Failure] = {}
+        self._elements = self._promised = self._compared = 0
+        self._skipped: Counter[str] = Counter()
+        self._unjudged: Counter[str] = Counter()
+        self.work: dict[str, Work] = {}
+        self.seconds_investigating = 0.0
+        self._last: tuple[Outcome, Expectation] | None = None
+
+    def run_calls(self) -> None:
+        """The usual procedure. It ends at a crash or a hang, which the next calls would only repeat."""
+        first: dict[int, tuple[Call, Judgement]] = {}
+        for call in self.check.calls(self.stream):
+            judgement = self.send(call, first[id(call)][1] if id(call) in first else None)
+            if self.check.kind == "determinism":
+                first.setdefault(id(call), (call, judgement))
+            if self.fatal or (judgement.faults and not self._known_faults.investigates):
+                return
+
+    def send(self, call: Call, earlier: Judgement | None = None) -> Judgement:
+        history = tuple(self.sender.history)
+        judgement = self.sender.send(call, self.tally, earlier)
+        if not self._belongs_to_another_check(judgement):
+            self.record(judgement, history)
+        return judgement
+
+    def _belongs_to_another_check(self, judgement: Judgement) -> bool:
+        """Some checks send plain calls of other dtypes in between. Those have checks of their own."""
+        call, known = judgement.call, self._known_faults.reproduces_alone
+        if self.check.kind not in ("determinism", "cache") or call.dtypes[0] == self.check.pair[0]:
+            return False
+        if any(fault.kind in ("determinism", "crash", "hang") for fault in judgement.faults):
+            return False
+        operator = OPERATOR_OF[call.api].name
+        names = {(operator, *fault.name) for fault in judgement.faults}
+        if names - set(known):
+            self.sender.restart()
+            alone = {(operator, *fault.name) for fault in self.sender.send(call).faults}
+            known |= {name: name in alone for name in names}
+        return bool(names) and all(known[name] for name in names)
+
+    def record(self, judgement: Judgement, history: Sequence[Call] = ()) -> None:
+        """Count a call, and look into any fault that it has."""
+        self.count(judgement)
+        for fault in diagnose(self.sender, judgement):
+            book, found = self._known_faults, None
+            name = (OPERATOR_OF[judgement.call.api].name, *fault.name)
+            if book.investigates and book.waiver_for(judgement.call, fault) is None:
+                started = time.monotonic()
+                found = self._investigate(name, Evidence(judgement, fault), history)
+                self.seconds_investigating += time.monotonic() - started
+            if name in book.stateful and name not in book.stateless:
+                fault = replace(fault, kind="determinism", cause="earlier-call", bands=())
+            failure = self.fail(judgement, fault)
+            if found:
+                failure.reproducer, failure.message = found.reproducer(self.sender), found.message
+
+    def count(self, judgement: Judgement) -> None:
+        # Not the judgement itself, which would keep the call's storages alive.
+        self._last = judgement.observation.outcome, judgement.expectation
+        self._verdicts[judgement.verdict] += 1
+        self._deviations.update(judgement.deviations)
+        self._elements += judgement.call.input.size if judgement.executed else 0
+        self._promised += judgement.promised
+        if judgement.status_verdict == "skipped":
+            self._skipped[judgement.note] += 1
+        elif judgement.undefined:
+            self._unjudged[judgement.note] += 1
+        if judgement.judged:
+            work = self.work.setdefault(judgement.call.dtypes[0], Work())
+            work.calls, work.elements = work.calls + 1, work.elements + judgement.call.input.size
+        if other := judgement.baseline:
+            self._compared += judgement.judged and other.judged
+            if other.status_verdict == "skipped" and judgement.status_verdict != "skipped":
+                self._unjudged[f"the other backend skipped them: {other.note}"] += 1
+        if judgement.note:
+            self.notes[judgement.note] += 1
+        if judgement.about_the_other:
+            self.details.setdefault("other backend", judgement.about_the_other)
+
+    def fail(self, judgement: Judgement, fault: Fault) -> Failure:
+        call = judgement.call
+        if fault.kind in ("crash", "hang"):
+            self.fatal = fault
+        waiver = self._known_faults.waiver_for(call, fault)
+        new = Failure(
+            kind=fault.kind,
+            cause=fault.cause,
+            api=call.api,
+            dtype=call.dtypes[0],
+            out_dtype=call.dtypes[1],
+            message=fault.describe(call),
+            count=0,
+            ulp=fault.ulp,
+            waiver=waiver,
+        )
+        failure = self._failures.setdefault(
+            (fault.name, call.api, call.dtypes, waiver, fault.bands[:1], fault.ulp is None), new
+        )
+        failure.count += fault.count
+        failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))
+        if (fault.ulp or 0) > (failure.ulp or 0):
+            failure.ulp = fault.ulp
+            failure.message = failure.message if failure.reproducer else new.message
+        return failure
+
+    def _investigate(
+        self, name: tuple[str, ...], original: Evidence, history: Sequence[Call]
+    ) -> Evidence | None:
+        """Shrinking is slow, so each fault gets it once, and again only when a far larger error turns up."""
+        book, fault = self._known_faults, original.fault
+        key = (*name, *fault.bands[:1])
+        if key in book.shown and not (
+            fault.bands and name in book.stateless and (fault.ulp or 0) > 2 * book.shown[key]
+        ):
+            return None
+        book.shown[key] = fault.ulp or 0
+        found = evidence.shrunk(self.sender, original.judgement, fault)
+        found = evidence.confirmed(self.sender, found, original, history)
+        if found.confirmed and not found.before and found.repeat == 1:
+            book.stateless.add(name)
+        elif found.confirmed and found.before and fault.cause != "executor-cache":
+            book.stateful.add(name)
+        return found
+
+    @property
+    def _judged(self) -> int:
+        return sum(work.calls for work in self.work.values())
+
+    def result(self) -> Result:
+        check, failures = self.check, list(self._failures.values())
+        standing = [failure for failure in failures if failure.waiver is None]
+        faults = [failure for failure in standing if failure.cause not in DEVIATIONS]
+        verdict: Verdict
+        if faults:
+            verdict, message = "fail", max(faults, key=lambda failure: failure.ulp or 0).message
+        elif failures and not standing:
+            verdict, message = "waived", failures[0].message
+        elif self._deviations:
+            verdict, message = "deviation", " ".join(DEVIATIONS[name].summary for name in self._deviations)
+        else:
+            verdict = next((each for each in _BEST_FIRST if self._verdicts[each]), "skipped")
+            if verdict == "pass" and self._promised and not self._judged:
+                verdict = "skipped" if self._skipped else "unspecified"
+            message = "; ".join(itertools.islice(self._skipped if verdict == "skipped" else self.notes, 3))
+            if verdict == "pass":
+                message = "; ".join(
+                    f"{counted(n, 'call')} skipped: {why}" for why, n in self._skipped.items()
+                )
+        result = Result(
+            id=check.id, api=check.api, kind=check.kind, verdict=verdict, message=message, failures=failures
+        )
+        result.dtype, result.out_dtype = check.pair
+        result.calls, result.elements = self._verdicts.total(), self._elements
+        result.promised, result.compared = self._promised, self._compared
+        result.judged = self._judged
+        result.skipped, result.unjudged = dict(self._skipped), dict(self._unjudged)
+        result.work = self.work if check.kind == "fuzz" else {}
+        result.deviations, result.details = dict(self._deviations), self.details
+        if self.tally:
+            result.accuracy, result.curve = self.tally.bands(), self.tally.curve
+        if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
+            outcome, expectation = self._last
+            result.status = None if outcome.fatal or outcome.missing else outcome.status
+            result.expected = expectation.documented
+        return result
+
+
+_BEST_FIRST: tuple[Verdict, ...] = ("pass", "unspecified")

@@ -1,0 +1,1 @@
+"""What follows from a run's records: findings, tables, the verdict and comparisons."""

@@ -1,0 +1,137 @@
+"""Says what a run did not cover."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from cases.abi.products import DOCS, is_newer_than_the_pages
+from cases.operators import OPERATORS
+from reports.analysis.findings import operator_of
+from reports.analysis.run import Run
+from reports.schema.records import Result, Work
+from reports.text import counted
+
+NOT_ON_THIS_LINE = "the page says that this product line does not support the operator"
+_FEWEST_FUZZ_CALLS = 20  # with judged values, for an entry point
+_FEWEST_PER_DTYPE = 3
+
+
+def computed_nothing(results: Iterable[Result]) -> bool:
+    """Whether values were promised, and none was judged."""
+    results = list(results)
+    return any(result.promised for result in results) and not any(result.judged for result in results)
+
+
+def without_values(run: Run) -> dict[str, str]:
+    """The entry points that never computed a value, as "not supported" or "skipped"."""
+    return {
+        api: "skipped" if any(result.skipped for result in results) else "not supported"
+        for api, results in run.by_api.items()
+        if computed_nothing(results)
+    }
+
+
+def cases_not_run(run: Run) -> tuple[int, int]:
+    """How many cases of the files did not run, and how many the files hold."""
+    total = sum(len(file.cases) + sum(file.left_out.values()) for file in run.info.options.cases)
+    return total - sum(result.verdict != "skipped" for result in run.records), total
+
+
+def fuzz_work(run: Run) -> dict[str, dict[str, Work]]:
+    """By entry point and dtype."""
+    table: dict[str, dict[str, Work]] = defaultdict(lambda: defaultdict(Work))
+    for result in run.records:
+        for dtype, work in result.work.items():
+            table[result.api][dtype].calls += work.calls
+            table[result.api][dtype].elements += work.elements
+    return table
+
+
+def not_covered(run: Run) -> list[str]:
+    environment = run.info.environment
+    lines = [*_gaps(run), *not_selected(run), *_dtypes_without_values(run), *_starved(run), *_left_out(run)]
+    if refused := [api for api, state in without_values(run).items() if state == "not supported"]:
+        lines.insert(
+            0, f"{', '.join(refused)}: not supported; no valid call gave a value that could be judged"
+        )
+    if is_newer_than_the_pages(environment.cann):
+        lines.append(
+            f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]}), "
+            "so what it promises beyond them is not tested"
+        )
+    unmet = (limit for limit in environment.cannot_express if not any(limit in line for line in lines))
+    return lines + [f"the backend cannot express {limit}" for limit in unmet]
+
+
+def _gaps(run: Run) -> Iterator[str]:
+    gaps: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for result in run.records:
+        operator = operator_of(result.api)
+        for reason, calls in (result.skipped | result.unjudged).items():
+            gaps[reason, "call"][operator] += calls
+        if result.verdict == "skipped" and not result.skipped:
+            gaps[result.message, "check"][operator] += 1
+        elif (
+            result.verdict == "unspecified"
+            and result.kind != "status"
+            and result.promised
+            and not result.unjudged
+        ):
+            gaps["valid calls were refused on a line that the page does not mention", "check"][operator] += 1
+        elif result.kind == "case" and result.status and not result.promised:
+            gaps["cases break a rule of the page, so only their refusal was tested", "check"][operator] += 1
+    for (reason, unit), counts in sorted(gaps.items()):
+        yield f"{', '.join(sorted(counts))}: {reason} ({counted(counts.total(), unit)})"
+
+
+def not_selected(run: Run) -> list[str]:
+    options = run.info.options
+    if options.command != "certify":
+        return []
+    others = [name for name, operator in OPERATORS.items() if operator.by_default and name not in options.op]
+    return [
+        *[f"{', '.join(others)}: not selected"] * bool(options.op and others and not options.cases),
+        *[f"input dtypes other than {', '.join(options.dtype)}: not selected"] * bool(options.dtype),
+    ]
+
+
+def _left_out(run: Run) -> Iterator[str]:
+    files = run.info.options.cases
+    for file in files:
+        if file.left_out:
+            names = ", ".join(sorted(file.left_out)[:10]) + " and more" * (len(file.left_out) > 10)
+            count = counted(sum(file.left_out.values()), "case")
+            yield f"{file.name}: skipped {count} for other operators ({names})"
+        yield from (f"{file.name}: {note}" for note in file.notes)
+    if files and (filtered := sum(len(file.cases) for file in files) - run.info.planned) > 0:
+        yield f"{counted(filtered, 'case')} of the files: left out by the selection"
+
+
+def _starved(run: Run) -> Iterator[str]:
+    if run.info.command != "fuzz":
+        return
+    table = fuzz_work(run)
+    for api in sorted({result.api for result in run.records if result.kind == "fuzz"}):
+        calls = sum(work.calls for work in table[api].values())
+        few = [dtype for dtype, work in table[api].items() if work.calls < _FEWEST_PER_DTYPE]
+        if calls < _FEWEST_FUZZ_CALLS:
+            yield f"{api}: the values of only {counted(calls, 'call')} were judged; give it more --time"
+        elif few:
+            yield f"{api}: fewer than {_FEWEST_PER_DTYPE} calls were judged for {', '.join(few)}"
+
+
+def _dtypes_without_values(run: Run) -> Iterator[str]:
+    """A dtype that was asked for by name must not look tested when only its refusal was."""
+    options, target = run.info.options, run.info.environment.target
+    tested = {operator_of(api) for api in run.by_api}
+    for dtype in options.dtype:
+        without = [
+            name
+            for name, operator in OPERATORS.items()
+            if name in tested
+            and operator.support(target.line, target.docs) != "no"
+            and all(source != dtype for source, _ in operator.pairs(operator.signatures[0], target))
+        ]
+        if without:
+            yield f"{', '.join(without)}: the page promises no results for {dtype} on this product line"

@@ -1,0 +1,69 @@
+"""A saved run, read back."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reports.analysis.findings import gather
+from reports.schema.records import EXIT_CODES, VERDICTS, Finding, Result, RunInfo
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUN_FILE, RESULTS_FILE = "run.json", "results.jsonl"
+
+
+@dataclass
+class Run:
+    """`results`, `accuracy` and `findings` are pandas DataFrames."""
+
+    path: Path
+    info: RunInfo
+    records: list[Result]
+
+    def __post_init__(self) -> None:
+        # Sorted, so that every sum is the same in whichever order workers finished.
+        self.records = sorted(self.records, key=lambda result: result.id)
+        counts = Counter(result.verdict for result in self.records)
+        self.info.counts = {verdict: counts[verdict] for verdict in VERDICTS}
+
+    @property
+    def verdict(self) -> str:
+        return self.info.verdict
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.info.verdict]
+
+    @functools.cached_property
+    def by_api(self) -> dict[str, list[Result]]:
+        groups: dict[str, list[Result]] = {}
+        for result in self.records:
+            groups.setdefault(result.api, []).append(result)
+        return groups
+
+    @functools.cached_property
+    def finding_records(self) -> list[Finding]:
+        return gather(self.info, self.records)
+
+    @property
+    def results(self) -> pd.DataFrame:
+        from reports.analysis import tables
+
+        return tables.results_table(self.records)
+
+    @functools.cached_property
+    def accuracy(self) -> pd.DataFrame:
+        from reports.analysis import tables
+
+        return tables.accuracy_table(self.records)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        from reports.analysis import tables
+
+        return tables.findings_table(self.finding_records)

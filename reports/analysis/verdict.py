@@ -1,0 +1,140 @@
+"""Decides a run's verdict from its results."""
+
+from __future__ import annotations
+
+from cases.abi.products import DOCS, docs_for_release, is_newer_than_the_pages
+from reports.analysis import coverage
+from reports.analysis.coverage import NOT_ON_THIS_LINE
+from reports.analysis.findings import operator_of
+from reports.analysis.run import Run
+from reports.schema.records import Result, RunInfo
+from reports.text import counted
+
+_KINDS_OF_A_CERTIFICATE = {"status", "value", "layout", "memory", "determinism", "cache"}
+
+
+def fails(result: Result) -> bool:
+    return result.verdict == "fail" or any(failure.waiver is None for failure in result.failures)
+
+
+def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False) -> None:
+    """Fill in the verdict. `missing` planned checks have no result, for the reason in `stopped`."""
+    info = run.info
+    failing = sum(map(fails, run.records))
+    failures = [f"{failing} of {len(run.records)} checks failed"] if failing else []
+    if run.finding_records:
+        failures[0] += f", with {counted(len(run.finding_records), 'distinct finding')}"
+    if info.options.strict and any(result.deviations for result in run.records):
+        failures += ["--strict makes deviations fail"] if failing else []
+    info.not_covered = coverage.not_covered(run)
+    if missing:
+        info.verdict = "incomplete"
+        info.why = [
+            f"{missing} of {info.planned} checks did not run" + (f": {stopped}" if stopped else ""),
+            *failures,
+        ]
+        return
+    info.stale_waivers = _stale_waivers(run)
+    if failing:
+        info.verdict, info.why = "failed", failures
+    elif lack := _lack_of_evidence(run):
+        info.verdict, info.why = "incomplete", [lack]
+    elif obstacles := _obstacles_to_a_certificate(run, deselected):
+        info.verdict, info.why = (
+            "passed",
+            ["no check failed", f"it is no certificate, because {', and '.join(obstacles)}"],
+        )
+    else:
+        info.verdict, info.why = (
+            "certified",
+            [f"every promised check of the {info.options.level} level ran, and none failed", _scope(run)],
+        )
+    not_run, total = coverage.cases_not_run(run)
+    if total and not_run:
+        info.why.append(f"{not_run:,} of {counted(total, 'case')} could not run")
+
+
+def _scope(run: Run) -> str:
+    judged = {operator_of(result.api) for result in run.records if result.judged}
+    others = {operator_of(api) for api in run.by_api} - judged
+    return f"it covers {', '.join(sorted(judged))}" + f" (not supported: {', '.join(sorted(others))})" * bool(
+        others
+    )
+
+
+def _lack_of_evidence(run: Run) -> str:
+    """Why a run in which nothing failed has still shown nothing; empty if it has."""
+    records, options = run.records, run.info.options
+    if all(result.verdict == "skipped" for result in records):
+        return "every check was skipped, so nothing was tested" + _first_reason(records)
+    if options.command == "replay":
+        untested = [
+            each for each in records if each.verdict == "skipped" or coverage.computed_nothing([each])
+        ]
+        untested = [result for result in untested if result.verdict != "waived"]
+        lack = f"the values of {counted(len(untested), 'finding')} could not be judged"
+        return lack + _first_reason(untested) if untested else ""
+    is_about_values = options.command in ("accuracy", "fuzz", "judge") or any(
+        each.promised for each in records
+    )
+    if is_about_values and not any(result.judged for result in records):
+        return "no value was judged" + _first_reason(records)
+    if options.against and not any(result.compared for result in records):
+        return "no value was compared with the other backend's" + _first_reason(records)
+    return ""
+
+
+def _first_reason(results: list[Result]) -> str:
+    reasons = [reason for result in results for reason in (*result.skipped, *result.unjudged)]
+    reasons += [result.message for result in results if result.message and result.promised]
+    reasons += [result.message for result in results if result.message]
+    return "".join(f": {reason}" for reason in reasons[:1])
+
+
+def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
+    options, environment = run.info.options, run.info.environment
+    if options.command != "certify":
+        return ["only certify gives one"]
+    if options.cases:
+        return ["case files ran in place of the suite's own cases"]
+    is_aclnn = options.backend.partition(":")[0] == "aclnn"
+    detected = (
+        environment.soc_detected
+        and environment.cann
+        and environment.docs == docs_for_release(environment.cann)
+    )
+    tested = [result for result in run.records if result.message != NOT_ON_THIS_LINE]
+    kinds = [{result.kind for result in run.by_api[api]} for api in {result.api for result in tested}]
+    conditions = {
+        f"the backend is {environment.backend}, not aclnn": not is_aclnn,
+        "the smoke level is only a sample": options.level == "smoke",
+        "the checks were filtered": deselected
+        or bool(coverage.not_selected(run))
+        or not all(each >= _KINDS_OF_A_CERTIFICATE for each in kinds),
+        f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]})": is_newer_than_the_pages(
+            environment.cann
+        ),
+        "the SoC or the pages are not those detected": is_aclnn
+        and (not detected or "cann=" in options.backend),
+        f"profile {options.profile.name} is looser than default": options.profile.looser_than_default,
+        "some failures were waived": run.info.counts["waived"] > 0,
+        "some promised checks were skipped": any(
+            each.verdict == "skipped" or each.skipped for each in tested
+        ),
+    }
+    return [text for text, holds in conditions.items() if holds]
+
+
+def _stale_waivers(run: Run) -> list[int]:
+    """Waivers that were put to the test on this SoC and release, and that covered nothing."""
+    info: RunInfo = run.info
+    environment = info.environment
+    used = {failure.waiver for result in run.records for failure in result.failures}
+    tested = {(result.api, result.dtype) for result in run.records if result.verdict != "skipped"}
+    return [
+        index
+        for index, waiver in enumerate(info.options.waivers)
+        if index not in used
+        and waiver.applies_to(environment.soc, environment.line, environment.cann)
+        and any(waiver.concerns(*pair) for pair in tested)
+    ]

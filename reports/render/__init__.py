@@ -1,0 +1,1 @@
+"""Turns pages into HTML, Markdown, JUnit and terminal text."""

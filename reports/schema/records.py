@@ -1,0 +1,225 @@
+"""The records of a run folder. Later releases must go on reading these."""
+
+from __future__ import annotations
+
+from typing import Literal, get_args
+
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from cases.abi.products import Docs, Target
+from cases.abi.stored import StoredCall, StoredTensor
+from cases.checks.listing import CheckKind
+from cases.importers.recipe import CaseFile
+from cases.inputs.levels import Level
+from cases.policy.profiles import Profile
+from cases.policy.waivers import FailureKind, Waiver
+from cases.user_files import StoredNumber
+from reports.schema.accuracy import Band
+
+FORMAT = 2
+Verdict = Literal["pass", "fail", "deviation", "unspecified", "waived", "skipped"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+RunVerdict = Literal["certified", "passed", "failed", "incomplete"]
+RESUMABLE = ("certify", "accuracy")
+Command = Literal["certify", "fuzz", "accuracy", "judge", "replay", "selfcheck"]
+EXIT_CODES = {"certified": 0, "passed": 0, "failed": 1, "incomplete": 3}
+
+
+class Spot(BaseModel):
+    """One storage element that was wrong, for a stand-alone program to check."""
+
+    tensor: str
+    position: NonNegativeInt
+    bits: str = Field(pattern=r"^0x[0-9a-f]+$")
+    """What it should hold."""
+    tolerance: float | None = None
+    """How far its value may be from that; None asks for the same bits."""
+
+
+class Baseline(BaseModel):
+    """What the other backend of a differential run did with the call."""
+
+    status: int
+    output: StoredTensor | None
+    margin: float
+
+
+class Reproducer(BaseModel):
+    calls: list[StoredCall] = Field(min_length=1)
+    """Run in this order, `repeat` times over. The last one shows the fault."""
+    repeat: int = Field(1, ge=1, le=10**6)
+    cache: bool = False
+    deterministic: bool = True
+    """False if it needs the library's determinism switch left off."""
+    confirmed: bool = False
+    """It failed again on a freshly started backend."""
+    expected: str = ""
+    actual: str = ""
+    statuses: list[int] = []
+    """The stage-1 statuses that the last call may return; any, if empty."""
+    spots: list[Spot] = []
+    baseline: Baseline | None = None
+    detail: str = ""
+    """All that the backend said, such as a plug-in's traceback."""
+
+
+class Failure(BaseModel):
+    kind: FailureKind
+    cause: str
+    api: str
+    dtype: str
+    out_dtype: str
+    message: str
+    count: int = 1
+    """Wrong elements, or calls where the fault is not in an element."""
+    ulp: float | None = None
+    bands: list[str] = []
+    waiver: int | None = None
+    """The index of the waiver that covers it."""
+    reproducer: Reproducer | None = None
+
+
+class Work(BaseModel):
+    """The calls of one dtype whose values were judged, and their input elements."""
+
+    calls: int = 0
+    elements: int = 0
+
+
+class Result(BaseModel):
+    id: str
+    api: str
+    kind: CheckKind
+    verdict: Verdict
+    message: str = ""
+    dtype: str = ""
+    out_dtype: str = ""
+    host: str = ""
+    card: int = 0
+    seconds: float = 0
+    calls: int = 0
+    elements: int = 0
+    promised: int = 0
+    """Calls for which the page promises a result."""
+    judged: int = 0
+    """Calls whose values were judged."""
+    compared: int = 0
+    """Calls whose values were also set beside those of the other backend."""
+    skipped: dict[str, int] = {}
+    """Calls that were not run, and promised outputs that have no reference, by reason."""
+    unjudged: dict[str, int] = {}
+    """Calls that ran, where no single value is the right one, by reason."""
+    work: dict[str, Work] = {}
+    """For a fuzz round, by dtype."""
+    status: int | None = None
+    """What stage 1 returned, where the check is a single call."""
+    expected: list[int] = []
+    deviations: dict[str, int] = {}
+    failures: list[Failure] = []
+    accuracy: list[Band] = []
+    curve: dict[int, float] = {}
+    """The largest ULP error by log2 of the input's magnitude, or of a product's length."""
+    details: dict[str, str] = {}
+
+
+class Environment(BaseModel):
+    backend: str
+    soc: str
+    soc_detected: bool = False
+    line: str
+    docs: Docs
+    cann: str | None = None
+    driver: str | None = None
+    overflow_mode: Literal["infnan", "saturation"] = "infnan"
+    aclnn: bool = True
+    symbols: dict[str, str] = {}
+    fingerprint: str = ""
+    """A digest of the files behind the backend."""
+    versions: dict[str, str] = {}
+    cannot_express: list[str] = []
+    tester: str
+    cards: int = 1
+
+    @property
+    def target(self) -> Target:
+        return Target(self.line, self.docs, self.overflow_mode == "saturation", self.aclnn)
+
+
+class Finding(Reproducer):
+    format: int = FORMAT
+    id: str = Field(pattern=r"^[\w.-]+$")
+    operator: str
+    api: str
+    kind: FailureKind
+    cause: str
+    message: str
+    count: int
+    ulp: float | None = None
+    checks: list[str] = []
+    affected: list[str] = []
+    environment: Environment
+    profile: Profile
+    strict: bool = False
+    waiver: str = ""
+    """The entry that would waive it."""
+
+
+class Dump(BaseModel):
+    """The files that `judge` scores."""
+
+    api: str
+    input: str
+    output: str
+    dtype: str | None = None
+    out_dtype: str | None = None
+    shape: tuple[int, ...] | None = None
+    attributes: dict[str, tuple[int, ...] | bool | int] = {}
+    saturating: bool = False
+
+
+class Options(BaseModel):
+    """Everything that decides a run's results. Files are held by content, since workers share no disk."""
+
+    command: Command = "certify"
+    backend: str = "numpy"
+    soc: str | None = None
+    docs: Docs | None = None
+    level: Level = "standard"
+    op: list[str] = []
+    dtype: list[str] = []
+    profile: Profile = Profile()
+    strict: bool = False
+    waivers: list[Waiver] = []
+    seed: int = 0
+    timeout: float = 30
+    cases: list[CaseFile] = []
+    exhaustive: bool = False
+    against: str | None = None
+    margin: float = 1
+    time: float = 60
+    lanes: int = 1
+    """How many workers each fuzz for `time`."""
+    range: tuple[StoredNumber, StoredNumber] | None = None
+    findings: list[Finding] = []
+    """Past findings to replay."""
+    dump: Dump | None = None
+    specimens: list[str] = []
+
+
+class RunInfo(BaseModel):
+    format: int = FORMAT
+    verdict: RunVerdict = "incomplete"
+    why: list[str] = []
+    counts: dict[str, int] = {}
+    planned: int = 0
+    command: str
+    seed: int
+    profile: str
+    environment: Environment
+    against: Environment | None = None
+    not_covered: list[str] = []
+    notes: list[str] = []
+    stale_waivers: list[int] = []
+    started: str
+    finished: str | None = None
+    options: Options

@@ -1,0 +1,115 @@
+"""Writes a run folder so that it can be read at every moment, and by one run at a time."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+from cases.errors import UsageError
+from cases.user_files import as_json
+from reports.analysis.findings import finding_json
+from reports.analysis.run import RESULTS_FILE, RUN_FILE, Run
+from reports.schema.records import RESUMABLE, Result, RunInfo
+
+_DEFAULT_PARENT = Path("aclnn-runs")
+_REPORTS = ("report.html", "report.md", "junit.xml", "accuracy.csv")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def refuse_if_used(path: Path, command: str) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        resumable = command in RESUMABLE and (path / RUN_FILE).exists()
+        raise UsageError(
+            f"{path} exists and is not empty; choose another --out"
+            + ", or finish that run with --resume" * resumable
+        )
+
+
+class RunFolder:
+    """Holds the folder's lock from its creation until `close`."""
+
+    def __init__(self, path: Path, flags: int) -> None:
+        self.path = path
+        self._results = os.open(path / RESULTS_FILE, os.O_RDWR | os.O_APPEND | flags, 0o666)
+        try:
+            fcntl.flock(self._results, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise UsageError(f"another run is writing {path}") from None
+
+    @staticmethod
+    def create(path: Path | None, info: RunInfo) -> RunFolder:
+        try:
+            folder = RunFolder(unused_folder(path, info.command), os.O_CREAT | os.O_EXCL)
+            folder.write_info(info)
+        except OSError as error:
+            raise UsageError(
+                f"cannot create the run folder {path or _DEFAULT_PARENT}: {error.strerror}"
+            ) from None
+        return folder
+
+    @staticmethod
+    def reopen(path: Path) -> RunFolder:
+        try:
+            return RunFolder(path, 0)
+        except OSError as error:
+            raise UsageError(f"cannot write to the run folder {path}: {error.strerror}") from None
+
+    def prepare_to_continue(self, info: RunInfo) -> None:
+        """Drop a torn last line, and the reports that the new results will outdate."""
+        os.ftruncate(self._results, (self.path / RESULTS_FILE).read_bytes().rfind(b"\n") + 1)
+        self.write_info(info)
+        self.remove_reports()
+
+    def append(self, result: Result) -> None:
+        line = memoryview(as_json(result, exclude_defaults=True).encode() + b"\n")
+        while line:
+            line = line[os.write(self._results, line) :]
+
+    def write_info(self, info: RunInfo) -> None:
+        os.fsync(self._results)
+        write_atomically(self.path / RUN_FILE, as_json(info, indent=1) + "\n")
+
+    def remove_reports(self) -> None:
+        for path in (*(self.path / name for name in _REPORTS), *self.path.glob("findings/*.json")):
+            path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        os.close(self._results)
+
+
+def write_reports(run: Run, path: Path) -> None:
+    """Everything that follows from run.json and results.jsonl."""
+    # pandas and matplotlib take a second to import, which only the controller need pay.
+    from reports.analysis import tables
+    from reports.content import run_page
+    from reports.render import html, junit, markdown
+
+    (path / "findings").mkdir(exist_ok=True)
+    for finding in run.finding_records:
+        write_atomically(path / "findings" / f"{finding.id}.json", finding_json(finding))
+    page = run_page.full(run)
+    texts = (html.render(page), markdown.render(page), junit.render(run), tables.to_csv(run.accuracy))
+    for name, text in zip(_REPORTS, texts, strict=True):
+        write_atomically(path / name, text)
+
+
+def unused_folder(path: Path | None, command: str) -> Path:
+    """Create `path`, or by default a folder named after the command and the time."""
+    path = path or _DEFAULT_PARENT / f"{command}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    refuse_if_used(path, command)
+    path.mkdir(parents=True, exist_ok=True)
+    return path

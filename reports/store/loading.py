@@ -1,0 +1,80 @@
+"""Reads a run folder. Its verdict is worked out again from the results, whatever run.json says."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+
+from cases.errors import UsageError
+from cases.user_files import read_json, validated
+from reports.analysis.coverage import not_covered
+from reports.analysis.findings import check_format
+from reports.analysis.run import RESULTS_FILE, RUN_FILE, Run
+from reports.analysis.verdict import conclude, fails
+from reports.schema.records import Result, RunInfo
+
+_NO_VALUES = ("status", "selfcheck", "case", "replay")
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """Read a run folder, finished or not."""
+    folder = Path(path)
+    folder = folder.parent if folder.name == RUN_FILE else folder
+    if not (folder / RUN_FILE).is_file():
+        raise UsageError(f"{folder} is not a run folder: it has no {RUN_FILE}")
+    content = read_json(folder / RUN_FILE, 2**30)
+    check_format(content, folder / RUN_FILE)
+    info = validated(RunInfo, content, folder / RUN_FILE)
+    written = sum(info.counts.values())
+    run = Run(folder, info, _read_results(folder / RESULTS_FILE))
+    if len(run.records) < written and info.verdict != "incomplete":
+        raise UsageError(
+            f"{folder / RESULTS_FILE} is cut short: "
+            f"it holds {len(run.records)} of the run's {written} results"
+        )
+    if info.format == 1:
+        for result in run.records:
+            _add_evidence_of_format_1(result, info)
+    _check_verdict(run)
+    return run
+
+
+def _read_results(path: Path) -> list[Result]:
+    try:
+        # What follows the last newline is a line that a kill or a full disk cut short.
+        lines = path.read_bytes().split(b"\n")[:-1]
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    results: dict[str, Result] = {}
+    for number, line in enumerate(lines, 1):
+        where = f"{path}, line {number}, is damaged"
+        try:
+            result = validated(Result, json.loads(line), where)
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{where}: {error}") from None
+        if result.id not in results or not fails(results[result.id]):
+            results[result.id] = result
+    return list(results.values())
+
+
+def _add_evidence_of_format_1(result: Result, info: RunInfo) -> None:
+    """Format 1 counts only the elements that were computed, so these are lower bounds."""
+    result.judged = int(result.elements > 0 and result.verdict != "unspecified")
+    result.compared = result.judged * bool(info.options.against)
+    is_about_values = result.kind not in _NO_VALUES and not result.id.endswith(("/empty", "/if-accepted"))
+    result.promised = int(is_about_values and result.calls > 0)
+
+
+def _check_verdict(run: Run) -> None:
+    info = run.info
+    if not info.finished:  # a killed run had no time to say so
+        info.verdict, info.not_covered = "incomplete", not_covered(run)
+        info.why = [f"the run did not finish: {len(run.records)} of {info.planned} checks have a result"]
+    elif info.verdict != "incomplete":
+        derived = Run(run.path, info.model_copy(), run.records)
+        # The results cannot show that pytest deselected checks, so they never raise a pass to a certificate.
+        conclude(derived, max(info.planned - len(run.records), 0), deselected=info.verdict != "certified")
+        if derived.verdict != info.verdict:
+            derived.info.why.append(f"{RUN_FILE} says {info.verdict}, which its results do not bear out")
+            run.info = derived.info
