@@ -1,16 +1,17 @@
-"""The elementwise references: mpmath for the truth, libm in a wider type as the screen."""
+"""An elementwise reference: mpmath for the truth, and a wider float type as a fast screen."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 import mpmath
 import numpy as np
 
-from oracles.formats import Array, Real, exactly
+from oracles.casts import exactly_wide
+from oracles.formats import FLOAT64, Array, Format, Real, exactly
 
 # The screen's relative error, in units of its own type's epsilon. `Function.audit` holds it to this.
 SCREEN_ERROR = 8
@@ -22,87 +23,97 @@ class OracleError(Exception):
 
 @dataclass(frozen=True)
 class Function:
+    """Each callable takes one argument for each operand."""
+
     name: str
-    regular: Callable[[Real], Real]
-    """The value at an ordinary point, through mpmath."""
-    special: Callable[[float], float | None]
-    """The IEEE 754 result at zeros, infinities, poles and outside the domain; None elsewhere."""
-    vectorised: Callable[[Array], Array]
-    lean: Callable[[Array, Array], Array] = lambda x, y: np.zeros(x.shape, np.int8)
-    """The sign of (truth - y) where y is a round number that the truth only approaches; else 0.
+    vectorised: Callable[..., Array]
+    """On float64 or long double arrays. It must follow IEEE 754 at zeros, infinities and NaN."""
+    regular: Callable[..., Real] | None = None
+    """The value at an ordinary point, through mpmath. None where `vectorised` is exact, as floor is."""
+    _: KW_ONLY
+    special: Callable[..., float | None] | None = None
+    """The result at zeros, infinities, poles and outside the domain; None elsewhere.
+
+    Without it, the screen decides wherever an operand is 0 or not finite, or mpmath has no real value.
+    """
+    lean: Callable[[Array, Array], Array] | None = None
+    """Given x and y: the sign of (truth - y) where y is a round number that the truth only approaches.
 
     It matters because the ULP doubles just above a power of two, as at exp2(1e-30).
     """
+    correctly_rounded: bool = False
+    """Only the rounded truth is right. `vectorised` must then be exact, or one IEEE 754 operation."""
+    slack: Callable[..., Array] | None = None
+    """Given the compute Format and the operands: an absolute error that is allowed besides the limit."""
+    on_integers: Callable[..., Array] | None = None
+    """On arrays of one integer or bool dtype. Without it, integers are computed as floats."""
+    on_complex: Callable[..., Array] | None = None
+    """On complex128 or complex long double arrays."""
+    gives: Literal["same", "bool", "real", "complex"] = "same"
+    """The kind of the result, where it is not that of the operands."""
+    defined: Callable[..., Array] | None = None
+    """Given the operands in the compute dtype: where the result has a value, unlike an integer 1 // 0."""
+    signed_zeros: bool = True
+    """False where either zero is right, as for the maximum of -0 and 0."""
 
-    def exact(self, x: Any) -> Real:
-        point = exactly(x)
-        if math.isnan(point):
-            return math.nan
-        known = self.special(float(point))
-        if known is not None:
-            return known
+    @property
+    def is_exact(self) -> bool:
+        return self.correctly_rounded or self.regular is None
+
+    def exact(self, *x: Any) -> Real:
+        points = [exactly(each) for each in x]
+        if self.special:
+            known = math.nan if any(map(math.isnan, points)) else self.special(*map(float, points))
+            if known is not None:
+                return known
+        elif self.regular is None or any(isinstance(point, float) for point in points):
+            return self._screened(x)
+        assert self.regular
         # Enough bits to tell the value from x, 1 or -1 when it lies very close to them.
-        closeness = -mpmath.mag(point) if abs(point) < 1 else int(min(max(-2 * point, 0), 2400))
+        closeness = max(
+            -mpmath.mag(point) if 0 < abs(point) < 1 else int(min(max(-2 * point, 0), 2400))
+            for point in points
+        )
         with mpmath.workprec(160 + closeness):
-            return self.regular(mpmath.mpf(point))
+            try:
+                value = self.regular(*map(mpmath.mpf, points))
+            except (ZeroDivisionError, ValueError):  # mpmath's two ways to say "a pole"
+                return self._screened(x)
+        is_ordinary = isinstance(value, mpmath.mpf) and mpmath.isfinite(value) and value != 0
+        return value if is_ordinary or self.special else self._screened(x)
 
-    def screen(self, x: Array) -> Array:
-        """The value in x's own type, float64 or long double, within SCREEN_ERROR."""
+    def _screened(self, x: Sequence[Any]) -> Real:
+        return exactly(
+            self.screen(*(exactly_wide(np.reshape(each, 1)).astype(np.longdouble) for each in x))[0]
+        )
+
+    def screen(self, *x: Array) -> Array:
+        """The value in the operands' own type, float64 or long double, within SCREEN_ERROR."""
         with np.errstate(all="ignore"):
-            y = self.vectorised(x)
-            lean = self.lean(x, y)
-            if lean.any():
+            y = self.vectorised(*x)
+            if self.lean and (lean := self.lean(x[0], y)).any():
                 # More than half a step and less than one and a half, so it moves by one step.
-                y = np.where(lean, y + np.abs(y) * (lean * (0.625 * np.finfo(x.dtype).eps)), y)
+                y = np.where(lean, y + np.abs(y) * (lean * (0.625 * np.finfo(y.dtype).eps)), y)
             return y
 
-    def audit(self, x: Array) -> None:
+    def allowance(self, fmt: Format, *x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(self.slack(fmt, *x), posinf=0) if self.slack else np.zeros(x[0].shape)
+
+    def audit(self, *x: Array) -> None:
         """Check the screen at these points against mpmath."""
-        limits = np.finfo(x.dtype)
-        for point, screened in zip(x, self.screen(x), strict=True):
-            true, value = self.exact(point), exactly(screened)
+        limits = np.finfo(x[0].dtype)
+        for screened, allowed, *point in zip(self.screen(*x), self.allowance(FLOAT64, *x), *x, strict=True):
+            true, value = self.exact(*point), exactly(screened)
             if isinstance(true, float) and not math.isfinite(true):
                 agrees = repr(true) == repr(value)
             elif np.isinf(screened):
                 agrees = abs(true) > exactly(limits.max) / 2 and (true > 0) == (screened > 0)
             else:
-                slack = abs(true) * float(limits.eps) + exactly(limits.smallest_subnormal)
+                slack = abs(true) * float(limits.eps) + exactly(limits.smallest_subnormal) + exactly(allowed)
                 with mpmath.workprec(200):
                     agrees = abs(value - true) <= SCREEN_ERROR * slack
             if not agrees:
-                raise OracleError(f"{self.name}({point!r}) is {true} by mpmath but {screened!r} by NumPy")
-
-
-def _expm1_special(x: float) -> float | None:
-    return x if x in (0, math.inf) else -1.0 if x == -math.inf else None
-
-
-def _log1p_special(x: float) -> float | None:
-    return x if x in (0, math.inf) else -math.inf if x == -1 else math.nan if x < -1 else None
-
-
-def _exp2_special(x: float) -> float | None:
-    return {0: 1.0, math.inf: math.inf, -math.inf: 0.0}.get(x)
-
-
-def _rounds_to_input(x: Array, y: Array) -> Array:
-    return np.asarray((y == x) & (x != 0) & (x != np.inf))
-
-
-EXPM1 = Function(
-    "expm1",
-    mpmath.expm1,
-    _expm1_special,
-    np.expm1,
-    lambda x, y: (_rounds_to_input(x, y) | ((y == -1) & (x != -np.inf))).view(np.int8),
-)
-LOG1P = Function(
-    "log1p", mpmath.log1p, _log1p_special, np.log1p, lambda x, y: -_rounds_to_input(x, y).view(np.int8)
-)
-EXP2 = Function(
-    "exp2",
-    lambda x: mpmath.power(2, x),
-    _exp2_special,
-    np.exp2,
-    lambda x, y: ((y == 1) & (x > 0)).view(np.int8) - ((y == 1) & (x < 0)).view(np.int8),
-)
+                raise OracleError(
+                    f"{self.name}{tuple(point)!r} is {true} by mpmath but {screened!r} by NumPy"
+                )

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import enum
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import mpmath
 import numpy as np
 
-from oracles.formats import FLOAT64, Array, Format, Real, exactly
+from oracles.casts import flushed, widen
+from oracles.formats import FLOAT32, FLOAT64, Array, Format, Real, exactly
 from oracles.functions import SCREEN_ERROR, Function
 
 _USABLE_SCREEN = 1 / 64  # in ULP; a coarser screen leaves every element to mpmath
@@ -33,6 +35,13 @@ class Yardstick:
     compute: Format
     limit: float
     saturating: bool = False
+
+    def screen_type_for(self, function: Function, x: Sequence[Array]) -> type[np.floating[Any]]:
+        if not function.is_exact:
+            return self.screen_type
+        # One float64 operation rounds as IEEE 754 demands. A wider one would round twice.
+        has_long_integers = any(each.dtype.kind in "iu" and each.dtype.itemsize == 8 for each in x)
+        return np.longdouble if has_long_integers else np.float64
 
     @property
     def coarser(self) -> Format:
@@ -67,7 +76,7 @@ class Yardstick:
 
 @dataclass(frozen=True)
 class Grades:
-    x: Array
+    x: tuple[Array, ...]
     got: Array
     true: Array
     error: Array
@@ -75,23 +84,29 @@ class Grades:
     grade: Array
 
     def subset(self, which: Array) -> Grades:
-        return Grades(self.x[which], self.got[which], self.true[which], self.error[which], self.grade[which])
+        x = tuple(each[which] for each in self.x)
+        return Grades(x, self.got[which], self.true[which], self.error[which], self.grade[which])
 
     @property
     def failed(self) -> Array:
         return np.asarray((self.grade == Grade.INACCURATE) | (self.grade == Grade.SPECIAL))
 
 
-def grade(function: Function, x: Array, got: Array, yardstick: Yardstick) -> Grades:
-    """Grade flat arrays of inputs and results, of any real dtypes."""
+def grade(function: Function, x: Sequence[Array], got: Array, yardstick: Yardstick) -> Grades:
+    """Grade flat arrays of operands and results, of any real dtypes."""
     with np.errstate(all="ignore"):
-        x, got = widen(x, yardstick.screen_type), widen(got, yardstick.screen_type)
-        true = function.screen(x)
+        wide = yardstick.screen_type_for(function, x)
+        x, got = tuple(widen(each, wide) for each in x), widen(got, wide)
+        true = function.screen(*x)
         error = ((got - true) / yardstick.ulps(true)).astype(np.float64, copy=False)
-        grades = Grades(x, got, true, error, np.zeros(x.size, np.uint8))
+        grades = Grades(x, got, true, error, np.zeros(got.size, np.uint8))
         margin = yardstick.screen_error if yardstick.screen_error < _USABLE_SCREEN else np.inf
-        plain = np.abs(error) < min(yardstick.limit, 1e300) - margin
-        plain &= (np.abs(true) <= yardstick.out.largest) & (got != 0)
+        if _must_round_correctly(function, yardstick):
+            plain = (got == true) | ((np.abs(error) < 0.5) & (yardstick.coarser == yardstick.out))
+        else:
+            plain = np.abs(error) < min(yardstick.limit, 1e300) - margin
+        plain &= np.abs(true) <= yardstick.out.largest
+        plain &= (got != 0) | ((true == 0) & (np.signbit(got) == np.signbit(true)))
         rest = np.flatnonzero(~plain)
         if rest.size:
             rest = _without_matching_specials(grades, rest, yardstick)
@@ -102,10 +117,28 @@ def grade(function: Function, x: Array, got: Array, yardstick: Yardstick) -> Gra
     return grades
 
 
-def widen(values: Array, wide: type[np.floating[Any]]) -> Array:
-    with np.errstate(invalid="ignore"):
-        # bfloat16 has no direct cast to long double; float32 holds it exactly.
-        return (values.astype(np.float32) if values.dtype.name == "bfloat16" else values).astype(wide)
+def _must_round_correctly(function: Function, yardstick: Yardstick) -> bool:
+    return function.is_exact and math.isfinite(yardstick.limit)
+
+
+def _too_far(function: Function, part: Grades, yardstick: Yardstick, margin: float, scored: Array) -> Array:
+    sizes = np.abs(part.error)
+    if _must_round_correctly(function, yardstick):
+        # The result may pass through the compute format, or through float32, on its way to out.
+        stops = {yardstick.out, yardstick.compute, *[FLOAT32] * FLOAT32.holds(yardstick.compute)}
+        return ~_anywhere(part.got == yardstick.out.rounded(fmt.rounded(part.true)) for fmt in stops)
+    if function.slack:
+        slack = function.allowance(yardstick.compute, *part.x)
+        allowed = slack + (yardstick.limit + min(margin, _USABLE_SCREEN)) * yardstick.ulps(
+            np.abs(part.true) + slack
+        )
+        return np.asarray(~(np.abs(part.got - part.true) <= allowed))
+    close_call = scored & (np.abs(sizes - yardstick.limit) <= margin)
+    if np.isfinite(margin) and function.lean:
+        close_call &= function.lean(part.x[0], function.vectorised(*part.x)) == 0
+    too_far = ~(sizes <= yardstick.limit)
+    _ask_mpmath(function, part, yardstick, np.flatnonzero(close_call), too_far)
+    return np.asarray(too_far)
 
 
 def _without_matching_specials(grades: Grades, rest: Array, yardstick: Yardstick) -> Array:
@@ -124,14 +157,12 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
     may_overflow, must_overflow = _overflow(true, yardstick.out, yardstick)
     scored = np.isfinite(got) & ~np.isnan(true) & ~must_overflow
 
-    close_call = scored & (np.abs(np.abs(error) - yardstick.limit) <= margin)
-    if np.isfinite(margin):
-        close_call &= function.lean(x, function.vectorised(x)) == 0
-    too_far = ~(np.abs(error) <= yardstick.limit)
-    _ask_mpmath(function, part, yardstick, np.flatnonzero(close_call), too_far)
-
+    too_far = _too_far(function, part, yardstick, margin, scored)
     verdict[:] = np.where(scored, np.where(too_far, Grade.INACCURATE, Grade.OK), Grade.SPECIAL)
-    verdict[scored & ~too_far & (got == 0) & ~same_sign] = Grade.ZERO_SIGN
+    if function.signed_zeros:
+        # Where a step was rounded, a sum may cancel to +0 although its truth is just below.
+        may_cancel = function.slack is not None and not function.is_exact
+        verdict[scored & ~too_far & (got == 0) & ~same_sign & ~(may_cancel & (true != 0))] = Grade.ZERO_SIGN
 
     def excuse(where: Array, as_grade: Grade) -> None:
         where = where & part.failed
@@ -139,36 +170,59 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
 
     excuse(np.isnan(got) & np.isnan(true), Grade.OK)
     excuse(huge & same_sign & may_overflow, Grade.OK)
+    if not part.failed.any():
+        error[~scored] = np.nan
+        return
+    largest = yardstick.compute.largest
     if yardstick.saturating:
         excuse(np.isnan(true) & (got == 0), Grade.OK)
         # The chip may read an Inf input as the largest finite value and a NaN input as 0.
-        as_read = np.nan_to_num(x, posinf=yardstick.compute.largest, neginf=-yardstick.compute.largest)
-        excuse(~np.isfinite(x) & _near(got, function.screen(as_read), yardstick), Grade.OK)
+        as_read = function.screen(*(np.nan_to_num(each, posinf=largest, neginf=-largest) for each in x))
+        too_large = (
+            (np.abs(as_read) > yardstick.narrower.largest) & huge & (np.signbit(got) == np.signbit(as_read))
+        )
+        matches = _near(got, as_read, yardstick) | (too_large & (len(x) > 1))
+        excuse(_anywhere(~np.isfinite(each) for each in x) & matches, Grade.OK)
     excuse(huge & same_sign & _overflow(true, yardstick.compute, yardstick)[0], Grade.RANGE)
-    cast_overflows = np.isfinite(x) & (np.abs(x) > yardstick.compute.largest)
-    if cast_overflows.any():
-        cast_overflows &= np.isinf(yardstick.compute.rounded(x))
-        unbounded = function.screen(np.copysign(np.inf, x))
+    overflows = [np.isfinite(each) & np.isinf(yardstick.compute.rounded(each)) for each in x]
+    if _anywhere(overflows).any():
+
+        def with_overflow_as(size: float) -> Array:
+            cast = (
+                np.where(where, np.copysign(size, each), each)
+                for where, each in zip(overflows, x, strict=True)
+            )
+            return function.screen(*cast)
+
+        unbounded = with_overflow_as(np.inf)
         as_cast = np.isinf(unbounded) & huge & (np.signbit(got) == np.signbit(unbounded))
         if yardstick.saturating:
-            as_cast |= _near(got, function.screen(np.copysign(yardstick.compute.largest, x)), yardstick)
-        excuse(cast_overflows & (as_cast | _near(got, unbounded, yardstick)), Grade.RANGE)
+            as_cast |= _near(got, with_overflow_as(largest), yardstick)
+        excuse(_anywhere(overflows) & (as_cast | _near(got, unbounded, yardstick)), Grade.RANGE)
     normal = max(yardstick.out.smallest_normal, yardstick.compute.smallest_normal)
     excuse(
         (got == 0) & (np.abs(true) - min(yardstick.limit, 64) * yardstick.smallest_ulp < normal),
         Grade.FLUSHED,
     )
-    subnormal_input = np.abs(x) < yardstick.compute.smallest_normal
-    if subnormal_input.any():
-        excuse(subnormal_input & (x != 0) & (got == function.screen(x * 0)), Grade.FLUSHED)
+    subnormal = _anywhere((np.abs(each) < yardstick.compute.smallest_normal) & (each != 0) for each in x)
+    if subnormal.any():
+        at_zero = function.screen(*(flushed(each, yardstick.compute) for each in x))
+        same = (got == at_zero) | (np.isnan(got) & np.isnan(at_zero))
+        same |= np.isinf(at_zero) & huge & (np.signbit(got) == np.signbit(at_zero))
+        excuse(subnormal & (same | ((at_zero != 0) & _near(got, at_zero, yardstick))), Grade.FLUSHED)
     error[~scored] = np.nan
+
+
+def _anywhere(masks: Iterable[Array]) -> Array:
+    return np.asarray(np.logical_or.reduce(list(masks)))
 
 
 def _ask_mpmath(
     function: Function, part: Grades, yardstick: Yardstick, indices: Array, too_far: Array
 ) -> None:
     for index in indices:
-        part.error[index] = outward(yardstick.exact_error(part.got[index], function.exact(part.x[index])))
+        true = function.exact(*(each[index] for each in part.x))
+        part.error[index] = outward(yardstick.exact_error(part.got[index], true))
         too_far[index] = abs(part.error[index]) > yardstick.limit
 
 
@@ -189,7 +243,7 @@ def settle_ties(function: Function, grades: Grades, yardstick: Yardstick, most: 
     """
     sizes = np.abs(grades.error)
     close = np.flatnonzero(np.abs(sizes - 0.5) <= yardstick.screen_error)
-    if abs(yardstick.limit - 0.5) <= yardstick.screen_error:
+    if function.is_exact or abs(yardstick.limit - 0.5) <= yardstick.screen_error:
         return 0  # `grade` has asked already
     _ask_mpmath(function, grades, yardstick, close[:most], np.zeros(sizes.size, np.bool_))
     return int(np.count_nonzero(sizes[close[most:]] <= 0.5))

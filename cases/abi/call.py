@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
-from cases.abi.dtypes import DTYPES, Array
+from cases.abi.dtypes import DTYPES, Array, convert, numeric
 
 Shape = tuple[int, ...]
-ParamKind = Literal["in", "out", "inout", "dtype", "ints", "int", "bool"]
-TENSOR_KINDS = ("in", "out", "inout")
+Typing = tuple[str, ...]
+"""A dtype for each name in `Signature.typed`."""
+Operands = tuple[Any, ...]
+"""A value for each name in `Signature.operands`, with arrays in place of Tensors."""
+# "in", "out" and "inout" are tensors. "other" is a C type that the suite cannot pass.
+ParamKind = Literal[
+    "in", "out", "inout", "list", "list_out", "scalar", "ints",
+    "int", "int32", "uint64", "float", "double", "bool", "dtype", "other",
+]  # fmt: skip
+TENSOR_KINDS: tuple[ParamKind, ...] = ("in", "out", "inout")
+LIST_KINDS: tuple[ParamKind, ...] = ("list", "list_out")
+DATA_KINDS: tuple[ParamKind, ...] = (*TENSOR_KINDS, *LIST_KINDS)
+TYPED_KINDS: tuple[ParamKind, ...] = (*DATA_KINDS, "scalar")
+POINTER_KINDS: tuple[ParamKind, ...] = (*TYPED_KINDS, "ints")
 OUT_PARAMETERS = ("workspaceSize", "executor")
 
 SUCCESS = 0
@@ -22,6 +34,7 @@ PARAM_NULLPTR = 161001
 PARAM_INVALID = 161002
 INNER_NULLPTR = 561103
 AICPU_EXCEPTION = 507018
+_SHOWN_ITEMS = 10
 
 
 class NullArgument(LookupError):
@@ -35,22 +48,50 @@ class Signature:
     api: str
     params: tuple[tuple[str, ParamKind], ...]
 
+    @cached_property
+    def kinds(self) -> dict[str, ParamKind]:
+        return dict(self.params)
+
     def named(self, *kinds: ParamKind) -> list[str]:
         return [name for name, kind in self.params if kind in kinds]
 
     @cached_property
     def input(self) -> str:
-        return self.named("in", "inout")[0]
+        """The first tensor that holds data. A condition only selects."""
+        inputs = self.named("in", "inout", "list")
+        return next((name for name in inputs if name != "condition"), inputs[0])
+
+    @cached_property
+    def outputs(self) -> list[str]:
+        return self.named("out", "inout", "list_out")
 
     @cached_property
     def output(self) -> str:
-        return self.named("out", "inout")[0]
+        return self.outputs[0]
+
+    @cached_property
+    def operands(self) -> list[str]:
+        """The parameters that decide the result: all but the outputs and their dtype."""
+        return [name for name, kind in self.params if kind not in ("out", "list_out", "dtype")]
+
+    @cached_property
+    def typed(self) -> tuple[str, ...]:
+        """The parameters that have a dtype: the first input, the first output, and then the others."""
+        first = self.input, self.output
+        return (*first, *(name for name in self.named(*TYPED_KINDS) if name not in first))
 
     @property
     def in_place(self) -> bool:
-        return self.input == self.output
+        return self.kinds[self.output] == "inout"
 
 
+def is_named(api: str, operators: str) -> bool:
+    """`operators` holds C names without aclnn, or *. A name covers its in-place form, and =Name does not."""
+    name = api.removeprefix("aclnn")
+    return not {"*", f"={name}", name, name.removeprefix("Inplace")}.isdisjoint(operators.split())
+
+
+@lru_cache(maxsize=4096)
 def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -66,11 +107,11 @@ class Tensor:
     storage: Array
     format: str = "ND"
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def is_dense(self) -> bool:
         return self.offset == 0 and self.strides == dense_strides(self.shape)
 
@@ -87,6 +128,9 @@ class Tensor:
         width = storage.dtype.itemsize
         strides = tuple(stride * width for stride in self.strides)
         return np.ndarray(self.shape, storage.dtype, storage.view(np.uint8), self.offset * width, strides)
+
+    def copy(self) -> Tensor:
+        return Tensor(self.dtype, self.shape, self.strides, self.offset, self.storage.copy(), self.format)
 
     def position(self, index: int) -> int:
         """Where in the storage the view's `index`th element lies."""
@@ -115,11 +159,39 @@ def _tensor_from_bytes(
     return Tensor(dtype, shape, strides, offset, data.view(DTYPES[dtype].numpy), format)
 
 
+@dataclass(frozen=True)
+class Scalar:
+    """An aclScalar. Its value is one that the dtype holds."""
+
+    dtype: str
+    value: bool | int | float | complex
+
+    @staticmethod
+    def of(dtype: str, value: Any) -> Scalar:
+        """With the value cast to the dtype."""
+        if dtype == "complex32":
+            return Scalar(dtype, numeric(convert(value, dtype), dtype).item())
+        return Scalar(dtype, convert(value, dtype).item())
+
+    @property
+    def array(self) -> Array:
+        """The value as an array of rank 0, whose bytes are what aclCreateScalar takes."""
+        if self.dtype == "complex32":
+            return convert(self.value, self.dtype)
+        return np.array(self.value, DTYPES[self.dtype].numpy)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}({self.value})"
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     signature: Signature
     args: Mapping[str, Any]
-    """By parameter name: a Tensor, a tuple of ints, a dtype name, an int or a bool. None is NULL."""
+    """By C name: a Tensor, a tuple of Tensors, a Scalar, a tuple of ints, a dtype name, a number or a bool.
+
+    None is NULL. Two arguments that are one Tensor object share their memory.
+    """
     null_outputs: tuple[str, ...] = ()
     """Which of OUT_PARAMETERS are passed as NULL."""
     stage1_only: bool = False
@@ -133,43 +205,109 @@ class Call:
             raise NullArgument(name)
         return self.args[name]
 
-    @property
-    def input(self) -> Tensor:
-        tensor: Tensor = self[self.signature.input]
-        return tensor
+    def tensors_of(self, name: str) -> tuple[Tensor, ...]:
+        """A tensor parameter as a list of one, or a list's items."""
+        value = self[name]
+        return value if isinstance(value, tuple) else (value,)
 
-    @property
+    def _first(self, name: str) -> Tensor:
+        for tensor in self.tensors_of(name):
+            return tensor
+        raise NullArgument(name)
+
+    @cached_property
+    def input(self) -> Tensor:
+        return self._first(self.signature.input)
+
+    @cached_property
     def output(self) -> Tensor:
-        tensor: Tensor = self[self.signature.output]
-        return tensor
+        return self._first(self.signature.output)
+
+    def _keyed(self, names: Iterable[str]) -> dict[str, Tensor]:
+        found = {}
+        for name in names:
+            if isinstance(value := self.args[name], Tensor):
+                found[name] = value
+            elif value:
+                found |= {f"{name}[{index}]": item for index, item in enumerate(value)}
+        return found
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
-        return {name: value for name, value in self.args.items() if isinstance(value, Tensor)}
+        """Every tensor. A list's items have keys such as "tensors[2]"."""
+        return self._keyed(name for name, kind in self.signature.params if kind in DATA_KINDS)
+
+    @cached_property
+    def inputs(self) -> dict[str, Tensor]:
+        return self._keyed(self.signature.named("in", "inout", "list"))
+
+    @cached_property
+    def outputs(self) -> dict[str, Tensor]:
+        return self._keyed(self.signature.outputs)
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """For each key of `tensors`, the first key that names the same tensor."""
+        first: dict[int, str] = {}
+        return {key: first.setdefault(id(tensor), key) for key, tensor in self.tensors.items()}
 
     @property
     def attributes(self) -> dict[str, Any]:
-        return {name: self.args[name] for name, kind in self.signature.params if kind not in TENSOR_KINDS}
+        return {name: self.args[name] for name, kind in self.signature.params if kind not in DATA_KINDS}
+
+    def dtype_of(self, name: str) -> str:
+        """Of a tensor, a scalar or a list's first item; empty where there is none."""
+        value = self.args[name]
+        first = value[0] if isinstance(value, tuple) and value else value
+        return first.dtype if first else ""
+
+    @cached_property
+    def dtypes(self) -> tuple[str, str]:
+        """The first input's and the first output's dtype; empty for a NULL tensor."""
+        return self.dtype_of(self.signature.input), self.dtype_of(self.signature.output)
 
     @property
-    def dtypes(self) -> tuple[str, str]:
-        """The input's and the output's dtype; empty for a NULL tensor."""
-        first, second = self.args[self.signature.input], self.args[self.signature.output]
-        return first.dtype if first else "", second.dtype if second else ""
+    def typing(self) -> Typing:
+        return tuple(map(self.dtype_of, self.signature.typed))
+
+    @cached_property
+    def operands(self) -> Operands:
+        """A tensor that is passed twice gives the same array twice."""
+        views = {id(tensor): tensor.view() for tensor in self.inputs.values()}
+
+        def plain(value: Any) -> Any:
+            return tuple(map(plain, value)) if isinstance(value, tuple) else views.get(id(value), value)
+
+        return tuple(plain(self.args[name]) for name in self.signature.operands)
 
     @property
     def elements(self) -> int:
         return sum(tensor.storage.size for tensor in self.tensors.values())
 
     def with_args(self, /, **changes: Any) -> Call:
-        return replace(self, args={**self.args, **changes})
+        return Call(self.signature, {**self.args, **changes}, self.null_outputs, self.stage1_only)
+
+    def with_tensors(self, changes: Mapping[str, Tensor]) -> Call:
+        """`changes` has the keys of `tensors`."""
+        args = {name: changes[name] for name in self.args if name in changes}
+        for name in self.signature.named(*LIST_KINDS):
+            if items := self.args[name]:
+                args[name] = tuple(changes.get(f"{name}[{k}]", item) for k, item in enumerate(items))
+        return self.with_args(**args)
+
+    def with_private_storages(self) -> Call:
+        copies = {key: self.tensors[key].copy() for key in dict.fromkeys(self.owners.values())}
+        return self.with_tensors({key: copies[owner] for key, owner in self.owners.items()})
 
     def __str__(self) -> str:
-        shown = {name: self.args[name] for name, _ in self.signature.params} | dict.fromkeys(
-            self.null_outputs
-        )
-        parts = (
-            f"{name}={'NULL' if value is None else list(value) if isinstance(value, tuple) else value}"
-            for name, value in shown.items()
-        )
-        return f"{self.api}({', '.join(parts)})"
+        def shown(name: str) -> str:
+            value = self.args.get(name)
+            if self.owners.get(name, name) != name:
+                return self.owners[name]
+            if isinstance(value, tuple):
+                more = f", and {len(value) - _SHOWN_ITEMS} more" * (len(value) > _SHOWN_ITEMS)
+                return f"[{', '.join(map(str, value[:_SHOWN_ITEMS]))}{more}]"
+            return "NULL" if value is None else str(value)
+
+        names = (*self.signature.kinds, *self.null_outputs)
+        return f"{self.api}({', '.join(f'{name}={shown(name)}' for name in names)})"

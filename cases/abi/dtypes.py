@@ -100,7 +100,17 @@ def raw(values: Array) -> Array:
 def convert(values: Any, dtype: str) -> Array:
     """Cast test inputs to a dtype, without NumPy's warnings about overflow and NaN."""
     with np.errstate(all="ignore"):
+        if dtype == "complex32":
+            parts = np.stack([np.real(values), np.imag(values)], -1).astype(np.float16)
+            return parts.view(np.uint32)[..., 0]
         return np.asarray(values).astype(DTYPES[dtype].numpy)
+
+
+def numeric(values: Array, dtype: str) -> Array:
+    """Elements of this dtype in a form that NumPy can compute with, which for complex32 is complex64."""
+    if dtype != "complex32":
+        return values
+    return np.array(values)[..., None].view(np.float16).astype(np.float32).view(np.complex64)[..., 0]
 
 
 def hex_bits(element: Array) -> str:

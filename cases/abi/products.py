@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 from cases.errors import UsageError
 
-Docs = Literal["seed", "8.5", "9.0", "9.1"]
-DOCS: tuple[Docs, ...] = get_args(Docs)
+DOCS = ("seed", "8.5", "9.0", "9.1")  # the bundled pages, oldest first
 
 LINES = {
     "950": "Ascend 950",
@@ -38,10 +36,12 @@ class Target:
     """What a library is held to."""
 
     line: str = DEFAULT_LINE
-    docs: Docs = "seed"
+    docs: str = "seed"
     saturating: bool = False
     aclnn: bool = True
     """False for another library, such as torch on a CPU: statuses and compute dtypes are its own."""
+    through_torch: bool = False
+    """torch_npu stands between the suite and aclnn, and repairs or refuses many wrong calls itself."""
 
     @property
     def has_bfloat16(self) -> bool:
@@ -66,21 +66,18 @@ def chip_name(soc: str) -> str | None:
     return f"Ascend{name}" if is_chip else None
 
 
-def _release(version: str | None) -> tuple[int, int]:
+def release_number(version: str | None) -> tuple[int, int]:
     match = re.search(r"(\d+)\.(\d+)", version or "")
     return (int(match[1]), int(match[2])) if match else (0, 0)
 
 
 def is_newer_than_the_pages(version: str | None) -> bool:
-    return _release(version) > _release(DOCS[-1])
+    return release_number(version) > release_number(DOCS[-1])
 
 
-def docs_for_release(version: str | None) -> Docs:
-    """The newest pages that are no newer than a CANN release."""
-    release = _release(version)
-    return (
-        "9.1" if release >= (9, 1) else "9.0" if release >= (9, 0) else "8.5" if release >= (8, 5) else "seed"
-    )
+def docs_for_release(version: str | None) -> str:
+    """The newest bundled pages that are no newer than a CANN release."""
+    return [docs for docs in DOCS if release_number(docs) <= release_number(version)][-1]
 
 
 def saturates_by_default(soc: str | None) -> bool:

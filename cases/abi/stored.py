@@ -4,19 +4,54 @@ from __future__ import annotations
 
 import base64
 import math
+import re
 import zlib
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, StrictInt, StrictStr
+from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, StrictInt, StrictStr, StringConstraints
 
-from cases.abi.call import OUT_PARAMETERS, TENSOR_KINDS, Call, Tensor
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, Array
+from cases.abi.call import (
+    LIST_KINDS,
+    OUT_PARAMETERS,
+    TENSOR_KINDS,
+    Call,
+    ParamKind,
+    Scalar,
+    Signature,
+    Tensor,
+)
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, Array, hex_bits, numeric
 from cases.errors import UsageError
-from cases.operators import SIGNATURES
 
 MAX_ELEMENTS = 2**26
 _PREVIEW = 8
+Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
+Params = tuple[tuple[Identifier, ParamKind], ...]
+_INTEGER_RANGES = {"int": range(-(2**63), 2**63), "int32": range(-(2**31), 2**31), "uint64": range(2**64)}
+_PAD: Params = (("self", "in"), ("padding", "ints"), ("out", "out"))
+# Format 1 stored no signatures. These are the ten that it knew.
+FORMAT_1_PARAMS: dict[str, Params] = {
+    **{
+        api: params
+        for name in ("Expm1", "Log1p", "Exp2")
+        for api, params in (
+            (f"aclnn{name}", (("self", "in"), ("out", "out"))),
+            (f"aclnnInplace{name}", (("selfRef", "inout"),)),
+        )
+    },  # type: ignore[dict-item]
+    "aclnnProd": (("self", "in"), ("dtype", "dtype"), ("out", "out")),
+    "aclnnCircularPad2d": _PAD,
+    "aclnnProdDim": (("self", "in"), ("dim", "int"), ("keepDim", "bool"), ("dtype", "dtype"), ("out", "out")),
+    "aclnnCircularPad3d": _PAD,
+}
+
+
+def stored_signature(api: str, params: Params) -> Signature:
+    signature = Signature(api, params or FORMAT_1_PARAMS.get(api, ()))
+    if not signature.outputs or not signature.named("in", "inout", "list"):
+        raise UsageError(f"unknown entry point {api!r}")
+    return signature
 
 
 class TooLarge(UsageError):
@@ -84,38 +119,97 @@ class StoredTensor(BaseModel):
         return Tensor(self.dtype, self.shape, self.strides, self.offset, storage, self.format)
 
 
+class StoredScalar(BaseModel):
+    dtype: str
+    preview: str = ""
+    hex: str = Field(pattern=r"^0x([0-9a-f]{2})+$")
+
+    @staticmethod
+    def of(scalar: Scalar) -> StoredScalar:
+        return StoredScalar(dtype=scalar.dtype, preview=str(scalar.value), hex=hex_bits(scalar.array))
+
+    def load(self) -> Scalar:
+        data = bytes.fromhex(self.hex[2:])[::-1]
+        if self.dtype not in DTYPES or len(data) != DTYPES[self.dtype].size:
+            raise UsageError(f"the scalar {self.hex[:40]} is no {self.dtype[:40]}")
+        return Scalar(self.dtype, numeric(np.frombuffer(data, DTYPES[self.dtype].numpy), self.dtype).item())
+
+
 class StoredCall(BaseModel):
-    api: str
-    args: dict[str, StoredTensor | tuple[StrictInt, ...] | StrictBool | StrictInt | StrictStr | None]
+    api: Identifier
+    params: Params = ()
+    args: dict[
+        str,
+        StoredTensor
+        | StoredScalar
+        | tuple[StrictInt, ...]
+        | tuple[StoredTensor, ...]
+        | StrictBool
+        | StrictInt
+        | StrictStr
+        | None,
+    ]
+    """A float is stored as text, since JSON has no NaN."""
+    same: dict[str, str] = {}
+    """The tensors that are another one, passed again."""
     null_outputs: tuple[str, ...] = ()
     stage1_only: bool = False
 
     @staticmethod
     def of(call: Call) -> StoredCall:
-        args = {name: call.args[name] for name, _ in call.signature.params}
-        args |= {name: StoredTensor.of(tensor) for name, tensor in call.tensors.items()}
+        def stored(value: Any) -> Any:
+            if isinstance(value, Tensor | Scalar):
+                return StoredTensor.of(value) if isinstance(value, Tensor) else StoredScalar.of(value)
+            return tuple(map(stored, value)) if isinstance(value, tuple) else value
+
+        args = {
+            name: repr(float(call[name])) if kind in ("float", "double") else stored(call.args[name])
+            for name, kind in call.signature.params
+        }
+        same = {key: owner for key, owner in call.owners.items() if key != owner}
         return StoredCall(
-            api=call.api, args=args, null_outputs=call.null_outputs, stage1_only=call.stage1_only
+            api=call.api,
+            params=call.signature.params,
+            args=args,
+            same=same,
+            null_outputs=call.null_outputs,
+            stage1_only=call.stage1_only,
         )
 
     def load(self) -> Call:
-        if self.api not in SIGNATURES or not set(self.null_outputs) <= set(OUT_PARAMETERS):
-            raise UsageError(f"unknown entry point {self.api!r}, or unknown null_outputs")
+        def loaded(value: Any) -> Any:
+            if isinstance(value, StoredTensor | StoredScalar):
+                return value.load()
+            return tuple(map(loaded, value)) if isinstance(value, tuple) else value
+
+        signature = stored_signature(self.api, self.params)
+        if not set(self.null_outputs) <= set(OUT_PARAMETERS):
+            raise UsageError(f"{self.api}: unknown null_outputs")
         args: dict[str, Any] = {}
-        for name, kind in SIGNATURES[self.api].params:
-            value = self.args.get(name)
+        for name, kind in signature.params:
+            value: Any = self.args.get(name)
             if name not in self.args or not fits(value, kind):
                 raise UsageError(f"{self.api}: argument {name!r} is missing or of the wrong type")
-            args[name] = value.load() if isinstance(value, StoredTensor) else value
-        return Call(SIGNATURES[self.api], args, self.null_outputs, self.stage1_only)
+            args[name] = float(value) if kind in ("float", "double") else loaded(value)
+        call = Call(signature, args, self.null_outputs, self.stage1_only)
+        if not {*self.same, *self.same.values()} <= set(call.tensors):
+            raise UsageError(f"{self.api}: `same` names a tensor that the call does not have")
+        return call.with_tensors({key: call.tensors[owner] for key, owner in self.same.items()})
 
 
 def fits(value: object, kind: str) -> bool:
     """Whether a stored value can be the argument of a parameter of this kind."""
-    if kind in TENSOR_KINDS:
-        return value is None or isinstance(value, StoredTensor)
-    if kind == "ints":
-        return value is None or (isinstance(value, tuple) and all(fits(item, "int") for item in value))
+    if kind in TENSOR_KINDS or kind == "scalar":
+        return value is None or isinstance(value, StoredScalar if kind == "scalar" else StoredTensor)
+    if kind == "ints" or kind in LIST_KINDS:
+        item_kind = "int" if kind == "ints" else "in"
+        return value is None or (isinstance(value, tuple) and all(fits(item, item_kind) for item in value))
     if kind == "dtype":
         return value in (*DTYPES, UNDEFINED)
-    return isinstance(value, bool) if kind == "bool" else type(value) is int and abs(value) < 2**63
+    if kind in ("float", "double"):
+        return bool(re.fullmatch(r"-?(nan|inf|\d+\.?\d*(e[-+]?\d+)?)", str(value)))
+    return (
+        isinstance(value, bool)
+        if kind == "bool"
+        else type(value) is int and value in _INTEGER_RANGES.get(kind, ())
+    )

@@ -6,15 +6,14 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
-from cases.abi.call import OUT_PARAMETERS, Call, Shape
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, convert
-from cases.families.base import Operator, Problem
-from cases.inputs import boundaries
+from cases.abi.call import OUT_PARAMETERS, POINTER_KINDS, Call, ParamKind, Shape
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED
+from cases.families.base import Operator
+from cases.inputs import boundaries, numbers
 from cases.inputs.layouts import DENSE, Layout, draw_layout, place, place_output
 from cases.inputs.randomness import Chooser
 
+_SPOILED_KINDS: tuple[ParamKind, ...] = ("dtype", "ints", "int", "int32", "uint64", "bool")
 _NOTABLE_SIZES = boundaries.around([8, 16, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096])
 
 
@@ -34,8 +33,10 @@ def draw_shape(operator: Operator, choose: Chooser, most: int) -> Shape:
     return (*shape[turn:], *shape[:turn])
 
 
-def draw_layouts(choose: Chooser, rank: int, in_place: bool) -> tuple[Layout, Layout]:
-    return draw_layout(choose, rank, may_broadcast=not in_place), draw_layout(
+def draw_layouts(operator: Operator, choose: Chooser, rank: int) -> tuple[list[Layout], Layout]:
+    """One for each input, and one for the outputs."""
+    inputs = len(operator.signature.named("in", "inout")) + 2 * len(operator.signature.named("list"))
+    return [draw_layout(choose, rank, may_broadcast=True) for _ in range(inputs)], draw_layout(
         choose, rank, may_broadcast=False
     )
 
@@ -45,56 +46,59 @@ def spoil(operator: Operator, call: Call, choose: Chooser) -> Call:
     if any(value is None for value in call.args.values()):
         return call
     changes = [_null, _dtype, _dtype, _shape, _format, _rank]
-    if call.attributes:
+    if call.signature.named(*_SPOILED_KINDS):
         changes += [_attribute] * 3
     return choose.pick(changes)(operator, call, choose)
 
 
 def _null(operator: Operator, call: Call, choose: Chooser) -> Call:
-    name = choose.pick([*call.signature.named("in", "out", "inout", "ints"), *OUT_PARAMETERS])
+    name = choose.pick([*call.signature.named(*POINTER_KINDS), *OUT_PARAMETERS])
     return replace(call, null_outputs=(name,)) if name in OUT_PARAMETERS else call.with_args(**{name: None})
 
 
-def with_tensor(call: Call, name: str, dtype: str, shape: Shape, layout: Layout = DENSE) -> Call:
+def with_tensor(call: Call, key: str, dtype: str, shape: Shape, layout: Layout = DENSE) -> Call:
     """The call with one tensor replaced by another of harmless values."""
-    if name == call.signature.input:
-        values = convert(np.resize([1, 2, 1, 3, 1, 1, 1], shape), dtype)
-        return call.with_args(**{name: place(dtype, values, layout)})
-    return call.with_args(**{name: place_output(dtype, shape, layout)})
+    if key in call.inputs:
+        return call.with_tensors({key: place(dtype, numbers.harmless(dtype, shape), layout)})
+    return call.with_tensors({key: place_output(dtype, shape, layout)})
 
 
 def _dtype(operator: Operator, call: Call, choose: Chooser) -> Call:
-    name, dtype = choose.pick(list(call.tensors)), choose.pick(list(DTYPES))
-    call = with_tensor(call, name, dtype, call[name].shape)
-    return call.with_args(**dict.fromkeys(call.signature.named("dtype"), call.output.dtype))
+    key, dtype = choose.pick(list(call.tensors)), choose.pick(list(DTYPES))
+    # Values that are harmless in one dtype may not be in another, so the other tensors get new ones too.
+    for other, tensor in call.tensors.items():
+        if other == key or (other in call.inputs and not operator.deep):
+            call = with_tensor(call, other, dtype if other == key else tensor.dtype, tensor.shape)
+    return call.with_args(**dict.fromkeys(call.signature.named("dtype"), call.dtypes[1] or dtype))
 
 
 def _shape(operator: Operator, call: Call, choose: Chooser) -> Call:
-    name = choose.pick(list(call.tensors))
-    shape = call[name].shape
+    key = choose.pick(list(call.tensors))
+    shape = call.tensors[key].shape
     axis = choose.integer(0, len(shape))
     sizes = (
         [(), (0,), (1,), (2,), (shape[axis] + 1,), (1, shape[axis])] if axis < len(shape) else [(1,), (2,)]
     )
-    return with_tensor(call, name, call[name].dtype, (*shape[:axis], *choose.pick(sizes), *shape[axis + 1 :]))
+    return with_tensor(
+        call, key, call.tensors[key].dtype, (*shape[:axis], *choose.pick(sizes), *shape[axis + 1 :])
+    )
 
 
 def _format(operator: Operator, call: Call, choose: Chooser) -> Call:
     names = choose.pick([list(call.tensors), *([name] for name in call.tensors)])
     format = choose.pick(list(ACL_FORMATS))
-    return call.with_args(**{name: replace(call[name], format=format) for name in names})
+    return call.with_tensors({key: replace(call.tensors[key], format=format) for key in names})
 
 
 def _rank(operator: Operator, call: Call, choose: Chooser) -> Call:
     rank = choose.integer(0, 9)
-    return operator.plain_call(
-        call.signature, call.dtypes, ((1,) * rank + call.input.shape)[::-1][:rank][::-1]
-    )
+    typing = tuple(dtype or call.dtypes[0] for dtype in call.typing)
+    return operator.plain_call(typing, ((1,) * rank + call.input.shape)[::-1][:rank][::-1])
 
 
 def _attribute(operator: Operator, call: Call, choose: Chooser) -> Call:
-    name = choose.pick(list(call.attributes))
-    value, kind = call[name], dict(call.signature.params)[name]
+    name = choose.pick(call.signature.named(*_SPOILED_KINDS))
+    value, kind = call[name], call.signature.kinds[name]
     if kind == "dtype":
         return call.with_args(**{name: choose.pick([*DTYPES, UNDEFINED])})
     if kind == "ints" and choose.integer(0, 5) == 5:
@@ -105,9 +109,11 @@ def _attribute(operator: Operator, call: Call, choose: Chooser) -> Call:
             choose.integer(-reach, reach) if choose.integer(0, 2) == 2 else item for item in value
         ),
         "int": lambda: choose.integer(-10, 10),
+        "int32": lambda: choose.integer(-2, 4),
+        "uint64": lambda: choose.integer(0, 10),
         "bool": lambda: not value,
     }
-    attributes = call.attributes | {name: changed[kind]()}
-    if choose.integer(0, 3) == 3:
-        return call.with_args(**attributes)
-    return operator.build(call.signature, call.dtypes, Problem(call.input.view(), attributes))
+    call = call.with_args(**{name: changed[kind]()})
+    return (
+        call if choose.integer(0, 3) == 3 or "" in call.typing else operator.build(call.typing, call.operands)
+    )

@@ -1,218 +1,326 @@
-"""The calls that test one dtype pair's layouts, memory, determinism and executor cache."""
+"""The calls that test one typing's layouts, memory, determinism and executor cache."""
 
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from cases.abi.call import Call, Shape, Signature
+import numpy as np
+
+from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.checks import compose
-from cases.families.base import Attributes, Operator, Pair, Problem
+from cases.families.base import Operator
 from cases.inputs import boundaries
 from cases.inputs.layouts import DENSE, TIGHT, VIEWS, Layout
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
 
+T = TypeVar("T")
+_CASTS = (
+    ("float16", "float32"),
+    ("float32", "float16"),
+    ("float32", "float64"),
+    ("int8", "int64"),
+    ("float32", "complex64"),
+)
+_LEADING = ("float32", "float16", "int8", "int64", "int32", "uint8", "int16", "float64", *DTYPES)
 
-def thorough_pairs(operator: Operator, pairs: tuple[Pair, ...], level: Level) -> list[Pair]:
-    """Every input dtype with its natural output, and the casts that widen and narrow."""
+
+def thorough_typings(operator: Operator, level: Level) -> list[Typing]:
+    """The typings that get every layout check. The others get a brief one."""
+    natural = list(operator.natural_typings)
     if level == "full":
-        return list(pairs)
-    if level == "smoke":
-        return [("float32", "float32")]
-    natural = [(source, operator.natural_output(source)) for source, _ in pairs]
-    casts = [
-        ("float16", "float32"),
-        ("float32", "float16"),
-        ("float32", "float64"),
-        ("int8", "int64"),
-        ("float32", "complex64"),
-    ]
-    return [pair for pair in dict.fromkeys(natural + casts) if pair in pairs]
+        return list(operator.typings) if operator.deep else natural
+    if level == "smoke" or (operator.signature.in_place and not operator.deep):
+        return [operator.plain_typing]
+    if operator.deep:
+        return list(dict.fromkeys([*natural, *(pair for pair in _CASTS if pair in operator.typings)]))
+    # A kernel's tiling depends on the width of an element, and not on what its bits mean.
+    by_width = {
+        DTYPES[each[0]].size: each for each in sorted(natural, key=lambda each: -_LEADING.index(each[0]))
+    }
+    return list(dict.fromkeys([operator.plain_typing, *by_width.values()]))
 
 
 @dataclass(frozen=True)
 class LayoutCalls:
     operator: Operator
-    signature: Signature
-    pair: Pair
+    typing: Typing
     level: Level
-    siblings: list[Pair]
-    """The pairs that get all of these checks."""
+    siblings: list[Typing]
+    """The typings that get all of these checks."""
+
+    @property
+    def natural(self) -> bool:
+        return self.typing in self.operator.natural_typings
 
     @property
     def main(self) -> bool:
-        """A pair with a kernel of its own. The others reach those kernels through a cast."""
-        return self.pair[0] == self.pair[1]
+        """It has a kernel of its own. The other typings reach those kernels through a cast."""
+        return (
+            self.typing[0] == self.typing[1]
+            if self.operator.deep
+            else self.typing == self.operator.plain_typing
+        )
+
+    @property
+    def in_depth(self) -> bool:
+        return self.operator.deep or self.level == "full"
+
+    def some(self, items: Sequence[T], stream: Stream, one_in: int = 4) -> Sequence[T]:
+        """All for a deep operator or a main typing, and else a share that differs from check to check."""
+        whole = self.in_depth or (
+            self.main and self.level != "smoke" and not self.operator.signature.in_place
+        )
+        return items if whole else items[stream.integer(0, min(one_in, len(items) or 1) - 1) :: one_in]
 
     def call(
-        self,
-        stream: Stream,
-        shape: Shape,
-        source: Layout = DENSE,
-        out: Layout = DENSE,
-        attributes: Attributes | None = None,
+        self, stream: Stream, shape: Shape, source: Layout | Sequence[Layout] = DENSE, out: Layout = DENSE
     ) -> Call:
-        values = self.operator.sample(self.pair, math.prod(shape), stream).reshape(shape)
-        if attributes is None:
-            attributes = self.operator.draw_attributes(shape, self.pair[0], stream)
-        return self.operator.build(self.signature, self.pair, Problem(values, attributes), source, out)
+        return self.operator.build(
+            self.typing, self.operator.draw(self.typing, shape, stream, stream), source, out
+        )
 
     def at_rank(self, shape: Shape) -> Shape:
-        return (*[2] * (self.operator.ranks[0] - len(shape)), *shape)
+        ranks = self.operator.ranks
+        return (*[2] * (ranks[0] - len(shape)), *shape)[-max(ranks[-1], 1) :]
+
+    @property
+    def _empty(self) -> Shape:
+        return self.operator.empty_shapes()[0]
 
     def brief(self, stream: Stream) -> Iterator[Call]:
-        """For a pair that gets no other layout check: its cast is still code of its own."""
+        """For a typing that gets no other layout check: its cast is still code of its own."""
         yield self.call(stream, (1,) * self.operator.ranks[0])
-        yield self.call(stream, self.operator.empty_shapes()[0])
+        yield self.call(stream, self._empty)
         yield self.call(stream, self.at_rank((stream.integer(129, 300) * 2 + 1,)))
         yield self.call(stream, self.at_rank((3, 5, 17)), VIEWS["scrambled"])
         yield self.call(stream, self.at_rank((3, 5, 17)), DENSE, VIEWS["scrambled"])
+        if not self.operator.deep:
+            yield self.call(stream, self.operator.shape_of_size(2**16 + stream.integer(1, 999)))
 
     def ranks(self, stream: Stream) -> Iterator[Call]:
         for rank in self.operator.ranks:
-            for shape in ((2, 3, 2, 2, 3, 2, 2, 3)[:rank], (1,) * rank, (3, 1, 2, 1, 1, 4, 1, 2)[:rank]):
-                for layout in (DENSE, VIEWS["reversed-axes"], VIEWS["scrambled"]):
-                    yield self.call(stream, shape, layout, layout if stream.integer(0, 1) else TIGHT)
+            shapes = ((2, 3, 2, 2, 3, 2, 2, 3)[:rank], (1,) * rank, (3, 1, 2, 1, 1, 4, 1, 2)[:rank])
+            ways = list(itertools.product(shapes, (DENSE, VIEWS["reversed-axes"], VIEWS["scrambled"])))
+            for shape, layout in self.some(ways, stream, 3):
+                yield self.call(stream, shape, layout, layout if stream.integer(0, 1) else TIGHT)
         rank = self.operator.ranks[-1]
-        for axis in range(rank):
+        for axis in self.some(range(rank), stream):
             gapped = Layout(gaps=(*[0] * axis, 3))
             yield self.call(stream, (2,) * rank, gapped, gapped)
 
     def empty(self, stream: Stream) -> Iterator[Call]:
-        for shape in self.operator.empty_shapes():
-            for layout in (DENSE, TIGHT, VIEWS["offset"]):
-                yield self.call(stream, shape, layout, layout)
+        ways = list(itertools.product(self.operator.empty_shapes(), (DENSE, TIGHT, VIEWS["offset"])))
+        return (self.call(stream, shape, layout, layout) for shape, layout in self.some(ways, stream))
 
     def views(self, stream: Stream) -> Iterator[Call]:
-        """Each view on the input alone, on the output alone, and on both."""
-        shapes = ((4, 4), (3, 5, 17), (5,), (2, 3, 4, 8))
-        for shape in map(self.at_rank, shapes[: 4 if self.main and self.level != "smoke" else 2]):
-            for layout in VIEWS.values():
+        """Each view on each input alone, on the outputs alone, and on all."""
+        signature = self.operator.signature
+        inputs = len(signature.named("in", "inout")) + 2 * len(signature.named("list"))
+        shapes = ((4, 4), (3, 5, 17), (5,), (2, 3, 4, 8))[: 4 if self.main and self.level != "smoke" else 2]
+        for layout in VIEWS.values():
+            for shape in self.some([self.at_rank(shape) for shape in shapes], stream, 2):
                 yield self.call(stream, shape, layout, layout)
-                if not self.signature.in_place:
-                    yield self.call(stream, shape, layout, TIGHT)
+                for alone in range(inputs if inputs > 1 or not signature.in_place else 0):
+                    yield self.call(
+                        stream, shape, [layout if k == alone else TIGHT for k in range(inputs)], TIGHT
+                    )
+                if not signature.in_place:
                     yield self.call(stream, shape, TIGHT, layout)
         if self.main:
-            for layout in VIEWS.values():
+            for layout in self.some(list(VIEWS.values()), stream):
                 yield self.call(stream, self.at_rank((3, 67, 131)), layout, stream.pick(list(VIEWS.values())))
             # Strides and offsets that no longer fit 16 bits.
             far = Layout(gaps=(0, 70001), offset=66000)
             yield self.call(stream, self.at_rank((3, 5)), far, far)
         if self.main and self.level != "smoke":
-            for shape in boundaries.long_copies(DTYPES[self.pair[0]].size):
+            for shape in boundaries.long_copies(DTYPES[self.typing[0]].size):
                 yield self.call(stream, self.at_rank(shape), VIEWS["padded-rows"], VIEWS["padded-rows"])
 
     def broadcast(self, stream: Stream) -> Iterator[Call]:
-        for shape in map(self.at_rank, ((3,), (2, 3), (2, 3, 2), (2, 2, 33))):
-            for axes in ((0,), (1,), (2,), (0, 2), (0, 1, 2)):
-                yield self.call(stream, shape, Layout(broadcast=axes, offset=stream.integer(0, 1)))
-        # Sliding windows: the rows overlap.
+        """Inputs with a stride of 0, and with rows that overlap."""
+        ways = list(
+            itertools.product(((3,), (2, 3), (2, 3, 2), (2, 2, 33)), ((0,), (1,), (2,), (0, 2), (0, 1, 2)))
+        )
+        for shape, axes in self.some(ways, stream, 3):
+            layout = Layout(broadcast=axes, offset=stream.integer(0, 1))
+            yield self.call(
+                stream,
+                self.at_rank(shape),
+                stream.pick(([layout], [layout, DENSE], [DENSE, layout]))
+                if not self.operator.deep
+                else layout,
+            )
         for shape, gaps in (
             ((5, 4), (0, -3)),
             ((3, 6), (0, -2)),
             ((2, 2, 2), (0, -1, 3)),
             ((4, 40), (0, -8)),
         ):
-            yield self.call(stream, self.at_rank(shape), Layout(gaps=gaps, guarded=False))
+            if len(
+                self.operator.signature.named("in", "inout", "list")
+            ) == 1 and not self.operator.signature.named("list"):
+                yield self.call(stream, self.at_rank(shape), Layout(gaps=gaps, guarded=False))
+
+    def shapes(self, stream: Stream) -> Iterator[Call]:
+        for operands in self.some(
+            list(self.operator.shape_problems(self.typing, stream)), stream, 2 if self.main else 4
+        ):
+            layouts = [stream.pick((DENSE, DENSE, TIGHT, VIEWS["scrambled"])) for _ in range(3)]
+            yield self.operator.build(self.typing, operands, layouts)
+
+    def aliases(self, stream: Stream) -> Iterator[Call]:
+        """One tensor as two inputs, as in x * x."""
+
+        def same(first: object, other: object) -> object:
+            fits = (
+                isinstance(first, np.ndarray)
+                and isinstance(other, np.ndarray)
+                and (first.dtype, first.shape) == (other.dtype, other.shape)
+            )
+            return first if fits else other
+
+        for shape, layout in itertools.product(((5,), (3, 67), (9001,)), (DENSE, VIEWS["scrambled"])):
+            operands = self.operator.order_sensitive(self.typing, self.at_rank(shape), stream)
+            lead = operands[self.operator.lead]
+            twice = tuple(
+                (*each, lead[0]) if each is lead and isinstance(lead, tuple) else same(lead, each)
+                for each in operands
+            )
+            yield self.operator.build(self.typing, self.operator.tamed(self.typing, twice), layout)
 
     def sizes(self, stream: Stream) -> Iterator[Call]:
-        wide = self.level == "full" or (self.main and self.level == "standard")
-        for shape, attributes in self.operator.boundary_shapes(self.pair[0], wide, stream):
-            yield self.call(stream, shape, attributes=attributes)
+        operator = self.operator
+        wide = self.level == "full" or (self.level == "standard" and (self.main or not operator.deep))
+        small = boundaries.small_sizes(DTYPES[self.typing[0]].size)
+        medium = boundaries.medium_sizes(DTYPES[self.typing[0]].size) if wide else []
+        sizes = [
+            *self.some(small, stream, 2),
+            *(medium if self.in_depth else self.some(medium[stream.integer(0, 1) :: 2], stream)),
+        ]
+        return (
+            operator.build(self.typing, each)
+            for each in operator.boundary_problems(self.typing, sizes, wide, stream)
+        )
 
     def assorted(self, stream: Stream) -> Iterator[Call]:
-        for _ in range(by_level(self.level, 20, 100 if self.main else 25, 1000)):
+        counts = (
+            (20, 100 if self.main else 25, 1000) if self.operator.deep else (5, 30 if self.main else 8, 300)
+        )
+        for _ in range(by_level(self.level, *counts)):
             shape = compose.draw_shape(self.operator, stream, stream.pick((64, 1024, 2**14)))
-            yield self.call(stream, shape, *compose.draw_layouts(stream, len(shape), self.signature.in_place))
+            yield self.call(stream, shape, *compose.draw_layouts(self.operator, stream, len(shape)))
 
     def large(self, stream: Stream) -> Iterator[Call]:
-        shape_of = self.operator.shape_of_size
+        shape_of, dtype = self.operator.shape_of_size, self.typing[0]
         if self.level == "smoke" or not self.main:
             yield self.call(stream, shape_of(2**17 + 3))
             return
         yield self.call(stream, shape_of(2**20 + stream.integer(1, 999)))
-        if self.pair[0] == "float32" or self.level == "full":
+        if not self.in_depth:
+            yield self.call(stream, self.at_rank((259, 263)), VIEWS["transposed"], VIEWS["padded-rows"])
+        elif dtype == "float32" or self.level == "full":
             yield self.call(stream, shape_of(2**20), TIGHT, TIGHT)
             yield self.call(stream, self.at_rank((1031, 1021)), VIEWS["transposed"], VIEWS["padded-rows"])
-        if self.pair[0] == "int8" or (self.pair[0] == "float16" and self.level == "full"):
+        if self.in_depth and (dtype == "int8" or (dtype == "float16" and self.level == "full")):
             # Past the last index that float32 can count.
             yield self.call(stream, shape_of(2**24 + 33))
 
     def tiles(self, stream: Stream) -> Iterator[Call]:
         """Sizes at which a counter of repeats wraps, every buffer is full, or a share has no remainder."""
-        widths = [DTYPES[dtype].size for dtype in self.pair]
+        widths = [DTYPES[dtype].size for dtype in self.typing[:2]]
         counts = [boundaries.past_all_repeats(boundaries.VECTOR_BYTES // width) for width in (4, *widths)]
-        counts += [boundaries.past_all_buffers(widths[0]), *boundaries.whole_tiles(max(widths))]
+        if self.in_depth:
+            counts += [boundaries.past_all_buffers(widths[0]), *boundaries.whole_tiles(max(widths))]
+        else:
+            wraps = [counts[0], counts[1]] if widths[0] == 1 else [min(counts)]
+            counts = [
+                *wraps * (not self.operator.signature.in_place),
+                *boundaries.whole_tiles(max(widths), 32 * 1024),
+            ]
         for count in dict.fromkeys(counts):
             yield self.call(stream, self.operator.shape_of_size(count))
 
     def long_axes(self, stream: Stream) -> Iterator[Call]:
         """At each rank, each axis in turn is the long one. Dtypes of one width share the axes out."""
-        peers = [pair for pair in self.siblings if DTYPES[pair[0]].size == DTYPES[self.pair[0]].size]
-        leads = self.level == "full" or self.pair == peers[0]
-        for rank in filter(None, self.operator.ranks):
-            for axis in range(rank) if leads else [stream.integer(0, rank - 1)]:
-                yield self.call(stream, self.operator.long_shape(rank, axis, 2**16 + 3, self.pair[0]))
+        peers = [each for each in self.siblings if DTYPES[each[0]].size == DTYPES[self.typing[0]].size]
+        leads = self.level == "full" or self.typing == peers[0]
+        places = [(rank, axis) for rank in self.operator.ranks for axis in range(rank)]
+        if not self.in_depth:
+            places = places[
+                self.siblings.index(self.typing) :: max(
+                    len(self.siblings), 4 * self.operator.signature.in_place
+                )
+            ]
+        elif not leads:
+            places = [(rank, stream.integer(0, rank - 1)) for rank in filter(None, self.operator.ranks)]
+        for rank, axis in places:
+            yield self.call(stream, self.operator.long_shape(rank, axis, 2**16 + 3, self.typing[0]))
 
     def guards(self, stream: Stream) -> Iterator[Call]:
         """Short runs at every alignment, where a whole-block store would reach the elements beside them."""
-        for offset, count in itertools.product((0, 1, 7, 31), (1, 3, 9, 31, 33)):
+        for offset, count in self.some(list(itertools.product((0, 1, 7, 31), (1, 3, 9, 31, 33))), stream, 3):
             layout = Layout(offset=offset, gaps=(0, stream.pick((1, 32))))
             yield self.call(stream, self.at_rank((2, count)), layout, layout)
             yield self.call(stream, self.at_rank((count,)), Layout(offset=offset), Layout(offset=offset))
 
     def repeats(self, stream: Stream) -> Iterator[Call]:
         """The same calls again and again, with others of every sort between them."""
-        rounds = by_level(self.level, 8, 150 if self.main and self.pair[0] in FLOATS else 15, 1000)
+        operator = self.operator
+        many = self.main and self.typing[0] in FLOATS
+        rounds = by_level(
+            self.level, 8, (150 if many else 15) if operator.deep else (40 if self.main else 8), 1000
+        )
         subjects = [self._order_sensitive(count, stream) for count in (67, 4099, 70001)]
         others = [
-            self.call(stream, self.operator.shape_of_size(count), VIEWS["stepped"]) for count in (5, 67, 5000)
+            self.call(stream, operator.shape_of_size(count), VIEWS["stepped"]) for count in (5, 67, 5000)
         ]
         others += [
-            self.operator.plain_call(self.signature, (dtype, dtype))
-            for dtype in ("float16", "float32", "uint32")
+            operator.plain_call((dtype,) * len(self.typing)) for dtype in ("float16", "float32", "uint32")
         ]
-        others += [
-            self.call(stream, self.operator.empty_shapes()[0]),
-            subjects[0].with_args(**{self.signature.input: None}),
-        ]
+        others += [self.call(stream, self._empty), subjects[0].with_args(**{operator.signature.input: None})]
         for turn in range(rounds):
             yield from subjects[: 3 if turn % 8 < 2 else 2]
             yield others[turn % len(others)]
-        if self.pair == ("float32", "float32") and self.level != "smoke":
+        if self.typing == operator.plain_typing and self.level != "smoke":
             # Only a call that keeps every core busy can show a race between them.
-            yield from [self._order_sensitive(2**20 + 3, stream)] * 8
+            yield from [self._order_sensitive((2**20 if self.in_depth else 2**18) + 3, stream)] * 8
 
     def _order_sensitive(self, count: int, stream: Stream) -> Call:
-        shape = self.operator.shape_of_size(count)
-        values = self.operator.order_sensitive(self.pair, math.prod(shape), stream).reshape(shape)
-        problem = Problem(values, self.operator.plain_attributes(shape))
-        return self.operator.build(self.signature, self.pair, problem)
+        operator = self.operator
+        return operator.build(
+            self.typing, operator.order_sensitive(self.typing, operator.shape_of_size(count), stream)
+        )
 
     def cached(self, stream: Stream) -> Iterator[Call]:
         """Descriptors repeated with new data, among others that differ from them in one respect."""
+        operator, typing = self.operator, self.typing
         shape, other = self.at_rank((2, 6, 6)), self.at_rank((6, 2, 6))
+        seed = stream.integer(0, 2**32)
         first, second = (
-            self.operator.draw_attributes(self.at_rank((2, 2, 6)), self.pair[0], stream) for _ in "12"
+            operator.draw(typing, self.at_rank((2, 2, 6)), each, stream) for each in (Stream(seed), stream)
         )
+
+        def call(model: Operands, shape: Shape, source: Layout = DENSE, out: Layout = DENSE) -> Call:
+            fresh = operator.draw(typing, shape, Stream(seed), stream)
+            operands = operator.with_attributes_of(model, fresh)
+            return operator.build(typing, fresh if list(operator.flaws(operands)) else operands, source, out)
+
         views = [DENSE, Layout(offset=8), Layout(offset=8, depth=(1, 0)), VIEWS["transposed"]]
-        for _ in range(3):
+        for _ in range(3 if self.in_depth else 2):
             for view in views:
-                yield self.call(stream, shape, view, DENSE, first)
-                yield self.call(stream, shape, DENSE, view, first)
-            yield self.call(stream, other, attributes=first)
-            yield self.call(stream, shape, attributes=second)
-            yield self.operator.plain_call(self.signature, self.pair, shape)
-            yield self.operator.plain_call(self.signature, ("uint32", "uint32"), shape)
+                yield from (call(first, shape, view), call(first, shape, DENSE, view))
+            yield from (call(first, other), call(second, shape))
+            yield from (operator.plain_call(each, shape) for each in (typing, ("uint32",) * len(typing)))
         # A key that holds element sizes in place of dtypes confuses these with ours.
-        for pair in self.siblings if self.main else ():
-            if all(DTYPES[name].size == DTYPES[self.pair[0]].size for name in pair):
-                yield self.operator.plain_call(self.signature, pair, shape)
-        if self.pair == ("float32", "float32"):
+        for each in (self.siblings if operator.deep else operator.natural_typings) if self.main else ():
+            if [DTYPES[name].size for name in each] == [DTYPES[name].size for name in typing]:
+                yield operator.plain_call(each, shape)
+        if typing == operator.plain_typing and self.in_depth:
             # The first descriptors again, once many others have had the chance to evict them.
             for offset in (*range(by_level(self.level, 10, 300, 11_000)), *range(10)):
-                yield self.call(stream, shape, Layout(offset=offset), DENSE, first)
+                yield call(first, shape, Layout(offset=offset))

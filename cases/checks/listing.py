@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import functools
-import itertools
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from cases.abi.call import SUCCESS, Call, Signature
-from cases.abi.products import Target
-from cases.checks import statuses as status_checks
-from cases.checks.layout_calls import LayoutCalls, thorough_pairs
-from cases.families.base import Operator, Pair, Problem, Problems, all_pairs
-from cases.inputs.layouts import DENSE, TIGHT
+from cases.abi.call import SUCCESS, Call, Typing
+from cases.abi.dtypes import DTYPES
+from cases.checks import statuses
+from cases.checks.layout_calls import LayoutCalls, thorough_typings
+from cases.families.base import Operator, Problems
+from cases.inputs.layouts import DENSE, TIGHT, VIEWS
 from cases.inputs.levels import Level
 from cases.inputs.randomness import Stream
 
@@ -42,98 +40,137 @@ class Check:
     api: str
     kind: CheckKind
     name: str
-    pair: Pair = ("", "")
+    typing: Typing = ("", "")
+    """Its id holds the first input's and the first output's dtype."""
     calls: Calls = lambda stream: ()
     """In a determinism check, a Call that is yielded again must give the same bits again."""
     measured: bool = False
     """Its results go into the accuracy figures."""
     mode: Mode = "plain"
 
-    @property
+    @functools.cached_property
     def id(self) -> str:
-        dtypes = "" if not self.pair[0] else self.pair[0] if len(set(self.pair)) == 1 else "-".join(self.pair)
+        dtypes = "-".join(filter(None, dict.fromkeys(self.typing[:2]))) if self.typing[0] else ""
         return "/".join(part for part in (self.api, self.kind, dtypes, self.name) if part).replace(" ", "")
 
 
-def checks_of(operator: Operator, signature: Signature, target: Target, level: Level) -> Iterator[Check]:
-    yield from _status_checks(operator, signature, target, level)
-    yield from value_checks(operator, signature, target, level)
+def checks_of(operator: Operator, level: Level) -> Iterator[Check]:
+    yield from _status_checks(operator, level)
+    yield from value_checks(operator, level)
     if level != "smoke":
-        yield from _checks_if_accepted(operator, signature, target)
-    yield from _layout_checks(operator, signature, target, level)
+        yield from _checks_if_accepted(operator) if operator.deep else _mixed_checks(operator)
+    yield from _layout_checks(operator, level)
 
 
-def value_checks(operator: Operator, signature: Signature, target: Target, level: Level) -> Iterator[Check]:
-    def calls(pair: Pair, problems: Problems, stream: Stream) -> Iterator[Call]:
-        return (operator.build(signature, pair, problem) for problem in problems(stream))
+def value_checks(operator: Operator, level: Level) -> Iterator[Check]:
+    def calls(typing: Typing, problems: Problems, stream: Stream) -> Iterator[Call]:
+        return (operator.build(typing, operands) for operands in problems(stream))
 
-    for pair in operator.pairs(signature, target):
-        if level == "smoke" and pair[1] != operator.natural_output(pair[0]):
-            continue  # its status check judges a few values
-        for name, problems in operator.value_sets(signature, pair, level).items():
+    # At the smoke level, the status check of any other typing judges a few values.
+    for typing in operator.typings if operator.deep and level != "smoke" else operator.natural_typings:
+        for name, problems in operator.value_sets(typing, level).items():
             # These repeat a few values, which would weigh too much in a mean.
+            measured = name not in ("neighbours", "tails")
             yield Check(
-                signature.api,
-                "value",
-                name,
-                pair,
-                functools.partial(calls, pair, problems),
-                name not in ("neighbours", "tails"),
+                operator.api, "value", name, typing, functools.partial(calls, typing, problems), measured
             )
 
 
-def _checks_if_accepted(operator: Operator, signature: Signature, target: Target) -> Iterator[Check]:
+def _mixed_checks(operator: Operator) -> Iterator[Check]:
+    """Each cast is code of its own, so each other typing gets a few hard values, and a view."""
+
+    def calls(natural: Typing, stream: Stream) -> Iterator[Call]:
+        for typing in operator.typings_around(natural[0]):
+            if operator.is_valid(typing):
+                yield from (operator.build(typing, each) for each in operator.hard_problems(typing, stream))
+                operands = operator.draw(
+                    typing, (*[2] * (operator.ranks[0] - 2), 3, 37)[-operator.ranks[-1] :], stream, stream
+                )
+                yield operator.build(
+                    typing, operands, *(stream.pick((DENSE, VIEWS["scrambled"])) for _ in "io")
+                )
+
+    if len(set(operator.signature.typed)) > 1:
+        for natural in operator.natural_typings:
+            yield Check(operator.api, "value", "mixed", (natural[0], ""), functools.partial(calls, natural))
+
+
+def _every_pair(operator: Operator) -> list[Typing]:
+    return [
+        (source, out)
+        for source in DTYPES
+        for out in DTYPES
+        if source == out or not operator.signature.in_place
+    ]
+
+
+def _checks_if_accepted(operator: Operator) -> Iterator[Check]:
     """The vendor's source accepts some dtype pairs that the page forbids. Their values must be right too."""
 
-    def calls(pair: Pair, stream: Stream) -> Iterator[Call]:
+    def calls(typing: Typing, stream: Stream) -> Iterator[Call]:
         for count in (2, 2, 3, 4, 5, 9, 33, 70, 1025, 4099):
-            shape = operator.shape_of_size(count)
-            values = operator.draw_values(pair, math.prod(shape), stream, stream, None).reshape(shape)
-            layout = TIGHT if count % 2 else DENSE
-            yield operator.build(signature, pair, Problem(values, operator.plain_attributes(shape)), layout)
-        yield from (operator.build(signature, pair, each) for each in operator.hard_problems(pair, stream))
+            operands = operator.fuzzed(typing, operator.shape_of_size(count), stream, stream, None)
+            yield operator.build(typing, operands, TIGHT if count % 2 else DENSE)
+        yield from (operator.build(typing, each) for each in operator.hard_problems(typing, stream))
 
-    for pair in all_pairs(signature):
+    for typing in _every_pair(operator) if operator.departures else ():
         if (
-            "complex32" not in pair
-            and SUCCESS in operator.expectation(operator.plain_call(signature, pair), target).deviations
+            "complex32" not in typing
+            and SUCCESS in operator.expectation(operator.plain_call(typing)).deviations
         ):
-            yield Check(signature.api, "value", "if-accepted", pair, functools.partial(calls, pair))
+            yield Check(operator.api, "value", "if-accepted", typing, functools.partial(calls, typing))
 
 
-def _status_checks(operator: Operator, signature: Signature, target: Target, level: Level) -> Iterator[Check]:
-    def check(name: str, make: Callable[[], Call], pair: Pair = ("", "")) -> Check:
-        return Check(signature.api, "status", name, pair, lambda stream: [make()])
+def _status_checks(operator: Operator, level: Level) -> Iterator[Check]:
+    def check(name: str, makers: Iterable[Callable[[], Call]], typing: Typing = ("", "")) -> Check:
+        return Check(operator.api, "status", name, typing, lambda stream: (make() for make in makers))
 
-    def crossed(name: str, change: Callable[[Call], Call]) -> Check:
-        return Check(
-            signature.api,
+    def around(dtype: str, stream: Stream) -> Iterator[Call]:
+        typings = operator.typings_around(dtype)
+        is_listed = dtype in operator.facts.dtypes.get(operator.signature.input, DTYPES)
+        step = 1 if level != "smoke" and is_listed else 5
+        return map(operator.plain_call, [typings[0], *typings[stream.integer(1, step) :: step]])
+
+    conditions = statuses.conditions(operator)
+    if operator.deep:
+        yield from (check(name, [make]) for name, make in conditions.items())
+        for typing in _every_pair(operator):
+            yield check("dtypes", [functools.partial(operator.plain_call, typing)], typing)
+    else:
+        groups: dict[str, list[Callable[[], Call]]] = {}
+        for name, make in conditions.items():
+            groups.setdefault(name.partition("/")[0].partition("-")[0], []).append(make)
+        yield from (check(name, makers) for name, makers in groups.items())
+        yield Check(
+            operator.api, "status", "arguments", calls=functools.partial(statuses.on_a_shape, operator)
+        )
+        for dtype in DTYPES:
+            yield Check(operator.api, "status", "dtypes", (dtype, ""), functools.partial(around, dtype))
+    if level == "smoke":
+        return
+    typings = [pair for pair in _CROSSED_PAIRS if operator.deep and pair in operator.typings]
+    for name, change in statuses.crossings(typings).items():
+        yield Check(
+            operator.api,
             "status",
             f"crossed/{name}",
-            calls=lambda _: status_checks.crossed(conditions, change),
+            calls=functools.partial(statuses.crossed, operator, conditions, change),
         )
-
-    conditions = status_checks.conditions(operator, signature)
-    yield from itertools.starmap(check, conditions.items())
-    for pair in all_pairs(signature):
-        yield check("dtypes", functools.partial(operator.plain_call, signature, pair), pair)
-    if level != "smoke":
-        pairs = [pair for pair in _CROSSED_PAIRS if pair in operator.pairs(signature, target)]
-        yield from itertools.starmap(crossed, status_checks.crossings(pairs).items())
-        for size in (0, 1):
-            calls = functools.partial(status_checks.on_edge_shapes, operator, signature, size)
-            yield Check(signature.api, "status", f"crossed/axis-of-{size}", calls=calls)
+    for size in (0, 1):
+        calls = functools.partial(statuses.on_edge_shapes, operator, size)
+        yield Check(operator.api, "status", f"crossed/axis-of-{size}", calls=calls)
 
 
-def _layout_checks(operator: Operator, signature: Signature, target: Target, level: Level) -> Iterator[Check]:
-    pairs = operator.pairs(signature, target)
-    thorough = thorough_pairs(operator, pairs, level)
-    for pair in thorough if level == "smoke" else pairs:
-        calls = LayoutCalls(operator, signature, pair, level, thorough)
+def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
+    signature, thorough = operator.signature, thorough_typings(operator, level)
+    every = operator.typings if operator.deep else operator.natural_typings
+    for typing in thorough if level == "smoke" else every:
+        calls = LayoutCalls(operator, typing, level, thorough)
         groups: list[tuple[CheckKind, str, Calls]] = [
             ("layout", "ranks", calls.ranks),
             ("layout", "empty", calls.empty),
             ("layout", "views", calls.views),
+            *[("layout", "broadcast", calls.broadcast)] * (len(signature.named("in", "list")) > 0),  # type: ignore[list-item]
             ("layout", "sizes", calls.sizes),
             ("layout", "assorted", calls.assorted),
             ("layout", "large", calls.large),
@@ -141,15 +178,18 @@ def _layout_checks(operator: Operator, signature: Signature, target: Target, lev
             ("determinism", "repeats", calls.repeats),
             ("cache", "descriptors", calls.cached),
         ]
-        if pair not in thorough:
+        if typing not in thorough:
             groups = [("layout", "brief", calls.brief)]
-        elif not signature.in_place:
-            groups.insert(3, ("layout", "broadcast", calls.broadcast))
-        if pair in thorough and level != "smoke" and pair[1] == operator.natural_output(pair[0]):
+        elif level != "smoke" and calls.natural:
             groups += [("layout", "tiles", calls.tiles), ("layout", "long-axes", calls.long_axes)]
+        if typing in thorough and not operator.deep:
+            if next(iter(operator.shape_problems(typing, Stream("any"))), None):
+                groups.append(("layout", "shapes", calls.shapes))
+            if len(signature.named("in", "inout")) > 1 or signature.named("list"):
+                groups.append(("layout", "aliases", calls.aliases))
         for kind, name, make in groups:
-            yield Check(signature.api, kind, name, pair, make, mode="cache" if kind == "cache" else "plain")
-        if pair in thorough and calls.main and target.docs in operator.deterministic_in:
+            yield Check(operator.api, kind, name, typing, make, mode="cache" if kind == "cache" else "plain")
+        if typing in thorough and calls.main and operator.facts.of_kind("deterministic"):
             yield Check(
-                signature.api, "determinism", "by-default", pair, calls.repeats, mode="default-determinism"
+                operator.api, "determinism", "by-default", typing, calls.repeats, mode="default-determinism"
             )

@@ -1,202 +1,309 @@
-"""What every operator record provides. The worker, judge, fuzzer and reports know no more than this."""
+"""What a family of operators provides. Checks, the judge, the fuzzer and the shrinker know no more than this."""
 
 from __future__ import annotations
 
-import functools
+import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
 
-import numpy as np
-
-from cases.abi.call import Call, Shape, Signature
-from cases.abi.dtypes import DTYPES, Array, convert
-from cases.abi.products import LINES, NEW_LINES, Docs, Target
+from cases.abi.call import DATA_KINDS, Call, Operands, Shape, Signature, Typing
+from cases.abi.dtypes import DTYPES, Array
+from cases.abi.products import Target
+from cases.abi.promise import LinePromise, Promise
+from cases.families.building import build
+from cases.families.shape_rules import shape_rules
 from cases.families.truth import Truth
-from cases.inputs import boundaries
-from cases.inputs.layouts import DENSE, Layout, place, place_output
+from cases.inputs import numbers
+from cases.inputs.layouts import DENSE, Layout
 from cases.inputs.levels import Level
 from cases.inputs.numbers import Span
-from cases.inputs.randomness import Chooser, Stream
+from cases.inputs.randomness import Chooser, First, Stream
+from cases.rules.departures import departures_of
 from cases.rules.deviations import Deviation
-from cases.rules.expectation import Expectation, Rule, expect
+from cases.rules.expectation import Departure, Expectation, Rule, expect
+from cases.rules.page_rules import PageRules
 
-Pair = tuple[str, str]
-Attributes = dict[str, Any]
-Support = Literal["yes", "no", "silent"]
-_SUPPORT: dict[str, Support] = {"Y": "yes", "N": "no", "?": "silent"}
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A call's values and attributes, before they are laid out."""
-
-    values: Array
-    attributes: Attributes = field(default_factory=dict)
+Problems = Callable[[Stream], Iterable[Operands]]
+Family = TypeVar("Family", bound="Operator")
+_PREFERRED = ("float32", "int64", "int32", "bool", "float16", "complex64", *DTYPES)
 
 
-Problems = Callable[[Stream], Iterable[Problem]]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Operator(ABC):
-    name: str
-    page: str
-    """The page in hicann/ops-math that the rules come from."""
-    signatures: tuple[Signature, ...]
-    lines: Mapping[Docs, str]
-    """A letter per product line, in the order of LINES: Y supported, N unsupported, ? silent."""
-    dtypes_only_for_a3: tuple[Docs, ...] = ()
-    """Pages that support Atlas A2 but label their dtype lists for Atlas A3 alone."""
-    ranks: range = range(9)
-    by_default: bool = True
-    deterministic_in: tuple[Docs, ...] = ("8.5", "9.0", "9.1")
-    """The pages that say that it is deterministic by default."""
+    """A record. `bound` ties a copy of it to one entry point's promise, and all methods work on such a copy."""
 
-    def support(self, line: str, docs: Docs) -> Support:
-        return _SUPPORT[self.lines[docs][list(LINES).index(line)]]
+    c_name: str
+    """As in C, without aclnn. The record covers aclnnInplace + this name too."""
+    _: KW_ONLY
+    family: str
+    by_default: bool = False
+    deep: bool = False
+    """It gets a check for each dtype pair and error condition, where others get a covering design."""
+    all_ranks: range = range(9)
+    """The ranks of the first input at which the family can draw a valid call."""
+    optional: tuple[int, ...] = ()
+    """The positions of operands that may be NULL."""
+    rank_0_implied: bool = True
+    promise: Promise = field(default=None, repr=False)  # type: ignore[assignment]
+    target: Target = field(default_factory=Target, repr=False)
 
-    def borrowing(self, target: Target) -> str:
-        """Says whose promises stand in where the page makes none for this line; else empty."""
-        if target.line == "A2" and target.docs in self.dtypes_only_for_a3:
-            return f"the {target.docs} page lists dtypes for Atlas A3 only; Atlas A2 is held to those"
-        if self.support(target.line, target.docs) != "silent":
-            return ""
-        order = list(LINES)
-        nearest = min(
-            (line for line in order if self.support(line, target.docs) == "yes"),
-            key=lambda line: (
-                (line in NEW_LINES) != target.has_bfloat16,
-                abs(order.index(line) - order.index(target.line)),
-            ),
-        )
-        return (
-            f"the {target.docs} page is silent on {LINES[target.line]}, "
-            f"which is held to its promises for {LINES[nearest]}"
-        )
+    FLAWS: ClassVar[Mapping[str, str]] = {}
+    """What `flaws` can find: the id of each rule, as errata name it, and its text."""
 
-    def expectation(self, call: Call, target: Target) -> Expectation:
-        silent = self.support(target.line, target.docs) == "silent"
-        return expect(self.rules(call.signature), call, target, excused_refusal=silent)
+    @abstractmethod
+    def out_shapes(self, operands: Operands) -> Sequence[Shape]:
+        """One for each output tensor. It is asked only about operands without a flaw."""
 
-    def pairs(self, signature: Signature, target: Target) -> tuple[Pair, ...]:
-        """The (self, out) dtypes that the page allows."""
-        return _allowed_pairs(self, signature, target)
+    @abstractmethod
+    def truth(self, call: Call) -> Sequence[Truth] | None:
+        """One for each output tensor of an accepted call; None where the suite has no reference."""
 
-    def build(
-        self, signature: Signature, pair: Pair, problem: Problem, source: Layout = DENSE, out: Layout = DENSE
-    ) -> Call:
-        args = {signature.input: place(pair[0], problem.values, source), **problem.attributes}
-        args |= dict.fromkeys(signature.named("dtype"), pair[1])
-        if not signature.in_place:
-            shape = self.out_shape(problem.values.shape, problem.attributes)
-            args[signature.output] = place_output(pair[1], shape, out)
-        return Call(signature, args)
+    @abstractmethod
+    def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
+        """Flat values for the first input that show an element read from, or written to, the wrong place."""
 
-    def plain_call(
-        self,
-        signature: Signature,
-        pair: Pair = ("float32", "float32"),
-        shape: Shape | None = None,
-        **changes: Any,
-    ) -> Call:
-        """A small call with harmless values: the one that any working library gets right."""
-        shape = self.shape_of_size(6) if shape is None else shape
-        values = convert(np.resize([1, 2, 1, 3, 1, 1], shape), pair[0])
-        return self.build(signature, pair, Problem(values, self.plain_attributes(shape) | changes))
+    @abstractmethod
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        """The value checks of one typing, by name."""
+
+    def complete(self, typing: Typing, values: Array, choose: Chooser, stream: Stream) -> Operands:
+        """Operands around this first input, valid if its shape allows that. It must work for any shape.
+
+        `choose` makes the choices of structure, and its first options are the plainest. `stream` gives data.
+        """
+        return (values,)
+
+    def flaws(self, operands: Operands) -> Iterable[str]:
+        """The ids in FLAWS of what leaves these operands without a result. Such a call stops after stage 1."""
+        return ()
+
+    def own_rules(self) -> Iterable[Rule]:
+        """Rules that do not stop a call, or that need its dtypes or outputs. The page supplies their status."""
+        return ()
+
+    def fit(self, operands: Operands) -> Operands:
+        """With the nearest attributes that suit tensors whose shapes have changed."""
+        return operands
+
+    def tamed(self, typing: Typing, operands: Operands) -> Operands:
+        """Generated operands, without the values that no call may hold, such as an integer divisor of 0."""
+        return operands
 
     def natural_output(self, dtype: str) -> str:
-        """out's dtype where only self's is known."""
+        """The first output's dtype where only the first input's is known."""
         return dtype
 
-    def shape_of_size(self, count: int) -> Shape:
-        return (count,)
+    def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
+        """For layout checks: valid operands whose first input has this shape."""
+        return self.complete(typing, self._shaped(self.sample, typing, shape, stream), choose, stream)
 
-    def plain_attributes(self, shape: Shape) -> Attributes:
+    def plain(self, typing: Typing, shape: Shape) -> Operands:
+        return self.complete(typing, numbers.harmless(typing[0], shape), First(), Stream("plain"))
+
+    def telling(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
+        """Operands that any sound algorithm gets right, and that still show a lost or misplaced element."""
+        return self.draw(typing, shape, stream, stream)
+
+    def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
+        """Operands on which a change of algorithm or order between two calls would show."""
+        return self.draw(typing, shape, First(), stream)
+
+    def fuzzed(
+        self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream, span: Span | None
+    ) -> Operands:
+        """`choose` picks a recipe, and `stream` fills it in. `span` is the magnitudes of --range."""
+        return self.draw(typing, shape, choose, stream)
+
+    def hard_problems(self, typing: Typing, stream: Stream) -> Iterable[Operands]:
+        """A few short inputs at the edges of the dtypes, for a typing that has no value checks of its own."""
+        return ()
+
+    def boundary_problems(
+        self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
+    ) -> Iterator[Operands]:
+        """Problems on both sides of the hardware's boundaries, which lie at these element counts."""
+        return (self.draw(typing, self.shape_of_size(count), stream, stream) for count in sizes)
+
+    def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterable[Operands]:
+        """Arguments on both sides of each limit that this shape sets, legal or not."""
+        return [self.draw(typing, shape, First(), stream)]
+
+    def edge_calls(self) -> dict[str, Callable[[], Call]]:
+        """The operator's own status cases, by name. NULLs, dtypes, formats and ranks are added for it."""
         return {}
 
-    def draw_attributes(self, shape: Shape, dtype: str, choose: Chooser) -> Attributes:
-        """Attributes that make a valid call at this shape."""
-        return self.plain_attributes(shape)
+    def shape_problems(self, typing: Typing, stream: Stream) -> Iterable[Operands]:
+        """Valid combinations of shapes that `draw` would seldom find, such as each direction of broadcasting."""
+        return ()
 
-    def fit_attributes(self, shape: Shape, attributes: Attributes) -> Attributes:
-        """The nearest attributes that suit another shape."""
-        return attributes
+    def shape_of_size(self, count: int) -> Shape:
+        """A shape of about this many elements."""
+        return (*[1] * (self.ranks[0] - 1), count)
 
     def empty_shapes(self) -> list[Shape]:
-        return [(0,), (0, 3), (3, 0), (2, 0, 5), (0, 0), (1, 1, 1, 1, 1, 1, 1, 0)]
-
-    def boundary_shapes(self, dtype: str, wide: bool, stream: Stream) -> Iterator[tuple[Shape, Attributes]]:
-        """Shapes on both sides of the hardware's boundaries; the larger ones too if `wide`."""
-        size = DTYPES[dtype].size
-        for count in boundaries.small_sizes(size) + (boundaries.medium_sizes(size) if wide else []):
-            shape = self.shape_of_size(count)
-            yield shape, self.draw_attributes(shape, dtype, stream)
+        shapes = [(0,), (0, 3), (3, 0), (2, 0, 5), (0, 0), (1, 1, 1, 1, 1, 1, 1, 0)]
+        return [shape for shape in shapes if len(shape) in self.ranks] or [(0, *[2] * (self.ranks[0] - 1))]
 
     def long_shape(self, rank: int, axis: int, length: int, dtype: str) -> Shape:
         """A shape in which one axis is long, and the next one round is not 1."""
         return tuple(length if k == axis else 2 if k == (axis + 1) % rank else 1 for k in range(rank))
 
-    def edge_attributes(self, shape: Shape) -> list[Attributes]:
-        """Attributes on both sides of each limit that this shape sets."""
-        return [self.plain_attributes(shape)]
-
-    def hard_problems(self, pair: Pair, stream: Stream) -> Iterator[Problem]:
-        """Short inputs at the edges of the dtypes, for a pair that has no value checks of its own."""
-        return iter(())
-
-    def excuse_for_descriptor(self, call: Call, change: str, target: Target) -> Deviation | None:
+    def excuse_for_descriptor(self, call: Call, change: str) -> Deviation | None:
         """The deviation under which the vendor's source makes this change to a caller's aclTensor."""
         return None
 
-    def telling(self, pair: Pair, count: int, stream: Stream) -> Array:
-        """Values that any sound algorithm gets right, and that still show a lost or misplaced element."""
-        return self.sample(pair, count, stream)
+    # What follows is the same for every family.
 
-    def order_sensitive(self, pair: Pair, count: int, stream: Stream) -> Array:
-        """Values on which a change of algorithm or order between two calls would show."""
-        return self.sample(pair, count, stream)
+    @cached_property
+    def name(self) -> str:
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", self.c_name).lower()
 
-    def draw_values(
-        self, pair: Pair, count: int, choose: Chooser, stream: Stream, span: Span | None
+    @property
+    def apis(self) -> tuple[str, str]:
+        """Not every operator has both."""
+        return f"aclnn{self.c_name}", f"aclnnInplace{self.c_name}"
+
+    def bound(self: Family, promise: Promise, target: Target) -> Family:
+        return replace(self, promise=promise, target=target)
+
+    @property
+    def signature(self) -> Signature:
+        return self.promise.signature
+
+    @property
+    def api(self) -> str:
+        return self.signature.api
+
+    @cached_property
+    def facts(self) -> LinePromise:
+        return self.promise.on(self.target.line)
+
+    @cached_property
+    def lead(self) -> int:
+        """The first input's position among the operands."""
+        return self.signature.operands.index(self.signature.input)
+
+    @cached_property
+    def ranks(self) -> tuple[int, ...]:
+        name = self.signature.input
+        listed = self.facts.ranks(name) or range(self.facts.max_rank(name) + 1)
+        return tuple(rank for rank in self.all_ranks if rank in listed) or tuple(self.all_ranks)
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        optional = tuple(self.signature.operands[position] for position in self.optional)
+        general = PageRules(self.facts, optional, self.rank_0_implied).all()
+        own = shape_rules(self.facts, optional, self.FLAWS, self.flaws, self.out_shapes, self.own_rules())
+        return (*(rule for rule in general if rule.id not in {each.id for each in own}), *own)
+
+    @cached_property
+    def departures(self) -> list[Departure]:
+        return departures_of(self.api, self.target.line) if self.target.aclnn else []
+
+    @cached_property
+    def _unread_statuses(self) -> frozenset[int]:
+        return frozenset(fact.status for fact in self.facts.of_kind("unread") if fact.status)
+
+    def expectation(self, call: Call) -> Expectation:
+        silent = self.promise.support(self.target.line) == "silent"
+        expectation = expect(self.rules, self.departures, call, self.target, excused_refusal=silent)
+        if self._unread_statuses and str(call) != str(self.plain_call()):
+            return replace(expectation, unread=self._unread_statuses)
+        return expectation
+
+    def build(
+        self,
+        typing: Typing,
+        operands: Operands,
+        source: Layout | Sequence[Layout] = DENSE,
+        out: Layout = DENSE,
+    ) -> Call:
+        """`source` is one layout for all input tensors, or one for each in turn."""
+        shapes = None if any(True for _ in self.flaws(operands)) else self.out_shapes(operands)
+        return build(
+            self.signature, typing, operands, shapes, [source] if isinstance(source, Layout) else source, out
+        )
+
+    def plain_call(self, typing: Typing | None = None, shape: Shape | None = None, **changes: Any) -> Call:
+        """A small call with harmless values: the one that any working library gets right."""
+        typing = typing or self.plain_typing
+        operands = self.plain(typing, self.shape_of_size(6) if shape is None else shape)
+        named = zip(self.signature.operands, operands, strict=True)
+        return self.build(typing, tuple(changes.get(name, value) for name, value in named))
+
+    def with_attributes_of(self, model: Operands, operands: Operands) -> Operands:
+        """The tensors of `operands`, with the scalars and attributes of `model`."""
+        kinds = (self.signature.kinds[name] for name in self.signature.operands)
+        return self.fit(
+            tuple(
+                new if kind in DATA_KINDS else old
+                for kind, old, new in zip(kinds, model, operands, strict=True)
+            )
+        )
+
+    def is_valid(self, typing: Typing) -> bool:
+        if typing not in self._validity:
+            rules = expect(self.rules, (), self.plain_call(typing), self.target, excused_refusal=False)
+            self._validity[typing] = rules.valid
+        return self._validity[typing]
+
+    @cached_property
+    def _validity(self) -> dict[Typing, bool]:
+        return {}
+
+    def typing_for(self, dtype: str, chosen: Mapping[str, str] | None = None) -> Typing:
+        """The most natural typing with this first dtype and these others: a valid one, if there is any."""
+        signature, lists = self.signature, self.facts.dtypes
+        fixed = {signature.input: dtype, **(chosen or {})}
+
+        def listed(name: str, wanted: str) -> str:
+            return next((each for each in (wanted, *_PREFERRED) if each in lists.get(name, DTYPES)), wanted)
+
+        def with_output(out: str) -> Typing:
+            guess = {
+                name: listed(name, out if name in signature.outputs else dtype) for name in signature.typed
+            }
+            return tuple((guess | fixed)[name] for name in signature.typed)
+
+        first = with_output(self.natural_output(dtype))
+        if any(each not in lists.get(name, DTYPES) for name, each in fixed.items()):
+            return first
+        outs = (*fixed.values(), "float32", "complex64", "int64", "float64", "complex128")
+        return next(filter(self.is_valid, dict.fromkeys([first, *map(with_output, outs)])), first)
+
+    @cached_property
+    def natural_typings(self) -> tuple[Typing, ...]:
+        """One valid typing for each first dtype that has any."""
+        return tuple(filter(self.is_valid, map(self.typing_for, DTYPES)))
+
+    @cached_property
+    def plain_typing(self) -> Typing:
+        typings = map(self.typing_for, ("float32", "int32", "float16", "bool", *DTYPES))
+        return next(filter(self.is_valid, typings), None) or self.typing_for("float32")
+
+    def typings_around(self, dtype: str) -> list[Typing]:
+        """With this first dtype, each other parameter in each dtype, and all else as valid as it can be."""
+        natural, signature = self.typing_for(dtype), self.signature
+        others = [name for name in dict.fromkeys(signature.typed) if name != signature.input]
+        typings = [self.typing_for(dtype, {name: each}) for name in others for each in DTYPES]
+        return list(dict.fromkeys([natural, *typings]))
+
+    @cached_property
+    def typings(self) -> tuple[Typing, ...]:
+        """The valid typings of the covering design. With one input and one output, that is all of them."""
+        listed = self.facts.dtypes.get(self.signature.input, DTYPES)
+        every = (typing for dtype in DTYPES if dtype in listed for typing in self.typings_around(dtype))
+        order = list(DTYPES)
+        return tuple(
+            sorted(filter(self.is_valid, every), key=lambda typing: [order.index(each) for each in typing])
+        )
+
+    @staticmethod
+    def _shaped(
+        make: Callable[[Typing, int, Stream], Array], typing: Typing, shape: Shape, stream: Stream
     ) -> Array:
-        """The fuzzer's values: `choose` picks a recipe, and `stream` fills it in."""
-        return self.sample(pair, count, stream)
-
-    @abstractmethod
-    def rules(self, signature: Signature) -> tuple[Rule, ...]: ...
-
-    @abstractmethod
-    def out_shape(self, shape: Shape, attributes: Attributes) -> Shape: ...
-
-    @abstractmethod
-    def truth(self, call: Call, target: Target) -> Truth | None:
-        """What an accepted call must produce; None where nothing defines it."""
-
-    @abstractmethod
-    def sample(self, pair: Pair, count: int, stream: Stream) -> Array:
-        """Flat values that show an element read from, or written to, the wrong place."""
-
-    @abstractmethod
-    def value_sets(self, signature: Signature, pair: Pair, level: Level) -> dict[str, Problems]:
-        """The value checks of one dtype pair, by name."""
-
-    @abstractmethod
-    def edge_calls(self, signature: Signature) -> dict[str, Callable[[], Call]]:
-        """The operator's own status cases, by name. NULLs, dtypes, formats and ranks are added for it."""
-
-
-def all_pairs(signature: Signature) -> list[Pair]:
-    return [(source, out) for source in DTYPES for out in DTYPES if source == out or not signature.in_place]
-
-
-def on_line(dtypes: Iterable[str], target: Target) -> tuple[str, ...]:
-    """Every page keeps bfloat16 to Ascend 950, Atlas A3 and Atlas A2."""
-    return tuple(dtype for dtype in dtypes if dtype != "bfloat16" or target.has_bfloat16)
-
-
-@functools.cache
-def _allowed_pairs(operator: Operator, signature: Signature, target: Target) -> tuple[Pair, ...]:
-    calls = ((pair, operator.plain_call(signature, pair)) for pair in all_pairs(signature))
-    return tuple(pair for pair, call in calls if operator.expectation(call, target).valid)
+        return make(typing, math.prod(shape), stream).reshape(shape)

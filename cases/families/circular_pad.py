@@ -5,58 +5,30 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from cases.abi.call import INNER_NULLPTR, SUCCESS, Call, Shape, Signature
-from cases.abi.dtypes import DTYPES, FLOATS, Array, raw
-from cases.abi.products import Docs, Target
-from cases.families.base import Attributes, Operator, Pair, Problem, Problems
-from cases.families.truth import Copied
+from cases.abi.call import Call, Operands, Shape, Typing
+from cases.abi.dtypes import DTYPES, Array, raw
+from cases.families.base import Operator, Problems
+from cases.families.truth import Copied, Truth
 from cases.inputs import boundaries, numbers
+from cases.inputs.boundaries import pad_width_limit as width_limit
 from cases.inputs.layouts import place_output
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, Stream
-from cases.rules import deviations
-from cases.rules.expectation import NULL_RULES, SILENT, Rule, always, has_private_format, is_not_nd
-from oracles.pad import axis_pads, circular_pad
+from cases.rules.expectation import Rule, always
+from oracles.pad import axis_pads, circular_pad, left_after_crop, padded_axes
 
-LISTED = ("float16", "bfloat16", "float32", "int8", "int32")
-_ROW_BYTES = 98176  # out's last dimension must take fewer
+_WIDTH_DTYPES = ("float16", "bfloat16", "float32", "int8", "int32")
 _SHORT_PAD = 3
 _PLANE_BYTES = 96 * 1024  # the kernel changes algorithm near this
 
 
-def width_limit(dtype: str) -> int:
-    return _ROW_BYTES // DTYPES[dtype].size
-
-
 def _axes(call: Call) -> list[tuple[int, int, int]]:
-    """(size, before, after) of each padded axis that self has."""
-    shape = call.input.shape
-    return [(shape[axis], before, after) for axis, before, after in axis_pads(call["padding"])[: len(shape)]]
-
-
-def _left_after_crop(size: int, before: int, after: int) -> int:
-    return size + min(before, 0) + min(after, 0)
-
-
-def _tiling_status(call: Call, target: Target) -> Collection[int]:
-    """What the kernel's tiling code makes of a call that stage 1's own checks let through."""
-    if not call.input.size or not call.output.size:
-        return (SUCCESS,)
-    too_large = [axis for axis in _axes(call) if max(axis[1:]) > _left_after_crop(*axis)]
-    if call.input.shape[-1] >= width_limit(call.input.dtype) or any(all(axis[1:]) for axis in too_large):
-        return (INNER_NULLPTR,)
-    # With 0 opposite, the source looks at the pad only after 9.1.
-    return (SUCCESS, INNER_NULLPTR) if too_large else (SUCCESS,)
-
-
-def _status_of_format(call: Call, target: Target) -> Collection[int]:
-    plain = call.input.format == call.output.format and not has_private_format(call, target)
-    return _tiling_status(call, target) if plain else ()
+    return padded_axes(call.input.shape, call["padding"])
 
 
 def _large_shapes(dtype: str) -> Iterator[tuple[Shape, Shape]]:
@@ -79,147 +51,105 @@ def _large_shapes(dtype: str) -> Iterator[tuple[Shape, Shape]]:
             yield (2, rows + 2, 3), (1, 0, rows * before, rows * after)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class CircularPad(Operator):
+    _: KW_ONLY
     axes: int
-    omits_same_rank: tuple[Docs, ...] = ()
 
-    def rules(self, signature: Signature) -> tuple[Rule, ...]:
-        return self._rules
-
-    @functools.cached_property
-    def _rules(self) -> tuple[Rule, ...]:
-        def ranks_differ(call: Call) -> bool:
-            return len(call.input.shape) != len(call.output.shape)
-
-        def wrong_padded_dims(call: Call, target: Target) -> bool:
+    def own_rules(self) -> Iterable[Rule]:
+        def wrong_padded_dims(call: Call, target: object) -> bool:
             expected = tuple(size + before + after for size, before, after in _axes(call))[::-1]
             return call.output.shape[-self.axes :] != expected
 
         return (
-            *NULL_RULES,
             Rule(
-                "dtype",
-                "self's or out's dtype is unsupported",
-                "error list",
-                lambda call, _: any(tensor.dtype not in LISTED for tensor in call.tensors.values()),
-            ),
-            Rule(
-                "same-dtype",
-                "self and out differ in dtype",
-                "error list",
-                lambda call, _: call.input.dtype != call.output.dtype,
-                unsafe=always,
-            ),
-            Rule(
-                "rank",
-                f"self's or out's rank is not {self.ranks[0]} or {self.ranks[1]}",
-                "parameter table and error list",
-                lambda call, target: (
-                    len(call.input.shape) not in self.ranks
-                    or (target.docs not in self.omits_same_rank and ranks_differ(call))
-                ),
+                "same-rank",
+                "self and out differ in rank",
+                lambda call, _: len(call.input.shape) != len(call.output.shape),
                 unsafe=always,
             ),
             Rule(
                 "padding-length",
                 f"padding does not hold {2 * self.axes} values",
-                "parameter table and error list",
                 lambda call, _: len(call["padding"]) != 2 * self.axes,
                 unsafe=always,
             ),
             Rule(
                 "empty",
                 "self is empty in a dimension other than the batch",
-                "error list",
                 lambda call, _: 0 in call.input.shape[-self.axes - 1 :],
                 unsafe=always,
             ),
             Rule(
                 "out-shape",
                 "out's padded dimensions are not self's plus the pads",
-                "error list",
                 wrong_padded_dims,
                 unsafe=always,
             ),
             Rule(
                 "pad-size",
                 "a pad is not less than its dimension",
-                "error list",
                 lambda call, _: any(max(before, after) >= size for size, before, after in _axes(call)),
                 unsafe=lambda call, _: any(max(before, after) > size for size, before, after in _axes(call)),
-                deviation=deviations.PAD_SIZE,
-                instead=_tiling_status,
-            ),
-            Rule(
-                "format",
-                "a format is not ND",
-                "error list",
-                is_not_nd,
-                unsafe=has_private_format,
-                deviation=deviations.FORMAT_UNCHECKED,
-                instead=_status_of_format,
             ),
             Rule(
                 "leading-dims",
                 "self and out differ in the dimensions that are not padded",
-                "not on the page; the source gives 161002",
                 lambda call, _: call.input.shape[: -self.axes] != call.output.shape[: -self.axes],
-                SILENT,
                 unsafe=always,
             ),
             Rule(
                 "negative-pad",
                 "a pad is negative",
-                "not on the page; the source crops",
                 lambda call, _: any(pad < 0 for pad in call["padding"]),
-                SILENT,
-                unsafe=lambda call, _: any(_left_after_crop(*axis) <= 0 for axis in _axes(call)),
+                unsafe=lambda call, _: any(left_after_crop(*axis) <= 0 for axis in _axes(call)),
             ),
             Rule(
                 "width",
                 "out's last dimension reaches the limit",
-                "the constraints give the limit, and no status",
                 lambda call, _: call.output.shape[-1:] >= (width_limit(call.output.dtype),),
-                SILENT,
                 unsafe=always,
+                source="the constraints give the limit, and no status",
             ),
         )
 
-    def out_shape(self, shape: Shape, attributes: Attributes) -> Shape:
-        padded = list(shape)
-        for axis, before, after in axis_pads(attributes["padding"])[: len(shape)]:
+    def out_shapes(self, operands: Operands) -> list[Shape]:
+        padded = list(operands[0].shape)
+        for axis, before, after in axis_pads(operands[1])[: len(padded)]:
             padded[axis] = max(padded[axis] + before + after, 0)
-        return tuple(padded)
+        return [tuple(padded)]
 
-    def truth(self, call: Call, target: Target) -> Copied | None:
+    def truth(self, call: Call) -> list[Truth] | None:
         values, padding = call.input.view(raw(call.input.storage)), call["padding"]
-        if not call.output.size:
-            return None
         if min(padding) >= 0:
-            return Copied((circular_pad(values, padding),))
-        wraps_once = all(max(axis[1:]) <= _left_after_crop(*axis) for axis in _axes(call))
-        return Copied(
-            tuple(circular_pad(values, padding, crop_first) for crop_first in (True, False)), wraps_once
-        )
+            return [Copied((circular_pad(values, padding),))]
+        wraps_once = all(max(axis[1:]) <= left_after_crop(*axis) for axis in _axes(call))
+        return [
+            Copied(
+                tuple(circular_pad(values, padding, crop_first) for crop_first in (True, False)), wraps_once
+            )
+        ]
 
-    def sample(self, pair: Pair, count: int, stream: Stream) -> Array:
-        dtype = DTYPES[pair[0]]
-        if dtype.kind == "bool":
-            return numbers.integers("bool", count, stream)
-        return stream.bits(-(-count * dtype.size // 8)).view(dtype.numpy)[:count]
+    def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
+        return numbers.random_bits(typing[0], count, stream)
+
+    def _problem(self, typing: Typing, shape: Shape, padding: Shape, stream: Stream) -> Operands:
+        return self._shaped(self.sample, typing, shape, stream), padding
 
     def shape_of_size(self, count: int) -> Shape:
         """At least `count` elements, with the padded axes about equal."""
         side = max(min(int(count ** (1 / self.axes)), 509), 2)
         return (math.ceil(count / side ** (self.axes - 1) / (side + 1)), *[side] * (self.axes - 1), side + 1)
 
-    def plain_attributes(self, shape: Shape) -> Attributes:
-        return self.fit_attributes(shape, {"padding": (1, 2, 0, 1, 1, 0)[: 2 * self.axes]})
+    def plain(self, typing: Typing, shape: Shape) -> Operands:
+        return self.fit((numbers.harmless(typing[0], shape), (1, 2, 0, 1, 1, 0)[: 2 * self.axes]))
 
-    def draw_attributes(self, shape: Shape, dtype: str, choose: Chooser) -> Attributes:
-        padding = []
-        room = width_limit(dtype) - 1 - shape[-1]
+    def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
+        return self._problem(typing, shape, self.plain(typing, shape)[1], stream)
+
+    def complete(self, typing: Typing, values: Array, choose: Chooser, stream: Stream) -> Operands:
+        padding, shape = [], (*[1] * self.axes, *values.shape)
+        room = width_limit(typing[0]) - 1 - shape[-1]
         for side in range(2 * self.axes):
             most = max(min(shape[-1 - side // 2] - 1, room if side < 2 else 40), 0)
             pad = choose.integer(
@@ -227,20 +157,20 @@ class CircularPad(Operator):
             )
             room -= pad
             padding.append(pad)
-        return {"padding": tuple(padding)}
+        return values, tuple(padding)
 
-    def fit_attributes(self, shape: Shape, attributes: Attributes) -> Attributes:
-        sizes = (*shape[::-1], *[1] * self.axes)
-        return {
-            "padding": tuple(
-                min(pad, max(sizes[k // 2] - 1, 0)) for k, pad in enumerate(attributes["padding"])
-            )
-        }
+    def fit(self, operands: Operands) -> Operands:
+        values, padding = operands
+        sizes = (*values.shape[::-1], *[1] * self.axes)
+        return values, tuple(min(pad, max(sizes[k // 2] - 1, 0)) for k, pad in enumerate(padding))
 
     def empty_shapes(self) -> list[Shape]:
         return [(0, 2, *[3] * self.axes), (0, 1, *[1] * self.axes)]
 
-    def boundary_shapes(self, dtype: str, wide: bool, stream: Stream) -> Iterator[tuple[Shape, Attributes]]:
+    def boundary_problems(
+        self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
+    ) -> Iterator[Operands]:
+        dtype = typing[0]
         size, inner = DTYPES[dtype].size, [2] * (self.axes - 2)
         block = boundaries.BLOCK_BYTES // size
         shapes = [(2, *inner, 3, width) for width in boundaries.small_sizes(size)]
@@ -250,20 +180,22 @@ class CircularPad(Operator):
             shape for count in planes for shape in ((count, *inner, 3, 5), (count, 2, *inner, 2, block + 1))
         ]
         for shape in shapes:
-            yield shape, self.draw_attributes(shape, dtype, stream)
+            yield self.draw(typing, shape, stream, stream)
         rest = (1,) * (2 * self.axes - 2)
         for pads in itertools.product((0, *boundaries.around([block, 2 * block])), repeat=2):
             # Aligned sides have a path of their own, and so has each absent top or bottom.
             aligned = not any(pad % block for pad in pads)
             for rows in itertools.product((0, 1) if aligned else (1,), repeat=2):
                 for width in (3 * block, 3 * block + 1):
-                    yield (1, *inner, 2, width), {"padding": (*pads, *rows, *rest[2:])}
+                    yield self._problem(typing, (1, *inner, 2, width), (*pads, *rows, *rest[2:]), stream)
         for before, after in ((0, 0), (1, 1), (block + 1, 0), (1000, 2001)):
             for width in (width_limit(dtype) - 1, width_limit(dtype) - 2, width_limit(dtype) // 2 + 1):
-                yield (1, *inner, 2, width - before - after), {"padding": (before, after, *rest)}
+                yield self._problem(
+                    typing, (1, *inner, 2, width - before - after), (before, after, *rest), stream
+                )
         if wide:
             for (*leading, height, width), padding in _large_shapes(dtype):
-                yield (*leading, *inner, height, width), {"padding": (*padding, *rest[2:])}
+                yield self._problem(typing, (*leading, *inner, height, width), (*padding, *rest[2:]), stream)
 
     def long_shape(self, rank: int, axis: int, length: int, dtype: str) -> Shape:
         shape = super().long_shape(rank, axis, length, dtype)
@@ -272,16 +204,16 @@ class CircularPad(Operator):
         width = min(length, width_limit(dtype) - 2 * _SHORT_PAD - 3)
         return (*shape[:-2], max(shape[-2], -(-length // width)), width)
 
-    def edge_attributes(self, shape: Shape) -> list[Attributes]:
+    def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> list[Operands]:
         none = (0,) * (2 * self.axes)
         paddings = [none, (1,) * len(none)]
         for axis, size in enumerate(shape[::-1][: self.axes]):
             pairs = ((pad, other) for pad in (-1, 1, size - 1, size, size + 1) for other in (0, 1))
             for pads in (each for pair in pairs for each in (pair, pair[::-1])):
                 paddings.append((*none[: 2 * axis], *pads, *none[2 * axis + 2 :]))
-        return [{"padding": padding} for padding in dict.fromkeys(paddings)]
+        return [self._problem(typing, shape, padding, stream) for padding in dict.fromkeys(paddings)]
 
-    def edge_calls(self, signature: Signature) -> dict[str, Callable[[], Call]]:
+    def edge_calls(self) -> dict[str, Callable[[], Call]]:
         shape = (2, *[3] * (self.axes - 1), 4)
         none, ones = (0,) * (2 * self.axes), (1,) * (2 * self.axes)
         calls: dict[str, Callable[[], Call]] = {}
@@ -290,8 +222,7 @@ class CircularPad(Operator):
             name: str, shape: Shape, padding: Shape, out: Shape | None = None, dtype: str = "float32"
         ) -> None:
             def make() -> Call:
-                values = self.sample((dtype, dtype), math.prod(shape), Stream(name)).reshape(shape)
-                call = self.build(signature, (dtype, dtype), Problem(values, {"padding": padding}))
+                call = self.build((dtype, dtype), self._problem((dtype, dtype), shape, padding, Stream(name)))
                 return call if out is None else call.with_args(out=place_output(dtype, out))
 
             calls[name] = make
@@ -304,12 +235,12 @@ class CircularPad(Operator):
         for name, pad in (("equal", 3), ("larger", 9)):
             for batch in (0, 2):
                 add(f"padding/batch-{batch}-{name}", (batch, 2, *[3] * self.axes), (pad,) * len(ones))
-        out = self.out_shape(shape, {"padding": ones})
+        (out,) = self.out_shapes((np.empty(shape), ones))
         for length in (0, 1, len(ones) - 2, len(ones) - 1, len(ones) + 1, len(ones) + 2):
             add(f"padding-length/{length}", shape, (*ones, 0, 0)[:length], out)
 
         def with_pad(side: int, pad: int) -> Call:
-            call = self.plain_call(signature, shape=shape, padding=ones)
+            call = self.plain_call(shape=shape, padding=ones)
             return call.with_args(padding=(*ones[:side], pad, *ones[side + 1 :]))
 
         # Cut to 8, 16 or 32 bits, each of these is the 1 that out's shape fits.
@@ -322,7 +253,7 @@ class CircularPad(Operator):
             for k in range(len(whole)):
                 empty = (*whole[:k], 0, *whole[k + 1 :])
                 add(f"empty/{list(empty)}", empty, none)
-        for dtype in LISTED:
+        for dtype in _WIDTH_DTYPES:
             for width, pad in ((width_limit(dtype), 0), (width_limit(dtype) - 2, 1)):
                 add(
                     f"width/{dtype}/{width}+{2 * pad}",
@@ -332,28 +263,16 @@ class CircularPad(Operator):
                 )
         return calls
 
-    def value_sets(self, signature: Signature, pair: Pair, level: Level) -> dict[str, Problems]:
-        dtype = pair[0]
-
-        def every_padding(stream: Stream) -> Iterator[Problem]:
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        def every_padding(stream: Stream) -> Iterator[Operands]:
             shape = (2, *[2] * (self.axes - 2), 3, by_level(level, 2, 4, 6))
             sides = [range(shape[-1 - side // 2]) for side in range(2 * self.axes)]
-            for padding in itertools.product(*sides):
-                yield Problem(
-                    self.sample(pair, math.prod(shape), stream).reshape(shape), {"padding": padding}
-                )
+            return (self._problem(typing, shape, padding, stream) for padding in itertools.product(*sides))
 
-        def bit_patterns(stream: Stream) -> Iterator[Problem]:
-            if DTYPES[dtype].size <= 2:
-                values = numbers.every_value(dtype)
-            elif dtype in FLOATS:
-                values = np.concatenate(
-                    [np.tile(numbers.specials(dtype), 8), self.sample(pair, 2**16, stream)]
-                )
-            else:
-                values = numbers.wide_integers(dtype, 2**16, stream)
+        def bit_patterns(stream: Stream) -> Iterator[Operands]:
+            values = numbers.bit_patterns(typing[0], stream)
             shape = self.shape_of_size(values.size)
             widest = tuple(shape[-1 - side // 2] - 1 for side in range(2 * self.axes))
-            yield Problem(np.resize(raw(values), shape).view(values.dtype), {"padding": widest})
+            yield np.resize(raw(values), shape).view(values.dtype), widest
 
         return {"every-padding": every_padding, "bit-patterns": bit_patterns}

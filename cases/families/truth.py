@@ -1,22 +1,40 @@
-"""The three ways in which an operator record says what a call must produce."""
+"""The ways in which a family says what one output of a call must hold."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from cases.abi.dtypes import Array
-from oracles.formats import Format
+from cases.rules.deviations import Deviation
 from oracles.functions import Function
 
 
 @dataclass(frozen=True)
-class Mapped:
-    """Each output element is a function of the input element at its place."""
+class Reading:
+    """One legal way to compute an elementwise result."""
 
     function: Function
-    compute: Format
-    rounds_input: bool
-    """The cast of the input to the compute format can be inexact."""
+    compute: str
+    """The dtype of the arithmetic."""
+    casts: tuple[str, ...]
+    """The dtype that each operand is cast to first; empty to take it as it is."""
+    rounds_input: bool = False
+    """An operand that is taken as it is may have been rounded to the compute dtype."""
+    deviation: Deviation | None = None
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """Each output element is a function of the operands' elements at its place, by any of the readings."""
+
+    operands: tuple[Array, ...]
+    """They broadcast to the output's shape."""
+    readings: tuple[Reading, ...]
+    lead: int = 0
+    """The operand by whose magnitude the accuracy figures are banded."""
+    unpromised: Callable[..., Array] | None = None
+    """Given flat operands, where the page promises no accuracy. Those results are measured, and never fail."""
 
 
 @dataclass(frozen=True)
@@ -32,11 +50,52 @@ class Multiplied:
 
 @dataclass(frozen=True)
 class Copied:
-    """The output equals one of the readings, bit for bit."""
+    """The output starts with one of the readings, bit for bit. Most readings fill all of it."""
 
     readings: tuple[Array, ...]
     binding: bool = True
     """False where no reading is the only reasonable one; every element must still be written."""
 
 
-Truth = Mapped | Multiplied | Copied
+@dataclass(frozen=True)
+class Estimate:
+    centre: Array
+    """With the output's shape. Floats are float64 or wider, and integers have wrapped already."""
+    radius: Array | float = 0
+    """The largest error before the last rounding, which is to the output's dtype."""
+    deviation: Deviation | None = None
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """Each output element lies within one of the estimates. A NaN centre asks for any NaN."""
+
+    what: str
+    """For messages, such as "the sum"."""
+    estimate: Estimate
+    others: Callable[[], Iterable[Estimate]] = tuple
+    """They are worked out only when an element misses the first."""
+    terms: int = 1
+    """How many input elements go into one result."""
+    undefined: Array | None = None
+    """The elements that have no single right value."""
+    signed_zeros: bool = False
+    """The sign of a zero result is defined."""
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """Each output element is an index that points at a right value."""
+
+    preferred: Array
+    """torch's answer. Another valid one is a deviation."""
+    accepts: Callable[[Sequence[Array]], Array]
+    """Given all of the call's outputs, which of these indices are valid."""
+
+
+@dataclass(frozen=True)
+class Unjudged:
+    reason: str
+
+
+Truth = Mapped | Multiplied | Copied | Bounded | Indexed | Unjudged

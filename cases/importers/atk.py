@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
 
-from cases.abi.call import TENSOR_KINDS, Signature
+from cases.abi.call import TYPED_KINDS, Call, Tensor
 from cases.abi.dtypes import DTYPES, parse_dtype
+from cases.abi.stored import MAX_ELEMENTS
 from cases.errors import UsageError
+from cases.families.base import Operator
 from cases.importers.attributes import attribute
 from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values
-from cases.operators import OPERATOR_OF, find_signature
+from cases.inputs.randomness import Stream
+from cases.operators.registry import Registry
 from cases.user_files import read_json, validated
 
 
@@ -40,7 +44,7 @@ class _Normal(BaseModel):
     std: tuple[float, float]
 
 
-def read_atk(path: Path) -> CaseFile:
+def read_atk(path: Path, operators: Registry) -> CaseFile:
     entries = read_json(path)
     if not isinstance(entries, list):
         raise UsageError(f"{path}: an ATK file is a JSON array of cases")
@@ -48,8 +52,8 @@ def read_atk(path: Path) -> CaseFile:
     for position, entry in enumerate(entries):
         head = validated(_Head, entry, f"{path}, item {position + 1}")
         name = str(position if head.id is None else head.id)
-        signature = find_signature(head.aclnn_name or "")
-        if signature is None:
+        api = operators.catalogue.find(head.aclnn_name or "")
+        if api is None:
             file.leave_out(head.aclnn_name or head.name)
             continue
         body = validated(_Body, entry, f"{path}, case {name}")
@@ -61,50 +65,106 @@ def read_atk(path: Path) -> CaseFile:
         }
         file.notes += [note for note, value in unread.items() if value and note not in file.notes]
         try:
-            file.add(_case(name, signature, body.inputs))
+            file.add(_case(name, operators[api], body.inputs))
         except UsageError as error:
             raise UsageError(f"{path}, case {name}: {error}") from None
     return file
 
 
-def _case(name: str, signature: Signature, inputs: list[_Input | list[_Input]]) -> Case:
+def _case(name: str, operator: Operator, inputs: list[_Input | list[_Input]]) -> Case:
     """Inputs are bound by position. The file has no output, so it follows from the operator."""
-    params = [(param, kind) for param, kind in signature.params if kind != "out"]
-    if len(inputs) != len(params):
-        raise UsageError(f"{signature.api} takes {len(params)} inputs, not {len(inputs)}")
-    case = Case(name=name, api=signature.api)
-    for (param, kind), item in zip(params, inputs, strict=True):
-        if kind not in TENSOR_KINDS:
-            value = [_constant(each) for each in item] if isinstance(item, list) else _constant(item)
-            if value is None:
+    signature = operator.signature
+    case = Case(name=name, api=signature.api, params=signature.params)
+    params = [(param, kind) for param, kind in signature.params if kind not in ("out", "list_out")]
+    given = [item for item in inputs if isinstance(item, list) or item.dtype != "non_param"]
+    if len(given) == len(signature.operands):  # the dtype argument is left to follow from the inputs
+        params = [(param, kind) for param, kind in params if kind != "dtype"]
+    if len(given) != len(params):
+        reason = f"{signature.api} takes {len(params)} inputs, not {len(given)}"
+        if operator.deep:
+            raise UsageError(reason)
+        # Many of the vendor's own files follow a torch function's arguments instead.
+        return case.model_copy(update={"skip": reason})
+    for (param, kind), item in zip(params, given, strict=True):
+        items = item if isinstance(item, list) else [item]
+        if kind not in TYPED_KINDS:
+            values = [_constant(each, kind, Stream(name, param, index)) for index, each in enumerate(items)]
+            if None in values:
                 raise UsageError(f"{param} has no range_values")
-            case.attributes[param] = attribute(param, kind, value)
-        elif isinstance(item, list) or item.shape is None:
-            raise UsageError(f"{param} must be one tensor with a shape")
-        elif item.range_values in ("null", ["null"], None):
-            return Case(name=name, api=signature.api, skip='range_values is "null", whose meaning is unknown')
-        else:
-            source = TensorRecipe(
-                dtype=parse_dtype(item.dtype),
-                shape=item.shape,
-                values=_values(item.range_values),
-                format=(item.format or "ND").upper(),
+            is_list = isinstance(item, list) or (kind == "ints" and not isinstance(values[0], list))
+            case.attributes[param] = attribute(param, kind, values if is_list else values[0])
+        elif any(each.range_values in ("null", ["null"], None) for each in items):
+            return Case(
+                name=name,
+                api=case.api,
+                params=case.params,
+                skip='range_values is "null", whose meaning is unknown',
             )
-            case.tensors[param] = source
-    if not signature.in_place:
-        operator = OPERATOR_OF[signature.api]
-        dtype = case.attributes.get("dtype", operator.natural_output(source.dtype))
-        shape = operator.out_shape(source.shape, case.attributes)
-        case.tensors[signature.output] = TensorRecipe(
-            dtype=str(dtype) if dtype in DTYPES else source.dtype, shape=shape
-        )
+        elif isinstance(item, list) != (kind == "list") or (
+            kind != "scalar" and any(each.shape is None for each in items)
+        ):
+            raise UsageError(
+                f"{param} must be {'a list of tensors' if kind == 'list' else 'one tensor'} with a shape"
+            )
+        else:
+            keys = [f"{param}[{index}]" for index in range(len(items))] if kind == "list" else [param]
+            case.tensors |= {key: _recipe(each, kind) for key, each in zip(keys, items, strict=True)}
+    _add_outputs(case, operator)
     return case
 
 
-def _constant(item: _Input) -> Any:
+def _recipe(item: _Input, kind: str) -> TensorRecipe:
+    dtype = {"int": "int64", "attr_bool": "bool"}.get(item.dtype) or parse_dtype(item.dtype)
+    shape = () if kind == "scalar" else item.shape or ()
+    return TensorRecipe(
+        dtype=dtype, shape=shape, values=_values(item.range_values), format=(item.format or "ND").upper()
+    )
+
+
+def _add_outputs(case: Case, operator: Operator) -> None:
+    signature = operator.signature
+    recipes = {key: recipe for key, recipe in case.tensors.items() if recipe}
+    if any(math.prod(recipe.shape) > MAX_ELEMENTS or len(recipe.shape) > 16 for recipe in recipes.values()):
+        return  # the file reports it
+    # Only the shapes count here, so one element stands for each tensor.
+    small = {key: each.model_copy(update={"shape": ()}) for key, each in recipes.items()}
+    call = case.model_copy(update={"tensors": small}).call(Stream(case.name))
+    call = Call(signature, dict.fromkeys(signature.kinds) | dict(call.args))
+    wide = {
+        key: Tensor(each.dtype, recipes[key].shape, (0,) * len(recipes[key].shape), 0, each.storage)
+        for key, each in call.inputs.items()
+    }
+    operands = call.with_tensors(wide).operands
+    chosen = {name: call.dtype_of(name) for name in signature.typed if name in signature.operands}
+    chosen |= {signature.output: call[name] for name in signature.named("dtype") if call.args[name] in DTYPES}
+    dtypes = dict(zip(signature.typed, operator.typing_for(call.input.dtype, chosen), strict=True))
+    fallback = [wide[next(iter(wide))].shape] * len(signature.outputs)
+    shapes = fallback if list(operator.flaws(operands)) else operator.out_shapes(operands)
+    for name in signature.named("dtype"):
+        case.attributes.setdefault(name, dtypes[signature.output])
+    for name in signature.named("list_out"):
+        case.tensors |= {
+            f"{name}[{k}]": TensorRecipe(dtype=dtypes[name], shape=shape) for k, shape in enumerate(shapes)
+        }
+    for name, shape in zip(signature.named("out"), shapes, strict=False):
+        case.tensors[name] = TensorRecipe(dtype=dtypes[name], shape=shape)
+
+
+def _constant(item: _Input, kind: str, stream: Stream) -> Any:
+    """One value, or a pair of bounds to draw one from."""
     value = item.range_values
-    is_single = isinstance(value, list) and value and value.count(value[0]) == len(value) <= 2
-    return value[0] if is_single else value
+    if not isinstance(value, list) or len(value) not in (1, 2) or (kind == "ints" and item.shape is not None):
+        return value
+    low, high = value[0], value[-1]
+    if kind == "bool" and not isinstance(low, bool):
+        return stream.pick([_number(each) != 0 for each in value])
+    if low == high or not all(isinstance(each, int | float) for each in value):
+        return low if low == high else value
+    return (
+        float(stream.uniform(1, low, high)[0])
+        if kind in ("float", "double")
+        else stream.integer(*sorted((int(low), int(high))))
+    )
 
 
 def _number(value: Any) -> float:

@@ -12,6 +12,7 @@ _BY_CODE = {dtype.code: name for name, dtype in DTYPES.items()} | {-1: UNDEFINED
 
 
 def attribute(name: str, kind: str, value: Any) -> Any:
+    """The value as it is stored, with a float as text."""
     if kind == "dtype" and isinstance(value, str):
         value = parse_dtype(value.lower().removeprefix("torch.").removeprefix("acl_"))
     elif kind == "dtype" and type(value) is int:
@@ -20,11 +21,14 @@ def attribute(name: str, kind: str, value: Any) -> Any:
         value = tuple(value)
     elif kind == "bool" and value in (0, 1):
         value = bool(value)
+    if kind in ("float", "double") and fits(value, kind):
+        return repr(float(value))
     if not fits(value, kind):
         wanted = {
             "dtype": "a dtype name or aclDataType code",
             "ints": "a list of integers",
-            "int": "an integer",
+            **dict.fromkeys(("int", "int32", "uint64"), "an integer that its C type holds"),
+            **dict.fromkeys(("float", "double"), "a number"),
             "bool": "true or false",
         }
         raise UsageError(f"{name} must be {wanted[kind]}, not {str(value)[:60]}")

@@ -9,14 +9,13 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, StrictBool, StrictInt, StrictStr
 
-from cases.abi.call import Call, Tensor, dense_strides
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, convert
+from cases.abi.call import LIST_KINDS, Call, Scalar, Signature, Tensor, dense_strides
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, convert, numeric
 from cases.abi.products import product_line
-from cases.abi.stored import MAX_ELEMENTS, TooLarge, check_view
+from cases.abi.stored import MAX_ELEMENTS, Params, TooLarge, check_view, stored_signature
 from cases.errors import UsageError
 from cases.inputs import layouts, numbers
 from cases.inputs.randomness import Stream
-from cases.operators import SIGNATURES
 from cases.user_files import StoredNumber
 from oracles.formats import FORMATS
 
@@ -38,7 +37,8 @@ class Values(BaseModel):
             return _cast(mean + deviation * stream.normal(count), dtype)
         values = self._uniform(dtype, count, stream)
         if DTYPES[dtype].kind == "complex" and self.numbers[0] != self.numbers[1]:
-            values = convert(values + 1j * self._uniform(dtype, count, stream), dtype)
+            parts = (numeric(each, dtype).real for each in (values, self._uniform(dtype, count, stream)))
+            values = numbers.joined(dtype, *parts)
         if self.planted and count <= 10**7:
             places = stream.shuffled(np.arange(count))[: max(count // 4, len(self.numbers))]
             values[places] = np.resize(_cast(self.numbers, dtype), places.size)
@@ -142,7 +142,9 @@ def _overlaps(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
 class Case(BaseModel):
     name: str
     api: str
+    params: Params = ()
     tensors: dict[str, TensorRecipe | None] = {}
+    """A list's items have keys such as "tensors[2]". A scalar is held as a tensor of rank 0."""
     attributes: dict[str, tuple[StrictInt, ...] | StrictBool | StrictInt | StrictStr | None] = {}
     socs: list[str] = []
     """TTK's soc_series: a leading minus excludes."""
@@ -163,23 +165,35 @@ class Case(BaseModel):
             else self.skip
         )
 
+    @property
+    def signature(self) -> Signature:
+        return stored_signature(self.api, self.params)
+
     def dtypes(self) -> tuple[str, str]:
-        signature = SIGNATURES[self.api]
-        first, second = self.tensors.get(signature.input), self.tensors.get(signature.output)
+        names = self.signature.typed[:2] if self.tensors else ("", "")
+        first, second = (self.tensors.get(name) or self.tensors.get(f"{name}[0]") for name in names)
         return first.dtype if first else "", second.dtype if second else ""
 
     def check(self) -> None:
-        for name, tensor in self.tensors.items():
+        for key, tensor in self.tensors.items():
             if tensor:
-                tensor.check(is_output=name == SIGNATURES[self.api].output)
+                tensor.check(is_output=key.partition("[")[0] in self.signature.outputs)
 
     def call(self, stream: Stream) -> Call:
-        signature = SIGNATURES[self.api]
-        tensors = {
-            name: recipe and recipe.make(name == signature.input, stream)
-            for name, recipe in self.tensors.items()
+        signature = self.signature
+        args: dict[str, Any] = dict.fromkeys(signature.named(*LIST_KINDS), ())
+        for key, recipe in self.tensors.items():
+            name, is_item, _ = key.partition("[")
+            tensor = recipe and recipe.make(name in signature.operands, stream)
+            if tensor and signature.kinds[name] == "scalar":
+                args[name] = Scalar(tensor.dtype, numeric(tensor.view(), tensor.dtype).item())
+            else:
+                args[name] = (*args[name], tensor) if is_item else tensor
+        floats = signature.named("float", "double")
+        attributes = {
+            name: float(str(value)) if name in floats else value for name, value in self.attributes.items()
         }
-        return Call(signature, {**tensors, **self.attributes})
+        return Call(signature, args | attributes)
 
 
 class CaseFile(BaseModel):
@@ -197,7 +211,7 @@ class CaseFile(BaseModel):
             case.check()
         except TooLarge:
             reason = f"a tensor is past the limit of {MAX_ELEMENTS:,} elements"
-            case = Case(name=case.name, api=case.api, socs=case.socs, skip=reason)
+            case = Case(name=case.name, api=case.api, params=case.params, socs=case.socs, skip=reason)
         self.cases.append(case)
 
     def leave_out(self, api: str) -> None:

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cases.abi.call import TENSOR_KINDS, Signature
+from cases.abi.call import DATA_KINDS, LIST_KINDS, TYPED_KINDS, Signature
 from cases.abi.dtypes import parse_dtype
 from cases.errors import UsageError, full_width_hint, nearest
 from cases.importers.attributes import attribute
 from cases.importers.literals import parse_literal
 from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values
-from cases.operators import find_signature
+from cases.operators.registry import Registry
 from cases.user_files import read_text, validated
 
 _SWITCHES = {"": True, "true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
@@ -51,7 +51,7 @@ _KNOWN_COLUMNS = {
 _FAMILIES = {"ascend910b": "A2", "910b": "A2"}
 
 
-def read_ttk(path: Path) -> CaseFile:
+def read_ttk(path: Path, operators: Registry) -> CaseFile:
     file = CaseFile(name=path.name)
     for number, row in _rows(path):
         api = row.get("api_name", "")
@@ -61,11 +61,11 @@ def read_ttk(path: Path) -> CaseFile:
         try:
             if not re.fullmatch(r"[\w.]+", api, re.ASCII):
                 raise UsageError(f"api_name {api!r} is not the name of an entry point{full_width_hint(api)}")
-            signature = find_signature(api)
-            if signature is None:
-                file.leave_out(api)
+            if found := operators.catalogue.find(api):
+                name = row.get("testcase_name") or f"case-{len(file.cases) + 1}"
+                file.add(_Row(row, operators[found].signature).case(name))
             else:
-                file.add(_Row(row, signature).case(row.get("testcase_name") or f"case-{len(file.cases) + 1}"))
+                file.leave_out(api)
         except UsageError as error:
             raise UsageError(f"{path}, row {number}: {error}") from None
     return file
@@ -137,7 +137,7 @@ def _is_number(value: object) -> bool:
 class _Row:
     def __init__(self, cells: dict[str, str], signature: Signature) -> None:
         self._cells, self._signature = cells, signature
-        self._tensors = signature.named("in", "out", "inout")
+        self._tensors = signature.named(*DATA_KINDS)
 
     def _literal(self, column: str) -> Any:
         try:
@@ -145,25 +145,54 @@ class _Row:
         except UsageError as error:
             raise UsageError(f"{column}: {error}") from None
 
-    def _per_tensor(self, column: str, nested: bool) -> list[Any]:
+    def _per_tensor(self, column: str, nested: bool, names: list[str] | None = None) -> list[Any]:
         """One item per tensor. A single item, or a flat shape or range, stands for them all."""
-        value = self._literal(column)
+        value, names = self._literal(column), names or self._tensors
         flat = nested and isinstance(value, tuple) and (not value or any(map(_is_number, value)))
         items = list(value) if isinstance(value, tuple) and not flat else [value]
-        if len(items) not in (1, len(self._tensors)):
+        inputs = [name for name in names if name in self._signature.operands]
+        if column == "input_data_ranges" and len(items) == len(inputs) > 1:
+            return [items[inputs.index(name)] if name in inputs else None for name in names]
+        if len(items) not in (1, len(names)):
+            what = "scalars" if column.startswith("scalar") else "tensors"
             raise UsageError(
-                f"{column} has {len(items)} items, but {self._signature.api} has {len(self._tensors)} tensors"
+                f"{column} has {len(items)} items, but {self._signature.api} has {len(names)} {what}"
             )
-        return items * len(self._tensors) if len(items) == 1 else items
+        return items * len(names) if len(items) == 1 else items
+
+    def _scalars(self, attributes: dict[str, Any]) -> dict[str, TensorRecipe | None]:
+        names = self._signature.named("scalar")
+        if not names:
+            return {}
+        recipes: dict[str, TensorRecipe | None] = dict.fromkeys(names)
+        dtypes, ranges = (
+            self._per_tensor(f"scalar_{each}", each != "dtypes", names) for each in ("dtypes", "data_ranges")
+        )
+        for name, dtype, bounds in zip(names, dtypes, ranges, strict=True):
+            value = attributes.get(name)
+            if dtype is None and value is None and not self._cells.get("scalar_dtypes"):
+                raise UsageError(
+                    f"the scalar {name} needs a dtype in scalar_dtypes, or a value in attributes"
+                )
+            if dtype or value is not None:
+                dtype = dtype or {bool: "bool", int: "int64"}.get(type(value), "float32")
+                values = (
+                    _range(bounds or (None, None)).model_copy(update={"planted": False})
+                    if value is None
+                    else _pinned(value)
+                )
+                recipes[name] = TensorRecipe(dtype=parse_dtype(str(dtype)), shape=(), values=values)
+        return recipes
 
     def case(self, name: str) -> Case:
+        case = Case(name=name, api=self._signature.api, params=self._signature.params)
         enabled = _SWITCHES.get(self._cells.get("is_enabled", "").lower())
         if enabled is None:
             raise UsageError(f"is_enabled must be true or false, not {self._cells['is_enabled']!r}")
         if not enabled:
-            return Case(name=name, api=self._signature.api, skip="is_enabled is false")
+            return case.model_copy(update={"skip": "is_enabled is false"})
         if reason := self._what_cannot_be_followed():
-            return Case(name=name, api=self._signature.api, skip=reason)
+            return case.model_copy(update={"skip": reason})
         written: dict[str, Any] = {}
         for column in _ATTRIBUTE_COLUMNS:
             value = self._literal(column) or {}
@@ -172,12 +201,12 @@ class _Row:
             written |= value
         for key in set(written) - {param for param, _ in self._signature.params}:
             raise UsageError(f"attributes: {self._signature.api} has no parameter {key!r}")
-        tensors = self._recipes(written)
-        out = tensors[self._signature.output]
+        tensors = self._recipes(written) | self._scalars(written)
+        out = tensors.get(self._signature.output)
         defaults = dict.fromkeys(self._signature.named("dtype"), out.dtype if out else -1)
         attributes = {}
         for param, kind in self._signature.params:
-            if kind not in TENSOR_KINDS:
+            if kind not in TYPED_KINDS:
                 if param not in defaults | written:
                     raise UsageError(f"attributes has no {param!r}")
                 attributes[param] = attribute(param, kind, (defaults | written)[param])
@@ -186,14 +215,14 @@ class _Row:
             for sign, family in re.findall(r"(-?)(\w[\w-]*)", self._cells.get("soc_series", ""))
             if family.lower() != "none"
         ]
-        return Case(name=name, api=self._signature.api, tensors=tensors, attributes=attributes, socs=socs)
+        return case.model_copy(update={"tensors": tensors, "attributes": attributes, "socs": socs})
 
     def _what_cannot_be_followed(self) -> str:
         if _is_set(self._cells.get("manual_tensor_binaries")):
             return (
                 "its inputs are files in manual_tensor_binaries, which are not read; score them with `judge`"
             )
-        outputs = {self._tensors.index(name) for name in self._signature.named("out", "inout")}
+        outputs = {self._tensors.index(name) for name in self._signature.outputs}
         for column in _OUTPUT_COLUMNS:
             written = self._literal(column)
             indexes = [
@@ -216,27 +245,52 @@ class _Row:
             "storage": self._per_tensor("tensor_storage_shapes", nested=True),
             "range": self._per_tensor("input_data_ranges", nested=True),
         }
-        recipes: dict[str, TensorRecipe | None] = dict.fromkeys(self._tensors)
+        recipes: dict[str, TensorRecipe | None] = {}
         for index, name in enumerate(self._tensors):
             fields = {key: items[index] for key, items in columns.items() if items[index] is not None}
             if "shape" not in fields:
-                continue
-            fields |= {
-                "dtype": parse_dtype(str(fields.get("dtype"))),
-                "format": str(fields.get("format", "ND")).upper(),
-            }
-            fields["values"] = (
-                _pinned(attributes[name]) if name in attributes else _range(fields.get("range", (None, None)))
-            )
-            if "storage" in fields:
-                storage = validated(
-                    TensorRecipe,
-                    {"dtype": "", "shape": fields["storage"]},
-                    f"tensor_storage_shapes of {name}",
-                )
-                fields["storage_size"] = math.prod(storage.shape)
-            recipes[name] = validated(TensorRecipe, fields, name)
+                recipes[name] = None
+            elif self._signature.kinds[name] in LIST_KINDS:
+                for position, item in enumerate(_items_of_a_list(name, fields)):
+                    recipes[f"{name}[{position}]"] = _recipe(name, item, attributes)
+            else:
+                recipes[name] = _recipe(name, fields, attributes)
         return recipes
+
+
+def _items_of_a_list(name: str, fields: dict[str, Any]) -> list[dict[str, Any]]:
+    """A cell has one more level of nesting for a list. Without it, one value stands for all the items."""
+    shapes = fields["shape"]
+    if not isinstance(shapes, tuple) or not all(isinstance(shape, tuple) for shape in shapes):
+        raise UsageError(f"tensor_view_shapes: {name} is a list, so it needs a tuple of shapes")
+
+    def spread(key: str, value: Any) -> list[Any]:
+        is_one = not isinstance(value, tuple) or (
+            key not in ("dtype", "format", "offset") and any(map(_is_number, value))
+        )
+        items = [value] if is_one else list(value)
+        if len(items) not in (1, len(shapes)):
+            raise UsageError(f"{name} has {len(shapes)} shapes, but {len(items)} items for its {key}")
+        return items * len(shapes) if len(items) == 1 else items
+
+    columns = {key: spread(key, value) for key, value in fields.items()}
+    return [{key: items[position] for key, items in columns.items()} for position in range(len(shapes))]
+
+
+def _recipe(name: str, fields: dict[str, Any], attributes: dict[str, Any]) -> TensorRecipe:
+    fields = fields | {
+        "dtype": parse_dtype(str(fields.get("dtype"))),
+        "format": str(fields.get("format", "ND")).upper(),
+    }
+    fields["values"] = (
+        _pinned(attributes[name]) if name in attributes else _range(fields.get("range", (None, None)))
+    )
+    if "storage" in fields:
+        storage = validated(
+            TensorRecipe, {"dtype": "", "shape": fields["storage"]}, f"tensor_storage_shapes of {name}"
+        )
+        fields["storage_size"] = math.prod(storage.shape)
+    return validated(TensorRecipe, fields, name)
 
 
 def _range(written: Any) -> Values:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from cases.abi.dtypes import DTYPES
+
 BLOCK_BYTES = 32
 VECTOR_BYTES = 256
 CORES = (8, 32, 40, 48)  # Atlas inference, Atlas training, and the two kinds of Atlas A2
@@ -11,6 +13,11 @@ _BUFFER_BYTES = (192 * 1024, 256 * 1024)
 _CORE_SHARE_BYTES = 4096  # Ascend 950 adds a core for each of these
 _CORE_SHARE_ELEMENTS = 512  # and rounds shares up to this
 _MAX_REPEATS = 255  # a vector instruction counts its repeats in one byte
+
+
+def pad_width_limit(dtype: str) -> int:
+    """A circular pad's row must take fewer than 98,176 bytes."""
+    return 98176 // DTYPES[dtype].size
 
 
 def around(points: Iterable[int]) -> list[int]:
@@ -44,13 +51,13 @@ def past_all_repeats(lanes: int) -> int:
     return max(CORES) * _MAX_REPEATS * lanes + 1
 
 
-def whole_tiles(itemsize: int) -> list[int]:
+def whole_tiles(itemsize: int, share: int = _BUFFER_BYTES[0]) -> list[int]:
     """Sizes at which every core's share is several whole tiles, and leaves no remainder.
 
     A share of 192 KiB holds tiles of any power of two up to 64 KiB, and of three times one up to 96 KiB.
     Shared among 8 or 32 cores instead, these sizes again give whole tiles.
     """
-    return [cores * _BUFFER_BYTES[0] // itemsize for cores in CORES[-2:]]
+    return [cores * share // itemsize for cores in CORES[-2:]]
 
 
 def long_copies(itemsize: int) -> list[tuple[int, int]]:

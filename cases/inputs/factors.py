@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cases.abi.call import Typing
 from cases.abi.dtypes import DTYPES, Array, convert
-from cases.inputs import boundaries, numbers
+from cases.inputs import boundaries, numbers, portable
 from cases.inputs.randomness import Stream
 from oracles.formats import FORMATS, Format
 
-Pair = tuple[str, str]
+Pair = Typing
 _BALANCED_POWERS = 48  # twos, and as many halves: far beyond float16's range, well inside float32's
 
 
@@ -111,9 +112,11 @@ def inexact(pair: Pair, count: int, stream: Stream) -> Array:
     """Factors with full mantissas, close enough to 1 for every sub-product to stay in range."""
     source, out = pair
     logs = stream.uniform(count, -1, 1) * min(3, 200 / count)
-    values = np.exp2(logs - logs.mean() + stream.uniform(1, -2, 2) / count)
+    # A sum of integers is the same in every order, and NumPy's order depends on the CPU.
+    mean = int(np.rint(logs * 2**36).astype(np.int64).sum()) / 2**36 / count
+    values = portable.exp2(logs - mean + stream.uniform(1, -2, 2) / count)
     if DTYPES[source].kind == DTYPES[out].kind == "complex":
-        return convert(values * np.exp(2j * np.pi * stream.uniform(count)), source)
+        return convert(values * portable.turn(stream.uniform(count)), source)
     return convert(values * stream.signs(count), source)
 
 

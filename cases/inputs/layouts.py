@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from cases.abi.call import Call, Shape, Tensor
+from cases.abi.call import Call, Shape, Tensor, dense_strides
 from cases.abi.dtypes import DTYPES, Array, convert, raw
 from cases.inputs.randomness import Chooser
 
@@ -105,10 +106,22 @@ def blank(dtype: str, shape: Shape, strides: Shape, offset: int, size: int, guar
     return Tensor(dtype, shape, strides, offset, storage)
 
 
-def _laid_out(dtype: str, shape: Shape, layout: Layout, guard: int) -> Tensor:
+@functools.lru_cache(maxsize=4096)
+def _geometry(shape: Shape, layout: Layout) -> tuple[Shape, int]:
     strides = layout.strides(shape)
-    size = _end(shape, strides, layout.offset) + layout.guarded * GUARD_BYTES // DTYPES[dtype].size
-    return blank(dtype, shape, strides, layout.offset, size, guard)
+    return strides, _end(shape, strides, layout.offset)
+
+
+def _laid_out(dtype: str, shape: Shape, layout: Layout, guard: int, values: Array) -> Tensor:
+    strides, end = _geometry(shape, layout)
+    size = end + layout.guarded * GUARD_BYTES // DTYPES[dtype].size
+    if layout.offset or strides != dense_strides(shape):
+        return fill(blank(dtype, shape, strides, layout.offset, size, guard), values)
+    # Most large tensors are dense, and this writes each of their bytes once.
+    storage = np.empty(size, DTYPES[dtype].numpy)
+    raw(storage)[:end].reshape(shape)[...] = raw(values)
+    storage[end:].view(np.uint8)[:] = guard
+    return Tensor(dtype, shape, strides, 0, storage)
 
 
 def input_guard(dtype: str) -> int:
@@ -124,7 +137,7 @@ def fill(tensor: Tensor, values: Array) -> Tensor:
 
 
 def place(dtype: str, values: Array, layout: Layout = DENSE) -> Tensor:
-    return fill(_laid_out(dtype, values.shape, layout, input_guard(dtype)), values)
+    return _laid_out(dtype, values.shape, layout, input_guard(dtype), values)
 
 
 @functools.cache
@@ -137,11 +150,14 @@ def prefill(dtype: str) -> Array:
 
 
 def place_output(dtype: str, shape: Shape, layout: Layout = DENSE) -> Tensor:
-    return fill(_laid_out(dtype, shape, layout, OUTPUT_GUARD), prefill(dtype))
+    return _laid_out(dtype, shape, layout, OUTPUT_GUARD, prefill(dtype))
 
 
-def with_another_prefill(call: Call, result: Array) -> Call:
-    """The call with an output in which no element starts as it is in `result`."""
-    output = replace(call.output, storage=call.output.storage.copy())
-    fill(output, (~np.ascontiguousarray(result).view(np.uint8)).view(result.dtype).reshape(output.shape))
-    return call.with_args(**{call.signature.output: output})
+def with_another_prefill(call: Call, results: Mapping[str, Array]) -> Call:
+    """The call with outputs in which no element starts as it is in its result."""
+    changes = {}
+    for key, result in results.items():
+        if call.owners[key] not in call.inputs:
+            inverted = (~np.ascontiguousarray(result).view(np.uint8)).view(result.dtype)
+            changes[key] = fill(call.outputs[key].copy(), inverted.reshape(call.outputs[key].shape))
+    return call.with_tensors(changes)

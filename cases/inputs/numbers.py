@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Iterator
 
+import mpmath
 import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, raw
@@ -82,25 +83,29 @@ def specials(dtype: str) -> Array:
     return np.concatenate([from_patterns(dtype, patterns, negative) for negative in (False, True)])
 
 
+def _powers_of_ten(first: int, end: int) -> Array:
+    return np.array([float(f"1e{power}") for power in range(first, end)])
+
+
 @functools.cache
 def landmarks(dtype: str) -> Array:
     """Values near the constants that kernels compare with or reduce by, and bit patterns that carry."""
     fmt = FORMATS[dtype]
     binades = np.ldexp(1.0, np.arange(fmt.emin - fmt.precision + 1, fmt.emax + 1))
     active = np.ldexp(1.0, np.arange(-64, 64))
-    decimals = np.outer(np.arange(1, 1000), 10.0 ** np.arange(-12, 4)).ravel()
+    decimals = np.outer(np.arange(1, 1000), _powers_of_ten(-12, 4)).ravel()
     steps = np.arange(1, 4400) / 4
-    bits = 2.0 ** -np.arange(1, fmt.precision)
+    bits = np.ldexp(1.0, -np.arange(1, fmt.precision))
     mantissas = np.concatenate([1 + bits, 2 - bits, 1 + np.arange(256) / 256])
     with np.errstate(over="ignore"):
         points = [
             binades,
             decimals,
-            10.0 ** np.arange(-308, 309),
+            _powers_of_ten(-308, 309),
             steps,
             steps * math.log(2),
             np.arange(1, 2048) * math.log(2) / 64,
-            np.expm1(np.concatenate([steps[:400], -steps[:160]])),
+            np.array([float(mpmath.expm1(step)) for step in (*steps[:400], *-steps[:160])]),
             *(active * factor - 1 for factor in (1, math.sqrt(2), 4 / 3, 1.5)),
             np.outer(active[34:76], mantissas).ravel(),
         ]
@@ -142,10 +147,46 @@ def wide_integers(dtype: str, count: int, stream: Stream) -> Array:
     )
 
 
+def random_bits(dtype: str, count: int, stream: Stream) -> Array:
+    """For operators that only move data: NaNs of any payload are among these, and few elements are equal."""
+    if dtype == "bool":
+        return integers(dtype, count, stream)
+    return stream.bits(-(-count * DTYPES[dtype].size // 8)).view(DTYPES[dtype].numpy)[:count]
+
+
+def bit_patterns(dtype: str, stream: Stream) -> Array:
+    """Every value of a narrow dtype; the special ones and many others of a wide one."""
+    if DTYPES[dtype].size <= 2:
+        return every_value(dtype)
+    if DTYPES[dtype].kind == "integer":
+        return wide_integers(dtype, 2**16, stream)
+    unusual = np.tile(specials(DTYPES[dtype].component), 8).view(DTYPES[dtype].numpy)
+    return np.concatenate([unusual, random_bits(dtype, 2**16, stream)])
+
+
 def assorted(dtype: str, count: int, stream: Stream) -> Array:
     """For layout checks: values that differ from place to place, with tiny and special ones among them."""
-    pool = _pool(dtype)
-    return np.resize(stream.choices(raw(pool), min(count, PERIOD)), count).view(pool.dtype)
+    return periodic(_pool(dtype), count, stream)
+
+
+def periodic(pool: Array, count: int, stream: Stream) -> Array:
+    """Random choices from the pool, which repeat after PERIOD elements."""
+    chosen = stream.choices(raw(pool), min(count, PERIOD))
+    return (chosen if count <= PERIOD else np.tile(chosen, -(-count // PERIOD))[:count]).view(pool.dtype)
+
+
+def joined(dtype: str, real: Array, imaginary: Array) -> Array:
+    """Complex numbers from their parts. Arithmetic would lose the sign of a zero, and turn Inf into NaN."""
+    parts = np.stack(
+        [convert(part, DTYPES[dtype].component) for part in np.broadcast_arrays(real, imaginary)], -1
+    )
+    return parts.view(DTYPES[dtype].numpy)[..., 0]
+
+
+def harmless(dtype: str, shape: tuple[int, ...], start: int = 0) -> Array:
+    """Small whole numbers that every dtype holds."""
+    values = np.array([1, 2, 1, 3, 1, 1])[np.arange(start, start + math.prod(shape)) % 6]
+    return convert(values.reshape(shape), dtype)
 
 
 @functools.cache
@@ -154,6 +195,10 @@ def _pool(dtype: str) -> Array:
     stream = Stream("pool", dtype)
     if dtype == "bool":
         return every_value(dtype)
+    if DTYPES[dtype].kind == "complex":
+        part = DTYPES[dtype].component
+        real, imaginary = (between(part, pattern(part, 2**-6), pattern(part, 4), 8000, stream) for _ in "ri")
+        return joined(dtype, real, imaginary)
     if DTYPES[dtype].kind != "float":
         small = np.concatenate([stream.below(11, 5000), stream.below(128, 1000), -stream.below(26, 500)])
         return np.concatenate([small.astype(DTYPES[dtype].numpy), integers(dtype, 1500, stream)])

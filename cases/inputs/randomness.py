@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from cases.abi.dtypes import Array
+from cases.inputs import portable
 
 T = TypeVar("T")
 
@@ -20,6 +21,16 @@ class Chooser(Protocol):
         """From low to high, both included."""
 
     def pick(self, options: Sequence[T]) -> T: ...
+
+
+class First:
+    """Always takes the first option, which a family makes its plainest."""
+
+    def integer(self, low: int, high: int) -> int:
+        return low
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[0]
 
 
 def derive_seed(*labels: object) -> int:
@@ -46,8 +57,8 @@ class Stream:
         return np.asarray(low * (1 - share) + high * share)
 
     def normal(self, count: int) -> Array:
-        radius = np.sqrt(-2 * np.log1p(-self.uniform(count)))
-        return np.asarray(radius * np.cos(2 * np.pi * self.uniform(count)))
+        radius = np.sqrt(-2 * portable.log(1 - self.uniform(count)))
+        return np.asarray(radius * portable.turn(self.uniform(count)).real)
 
     def signs(self, count: int) -> Array:
         return np.asarray(1 - 2 * self.below(2, count))
@@ -56,7 +67,7 @@ class Stream:
         return np.asarray(options[self.below(len(options), count)])
 
     def shuffled(self, values: Array) -> Array:
-        return np.asarray(values[np.argsort(self.bits(len(values)))])
+        return np.asarray(values[np.argsort(self.bits(len(values)), kind="stable")])
 
     def integer(self, low: int, high: int) -> int:
         return low + int(self._source.random_raw()) % (high - low + 1)

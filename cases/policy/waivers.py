@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import json
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, field_validator
 
 from cases.abi.dtypes import parse_dtype
 from cases.abi.products import LINES, chip_name, product_line
-from cases.errors import UsageError
-from cases.operators import SIGNATURES, find_signature
-from cases.user_files import read_toml, validated
 
 FailureKind = Literal["status", "value", "layout", "memory", "determinism", "crash", "hang", "regression"]
 _OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -31,17 +27,6 @@ class Waiver(BaseModel):
     soc: Names = []
     cann: Names = []
     max_ulp: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
-
-    @field_validator("api")
-    @classmethod
-    def _known_apis(cls, names: list[str]) -> list[str]:
-        for name in names:
-            if not any(fnmatchcase(api, name) for api in SIGNATURES):
-                meant = find_signature(name)
-                raise ValueError(
-                    f"{name!r} matches no entry point" + (f"; write {meant.api}" if meant else "")
-                )
-        return names
 
     @field_validator("dtype")
     @classmethod
@@ -98,22 +83,3 @@ class Waiver(BaseModel):
                 *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()),
             ]
         )
-
-
-def load_waivers(path: Path) -> list[Waiver]:
-    content = read_toml(path)
-    entries = content.pop("waiver", [])
-    if content or not isinstance(entries, list):
-        raise UsageError(
-            f"{path}: every entry must start with a [[waiver]] line"
-            + "".join(f"; found {key!r}" for key in list(content)[:1])
-        )
-    return [_read_entry(entry, f"{path}, waiver {number}") for number, entry in enumerate(entries, 1)]
-
-
-def _read_entry(entry: Any, where: str) -> Waiver:
-    waiver = validated(Waiver, entry, where)
-    for key, value in entry.items():
-        if value == []:
-            raise UsageError(f"{where}: {key} is an empty list; leave the key out to match anything")
-    return waiver

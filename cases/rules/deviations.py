@@ -72,6 +72,16 @@ ONE_SIDED = listed(
     "Results stay inside the limit but are always rounded the same way, as by a cast that truncates.",
     "IEEE 754 rounds to nearest by default, and so does torch. No operator page gives a rounding rule.",
 )
+NAN_SKIPPED = listed(
+    "nan-skipped",
+    "A NaN operand is passed over, where torch returns NaN.",
+    "The pages do not mention NaN. torch and NumPy keep it, and the vendor's own fix a585836d1 follows them.",
+)
+OTHER_INDEX = listed(
+    "other-index",
+    "An index points at a right value, but among equal values or NaNs it is not the one that torch gives.",
+    "No page says which of several equal elements wins.",
+)
 PROD_ROUNDED_EARLY = listed(
     "prod-rounded-to-16-bits",
     "On Ascend 950, a product of 16-bit factors is rounded to 16 bits before it is widened to float32: "

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, SUCCESS, Call, NullArgument
-from cases.abi.dtypes import PRIVATE_FORMATS
+from cases.abi.call import PARAM_INVALID, SUCCESS, Call, NullArgument
 from cases.abi.products import Target
 from cases.rules.deviations import Deviation
 
@@ -28,15 +27,38 @@ def never(call: Call, target: Target) -> bool:
 class Rule:
     id: str
     text: str
-    source: str
-    """Where on the operator's page it stands, or what shows it if the page is silent."""
     applies: Predicate
     status: int | None = PARAM_INVALID
+    """SILENT where the page gives no status."""
     unsafe: Predicate = never
     """Whether stage 2 could touch memory outside the tensors, were the call accepted."""
-    deviation: Deviation | None = None
-    instead: Callable[[Call, Target], Collection[int]] = lambda call, target: (SUCCESS,)
-    """What the vendor's source returns under `deviation`; nothing where it follows the page."""
+    source: str = "not on the page"
+    about_dtypes: bool = False
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A status that the vendor's source returns against its page, stated as a rule."""
+
+    deviation: Deviation
+    operators: str
+    """Names as in C, without aclnn, or *. Each covers its in-place form too, unless it is written =Name."""
+    rules: str = ""
+    """The ids of the rules that the source treats in another way. Without any, it refuses a legal call."""
+    gives: int | Callable[[Call, Target], Collection[int]] = SUCCESS
+    when: Predicate = always
+    lines: str = ""
+    """The product lines that show it; all, if empty."""
+    first: bool = False
+    """The source returns this before its other checks, so it does not matter what else is wrong."""
+
+    def statuses(self, call: Call, target: Target) -> Collection[int]:
+        try:
+            if not self.when(call, target):
+                return ()
+            return (self.gives,) if isinstance(self.gives, int) else self.gives(call, target)
+        except NullArgument:
+            return ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +69,8 @@ class Expectation:
     unsafe: bool = False
     excused_refusal: bool = False
     """The page is silent on this product line, so it need not offer the operator."""
+    unread: frozenset[int] = frozenset()
+    """The statuses of error lines that could not be read, and that may apply to this call."""
 
     @property
     def documented(self) -> list[int]:
@@ -61,13 +85,16 @@ class Expectation:
 
     @property
     def reason(self) -> str:
-        return "; ".join(rule.text for rule in (*self.broken, *self.silent)) or "the call is valid"
+        texts = dict.fromkeys(rule.text for rule in (*self.broken, *self.silent))
+        return "; ".join(texts) or "the call is valid"
 
     def verdict(self, status: int) -> StatusVerdict:
         if status in self.documented:
             return "pass"
         if status in self.deviations:
             return "deviation"
+        if status in self.unread:
+            return "unspecified"
         if self.broken:
             # A call that the source lets through meets the same missing kernel as a valid one.
             excused = self.silent or (self.excused_refusal and SUCCESS in self.deviations)
@@ -75,13 +102,20 @@ class Expectation:
         return "unspecified" if self.silent or self.excused_refusal else "fail"
 
 
-def expect(rules: Iterable[Rule], call: Call, target: Target, excused_refusal: bool) -> Expectation:
+def expect(
+    rules: Iterable[Rule], departures: Sequence[Departure], call: Call, target: Target, excused_refusal: bool
+) -> Expectation:
     applying = [rule for rule in rules if _holds(rule.applies, call, target)]
     broken = tuple(rule for rule in applying if rule.status)
+    deviations = _deviations(broken, departures, call, target)
+    # One mistake often breaks a parameter's description too. That must not excuse a wrong status.
+    ids = {rule.id for rule in broken}
+    wrong_dtype = any(rule.about_dtypes for rule in broken) and SUCCESS not in deviations
+    silent = (rule for rule in applying if not rule.status and rule.id not in ids)
     return Expectation(
         broken,
-        tuple(rule for rule in applying if not rule.status),
-        _deviations(broken, call, target),
+        tuple(rule for rule in silent if not (rule.about_dtypes and wrong_dtype)),
+        deviations,
         any(_holds(rule.unsafe, call, target) for rule in applying),
         excused_refusal,
     )
@@ -94,56 +128,28 @@ def _holds(predicate: Predicate, call: Call, target: Target) -> bool:
         return False
 
 
-def _deviations(broken: tuple[Rule, ...], call: Call, target: Target) -> dict[int, Deviation]:
+def _deviations(
+    broken: tuple[Rule, ...], departures: Sequence[Departure], call: Call, target: Target
+) -> dict[int, Deviation]:
     """A call deviates only if the source overlooks every rule that it breaks."""
+
+    def of(chosen: Iterable[Departure]) -> dict[int, Deviation]:
+        return {status: each.deviation for each in chosen for status in each.statuses(call, target)}
+
+    if not departures:
+        return {}
+    ids = list(dict.fromkeys(rule.id for rule in broken))
+    early = of(
+        each for each in departures if each.first and (not each.rules or {*ids} & {*each.rules.split()})
+    )
     found: dict[int, Deviation] = {}
     accepted = True
-    for rule in broken:
-        statuses = rule.instead(call, target) if rule.deviation else ()
-        if not statuses or not rule.deviation:
-            return {}
+    for id in ids:
+        statuses = of(each for each in departures if id in each.rules.split())
+        if not statuses:
+            return early
         accepted &= SUCCESS in statuses
-        found = dict.fromkeys(statuses, rule.deviation) | found
-    return {status: deviation for status, deviation in found.items() if accepted or status != SUCCESS}
-
-
-def has_private_format(call: Call, target: Target) -> bool:
-    return any(tensor.format in PRIVATE_FORMATS for tensor in call.tensors.values())
-
-
-def is_not_nd(call: Call, target: Target) -> bool:
-    return any(tensor.format != "ND" for tensor in call.tensors.values())
-
-
-def exceeds_rank_8(call: Call, target: Target) -> bool:
-    return any(len(tensor.shape) > 8 for tensor in call.tensors.values())
-
-
-# NULL comes first in every list of rules, so no later rule is asked for its deviation on a NULL.
-NULL_RULES = (
-    Rule(
-        "null",
-        "a pointer argument is NULL",
-        "error list",
-        lambda call, _: any(value is None for value in call.args.values()),
-        PARAM_NULLPTR,
-        unsafe=always,
-    ),
-    Rule(
-        "null-result",
-        "workspaceSize or executor is NULL",
-        "not on the page; the source gives 161001",
-        lambda call, _: bool(call.null_outputs),
-        SILENT,
-        unsafe=always,
-    ),
-)
-RANK_RULE = Rule("rank", "a tensor has more than 8 dimensions", "error list", exceeds_rank_8)
-SILENT_FORMAT_RULE = Rule(
-    "format",
-    "a format is not ND",
-    "the parameter list allows only ND, and gives no status",
-    is_not_nd,
-    SILENT,
-    unsafe=has_private_format,
-)
+        found = statuses | found
+    if accepted:
+        return early | of(each for each in departures if not each.rules) | found
+    return early | {status: deviation for status, deviation in found.items() if status != SUCCESS}

@@ -9,7 +9,7 @@ from typing import Literal
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
-from cases.abi.products import DEFAULT_LINE, Docs
+from cases.abi.products import DEFAULT_LINE
 
 
 class BackendError(Exception):
@@ -22,7 +22,7 @@ class Setup:
     """The key=value pairs after the backend's name."""
     line: str = DEFAULT_LINE
     """The product line that was asked for. A backend with a real device reports its own instead."""
-    docs: Docs = "seed"
+    docs: str = "seed"
     card: int = 0
     apis: tuple[str, ...] = ()
     """The entry points that the run will call."""
@@ -30,6 +30,8 @@ class Setup:
     """Whether to leave the library's executor cache on."""
     deterministic: bool = True
     """Whether to turn the library's determinism switch on."""
+    pages: str = field(default="", repr=False)
+    """The content of the file that --docs names; empty for bundled pages."""
 
     def allow(self, *names: str) -> None:
         """Refuse options other than these, so that a typing mistake is not ignored."""

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from cases.abi.products import LINES
 from cases.errors import UsageError
-from cases.operators import OPERATOR_OF
 from conformance.backends.ascend import cann_install
 from conformance.backends.protocol import BackendError, Setup
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import host_for
-from conformance.run.survey import selected_apis, selected_operators, survey
+from conformance.lookup import registry_of, selected_apis
+from conformance.run.survey import survey
 from conformance.version import VERSION
 from reports.content.document import Cell, Items, Page, Section, Table
 from reports.render import terminal
@@ -106,11 +106,9 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
         f"{environment.soc} ({LINES[environment.line]}); overflow mode {environment.overflow_mode}; "
         f"pages {environment.docs}",
     )
+    operators = registry_of(options, environment.target)
     for api in selected_apis(options):
-        needed = (
-            OPERATOR_OF[api].support(environment.line, environment.docs) == "yes"
-            and api not in environment.symbols
-        )
+        needed = operators[api].promise.support(environment.line) == "yes" and api not in environment.symbols
         yield _Item(
             api, environment.symbols.get(api, "no symbol"), "install this release's operator package" * needed
         )
@@ -123,10 +121,10 @@ def _known_good_calls(backend: str, environment: Environment) -> _Item:
     """A run would start, and report these as findings. Here they are a reason to look first."""
     name, setup = "known-good calls", Setup({}, environment.line, environment.docs)
     with closing(host_for(parse_backend(backend), setup, _TIMEOUT)) as host:
-        for operator in selected_operators(Options()):
-            if operator.support(environment.line, environment.docs) != "yes":
+        for operator in map(registry_of(Options(), environment.target).__getitem__, selected_apis(Options())):
+            if operator.promise.support(environment.line) != "yes" or operator.signature.in_place:
                 continue
-            call = operator.plain_call(operator.signatures[0])
+            call = operator.plain_call()
             outcome = host.run(call).outcome
             if outcome.fatal or outcome.status or outcome.run_status:
                 ending = outcome.cause or f"status {outcome.status or outcome.run_status}"

@@ -23,9 +23,12 @@ FLAGS: dict[str, dict[str, Any]] = {
     ),
     "soc": _value("SOC", "a SoC name or product line (default: the device's, else Atlas A2)"),
     "docs": _value(
-        "PAGES", "the pages to hold it to: seed, 8.5, 9.0 or 9.1 (default: the detected release's, else seed)"
+        "PAGES", "seed, 8.5, 9.0, 9.1, or a file from `pages` (default: the detected release's, else seed)"
     ),
-    "op": _several("OP", "expm1, log1p, exp2, prod or circular_pad2d, with its in-place form"),
+    "op": _several(
+        "OP",
+        "an operator such as expm1 or aclnnAdds, a family such as binary, or all (default: five operators)",
+    ),
     "dtype": _several("DTYPE", "the input dtype"),
     "profile": _value("PROFILE", "accuracy limits: default, opencl, vendor, or a TOML file"),
     "strict": _switch("let listed deviations fail the run"),
@@ -47,14 +50,24 @@ FLAGS: dict[str, dict[str, Any]] = {
     "margin": _value("ULP", "with --against: how much larger an error must be to count (default: 1)"),
     "range": _value("LO:HI", "draw only float inputs of these magnitudes, for the elementwise operators"),
     "corpus": _value("DIR", "try the findings in DIR first, and add new ones to it"),
-    "input": _value("FILE", "the input: .npy, or raw .bin", required=True),
-    "output": _value("FILE", "the result: .npy, or raw .bin", required=True),
+    "input": _value(
+        "FILE",
+        "an input, .npy or raw .bin; one for each tensor, in the signature's order",
+        required=True,
+        action="append",
+    ),
+    "output": _value(
+        "FILE", "a result, .npy or raw .bin; one for each output, in order", required=True, action="append"
+    ),
     "out-dtype": _value(
         "DTYPE", "the result's dtype, where its file does not say (default: as the input's implies)"
     ),
-    "shape": _value("SHAPE", "the shape of a raw input, such as 2,3,4 (default: flat)"),
+    "shape": _several("SHAPE", "the shape of a raw input, such as 2,3,4 (default: flat)"),
     "padding": _value("L,R,T,B", "the padding of a circular pad"),
-    "attr": _several("NAME=VALUE", "any other argument, by its C name"),
+    "attr": _several(
+        "NAME=VALUE",
+        "any other argument, by its C name; a scalar may name its dtype, as in alpha=float32:0.5",
+    ),
     "saturation": _switch("the result came from a device in saturation mode"),
     "specimens": _several("NAME", "examine only these backends of the catalogue"),
 }

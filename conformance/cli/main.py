@@ -28,6 +28,7 @@ _SUMMARIES = {
     "compare": "show what got worse between two runs",
     "report": "rebuild a run's reports, or draw an overview of several runs",
     "matrix": "print what the pages promise",
+    "pages": "read a folder of the vendor's pages into a file for --docs",
     "doctor": "say what is installed, and what is missing",
 }
 _EXIT_CODES = (
@@ -79,6 +80,17 @@ def build_parser() -> argparse.ArgumentParser:
         "--out",
         metavar="DIR",
         help="write to this new folder (default: the run's own; for several runs, a new one)",
+    )
+    commands["pages"].add_argument(
+        "folder", metavar="DIR", help="a checkout of ops-math, or a folder of its pages"
+    )
+    commands["pages"].add_argument(
+        "--out", metavar="FILE", help="the pages file to write (default: only show what changed)"
+    )
+    commands["pages"].add_argument(
+        "--release",
+        metavar="VERSION",
+        help="the CANN release of these pages (default: from DIR's version file or name)",
     )
     commands["doctor"].add_argument(
         "--backend",

@@ -5,91 +5,119 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from cases.abi.products import DOCS, LINES, Docs, Target, product_line
+from cases.abi.products import DOCS, LINES, Target, product_line
+from cases.abi.promise import NOT_IN_THIS_RELEASE
 from cases.families.base import Operator
-from cases.rules.deviations import DEVIATIONS
-from conformance.run.settings import READERS
-from conformance.run.survey import selected_operators
+from cases.families.elementwise import Elementwise
+from cases.operators.registry import Registry
+from conformance.lookup import catalogue_of, registry_of, selected_apis
+from conformance.run.settings import read_docs, read_selection
 from reports.content.document import Block, Cell, Items, Page, Section, Table, Text
 from reports.render import terminal
 from reports.schema.records import Options
+from reports.text import counted
 
 _SUPPORT = {
     "yes": Cell("supported", "pass"),
     "no": Cell("unsupported", "skipped"),
     "silent": Cell("page silent", "unspecified"),
 }
+_DETAILED_ENTRY_POINTS = 24
 
 
 def run(soc: str | None, docs: str | None, op: list[str] | None) -> int:
-    options = Options(
-        **{name: READERS[name](value) for name, value in (("docs", docs), ("op", op)) if value is not None}
+    options = Options.model_validate(
+        {"op": read_selection(op, catalogue_of(None)) if op else [], **(read_docs(docs) if docs else {})}
     )
-    lines = list(LINES) if soc is None else [product_line(soc)]
-    operators, releases = selected_operators(options), [options.docs] if options.docs else list(DOCS)
+    lines, apis = list(LINES) if soc is None else [product_line(soc)], selected_apis(options)
+    detailed = len(apis) <= _DETAILED_ENTRY_POINTS
+    releases = [options.docs] if options.docs else list(DOCS if detailed else DOCS[-1:])
+    registries = {
+        release: [registry_of(options, Target(line, release)) for line in lines] for release in releases
+    }
+    newest = registries[releases[-1]][0]
+    firsts = {newest[api].name: api for api in reversed(apis)}
     support = (
-        [operator.name, release, *(_SUPPORT[operator.support(line, release)] for line in lines)]
-        for operator in operators
+        [name, release, *(_support(registry, api) for registry in registries[release])]
+        for name, api in reversed(firsts.items())
         for release in releases
     )
     blocks: list[Block] = [
         Section("Support", [Table.of(["operator", "pages", *(LINES[line] for line in lines)], support)])
     ]
+    everywhere = [registry for release in releases for registry in registries[release]]
+    if detailed:
+        blocks += [
+            Section(f"{api} ({newest[api].promise.page})", list(_promises(api, everywhere))) for api in apis
+        ]
+    else:
+        blocks.append(Text("\nName an operator with --op to see its dtypes and error rules."))
+    deviations = {
+        each.deviation for api in apis for registry in everywhere for each in registry[api].departures
+    }
     blocks += [
         Section(
-            f"{operator.name} ({operator.page} in hicann/ops-math)",
-            list(_promises(operator, lines, releases)),
-        )
-        for operator in operators
+            "Deviations in statuses",
+            [Items(sorted(f"{each.id}: {each.summary} Evidence: {each.evidence}" for each in deviations))],
+        ),
+        *_unread(apis, [registries[release][0] for release in releases]),
     ]
-    blocks.append(
-        Section(
-            "Deviations, of all operators and lines",
-            [
-                Items(
-                    [f"{name}: {each.summary} Evidence: {each.evidence}" for name, each in DEVIATIONS.items()]
-                )
-            ],
-        )
-    )
     terminal.show(Page("", None, blocks))
     return 0
 
 
-def _promises(operator: Operator, lines: list[str], releases: list[Docs]) -> Iterator[Block]:
-    for signature in operator.signatures:
-        # Lines and releases that allow the same pairs share their rows.
-        places: dict[tuple[tuple[str, str], ...], dict[str, list[str]]] = defaultdict(
-            lambda: defaultdict(list)
+def _support(registry: Registry, api: str) -> Cell:
+    if registry.reason_not_to_test(api) == NOT_IN_THIS_RELEASE:
+        return Cell("no page", "skipped")
+    return _SUPPORT[registry[api].promise.support(registry.target.line)]
+
+
+def _unread(apis: list[str], registries: list[Registry]) -> Iterator[Block]:
+    lines = {
+        f"{api} ({registry.target.docs}): line {fact.line} of {promise.page}"
+        + f", which gives {fact.status}" * bool(fact.status): None
+        for registry in registries
+        for api in apis
+        if (promise := registry.pages.promise(api))
+        for fact in promise.unread
+    }
+    yield Section(f"{counted(len(lines), 'sentence')} could not be read", [Items(list(lines))])
+
+
+def _promises(api: str, registries: list[Registry]) -> Iterator[Block]:
+    # Lines and releases that list the same dtypes share their rows.
+    places: dict[tuple[tuple[str, str], ...], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    tested = [registry for registry in registries if not registry.reason_not_to_test(api)]
+    for registry in tested:
+        operator, target = registry[api], registry.target
+        lists = tuple((name, " ".join(sorted(dtypes))) for name, dtypes in operator.facts.dtypes.items())
+        places[lists][target.docs].append(
+            target.line + "?" * (operator.promise.support(target.line) == "silent")
         )
-        for target in (Target(line, release) for release in releases for line in lines):
-            support = operator.support(target.line, target.docs)
-            if support != "no":
-                places[operator.pairs(signature, target)][target.docs].append(
-                    target.line + "?" * (support == "silent")
-                )
-        for pairs, where in places.items():
-            sources: dict[str, list[str]] = defaultdict(list)
-            for source in dict.fromkeys(source for source, _ in pairs):
-                outs = [out for each, out in pairs if each == source]
-                sources["the same" if outs == [source] else " ".join(outs)].append(source)
-            yield Text(
-                f"\n{signature.api} on "
-                + "; ".join(f"{' '.join(names)} ({release})" for release, names in where.items())
-            )
-            yield Table.of(["self", "out"], ([" ".join(names), outs] for outs, names in sources.items()))
-        rules = (
-            [
-                rule.status or "page silent",
-                rule.text,
-                rule.source,
-                rule.deviation.id if rule.deviation else "",
-            ]
-            for rule in operator.rules(signature)
+    for lists, where in places.items():
+        yield Text(
+            f"\n{api} on " + "; ".join(f"{' '.join(names)} ({release})" for release, names in where.items())
         )
-        yield Text(f"\n{signature.api} errors")
-        yield Table.of(["status", "when", "source", "deviation"], rules)
-    notes = [operator.borrowing(Target(line, release)) for release in releases for line in lines]
-    if any(notes):
-        yield Text("\n? marks a line on which the page is silent.")
-        yield Items([note for note in notes if note])
+        yield Table.of(["parameter", "dtypes"], lists)
+    if tested:
+        yield from _rules(tested[-1][api])
+    if notes := list(dict.fromkeys(filter(None, (registry.borrowing(api) for registry in registries)))):
+        yield from (Text("\n? marks a line on which the page is silent."), Items(notes))
+
+
+def _rules(operator: Operator) -> Iterator[Block]:
+    def deviations(id: str) -> str:
+        return " ".join({each.deviation.id: None for each in operator.departures if id in each.rules.split()})
+
+    rows = (
+        [rule.status or "page silent", rule.text, rule.source, deviations(rule.id)] for rule in operator.rules
+    )
+    yield Text(
+        f"\n{operator.api} errors, on {LINES[operator.target.line]} by the {operator.target.docs} page"
+    )
+    yield Table.of(["status", "when", "source", "deviation"], rows)
+    if isinstance(operator, Elementwise):
+        limits = operator.limits
+        yield Text(
+            f"Limits in ULP: {limits.half:g} for 16 bits, {limits.single:g} for float32, {limits.double:g} for float64. {limits.source}."
+        )

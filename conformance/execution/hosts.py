@@ -37,11 +37,9 @@ class InProcess:
         return self._started().describe()
 
     def run(self, call: Call) -> Observation:
-        copies = {
-            name: replace(tensor, storage=tensor.storage.copy()) for name, tensor in call.tensors.items()
-        }
-        outcome = self._started().run(call.with_args(**copies))
-        return Observation(outcome, {name: tensor.storage for name, tensor in copies.items()})
+        private = call.with_private_storages()
+        storages = {key: tensor.storage for key, tensor in private.tensors.items()}
+        return Observation(self._started().run(private), storages)
 
     def close(self) -> None:
         if self._backend:

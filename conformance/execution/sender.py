@@ -1,4 +1,4 @@
-"""A sender sends Calls to a backend and has them judged."""
+"""Sends Calls to a backend and has them judged."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Sender:
             return judgement
         judgement = self.judge.judge(call, expectation, observation, tally)
         if _has_unwritten(judgement):
-            second = with_another_prefill(call, judgement.result())
+            second = with_another_prefill(call, judgement.results())
             again = self.judge.judge(second, expectation, self.host.run(second))
             if again.executed and again.faults and not _has_unwritten(again):
                 judgement.faults = again.faults  # the library did write: its wrong value equals the prefill

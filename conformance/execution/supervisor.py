@@ -173,12 +173,15 @@ class Supervisor:
     def run(self, call: Call) -> Observation:
         child, healthy = self._started()[0], False
         try:
-            outcome, shared = child.ask(call, self._timeout)
-            healthy = not outcome.fatal
-            after = zip(call.tensors.items(), shared, strict=True)
-            return Observation(
-                outcome, {name: data.copy().view(tensor.storage.dtype) for (name, tensor), data in after}
+            # In the signature's order, which is then the order of the shared copies too.
+            args = {name: call.args[name] for name in call.signature.kinds}
+            outcome, shared = child.ask(
+                Call(call.signature, args, call.null_outputs, call.stage1_only), self._timeout
             )
+            healthy = not outcome.fatal
+            copies = zip(dict.fromkeys(call.owners.values()), shared, strict=True)
+            after = {key: data.copy().view(call.tensors[key].storage.dtype) for key, data in copies}
+            return Observation(outcome, {key: after[owner] for key, owner in call.owners.items()})
         except _Lost as lost:
             return Observation(lost.outcome)
         finally:

@@ -6,38 +6,32 @@ import numpy as np
 
 from cases.abi.dtypes import raw
 from cases.families.truth import Copied
-from conformance.judging.judgement import Fault, Judgement, show
+from conformance.judging.judgement import Fault, Output, show
+from conformance.judging.memory import same_bits
 from conformance.judging.tally import Tally
 from reports.schema.accuracy import Band
 
 
-def judge(judgement: Judgement, truth: Copied, tally: Tally | None) -> None:
-    got = judgement.result()
-    readings = ((reading.reshape(-1), raw(got) != reading.reshape(-1)) for reading in truth.readings)
-    right, wrong = min(readings, key=lambda reading: np.count_nonzero(reading[1]))
+def judge(output: Output, truth: Copied, tally: Tally | None) -> None:
+    flat = [np.ascontiguousarray(raw(reading)).reshape(-1) for reading in truth.readings]
+    got = np.ascontiguousarray(raw(output.got)[: flat[0].size])
+    right, wrong = flat[0], np.zeros(output.got.size, np.bool_)
+    if not same_bits(got, right):
+        right = min(flat, key=lambda reading: np.count_nonzero(got != reading))
+        wrong[: got.size] = got != right
     mismatches = int(np.count_nonzero(wrong))
     if tally:
         tally.add(Band(band="copy", count=got.size, rounded=got.size - mismatches, failed=mismatches))
-    wrong = judgement.without_unwritten(got, wrong, lambda index: judgement.spot(index, right[index, ...]))
-    if not wrong.any():
-        return
-    if not truth.binding:
-        judgement.undefined, judgement.note = True, "nothing defines the values of this call"
-        judgement.judged = False
-        return
-    index = int(wrong.argmax())
-    place = [int(k) for k in np.unravel_index(index, judgement.call.output.shape)]
-    expected = f"{show(right[index, ...].view(got.dtype))} at {place}"
-    spot = judgement.spot(index, right[index, ...])
-    judgement.faults.append(
-        Fault(
-            "value",
-            "not-a-copy",
-            expected,
-            show(got[index, ...]),
-            int(wrong.sum()),
-            index=index,
-            wrong=wrong,
-            spot=spot,
+    if mismatches:
+        wrong = output.without_unwritten(wrong, lambda index: output.spot(index, right[index, ...]))
+    undefined = mismatches and wrong.any() and not truth.binding
+    output.note_judged(output.got.size if undefined else 0, "nothing defines the values of this call")
+    if mismatches and wrong.any() and truth.binding:
+        index = int(wrong.argmax())
+        expected = f"{show(right[index, ...].view(output.got.dtype))} at {output.place(index)}"
+        spot, actual = output.spot(index, right[index, ...]), show(output.got[index, ...])
+        output.fail(
+            Fault(
+                "value", "not-a-copy", expected, actual, int(wrong.sum()), index=index, wrong=wrong, spot=spot
+            )
         )
-    )

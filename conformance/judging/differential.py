@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from conformance.judging.judgement import Fault, Judgement, show
+from conformance.judging.judgement import Fault, Judgement, Output, show
+from conformance.judging.mapped import flat_operands
 from conformance.judging.tally import band_indices
-from oracles.grading import widen
+from oracles.casts import widen
 from reports.schema.accuracy import BANDS, LARGEST_ERROR
 
 _SCREEN_NOISE = 1e-3  # in ULP; keeps a difference of exactly the margin from counting
@@ -48,19 +49,21 @@ def compare(tested: Judgement, other: Judgement, margin: float, statuses_apply: 
 
 
 def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
-    assert tested.errors is not None and other.errors is not None
+    assert tested.errors is not None and other.errors is not None and tested.truth
+    output = Output(tested, tested.call.signature.output)
+    errors, baseline = (np.resize(each, output.got.size) for each in (tested.errors, other.errors))
     with np.errstate(invalid="ignore"):
-        loss = tested.errors - other.errors
+        loss = errors - baseline
     worse = loss > margin + _SCREEN_NOISE
     if not worse.any():
         return
     index = int(np.where(worse, loss, 0).argmax())
-    x, theirs = tested.call.input.view().reshape(-1), other.result()[index, ...]
-    ulp = min(float(tested.errors[index]), LARGEST_ERROR)
+    operands, theirs = flat_operands(tested.truth, output.tensor.shape), other.result()[index, ...]
+    x, ulp = operands[tested.truth.lead], min(float(errors[index]), LARGEST_ERROR)
     scored = ulp < LARGEST_ERROR
     expected = (
-        f"within {margin:g} ULP of the other backend's {other.errors[index]:.3g} ULP at "
-        f"{show(x[index, ...])}, where it gives {show(theirs)}"
+        f"within {margin:g} ULP of the other backend's {baseline[index]:.3g} ULP at "
+        f"{', '.join(show(each[index, ...]) for each in operands)}, where it gives {show(theirs)}"
     )
     ours = tested.result()[index, ...]
     actual = f"{show(ours)}, " + (f"{ulp:.3g} ULP off" if scored else "flushed or out of range")
@@ -71,8 +74,8 @@ def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
     bands = dict.fromkeys(
         BANDS[band] for band in [*band_indices(x[index : index + 1]), *np.unique(band_indices(x[worse]))]
     )
-    spot = tested.spot(index, theirs, gap * 0.75)
-    tested.faults.append(
+    spot = output.spot(index, theirs, gap * 0.75)
+    output.fail(
         Fault(
             "regression",
             "less-accurate",

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import mpmath
 
 from cases.abi.dtypes import Array, hex_bits
 from conformance.judging.judgement import decimal
+from oracles.casts import exactly_wide
 from oracles.formats import Real
 from oracles.functions import Function
 from oracles.grading import Yardstick, outward
@@ -18,14 +20,19 @@ from reports.schema.accuracy import LARGEST_ERROR, Sample
 
 @dataclass(frozen=True)
 class Exact:
-    x: Array
+    function: Function
+    x: tuple[Array, ...]
     got: Array
     true: Real
     yardstick: Yardstick
 
     @staticmethod
-    def of(function: Function, x: Array, got: Array, index: int, yardstick: Yardstick) -> Exact:
-        return Exact(x[index, ...].copy(), got[index, ...].copy(), function.exact(x[index]), yardstick)
+    def of(function: Function, x: Sequence[Array], got: Array, index: int, yardstick: Yardstick) -> Exact:
+        given, true = (
+            tuple(each[index, ...].copy() for each in x),
+            function.exact(*(each[index] for each in x)),
+        )
+        return Exact(function, given, got[index, ...].copy(), true, yardstick)
 
     @property
     def ulp(self) -> float:
@@ -40,8 +47,8 @@ class Exact:
 
     def sample(self) -> Sample:
         return Sample(
-            input=decimal(self.x),
-            input_hex=hex_bits(self.x),
+            input=", ".join(map(decimal, self.x)),
+            input_hex=" ".join(map(hex_bits, self.x)),
             got=decimal(self.got),
             got_hex=hex_bits(self.got),
             expected=self.expected,
@@ -55,5 +62,12 @@ class Exact:
         if math.isinf(yardstick.limit):
             vendor = TOLERANCES[yardstick.coarser.name]
             return vendor.atol + vendor.rtol * abs(rounded)
-        allowed = yardstick.limit * max(float(yardstick.coarser.ulp(self.true)), yardstick.smallest_ulp)
+        if self.function.is_exact:
+            return 0 if yardstick.out == yardstick.compute else float(yardstick.coarser.ulp(self.true))
+        slack = self.function.allowance(
+            yardstick.compute, *(exactly_wide(each.reshape(1)) for each in self.x)
+        )
+        allowed = 2 * float(slack[0]) + yardstick.limit * max(
+            float(yardstick.coarser.ulp(self.true)), yardstick.smallest_ulp
+        )
         return allowed + float(abs(mpmath.fsub(rounded, self.true)))

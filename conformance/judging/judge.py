@@ -6,33 +6,39 @@ from dataclasses import dataclass
 
 from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call
 from cases.abi.products import Target
-from cases.families.truth import Copied, Mapped, Multiplied
-from cases.operators import OPERATOR_OF
+from cases.families.elementwise import Elementwise
+from cases.families.truth import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
+from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation, Outcome
-from conformance.judging import copied, mapped, memory, multiplied
-from conformance.judging.judgement import Fault, Judgement
+from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied
+from conformance.judging.judgement import Fault, Judgement, Output
 from conformance.judging.tally import Tally
-from reports.analysis.coverage import NOT_ON_THIS_LINE
 
 _MESSAGE_LIMIT = 600
 
 
 @dataclass(frozen=True)
 class Judge:
-    target: Target
+    operators: Registry
     profile: Profile
     strict: bool = False
 
+    @property
+    def target(self) -> Target:
+        return self.operators.target
+
     def expect(self, call: Call) -> Expectation:
-        return OPERATOR_OF[call.api].expectation(call, self.target)
+        return self.operators[call.api].expectation(call)
 
     def reason_not_to_send(self, call: Call, expectation: Expectation) -> str:
-        if OPERATOR_OF[call.api].support(self.target.line, self.target.docs) == "no":
-            return NOT_ON_THIS_LINE
+        if reason := self.operators.reason_not_to_test(call.api):
+            return reason
         if not self.target.aclnn and (expectation.broken or expectation.unsafe):
             return "aclnn's status codes do not apply to this backend"
+        if self.target.through_torch and expectation.broken and not self.operators[call.api].deep:
+            return "torch casts, broadcasts or refuses this wrong call itself, before aclnn sees it"
         return ""
 
     def judge(
@@ -74,7 +80,7 @@ class Judge:
             self._judge_status(judgement)
             if not outcome.run_status:
                 memory.judge(judgement)
-            memory.judge_descriptors(judgement, self.target)
+            memory.judge_descriptors(judgement, self.operators[call.api])
         return judgement
 
     def _judge_status(self, judgement: Judgement) -> None:
@@ -112,24 +118,33 @@ class Judge:
 
     def _judge_values(self, judgement: Judgement, tally: Tally | None) -> None:
         call = judgement.call
-        if judgement.status_verdict == "fail" or not call.output.size:
+        if judgement.status_verdict == "fail" or not any(tensor.size for tensor in call.outputs.values()):
             return
-        truth = OPERATOR_OF[call.api].truth(call, self.target)
-        judgement.judged = truth is not None
-        if truth is None:
+        operator = self.operators[call.api]
+        truths = operator.truth(call)
+        if truths is None:
             judgement.note = f"the suite has no reference for {' to '.join(call.dtypes)}"
             if judgement.promised:
                 judgement.status_verdict = "skipped"
             else:
                 judgement.undefined = True
-        elif isinstance(truth, Mapped):
-            mapped.judge(
-                judgement, truth, mapped.yardstick_for(call, truth, self.target, self.profile), tally
-            )
-        elif isinstance(truth, Multiplied):
-            multiplied.judge(judgement, truth, self.target, self.profile, tally)
-        elif isinstance(truth, Copied):
-            copied.judge(judgement, truth, tally)
+            return
+        for key, truth in zip(call.outputs, truths, strict=True):
+            output = Output(judgement, key)
+            match truth if output.got.size else None:
+                case Mapped() as each:
+                    assert isinstance(operator, Elementwise)
+                    mapped.judge(output, each, operator, self.profile, tally)
+                case Multiplied() as each:
+                    multiplied.judge(output, each, self.target, self.profile, tally)
+                case Bounded() as each:
+                    bounded.judge(output, each, self.target, self.profile, tally)
+                case Copied() as each:
+                    copied.judge(output, each, tally)
+                case Indexed() as each:
+                    indexed.judge(output, each)
+                case Unjudged(reason):
+                    output.note_judged(output.got.size, reason)
 
 
 def _said(outcome: Outcome) -> str:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cases.abi.call import Call
-from cases.abi.dtypes import Array, hex_bits, raw
+from cases.abi.dtypes import DTYPES, Array, hex_bits, raw
+from cases.families.truth import Mapped
 from cases.policy.waivers import FailureKind
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation
@@ -34,6 +35,8 @@ class Fault:
     remark: str = ""
     detail: str = ""
     """All that the backend said, where `actual` has room for only a part."""
+    tensor: str = ""
+    """The output that `index` and `wrong` are about."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:
@@ -58,11 +61,18 @@ class Judgement:
     note: str = ""
     undefined: bool = False
     """Mathematics gives some output no single value; `note` says why."""
+    partly: str = ""
+    """Why some elements were not judged, where others were."""
     executed: bool = False
     judged: bool = False
     """At least one output element was held to a reference."""
     errors: Array | None = None
-    """An elementwise call's absolute ULP errors: Inf for a deviation, NaN where there is none."""
+    """An elementwise call's absolute ULP errors: Inf for a deviation, NaN where there is none.
+
+    Where operands and results repeat, it may hold only their first period.
+    """
+    truth: Mapped | None = None
+    """Set for an elementwise call."""
     baseline: Judgement | None = None
     about_the_other: str = ""
     """In a differential run: how the other backend was wrong."""
@@ -76,37 +86,66 @@ class Judgement:
     @property
     def promised(self) -> bool:
         """The page promises that the call computes something."""
-        return self.expectation.valid and self.call.output.size > 0
+        return self.expectation.valid and any(tensor.size for tensor in self.call.outputs.values())
 
-    def result(self) -> Array:
-        """The output's elements as the call left them, flat."""
-        return self.call.output.view(self.observation.storages[self.call.signature.output]).reshape(-1)
+    def result(self, key: str = "") -> Array:
+        """An output's elements as the call left them, flat. Without a key, the first output's."""
+        key = key or next(iter(self.call.outputs))
+        return self.call.outputs[key].view(self.observation.storages[key]).reshape(-1)
+
+    def results(self) -> dict[str, Array]:
+        return {key: self.result(key) for key in self.call.outputs}
 
     def deviate(self, fault: Fault) -> None:
         self.deviations[fault.cause] += fault.count
         self.deviating.append(fault)
 
+
+class Output:
+    """One output tensor while its values are judged."""
+
+    def __init__(self, judgement: Judgement, key: str) -> None:
+        self.judgement, self.key = judgement, key
+        self.tensor, self.got = judgement.call.outputs[key], judgement.result(key)
+        self.dtype = DTYPES[self.tensor.dtype]
+
+    def place(self, index: int) -> str:
+        where = [int(k) for k in np.unravel_index(index, self.tensor.shape)] if self.tensor.shape else []
+        return f"{where}" + f" of {self.key}" * (len(self.judgement.call.outputs) > 1)
+
     def spot(self, index: int, right: Array, tolerance: float | None = None) -> Spot:
-        position = self.call.output.position(index)
         return Spot(
-            tensor=self.call.signature.output, position=position, bits=hex_bits(right), tolerance=tolerance
+            tensor=self.key, position=self.tensor.position(index), bits=hex_bits(right), tolerance=tolerance
         )
 
-    def without_unwritten(self, got: Array, wrong: Array, right: Callable[[int], Spot | None]) -> Array:
+    def fail(self, fault: Fault) -> None:
+        self.judgement.faults.append(replace(fault, tensor=self.key))
+
+    def deviate(self, fault: Fault) -> None:
+        self.judgement.deviate(replace(fault, tensor=self.key))
+
+    def note_judged(self, unjudged: int, reason: str) -> None:
+        judgement = self.judgement
+        if unjudged < self.got.size:
+            judgement.judged, judgement.partly = True, reason if unjudged else judgement.partly
+        else:
+            judgement.undefined, judgement.note = True, reason
+
+    def without_unwritten(self, wrong: Array, right: Callable[[int], Spot | None]) -> Array:
         """Report the wrong elements that still hold their prefill, and return the other wrong ones."""
-        if self.call.signature.in_place or not wrong.any():
+        call = self.judgement.call
+        if call.owners[self.key] in call.inputs or not wrong.any():
             return wrong
-        unwritten = wrong & (raw(got) == raw(self.call.output.view()).reshape(-1))
+        unwritten = wrong & (raw(self.got) == raw(self.tensor.view()).reshape(-1))
         if count := int(np.count_nonzero(unwritten)):
             index = int(unwritten.argmax())
-            actual = (
-                f"{count} of {got.size} elements still as they were prefilled, the first at index {index}"
-            )
-            self.faults.append(
+            actual = f"{count} of {self.got.size} elements still as they were prefilled, the first at index {index}"
+            expected = f"every element of {self.key} written"
+            self.fail(
                 Fault(
                     "memory",
                     "unwritten",
-                    "every element of out written",
+                    expected,
                     actual,
                     count,
                     index=index,

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from cases.abi.call import Call
-from cases.abi.dtypes import DTYPES, Array, convert, raw
-from cases.abi.products import Target
-from cases.families.truth import Mapped
+from cases.abi.dtypes import DTYPES, Array, convert, hex_bits, numeric
+from cases.families.elementwise import Elementwise
+from cases.families.truth import Mapped, Reading
 from cases.inputs import numbers
-from cases.operators import OPERATOR_OF
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from conformance.judging.exact import Exact
-from conformance.judging.judgement import Fault, Judgement, show
+from conformance.judging.judgement import Fault, Output, decimal, show
+from conformance.judging.memory import same_bits
+from conformance.judging.reading_grades import UNJUDGED, Grader, cast_to
 from conformance.judging.tally import Tally, band_indices
+from oracles.casts import widen
 from oracles.formats import FORMATS
-from oracles.grading import Grade, Grades, Yardstick, grade, widen
+from oracles.grading import Grade, Grades, Yardstick
+from oracles.limits import ROUNDED
 from oracles.rounding_bias import rounding_bias
 from oracles.vendor import MISS_SHARE, vendor_errors
-from reports.schema.accuracy import BANDS
+from reports.schema.accuracy import BANDS, LARGEST_ERROR, Band, Sample
 from reports.schema.records import Spot
 
 _BLOCK = numbers.PERIOD  # also keeps the float64 temporaries in cache
@@ -31,112 +34,305 @@ _DEVIATIONS = {
     Grade.ZERO_SIGN: deviations.ZERO_SIGN,
     Grade.RANGE: deviations.COMPUTE_RANGE,
 }
+_BY_READING = UNJUDGED + 1  # this plus k is the grade of a result that only the deviating reading k explains
+_NO_VALUE = (
+    "some elements have no defined value, or lie outside the range in which the page promises accuracy"
+)
 
 
-def yardstick_for(call: Call, truth: Mapped, target: Target, profile: Profile) -> Yardstick:
-    out = FORMATS[DTYPES[call.output.dtype].component]
-    limit = profile.limit(OPERATOR_OF[call.api].name, Yardstick(out, truth.compute, 0).coarser.name)
-    rounds_twice = truth.rounds_input or not out.holds(truth.compute)
-    return Yardstick(out, truth.compute, limit + 0.5 * rounds_twice, target.saturating)
+def limit_of(operator: Elementwise, profile: Profile, dtype: str) -> float:
+    if operator.limits is ROUNDED:
+        return math.inf if profile.vendor else ROUNDED.of(dtype)
+    return profile.limit(operator.name, dtype, None if operator.deep else operator.limits.of(dtype))
 
 
-def judge(judgement: Judgement, truth: Mapped, yardstick: Yardstick, tally: Tally | None) -> None:
-    x, result = judgement.call.input.view().reshape(-1), judgement.result()
-    got = result.real if result.dtype.kind == "c" else result
-    errors, grades = np.empty(x.size), np.empty(x.size, np.uint8)
-    missed = np.zeros(x.size if math.isinf(yardstick.limit) else 0, np.bool_)
-    distinct = 0
-    for start in range(0, x.size, _BLOCK):
-        block = slice(start, start + _BLOCK)
-        before = slice(start - _BLOCK, start)
-        if start and not tally and all(_same(each[before], each[block]) for each in (x, result)):
-            errors[block], grades[block], missed[block] = errors[before], grades[before], missed[before]
-            continue
-        part, distinct = grade(truth.function, x[block], got[block], yardstick), start + _BLOCK
-        if missed.size:
-            missed[block] = _apply_vendor_tolerance(part, yardstick)
-        if result.dtype.kind == "c":
-            part.grade[(result[block].imag != 0) & ~(np.isnan(got[block]) & np.isnan(result[block].imag))] = (
-                Grade.SPECIAL
+def grader_for(operator: Elementwise, reading: Reading, out: str, profile: Profile) -> Grader:
+    function, saturating = reading.function, operator.target.saturating
+    formats = FORMATS.get(DTYPES[out].component), FORMATS.get(DTYPES[reading.compute].component)
+    grader = Grader(reading, out, None, saturating)
+    if (
+        not formats[0]
+        or not formats[1]
+        or function.gives == "bool"
+        or (grader.is_complex and not function.regular)
+    ):
+        return grader
+    limit = limit_of(operator, profile, Yardstick(formats[0], formats[1], 0).coarser.name)
+    if grader.is_complex:
+        limit = max(operator.limits.complex, min(limit, 2**10))
+    rounds_twice = reading.rounds_input or not formats[0].holds(formats[1])
+    return Grader(
+        reading, out, Yardstick(formats[0], formats[1], limit + 0.5 * rounds_twice, saturating), saturating
+    )
+
+
+def flat_operands(truth: Mapped, shape: tuple[int, ...]) -> list[Array]:
+    """A single value is not copied."""
+    count = math.prod(shape)
+    return [
+        np.broadcast_to(each.reshape(1), count)
+        if each.size == 1
+        else np.broadcast_to(each, shape).reshape(-1)
+        for each in truth.operands
+    ]
+
+
+def _repeats(values: Array, start: int, stop: int) -> bool:
+    """Whether these elements equal the ones a period before them."""
+    if values.strides == (0,):
+        return True
+    part = np.ascontiguousarray(values[start - _BLOCK : stop])
+    return same_bits(part[:-_BLOCK], part[_BLOCK:])
+
+
+class _Elements:
+    """The grades of one output's elements, and the faults that they add up to."""
+
+    def __init__(self, output: Output, truth: Mapped, operator: Elementwise, profile: Profile) -> None:
+        self.output, self.truth = output, truth
+        self._grader = functools.cache(
+            lambda k: grader_for(operator, truth.readings[k], output.dtype.name, profile)
+        )
+        self.first = self._grader(0)
+        self.x, self.result = (
+            flat_operands(truth, output.tensor.shape),
+            numeric(output.got, output.dtype.name),
+        )
+        yardstick = self.first.yardstick
+        self.real_yardstick = None if self.first.is_complex else yardstick
+        self.by_vendor = bool(self.real_yardstick and yardstick and math.isinf(yardstick.limit))
+
+    def grade(self, block: slice, tally: Tally | None) -> tuple[Array, Array, Array]:
+        """The errors, the grades, and which elements miss the vendor's tolerance where that applies."""
+        x, result = [each[block] for each in self.x], self.result[block]
+        part = self.first.grade(x, result)
+        missed = self._apply_vendor_tolerance(part) if self.by_vendor else np.zeros(result.size, np.bool_)
+        own = np.ones(result.size, np.bool_)
+        for k in range(1, len(self.truth.readings) if part.grade.any() or missed.any() else 0):
+            if not (rest := np.flatnonzero(part.failed | missed | (part.grade == Grade.RANGE))).size:
+                break
+            other = self._grader(k).grade([each[rest] for each in x], result[rest])
+            passes = ~other.failed & (part.failed[rest] | missed[rest] | (other.grade == Grade.OK))
+            if self.by_vendor:
+                passes &= ~self._apply_vendor_tolerance(other) & ~other.failed
+            if self.truth.readings[k].deviation:
+                other.grade[:], other.error[:] = _BY_READING + k, np.nan
+            rescued = rest[passes]
+            part.grade[rescued], part.error[rescued], missed[rescued], own[rescued] = (
+                other.grade[passes],
+                other.error[passes],
+                False,
+                False,
             )
-        errors[block], grades[block] = part.error, part.grade
+            if tally:
+                self._count(
+                    tally,
+                    self._grader(k),
+                    other.subset(passes),
+                    [each[rescued] for each in x],
+                    result[rescued],
+                )
+        if self.truth.unpromised and part.failed.any():
+            part.grade[part.failed & self.truth.unpromised(*x)] = UNJUDGED
         if tally:
-            tally.add_grades(part, yardstick, truth.function, x[block], got[block])
-    if np.count_nonzero(missed) > MISS_SHARE * missed.size:
-        grades[missed] = Grade.INACCURATE
-    if tally:
-        truth.function.audit(widen(x[:: max(x.size // 3, 1)], yardstick.screen_type))
-    bias = rounding_bias(x[:distinct], got[:distinct], errors[:distinct]) if not missed.size else None
-    judgement.errors = np.abs(errors, out=errors)
-    if grades.any():
-        _report(judgement, truth, yardstick, errors, grades)
-        errors[(grades == Grade.FLUSHED) | (grades == Grade.RANGE)] = np.inf
-    if bias and not judgement.faults:
-        index = int(bias.misrounded[0])
-        element = Exact.of(truth.function, x, got, index, yardstick)
-        expected = f"rounding to nearest: {truth.function.name}({show(element.x)}) = {element.expected}"
-        actual = f"{show(element.got)}, and all other inexact results are rounded {bias.direction} too"
-        spot = judgement.spot(
-            index, convert(yardstick.coarser.round(element.true), judgement.call.output.dtype)
+            whole = own.all()
+            self._count(
+                tally,
+                self.first,
+                part if whole else part.subset(own),
+                x if whole else [each[own] for each in x],
+                result if whole else result[own],
+            )
+        return part.error, part.grade, missed
+
+    def _apply_vendor_tolerance(self, part: Grades) -> Array:
+        """Fail what is over the cap, and return what misses the tolerance: a few of those are allowed."""
+        if self.real_yardstick is None or part.got.dtype.kind != "f" or part.true.dtype.kind != "f":
+            return np.zeros(part.grade.size, np.bool_)
+        errors = vendor_errors(part.got, part.true, self.real_yardstick.coarser)
+        scored = ~np.isnan(part.error)
+        part.grade[scored & errors.over_cap] = Grade.INACCURATE
+        return np.asarray(scored & errors.missed)
+
+    def _count(self, tally: Tally, grader: Grader, grades: Grades, x: Sequence[Array], result: Array) -> None:
+        if not result.size:
+            return
+        if grader.yardstick is None:
+            failed = int(np.count_nonzero(grades.failed))
+            tally.add(
+                Band(
+                    band="copy",
+                    count=result.size,
+                    rounded=int(np.count_nonzero(grades.grade == Grade.OK)),
+                    failed=failed,
+                )
+            )
+        elif grader.is_complex:
+
+            def sample(index: int) -> Sample:
+                got, given = result[index, ...], [each[index, ...] for each in x]
+                texts = ", ".join(map(decimal, given)), " ".join(map(hex_bits, given))
+                return Sample(
+                    input=texts[0],
+                    input_hex=texts[1],
+                    got=decimal(got),
+                    got_hex=hex_bits(got),
+                    expected=str(grades.true[index]),
+                )
+
+            tally.add_errors("complex", grades.error, grades.failed, sample, grader.yardstick.limit)
+        else:
+            tally.add_grades(
+                grades,
+                grader.yardstick,
+                grader.reading.function,
+                grader.operands(x),
+                result.real,
+                self.truth.lead,
+            )
+
+    def _expected(self, index: int) -> tuple[str, Array, float | None, float | None]:
+        """The right result as text and as an element, how far another may lie from it, and this one's error."""
+        grader, dtype = self.first, self.output.dtype.name
+        x = grader.operands([each[index : index + 1] for each in self.x])
+        if self.real_yardstick:
+            exact = Exact.of(
+                grader.reading.function, x, self.result[index : index + 1].real, 0, self.real_yardstick
+            )
+            ulp = (
+                exact.ulp
+                if np.isfinite(exact.got) and math.isfinite(self.real_yardstick.out.round(exact.true))
+                else None
+            )
+            return (
+                exact.expected,
+                convert(self.real_yardstick.out.round(exact.true), dtype),
+                exact.tolerance(),
+                ulp,
+            )
+        true = grader.value(x)
+        right = cast_to(true, dtype)[0, ...]
+        if grader.yardstick is None:
+            return (
+                decimal(right),
+                convert(right, dtype),
+                0 if DTYPES[dtype].kind in ("float", "complex") else None,
+                None,
+            )
+        size = float(grader.yardstick.ulps(np.abs(true))[0])
+        tolerance = (grader.yardstick.limit + 1) * size + float(
+            grader.reading.function.allowance(
+                grader.yardstick.compute, *(widen(each, np.complex128) for each in x)
+            )[0]
         )
-        judgement.deviate(
-            Fault("value", deviations.ONE_SIDED.id, expected, actual, bias.misrounded.size, spot=spot)
+        error = abs(complex(self.result[index]) - complex(true[0])) / size
+        return (
+            str(true[0]),
+            convert(right, dtype),
+            tolerance if math.isfinite(tolerance) else 0,
+            min(error, LARGEST_ERROR) if math.isfinite(error) else None,
         )
 
+    def spot(self, index: int, bit_exact: bool = False) -> Spot:
+        _, right, tolerance, _ = self._expected(index)
+        return self.output.spot(index, right, None if bit_exact else tolerance)
 
-def _same(first: Array, second: Array) -> bool:
-    """Not memory.same_bits, since these can be strided."""
-    return np.array_equal(raw(first), raw(second))
+    def formula(self, index: int) -> str:
+        arguments = ", ".join(show(each[index, ...]) for each in self.x)
+        return f"{self.first.reading.function.name}({arguments}) = {self._expected(index)[0]}"
 
-
-def _apply_vendor_tolerance(part: Grades, yardstick: Yardstick) -> Array:
-    """Fail what is over the cap, and return what misses the tolerance: a few of those are allowed."""
-    errors = vendor_errors(part.got, part.true, yardstick.coarser)
-    scored = ~np.isnan(part.error)
-    part.grade[scored & errors.over_cap] = Grade.INACCURATE
-    return np.asarray(scored & errors.missed)
-
-
-def _report(judgement: Judgement, truth: Mapped, yardstick: Yardstick, errors: Array, grades: Array) -> None:
-    call = judgement.call
-    x, result = call.input.view().reshape(-1), judgement.result()
-
-    @functools.cache
-    def exact(index: int) -> Exact:
-        return Exact.of(
-            truth.function, x, result.real if result.dtype.kind == "c" else result, index, yardstick
+    def fault(self, cause: str, where: Array, errors: Array, graded: int) -> Fault:
+        inaccurate = graded == Grade.INACCURATE
+        index = int(np.where(where, np.nan_to_num(errors), -1).argmax() if inaccurate else where.argmax())
+        ulp = self._expected(index)[3] if inaccurate else None
+        yardstick, lead, function = self.first.yardstick, self.x[self.truth.lead], self.first.reading.function
+        limit = (
+            "the vendor's tolerance" if self.by_vendor else f"{yardstick.limit:g} ULP" if yardstick else ""
         )
-
-    def spot(index: int, bit_exact: bool = False) -> Spot:
-        right = convert(yardstick.out.round(exact(index).true), call.output.dtype)
-        return judgement.spot(index, right, None if bit_exact else exact(index).tolerance())
-
-    def fault(cause: str, where: Array, graded: Grade) -> Fault:
-        index = int(np.where(where, errors, -1).argmax() if graded == Grade.INACCURATE else where.argmax())
-        element = exact(index)
-        ulp = element.ulp if graded == Grade.INACCURATE else None
-        limit = "the vendor's tolerance" if math.isinf(yardstick.limit) else f"{yardstick.limit:g} ULP"
-        bands = [*band_indices(x[index : index + 1]), *np.flatnonzero(np.bincount(band_indices(x[where])))]
+        within = (
+            ", correctly rounded"
+            if function.is_exact and not self.by_vendor
+            else f" within {limit}" + " and the rounding of its steps" * bool(function.slack)
+        )
+        # With several operands, the magnitude of one says too little to tell two faults apart.
+        bands = [
+            *band_indices(lead[index : index + 1]),
+            *np.flatnonzero(np.bincount(band_indices(lead[where]))),
+        ]
         return Fault(
             "value",
             cause,
-            f"{truth.function.name}({show(element.x)}) = {element.expected}"
-            + (f" within {limit}" if ulp else ""),
-            show(result[index, ...]) + (f", {ulp:.6g} ULP off" if ulp else ""),
+            self.formula(index) + within * bool(ulp),
+            show(self.result[index, ...]) + (f", {ulp:.6g} ULP off" if ulp else ""),
             int(np.count_nonzero(where)),
             ulp,
             index,
             where,
-            tuple(dict.fromkeys(BANDS[band] for band in bands)) if graded == Grade.INACCURATE else (),
-            spot(index, bit_exact=graded == Grade.ZERO_SIGN),
+            tuple(dict.fromkeys(BANDS[band] for band in bands)) if inaccurate and len(self.x) == 1 else (),
+            self.spot(index, bit_exact=graded == Grade.ZERO_SIGN),
         )
 
-    wrong = judgement.without_unwritten(
-        result, (grades == Grade.INACCURATE) | (grades == Grade.SPECIAL), spot
+    def report(self, errors: Array, grades: Array) -> None:
+        output, unjudged = self.output, grades == UNJUDGED
+        failed = (grades == Grade.INACCURATE) | (grades == Grade.SPECIAL)
+        suspects = failed | (unjudged & (output.dtype.size > 1))
+        wrong = failed & output.without_unwritten(
+            suspects, lambda index: None if unjudged[index] else self.spot(index)
+        )
+        special = "special-value" if self.first.yardstick else "wrong-result"
+        for graded, cause in ((Grade.INACCURATE, "inaccurate"), (Grade.SPECIAL, special)):
+            if (where := wrong & (grades == graded)).any():
+                output.fail(self.fault(cause, where, errors, graded))
+        by_reading = {
+            _BY_READING + k: each.deviation for k, each in enumerate(self.truth.readings) if each.deviation
+        }
+        for number, deviation in {**_DEVIATIONS, **by_reading}.items():
+            if (where := grades == number).any():
+                output.deviate(self.fault(deviation.id, where, errors, number))
+
+
+def judge(
+    output: Output, truth: Mapped, operator: Elementwise, profile: Profile, tally: Tally | None
+) -> None:
+    elements, judgement, size = _Elements(output, truth, operator, profile), output.judgement, output.got.size
+    arrays = [*elements.x, elements.result]
+    periodic = size > _BLOCK and not tally and all(_repeats(each, _BLOCK, size) for each in arrays)
+    parts = [
+        elements.grade(slice(start, start + _BLOCK), tally)
+        for start in range(0, _BLOCK if periodic else size, _BLOCK)
+    ]
+    errors, grades, missed = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    if np.count_nonzero(missed) > MISS_SHARE * missed.size:
+        grades[missed] = Grade.INACCURATE
+    function, yardstick, lead = (
+        elements.first.reading.function,
+        elements.real_yardstick,
+        elements.x[truth.lead],
     )
-    for graded, cause in ((Grade.INACCURATE, "inaccurate"), (Grade.SPECIAL, "special-value")):
-        if (where := wrong & (grades == graded)).any():
-            judgement.faults.append(fault(cause, where, graded))
-    for graded, deviation in _DEVIATIONS.items():
-        if (where := grades == graded).any():
-            judgement.deviate(fault(deviation.id, where, graded))
+    if tally and yardstick and not function.is_exact:
+        points = elements.first.operands([each[:: max(size // 3, 1)] for each in elements.x])
+        function.audit(*(widen(each, yardstick.screen_type) for each in points))
+    # A rounded scalar or a rounded step moves all results one way too, and is legal.
+    may_lean = yardstick and not (elements.by_vendor or function.is_exact or function.slack)
+    may_lean = may_lean and all(each.strides != (0,) for each in elements.x)
+    bias = (
+        rounding_bias(lead[: errors.size], elements.result[: errors.size].real, errors) if may_lean else None
+    )
+    judgement.truth, judgement.errors = truth, np.abs(errors, out=errors)
+    if grades.any():
+        if periodic:
+            judgement.errors, grades = errors, grades = np.resize(errors, size), np.resize(grades, size)
+        elements.report(errors, grades)
+        errors[(grades == Grade.FLUSHED) | (grades == Grade.RANGE)] = np.inf
+        errors[grades >= UNJUDGED] = np.nan
+    output.note_judged(int(np.count_nonzero(grades == UNJUDGED)), _NO_VALUE)
+    if bias and not judgement.faults:
+        index = int(bias.misrounded[0])
+        actual = f"{show(elements.result[index, ...])}, and all other inexact results are rounded {bias.direction} too"
+        expected, spot = (
+            f"rounding to nearest: {elements.formula(index)}",
+            elements.spot(index, bit_exact=True),
+        )
+        output.deviate(
+            Fault("value", deviations.ONE_SIDED.id, expected, actual, bias.misrounded.size, spot=spot)
+        )

@@ -9,8 +9,7 @@ import numpy as np
 
 from cases.abi.call import Tensor
 from cases.abi.dtypes import Array, hex_bits, raw
-from cases.abi.products import Target
-from cases.operators import OPERATOR_OF
+from cases.families.base import Operator
 from conformance.judging.judgement import Fault, Judgement
 from reports.schema.records import Spot
 
@@ -25,9 +24,9 @@ def same_bits(first: Array, second: Array) -> bool:
 
 def judge(judgement: Judgement) -> None:
     call = judgement.call
-    for name, tensor in call.tensors.items():
-        after = judgement.observation.storages[name]
-        is_output = name == call.signature.output
+    written = {call.owners[key] for key in call.outputs}
+    for name in dict.fromkeys(call.owners.values()):
+        tensor, after, is_output = call.tensors[name], judgement.observation.storages[name], name in written
         if is_output and judgement.executed:
             if tensor.is_dense and same_bits(tensor.storage[tensor.size :], after[tensor.size :]):
                 continue
@@ -55,12 +54,12 @@ def judge(judgement: Judgement) -> None:
         )
 
 
-def judge_descriptors(judgement: Judgement, target: Target) -> None:
+def judge_descriptors(judgement: Judgement, operator: Operator) -> None:
     """A caller goes on using its aclTensor, so a changed one spoils the next call."""
     call = judgement.call
     for change in judgement.observation.outcome.descriptors:
         fault = Fault("memory", "descriptor-changed", "the caller's descriptors unchanged", change)
-        if deviation := OPERATOR_OF[call.api].excuse_for_descriptor(call, change, target):
+        if deviation := operator.excuse_for_descriptor(call, change):
             judgement.deviate(replace(fault, cause=deviation.id))
         else:
             judgement.faults.append(fault)

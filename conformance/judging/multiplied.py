@@ -10,7 +10,7 @@ from cases.families.truth import Multiplied
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
-from conformance.judging.judgement import Fault, Judgement, decimal, show
+from conformance.judging.judgement import Fault, Output, decimal, show
 from conformance.judging.product_rulings import Ruling, rule_on, vendor_errors_of
 from conformance.judging.tally import Tally, histogram
 from oracles.formats import FORMATS
@@ -18,10 +18,8 @@ from reports.schema.accuracy import LARGEST_ERROR, Band, Sample, length_band
 from reports.schema.records import Spot
 
 
-def judge(
-    judgement: Judgement, truth: Multiplied, target: Target, profile: Profile, tally: Tally | None
-) -> None:
-    got, dtype = judgement.result(), judgement.call.output.dtype
+def judge(output: Output, truth: Multiplied, target: Target, profile: Profile, tally: Tally | None) -> None:
+    got, dtype, judgement = output.got, output.dtype.name, output.judgement
     rulings = _rulings(truth, got, dtype, target, profile)
     length = truth.rows.shape[1]
     if tally:
@@ -43,22 +41,20 @@ def judge(
         return Fault("value", cause, expected, actual, int(where.sum()), ulp, index, where, spot=spot(index))
 
     def spot(index: int) -> Spot:
-        return judgement.spot(index, rulings[index].right, rulings[index].tolerance)
+        return output.spot(index, rulings[index].right, rulings[index].tolerance)
 
     verdicts = [ruling.verdict for ruling in rulings]
     unsettled = np.array([verdict != "right" for verdict in verdicts])
     if DTYPES[dtype].size == 1 and dtype != "bool":  # any byte, the prefill too, can be an undefined result
         unsettled &= np.array([verdict == "wrong" for verdict in verdicts])
-    wrong = judgement.without_unwritten(got, unsettled, spot) & np.array(
-        [verdict == "wrong" for verdict in verdicts]
-    )
+    wrong = output.without_unwritten(unsettled, spot) & np.array([verdict == "wrong" for verdict in verdicts])
     if wrong.any():
         family = "float" if DTYPES[dtype].kind in ("float", "complex") else "integer"
-        judgement.faults.append(fault(f"wrong-{family}-product", wrong))
+        output.fail(fault(f"wrong-{family}-product", wrong))
     for deviation in dict.fromkeys(verdict for verdict in verdicts if isinstance(verdict, Deviation)):
-        judgement.deviate(fault(deviation.id, np.array([verdict == deviation for verdict in verdicts])))
+        output.deviate(fault(deviation.id, np.array([verdict == deviation for verdict in verdicts])))
+    judgement.judged = any(verdict != "undefined" for verdict in verdicts)
     if "undefined" in verdicts:
-        judgement.judged = any(verdict != "undefined" for verdict in verdicts)
         judgement.undefined, judgement.note = (
             True,
             "the order of multiplication, or an undefined cast, decides the product",

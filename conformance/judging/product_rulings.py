@@ -17,8 +17,8 @@ from cases.families.truth import Multiplied
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
+from oracles.casts import widen
 from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
-from oracles.grading import widen
 from oracles.product import FloatProduct, binary_range, bool_product, float_product, integer_product
 from oracles.vendor import VendorErrors, vendor_errors
 from reports.schema.accuracy import LARGEST_ERROR

@@ -5,13 +5,15 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from cases.abi.dtypes import Array
 from conformance.judging.exact import Exact
+from oracles.casts import widen
 from oracles.functions import Function
-from oracles.grading import Grade, Grades, Yardstick, settle_ties, widen
+from oracles.grading import Grade, Grades, Yardstick, settle_ties
 from oracles.vendor import vendor_errors
 from reports.schema.accuracy import (
     BAND_EDGES,
@@ -20,6 +22,7 @@ from reports.schema.accuracy import (
     LARGEST_ERROR,
     SAMPLED_FIELDS,
     Band,
+    Sample,
     band_order,
     combined,
 )
@@ -29,7 +32,9 @@ _CURVE_DETAIL = 160  # beyond 2^±160, a point of the curve stands for 16 binade
 
 def band_indices(x: Array) -> Array:
     """Indices into BANDS. NaN sorts last, beside Inf."""
-    return np.searchsorted(BAND_EDGES, np.abs(widen(x, np.float64)), side="right")
+    return np.searchsorted(
+        BAND_EDGES, np.abs(x if x.dtype.kind == "c" else widen(x, np.float64)), side="right"
+    )
 
 
 def histogram(sizes: Array) -> list[int]:
@@ -66,11 +71,43 @@ class Tally:
         samples = {band.band: band.model_dump(include=SAMPLED_FIELDS) for band in self.sample.bands()}
         return [band.model_copy(update=samples.get(band.band)) for band in bands]
 
-    def add_grades(
-        self, grades: Grades, yardstick: Yardstick, function: Function, x: Array, got: Array
+    def add_errors(
+        self,
+        name: str,
+        errors: Array,
+        failed: Array,
+        sample: Callable[[int], Sample],
+        limit: float | None = None,
     ) -> None:
-        """`x` and `got` are the graded arrays in their own dtypes."""
-        magnitudes = np.abs(grades.x).astype(np.float64, copy=False)
+        """For results without a sign of error or a vendor's verdict. `errors` is NaN where there is none."""
+        scored = ~np.isnan(errors)
+        sizes = np.minimum(errors[scored], LARGEST_ERROR)
+        counts = histogram(sizes)
+        band = Band(
+            band=name,
+            count=errors.size,
+            scored=sizes.size,
+            sampled=errors.size,
+            histogram=counts,
+            limit=limit,
+        )
+        band.failed, band.sum_ulp = int(np.count_nonzero(failed)), float(sizes.sum())
+        band.rounded = counts[0] + int(np.count_nonzero(~scored & ~failed))
+        if sizes.size:
+            band.max_ulp, band.worst = float(sizes.max()), sample(int(np.flatnonzero(scored)[sizes.argmax()]))
+        self.add(band)
+
+    def add_grades(
+        self,
+        grades: Grades,
+        yardstick: Yardstick,
+        function: Function,
+        x: Sequence[Array],
+        got: Array,
+        lead: int = 0,
+    ) -> None:
+        """`x` and `got` are the graded arrays in their own dtypes. The `lead` operand decides the band."""
+        magnitudes = np.abs(grades.x[lead]).astype(np.float64, copy=False)
         first, last = band_indices(np.array([magnitudes.min(), magnitudes.max()]))
         if first == last and not np.isnan(magnitudes).any():
             self._add_band(BANDS[first], grades, yardstick, function, x, got)
@@ -79,7 +116,12 @@ class Tally:
             for index in np.flatnonzero(np.bincount(indices)):
                 inside = indices == index
                 self._add_band(
-                    BANDS[index], grades.subset(inside), yardstick, function, x[inside], got[inside]
+                    BANDS[index],
+                    grades.subset(inside),
+                    yardstick,
+                    function,
+                    [each[inside] for each in x],
+                    got[inside],
                 )
         plotted = ~np.isnan(grades.error) & (magnitudes > 0) & (magnitudes < np.inf) & ~_flushed(grades)
         if plotted.any():
@@ -92,12 +134,18 @@ class Tally:
                 self.plot(int(powers.min() + offset), float(largest[offset]))
 
     def _add_band(
-        self, name: str, grades: Grades, yardstick: Yardstick, function: Function, x: Array, got: Array
+        self,
+        name: str,
+        grades: Grades,
+        yardstick: Yardstick,
+        function: Function,
+        x: Sequence[Array],
+        got: Array,
     ) -> None:
         near_ties = settle_ties(function, grades, yardstick, self._ties_to_settle)
         flushed_inside = _flushed(grades)
         scored = np.flatnonzero(~np.isnan(grades.error) & ~flushed_inside)
-        part = grades if scored.size == x.size else grades.subset(scored)
+        part = grades if scored.size == got.size else grades.subset(scored)
         errors = np.clip(part.error, -LARGEST_ERROR, LARGEST_ERROR)
         sizes = np.abs(errors)
         by_grade = np.bincount(grades.grade, minlength=len(Grade)).tolist()
@@ -107,7 +155,7 @@ class Tally:
         matching_specials = int(np.count_nonzero((grades.grade == Grade.OK) & np.isnan(grades.error)))
         band = Band(
             band=name,
-            count=x.size,
+            count=got.size,
             scored=scored.size,
             sum_ulp=float(sizes.sum()),
             sum_signed=float(errors.sum()),
@@ -116,8 +164,10 @@ class Tally:
             failed=by_grade[Grade.INACCURATE] + by_grade[Grade.SPECIAL],
             special=by_grade[Grade.SPECIAL],
             flushed=by_grade[Grade.FLUSHED] + int(np.count_nonzero(flushed_inside)),
-            limit=yardstick.limit if math.isfinite(yardstick.limit) else None,
-            sampled=x.size,
+            limit=yardstick.limit
+            if math.isfinite(yardstick.limit) and (function.is_exact or not function.slack)
+            else None,
+            sampled=got.size,
             histogram=counts,
             vendor_format=yardstick.coarser.name,
             vendor_missed=int(np.count_nonzero(vendor.missed)),

@@ -8,27 +8,27 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from cases.abi.call import Signature
 from cases.abi.dtypes import FLOATS
 from cases.abi.products import LINES
 from cases.checks.listing import Check, Mode, checks_of, value_checks
 from cases.errors import UsageError
-from cases.families.base import Operator, Pair
-from cases.families.unary import Elementwise
+from cases.families.base import Operator
+from cases.families.elementwise import Elementwise
 from cases.importers.recipe import Case
 from cases.inputs import numbers
-from cases.operators import OPERATOR_OF
 from conformance.backends.registry import parse_backend
-from conformance.run.survey import selected_operators
+from conformance.lookup import registry_of, selected_apis
 from conformance.sources import dumps, sweep
 from conformance.sources.replay import replay
 from conformance.workers.check_run import CheckRun
 from conformance.workers.worker import Task
-from reports.analysis.coverage import NOT_ON_THIS_LINE
 from reports.schema.records import Environment, Options, Result
 
 _ROUND_SECONDS = 3
-_FUZZ_CALLS = {"standard": 80, "full": 2000}  # for each entry point, as part of certify
+_FUZZ_CALLS = {
+    "standard": 80,
+    "full": 2000,
+}  # for each deep entry point, as part of certify; a fifth for others
 
 
 def plan(options: Options, environment: Environment) -> list[Task]:
@@ -75,13 +75,10 @@ def _skipped(check: Check, reason: str) -> Task:
 class _Planner:
     def __init__(self, options: Options, environment: Environment) -> None:
         self._options, self._environment, self._target = options, environment, environment.target
+        self._operators, self._selected = registry_of(options, self._target), selected_apis(options)
 
-    def _supported(self, operator: Operator) -> bool:
-        return operator.support(self._target.line, self._target.docs) != "no"
-
-    def _entry_points(self) -> list[tuple[Operator, Signature]]:
-        operators = filter(self._supported, selected_operators(self._options))
-        return [(operator, signature) for operator in operators for signature in operator.signatures]
+    def _entry_points(self) -> list[Operator]:
+        return [self._operators[api] for api in self._selected if not self._operators.reason_not_to_test(api)]
 
     def _wanted(self, dtype: str) -> bool:
         """Checks that name no dtype are made in float32."""
@@ -89,12 +86,9 @@ class _Planner:
 
     def unsupported(self) -> Iterator[Task]:
         if self._options.command in ("certify", "fuzz", "accuracy") and not self._options.cases:
-            for operator in selected_operators(self._options):
-                if not self._supported(operator):
-                    yield from (
-                        _skipped(Check(each.api, "status", "support"), NOT_ON_THIS_LINE)
-                        for each in operator.signatures
-                    )
+            for api in self._selected:
+                if reason := self._operators.reason_not_to_test(api):
+                    yield _skipped(Check(api, "status", "support"), reason)
 
     def certify(self) -> Iterator[Task]:
         options = self._options
@@ -102,14 +96,15 @@ class _Planner:
             yield from self._cases()
             return
         has_switch = parse_backend(options.backend).has_determinism_switch
-        for operator, signature in self._entry_points():
-            for check in checks_of(operator, signature, self._target, options.level):
-                if self._wanted(check.pair[0]) and (has_switch or check.mode != "default-determinism"):
+        for operator in self._entry_points():
+            for check in checks_of(operator, options.level):
+                if self._wanted(check.typing[0]) and (has_switch or check.mode != "default-determinism"):
                     yield Task(check)
-            if options.level in _FUZZ_CALLS and (pairs := self._fuzz_pairs(operator, signature)):
+            if options.level in _FUZZ_CALLS and self._fuzz_dtypes(operator):
+                calls = _FUZZ_CALLS[options.level] // (1 if operator.deep else 5)
                 yield Task(
-                    Check(signature.api, "fuzz", "round"),
-                    partial(_bounded_fuzz, signature, pairs, _FUZZ_CALLS[options.level]),
+                    Check(operator.api, "fuzz", "round"),
+                    partial(_bounded_fuzz, operator, self._fuzz_dtypes(operator), calls),
                 )
         if options.level == "full":
             yield from self._sweeps(in_place_too=True)
@@ -124,14 +119,14 @@ class _Planner:
 
         for file in self._options.cases:
             for case in file.cases:
-                named = not self._options.op or OPERATOR_OF[case.api].name in self._options.op
+                named = not self._options.op or case.api in self._selected
                 if named and self._wanted(case.dtypes()[0]):
                     yield task(file.name, case)
 
     def accuracy(self) -> Iterator[Task]:
-        for operator, signature in self._entry_points():
-            checks = value_checks(operator, signature, self._target, self._options.level)
-            yield from (Task(check) for check in checks if check.measured and self._wanted(check.pair[0]))
+        for operator in self._entry_points():
+            checks = value_checks(operator, self._options.level)
+            yield from (Task(check) for check in checks if check.measured and self._wanted(check.typing[0]))
         if self._options.exhaustive:
             sweeps = list(self._sweeps(in_place_too=False))
             if not sweeps:
@@ -141,58 +136,46 @@ class _Planner:
             yield from sweeps
 
     def _sweeps(self, in_place_too: bool) -> Iterator[Task]:
-        for operator, signature in self._entry_points():
-            if (
-                isinstance(operator, Elementwise)
-                and self._wanted("float32")
-                and (in_place_too or not signature.in_place)
-            ):
-                for shard in range(sweep.SHARDS):
-                    check = Check(
-                        signature.api,
-                        "sweep",
-                        f"{shard * sweep.SHARD_SIZE:08x}",
-                        ("float32", "float32"),
-                        measured=True,
-                    )
-                    yield Task(check, partial(sweep.sweep, signature, shard))
+        for operator in self._entry_points():
+            if not operator.signature.in_place or (in_place_too and operator.deep):
+                shards = sweep.shards_of(operator)
+                yield from (
+                    Task(check, procedure) for check, procedure in shards if self._wanted(check.typing[0])
+                )
 
-    def _fuzz_pairs(self, operator: Operator, signature: Signature) -> list[Pair]:
-        pairs = [pair for pair in operator.pairs(signature, self._target) if self._wanted(pair[0])]
+    def _fuzz_dtypes(self, operator: Operator) -> list[str]:
+        dtypes = [typing[0] for typing in operator.natural_typings if self._wanted(typing[0])]
         if span := self._options.range:
-            floats = [pair for pair in pairs if pair[0] in FLOATS and isinstance(operator, Elementwise)]
-            return [pair for pair in floats if (ends := numbers.patterns_within(pair[0], span))[0] <= ends[1]]
-        return pairs
+            floats = [dtype for dtype in dtypes if dtype in FLOATS and isinstance(operator, Elementwise)]
+            return [dtype for dtype in floats if (ends := numbers.patterns_within(dtype, span))[0] <= ends[1]]
+        return dtypes
 
     def fuzz(self) -> Iterator[Task]:
         from conformance.sources.fuzz_calls import CallSource
         from conformance.sources.fuzz_search import Clock, search
 
         options = self._options
-        pairs = {
-            signature: self._fuzz_pairs(operator, signature) for operator, signature in self._entry_points()
-        }
         sources = [
-            CallSource(signature, its_pairs, options.range)
-            for signature, its_pairs in pairs.items()
-            if its_pairs
+            CallSource(each, dtypes, options.range)
+            for each in self._entry_points()
+            if (dtypes := self._fuzz_dtypes(each))
         ]
         if not sources:
             return
-        yield from (
-            task for task in self.replay() if OPERATOR_OF[task.check.api] in selected_operators(options)
-        )
+        yield from (task for task in self.replay() if task.check.api in self._selected)
         rounds = math.ceil(options.time / len(sources) / _ROUND_SECONDS)
         clock = Clock(options.time / len(sources) / rounds)
         for number in range(rounds * options.lanes):
             for source in sources:
                 yield Task(
-                    Check(source.signature.api, "fuzz", f"round-{number}"),
+                    Check(source.operator.api, "fuzz", f"round-{number}"),
                     partial(search, source, clock=clock),
                 )
 
     def replay(self) -> Iterator[Task]:
         for finding in self._options.findings:
+            if self._options.command == "replay":
+                self._operators[finding.api]  # refuses an operator that this installation lacks
             mode: Mode = (
                 "cache" if finding.cache else "plain" if finding.deterministic else "default-determinism"
             )
@@ -200,10 +183,10 @@ class _Planner:
 
     def judge(self) -> Iterator[Task]:
         assert self._options.dump
-        call, result = dumps.load_dump(self._options.dump, self._target)
+        call, results = dumps.load_dump(self._options.dump, self._operators[self._options.dump.api])
         yield Task(
             Check(call.api, "value", "dump", call.dtypes, measured=True),
-            partial(dumps.judge_dump, call, result),
+            partial(dumps.judge_dump, call, results),
         )
 
     def selfcheck(self) -> Iterator[Task]:
@@ -212,8 +195,8 @@ class _Planner:
         return tasks(self._options, self._environment, plan)
 
 
-def _bounded_fuzz(signature: Signature, pairs: list[Pair], calls: int, check_run: CheckRun) -> None:
+def _bounded_fuzz(operator: Operator, dtypes: list[str], calls: int, check_run: CheckRun) -> None:
     from conformance.sources.fuzz_calls import CallSource
     from conformance.sources.fuzz_search import search
 
-    search(CallSource(signature, pairs, largest_power=17), check_run, calls)
+    search(CallSource(operator, dtypes, largest_power=17 if operator.deep else 14), check_run, calls)

@@ -1,4 +1,4 @@
-"""The recorder owns a run from start to verdict. It alone writes the run folder."""
+"""The recorder follows a run from its start to its verdict. It alone writes the run folder."""
 
 from __future__ import annotations
 
@@ -12,13 +12,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from cases.errors import UsageError
+from cases.rules.deviations import DEVIATIONS
 from cases.user_files import as_json
+from conformance.lookup import registry_of
+from conformance.run import scope
 from conformance.run.placement import Placement, Workplaces, place_workers
 from conformance.run.plan import plan
-from conformance.run.survey import selected_operators
 from reports.analysis.run import Run
 from reports.analysis.verdict import conclude, fails
-from reports.schema.records import Environment, Options, Result, RunInfo
+from reports.schema.records import Environment, OperatorsFile, Options, Result, RunInfo
 from reports.store.folder import RunFolder, refuse_if_used, write_reports
 from reports.store.loading import load_run
 
@@ -65,10 +67,6 @@ class Recorder:
             refuse_if_used(out, options.command)
         self._prepare(options, placement)
         environment = self.workplaces.environment
-        borrowed = (
-            (operator.name, operator.borrowing(environment.target))
-            for operator in selected_operators(options)
-        )
         self.info = RunInfo(
             why=["the run has not finished"],
             planned=len(self._planned),
@@ -77,13 +75,11 @@ class Recorder:
             profile=options.profile.name,
             environment=environment,
             against=self.workplaces.against,
-            notes=[
-                f"{name}: {text}"
-                for name, text in borrowed
-                if text and options.command in ("certify", "fuzz", "accuracy")
-            ],
             started=_now(),
             options=options,
+        )
+        scope.describe(
+            self.info, registry_of(options, environment.target), [task.check.api for task in self.tasks]
         )
         self._folder = RunFolder.create(out, self.info)
 
@@ -96,6 +92,7 @@ class Recorder:
             on_error.callback(self._folder.close)
             run = load_run(out)  # again, now that no other run can be adding to it
             self.info, self._results = run.info, {result.id: result for result in run.records}
+            _restore_operators(self.info.options, given.get("operators"))
             _refuse_changes("option", self.info.options, Options(**given), list(given))
             self._prepare(self.info.options, placement)
             _refuse_changes(
@@ -150,6 +147,8 @@ class Recorder:
     def finish(self) -> Run:
         run = Run(self._folder.path, self.info, list(self._results.values()))
         self.info.finished = _now()
+        met = sorted({name for result in run.records for name in result.deviations} & DEVIATIONS.keys())
+        self.info.deviations = {name: (DEVIATIONS[name].summary, DEVIATIONS[name].evidence) for name in met}
         conclude(run, self.missing, self.stopped, self.deselected)
         try:
             write_reports(run, run.path)
@@ -167,6 +166,17 @@ class Recorder:
         finally:
             self._folder.close()
         return run
+
+
+def _restore_operators(options: Options, given: OperatorsFile | None) -> None:
+    """No code is ever run from a run folder, so the user names the file again."""
+    if options.operators and not given:
+        raise UsageError(
+            f"this run tests the operators of {options.operators.name}; name that file with --operators"
+        )
+    if options.operators and given and options.operators.digest != given.digest:
+        raise UsageError(f"cannot resume, because {given.name} has changed since the run began")
+    options.operators = options.operators and given
 
 
 def _refuse_changes(what: str, before: BaseModel, now: BaseModel, names: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import os
 import secrets
@@ -10,18 +11,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cases.abi.dtypes import parse_dtype
-from cases.abi.products import DOCS, product_line
+from cases.abi.products import DOCS, Target, product_line
 from cases.errors import UsageError
 from cases.importers import load_cases
 from cases.inputs.levels import LEVELS
-from cases.operators import OPERATORS, parse_operator
-from cases.policy.profiles import load_profile
-from cases.policy.waivers import load_waivers
+from cases.operators.registry import Catalogue, Registry
+from cases.pages.releases import NEWEST, pages_for
+from cases.pages.schema import PagesFile
+from cases.policy.reading import load_profile, load_waivers
+from cases.user_files import read_json, read_text, validated
 from conformance.backends.registry import parse_backend
+from conformance.lookup import catalogue_of
+from conformance.run.dump_settings import read_dump
 from conformance.run.placement import Placement
 from conformance.run.survey import Cards
 from reports.analysis.findings import load_finding
-from reports.schema.records import Command, Dump, Finding
+from reports.schema.records import Command, Finding
 
 _MAX_WORKERS = 256
 _MAX_SECONDS = 7 * 24 * 3600
@@ -106,64 +111,34 @@ def _corpus(folder: Path) -> list[Finding]:
     return [load_finding(path) for path in sorted(folder.glob("*.json"))]
 
 
-def _attribute(text: str) -> tuple[str, Any]:
-    name, _, value = text.partition("=")
-    if value.lower() in ("true", "false"):
-        return name, value.lower() == "true"
-    items = _integers(f"--attr {name}", value)
-    return name, items if len(items) != 1 else items[0]
+def read_docs(value: Any) -> dict[str, str]:
+    """The options that --docs sets: a bundled release's name, or a pages file's release and content."""
+    if str(value) in DOCS:
+        return {"docs": str(value)}
+    path = Path(str(value))
+    if not path.is_file():
+        advice = "; make one with `aclnn-conform pages DIR --out FILE`" * path.is_dir()
+        raise UsageError(f"--docs takes {', '.join(DOCS)} or a pages file, not {str(value)!r}{advice}")
+    content = read_json(path)
+    if not isinstance(content, dict) or "pages_format" not in content:
+        raise UsageError(f"{path} was not written by `aclnn-conform pages`")
+    file = validated(PagesFile, content, path)
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    return {"docs": file.release or "file", "pages": read_text(path), "pages_digest": digest}
 
 
-def _integers(flag: str, text: str) -> tuple[int, ...]:
-    try:
-        return tuple(int(part) for part in text.strip("[]() ").replace("x", ",").split(",") if part.strip())
-    except ValueError:
-        raise UsageError(f"{flag} takes whole numbers between commas, not {text!r}") from None
-
-
-def _dump(written: dict[str, Any]) -> Dump:
-    operators = {parse_operator(name) for name in listed(written.pop("op"))} if "op" in written else set()
-    if len(operators) != 1:
-        raise UsageError(f"judge needs one --op: {', '.join(OPERATORS)}")
-    signature = OPERATORS[operators.pop()].signatures[0]
-    attributes = dict(map(_attribute, written.pop("attr", [])))
-    if "padding" in written:
-        attributes["padding"] = _integers("--padding", written.pop("padding"))
-    for name, kind in signature.params:
-        if name in attributes and (kind == "ints") != isinstance(attributes[name], tuple):
-            raise UsageError(f"{name} takes {'several numbers' if kind == 'ints' else 'one value'}")
-    shape = _integers("--shape", written.pop("shape")) if "shape" in written else None
-    if shape and min(shape) < 0:
-        raise UsageError("--shape takes sizes of 0 or more")
-    dtype, out_dtype = (
-        parse_dtype(",".join(listed(written.pop(name)))) if name in written else None
-        for name in ("dtype", "out_dtype")
-    )
-    files = {name: str(written.pop(name)) for name in ("input", "output")}
-    return Dump(
-        api=signature.api,
-        **files,
-        dtype=dtype,
-        out_dtype=out_dtype,
-        shape=shape,
-        attributes=attributes,
-        saturating=written.pop("saturation", False),
-    )
+def read_selection(value: Any, catalogue: Catalogue) -> list[str]:
+    return sorted({catalogue.selector(name) for name in listed(value)})
 
 
 READERS: dict[str, Callable[[Any], Any]] = {
     "backend": _backend,
     "against": _backend,
     "soc": _soc,
-    "docs": one_of("docs", DOCS),
     "level": one_of("level", LEVELS),
-    "op": lambda value: sorted({parse_operator(name) for name in listed(value)}),
     "dtype": lambda value: sorted({parse_dtype(name) for name in listed(value)}),
-    "profile": lambda value: load_profile(str(value)),
     "strict": bool,
     "exhaustive": bool,
-    "waivers": lambda value: [waiver for path in _paths(value) for waiver in load_waivers(path)],
-    "cases": lambda value: [load_cases(path) for path in _paths(value)],
     "seed": number("seed", int, 0, 2**63 - 1),
     "timeout": number("timeout", float, 0.01, _MAX_SECONDS),
     "time": number("time", float, 0.01, _MAX_SECONDS),
@@ -198,9 +173,22 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
         if out and Path(out).resolve() != Path(resume).resolve():
             raise UsageError("--resume and --out name different folders")
         out = resume
-    given: dict[str, Any] = {"command": command}
+    given: dict[str, Any] = {"command": command} | (
+        read_docs(written.pop("docs")) if "docs" in written else {}
+    )
+    catalogue = catalogue_of(None)
+    # Signatures and output shapes are all that case files and dumps need, so any product line will do.
+    operators = Registry(catalogue, pages_for(given.get("docs", NEWEST), given.get("pages", "")), Target())
+    readers = READERS | {
+        "op": lambda value: read_selection(value, catalogue),
+        "profile": lambda value: load_profile(str(value), catalogue),
+        "waivers": lambda value: [
+            waiver for path in _paths(value) for waiver in load_waivers(path, catalogue)
+        ],
+        "cases": lambda value: [load_cases(path, operators) for path in _paths(value)],
+    }
     if command == "judge":
-        given["dump"] = _dump(written)
+        given["dump"] = read_dump(written, listed(written.pop("op")) if "op" in written else [], operators)
     if command == "fuzz":
         given |= {
             "seed": secrets.randbelow(2**32),
@@ -209,5 +197,5 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
     if command == "replay":
         given["findings"] = [load_finding(path) for path in _paths(written.pop("finding"))]
         given |= {"profile": given["findings"][0].profile, "strict": given["findings"][0].strict}
-    given |= {name: READERS[name](value) for name, value in written.items()}
+    given |= {name: readers[name](value) for name, value in written.items()}
     return Settings(given, placement, Path(out) if out else None, bool(resume))

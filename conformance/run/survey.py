@@ -3,49 +3,25 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR
-from cases.abi.products import DEFAULT_LINE, LINES, chip_name, docs_for_release, product_line
+from cases.abi.products import DEFAULT_LINE, DOCS, LINES, chip_name, docs_for_release, product_line
 from cases.errors import UsageError
-from cases.families.base import Operator
-from cases.operators import OPERATORS
+from cases.operators.registry import Registry
 from conformance.backends.protocol import BackendError, Description, Setup
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import Host, host_for
+from conformance.lookup import registry_of, setup_of
 from conformance.version import VERSION
 from reports.schema.records import Environment, Options
 
 Cards = list[int] | Literal["all"]
-
-
-def selected_operators(options: Options) -> list[Operator]:
-    return [
-        operator
-        for name, operator in OPERATORS.items()
-        if name in options.op or (operator.by_default and not options.op)
-    ]
-
-
-def selected_apis(options: Options) -> tuple[str, ...]:
-    named = [call.api for finding in options.findings for call in finding.calls] + [
-        case.api for file in options.cases for case in file.cases
-    ]
-    return tuple(
-        dict.fromkeys(
-            [
-                *(
-                    signature.api
-                    for operator in selected_operators(options)
-                    for signature in operator.signatures
-                ),
-                *named,
-            ]
-        )
-    )
+_PROBES = 8
 
 
 def survey_cards(options: Options, cards: Cards) -> dict[int, Environment]:
@@ -62,7 +38,8 @@ def survey(options: Options, backend: str, card: int = 0) -> Environment:
     # A replay holds a backend that has no device to what the finding was held to.
     past = options.findings[0].environment if options.command == "replay" else None
     line = product_line(options.soc) if options.soc else past.line if past else DEFAULT_LINE
-    setup = Setup({}, line, options.docs or (past.docs if past else "seed"), card, selected_apis(options))
+    past_docs = past and (DOCS[-1] if past.docs_digest else past.docs)
+    setup = setup_of(options, line, options.docs or past_docs or "seed", card)
     if options.dump:
         files = {"input": options.dump.input, "output": options.dump.output}
         return _environment(
@@ -70,7 +47,7 @@ def survey(options: Options, backend: str, card: int = 0) -> Environment:
         )
     with closing(host_for(parse_backend(backend), setup, options.timeout)) as host:
         environment = _environment(options, setup, host.describe())
-        _require_a_working_kernel(host, environment)
+        _require_a_working_kernel(host, environment, registry_of(options, environment.target), setup.apis)
     return environment
 
 
@@ -95,6 +72,7 @@ def _environment(options: Options, setup: Setup, description: Description) -> En
         soc_detected=detected,
         line=line,
         docs=options.docs or (docs_for_release(description.cann) if description.cann else setup.docs),
+        docs_digest=options.pages_digest,
         cann=description.cann,
         driver=description.driver,
         overflow_mode="saturation" if description.saturating else "infnan",
@@ -117,13 +95,18 @@ def _fingerprint(files: list[str]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _require_a_working_kernel(host: Host, environment: Environment) -> None:
+def _require_a_working_kernel(
+    host: Host, environment: Environment, operators: Registry, called: Sequence[str]
+) -> None:
     """Tell a missing kernel package from faulty operators, which the run itself is there to report."""
     first = None
-    for operator in OPERATORS.values():
-        if not operator.by_default or operator.support(environment.line, environment.docs) == "no":
+    catalogue = operators.catalogue
+    defaults = [catalogue.apis_of([name])[0] for name in catalogue.selected([])]
+    # A plug-in of the first release may know only the default operators, and a new one only the selected.
+    for api in dict.fromkeys([*called[:_PROBES], *defaults]):
+        if api not in catalogue.record_of or operators.reason_not_to_test(api):
             continue
-        call = operator.plain_call(operator.signatures[0])
+        call = operators[api].plain_call()
         outcome = host.run(call).outcome
         status = outcome.status or outcome.run_status
         if not (outcome.missing or outcome.skipped) and status in (0, PARAM_INVALID, PARAM_NULLPTR):

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from cases.abi.products import Target
+from cases.operators.registry import Catalogue, Registry
+from cases.pages.releases import pages_for
 from conformance.backends.protocol import BackendError, Setup
 from conformance.selfcheck import (
+    families,
     legal,
     numeric_faults,
     operator_faults,
@@ -11,7 +15,8 @@ from conformance.selfcheck import (
     structural_faults,
     tiling_faults,
 )
-from conformance.selfcheck.specimen import Altered
+from conformance.selfcheck.mutants import mutants_of
+from conformance.selfcheck.specimen import Altered, Specimen
 
 SPECIMENS = {
     each.name: each
@@ -22,8 +27,16 @@ SPECIMENS = {
         *path_faults.FAULTS,
         *tiling_faults.FAULTS,
         *legal.LEGAL,
+        *families.SPECIMENS,
     )
 }
+
+
+def find_specimen(name: str, operators: Registry) -> Specimen | None:
+    """A written one, or a generated mutant such as aclnnAdd-swapped-operands."""
+    api = name.partition("-")[0]
+    mutants = mutants_of(operators[api]) if api in operators.catalogue.record_of else ()
+    return SPECIMENS.get(name) or next((each for each in mutants if each.name == name), None)
 
 
 class Named(Altered):
@@ -31,9 +44,11 @@ class Named(Altered):
 
     def __init__(self, setup: Setup) -> None:
         setup.allow("name")
-        if setup.options.get("name") not in SPECIMENS:
+        operators = Registry(Catalogue(), pages_for(setup.docs, setup.pages), Target(setup.line, setup.docs))
+        specimen = find_specimen(setup.options.get("name", ""), operators)
+        if specimen is None:
             raise BackendError("name= must be one of the backends that `aclnn-conform selfcheck` lists")
-        super().__init__(setup, SPECIMENS[setup.options["name"]])
+        super().__init__(setup, specimen)
 
 
 def backend_name(specimen: str) -> str:

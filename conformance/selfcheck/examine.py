@@ -9,15 +9,16 @@ from functools import partial
 from cases.abi.products import Target
 from cases.checks.listing import Check
 from cases.errors import UsageError
-from cases.families.base import Operator, on_line
-from cases.operators import OPERATORS
+from cases.operators.registry import Registry
 from cases.policy.profiles import BUNDLED
 from conformance.backends.protocol import Setup
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import Host, InProcess, host_for
 from conformance.execution.sender import Sender
 from conformance.judging.judge import Judge
-from conformance.selfcheck.catalogue import SPECIMENS, backend_name
+from conformance.lookup import registry_of, selected_apis
+from conformance.selfcheck.catalogue import SPECIMENS, backend_name, find_specimen
+from conformance.selfcheck.mutants import mutants_of
 from conformance.selfcheck.specimen import Altered, Specimen
 from conformance.selfcheck.vendor_test import vendor_calls, vendor_notices
 from conformance.workers.check_run import CheckRun
@@ -29,32 +30,95 @@ _HANG_SECONDS = 3
 
 
 def tasks(options: Options, environment: Environment, plan: Plan) -> Iterator[Task]:
-    for name in set(options.specimens) - set(SPECIMENS):
+    operators, selected = registry_of(options, environment.target), selected_apis(options)
+    specimens = [find_specimen(name, operators) for name in options.specimens]
+    for name in (name for name, found in zip(options.specimens, specimens, strict=True) if found is None):
         raise UsageError(f"the catalogue has no backend named {name!r}")
-    target = environment.target
-    for specimen in map(SPECIMENS.__getitem__, options.specimens or SPECIMENS):
-        operators = [
-            OPERATORS[name] for name in specimen.operators.split() if not options.op or name in options.op
+
+    def is_supported(api: str) -> bool:
+        return (
+            not operators.reason_not_to_test(api)
+            and operators[api].promise.support(environment.line) == "yes"
+        )
+
+    def apis_of(specimen: Specimen) -> list[str]:
+        apis = [specimen.api] if specimen.api else operators.catalogue.apis_of(specimen.operators.split())
+        return [
+            api
+            for api in apis
+            if is_supported(api) and (api in selected or (options.specimens and not options.op))
         ]
-        operators = [
-            operator for operator in operators if operator.support(target.line, target.docs) == "yes"
-        ]
-        if operators and on_line([specimen.dtype or "float32"], target):
-            check = Check(operators[0].signatures[0].api, "selfcheck", specimen.name)
-            yield Task(check, partial(_examine, specimen, operators, options.seed, environment, plan))
+
+    for specimen in filter(None, specimens) if specimens else SPECIMENS.values():
+        apis = apis_of(specimen)
+        if apis and (specimen.dtype != "bfloat16" or environment.target.has_bfloat16):
+            yield Task(
+                Check(apis[0], "selfcheck", specimen.name),
+                partial(_examine, specimen, apis, options, environment, plan),
+            )
+    for api in filter(is_supported, () if specimens else selected):
+        yield Task(
+            Check(api, "selfcheck", "mutants"), partial(_examine_mutants, api, options, environment, plan)
+        )
 
 
-def _host(specimen: Specimen, target: Target) -> Host:
-    setup = Setup(line=target.line, docs=target.docs)
+def _host(specimen: Specimen, options: Options, target: Target) -> Host:
+    setup = Setup(line=target.line, docs=target.docs, pages=options.pages)
     if specimen.kills_process:
         return host_for(parse_backend(backend_name(specimen.name)), setup, _HANG_SECONDS)
     return InProcess(lambda: Altered(setup, specimen))
 
 
+def _steps(apis: list[str], options: Options, environment: Environment, plan: Plan) -> list[Task]:
+    changes = {
+        "command": "certify",
+        "op": [api.replace("aclnnInplace", "aclnn") for api in apis],
+        "specimens": [],
+    }
+    return [task for task in plan(options.model_copy(update=changes), environment) if task.check.api in apis]
+
+
+def _first_failure(
+    specimen: Specimen, steps: list[Task], options: Options, environment: Environment
+) -> Result | None:
+    # A catch by the fuzz round would not be repeatable, so it does not count. A false alarm by it does.
+    steps = [task for task in steps if specimen.legal or task.check.kind != "fuzz"]
+    if specimen.dtype and not specimen.legal:
+        steps = [task for task in steps if task.check.typing[0] in ("", specimen.dtype)]
+    steps.sort(key=lambda task: not any(part in task.check.id for part in specimen.shown_by))
+    with closing(Worker(options, environment, host=_host(specimen, options, environment.target))) as worker:
+        worker.known_faults.investigates = False
+        return next((result for result in map(worker.run, steps) if result.verdict == "fail"), None)
+
+
+def _examine_mutants(
+    api: str, options: Options, environment: Environment, plan: Plan, check_run: CheckRun
+) -> Result:
+    steps, check = _steps([api], options, environment, plan), check_run.check
+    mutants = list(mutants_of(check_run.sender.judge.operators[api]))
+    missed = [each.name for each in mutants if not _first_failure(each, steps, options, environment)]
+    names = " ".join(each.name.partition("-")[2] for each in mutants)
+    details = {
+        "entry point": api,
+        "caught": str(len(mutants) - len(missed)),
+        "of": str(len(mutants)),
+        "mutants": names,
+    }
+    message = f"no check caught {', '.join(missed)}" * bool(missed)
+    return Result(
+        id=check.id,
+        api=api,
+        kind=check.kind,
+        verdict="fail" if missed else "pass",
+        message=message,
+        details=details,
+    )
+
+
 def _examine(
     specimen: Specimen,
-    operators: list[Operator],
-    seed: int,
+    apis: list[str],
+    options: Options,
     environment: Environment,
     plan: Plan,
     check_run: CheckRun,
@@ -62,19 +126,16 @@ def _examine(
     environment = environment.model_copy(
         update={"overflow_mode": "saturation" if specimen.saturating else "infnan"}
     )
-    options = Options(op=[operator.name for operator in operators], seed=seed)
-    # A catch by the fuzz round would not be repeatable, so it does not count. A false alarm by it does.
-    steps = [task for task in plan(options, environment) if specimen.legal or task.check.kind != "fuzz"]
-    with closing(Worker(options, environment, host=_host(specimen, environment.target))) as worker:
-        worker.known_faults.investigates = False
-        caught = next((result for result in map(worker.run, steps) if result.verdict == "fail"), None)
+    caught = _first_failure(specimen, _steps(apis, options, environment, plan), options, environment)
     details = {"backend": specimen.name, "what it does": specimen.summary}
     if specimen.legal:
         message = f"a legal backend fails {caught.id}: {caught.message}" if caught else ""
     else:
         message = "" if caught else "no check caught it"
         finding = f"{caught.failures[0].kind}, {caught.failures[0].cause}" if caught else ""
-        noticed = _vendor_catches(specimen, operators[0], environment.target, check_run)
+        noticed = _vendor_catches(
+            specimen, apis, options, registry_of(options, environment.target), check_run
+        )
         details |= {
             "caught by": caught.id if caught else "nothing",
             "finding": finding,
@@ -91,12 +152,11 @@ def _examine(
     )
 
 
-def _vendor_catches(specimen: Specimen, operator: Operator, target: Target, check_run: CheckRun) -> bool:
-    with closing(_host(specimen, target)) as host:
-        sender = Sender(host, Judge(target, BUNDLED["vendor"]))
-        calls = (
-            call
-            for signature in operator.signatures
-            for call in vendor_calls(operator, signature, target, check_run.stream)
-        )
+def _vendor_catches(
+    specimen: Specimen, apis: list[str], options: Options, operators: Registry, check_run: CheckRun
+) -> bool:
+    with closing(_host(specimen, options, operators.target)) as host:
+        sender = Sender(host, Judge(operators, BUNDLED["vendor"]))
+        ours = [operators[api] for api in apis if operators[api].name == operators[apis[0]].name]
+        calls = (call for operator in ours for call in vendor_calls(operator, check_run.stream))
         return any(vendor_notices(sender.send(call)) for call in calls)

@@ -6,7 +6,8 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
-from conformance.backends.numpy.backend import IMPLEMENTATIONS, operator_name
+from conformance.backends.numpy.backend import operator_name
+from conformance.backends.numpy.kernels import KERNELS
 from conformance.selfcheck.operator_faults import product
 from conformance.selfcheck.specimen import Altered, Specimen, moved
 from oracles.formats import FORMATS
@@ -30,7 +31,7 @@ def _just_inside(values: Array, call: Call) -> Array:
 
 
 def _vector_and_tail(values: Array, call: Call) -> Array:
-    result = IMPLEMENTATIONS[operator_name(call)].kernel(values, call).reshape(-1)
+    result = np.reshape(KERNELS[operator_name(call)].compute(call, values), -1)
     tail = result.size // 16 * 16
     result[tail:] = moved(_accurately(values, call).astype(result.dtype).reshape(-1)[tail:], -1)
     return np.asarray(result.reshape(values.shape))

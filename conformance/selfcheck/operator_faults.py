@@ -9,7 +9,7 @@ import numpy as np
 
 from cases.abi.call import PARAM_INVALID, Call
 from cases.abi.dtypes import DTYPES, Array, raw
-from conformance.backends.numpy.backend import accumulable
+from conformance.backends.numpy.kernels.first_five import accumulable
 from conformance.selfcheck.specimen import Altered, Specimen, changed
 
 Compute = Callable[[Array, Call], Array]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +10,8 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array, raw
-from cases.operators import OPERATOR_OF
-from conformance.backends.numpy.backend import NumpyBackend
-from conformance.backends.numpy.validation import Refusal
+from conformance.backends.numpy.backend import NumpyBackend, operator_name
+from conformance.backends.numpy.kernel import Refusal
 from conformance.backends.protocol import Description, Outcome, Setup
 from oracles.formats import FORMATS
 
@@ -28,16 +27,21 @@ class Specimen:
     in_place_only: bool = False
     values: Callable[[Array, Array], Array] | None = None
     """Given the inputs and the honest results, both flat and in the compute dtype, the results to store."""
-    compute: Callable[[Array, Call], Array] | None = None
+    compute: Callable[[Array, Call], Array | Sequence[Array]] | None = None
     execute: Callable[[Altered, Call], object] | None = None
     status: Callable[[Call, int], int] | None = None
     """Given the honest status, the one to return."""
     legal: bool = False
     saturating: bool = False
     kills_process: bool = False
+    api: str | None = None
+    """The only entry point that is affected."""
+    shown_by: tuple[str, ...] = ()
+    """Parts of the ids of the checks to try first, which only saves time."""
 
     def affects(self, call: Call) -> bool:
-        ours = OPERATOR_OF[call.api].name in self.operators.split() and self.dtype in (None, call.dtypes[0])
+        named = operator_name(call).lower() in self.operators.replace("_", "").split()
+        ours = named and self.dtype in (None, call.dtypes[0]) and self.api in (None, call.api)
         return ours and (call.signature.in_place or not self.in_place_only)
 
 
@@ -73,12 +77,13 @@ class Altered(NumpyBackend):
     def honestly(self, call: Call) -> None:
         super().execute(call)
 
-    def compute(self, values: Array, call: Call) -> Array:
+    def compute(self, values: Array, call: Call) -> Array | Sequence[Array]:
         specimen = self.specimen
         if specimen.compute and specimen.affects(call):
-            return np.asarray(specimen.compute(values, call))
-        result = np.asarray(super().compute(values, call))
+            return specimen.compute(values, call)
+        result = super().compute(values, call)
         if specimen.values and specimen.affects(call):
+            result = np.asarray(result)
             return specimen.values(values.astype(result.dtype).reshape(-1), result.reshape(-1)).reshape(
                 result.shape
             )

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cases.abi.call import Call, Signature
+from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, FLOATS, convert
-from cases.abi.products import Target
-from cases.families.base import Operator, Problem
+from cases.families.base import Operator
 from cases.inputs.layouts import TIGHT
 from cases.inputs.randomness import Stream
 from conformance.judging.judgement import Judgement
@@ -20,12 +19,10 @@ _SIZES = (1, 32, 1000, 4096, 65537)
 _CASES_EACH = 4
 
 
-def vendor_calls(operator: Operator, signature: Signature, target: Target, stream: Stream) -> Iterator[Call]:
+def vendor_calls(operator: Operator, stream: Stream) -> Iterator[Call]:
     """Dense tensors: half uniform in [-5, 5] and half normal, plus empty, boundary, NaN and Inf cases."""
-    for pair in operator.pairs(signature, target):
-        dtype = pair[0]
-        if pair[1] != operator.natural_output(dtype):
-            continue
+    for typing in operator.natural_typings:
+        dtype = typing[0]
         rows = [stream.uniform(size, -5, 5) for size in _SIZES for _ in range(_CASES_EACH)]
         rows += [
             stream.uniform(1, -5, 5) + stream.uniform(1, 0.1, 2) * stream.normal(len(row))
@@ -39,8 +36,9 @@ def vendor_calls(operator: Operator, signature: Signature, target: Target, strea
         shapes = [operator.shape_of_size(len(row)) for row in rows]
         for row, shape in (*zip(rows, shapes, strict=True), (np.zeros(0), operator.empty_shapes()[0])):
             values = np.resize(np.abs(row) if DTYPES[dtype].numpy.kind == "u" else row, shape)
-            problem = Problem(convert(values, dtype), operator.draw_attributes(shape, dtype, stream))
-            yield operator.build(signature, pair, problem, TIGHT, TIGHT)
+            yield operator.build(
+                typing, operator.complete(typing, convert(values, dtype), stream, stream), TIGHT, TIGHT
+            )
 
 
 def vendor_notices(judgement: Judgement) -> bool:

@@ -11,14 +11,13 @@ from typing import TypeVar
 
 from hypothesis import strategies as st
 
-from cases.abi.call import Call, Shape, Signature
+from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import FLOATS, Array
 from cases.checks import compose
-from cases.families.base import Pair, Problem
+from cases.families.base import Operator
 from cases.inputs import numbers
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, Stream
-from cases.operators import OPERATOR_OF
 from oracles.formats import FORMATS
 
 T = TypeVar("T")
@@ -40,8 +39,9 @@ class Drawn:
 
 @dataclass
 class CallSource:
-    signature: Signature
-    pairs: Sequence[Pair]
+    operator: Operator
+    dtypes: Sequence[str]
+    """Of the first input."""
     span: Span | None = None
     largest_power: int = 20
     peaks: dict[str, tuple[float, Array]] = field(default_factory=dict)
@@ -50,28 +50,31 @@ class CallSource:
     @functools.cached_property
     def turns(self) -> Iterator[str]:
         """The input dtypes, round and round."""
-        return itertools.cycle(dict.fromkeys(pair[0] for pair in self.pairs))
+        return itertools.cycle(self.dtypes)
+
+    def _typing(self, choose: Chooser, dtype: str | None) -> Typing:
+        """A dtype's natural typing has a kernel of its own, and float32 has the most to hide."""
+        operator = self.operator
+        dtype = dtype or choose.pick(
+            [*["float32"] * (len(self.dtypes) * ("float32" in self.dtypes)), *self.dtypes]
+        )
+        if choose.integer(0, 3) < 3:
+            return operator.typing_for(dtype)
+        return choose.pick([typing for typing in operator.typings_around(dtype) if operator.is_valid(typing)])
 
     def draw(self, choose: Chooser, dtype: str | None = None) -> Call:
-        operator = OPERATOR_OF[self.signature.api]
-        pairs = [pair for pair in self.pairs if dtype in (None, pair[0])]
-        # A dtype into itself has a kernel of its own, and float32 has the most to hide.
-        own = [pair for pair in pairs if pair[0] == pair[1]]
-        pair = choose.pick([pair for pair in own if pair[0] == "float32"] * len(pairs) + own * 3 + pairs)
+        operator, typing = self.operator, self._typing(choose, dtype)
         stream = Stream(choose.integer(0, 2**32))
         mistakes = 0 if self.span else choose.pick((0, 0, 0, 0, 0, 1, 1, 2))
         shape = compose.draw_shape(operator, choose, 48) if mistakes else self._shape(choose, stream)
-        values = self._values(pair, math.prod(shape), choose, stream).reshape(shape)
-        problem = Problem(values, operator.draw_attributes(shape, pair[0], choose))
-        call = operator.build(
-            self.signature, pair, problem, *compose.draw_layouts(choose, len(shape), self.signature.in_place)
-        )
+        operands = self._operands(typing, shape, choose, stream)
+        call = operator.build(typing, operands, *compose.draw_layouts(operator, choose, len(shape)))
         for _ in range(mistakes):
             call = compose.spoil(operator, call, choose)
         return call
 
     def _shape(self, choose: Chooser, stream: Stream) -> Shape:
-        operator = OPERATOR_OF[self.signature.api]
+        operator = self.operator
         size = choose.pick(
             ("small", "small", "medium", "medium", "large", "large", "large", "small", "medium", "empty")
         )
@@ -84,9 +87,9 @@ class CallSource:
             return choose.pick(operator.empty_shapes())
         return compose.draw_shape(operator, choose, 300 if size == "small" else 2**14)
 
-    def _values(self, pair: Pair, count: int, choose: Chooser, stream: Stream) -> Array:
-        dtype = pair[0]
-        values = OPERATOR_OF[self.signature.api].draw_values(pair, count, choose, stream, self.span)
+    def _operands(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
+        dtype, lead = typing[0], self.operator.lead
+        operands = self.operator.fuzzed(typing, shape, choose, stream, self.span)
         # Drawn whether or not there is a peak yet: the same choices must always lead to the same draws.
         zoom = (
             choose.integer(-2 * FORMATS[dtype].precision, FORMATS[dtype].precision) if dtype in FLOATS else 0
@@ -96,7 +99,7 @@ class CallSource:
             centre = numbers.pattern(dtype, abs(float(peak[0])))
             first, last = numbers.patterns_within(dtype, self.span or (0, math.inf))
             first, last = max(first, centre - 2**zoom), min(last, centre + 2**zoom)
-            return numbers.from_patterns(
-                dtype, first + stream.below(last - first + 1, count), bool(peak[0] < 0)
-            )
-        return values
+            patterns = first + stream.below(max(last - first, 0) + 1, math.prod(shape))
+            values = numbers.from_patterns(dtype, patterns, bool(peak[0] < 0)).reshape(shape)
+            return self.operator.tamed(typing, (*operands[:lead], values, *operands[lead + 1 :]))
+        return operands

@@ -61,7 +61,7 @@ def search(
     started, deadline = time.monotonic(), clock.next_deadline() if clock else math.inf
     share = clock.seconds_per_round if clock else math.inf
     check_run.work.update(
-        {pair[0]: Work() for pair in source.pairs}
+        {dtype: Work() for dtype in source.dtypes}
     )  # so that a dtype with no call is listed
     made = deaths = 0
     largest = 0.0
@@ -117,16 +117,17 @@ def search(
 
 def _note_peak(source: CallSource, judgement: Judgement) -> float:
     """The call's largest error. Later calls zoom in on the input with the largest of all."""
-    if judgement.errors is None:
+    if judgement.errors is None or judgement.truth is None:
         return 0
     errors = judgement.errors
     if judgement.baseline and judgement.baseline.errors is not None:
         with np.errstate(invalid="ignore"):
-            errors = errors - judgement.baseline.errors
+            errors = errors - np.resize(judgement.baseline.errors, errors.size)
     errors = np.where(np.isfinite(errors), errors, 0)
     index = int(errors.argmax())
     (dtype, out), error = judgement.call.dtypes, max(float(errors[index]), 0)
-    peak = judgement.call.input.view().flat[index : index + 1]
+    lead = np.broadcast_to(judgement.truth.operands[judgement.truth.lead], judgement.call.output.shape)
+    peak = lead.flat[index : index + 1]
     if dtype == out and dtype in FLOATS and error > source.peaks.get(dtype, (0,))[0] and np.isfinite(peak[0]):
         source.peaks[dtype] = error, peak
     return error

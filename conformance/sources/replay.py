@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from cases.abi.call import Call, Signature
+from conformance.backends.protocol import BackendError
 from conformance.execution.recorded import Recorded
 from conformance.execution.sender import Sender
 from conformance.triage.diagnosis import diagnose
@@ -11,11 +13,23 @@ from conformance.workers.check_run import CheckRun
 from reports.schema.records import Finding, Reproducer
 
 
+def _renamed(call: Call, signature: Signature) -> Call:
+    """Another release's page may give a parameter another name."""
+    if [*call.signature.kinds.values()] != [*signature.kinds.values()]:
+        raise BackendError(f"the finding's {call.api} has another prototype than the one that is tested")
+    args = dict(zip(signature.kinds, (call.args[name] for name in call.signature.kinds), strict=True))
+    return Call(signature, args, call.null_outputs, call.stage1_only)
+
+
 def replay(finding: Finding, check_run: CheckRun) -> None:
-    calls, sender = [stored.load() for stored in finding.calls], check_run.sender
+    sender = check_run.sender
+    calls = [
+        _renamed(stored.load(), sender.judge.operators[stored.api].signature) for stored in finding.calls
+    ]
     if finding.baseline and not sender.other:
         output = finding.baseline.output
-        recorded = Recorded(calls[-1], finding.baseline.status, output.load().storage if output else None)
+        storages = dict.fromkeys(calls[-1].outputs, output.load().storage) if output else {}
+        recorded = Recorded(calls[-1], finding.baseline.status, storages)
         sender = replace(sender, other=Sender(recorded, sender.judge), margin=finding.baseline.margin)
     sender.restart()  # the sequence was found on a fresh backend
     for judgement in sender.play(calls, finding.repeat):

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from cases.abi.call import Signature
 from cases.abi.dtypes import Array
-from cases.families.base import Problem
-from cases.families.truth import Mapped
-from cases.operators import OPERATOR_OF
+from cases.checks.listing import Check
+from cases.families.base import Operator
+from cases.families.unary import Unary
 from conformance.execution.recorded import Recorded
 from conformance.judging import mapped
 from conformance.judging.judgement import Judgement
@@ -30,8 +31,15 @@ _VENDOR_SAFE_ULP = 32  # no float32 result this close can miss the vendor's tole
 _PAIR = ("float32", "float32")
 
 
-def sweep(signature: Signature, shard: int, check_run: CheckRun) -> None:
-    sweeper = Sweeper(signature, check_run)
+def shards_of(operator: Operator) -> Iterator[tuple[Check, Callable[[CheckRun], None]]]:
+    if isinstance(operator, Unary) and not operator.attributes and operator.is_valid(_PAIR):
+        for shard in range(SHARDS):
+            check = Check(operator.api, "sweep", f"{shard * SHARD_SIZE:08x}", _PAIR, measured=True)
+            yield check, partial(sweep, operator, shard)
+
+
+def sweep(operator: Unary, shard: int, check_run: CheckRun) -> None:
+    sweeper = Sweeper(operator, check_run)
     all(sweeper.binade(first) for first in range(shard * SHARD_SIZE, (shard + 1) * SHARD_SIZE, BINADE))
 
 
@@ -42,14 +50,13 @@ def _inputs(patterns: Array) -> Array:
 class Sweeper:
     """Settles whole segments by `oracles.segments`, and leaves the rest to the ordinary judge."""
 
-    def __init__(self, signature: Signature, check_run: CheckRun) -> None:
-        self._check_run, self._judge = check_run, check_run.sender.judge
-        self._operator = OPERATOR_OF[signature.api]
-        self._call = self._operator.build(signature, _PAIR, Problem(_inputs(np.arange(_CALL))))
-        truth = self._operator.truth(self._call, self._judge.target)
-        assert isinstance(truth, Mapped) and check_run.tally
-        self._function = truth.function
-        self._yardstick = mapped.yardstick_for(self._call, truth, self._judge.target, self._judge.profile)
+    def __init__(self, operator: Unary, check_run: CheckRun) -> None:
+        self._check_run, self._judge, self._operator = check_run, check_run.sender.judge, operator
+        self._call = operator.build(_PAIR, (_inputs(np.arange(_CALL)),))
+        reading = next(iter(operator.readings(self._call)))
+        yardstick = mapped.grader_for(operator, reading, "float32", self._judge.profile).yardstick
+        assert yardstick and check_run.tally
+        self._function, self._yardstick = reading.function, yardstick
         self._expectation = self._judge.expect(self._call)
         self._patterns = self._call.input.storage[:_CALL].view(np.uint32)
         self._score = segments.fastest_scorer()
@@ -100,7 +107,7 @@ class Sweeper:
 
     def _add(self, tally: Tally, x: Array, got: Array) -> None:
         tally.add_grades(
-            grade(self._function, x, got, self._yardstick), self._yardstick, self._function, x, got
+            grade(self._function, [x], got, self._yardstick), self._yardstick, self._function, [x], got
         )
 
     def _level(self, results: Array, level: Array, true: Array) -> Array:
@@ -119,7 +126,7 @@ class Sweeper:
                 row = int(same.argmax())
                 grades = grade(
                     self._function,
-                    _inputs(self._patterns[row * SEGMENT, None]),
+                    [_inputs(self._patterns[row * SEGMENT, None])],
                     results[row, :1],
                     self._yardstick,
                 )
@@ -136,7 +143,7 @@ class Sweeper:
             values.reshape(-1, SEGMENT)[rest].reshape(-1)
             for values in (whole.call.input.view(), whole.result())
         )
-        call = self._operator.build(whole.call.signature, _PAIR, Problem(x))
+        call = self._operator.build(_PAIR, (x,))
         part = self._judge.judge(
             call, self._expectation, Recorded.with_result(call, got).run(call), self._tally
         )

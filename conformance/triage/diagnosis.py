@@ -7,35 +7,46 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases.abi.call import Call, Shape
+from cases.abi.call import Call, Operands, Shape
 from cases.abi.dtypes import Array, convert, raw
-from cases.families.base import Attributes, Problem
+from cases.families.base import Operator
+from cases.families.elementwise import Elementwise
 from cases.inputs.randomness import Stream
-from cases.operators import OPERATOR_OF
 from conformance.execution.sender import Sender
-from conformance.judging.judgement import Fault, Judgement
+from conformance.judging.judgement import Fault, Judgement, Output
 
 _SLIGHTLY_WRONG_ULP = 64
 _SMALL = 4  # elements
 _PROBES = 4
 
 
-def alone(call: Call, index: int) -> Call:
+def typing_of(operator: Operator, call: Call) -> tuple[str, ...]:
+    """With a stand-in for the dtype of an optional argument that is NULL."""
+    return tuple(dtype or plain for dtype, plain in zip(call.typing, operator.plain_typing, strict=True))
+
+
+def alone(operator: Operator, call: Call, index: int) -> Call:
     """An elementwise call cut down to one of its elements."""
-    value = call.input.view().reshape(-1)[index : index + 1]
-    return OPERATOR_OF[call.api].build(call.signature, call.dtypes, Problem(value, call.attributes))
+    assert isinstance(operator, Elementwise)
+    return operator.build(typing_of(operator, call), operator.element(call, index))
 
 
-def densely(call: Call) -> Call:
-    return OPERATOR_OF[call.api].build(
-        call.signature, call.dtypes, Problem(call.input.view(), call.attributes)
+def _separately(operands: Operands) -> Operands:
+    """With a copy of each array, so that no two are one tensor."""
+    return tuple(
+        _separately(each)
+        if isinstance(each, tuple)
+        else each.copy()
+        if isinstance(each, np.ndarray)
+        else each
+        for each in operands
     )
 
 
 def _with_place(judgement: Judgement, fault: Fault) -> Fault:
     if fault.kind != "layout" or fault.wrong is None:
         return fault
-    place = [int(k) for k in np.unravel_index(fault.wrong.argmax(), judgement.call.output.shape)]
+    place = Output(judgement, fault.tensor).place(int(fault.wrong.argmax()))
     return replace(fault, remark=f"{fault.remark}. The first wrong element is at index {place}")
 
 
@@ -48,7 +59,7 @@ def diagnose(sender: Sender, judgement: Judgement) -> list[Fault]:
 
 
 def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
-    call = judgement.call
+    call, operator = judgement.call, sender.judge.operators[judgement.call.api]
     if fault.kind in ("crash", "hang", "determinism", "regression") or fault in judgement.deviating:
         return fault
     if sender.uncached and not _has(sender.uncached.send(call), fault):
@@ -62,9 +73,11 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     elementwise = judgement.errors is not None and fault.index is not None
     if elementwise and fault.kind == "value":
         assert fault.index is not None
-        if _holds_its_input(judgement) and _holds_its_input(sender.send(_ordinary(call))):
-            return _unwritten(fault)
-        single = sender.send(alone(call, fault.index))
+        if _holds_its_input(judgement):
+            ordinary = sender.send(_ordinary(operator, call, fault.index))
+            if ordinary.faults and _holds_its_input(ordinary):
+                return _unwritten(fault)
+        single = sender.send(alone(operator, call, fault.index))
         if any(
             other.name == fault.name and (other.ulp or 0) >= (fault.ulp or 0) / 2 for other in single.faults
         ):
@@ -80,12 +93,24 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     # A view changes the order of a product, and with it whether a slightly wrong one passes.
     if fault.index is None or (not elementwise and (fault.ulp or math.inf) < _SLIGHTLY_WRONG_ULP):
         return fault
-    if not all(tensor.is_dense for tensor in call.tensors.values()) and not _wrong_at(
-        sender.send(densely(call)), fault.index
-    ):
-        return replace(
-            fault, kind="layout", cause="view", bands=(), remark="The same values are right in dense tensors"
+    typing = typing_of(operator, call)
+    if not all(tensor.is_dense for tensor in call.tensors.values()):
+        if not _wrong_at(sender.send(operator.build(typing, call.operands)), fault):
+            remark = "The same values are right in dense tensors"
+            return replace(fault, kind="layout", cause="view", bands=(), remark=remark)
+    if len(set(call.owners.values())) < len(call.owners):
+        if not _wrong_at(sender.send(operator.build(typing, _separately(call.operands))), fault):
+            remark = "The same values are right when each argument is a tensor of its own"
+            return replace(fault, kind="layout", cause="alias", bands=(), remark=remark)
+    if elementwise and len({tensor.shape for tensor in call.inputs.values()}) > 1:
+        expanded = (
+            np.broadcast_to(each, call.output.shape) if isinstance(each, np.ndarray) else each
+            for each in call.operands
         )
+        whole = sender.send(operator.build(typing, tuple(expanded)))
+        if whole.executed and not _wrong_at(whole, fault):
+            remark = "The same values are right when the inputs have the result's shape"
+            return replace(fault, kind="layout", cause="broadcast", bands=(), remark=remark)
     if fault.kind != "value":
         return fault
     if not elementwise:
@@ -101,31 +126,29 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
 
 def _depends_on_size(sender: Sender, call: Call) -> bool:
     """Whether harmless values are wrong at this shape, and right at several small ones."""
-    operator, stream, shape = OPERATOR_OF[call.api], Stream("size"), call.input.shape
+    operator, stream, shape = sender.judge.operators[call.api], Stream("size"), call.input.shape
+    typing = typing_of(operator, call)
 
-    def wrong(shape: Shape, attributes: Attributes) -> bool:
-        values = operator.telling(call.dtypes, math.prod(shape), stream).reshape(shape)
-        return bool(
-            sender.send(operator.build(call.signature, call.dtypes, Problem(values, attributes))).faults
-        )
+    def wrong(shape: Shape, same_attributes: bool) -> bool:
+        operands = operator.telling(typing, shape, stream)
+        operands = operator.with_attributes_of(call.operands, operands) if same_attributes else operands
+        return bool(sender.send(operator.build(typing, operands)).faults)
 
-    if call.input.size <= _SMALL or not any(wrong(shape, call.attributes) for _ in range(3)):
+    if call.input.size <= _SMALL or not any(wrong(shape, True) for _ in range(3)):
         return False
     small = [tuple(stream.integer(1, min(size, 4)) for size in shape) for _ in range(_PROBES)]
     return not any(
-        wrong(each, attributes)
+        wrong(each, same)
         for each in (tuple(min(size, 4) for size in shape), *small)
-        for attributes in (
-            operator.fit_attributes(each, call.attributes),
-            operator.draw_attributes(each, call.input.dtype, stream),
-        )
+        for same in (True, False)
     )
 
 
-def _ordinary(call: Call) -> Call:
-    """The call on a value that no function leaves as it is, as expm1 does a tiny one."""
-    problem = Problem(convert([3], call.input.dtype), call.attributes)
-    return OPERATOR_OF[call.api].build(call.signature, call.dtypes, problem)
+def _ordinary(operator: Operator, call: Call, index: int) -> Call:
+    """Return one element's call with the input 3. A tiny input will not do: expm1(x) rounds to x."""
+    operands = list(alone(operator, call, index).operands)
+    operands[operator.lead] = convert(np.full(operands[operator.lead].shape, 3), call.input.dtype)
+    return operator.build(typing_of(operator, call), tuple(operands))
 
 
 def _holds_its_input(judgement: Judgement, where: Array | None = None) -> bool:
@@ -144,5 +167,9 @@ def _has(judgement: Judgement, fault: Fault) -> bool:
     return any(other.name == fault.name for other in judgement.faults)
 
 
-def _wrong_at(judgement: Judgement, index: int) -> bool:
-    return any(fault.wrong is not None and fault.wrong[index : index + 1].any() for fault in judgement.faults)
+def _wrong_at(judgement: Judgement, fault: Fault) -> bool:
+    place = slice(fault.index, (fault.index or 0) + 1)
+    return any(
+        each.wrong is not None and each.tensor == fault.tensor and each.wrong[place].any()
+        for each in judgement.faults
+    )

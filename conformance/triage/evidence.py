@@ -10,11 +10,11 @@ from cases.abi.call import Call
 from cases.abi.stored import StoredCall, StoredTensor
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement
-from conformance.triage.diagnosis import alone, diagnose
+from conformance.triage.diagnosis import alone, diagnose, typing_of
 from conformance.triage.shrinking import Shrinker
 from reports.schema.records import Baseline, Reproducer
 
-_SHRINK_SECONDS = 8
+SHRINK_SECONDS = 8
 _SEARCH_SECONDS = 8
 _MOST_REPEATS = 20_000
 _NAMED_CALLS = 3
@@ -42,10 +42,10 @@ class Evidence:
         statuses = [*expectation.documented, *([] if sender.judge.strict else expectation.deviations)]
         baseline = None
         if other and self.fault.kind == "regression":
-            status, name = other.observation.outcome.status, call.signature.output
+            status, name = other.observation.outcome.status, next(iter(call.outputs), "")
             output = (
                 StoredTensor.of(replace(call.output, storage=other.observation.storages[name]))
-                if other.executed
+                if other.executed and len(call.outputs) == 1
                 else None
             )
             baseline, statuses = Baseline(status=status, output=output, margin=sender.margin), [status]
@@ -64,7 +64,7 @@ class Evidence:
         )
 
 
-def shrunk(sender: Sender, judgement: Judgement, fault: Fault) -> Evidence:
+def shrunk(sender: Sender, judgement: Judgement, fault: Fault, seconds: float = SHRINK_SECONDS) -> Evidence:
     best = Evidence(judgement, fault)
 
     def fails(call: Call) -> bool:
@@ -78,17 +78,18 @@ def shrunk(sender: Sender, judgement: Judgement, fault: Fault) -> Evidence:
                 return True
         return False
 
-    call, suspect = judgement.call, None
-    if fault.kind == "determinism" or any(value is None for value in call.args.values()) or call.null_outputs:
+    call, suspect, operator = judgement.call, None, sender.judge.operators[judgement.call.api]
+    rules = {rule.id for rule in (*judgement.expectation.broken, *judgement.expectation.silent)}
+    if fault.kind == "determinism" or rules & {"null", "null-result", "empty-list"}:
         return best
     if judgement.errors is not None and fault.index is not None:
-        single = alone(call, fault.index)
+        single = alone(operator, call, fault.index)
         if fails(single):
             return best
-        suspect = single.input.view()
+        suspect = single.operands
     worth_the_wait = fault.kind != "hang" or call.input.size > _SMALL_ENOUGH
     if worth_the_wait and not call.stage1_only and "complex32" not in call.dtypes:
-        Shrinker(call, fails, _SHRINK_SECONDS).shrink(suspect)
+        Shrinker(operator, typing_of(operator, call), call, fails, seconds).shrink(suspect)
     return best
 
 

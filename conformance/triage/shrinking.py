@@ -5,98 +5,147 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Shape
-from cases.abi.dtypes import Array, convert
-from cases.families.base import Attributes, Problem
+from cases.abi.call import Call, Operands, Scalar, Typing
+from cases.abi.dtypes import Array
+from cases.families.base import Operator
 from cases.inputs.layouts import DENSE, Layout
-from cases.operators import OPERATOR_OF
 
 _EVERY_SIZE_UP_TO = 40  # tail faults come and go with the size, so small sizes are tried one by one
 
 
 @dataclass(frozen=True)
 class _Draft:
-    values: Array
-    attributes: Attributes
-    source: Layout
-    out: Layout
+    operands: Operands
+    layouts: tuple[Layout, ...]
+    """One for each input tensor, and last the outputs'."""
+
+
+def _arrays(operands: Operands) -> list[Array]:
+    items = (item for each in operands for item in (each if isinstance(each, tuple) else [each]))
+    return [item for item in items if isinstance(item, np.ndarray)]
+
+
+def _mapped(operands: Operands, change: Callable[[Array], Array]) -> Operands:
+    """An array that is there twice stays one array."""
+    changed = {id(array): change(array) for array in _arrays(operands)}
+    return tuple(
+        tuple(changed.get(id(item), item) for item in each)
+        if isinstance(each, tuple)
+        else changed.get(id(each), each)
+        for each in operands
+    )
 
 
 class Shrinker:
-    def __init__(self, call: Call, fails: Callable[[Call], bool], seconds: float) -> None:
-        self.call, self._fails = call, fails
+    def __init__(
+        self, operator: Operator, typing: Typing, call: Call, fails: Callable[[Call], bool], seconds: float
+    ) -> None:
+        self.call, self._fails, self._operator, self._typing = call, fails, operator, typing
         self._deadline = time.monotonic() + seconds
-        self._operator = OPERATOR_OF[call.api]
-        self._draft = _Draft(
-            call.input.view(), call.attributes, Layout.of(call.input), Layout.of(call.output)
-        )
+        self._draft = _Draft(call.operands, tuple(map(Layout.of, (*call.inputs.values(), call.output))))
 
-    def shrink(self, suspect: Array | None) -> Call:
-        """`suspect` is the input element whose result was worst, where there is one."""
+    def shrink(self, suspect: Operands | None) -> Call:
+        """`suspect` holds the operands of the element whose result was worst, where there is one."""
         self._simplify_values(suspect)
         before = None
         while before is not self._draft:
             before = self._draft
             self._simplify_layouts()
+            self._shorten_lists()
             self._reshape()
-            for axis in range(self._draft.values.ndim):
-                self._shorten(axis)
+            for number, array in enumerate(self._tensors):
+                for axis in range(-array.ndim, 0):
+                    self._shorten(number, axis)
             self._simplify_attributes()
         self._simplify_values(suspect)
         return self.call
 
-    def _try(self, **changes: object) -> bool:
+    @property
+    def _tensors(self) -> list[Array]:
+        return _arrays(self._draft.operands)
+
+    def _try(self, operands: Operands | None = None, layouts: tuple[Layout, ...] | None = None) -> bool:
         if time.monotonic() > self._deadline:
             return False
-        draft = replace(self._draft, **changes)  # type: ignore[arg-type]
-        if draft.values.shape != self._draft.values.shape:
-            draft = replace(
-                draft, attributes=self._operator.fit_attributes(draft.values.shape, draft.attributes)
-            )
-        problem = Problem(draft.values, draft.attributes)
-        call = self._operator.build(self.call.signature, self.call.dtypes, problem, draft.source, draft.out)
+        operands, layouts = operands or self._draft.operands, layouts or self._draft.layouts
+        if [each.shape for each in _arrays(operands)] != [each.shape for each in self._tensors]:
+            operands = self._operator.fit(operands)
+        call = self._operator.build(self._typing, operands, layouts[:-1], layouts[-1])
         if not self._fails(call):
             return False
-        self.call, self._draft = call, replace(draft, values=call.input.view())
+        self.call, self._draft = call, _Draft(call.operands, layouts)
         return True
 
-    def _simplify_values(self, suspect: Array | None) -> None:
+    def _try_each(self, change: Callable[[Array], Array]) -> bool:
+        return self._try(_mapped(self._draft.operands, change))
+
+    def _with(self, position: int, value: Any) -> Operands:
+        return (*self._draft.operands[:position], value, *self._draft.operands[position + 1 :])
+
+    def _simplify_values(self, suspect: Operands | None) -> None:
         """With repeating values, any part of the tensor is as good as another, and the finding is small."""
-        patterns = [
-            convert([1], self.call.input.dtype),
-            convert([1, 2, 3, 4, 5, 6, 7], self.call.input.dtype),
-        ]
-        for pattern in patterns if suspect is None else [*patterns, suspect.reshape(1)]:
-            if self._try(values=np.resize(pattern, self._draft.values.shape)):
+        for pattern in (np.array([1]), np.arange(1, 8)):
+            starts = iter(range(len(self._tensors)))
+            if self._try_each(
+                lambda array: np.resize(np.roll(pattern, -3 * next(starts)), array.shape).astype(array.dtype)
+            ):  # noqa: B023
                 return
+        if suspect:
+            values = iter(_arrays(suspect))
+            self._try_each(lambda array: np.resize(next(values), array.shape))
 
     def _simplify_layouts(self) -> None:
-        for side in ("source",) if self.call.signature.in_place else ("source", "out"):
+        for side in range(len(self._draft.layouts) - self.call.signature.in_place):
             for simpler in (lambda _: DENSE, *map(_without, ("depth", "gaps", "offset", "broadcast"))):
-                layout = getattr(self._draft, side)
-                if simpler(layout) != layout:
-                    self._try(**{side: simpler(layout)})
+                layouts = self._draft.layouts
+                if simpler(layouts[side]) != layouts[side]:
+                    self._try(layouts=(*layouts[:side], simpler(layouts[side]), *layouts[side + 1 :]))
+
+    def _shorten_lists(self) -> None:
+        for position, items in enumerate(self._draft.operands):
+            for index in reversed(range(len(items) if isinstance(items, tuple) and _arrays(items) else 0)):
+                items, layouts = self._draft.operands[position], self._draft.layouts
+                if len(items) > 1:
+                    self._try(
+                        self._with(position, (*items[:index], *items[index + 1 :])),
+                        (*layouts[:index], *layouts[index + 1 :]),
+                    )
 
     def _reshape(self) -> None:
-        values, lowest = self._draft.values, max(self._operator.ranks[0], 1)
-        if values.ndim > lowest and self._try(values=values.reshape((*[1] * (lowest - 1), -1))):
+        lowest = max(self._operator.ranks[0], 1)
+        rank = max(array.ndim for array in self._tensors)
+        if rank > lowest and self._try_each(lambda array: array.reshape((*[1] * (lowest - 1), array.size))):
             return
-        for axis in reversed(range(values.ndim)):
-            values = self._draft.values
-            if values.ndim > lowest and values.shape[axis]:
-                self._try(values=np.take(values, 0, axis))
+        for axis in range(-rank, 0):
+            if max(array.ndim for array in self._tensors) > lowest:
+                self._try_each(
+                    lambda array: (
+                        np.take(array, 0, axis)
+                        if array.ndim >= max(-axis, 2) and array.shape[axis]
+                        else array
+                    )
+                )  # noqa: B023
 
-    def _shorten(self, axis: int) -> None:
-        def cut(size: int) -> bool:
-            values = self._draft.values
-            ends = (slice(size), slice(values.shape[axis] - size, None))
-            return any(self._try(values=values[(*[slice(None)] * axis, end)]) for end in ends)
+    def _shorten(self, number: int, axis: int) -> None:
+        """Cut one tensor along an axis, and with it every other that has the same length there."""
 
         def length() -> int:
-            return int(self._draft.values.shape[axis])
+            return int(self._tensors[number].shape[axis])
+
+        def cut(size: int) -> bool:
+            whole = length()
+
+            def part(end: slice) -> Callable[[Array], Array]:
+                index = (..., end, *[slice(None)] * (-axis - 1))
+                return lambda array: (
+                    array[index] if array.ndim >= -axis and array.shape[axis] == whole else array
+                )
+
+            return any(self._try_each(part(end)) for end in (slice(size), slice(whole - size, None)))
 
         if any(cut(size) for size in range(1, min(length(), 4))):
             return
@@ -110,14 +159,14 @@ class Shrinker:
         any(cut(size) for size in range(4, min(length(), _EVERY_SIZE_UP_TO)))
 
     def _simplify_attributes(self) -> None:
-        for name, value in self._draft.attributes.items():
-            for index in range(len(value) if isinstance(value, tuple) else 0):
-                items: Shape = self._draft.attributes[name]
+        for position, value in enumerate(self._draft.operands):
+            if isinstance(value, Scalar) and value.value not in (1, 2):
+                any(self._try(self._with(position, Scalar.of(value.dtype, simpler))) for simpler in (1, 2))
+            for index in range(len(value) if isinstance(value, tuple) and not _arrays(value) else 0):
+                items = self._draft.operands[position]
                 for smaller in dict.fromkeys((0, 1, items[index] // 2, items[index] - 1)):
                     changed = (*items[:index], smaller, *items[index + 1 :])
-                    if 0 <= smaller < items[index] and self._try(
-                        attributes=self._draft.attributes | {name: changed}
-                    ):
+                    if 0 <= smaller < items[index] and self._try(self._with(position, changed)):
                         break
 
 

@@ -1,4 +1,4 @@
-"""A check_run gathers what the calls of one check showed into one Result."""
+"""Gathers what the calls of one check showed into one Result."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 from cases.abi.call import Call
 from cases.checks.listing import Check
 from cases.inputs.randomness import Stream
-from cases.operators import OPERATOR_OF
 from cases.policy.waivers import Waiver
 from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import Expectation
@@ -41,6 +40,7 @@ class KnownFaults:
     """The faults that were seen to need an earlier call."""
     reproduces_alone: dict[tuple[str, ...], bool] = field(default_factory=dict)
     """For the faults of calls that were sent in between: whether they need no earlier call."""
+    seconds_investigating: float = 0
 
     def waiver_for(self, call: Call, fault: Fault) -> int | None:
         covering = (
@@ -89,11 +89,11 @@ class CheckRun:
     def _belongs_to_another_check(self, judgement: Judgement) -> bool:
         """Some checks send plain calls of other dtypes in between. Those have checks of their own."""
         call, known = judgement.call, self._known_faults.reproduces_alone
-        if self.check.kind not in ("determinism", "cache") or call.dtypes[0] == self.check.pair[0]:
+        if self.check.kind not in ("determinism", "cache") or call.dtypes[0] == self.check.typing[0]:
             return False
         if any(fault.kind in ("determinism", "crash", "hang") for fault in judgement.faults):
             return False
-        operator = OPERATOR_OF[call.api].name
+        operator = self.sender.judge.operators[call.api].name
         names = {(operator, *fault.name) for fault in judgement.faults}
         if names - set(known):
             self.sender.restart()
@@ -106,11 +106,12 @@ class CheckRun:
         self.count(judgement)
         for fault in diagnose(self.sender, judgement):
             book, found = self._known_faults, None
-            name = (OPERATOR_OF[judgement.call.api].name, *fault.name)
+            name = (self.sender.judge.operators[judgement.call.api].name, *fault.name)
             if book.investigates and book.waiver_for(judgement.call, fault) is None:
                 started = time.monotonic()
                 found = self._investigate(name, Evidence(judgement, fault), history)
                 self.seconds_investigating += time.monotonic() - started
+                book.seconds_investigating += time.monotonic() - started
             if name in book.stateful and name not in book.stateless:
                 fault = replace(fault, kind="determinism", cause="earlier-call", bands=())
             failure = self.fail(judgement, fault)
@@ -122,15 +123,18 @@ class CheckRun:
         self._last = judgement.observation.outcome, judgement.expectation
         self._verdicts[judgement.verdict] += 1
         self._deviations.update(judgement.deviations)
-        self._elements += judgement.call.input.size if judgement.executed else 0
+        elements = max((tensor.size for tensor in judgement.call.inputs.values()), default=0)
+        self._elements += elements if judgement.executed else 0
         self._promised += judgement.promised
         if judgement.status_verdict == "skipped":
             self._skipped[judgement.note] += 1
         elif judgement.undefined:
             self._unjudged[judgement.note] += 1
+        elif judgement.partly:
+            self._unjudged[judgement.partly] += 1
         if judgement.judged:
             work = self.work.setdefault(judgement.call.dtypes[0], Work())
-            work.calls, work.elements = work.calls + 1, work.elements + judgement.call.input.size
+            work.calls, work.elements = work.calls + 1, work.elements + elements
         if other := judgement.baseline:
             self._compared += judgement.judged and other.judged
             if other.status_verdict == "skipped" and judgement.status_verdict != "skipped":
@@ -177,7 +181,9 @@ class CheckRun:
         ):
             return None
         book.shown[key] = fault.ulp or 0
-        found = evidence.shrunk(self.sender, original.judgement, fault)
+        # A library with hundreds of faults must not hold the run up for hours.
+        seconds = evidence.SHRINK_SECONDS / (1 + book.seconds_investigating / _PATIENT_SECONDS) ** 2
+        found = evidence.shrunk(self.sender, original.judgement, fault, seconds)
         found = evidence.confirmed(self.sender, found, original, history)
         if found.confirmed and not found.before and found.repeat == 1:
             book.stateless.add(name)
@@ -212,7 +218,7 @@ class CheckRun:
         result = Result(
             id=check.id, api=check.api, kind=check.kind, verdict=verdict, message=message, failures=failures
         )
-        result.dtype, result.out_dtype = check.pair
+        result.dtype, result.out_dtype = check.typing[:2]
         result.calls, result.elements = self._verdicts.total(), self._elements
         result.promised, result.compared = self._promised, self._compared
         result.judged = self._judged
@@ -228,4 +234,5 @@ class CheckRun:
         return result
 
 
+_PATIENT_SECONDS = 120
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "unspecified")

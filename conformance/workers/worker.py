@@ -1,4 +1,4 @@
-"""A worker holds one worker's backends, and turns checks into results."""
+"""A worker holds one process's backends, and turns checks into results."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cases.checks.listing import Check, Mode
-from conformance.backends.protocol import Setup
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import Host, host_for
 from conformance.execution.sender import Sender
 from conformance.judging.judge import Judge
-from conformance.run.survey import selected_apis
+from conformance.lookup import registry_of, setup_of
 from conformance.workers.check_run import CheckRun, KnownFaults
 from conformance.workers.health import Health
 from reports.schema.records import Environment, Options, Result
@@ -39,16 +38,16 @@ class Worker:
         self._seed, self._card = options.seed, card
         spec, setup = (
             parse_backend(options.backend),
-            Setup({}, environment.line, environment.docs, card, selected_apis(options)),
+            setup_of(options, environment.line, environment.docs, card),
         )
-        judge = Judge(environment.target, options.profile, options.strict)
+        judge = Judge(registry_of(options, environment.target), options.profile, options.strict)
         self._sender = Sender(host or host_for(spec, setup, options.timeout), judge, margin=options.margin)
         if options.against and against:
             # Held to the same pages, so that the two verdicts can be compared.
             target = replace(against.target, line=environment.line, docs=environment.docs)
             self._sender.other = Sender(
                 host_for(parse_backend(options.against), setup, options.timeout),
-                Judge(target, options.profile),
+                Judge(registry_of(options, target), options.profile),
             )
         self._senders: dict[Mode, Sender] = {"plain": self._sender}
         if spec.has_executor_cache:
@@ -65,7 +64,7 @@ class Worker:
                 if waiver.applies_to(environment.soc, environment.line, environment.cann)
             }
         )
-        self._health = Health()
+        self._health = Health(judge.operators.catalogue)
 
     def run(self, task: Task) -> Result:
         started, check = time.perf_counter(), task.check

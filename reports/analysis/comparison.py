@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cases.errors import UsageError
-from cases.families.unary import Elementwise
-from cases.operators import OPERATOR_OF
 from cases.rules.deviations import ONE_SIDED
 from reports.analysis.run import Run
 from reports.analysis.tables import KEY_COLUMNS
@@ -75,7 +73,7 @@ def _settings(run: Run) -> dict[str, object]:
         "seed": options.seed,
         "profile": options.profile,
         "strict": options.strict,
-        "pages": environment.docs,
+        "pages": f"{environment.docs} {environment.docs_digest[:12]}".strip(),
         "overflow mode": environment.overflow_mode,
         "tester version": environment.tester,
     }
@@ -161,10 +159,8 @@ def _accuracy_changes(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Products are left to their bound: another order of multiplication moves their error either way."""
     table = old.accuracy.merge(new.accuracy, on=KEY_COLUMNS, suffixes=("_old", "_new"))
-    table = table[
-        table["api"].map(lambda api: isinstance(OPERATOR_OF.get(api), Elementwise)).astype(bool)
-        & (table["band"] != ALL)
-    ]
+    elementwise = [api for api, entry in new.info.entry_points.items() if entry.elementwise]
+    table = table[table["api"].isin(elementwise) & (table["band"] != ALL)]
     alike = (table["count_old"] == table["count_new"]) & same_inputs
     sampled_well = table[["count_old", "count_new"]].min(axis=1) >= _FEWEST_SAMPLES
 

@@ -6,13 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from cases.abi.products import DOCS, is_newer_than_the_pages
-from cases.operators import OPERATORS
-from reports.analysis.findings import operator_of
+from cases.abi.promise import NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE
 from reports.analysis.run import Run
 from reports.schema.records import Result, Work
 from reports.text import counted
 
-NOT_ON_THIS_LINE = "the page says that this product line does not support the operator"
+NOT_PROMISED = (NOT_ON_THIS_LINE, NOT_IN_THIS_RELEASE)
 _FEWEST_FUZZ_CALLS = 20  # with judged values, for an entry point
 _FEWEST_PER_DTYPE = 3
 
@@ -50,12 +49,19 @@ def fuzz_work(run: Run) -> dict[str, dict[str, Work]]:
 
 def not_covered(run: Run) -> list[str]:
     environment = run.info.environment
-    lines = [*_gaps(run), *not_selected(run), *_dtypes_without_values(run), *_starved(run), *_left_out(run)]
+    lines = [
+        *_gaps(run),
+        *not_selected(run),
+        *_dtypes_without_values(run),
+        *_starved(run),
+        *_left_out(run),
+        *unread(run),
+    ]
     if refused := [api for api, state in without_values(run).items() if state == "not supported"]:
         lines.insert(
             0, f"{', '.join(refused)}: not supported; no valid call gave a value that could be judged"
         )
-    if is_newer_than_the_pages(environment.cann):
+    if is_newer_than_the_pages(environment.cann) and not environment.docs_digest:
         lines.append(
             f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]}), "
             "so what it promises beyond them is not tested"
@@ -67,7 +73,7 @@ def not_covered(run: Run) -> list[str]:
 def _gaps(run: Run) -> Iterator[str]:
     gaps: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for result in run.records:
-        operator = operator_of(result.api)
+        operator = run.info.operator_of(result.api)
         for reason, calls in (result.skipped | result.unjudged).items():
             gaps[reason, "call"][operator] += calls
         if result.verdict == "skipped" and not result.skipped:
@@ -89,10 +95,18 @@ def not_selected(run: Run) -> list[str]:
     options = run.info.options
     if options.command != "certify":
         return []
-    others = [name for name, operator in OPERATORS.items() if operator.by_default and name not in options.op]
+    others = run.info.not_selected
     return [
-        *[f"{', '.join(others)}: not selected"] * bool(options.op and others and not options.cases),
+        *[f"{', '.join(others)}: not selected"] * bool(others and not options.cases),
         *[f"input dtypes other than {', '.join(options.dtype)}: not selected"] * bool(options.dtype),
+    ]
+
+
+def unread(run: Run) -> list[str]:
+    return [
+        f"{api}: the suite cannot read line {', '.join(map(str, entry.unread))} of {entry.page}, so what it says is not tested"
+        for api, entry in run.info.entry_points.items()
+        if entry.unread and api in run.by_api
     ]
 
 
@@ -123,15 +137,11 @@ def _starved(run: Run) -> Iterator[str]:
 
 def _dtypes_without_values(run: Run) -> Iterator[str]:
     """A dtype that was asked for by name must not look tested when only its refusal was."""
-    options, target = run.info.options, run.info.environment.target
-    tested = {operator_of(api) for api in run.by_api}
-    for dtype in options.dtype:
-        without = [
-            name
-            for name, operator in OPERATORS.items()
-            if name in tested
-            and operator.support(target.line, target.docs) != "no"
-            and all(source != dtype for source, _ in operator.pairs(operator.signatures[0], target))
-        ]
+    promised: dict[str, set[str]] = defaultdict(set)
+    for api, entry in run.info.entry_points.items():
+        if any(result.message not in NOT_PROMISED for result in run.by_api.get(api, ())):
+            promised[entry.operator].update(entry.dtypes)
+    for dtype in run.info.options.dtype:
+        without = [name for name, dtypes in promised.items() if dtype not in dtypes]
         if without:
             yield f"{', '.join(without)}: the page promises no results for {dtype} on this product line"

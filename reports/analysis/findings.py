@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from cases.abi.stored import StoredTensor
 from cases.errors import UsageError
-from cases.operators import OPERATOR_OF
 from cases.policy.waivers import Waiver
 from cases.user_files import json_text, read_json, validated
 from reports.schema.records import FORMAT, Environment, Failure, Finding, Reproducer, Result, RunInfo
@@ -25,7 +25,7 @@ def gather(info: RunInfo, results: Iterable[Result]) -> list[Finding]:
     for result in results:
         for failure in result.failures:
             if failure.waiver is None:
-                alike[operator_of(failure.api), failure.kind, failure.cause].append((result, failure))
+                alike[info.operator_of(failure.api), failure.kind, failure.cause].append((result, failure))
     groups = defaultdict(list, {key: _clusters(members) for key, members in alike.items()})
     for operator in {key[0] for key in groups}:
         # A kernel that misreads a view writes beside it, even on a call whose values come out right.
@@ -37,10 +37,6 @@ def gather(info: RunInfo, results: Iterable[Result]) -> list[Finding]:
             del groups[operator, "memory", "stray-write"]
     findings = (_finding(info, key[0], cluster) for key, clusters in groups.items() for cluster in clusters)
     return sorted(filter(None, findings), key=lambda finding: finding.id)
-
-
-def operator_of(api: str) -> str:
-    return OPERATOR_OF[api].name if api in OPERATOR_OF else api
 
 
 def _clusters(members: list[Located]) -> list[list[Located]]:
@@ -58,10 +54,9 @@ def _clusters(members: list[Located]) -> list[list[Located]]:
 def _rank(failure: Failure) -> tuple[bool, int, float]:
     """The best example is confirmed, small, and far off."""
     assert failure.reproducer
-    size = sum(
-        max((math.prod(getattr(arg, "shape", ())) for arg in call.args.values()), default=0)
-        for call in failure.reproducer.calls
-    )
+    arguments = (arg for call in failure.reproducer.calls for arg in call.args.values())
+    items = (item for arg in arguments for item in (arg if isinstance(arg, tuple) else [arg]))
+    size = sum(math.prod(item.shape) for item in items if isinstance(item, StoredTensor))
     return not failure.reproducer.confirmed, size, -(failure.ulp or 0)
 
 

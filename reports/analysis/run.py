@@ -60,7 +60,7 @@ class Run:
     def accuracy(self) -> pd.DataFrame:
         from reports.analysis import tables
 
-        return tables.accuracy_table(self.records)
+        return tables.accuracy_table(self.records, self.info.entry_points)
 
     @property
     def findings(self) -> pd.DataFrame:

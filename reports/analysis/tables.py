@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from cases.abi.dtypes import DTYPES
-from cases.operators import SIGNATURES
 from oracles.vendor import passes_mixed, passes_relative
 from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, Band, band_order, combined
 from reports.schema.records import Finding, Result
@@ -72,12 +71,13 @@ def measured(results: Sequence[Result]) -> list[Result]:
     ]
 
 
-def accuracy_table(results: Sequence[Result]) -> pd.DataFrame:
+def accuracy_table(results: Sequence[Result], apis: Iterable[str]) -> pd.DataFrame:
+    """`apis` gives the order of the rows."""
     parts: dict[tuple[str, str, str], dict[str, list[Band]]] = defaultdict(lambda: defaultdict(list))
     for result in measured(results):
         for band in result.accuracy:
             parts[result.api, result.dtype, result.out_dtype][band.band].append(band)
-    order = {name: index for index, name in enumerate([*SIGNATURES, *DTYPES])}
+    order = {name: index for index, name in enumerate([*apis, *DTYPES])}
     rows = []
     for key in sorted(parts, key=lambda names: [(order.get(name, len(order)), name) for name in names]):
         bands = [combined(name, parts[key][name]) for name in sorted(parts[key], key=band_order)]

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from cases.abi.products import DOCS, docs_for_release, is_newer_than_the_pages
+from cases.abi.products import DOCS, docs_for_release, is_newer_than_the_pages, release_number
 from reports.analysis import coverage
-from reports.analysis.coverage import NOT_ON_THIS_LINE
-from reports.analysis.findings import operator_of
 from reports.analysis.run import Run
 from reports.schema.records import Result, RunInfo
 from reports.text import counted
 
+_NAMED_OPERATORS = 12
 _KINDS_OF_A_CERTIFICATE = {"status", "value", "layout", "memory", "determinism", "cache"}
 
 
@@ -55,10 +54,18 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
 
 
 def _scope(run: Run) -> str:
-    judged = {operator_of(result.api) for result in run.records if result.judged}
-    others = {operator_of(api) for api in run.by_api} - judged
-    return f"it covers {', '.join(sorted(judged))}" + f" (not supported: {', '.join(sorted(others))})" * bool(
-        others
+    info = run.info
+    judged = {result.api for result in run.records if result.judged}
+    names = {info.operator_of(api) for api in judged}
+    others = {info.operator_of(api) for api in run.by_api} - names
+    covered = (
+        ", ".join(sorted(names)) if len(names) <= _NAMED_OPERATORS else counted(len(judged), "entry point")
+    )
+    digest = info.environment.docs_digest
+    return (
+        f"it covers {info.scope}: {covered}"
+        + f" (not supported: {', '.join(sorted(others))})" * bool(others)
+        + f", by the pages file with SHA-256 {digest}" * bool(digest)
     )
 
 
@@ -98,25 +105,28 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     if options.cases:
         return ["case files ran in place of the suite's own cases"]
     is_aclnn = options.backend.partition(":")[0] == "aclnn"
-    detected = (
-        environment.soc_detected
-        and environment.cann
-        and environment.docs == docs_for_release(environment.cann)
-    )
-    tested = [result for result in run.records if result.message != NOT_ON_THIS_LINE]
+    if environment.docs_digest:  # a file that names no release is taken at the user's word
+        right_pages = release_number(environment.docs) in ((0, 0), release_number(environment.cann))
+    else:
+        right_pages = environment.docs == docs_for_release(environment.cann)
+    detected = environment.soc_detected and environment.cann and right_pages
+    tested = [result for result in run.records if result.message not in coverage.NOT_PROMISED]
     kinds = [{result.kind for result in run.by_api[api]} for api in {result.api for result in tested}]
     conditions = {
         f"the backend is {environment.backend}, not aclnn": not is_aclnn,
         "the smoke level is only a sample": options.level == "smoke",
         "the checks were filtered": deselected
-        or bool(coverage.not_selected(run))
+        or bool(options.dtype or not run.info.scope)
         or not all(each >= _KINDS_OF_A_CERTIFICATE for each in kinds),
         f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]})": is_newer_than_the_pages(
             environment.cann
-        ),
+        )
+        and not environment.docs_digest,
+        "some sentences of the pages could not be read": bool(coverage.unread(run)),
         "the SoC or the pages are not those detected": is_aclnn
         and (not detected or "cann=" in options.backend),
-        f"profile {options.profile.name} is looser than default": options.profile.looser_than_default,
+        f"profile {options.profile.name} is looser than default": options.profile.vendor
+        or any(entry.looser for entry in run.info.entry_points.values()),
         "some failures were waived": run.info.counts["waived"] > 0,
         "some promised checks were skipped": any(
             each.verdict == "skipped" or each.skipped for each in tested

@@ -8,9 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from cases.operators import OPERATORS
 from reports.analysis.comparison import Change, Comparison
-from reports.analysis.findings import operator_of
 from reports.analysis.run import Run
 from reports.content import plots
 from reports.content.document import Block, Cell, Items, Page, Section, Table, Text
@@ -19,6 +17,7 @@ from reports.schema.records import Result
 from reports.text import figure
 
 _TERMINAL_ROWS = 12
+_OPERATOR_COLUMNS = 9
 
 
 def _state(result: Result | None) -> Cell:
@@ -123,11 +122,9 @@ def overview_page(runs: Sequence[Run]) -> Page:
     grid = Table.of(
         ["release", *socs], ([release, *(cell(cells[release, soc]) for soc in socs)] for release in releases)
     )
-    names = [
-        name
-        for name in OPERATORS
-        if any(operator_of(result.api) == name for run in runs for result in run.records)
-    ]
+    entries = [entry for run in runs for api, entry in run.info.entry_points.items() if api in run.by_api]
+    by_family = len({entry.operator for entry in entries}) > _OPERATOR_COLUMNS
+    names = list(dict.fromkeys(entry.family if by_family else entry.operator for entry in entries))
     detail = Table.of(
         ["run", "release", "SoC", "verdict", *names, "why"], (list(_overview_row(run, names)) for run in runs)
     )
@@ -136,8 +133,7 @@ def overview_page(runs: Sequence[Run]) -> Page:
 
 def _overview_row(run: Run, operators: list[str]) -> Iterator[object]:
     yield from (run.path, _release(run), run.info.environment.soc, verdict_cell(run))
-    yield from (
-        worst_cell([result for result in run.records if operator_of(result.api) == name])
-        for name in operators
-    )
+    for name in operators:
+        apis = (api for api, entry in run.info.entry_points.items() if name in (entry.operator, entry.family))
+        yield worst_cell([result for api in apis for result in run.by_api.get(api, ())])
     yield "; ".join(run.info.why)

@@ -12,13 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from cases.abi.dtypes import FLOATS
-from cases.families.unary import Elementwise
-from cases.operators import OPERATOR_OF, OPERATORS
 from reports.analysis.run import Run
 from reports.analysis.tables import measured
 from reports.content.document import Picture
 
 _FLOOR, _CEILING = 0.05, 1e18  # a log axis has no place for an exact result
+_MOST_PICTURES = 12
 _COLOURS = ("#1d5aa8", "#8a94a3")
 _POWERS = (-1024, -126, -24, -8, 0, 8, 128)
 
@@ -32,8 +31,9 @@ class _Curve:
 def _curves(run: Run, operator: str, dtype: str) -> _Curve:
     """The larger of the in-place and the ordinary form, for a dtype into itself."""
     curve = _Curve()
-    for result in measured(run.records):
-        if OPERATOR_OF[result.api].name == operator and result.dtype == dtype and result.out_dtype == dtype:
+    apis = (api for api, entry in run.info.entry_points.items() if entry.operator == operator)
+    for result in measured([result for api in apis for result in run.by_api.get(api, ())]):
+        if result.dtype == dtype and result.out_dtype == dtype:
             curve.limit = result.accuracy[0].limit
             curve.points |= {
                 power: max(ulp, curve.points.get(power, 0)) for power, ulp in result.curve.items()
@@ -43,7 +43,8 @@ def _curves(run: Run, operator: str, dtype: str) -> _Curve:
 
 def pictures(runs: Mapping[str, Run]) -> Iterator[Picture]:
     """One picture per operator, with a panel per dtype. A second run is drawn in grey, behind the first."""
-    for name, operator in OPERATORS.items():
+    entries = {entry.operator: entry for run in runs.values() for entry in run.info.entry_points.values()}
+    for name, entry in list(entries.items())[:_MOST_PICTURES]:
         panels = {
             dtype: {label: _curves(run, name, dtype) for label, run in runs.items()} for dtype in FLOATS
         }
@@ -59,7 +60,7 @@ def pictures(runs: Mapping[str, Run]) -> Iterator[Picture]:
         figure.subplots_adjust(left=0.75 / width, right=1 - 0.1 / width, bottom=0.2, top=0.88, wspace=0.25)
         all_axes = figure.subplots(1, len(panels), squeeze=False)[0]
         for axes, (dtype, curves) in zip(all_axes, panels.items(), strict=True):
-            _draw(axes, f"{name}, {dtype}", curves, isinstance(operator, Elementwise))
+            _draw(axes, f"{name}, {dtype}", curves, entry.elementwise)
         all_axes[0].set_ylabel("largest error (ULP)")
         svg = io.BytesIO()
         with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "aclnn"}):

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 from cases.abi.dtypes import DTYPES
 from cases.abi.products import LINES
-from cases.operators import SIGNATURES
 from cases.rules.deviations import DEVIATIONS
 from reports.analysis import coverage
 from reports.analysis.run import Run
@@ -35,7 +34,7 @@ def worst_cell(results: Sequence[Result], without_values: str = "") -> Cell:
     if worst not in ("fail", "waived") and (without_values or coverage.computed_nothing(results)):
         skipped = any(result.skipped for result in results)
         return Cell(without_values or ("skipped" if skipped else "not supported"), "skipped")
-    if all(result.message == coverage.NOT_ON_THIS_LINE for result in results):
+    if all(result.message in coverage.NOT_PROMISED for result in results):
         return Cell("not supported", "skipped")
     return Cell(f"{worst} {counts[worst]}/{len(results)}" if worst in _WORST_FIRST[:3] else worst, worst)
 
@@ -50,7 +49,7 @@ def facts(run: Run) -> Facts:
         "CANN": environment.cann or "none",
         "backend": environment.backend,
         "against": info.options.against or "",
-        "pages": environment.docs,
+        "pages": environment.docs + f", SHA-256 {environment.docs_digest}" * bool(environment.docs_digest),
         "profile": info.profile + ", strict" * info.options.strict,
         "level": info.options.level * (info.command in ("certify", "accuracy"))
         + ", exhaustive" * info.options.exhaustive,
@@ -135,7 +134,19 @@ def _fuzzed(run: Run) -> Iterator[Section]:
 
 
 def _selfcheck(run: Run) -> Iterator[Section]:
-    results = [result for result in run.records if result.kind == "selfcheck" and result.details]
+    results = [result for result in run.records if result.kind == "selfcheck" and "backend" in result.details]
+    if generated := [
+        result for result in run.records if result.kind == "selfcheck" and "mutants" in result.details
+    ]:
+        caught, total = (sum(int(result.details[key]) for result in generated) for key in ("caught", "of"))
+        table = Table.of(
+            ["", *generated[0].details],
+            ([Cell(each.verdict, each.verdict), *each.details.values()] for each in generated),
+        )
+        missed = Items([result.message for result in generated if result.message])
+        yield Section(
+            "Generated mutants", [table, missed, Text(f"The suite catches {caught} of {total} mutants.")]
+        )
     for title, legal in (
         ("Faulty backends, which must be caught", False),
         ("Legal backends, which must pass", True),
@@ -164,8 +175,8 @@ def _grid(run: Run) -> Iterator[Section]:
     lacking = coverage.without_values(run)
     rows = [
         [api, *(worst_cell(cells[api, name], lacking.get(api, "")) for name in columns)]
-        for api in dict.fromkeys([*SIGNATURES, *run.by_api])
-        if any(key[0] == api for key in cells)
+        for api in dict.fromkeys([*run.info.entry_points, *run.by_api])
+        if api in run.by_api and run.info.command != "selfcheck"
     ]
     if rows:
         yield Section("Entry point by input dtype", [Table.of(["", *columns], rows)])
@@ -259,13 +270,13 @@ def _status_cell(result: Result) -> Cell:
 
 def _statuses(run: Run) -> Iterator[Section]:
     sections = []
-    for api in SIGNATURES:
+    for api in run.info.entry_points:
         results = [
             result
-            for result in run.records
-            if result.api == api and result.kind == "status" and result.verdict != "skipped"
+            for result in run.by_api.get(api, ())
+            if result.kind == "status" and result.verdict != "skipped"
         ]
-        pairs = {(result.dtype, result.out_dtype): result for result in results if result.dtype}
+        pairs = {(result.dtype, result.out_dtype): result for result in results if result.out_dtype}
         sources, outs = (
             [name for name in DTYPES if any(pair[side] == name for pair in pairs)] for side in (0, 1)
         )
@@ -305,16 +316,14 @@ def _statuses(run: Run) -> Iterator[Section]:
 
 def _deviations(run: Run) -> Iterator[Section]:
     rows = []
-    for name, deviation in DEVIATIONS.items():
-        if checks := [result.id for result in run.records if name in result.deviations]:
-            rows.append(
-                [
-                    Cell(name, "deviation"),
-                    f"{len(checks)}, such as {checks[0]}",
-                    deviation.summary,
-                    deviation.evidence,
-                ]
-            )
+    checks: dict[str, list[str]] = defaultdict(list)
+    for result in run.records:
+        for name in result.deviations:
+            checks[name].append(result.id)
+    for name, ids in sorted(checks.items()):
+        known = DEVIATIONS.get(name)
+        texts = run.info.deviations.get(name) or ((known.summary, known.evidence) if known else ("", ""))
+        rows.append([Cell(name, "deviation"), f"{len(ids)}, such as {ids[0]}", *texts])
     if rows:
         yield Section("Deviations", [Table.of(["deviation", "checks", "what happens", "evidence"], rows)])
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal, get_args
 
-from pydantic import BaseModel, Field, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
 
-from cases.abi.products import Docs, Target
-from cases.abi.stored import StoredCall, StoredTensor
+from cases.abi.products import LINES, Target
+from cases.abi.stored import Params, StoredCall, StoredTensor
 from cases.checks.listing import CheckKind
 from cases.importers.recipe import CaseFile
 from cases.inputs.levels import Level
@@ -127,7 +127,10 @@ class Environment(BaseModel):
     soc: str
     soc_detected: bool = False
     line: str
-    docs: Docs
+    docs: str
+    """The name of the bundled pages, or the release that a pages file names."""
+    docs_digest: str = ""
+    """The SHA-256 of the pages file, if --docs named one."""
     cann: str | None = None
     driver: str | None = None
     overflow_mode: Literal["infnan", "saturation"] = "infnan"
@@ -140,9 +143,18 @@ class Environment(BaseModel):
     tester: str
     cards: int = 1
 
+    @field_validator("line")
+    @classmethod
+    def _known_line(cls, line: str) -> str:
+        if line not in LINES:
+            raise ValueError(f"it is none of {', '.join(LINES)}")
+        return line
+
     @property
     def target(self) -> Target:
-        return Target(self.line, self.docs, self.overflow_mode == "saturation", self.aclnn)
+        return Target(
+            self.line, self.docs, self.overflow_mode == "saturation", self.aclnn, self.backend == "torch_npu"
+        )
 
 
 class Finding(Reproducer):
@@ -170,11 +182,43 @@ class Dump(BaseModel):
     api: str
     input: str
     output: str
+    more_inputs: list[str] = []
+    more_outputs: list[str] = []
     dtype: str | None = None
+    """One for all inputs, or one for each, between commas."""
     out_dtype: str | None = None
     shape: tuple[int, ...] | None = None
-    attributes: dict[str, tuple[int, ...] | bool | int] = {}
+    more_shapes: list[tuple[int, ...]] = []
+    attributes: dict[str, tuple[int, ...] | bool | int | str | None] = {}
+    """A scalar or a float is text, such as "float32:2.5"."""
     saturating: bool = False
+
+
+class OperatorsFile(BaseModel):
+    """The file of --operators. Workers get its text, and a run folder never holds that."""
+
+    model_config = ConfigDict(frozen=True)
+    name: str
+    digest: str
+    text: str = ""
+
+
+class EntryPoint(BaseModel):
+    """What reports need to know about an entry point, so that they need no record."""
+
+    operator: str
+    family: str
+    params: Params
+    page: str = ""
+    elementwise: bool = False
+    limits: dict[str, float] = {}
+    """In ULP, by dtype, where the profile gives one."""
+    looser: bool = False
+    """Some limit is looser than the default."""
+    dtypes: list[str] = []
+    """Of the first input, as the page lists them for this line."""
+    unread: list[int] = []
+    """The lines of the page that could not be read."""
 
 
 class Options(BaseModel):
@@ -183,7 +227,11 @@ class Options(BaseModel):
     command: Command = "certify"
     backend: str = "numpy"
     soc: str | None = None
-    docs: Docs | None = None
+    docs: str | None = None
+    pages: str = ""
+    """The content of the file that --docs names."""
+    pages_digest: str = ""
+    operators: OperatorsFile | None = None
     level: Level = "standard"
     op: list[str] = []
     dtype: list[str] = []
@@ -222,4 +270,14 @@ class RunInfo(BaseModel):
     stale_waivers: list[int] = []
     started: str
     finished: str | None = None
+    scope: str = ""
+    """What a certificate would be for. Empty if the selection is no whole group."""
+    not_selected: list[str] = []
+    """The default operators that the selection leaves out."""
+    entry_points: dict[str, EntryPoint] = {}
+    deviations: dict[str, tuple[str, str]] = {}
+    """The summary and the evidence of each deviation that the run met."""
     options: Options
+
+    def operator_of(self, api: str) -> str:
+        return self.entry_points[api].operator if api in self.entry_points else api

@@ -81,7 +81,9 @@ class RunFolder:
 
     def write_info(self, info: RunInfo) -> None:
         os.fsync(self._results)
-        write_atomically(self.path / RUN_FILE, as_json(info, indent=1) + "\n")
+        write_atomically(
+            self.path / RUN_FILE, as_json(info, indent=1, exclude={"options": {"operators": {"text"}}}) + "\n"
+        )
 
     def remove_reports(self) -> None:
         for path in (*(self.path / name for name in _REPORTS), *self.path.glob("findings/*.json")):

@@ -12,9 +12,8 @@ from reports.analysis.coverage import not_covered
 from reports.analysis.findings import check_format
 from reports.analysis.run import RESULTS_FILE, RUN_FILE, Run
 from reports.analysis.verdict import conclude, fails
+from reports.schema import format_1
 from reports.schema.records import Result, RunInfo
-
-_NO_VALUES = ("status", "selfcheck", "case", "replay")
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:
@@ -34,8 +33,7 @@ def load_run(path: str | os.PathLike[str]) -> Run:
             f"it holds {len(run.records)} of the run's {written} results"
         )
     if info.format == 1:
-        for result in run.records:
-            _add_evidence_of_format_1(result, info)
+        format_1.upgrade(info, run.records)
     _check_verdict(run)
     return run
 
@@ -56,14 +54,6 @@ def _read_results(path: Path) -> list[Result]:
         if result.id not in results or not fails(results[result.id]):
             results[result.id] = result
     return list(results.values())
-
-
-def _add_evidence_of_format_1(result: Result, info: RunInfo) -> None:
-    """Format 1 counts only the elements that were computed, so these are lower bounds."""
-    result.judged = int(result.elements > 0 and result.verdict != "unspecified")
-    result.compared = result.judged * bool(info.options.against)
-    is_about_values = result.kind not in _NO_VALUES and not result.id.endswith(("/empty", "/if-accepted"))
-    result.promised = int(is_about_values and result.calls > 0)
 
 
 def _check_verdict(run: Run) -> None:

@@ -5,10 +5,8 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from ctypes import byref, c_uint64, c_void_p
-from typing import Any
 
-from cases.abi.call import Call, Tensor
-from cases.abi.dtypes import dtype_code
+from cases.abi.call import Call
 from cases.abi.products import docs_for_release, saturates_by_default
 from conformance.backends.ascend import cann_install
 from conformance.backends.ascend.descriptors import Descriptors
@@ -28,14 +26,6 @@ def is_device_error(status: int) -> bool:
 
 def device_error(code: int, message: str) -> Outcome:
     return Outcome(run_status=code, message=message, fatal="crash", cause=f"device error {code}")
-
-
-def _argument(name: str, kind: str, value: Any, buffers: dict[str, Buffer], descriptors: Descriptors) -> Any:
-    if isinstance(value, Tensor):
-        return descriptors.tensor(name, value, buffers[name].address)
-    if isinstance(value, tuple):
-        return descriptors.int_array(value)
-    return dtype_code(value) if kind == "dtype" else value
 
 
 class AclnnBackend(Backend):
@@ -98,8 +88,11 @@ class AclnnBackend(Backend):
 
     def _run(self, entry: EntryPoint, call: Call, buffers: dict[str, Buffer]) -> Outcome:
         device = self._device
-        for name, tensor in call.tensors.items():
-            buffers[name] = device.store(tensor.storage, fenced=name == call.signature.output)
+        written = {call.owners[key] for key in call.outputs}
+        owners = {key: call.tensors[key] for key in call.owners.values()}
+        for key, tensor in owners.items():
+            buffers[key] = device.store(tensor.storage, fenced=key in written)
+        addresses = {key: buffers[owner].address for key, owner in call.owners.items()}
         size, executor = c_uint64(), c_void_p()
         results = [
             None if name in call.null_outputs else byref(value)
@@ -107,10 +100,7 @@ class AclnnBackend(Backend):
         ]
         run_status, message = 0, ""
         with Descriptors(self._acl) as descriptors:
-            arguments = [
-                _argument(name, kind, call.args[name], buffers, descriptors)
-                for name, kind in call.signature.params
-            ]
+            arguments = [descriptors.argument(name, call, addresses) for name in call.signature.kinds]
             status = entry.stage1(*arguments, *results)
             if status:
                 message = device.error_text()
@@ -129,7 +119,7 @@ class AclnnBackend(Backend):
             changes = tuple(descriptors.changes())
         if is_device_error(status or run_status):
             raise DeviceError(call.api, status or run_status, message)
-        for name, tensor in call.tensors.items():
+        for name, tensor in owners.items():
             device.download(buffers[name].address, tensor.storage)
         overruns = tuple(name for name, buffer in buffers.items() if device.overran(buffer))
         return Outcome(status, run_status, message, overruns=overruns, descriptors=changes)

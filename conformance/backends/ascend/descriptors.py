@@ -1,13 +1,13 @@
-"""Makes the aclTensor and aclIntArray handles of one call, and reads them back afterwards."""
+"""Makes the handles of one call's arguments, and reads the tensors' back afterwards."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from ctypes import POINTER, byref, c_int32, c_int64, c_uint64
+from ctypes import POINTER, byref, c_int32, c_int64, c_uint64, c_void_p
 from typing import Any
 
-from cases.abi.call import Tensor
+from cases.abi.call import LIST_KINDS, TENSOR_KINDS, Call, Tensor
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, dtype_code
 from conformance.backends.ascend.libraries import DELETE_ARRAY, Libraries
 from conformance.backends.protocol import BackendError
@@ -33,19 +33,47 @@ class Descriptors(ExitStack):
         self.callback(destroy, handle)
         return handle
 
-    def tensor(self, name: str, tensor: Tensor, address: int) -> int:
+    def argument(self, name: str, call: Call, addresses: Mapping[str, int]) -> Any:
+        """A parameter's value as C takes it."""
+        value, kind = call.args[name], call.signature.kinds[name]
+        if value is None:
+            return None
+        if kind in TENSOR_KINDS:
+            # As a caller would, it passes one handle twice for one tensor.
+            owner = call.owners[name]
+            if owner in self._tensors and "[" not in owner:
+                return self._tensors[owner][1]
+            return self._owned(self._tensor(name, value, addresses[name]), self._acl.aclDestroyTensor, value)
+        if kind in LIST_KINDS:
+            # The list takes its tensors with it when it is destroyed.
+            keys = [f"{name}[{index}]" for index in range(len(value))]
+            handles = (c_void_p * len(keys))(
+                *(self._tensor(key, call.tensors[key], addresses[key]) for key in keys)
+            )
+            return self._owned(
+                self._acl.aclCreateTensorList(handles, len(keys)), self._acl.aclDestroyTensorList, name
+            )
+        if kind == "scalar":
+            bits = value.array.tobytes().ljust(16, b"\0")
+            return self._owned(
+                self._acl.aclCreateScalar(bits, dtype_code(value.dtype)), self._acl.aclDestroyScalar, value
+            )
+        if kind == "ints":
+            return self._owned(
+                self._acl.aclCreateIntArray(_ints(value), len(value)), self._acl.aclDestroyIntArray, value
+            )
+        return dtype_code(value) if kind == "dtype" else value
+
+    def _tensor(self, name: str, tensor: Tensor, address: int) -> int:
         shape, storage = tensor.shape, tensor.storage_shape
         created = self._acl.aclCreateTensor(
             *(_ints(shape), len(shape), dtype_code(tensor.dtype), _ints(tensor.strides), tensor.offset),
             *(ACL_FORMATS[tensor.format], _ints(storage), len(storage), address),
         )
-        handle = self._owned(created, self._acl.aclDestroyTensor, tensor)
-        self._tensors[name] = tensor, handle
-        return handle
-
-    def int_array(self, values: Sequence[int]) -> int:
-        created = self._acl.aclCreateIntArray(_ints(values), len(values))
-        return self._owned(created, self._acl.aclDestroyIntArray, values)
+        if not created:
+            raise BackendError(f"CANN could not create a descriptor for {tensor}")
+        self._tensors[name] = tensor, created
+        return int(created)
 
     def changes(self) -> Iterator[str]:
         """How the views differ from what was passed. Stage 1 is free to relabel a storage and its format."""

@@ -47,12 +47,24 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "aclGetViewStrides": (c_int32, [c_void_p, POINTER(_INTS), POINTER(c_uint64)]),
     DELETE_ARRAY: (None, [c_void_p]),
     "aclCreateIntArray": (c_void_p, [_INTS, c_uint64]),
+    "aclCreateScalar": (c_void_p, [c_void_p, c_int32]),
+    "aclCreateTensorList": (c_void_p, [POINTER(c_void_p), c_uint64]),
+    "aclDestroyScalar": (c_int32, [c_void_p]),
+    "aclDestroyTensorList": (c_int32, [c_void_p]),
     "aclDestroyTensor": (c_int32, [c_void_p]),
     "aclDestroyIntArray": (c_int32, [c_void_p]),
     "aclSetAclOpExecutorRepeatable": (c_int32, [c_void_p]),
     "aclDestroyAclOpExecutor": (c_int32, [c_void_p]),
 }
-_SCALARS: dict[str, Any] = {"dtype": c_int32, "int": c_int64, "bool": c_bool}
+_SCALARS: dict[str, Any] = {
+    "dtype": c_int32,
+    "int": c_int64,
+    "int32": c_int32,
+    "uint64": c_uint64,
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+    "bool": c_bool,
+}
 
 
 class _DlInfo(ctypes.Structure):

@@ -2,69 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from cases.abi.call import INNER_NULLPTR, Call
-from cases.abi.dtypes import DTYPES, Array, raw
-from conformance.backends.numpy import validation as checks
+from cases.abi.dtypes import Array, convert
+from cases.abi.promise import Promise
+from cases.pages.releases import NEWEST, bundled, pages_for
+from conformance.backends.numpy.kernel import Kernel, Refusal, as_dtype, require
+from conformance.backends.numpy.kernels import KERNELS
+from conformance.backends.numpy.validation import Validator
 from conformance.backends.protocol import Backend, Description, Outcome
-
-
-@dataclass(frozen=True)
-class Implementation:
-    validate: checks.Validator
-    kernel: Callable[[Array, Call], Array]
-    absent_on: tuple[str, ...] = ()
-
-
-def _elementwise(function: Callable[[Array], Array]) -> Callable[[Array, Call], Array]:
-    def kernel(values: Array, call: Call) -> Array:
-        wide = any(DTYPES[dtype].component == "float64" for dtype in call.dtypes)
-        return function(values.astype(np.float64 if wide else np.float32, copy=False))
-
-    return kernel
-
-
-def accumulable(values: Array, call: Call) -> Array:
-    """Factors cast to the result's dtype, and then widened if that has only 16 bits."""
-    factors = values.astype(DTYPES[call.output.dtype].numpy)
-    return factors.astype(np.float32) if call.output.dtype in ("float16", "bfloat16") else factors
-
-
-def _prod(values: Array, call: Call) -> Array:
-    factors = accumulable(values, call)
-    return np.asarray(np.prod(factors, dtype=factors.dtype))
-
-
-def _prod_dim(values: Array, call: Call) -> Array:
-    factors = np.atleast_1d(accumulable(values, call))
-    return np.asarray(np.prod(factors, call["dim"], factors.dtype)).reshape(call.output.shape)
-
-
-def _circular_pad(values: Array, call: Call) -> Array:
-    pads = list(zip(call["padding"][::2], call["padding"][1::2], strict=True))
-    return np.pad(raw(values), [(0, 0)] * (values.ndim - len(pads)) + pads[::-1], mode="wrap").view(
-        values.dtype
-    )
-
-
-_NO_PAD_KERNEL = ("950", "200I", "INF", "TRN")
-IMPLEMENTATIONS = {
-    "Expm1": Implementation(
-        checks.unary({"float16", "bfloat16", "float32", "int64", "bool"}), _elementwise(np.expm1), ("200I",)
-    ),
-    "Log1p": Implementation(checks.unary(checks.REALS), _elementwise(np.log1p), ("200I",)),
-    "Exp2": Implementation(
-        checks.unary(checks.REALS, checks.FLOATS | checks.COMPLEX), _elementwise(np.exp2), ("INF",)
-    ),
-    "Prod": Implementation(checks.check_prod, _prod, ("200I",)),
-    "CircularPad2d": Implementation(checks.circular_pad(2), _circular_pad, _NO_PAD_KERNEL),
-    "ProdDim": Implementation(checks.check_prod_dim, _prod_dim, ("200I",)),
-    "CircularPad3d": Implementation(checks.circular_pad(3), _circular_pad, _NO_PAD_KERNEL),
-}
 
 
 def operator_name(call: Call) -> str:
@@ -72,30 +23,61 @@ def operator_name(call: Call) -> str:
 
 
 class NumpyBackend(Backend):
+    kernels: Mapping[str, Kernel] = KERNELS
+
     def describe(self) -> Description:
         name = "numpy" if type(self) is NumpyBackend else type(self).__name__
         return Description(name, versions={"numpy": np.__version__})
 
     def run(self, call: Call) -> Outcome:
+        if operator_name(call) not in self.kernels:
+            return Outcome(skipped=f"the NumPy backend has no kernel for {call.api}")
         try:
             self.validate(call)
-        except checks.Refusal as refusal:
+        except Refusal as refusal:
             return Outcome(refusal.status, message=str(refusal))
-        if not call.stage1_only and call.output.size:
+        if not call.stage1_only and any(tensor.size for tensor in call.outputs.values()):
             with np.errstate(all="ignore"):
                 self.execute(call)
         return Outcome()
 
+    def promise(self, api: str) -> Promise:
+        promise = pages_for(self.setup.docs, self.setup.pages).promise(api) or bundled(NEWEST).promise(api)
+        assert promise
+        return promise
+
+    def kernel_for(self, call: Call) -> Kernel:
+        return self.kernels[operator_name(call)]
+
+    @functools.cached_property
+    def _validators(self) -> dict[str, Validator]:
+        return {}
+
     def validate(self, call: Call) -> None:
-        implementation = IMPLEMENTATIONS[operator_name(call)]
-        checks.check_common(call, self.setup)
-        implementation.validate(call, self.setup)
-        if self.setup.line in implementation.absent_on:
-            raise checks.Refusal(INNER_NULLPTR, "this product line has no kernel for the operator")
+        promise, kernel = self.promise(call.api), self.kernel_for(call)
+        if call.api not in self._validators:
+            optional = (call.signature.operands[position] for position in kernel.optional)
+            self._validators[call.api] = Validator(promise.on(self.setup.line), optional)
+        self._validators[call.api].check(call)
+        shapes = [tuple(shape) for shape in kernel.shapes(call, *call.operands)]
+        require(
+            [tensor.shape for tensor in call.outputs.values()] == shapes,
+            f"the output must have shape {shapes}",
+        )
+        if promise.support(self.setup.line) == "no":
+            raise Refusal(INNER_NULLPTR, "this product line has no kernel for the operator")
 
     def execute(self, call: Call) -> None:
-        call.output.view()[...] = self.compute(np.asarray(call.input.view(), order="C"), call)
+        result = self.compute(np.asarray(call.input.view(), order="C"), call)
+        results = result if isinstance(result, list | tuple) else [result]
+        for tensor, values in zip(call.outputs.values(), results, strict=True):
+            values = np.asarray(values)
+            is_bits = values.dtype == tensor.storage.dtype
+            tensor.view()[...] = values if is_bits else convert(as_dtype(values, tensor.dtype), tensor.dtype)
 
-    def compute(self, values: Array, call: Call) -> Array:
-        """The result for contiguous values, in the dtype that it was computed in."""
-        return IMPLEMENTATIONS[operator_name(call)].kernel(values, call)
+    def compute(self, values: Array, call: Call) -> Array | Sequence[Array]:
+        """The result, or one for each output, with `values` as the first input's contiguous elements."""
+        operands: list[Any] = list(call.operands)
+        lead = call.signature.operands.index(call.signature.input)
+        operands[lead] = (values, *operands[lead][1:]) if isinstance(operands[lead], tuple) else values
+        return self.kernel_for(call).compute(call, *operands)

@@ -1,92 +1,96 @@
-"""Stage 1 of the NumPy backend: the pages' checks, kept apart from `cases` so that they can disagree."""
+"""Stage 1 of the NumPy backend. It reads a page's facts with code of its own, so that it can disagree with `cases`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
-from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call
-from cases.abi.dtypes import DTYPES
-from cases.abi.products import NEW_LINES
-from conformance.backends.protocol import Setup
+from cases.abi.call import PARAM_NULLPTR, Call, Scalar, Tensor
+from cases.abi.dtypes import DTYPES, PRIVATE_FORMATS
+from cases.abi.promise import Fact, LinePromise
+from conformance.backends.numpy.kernel import Refusal, common_dtype, kind_rank, require
 
-FLOATS = {"float16", "bfloat16", "float32", "float64"}
-REALS = FLOATS | {"int8", "uint8", "int16", "int32", "int64", "bool"}
-COMPLEX = {"complex64", "complex128"}
-_PAD_WIDTHS = {"int8": 98176, "float16": 49088, "bfloat16": 49088, "int32": 24544, "float32": 24544}
-_KINDS = ["bool", "integer", "float", "complex"]
-
-
-class Refusal(Exception):
-    def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
-Validator = Callable[[Call, Setup], None]
+_RELATIONS = (
+    "promotable",
+    "promoted-dtype",
+    "castable",
+    "same-dtype",
+    "not-all",
+    "same-format",
+    "private-format",
+    "same-shape",
+)
 
 
-def require(condition: bool, reason: str) -> None:
-    if not condition:
-        raise Refusal(PARAM_INVALID, reason)
+def _items(call: Call, names: Iterable[str]) -> list[Any]:
+    """The tensors, scalars and dtype names among these arguments."""
+    values = (call.args[name] for name in names)
+    items = (item for value in values for item in (value if isinstance(value, tuple) else [value]))
+    return [item for item in items if isinstance(item, Tensor | Scalar | str)]
 
 
-def check_common(call: Call, setup: Setup) -> None:
-    for name in (*call.null_outputs, *(name for name, value in call.args.items() if value is None)):
-        raise Refusal(PARAM_NULLPTR, f"{name} is NULL")
-    for name, tensor in call.tensors.items():
-        require(tensor.format == "ND", f"{name} is not in ND format")
-        require(len(tensor.shape) <= 8, f"{name} has more than 8 dimensions")
-        require(tensor.dtype != "bfloat16" or setup.line in NEW_LINES, "this product line has no bfloat16")
+def _dtype(item: Any) -> str:
+    return item if isinstance(item, str) else str(item.dtype)
 
 
-def unary(inputs: set[str], seed_outputs: set[str] = FLOATS) -> Validator:
-    def check(call: Call, setup: Setup) -> None:
-        require(call.input.dtype in inputs, f"self cannot be {call.input.dtype}")
-        outputs = seed_outputs if setup.docs == "seed" else FLOATS
-        require(call.output.dtype in outputs, f"the result cannot be {call.output.dtype}")
-        require(call.input.shape == call.output.shape, "self and out differ in shape")
+class Validator:
+    def __init__(self, promise: LinePromise, optional: Iterable[str]) -> None:
+        signature = promise.promise.signature
+        self._promise = promise
+        self._together = [fact.params for fact in promise.of_kind("all-null")]
+        named = {name for fact in promise.of_kind("null") for name in fact.params}
+        self._optional = {*optional, *(name for names in self._together for name in names)} - named
+        self._scalar_table = bool(promise.of_kind("scalar-table"))
+        self._relations = [fact for fact in promise.of_kind(*_RELATIONS) if fact.status]  # type: ignore[arg-type]
+        promotable = {name for fact in promise.of_kind("promotable") for name in fact.params}
+        self._promoted = [name for name in signature.operands if name in promotable] or [signature.input]
+        self._limits = {
+            name: (promise.formats(name), promise.ranks(name) or range(promise.max_rank(name) + 1))
+            for name in signature.named("in", "out", "inout", "list", "list_out")
+        }
 
-    return check
+    def check(self, call: Call) -> None:
+        missing = [name for name, value in call.args.items() if value is None]
+        for name in (*call.null_outputs, *missing):
+            if name not in self._optional or any({*names} <= {*missing} for names in self._together):
+                raise Refusal(PARAM_NULLPTR, f"{name} is NULL")
+        for name in call.signature.named("list", "list_out"):
+            require(call[name], f"{name} holds no tensor")
+        for name in call.signature.named("dtype"):
+            require(
+                call[name] in self._promise.dtypes.get(call.signature.output, DTYPES),
+                f"{name} is unsupported",
+            )
+        for name, listed in self._promise.dtypes.items():
+            for item in _items(call, [name]):
+                require(item.dtype in listed, f"{name} cannot be {item.dtype}")
+        for name, (formats, ranks) in self._limits.items():
+            for tensor in _items(call, [name]):
+                require(tensor.format in formats, f"{name} cannot have the format {tensor.format}")
+                require(len(tensor.shape) in ranks, f"{name} cannot have rank {len(tensor.shape)}")
+        for fact in self._relations:
+            require(
+                self._holds(fact, call), f"the rule {fact.kind} on line {fact.line} of the page is broken"
+            )
 
-
-def check_product_dtypes(call: Call) -> None:
-    source, out = call.dtypes
-    require({source, out} <= REALS | COMPLEX, "unsupported dtype")
-    require(call["dtype"] == out, "dtype is not out's")
-    require(
-        _KINDS.index(DTYPES[source].kind) <= _KINDS.index(DTYPES[out].kind),
-        f"{source} cannot be cast to {out}",
-    )
-    require(call.input.size > 0 or out not in COMPLEX, "an empty product cannot be complex")
-
-
-def check_prod(call: Call, setup: Setup) -> None:
-    check_product_dtypes(call)
-    require(call.output.shape == (1,), "out must have shape [1]")
-
-
-def check_prod_dim(call: Call, setup: Setup) -> None:
-    check_product_dtypes(call)
-    shape = list(call.input.shape or (1,))
-    require(-len(shape) <= call["dim"] < len(shape), "dim is out of range")
-    axis = call["dim"] % len(shape)
-    shape[axis : axis + 1] = [1] if call["keepDim"] and call.input.shape else []
-    require(list(call.output.shape) == shape, f"out must have shape {shape}")
-
-
-def circular_pad(axes: int) -> Validator:
-    def check(call: Call, setup: Setup) -> None:
-        source, out = call.input, call.output
-        padding: Sequence[int] = call["padding"]
-        require(source.dtype in _PAD_WIDTHS and out.dtype == source.dtype, "unsupported or unequal dtypes")
-        require(len(source.shape) in (axes + 1, axes + 2), "unsupported rank")
-        require(len(padding) == 2 * axes, f"padding must hold {2 * axes} values")
-        require(all(source.shape[-axes - 1 :]), "only the batch may be empty")
-        expected = list(source.shape)
-        for index, pad in enumerate(padding):
-            require(0 <= pad < source.shape[-1 - index // 2], "a pad is negative or too large")
-            expected[-1 - index // 2] += pad
-        require(list(out.shape) == expected, f"out must have shape {expected}")
-        require(out.shape[-1] < _PAD_WIDTHS[out.dtype], "out's last dimension is too large")
-
-    return check
+    def _holds(self, fact: Fact, call: Call) -> bool:
+        items = _items(call, fact.params or self._promoted)
+        tensors = [item for item in items if isinstance(item, Tensor)]
+        match fact.kind:
+            case "same-dtype":
+                return len(set(map(_dtype, items))) < 2
+            case "not-all":
+                return not all(_dtype(item) in fact.values for item in items)
+            case "same-format":
+                return len({tensor.format for tensor in tensors}) < 2
+            case "private-format":
+                return not any(tensor.format in PRIVATE_FORMATS for tensor in tensors)
+            case "same-shape":
+                return len({tensor.shape for tensor in tensors}) < 2
+        common = common_dtype(items, self._scalar_table)
+        if fact.kind == "promotable" or not common:
+            return common is not None or fact.kind != "promotable"
+        if fact.kind == "promoted-dtype":
+            return common in (fact.values or self._promise.dtypes.get(call.signature.input, ()))
+        target = common_dtype(_items(call, fact.values), self._scalar_table)
+        return not target or kind_rank(common) <= kind_rank(target)

@@ -14,7 +14,8 @@ from conformance.backends.ascend import cann_install
 from conformance.backends.ascend.backend import device_error, is_device_error
 from conformance.backends.ascend.libraries import Libraries
 from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
-from conformance.backends.torch.forms import LIMITS, NPU_PAD, TorchForm, form_of, obstacle
+from conformance.backends.torch.form import FRESH_OUT, LIMITS
+from conformance.backends.torch.forms import FORMS, form_of, obstacle
 
 
 def _import(name: str) -> Any:
@@ -59,7 +60,11 @@ class TorchBackend(Backend):
         if reason := obstacle(call, self.on_npu):
             return Outcome(skipped=reason)
         try:
-            storages = {name: self._host(tensor).to(self.device) for name, tensor in call.tensors.items()}
+            owned = {
+                key: self._host(call.tensors[key]).to(self.device)
+                for key in dict.fromkeys(call.owners.values())
+            }
+            storages = {key: owned[owner] for key, owner in call.owners.items()}
         except (RuntimeError, AttributeError, TypeError) as error:
             if (refusal := self._refusal(error)).fatal:
                 return refusal
@@ -73,19 +78,29 @@ class TorchBackend(Backend):
         }
         form = form_of(call)
         try:
-            result = self._evaluate(form, call, views)
+            # The text is the suite's own table, with names and numbers filled in.
+            result = eval(form.source(call), {"torch": self.torch, "view": views})
             if self.device.type != "cpu":
                 getattr(self.torch, self.device.type).synchronize()
-        except (RuntimeError, TypeError, IndexError) as error:
+        except (RuntimeError, TypeError, IndexError, ValueError, OverflowError) as error:
             return self._refusal(error)
         for name, tensor in call.tensors.items():
             if tensor.storage.size:  # as bytes, or torch would turn the guards of a bool tensor into 1
                 tensor.storage.view(np.uint8)[:] = storages[name].cpu().view(self.torch.uint8).numpy()
-        if form.returns_result:
-            out = call.output
-            self._host(out).as_strided(out.shape, out.strides, out.offset).copy_(
-                result.cpu().reshape(out.shape)
-            )
+        return self._keep(call, result) if form.returns_result(call) else Outcome()
+
+    def _keep(self, call: Call, result: Any) -> Outcome:
+        """Copy what torch returned into the outputs. A result may fill only the start of a flat output."""
+        results = list(result) if isinstance(result, tuple | list) else [result]
+        outputs = list(call.outputs.values())
+        if [each.dtype for each in results] != [getattr(self.torch, out.dtype) for out in outputs]:
+            return Outcome(skipped=f"torch cannot express {FRESH_OUT}")
+        for out, values in zip(outputs, results, strict=True):
+            view = self._host(out).as_strided(out.shape, out.strides, out.offset)
+            view = view[: values.numel()] if len(out.shape) == 1 else view
+            if view.numel() != values.numel():
+                return Outcome(skipped=f"torch cannot express {FRESH_OUT}")
+            view.copy_(values.cpu().reshape(view.shape))
         return Outcome()
 
     def _host(self, tensor: Tensor) -> Any:
@@ -94,15 +109,6 @@ class TorchBackend(Backend):
         if not tensor.storage.size:
             return self.torch.empty(0, dtype=dtype)
         return self.torch.from_numpy(tensor.storage.view(np.uint8)).view(dtype)
-
-    def _evaluate(self, form: TorchForm, call: Call, views: dict[str, Any]) -> Any:
-        values = {**call.args, **views}
-        values |= {name: getattr(self.torch, call[name]) for name in call.signature.named("dtype")}
-        function = self.torch
-        for part in form.function.split("."):
-            function = getattr(function, part)
-        keywords = {keyword: values[name] for keyword, name in form.keywords.items()}
-        return function(*(values[name] for name in form.positional), **keywords, **form.constants)
 
     def _refusal(self, error: Exception) -> Outcome:
         if "CUDA error" in str(error):
@@ -138,10 +144,10 @@ class TorchNpuBackend(TorchBackend):
             driver=cann_install.driver_version(),
             saturating=not self._npu.npu.utils.is_support_inf_nan(),
             cards=self.torch.npu.device_count(),
-            symbols={api: file for api, file in self._symbols.items() if "CircularPad" not in api},
+            symbols={api: file for api, file in self._symbols.items() if _reaches_aclnn(api)},
             versions={"torch": str(self.torch.__version__), "torch_npu": str(self._npu.__version__)}
             | cann_install.cache_switches(),
-            cannot_express=(NPU_PAD, *LIMITS, *self._passed_over),
+            cannot_express=(*LIMITS, *self._passed_over),
         )
 
     def run(self, call: Call) -> Outcome:
@@ -158,6 +164,11 @@ class TorchNpuBackend(TorchBackend):
         if re.search(r"call aclnn\w+ failed", text):
             return Outcome(skipped="torch_npu's error holds no status code", refused=True, message=text)
         return super()._refusal(error)
+
+
+def _reaches_aclnn(api: str) -> bool:
+    form = FORMS.get(api.removeprefix("aclnn"))
+    return bool(form and form.reaches_aclnn)
 
 
 def _first_line(error: Exception) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import jinja2
 import numpy as np
 
-from cases.abi.call import Call, Tensor
+from cases.abi.call import POINTER_KINDS, Call, Tensor
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, dtype_code, raw
 from cases.errors import UsageError
 from cases.rules.deviations import PROD_RELABELS_SELF
@@ -53,6 +53,26 @@ def _comment(text: str) -> list[str]:
     return textwrap.wrap(plain.replace("coding", "cod ing"), 104)
 
 
+def _variable(key: str) -> str:
+    """A C++ name for a tensor. The suffix keeps a parameter such as `min` from meeting a name of the program."""
+    return key.replace("[", "_").rstrip("]") + "_"
+
+
+def _argument(name: str, call: Call) -> str:
+    value, kind = call.args[name], call.signature.kinds[name]
+    if value is None:
+        return "nullptr"
+    if kind in POINTER_KINDS:
+        return f"{_variable(call.owners.get(name, name) if '[' not in call.owners.get(name, '') else name)}.handle"
+    if kind in ("float", "double"):
+        return {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}.get(
+            repr(float(value)), float(value).hex()
+        )
+    if kind in ("dtype", "bool"):
+        return str(dtype_code(value) if kind == "dtype" else value).lower()
+    return "INT64_MIN" if value == -(2**63) else f"{value}{'u' * (kind == 'uint64')}"
+
+
 def program(finding: Finding, language: str) -> str:
     calls = [stored.load() for stored in finding.calls]
     for spot in finding.spots:
@@ -82,6 +102,8 @@ def program(finding: Finding, language: str) -> str:
         "little_endian": lambda bits: bytes.fromhex(bits[2:])[::-1].hex(),
         "pieces": lambda text: [text[start : start + 96] for start in range(0, len(text), 96)] or [""],
         "repr": repr,
+        "variable": _variable,
+        "argument": _argument,
     }
     signatures = dict.fromkeys(call.signature for call in calls)
     return environment.get_template(f"{language}.j2").render(
@@ -97,7 +119,7 @@ def _require_torch_can(finding: Finding, calls: list[Call]) -> None:
     for call in calls:
         if reason := obstacle(call, on_npu=finding.environment.aclnn):
             raise UsageError(f"{reason}; use --emit cpp")
-    if finding.kind == "memory" and (not finding.spots or form_of(calls[-1]).returns_result):
+    if finding.kind == "memory" and (not finding.spots or form_of(calls[-1]).returns_result(calls[-1])):
         raise UsageError(
             "torch cannot show this write, since it allocates that memory itself; use --emit cpp"
         )

@@ -1,0 +1,70 @@
+"""The legal ways to compute an elementwise result: in which dtype, and after which casts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from cases.abi.call import Call, Scalar, Tensor
+from cases.abi.dtypes import DTYPES, FLOATS
+from cases.abi.products import Target
+from cases.abi.promise import LinePromise
+from cases.families.truth import Reading
+from cases.rules.promotion import combined, promoted
+from oracles.functions import Function
+
+_WIDER = {"float16": "float32", "bfloat16": "float32", "complex32": "complex64"}
+
+
+def compute_dtypes(
+    facts: LinePromise, target: Target, call: Call, names: Sequence[str], function: Callable[[], Function]
+) -> list[str]:
+    """Where a page names the tensors' table for a scalar, the source often uses the scalars' table."""
+    promise = facts.promise
+    tables = [True] if facts.of_kind("scalar-table") or not target.aclnn else [True, False]
+    found = [promoted(promise, call, names, scalar_table) for scalar_table in tables]
+    if not target.aclnn:  # torch promotes a tensor of rank 0 as it does a scalar
+        arguments = [call.args[name] for name in names if call.args[name] is not None]
+        tensors = [each.dtype for each in arguments if isinstance(each, Tensor) and each.shape]
+        for dtype in (
+            each.dtype for each in arguments if isinstance(each, Tensor) and not each.shape and tensors
+        ):
+            found += [combined(promise, tensors, [dtype])]
+    dtypes = [dtype for dtype in found if dtype]
+    whole = [dtype for dtype in dtypes if DTYPES[dtype].kind in ("bool", "integer")]
+    if whole and not function().on_integers:
+        out = DTYPES[call.output.dtype].component
+        dtypes = [*(dtype for dtype in dtypes if dtype not in whole), "float32", *[out] * (out in FLOATS)]
+    return list(dict.fromkeys(dtypes))
+
+
+def with_casts(function: Function, compute: str, arguments: Sequence[Tensor | Scalar]) -> Iterator[Reading]:
+    """Tensors are cast to the compute dtype, or to float32 in its place. A scalar may also stay wider."""
+    if DTYPES[compute].kind in ("bool", "integer"):
+        yield Reading(function, compute, (compute,) * len(arguments))
+        if (
+            any(isinstance(each, Scalar) and each.dtype != compute for each in arguments)
+            and compute != "uint64"
+        ):
+            yield Reading(function, "int64", ("int64",) * len(arguments))
+        return
+    wider = _WIDER.get(compute, compute)
+    ways = [(compute, compute), (compute, wider), (wider, wider), (compute, "")]
+    if function.gives != "bool":  # more accuracy is no fault, but a comparison has to follow the promotion
+        ways.append(("", ""))
+    seen = set()
+    for for_tensors, for_scalars in ways:
+        wanted = (for_scalars if isinstance(each, Scalar) else for_tensors for each in arguments)
+        casts = tuple(
+            "" if _holds(dtype, each.dtype) else dtype for dtype, each in zip(wanted, arguments, strict=True)
+        )
+        if casts not in seen:
+            seen.add(casts)
+            yield Reading(function, compute, casts)
+
+
+def _holds(dtype: str, source: str) -> bool:
+    return dtype in ("", source, _WIDER.get(source)) or source == "bool"
+
+
+def has_reference(reading: Reading) -> bool:
+    return DTYPES[reading.compute].kind != "complex" or reading.function.on_complex is not None

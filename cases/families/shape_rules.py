@@ -1,0 +1,81 @@
+"""The rules about shapes and arguments. A family says when each applies, and the page gives its status."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from cases.abi.call import DATA_KINDS, Call, Operands, Shape
+from cases.abi.promise import Fact, LinePromise
+from cases.rules.expectation import SILENT, Predicate, Rule, always
+from cases.rules.page_rules import source_of
+
+
+def shape_rules(
+    promise: LinePromise,
+    optional: Sequence[str],
+    texts: Mapping[str, str],
+    find_flaws: Callable[[Operands], Iterable[str]],
+    out_shapes: Callable[[Operands], Sequence[Shape]],
+    own: Iterable[Rule],
+) -> list[Rule]:
+    signature = promise.promise.signature
+    may_be_null = {*optional, *(name for fact in promise.of_kind("all-null") for name in fact.params)}
+    required = [name for name in signature.operands if name not in may_be_null]
+    lists = signature.named("list")
+    inputs = signature.named("in", "inout", "list")
+    same_shapes = [
+        replace(fact, params=tuple(name for name in fact.params if signature.kinds[name] in DATA_KINDS))
+        for fact in promise.of_kind("same-shape")
+    ]
+    about_out = [fact for fact in same_shapes if not {*fact.params}.isdisjoint(signature.named("out"))]
+    statuses = {fact.values[0]: fact for fact in promise.of_kind("condition") if fact.status}
+
+    @functools.lru_cache(maxsize=1)
+    def flaws(call: Call) -> frozenset[str] | None:
+        if any(call.args[name] is None for name in required) or not all(call.args[name] for name in lists):
+            return None
+        return frozenset(find_flaws(call.operands))
+
+    def has(id: str) -> Predicate:
+        return lambda call, _: id in (flaws(call) or ())
+
+    def wrong_out(call: Call, target: object) -> bool:
+        if flaws(call) != frozenset() or any(call.args[name] is None for name in signature.outputs):
+            return False
+        return [tensor.shape for tensor in call.outputs.values()] != list(
+            map(tuple, out_shapes(call.operands))
+        )
+
+    def differ(fact: Fact) -> Predicate:
+        return lambda call, _: len({each.shape for name in fact.params for each in call.tensors_of(name)}) > 1
+
+    def with_status(rule: Rule, fact: Fact | None) -> Rule:
+        return replace(
+            rule, status=fact.status if fact else SILENT, source=source_of(fact) if fact else rule.source
+        )
+
+    rules = [*own, *(Rule(id, text, has(id), unsafe=always) for id, text in texts.items())]
+    literal = next((fact for fact in about_out if fact.status), None)
+    if "out-shape" not in {rule.id for rule in rules}:
+        text = f"{signature.output} does not have the result's shape"
+        rules.append(Rule("out-shape", text, wrong_out, unsafe=always))
+    if literal and len(inputs) == 1:
+        statuses.setdefault("out-shape", literal)
+    rules = [with_status(rule, statuses.get(rule.id)) for rule in rules]
+    if literal and "out-shape" not in statuses:
+        # "The same shape as self" contradicts broadcasting. Only a call that is wrong by both has a status.
+        is_unlike = differ(literal)
+        both = Rule(
+            "out-shape",
+            rules[-1].text,
+            lambda call, t: wrong_out(call, t) and is_unlike(call, t),
+            unsafe=always,
+        )
+        rules.append(with_status(both, literal))
+    for fact in dict.fromkeys(same_shapes) if len(inputs) > 1 or lists else ():
+        status = fact.status if fact not in about_out else 0
+        text = f"{' and '.join(fact.params)} differ in shape"
+        rules.append(Rule("same-shape", text, differ(fact), status or SILENT, source=source_of(fact)))
+    return rules

@@ -1,0 +1,152 @@
+"""Finds operators by name, and ties each record to its entry points' promises."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+
+from cases.abi.call import Signature
+from cases.abi.products import LINES, Target
+from cases.abi.promise import NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE, Promise
+from cases.errors import UsageError, nearest
+from cases.families.base import Operator
+from cases.operators import RECORDS
+from cases.pages.releases import NEWEST, Pages, bundled
+
+ALL = "all"
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("_", "").replace("-", "").removeprefix("aclnn")
+
+
+class Catalogue:
+    """The operators that have a record, whatever the release and the product line."""
+
+    def __init__(self, own: Sequence[Operator] = ()) -> None:
+        """`own` holds a user's records, each with its promise. They replace bundled ones of the same name."""
+        self.own = tuple(own)
+        replaced = {api for record in own for api in record.apis}
+        self.records = {
+            each.name: each for each in (*RECORDS, *own) if each in own or each.apis[0] not in replaced
+        }
+        self.families = list(dict.fromkeys(record.family for record in self.records.values()))
+
+    @functools.cached_property
+    def record_of(self) -> dict[str, Operator]:
+        """By entry point."""
+        known = set(bundled(NEWEST).apis)
+        return {
+            api: record
+            for record in self.records.values()
+            for api in ([record.api] if record in self.own else filter(known.__contains__, record.apis))
+        }
+
+    def apis_of(self, names: Iterable[str]) -> list[str]:
+        wanted = set(names)
+        return [api for api, record in self.record_of.items() if record.name in wanted]
+
+    def newest_promise(self, api: str) -> Promise:
+        record = self.record_of[api]
+        promise = record.promise if record in self.own else bundled(NEWEST).promise(api)
+        assert promise
+        return promise
+
+    def signature(self, api: str) -> Signature:
+        return self.newest_promise(api).signature
+
+    @functools.cached_property
+    def _by_plain_name(self) -> dict[str, str]:
+        by_operator = {_plain(record.name): api for api, record in reversed(self.record_of.items())}
+        return by_operator | {_plain(api): api for api in self.record_of}
+
+    def find(self, name: str) -> str | None:
+        """The entry point for its own or its operator's name, in any case, with or without aclnn."""
+        return self._by_plain_name.get(_plain(name))
+
+    def operator_named(self, name: str) -> str:
+        if api := self.find(name):
+            return self.record_of[api].name
+        if any(_plain(api) == _plain(name) for api in bundled(NEWEST).apis):
+            advice = "the suite has its page but no reference for it"
+        else:
+            choices = (
+                [*self.record_of]
+                if name.lower().startswith("aclnn")
+                else [*self.records, *self.families, ALL]
+            )
+            close = nearest(name, choices, 4)
+            advice = (
+                f"the nearest are {', '.join(close)}"
+                if close
+                else "`aclnn-conform matrix --op all` lists them"
+            )
+        raise UsageError(
+            f"unknown operator {name!r}; {advice}. To test an operator of your own, use --operators FILE.py"
+        )
+
+    def selector(self, name: str) -> str:
+        """What --op's value means: all, a family or an operator."""
+        groups = {_plain(group): group for group in (ALL, *self.families)}
+        # The operator aclnnAll is written with its prefix, and is stored so.
+        if _plain(name) in groups and not name.strip().lower().startswith("aclnn"):
+            return groups[_plain(name)]
+        found = self.operator_named(name)
+        return self.records[found].apis[0] if found in groups.values() else found
+
+    def selected(self, selectors: Sequence[str]) -> list[str]:
+        """The operators' names. Without selectors: the user's own, or else the default five."""
+        if not selectors:
+            return [record.name for record in self.own or filter(lambda each: each.by_default, RECORDS)]
+        wanted = set(selectors)
+        return [
+            name for name, each in self.records.items() if wanted & {ALL, each.family, name, each.apis[0]}
+        ]
+
+
+class Registry:
+    """The entry points as one release's pages promise them for one product line."""
+
+    def __init__(self, catalogue: Catalogue, pages: Pages, target: Target) -> None:
+        self.catalogue, self.pages, self.target = catalogue, pages, target
+        self._bound: dict[str, Operator] = {}
+        self._reasons: dict[str, str] = {}
+
+    def __getitem__(self, api: str) -> Operator:
+        if api not in self._bound:
+            if api not in self.catalogue.record_of:
+                raise UsageError(
+                    f"this installation has no operator for {api}; if it is your own, add --operators FILE.py"
+                )
+            record, newest = self.catalogue.record_of[api], self.catalogue.newest_promise(api)
+            promise = newest if record in self.catalogue.own else self.pages.promise(api)
+            self._reasons[api] = self._obstacle(promise, newest)
+            usable = promise if promise and self._reasons[api] in ("", NOT_ON_THIS_LINE) else newest
+            self._bound[api] = record.bound(usable, self.target)
+        return self._bound[api]
+
+    def _obstacle(self, promise: Promise | None, newest: Promise) -> str:
+        if promise is None:
+            return NOT_IN_THIS_RELEASE
+        if [*promise.signature.kinds.values()] != [*newest.signature.kinds.values()]:
+            return "the page gives another prototype than the one that the suite's reference is for"
+        if promise.support(self.target.line) == "no":
+            return NOT_ON_THIS_LINE
+        facts = promise.on(self.target.line)
+        if facts.of_kind("unread-dtypes") or not facts.dtypes:
+            return "a list of dtypes on the page could not be read"
+        return ""
+
+    def reason_not_to_test(self, api: str) -> str:
+        return self._reasons[self[api].api]
+
+    def borrowing(self, api: str) -> str:
+        """Says whose promises stand in where the page makes none for this line; else empty."""
+        operator, line, docs = self[api], self.target.line, self.target.docs
+        if self.reason_not_to_test(api) or (lender := operator.facts.lender) == line:
+            return ""
+        if operator.promise.support(line) == "yes":
+            return f"the {docs} page lists dtypes for {LINES[lender]} only; {LINES[line]} is held to those"
+        return (
+            f"the {docs} page is silent on {LINES[line]}, which is held to its promises for {LINES[lender]}"
+        )

@@ -1,0 +1,1 @@
+"""Reads the vendor's pages into facts, and holds those of the bundled releases."""

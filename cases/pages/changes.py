@@ -1,0 +1,80 @@
+"""What differs between the promises of two releases."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cases.abi.products import LINES
+from cases.abi.promise import Promise
+from cases.pages.errata import errata
+from cases.pages.releases import Pages
+
+_LISTS = ("dtypes", "more-dtypes", "no-dtypes", "unread", "unread-dtypes")
+
+
+def _signed(before: set[str], after: set[str], separator: str = " ") -> str:
+    return separator.join(
+        [*(f"+{each}" for each in sorted(after - before)), *(f"-{each}" for each in sorted(before - after))]
+    )
+
+
+def _dtype_changes(old: Promise, new: Promise) -> Iterator[str]:
+    places: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for line in (line for line in LINES if old.support(line) == new.support(line) == "yes"):
+        before, after = old.on(line).dtypes, new.on(line).dtypes
+        for name in before | after:
+            if change := _signed(set(before.get(name, ())), set(after.get(name, ()))):
+                places[name, change].append(line)
+    return (f"{name} on {' '.join(lines)}: {change}" for (name, change), lines in places.items())
+
+
+def _rules(promise: Promise) -> set[str]:
+    return {
+        " ".join([fact.kind, *sorted(fact.params), *fact.values])
+        + f" gives {fact.status}" * bool(fact.status)
+        + f" on {' '.join(fact.products)}" * bool(fact.products)
+        for fact in promise.facts
+        if fact.kind not in _LISTS
+    }
+
+
+def changes_between(old: Pages, new: Pages) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {
+        "New entry points": sorted(set(new.apis) - set(old.apis)),
+        "Entry points that are gone": sorted(set(old.apis) - set(new.apis)),
+        **{
+            title: []
+            for title in ("Changed prototypes", "Changed product lines", "Changed dtypes", "Changed rules")
+        },
+    }
+    for api in new.apis:
+        before, after = old.promise(api), new.promise(api)
+        if not before or not after:
+            continue
+        if before.signature != after.signature:
+            found["Changed prototypes"].append(
+                f"{api}({', '.join(f'{kind} {name}' for name, kind in after.signature.params)})"
+            )
+        lines = [
+            f"{LINES[line]} {before.support(line)} to {after.support(line)}"
+            for line in LINES
+            if before.support(line) != after.support(line)
+        ]
+        found["Changed product lines"] += [f"{api}: {', '.join(lines)}"] * bool(lines)
+        found["Changed dtypes"] += [f"{api}: {change}" for change in _dtype_changes(before, after)]
+        rules = _signed(_rules(before), _rules(after), "; ")
+        found["Changed rules"] += [f"{api}: {rules}"] * bool(rules)
+    return found
+
+
+def idle_errata(old: Pages, new: Pages) -> list[str]:
+    """Those that matched a sentence of the old pages, and match none in an entry point that the new still have."""
+    return [
+        f"{api}: {erratum.reason}"
+        for erratum in errata()
+        for api in new.apis
+        if erratum.concerns(api, new.name)
+        and old.sentences(api) & {*erratum.sentences.split()}
+        and not new.sentences(api) & {*erratum.sentences.split()}
+    ]

@@ -1,0 +1,119 @@
+"""Reads a folder of the vendor's pages into a pages file: names, numbers and references, and no sentences."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from cases.abi.call import ParamKind, Signature
+from cases.abi.promise import Fact
+from cases.errors import UsageError
+from cases.pages.layout import Entry, entries_of, rows_of
+from cases.pages.meanings import facts_of
+from cases.pages.schema import PagesFile, StoredFact, StoredPromise
+from cases.user_files import read_text
+
+_MAX_PAGE_BYTES = 2**22
+_KINDS: dict[str, ParamKind] = {
+    "aclScalar*": "scalar",
+    "aclIntArray*": "ints",
+    "aclDataType": "dtype",
+    "int64_t": "int",
+    "int": "int32",
+    "int32_t": "int32",
+    "uint64_t": "uint64",
+    "float": "float",
+    "double": "double",
+    "bool": "bool",
+}
+_SHORT_DTYPES = {"f": "float", "bf": "bfloat", "s": "int", "u": "uint", "c": "complex"}
+
+
+def kind_of(c_type: str, name: str, direction: str) -> ParamKind:
+    """`direction` is the page's word for input, output or both. Without one, const decides."""
+    plain = re.sub(r"const|\s", "", c_type)
+    writes = "出" in direction if re.search("[入出]", direction) else "const" not in c_type
+    reads = "入" in direction or name.endswith("Ref")
+    if plain == "aclTensor*":
+        return "in" if not writes else "inout" if reads else "out"
+    if plain == "aclTensorList*":
+        return "list_out" if writes else "list"
+    return _KINDS.get(plain, "other")
+
+
+def _signature(entry: Entry) -> Signature:
+    kinds = {name: kind_of(c_type, name, entry.directions.get(name, "")) for c_type, name in entry.parameters}
+    tensors = [name for name, kind in kinds.items() if kind in ("in", "out", "inout")]
+    # Some pages give a wrong direction. An in-place form writes its first tensor, and any other its last.
+    if tensors and entry.api.startswith("aclnnInplace"):
+        kinds[tensors[0]] = "inout"
+    elif (tensors and not {"out", "inout", "list_out"} & set(kinds.values())) or (
+        len(tensors) > 1 and kinds[tensors[-1]] == "inout" and not tensors[-1].endswith("Ref")
+    ):
+        kinds[tensors[-1]] = "out"
+    return Signature(entry.api, tuple(kinds.items()))
+
+
+def _promise(entry: Entry, page: str) -> StoredPromise:
+    signature = _signature(entry)
+    facts = [Fact("unread", line=sentence.line) for sentence in entry.sentences[:1]]
+    if signature.outputs and signature.named("in", "inout", "list"):
+        facts = [fact for sentence in entry.sentences for fact in facts_of(sentence, signature)]
+    stored = [StoredFact.of(fact) for fact in dict.fromkeys(facts) if fact.products != ("other",)]
+    return StoredPromise(page=page, params=signature.params, supported=entry.support, facts=stored)
+
+
+def _long_name(short: str) -> str:
+    return re.sub(r"^(bf|[fsuc])(?=\d)", lambda prefix: _SHORT_DTYPES[prefix[0]], short.strip("* "))
+
+
+def _promotion_tables(text: str) -> dict[str, dict[str, dict[str, str]]]:
+    """Each is by the column's dtype, and then by the row's."""
+    tables: dict[str, dict[str, dict[str, str]]] = {}
+    name, header = "tensor", []
+    for row in rows_of(text):
+        cells = [_long_name(cell) for cell in row.cells]
+        if cells[0].startswith("#") and "TensorScalar" in cells[0]:
+            name = "scalar"
+        elif row.in_table and cells[0] == "数据类型":
+            header = cells[1:]
+        elif row.in_table and header:
+            for column, result in zip(header, cells[1:], strict=False):
+                if result in header:
+                    tables.setdefault(name, {}).setdefault(column, {})[cells[0]] = result
+    return tables
+
+
+def _release_of(folder: Path) -> str | None:
+    """From a checkout's version file, or from the name of the folder that holds the pages."""
+    files = [folder / "version.cmake", folder / "version.info"]
+    texts = [read_text(path) for path in files if path.is_file()]
+    written = [
+        found for text in texts for found in re.findall(r"(?i)\bversion[\s=\"]+(\d+\.\d+[\w.-]*)", text)
+    ]
+    inner = [path.name for path in folder.iterdir() if path.is_dir()]
+    names = [folder.resolve().name, *inner * (len(inner) == 1)]
+    named = [found[1] for name in names if (found := re.fullmatch(r"(?:.*-)?v?(\d+\.\d+\.\d+[\w.-]*)", name))]
+    return next(iter(written + named), None)
+
+
+def read_pages(folder: Path, release: str | None = None) -> PagesFile:
+    """Pages are found by their content. A copy under experimental/ counts only where there is no other."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder; unpack the archive of pages, and name its folder")
+    file = PagesFile(release=release or _release_of(folder))
+    paths = [path.relative_to(folder) for pattern in ("*.md", "[0-9]*.txt") for path in folder.rglob(pattern)]
+    for path in sorted(
+        paths, key=lambda path: ("experimental" in path.parts, not path.name.startswith("aclnn"), path)
+    ):
+        text = read_text(folder / path, _MAX_PAGE_BYTES).replace("\r\n", "\n")
+        if re.match(r"\s*#.*互推导关系", text):
+            file.promotion |= _promotion_tables(text)
+        page = re.sub(r"^v\d[^/]*/", "", path.as_posix())
+        for entry in entries_of(text):
+            if entry.sentences and entry.api not in file.entry_points:
+                file.entry_points[entry.api] = _promise(entry, page)
+    if not file.entry_points:
+        raise UsageError(f"{folder} holds no page of an aclnn entry point; name a checkout of ops-math")
+    file.entry_points = dict(sorted(file.entry_points.items()))
+    return file

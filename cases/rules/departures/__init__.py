@@ -1,0 +1,21 @@
+"""Where the vendor's source departs from its pages, one module for each group of operators."""
+
+from __future__ import annotations
+
+from cases.abi.call import is_named
+from cases.rules.departures import binary, comparison, first_five, movement, reduction, shared, unary
+from cases.rules.expectation import Departure
+
+DEPARTURES = [
+    each
+    for module in (first_five, shared, unary, binary, comparison, reduction, movement)
+    for each in module.DEPARTURES
+]
+
+
+def departures_of(api: str, line: str) -> list[Departure]:
+    return [
+        each
+        for each in DEPARTURES
+        if is_named(api, each.operators) and line in (each.lines.split() or [line])
+    ]

@@ -1,0 +1,68 @@
+"""Departures of Expm1, Log1p, Exp2, the products and the circular pads."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from cases.abi.call import INNER_NULLPTR, SUCCESS, Call
+from cases.abi.dtypes import COMPLEX, FLOATS
+from cases.abi.products import Target
+from cases.inputs.boundaries import pad_width_limit
+from cases.rules import deviations
+from cases.rules.expectation import Departure
+from cases.rules.page_rules import has_private_format
+from oracles.pad import left_after_crop, padded_axes
+
+
+def _status_of_cast(call: Call, target: Target) -> Collection[int]:
+    source, out = call.dtypes
+    if out == "complex32":
+        has_cast = not call.input.size or (target.line == "950" and source == "float16")
+        return (SUCCESS if has_cast else INNER_NULLPTR,)
+    return (SUCCESS,) if out in FLOATS + COMPLEX else ()
+
+
+def _status_of_unlisted_out(call: Call, target: Target) -> Collection[int]:
+    source, out = call.dtypes
+    if not call.input.size:
+        return (SUCCESS,) if out == "bfloat16" else ()
+    if out != "complex32" or (target.line == "950" and source == "float16"):
+        return (SUCCESS,)
+    # Ascend 950 has had a cast from complex64 since 9.0.
+    return (SUCCESS, INNER_NULLPTR) if target.line == "950" and source == "complex64" else (INNER_NULLPTR,)
+
+
+def _status_of_out_shape(call: Call, target: Target) -> Collection[int]:
+    if call.output.size == 1 or not call.input.size:
+        return (SUCCESS,)
+    # The shape is checked after the cast, so a missing cast is reported first.
+    return set(_status_of_unlisted_out(call, target)) - {SUCCESS}
+
+
+def _tiling_status(call: Call, target: Target) -> Collection[int]:
+    """What the kernel's tiling code makes of a call that stage 1's own checks let through."""
+    if not call.input.size or not call.output.size:
+        return (SUCCESS,)
+    axes = padded_axes(call.input.shape, call["padding"])
+    too_large = [axis for axis in axes if max(axis[1:]) > left_after_crop(*axis)]
+    too_wide = call.input.shape[-1:] >= (pad_width_limit(call.input.dtype),)
+    if too_wide or any(all(axis[1:]) for axis in too_large):
+        return (INNER_NULLPTR,)
+    # With 0 opposite, the source looks at the pad only after 9.1.
+    return (SUCCESS, INNER_NULLPTR) if too_large else (SUCCESS,)
+
+
+def _has_one_plain_format(call: Call, target: Target) -> bool:
+    return call.input.format == call.output.format and not has_private_format(call, target)
+
+
+_PADS = "CircularPad2d CircularPad3d"
+DEPARTURES = [
+    Departure(deviations.UNLISTED_OUT, "=Expm1 =Exp2", "out-dtype", _status_of_cast),
+    Departure(deviations.FORMAT_UNCHECKED, "Log1p", "format"),
+    Departure(deviations.UNLISTED_OUT, "Prod ProdDim", "out-dtype", _status_of_unlisted_out),
+    Departure(deviations.PROD_CAST_UNCHECKED, "Prod ProdDim", "cast"),
+    Departure(deviations.PROD_OUT_SHAPE, "Prod", "out-shape", _status_of_out_shape),
+    Departure(deviations.PAD_SIZE, _PADS, "pad-size", _tiling_status),
+    Departure(deviations.FORMAT_UNCHECKED, _PADS, "format", _tiling_status, _has_one_plain_format),
+]

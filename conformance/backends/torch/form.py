@@ -1,0 +1,98 @@
+"""How an entry point is written in torch, and which calls cannot be. Needs no torch itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cases.abi.call import Call, Scalar
+
+_NULL = "NULL arguments"
+_FORMAT = "a chosen format"
+_STAGE_1 = "a call that stops after stage 1, such as one with a wrong out shape"
+_SCALAR = "the dtype of a scalar, which torch takes as a Python number"
+FRESH_OUT = "the shape, dtype and guards of an output that torch allocates itself"
+LIMITS = (_NULL, _FORMAT, _STAGE_1, _SCALAR, FRESH_OUT)
+
+
+@dataclass(frozen=True)
+class TorchForm:
+    expression: str
+    """Python, in which {0} is the first operand, {out} the output or outputs, and {dtype} the dtype argument.
+
+    Without {out}, a form that is not in place returns its result or results.
+    """
+    unless: Callable[[Call], str] = lambda call: ""
+    """What about a call torch cannot express, or has another meaning for."""
+    reaches_aclnn: bool = True
+    """False where torch_npu builds the result from other operators."""
+    optional: tuple[int, ...] = ()
+    """The positions of operands that may be None."""
+
+    def returns_result(self, call: Call) -> bool:
+        return "{out}" not in self.expression and not call.signature.in_place
+
+    def source(self, call: Call) -> str:
+        """The expression for one call, with its tensors in the dict `view`."""
+
+        def written(name: str) -> str:
+            value, kind = call.args[name], call.signature.kinds[name]
+            if value and kind in ("list", "list_out"):
+                return "[" + ", ".join(f"view['{name}[{index}]']" for index in range(len(value))) + "]"
+            if name in call.tensors:
+                return f"view[{name!r}]"
+            return (
+                f"torch.{value}"
+                if kind == "dtype"
+                else _literal(value.value if isinstance(value, Scalar) else value)
+            )
+
+        outputs = [written(name) for name in call.signature.outputs]
+        dtype = "".join(map(written, call.signature.named("dtype"))) or "None"
+        out = outputs[0] if len(outputs) == 1 else f"({', '.join(outputs)})"
+        return self.expression.format(*map(written, call.signature.operands), out=out, dtype=dtype)
+
+    def obstacle(self, call: Call, on_npu: bool) -> str:
+        """What keeps torch from making this call; empty if nothing does."""
+        if on_npu and not self.reaches_aclnn:
+            return f"torch_npu cannot express {call.api}: it builds the result from other operators"
+        optional = {call.signature.operands[position] for position in self.optional}
+        scalars = [value for value in call.args.values() if isinstance(value, Scalar)]
+        if call.null_outputs or any(
+            value is None and name not in optional for name, value in call.args.items()
+        ):
+            reason = _NULL
+        elif any(tensor.format != "ND" for tensor in call.tensors.values()):
+            reason = _FORMAT
+        elif call.stage1_only:
+            reason = _STAGE_1
+        elif any(call[name] != call.output.dtype for name in call.signature.named("dtype")):
+            reason = FRESH_OUT
+        elif any(each.dtype == "uint64" and each.value.real >= 2**63 for each in scalars):
+            reason = _SCALAR
+        else:
+            reason = self.unless(call)
+        return reason and f"torch cannot express {reason}"
+
+
+def _literal(value: object) -> str:
+    """repr would give nan and inf as bare names, and lose the sign of a complex number's zero."""
+    if isinstance(value, complex):
+        return f"complex({_literal(value.real)}, {_literal(value.imag)})"
+    return (
+        f"float('{value}')"
+        if isinstance(value, float) and repr(value).lstrip("-") in ("nan", "inf")
+        else f"({value!r})"
+        if repr(value).startswith("-")
+        else repr(value)
+    )
+
+
+def with_in_place(name: str, function: str, arguments: str = "", **options: object) -> dict[str, TorchForm]:
+    """torch.function(x, arguments, out=out) for aclnn + name, and x.function_(arguments) for the in-place form."""
+    return {
+        name: TorchForm(
+            f"torch.{function}({{0}}, {arguments + ', ' * bool(arguments)}out={{out}})", **options
+        ),  # type: ignore[arg-type]
+        f"Inplace{name}": TorchForm(f"{{0}}.{function}_({arguments})", **options),  # type: ignore[arg-type]
+    }

@@ -1,0 +1,23 @@
+"""The torch form of each entry point, by its C name without aclnn."""
+
+from __future__ import annotations
+
+from cases.abi.call import Call
+from conformance.backends.torch.form import TorchForm
+from conformance.backends.torch.forms import binary, comparison, first_five, movement, reduction, unary
+
+FORMS = {
+    name: form
+    for module in (first_five, unary, binary, comparison, reduction, movement)
+    for name, form in module.FORMS.items()
+}
+
+
+def form_of(call: Call) -> TorchForm:
+    return FORMS[call.api.removeprefix("aclnn")]
+
+
+def obstacle(call: Call, on_npu: bool) -> str:
+    if call.api.removeprefix("aclnn") not in FORMS:
+        return f"torch has no function for {call.api}"
+    return form_of(call).obstacle(call, on_npu)

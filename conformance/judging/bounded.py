@@ -1,0 +1,181 @@
+"""Judges an output whose elements must each lie within a stated distance of an exact value."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from cases.abi.dtypes import Array, convert, hex_bits, numeric, raw
+from cases.abi.products import Target
+from cases.families.truth import Bounded, Estimate
+from cases.policy.profiles import Profile
+from cases.rules import deviations
+from cases.rules.deviations import Deviation
+from conformance.judging.judgement import Fault, Output, decimal, show
+from conformance.judging.tally import Tally
+from oracles.casts import cast, exactly_wide, is_castable, widen
+from oracles.formats import FLOAT32, FORMATS, Format
+from oracles.vendor import MISS_SHARE, vendor_errors
+from reports.schema.accuracy import LARGEST_ERROR, Sample, length_band
+
+_UNDEFINED = "the order of evaluation, or an undefined cast, decides some results"
+
+
+class _Measure:
+    """One estimate, held against the results."""
+
+    def __init__(self, output: Output, estimate: Estimate, target: Target) -> None:
+        self.centre = np.asarray(estimate.centre).reshape(-1)
+        self.radius = np.broadcast_to(estimate.radius, np.shape(estimate.centre)).reshape(-1)
+        self.got = numeric(output.got, output.dtype.name)
+        self.fmt = FORMATS.get(output.dtype.component)
+        self.undefined = np.zeros(self.got.size, np.bool_)
+        with np.errstate(all="ignore"):
+            if self.fmt is None:
+                self.undefined = ~is_castable(self.centre, self.got.dtype)
+                ends = (
+                    [self.centre - self.radius, self.centre + self.radius]
+                    if self.radius.any()
+                    else [self.centre]
+                )
+                self.right = np.logical_or.reduce(
+                    [raw(self.got) == raw(cast(end, self.got.dtype)) for end in ends]
+                )
+            elif self.got.dtype.kind == "c":
+                self.right = np.logical_and.reduce(
+                    [
+                        self._within(part(self.got), part(self.centre), self.fmt, target)
+                        for part in (np.real, np.imag)
+                    ]
+                )
+                # Formulas differ on which part of a result that is not finite becomes NaN.
+                self.right |= ~np.isfinite(self.centre) & ~np.isfinite(self.got)
+            else:
+                self.right = self._within(self.got, self.centre.real, self.fmt, target)
+
+    def _within(self, got: Array, centre: Array, fmt: Format, target: Target) -> Array:
+        got, centre = widen(got, np.float64), exactly_wide(centre)
+        right = got == centre
+        if not (rest := np.flatnonzero(~right)).size:
+            return np.asarray(right)
+        got, centre = got[rest], centre[rest]
+        radius = np.where(np.isfinite(centre), self.radius[rest], 0)
+        low, high = fmt.rounded(centre - radius), fmt.rounded(centre + radius)
+        inside = ((low <= got) & (got <= high)) | (np.isnan(got) & np.isnan(centre))
+        inside |= FLOAT32.holds(fmt) & (got == fmt.rounded(FLOAT32.rounded(centre)))
+        if target.saturating:
+            inside |= (np.isinf(high) & (got >= fmt.largest / 2)) | (
+                np.isinf(low) & (got <= -fmt.largest / 2)
+            )
+            self.undefined[rest] |= ~np.isfinite(centre)
+        right[rest] = inside
+        return np.asarray(right)
+
+    def errors(self) -> Array:
+        """In ULP of the exact value; NaN where there is none."""
+        if self.fmt is None:
+            return np.full(self.got.size, np.nan)
+        wide = np.clongdouble if "c" in (self.got.dtype.kind, self.centre.dtype.kind) else np.longdouble
+        with np.errstate(all="ignore"):
+            got, centre = widen(self.got, wide), widen(self.centre, wide)
+            errors = (np.abs(got - centre) / self.fmt.ulps(np.abs(centre))).astype(np.float64)
+        return np.where(np.isfinite(errors), np.minimum(errors, LARGEST_ERROR), np.nan)
+
+
+def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tally: Tally | None) -> None:
+    first = _Measure(output, truth.estimate, target)
+    undefined = first.undefined if truth.undefined is None else first.undefined | truth.undefined.reshape(-1)
+    wrong = ~first.right & ~undefined
+    excused: dict[Deviation, Array] = {}
+    for estimate in truth.others() if wrong.any() else ():
+        other = _Measure(output, estimate, target)
+        if (rescued := wrong & (other.right | other.undefined)).any() and estimate.deviation:
+            excused[estimate.deviation] = excused.get(estimate.deviation, False) | rescued
+        wrong = wrong & ~rescued
+    if first.fmt and first.got.dtype.kind != "c":
+        wrong = _excuse_small_differences(first, first.fmt, truth, wrong, excused, profile)
+    output.note_judged(int(np.count_nonzero(undefined)), _UNDEFINED)
+
+    def right(index: int) -> Array:
+        return convert(cast(first.centre[index, ...], first.got.dtype), output.dtype.name)
+
+    def fault(cause: str, where: Array) -> Fault:
+        errors = first.errors()
+        index = int(np.where(where, np.nan_to_num(errors, nan=np.inf), -1).argmax())
+        radius, ulp = float(first.radius[index]), None if math.isnan(errors[index]) else float(errors[index])
+        expected = (
+            f"{truth.what} at {output.place(index)} = {show(right(index))}"
+            + f" within {radius:.3g}" * (radius > 0)
+        )
+        actual = show(output.got[index, ...]) + (f", {ulp:.6g} ULP off" if ulp else "")
+        rounding = (
+            float(first.fmt.ulps(np.abs(exactly_wide(first.centre[index, None].real)))[0])
+            if first.fmt and radius
+            else 0
+        )
+        tolerance = (
+            None
+            if first.fmt is None or cause == deviations.ZERO_SIGN.id
+            else min(radius + rounding, LARGEST_ERROR)
+        )
+        spot = output.spot(index, right(index), tolerance if tolerance == tolerance else 0)
+        return Fault("value", cause, expected, actual, int(where.sum()), ulp, index, where, spot=spot)
+
+    if tally:
+        errors = np.where(np.logical_or.reduce([undefined, *excused.values()]), np.nan, first.errors())
+
+        def sample(index: int) -> Sample:
+            got = output.got[index, ...]
+            return Sample(
+                input=f"{truth.terms} terms",
+                input_hex="",
+                got=decimal(got),
+                got_hex=hex_bits(got),
+                expected=str(first.centre[index]),
+            )
+
+        tally.add_errors(length_band(truth.terms), errors, wrong, sample)
+        if not np.isnan(errors).all():
+            tally.plot(max(truth.terms - 1, 0).bit_length(), float(np.nanmax(errors)))
+    never_written = undefined & (output.dtype.size > 1)
+    wrong = (
+        output.without_unwritten(
+            wrong | never_written,
+            lambda index: (
+                None if undefined[index] else output.spot(index, right(index), 0 if first.fmt else None)
+            ),
+        )
+        & wrong
+    )
+    if wrong.any():
+        output.fail(fault("wrong-float-result" if first.fmt else "wrong-integer-result", wrong))
+    for deviation, where in excused.items():
+        output.deviate(fault(deviation.id, where))
+
+
+def _excuse_small_differences(
+    first: _Measure,
+    fmt: Format,
+    truth: Bounded,
+    wrong: Array,
+    excused: dict[Deviation, Array],
+    profile: Profile,
+) -> Array:
+    if not (truth.signed_zeros or wrong.any()):
+        return wrong
+    got, centre = widen(first.got, np.float64), exactly_wide(first.centre.real)
+    with np.errstate(all="ignore"):
+        flushed = wrong & (got == 0) & (np.abs(centre) - first.radius < fmt.smallest_normal)
+        signs = truth.signed_zeros & (got == 0) & (centre == 0) & (np.signbit(got) != np.signbit(centre))
+    excused |= {
+        name: where
+        for name, where in ((deviations.FLUSHED, flushed), (deviations.ZERO_SIGN, signs))
+        if where.any()
+    }
+    wrong = wrong & ~flushed
+    if profile.vendor and wrong.any():
+        errors = vendor_errors(got, centre, fmt, truth.terms)
+        too_many = np.count_nonzero(errors.missed) > MISS_SHARE * got.size
+        return np.asarray(wrong & (errors.over_cap | (errors.missed & too_many) | ~np.isfinite(got - centre)))
+    return wrong

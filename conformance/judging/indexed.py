@@ -1,0 +1,45 @@
+"""Judges an output of indices: each must point at a right value."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cases.abi.dtypes import Array, convert
+from cases.families.truth import Indexed
+from cases.rules import deviations
+from conformance.judging.judgement import Fault, Output, decimal
+
+
+def judge(output: Output, truth: Indexed) -> None:
+    preferred = truth.preferred.reshape(-1)
+    output.note_judged(0, "")
+    if not (other := output.got != preferred).any():
+        return
+    # A wrong value is reported by itself, so torch's index is right whatever the value beside it.
+    valid = truth.accepts(list(output.judgement.results().values())).reshape(-1) | ~other
+
+    def fault(cause: str, where: Array) -> Fault:
+        index = int(where.argmax())
+        spot = output.spot(index, convert(preferred[index], output.dtype.name))
+        expected = f"index {preferred[index]} at {output.place(index)}" + ", or one with the same value" * (
+            not valid[index]
+        )
+        return Fault(
+            "value",
+            cause,
+            expected,
+            decimal(output.got[index, ...]),
+            int(where.sum()),
+            None,
+            index,
+            where,
+            spot=spot,
+        )
+
+    wrong = output.without_unwritten(
+        ~valid, lambda index: output.spot(index, convert(preferred[index], output.dtype.name))
+    )
+    if wrong.any():
+        output.fail(fault("wrong-index", wrong))
+    if np.any(other & valid):
+        output.deviate(fault(deviations.OTHER_INDEX.id, other & valid))

@@ -1,0 +1,49 @@
+"""The operators, pages and backend setup that a run's options stand for."""
+
+from __future__ import annotations
+
+import functools
+
+from cases.abi.products import Target
+from cases.operators.registry import Catalogue, Registry
+from cases.pages.releases import pages_for
+from conformance.backends.protocol import Setup
+from reports.schema.records import OperatorsFile, Options
+
+
+@functools.cache
+def catalogue_of(file: OperatorsFile | None) -> Catalogue:
+    return Catalogue()
+
+
+@functools.cache
+def _registry(file: OperatorsFile | None, pages: str, target: Target) -> Registry:
+    return Registry(catalogue_of(file), pages_for(target.docs, pages), target)
+
+
+def registry_of(options: Options, target: Target) -> Registry:
+    return _registry(options.operators, options.pages, target)
+
+
+def selected_apis(options: Options) -> list[str]:
+    catalogue = catalogue_of(options.operators)
+    return catalogue.apis_of(catalogue.selected(options.op))
+
+
+def called_apis(options: Options) -> tuple[str, ...]:
+    """The selected entry points, and those that findings, case files or a dump name."""
+    named = [call.api for finding in options.findings for call in finding.calls]
+    named += [case.api for file in options.cases for case in file.cases]
+    return tuple(
+        dict.fromkeys(
+            [
+                *selected_apis(options),
+                *named,
+                *[options.dump.api if options.dump else ""] * bool(options.dump),
+            ]
+        )
+    )
+
+
+def setup_of(options: Options, line: str, docs: str, card: int = 0) -> Setup:
+    return Setup({}, line, docs, card, called_apis(options), pages=options.pages)

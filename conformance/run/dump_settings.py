@@ -1,0 +1,75 @@
+"""Checks the options of `judge` against the operator's signature."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cases.abi.dtypes import parse_dtype
+from cases.errors import UsageError
+from cases.operators.registry import Registry
+from reports.schema.records import Dump
+
+
+def _integers(flag: str, text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(part) for part in text.strip("[]() ").replace("x", ",").split(",") if part.strip())
+    except ValueError:
+        raise UsageError(f"{flag} takes whole numbers between commas, not {text!r}") from None
+
+
+def _attribute(name: str, kind: str, text: str) -> Any:
+    flag = "--padding" if name == "padding" else f"--attr {name}"
+    if text.lower() in ("null", "none"):
+        return None
+    if kind in ("scalar", "float", "double", "dtype"):
+        return text.strip()
+    if kind == "ints":
+        return _integers(flag, text)
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if len(items := _integers(flag, text)) != 1:
+        raise UsageError(f"{name} takes one value")
+    return bool(items[0]) if kind == "bool" else items[0]
+
+
+def _several(value: Any) -> list[str]:
+    return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+
+def read_dump(written: dict[str, Any], names: list[str], operators: Registry) -> Dump:
+    """Takes the flags that only `judge` has out of `written`."""
+    catalogue = operators.catalogue
+    chosen = {catalogue.operator_named(name) for name in names}
+    if len(chosen) != 1:
+        raise UsageError("judge needs one --op, such as expm1 or aclnnAdd")
+    operator = operators[catalogue.apis_of(chosen)[0]]
+    kinds = operator.signature.kinds
+    texts = dict(each.partition("=")[::2] for each in written.pop("attr", []))
+    texts |= {"padding": written.pop("padding")} if "padding" in written else {}
+    for name in texts:
+        if name not in kinds:
+            raise UsageError(
+                f"{operator.name} takes no {'--padding' if name == 'padding' else f'--attr {name}=...'}"
+            )
+    shapes = [_integers("--shape", text) for text in _several(written.pop("shape", []))]
+    if any(size < 0 for shape in shapes for size in shape):
+        raise UsageError("--shape takes sizes of 0 or more")
+    dtype, out_dtype = (
+        ",".join(parse_dtype(each) for text in _several(written.pop(name, [])) for each in text.split(","))
+        or None
+        for name in ("dtype", "out_dtype")
+    )
+    inputs, outputs = (_several(written.pop(name)) for name in ("input", "output"))
+    return Dump(
+        api=operator.api,
+        input=inputs[0],
+        more_inputs=inputs[1:],
+        output=outputs[0],
+        more_outputs=outputs[1:],
+        dtype=dtype,
+        out_dtype=out_dtype,
+        shape=shapes[0] if shapes else None,
+        more_shapes=shapes[1:],
+        attributes={name: _attribute(name, kinds[name], text) for name, text in texts.items()},
+        saturating=written.pop("saturation", False),
+    )

@@ -1,0 +1,74 @@
+"""Describes what a run tests, in the form that its folder stores."""
+
+from __future__ import annotations
+
+import math
+
+from cases.abi.dtypes import DTYPES, FLOATS
+from cases.families.elementwise import Elementwise
+from cases.operators.registry import ALL, Registry
+from cases.policy.profiles import Profile
+from conformance.judging.mapped import limit_of
+from conformance.lookup import called_apis, selected_apis
+from reports.schema.records import EntryPoint, Options, RunInfo
+from reports.text import counted
+
+
+def entry_point(operators: Registry, api: str, profile: Profile) -> EntryPoint:
+    operator = operators[api]
+    entry = EntryPoint(
+        operator=operator.name,
+        family=operator.family,
+        params=operator.signature.params,
+        page=operator.promise.page,
+    )
+    if isinstance(operator, Elementwise):
+        limits = {dtype: limit_of(operator, profile, dtype) for dtype in FLOATS}
+        entry.elementwise, entry.limits = (
+            True,
+            {dtype: limit for dtype, limit in limits.items() if math.isfinite(limit)},
+        )
+        entry.looser = any(limit > limit_of(operator, Profile(), dtype) for dtype, limit in limits.items())
+    entry.dtypes = list(operator.facts.dtypes.get(operator.signature.input, DTYPES))
+    if not operators.reason_not_to_test(api) or operator.facts.of_kind("unread-dtypes"):
+        entry.unread = sorted({fact.line for fact in operator.facts.of_kind("unread", "unread-dtypes")})
+    return entry
+
+
+def describe(info: RunInfo, operators: Registry, planned: list[str]) -> None:
+    """Fill in the entry points, the scope of a certificate, and notes on what no check will reach."""
+    options, catalogue = info.options, operators.catalogue
+    apis = [api for api in dict.fromkeys([*called_apis(options), *planned]) if api in set(planned)]
+    info.entry_points = {api: entry_point(operators, api, options.profile) for api in apis}
+    selected = catalogue.selected(options.op)
+    left_out = [] if catalogue.own else [name for name in catalogue.selected([]) if name not in selected]
+    families = [name for name in options.op if name in catalogue.families]
+    if ALL in options.op:
+        info.scope = "all operators"
+    elif families:
+        info.scope = f"the {'families' if len(families) > 1 else 'family'} {', '.join(families)}"
+    else:
+        info.scope, info.not_selected = "" if left_out or catalogue.own else "the default operators", left_out
+    if options.command in ("certify", "fuzz", "accuracy"):
+        info.notes = _notes(options, operators)
+
+
+def _notes(options: Options, operators: Registry) -> list[str]:
+    notes: dict[str, list[str]] = {}
+    for api in selected_apis(options):
+        operator = operators[api]
+        listed = {dtype for dtypes in operator.facts.dtypes.values() for dtype in dtypes}
+        narrow = "the page also lists 8-bit or 4-bit types, which the suite does not send"
+        for text in (
+            operators.borrowing(api),
+            narrow * (not listed <= set(DTYPES) and not operators.reason_not_to_test(api)),
+        ):
+            if text and operator.name not in notes.setdefault(text, []):
+                notes[text].append(operator.name)
+    lines = [f"{', '.join(names)}: {text}" for text, names in notes.items()]
+    without = [api for api in operators.pages.apis if api not in operators.catalogue.record_of]
+    if ALL in options.op and without:
+        lines.append(
+            f"the suite has no reference for {counted(len(without), 'entry point')} of the pages: {', '.join(without)}"
+        )
+    return lines
