@@ -120,7 +120,10 @@ class LinePromise:
             changes = [fact for fact in self.of_kind("more-dtypes", "no-dtypes") if name in fact.params]
             added = [each for fact in changes if fact.kind == "more-dtypes" for each in fact.values]
             removed = [each for fact in changes if fact.kind == "no-dtypes" for each in fact.values]
-            removed += ["bfloat16"] * (lacks_bfloat16 and not any(self.line in fact.products for fact in changes if fact.kind == "more-dtypes"))
+            removed += ["bfloat16"] * (
+                lacks_bfloat16
+                and not any(self.line in fact.products for fact in changes if fact.kind == "more-dtypes")
+            )
             lists[name] = tuple(each for each in dict.fromkeys([*listed, *added]) if each not in removed)
         return lists
 

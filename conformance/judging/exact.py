@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import mpmath
 from cases.abi.dtypes import Array, hex_bits
 from conformance.judging.judgement import decimal
 from oracles.casts import exactly_wide
-from oracles.formats import Real
+from oracles.formats import Real, exactly
 from oracles.functions import Function
 from oracles.grading import Yardstick, outward
 from oracles.vendor import TOLERANCES
@@ -36,7 +37,15 @@ class Exact:
 
     @property
     def ulp(self) -> float:
-        return min(abs(outward(self.yardstick.exact_error(self.got[()], self.true))), LARGEST_ERROR)
+        error = abs(outward(self.yardstick.exact_error(self.got[()], self.true)))
+        if self._slack:  # as in `grade`: after a cancellation, the ULP is that of the rounded step
+            error = min(error, float(abs(exactly(self.got[()]) - self.true)) / (2 * self._slack))
+        return min(error, LARGEST_ERROR)
+
+    @functools.cached_property
+    def _slack(self) -> float:
+        x = (exactly_wide(each.reshape(1)) for each in self.x)
+        return 0 if self.function.is_exact else float(self.function.allowance(self.yardstick.compute, *x)[0])
 
     @property
     def expected(self) -> str:
@@ -64,10 +73,7 @@ class Exact:
             return vendor.atol + vendor.rtol * abs(rounded)
         if self.function.is_exact:
             return 0 if yardstick.out == yardstick.compute else float(yardstick.coarser.ulp(self.true))
-        slack = self.function.allowance(
-            yardstick.compute, *(exactly_wide(each.reshape(1)) for each in self.x)
-        )
-        allowed = 2 * float(slack[0]) + yardstick.limit * max(
+        allowed = 2 * self._slack + yardstick.limit * max(
             float(yardstick.coarser.ulp(self.true)), yardstick.smallest_ulp
         )
         return allowed + float(abs(mpmath.fsub(rounded, self.true)))

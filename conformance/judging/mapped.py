@@ -109,7 +109,11 @@ class _Elements:
         missed = self._apply_vendor_tolerance(part) if self.by_vendor else np.zeros(result.size, np.bool_)
         own = np.ones(result.size, np.bool_)
         for k in range(1, len(self.truth.readings) if part.grade.any() or missed.any() else 0):
-            if not (rest := np.flatnonzero(part.failed | missed | (part.grade == Grade.RANGE))).size:
+            if not (
+                rest := np.flatnonzero(
+                    part.failed | missed | ((part.grade > Grade.OK) & (part.grade < UNJUDGED))
+                )
+            ).size:
                 break
             other = self._grader(k).grade([each[rest] for each in x], result[rest])
             passes = ~other.failed & (part.failed[rest] | missed[rest] | (other.grade == Grade.OK))

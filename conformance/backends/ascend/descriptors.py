@@ -54,10 +54,11 @@ class Descriptors(ExitStack):
                 self._acl.aclCreateTensorList(handles, len(keys)), self._acl.aclDestroyTensorList, name
             )
         if kind == "scalar":
-            bits = value.array.tobytes().ljust(16, b"\0")
-            return self._owned(
-                self._acl.aclCreateScalar(bits, dtype_code(value.dtype)), self._acl.aclDestroyScalar, value
+            handle = self._acl.aclCreateScalar(
+                value.array.tobytes().ljust(16, b"\0"), dtype_code(value.dtype)
             )
+            # CANN has no scalars of some dtypes. A C caller would pass the NULL on, and so does this.
+            return handle and self._owned(handle, self._acl.aclDestroyScalar, value)
         if kind == "ints":
             return self._owned(
                 self._acl.aclCreateIntArray(_ints(value), len(value)), self._acl.aclDestroyIntArray, value
