@@ -9,11 +9,12 @@ from collections.abc import Callable
 import numpy as np
 from measure import show
 
-from cases.families.base import Problem
-from cases.operators import OPERATORS
+from cases.abi.products import Target
 from conformance import Backend, Call, Description, Outcome, Setup
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import host_for
+from conformance.lookup import registry_of
+from reports.schema.records import Options
 
 
 class Idle(Backend):
@@ -34,14 +35,12 @@ def median_seconds(action: Callable[[], object], repeats: int) -> float:
 
 
 def main() -> None:
-    operator = OPERATORS["expm1"]
+    operator = registry_of(Options(), Target())["aclnnExpm1"]
     host = host_for(parse_backend("supervision:Idle"), Setup(), 60)
     small = operator.plain_call(operator.signatures[0])
     show("a small call", 1000 * median_seconds(lambda: host.run(small), 5000), "ms", at_most=1)
     for power in (20, 24):
-        call = operator.build(
-            operator.signatures[0], ("float32", "float32"), Problem(np.ones(2**power, np.float32))
-        )
+        call = operator.build(("float32", "float32"), (np.ones(2**power, np.float32),))
         # Both storages go to the child and come back.
         moved = np.ones(2 * sum(tensor.storage.nbytes for tensor in call.tensors.values()), np.uint8)
         copy = moved.copy()

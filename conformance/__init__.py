@@ -1,6 +1,6 @@
 """Tests Huawei CANN's aclnn operators. Only the names exported here are public."""
 
-from cases.abi.call import Call, Tensor
+from cases.abi.call import Call, Scalar, Tensor
 from cases.errors import UsageError
 from conformance.api import certify, load_run
 from conformance.backends.numpy.backend import NumpyBackend
@@ -14,6 +14,7 @@ __all__ = [
     "Description",
     "NumpyBackend",
     "Outcome",
+    "Scalar",
     "Setup",
     "Tensor",
     "UsageError",

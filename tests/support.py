@@ -1,5 +1,6 @@
 """What many test files share."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -11,8 +12,8 @@ import pytest
 
 from cases.abi.dtypes import convert
 from cases.abi.products import Target
-from cases.families.base import Problem
-from cases.operators import OPERATOR_OF, SIGNATURES
+from cases.operators.registry import Catalogue, Registry
+from cases.pages.releases import bundled
 from cases.policy.profiles import BUNDLED
 from conformance.execution.recorded import Recorded
 from conformance.judging.judge import Judge
@@ -61,16 +62,37 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.full)
 
 
+CATALOGUE = Catalogue()
+FIRST_TEN = [api for api, record in CATALOGUE.record_of.items() if record.deep]
+
+
+@functools.cache
+def registry(target=None):
+    target = target or Target()
+    return Registry(CATALOGUE, bundled(target.docs), target)
+
+
+def operator_for(api, **target):
+    """The record, bound to the entry point's promise for Target(**target)."""
+    return registry(Target(**target))[api]
+
+
 def call_of(api, values, dtype, out=None, **attributes):
-    values = values if isinstance(values, np.ndarray) else convert(values, dtype)
-    return OPERATOR_OF[api].build(SIGNATURES[api], (dtype, out or dtype), Problem(values, attributes))
+    """For the operators with one input tensor."""
+    values, operator = values if isinstance(values, np.ndarray) else convert(values, dtype), operator_for(api)
+    return operator.build(
+        (dtype, out or dtype), (values, *map(attributes.get, operator.signature.operands[1:]))
+    )
 
 
-def judged(call, result, target=None, profile="default", strict=False):
-    """The judgement of a library that accepts the call and gives this result."""
-    judge = Judge(target or Target(), BUNDLED[profile], strict)
-    result = result if isinstance(result, np.ndarray) else convert(result, call.output.dtype)
-    return judge.judge(call, judge.expect(call), Recorded.with_result(call, result).run(call))
+def judged(call, *results, target=None, profile="default", strict=False):
+    """The judgement of a library that accepts the call and gives these results, one for each output."""
+    if isinstance(results[-1], Target):
+        *results, target = results
+    judge = Judge(registry(target), BUNDLED[profile], strict)
+    outputs = zip(results, call.outputs.values(), strict=True)
+    arrays = [each if isinstance(each, np.ndarray) else convert(each, out.dtype) for each, out in outputs]
+    return judge.judge(call, judge.expect(call), Recorded.with_result(call, *arrays).run(call))
 
 
 def faults(run):

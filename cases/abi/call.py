@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
+from cases.abi.caching import cached_property
 from cases.abi.dtypes import DTYPES, Array, convert, numeric
 
 Shape = tuple[int, ...]
@@ -52,8 +53,17 @@ class Signature:
     def kinds(self) -> dict[str, ParamKind]:
         return dict(self.params)
 
+    @cached_property
+    def _named(self) -> dict[tuple[ParamKind, ...], list[str]]:
+        return {}
+
     def named(self, *kinds: ParamKind) -> list[str]:
-        return [name for name, kind in self.params if kind in kinds]
+        if kinds not in self._named:
+            self._named[kinds] = [name for name, kind in self.params if kind in kinds]
+        return self._named[kinds].copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _signature, (self.api, self.params)
 
     @cached_property
     def input(self) -> str:
@@ -83,6 +93,12 @@ class Signature:
     @property
     def in_place(self) -> bool:
         return self.kinds[self.output] == "inout"
+
+
+# A backend's child process then works out each signature's properties once.
+@cache
+def _signature(api: str, params: tuple[tuple[str, ParamKind], ...]) -> Signature:
+    return Signature(api, params)
 
 
 def is_named(api: str, operators: str) -> bool:
@@ -281,6 +297,17 @@ class Call:
         return tuple(plain(self.args[name]) for name in self.signature.operands)
 
     @property
+    def descriptors(self) -> Hashable:
+        """All that stage 1 can see of the call, but for the strides of a view."""
+
+        def seen(value: Any) -> Hashable:
+            if isinstance(value, Tensor):
+                return value.dtype, value.shape, value.format, value.is_dense
+            return tuple(map(seen, value)) if isinstance(value, tuple) else value
+
+        return self.null_outputs, *(seen(self.args[name]) for name in self.signature.kinds)
+
+    @property
     def elements(self) -> int:
         return sum(tensor.storage.size for tensor in self.tensors.values())
 
@@ -289,7 +316,7 @@ class Call:
 
     def with_tensors(self, changes: Mapping[str, Tensor]) -> Call:
         """`changes` has the keys of `tensors`."""
-        args = {name: changes[name] for name in self.args if name in changes}
+        args: dict[str, Any] = {name: changes[name] for name in self.args if name in changes}
         for name in self.signature.named(*LIST_KINDS):
             if items := self.args[name]:
                 args[name] = tuple(changes.get(f"{name}[{k}]", item) for k, item in enumerate(items))

@@ -29,17 +29,13 @@ _PREVIEW = 8
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
 Params = tuple[tuple[Identifier, ParamKind], ...]
 _INTEGER_RANGES = {"int": range(-(2**63), 2**63), "int32": range(-(2**31), 2**31), "uint64": range(2**64)}
+_UNARY: Params = (("self", "in"), ("out", "out"))
+_IN_PLACE: Params = (("selfRef", "inout"),)
 _PAD: Params = (("self", "in"), ("padding", "ints"), ("out", "out"))
 # Format 1 stored no signatures. These are the ten that it knew.
 FORMAT_1_PARAMS: dict[str, Params] = {
-    **{
-        api: params
-        for name in ("Expm1", "Log1p", "Exp2")
-        for api, params in (
-            (f"aclnn{name}", (("self", "in"), ("out", "out"))),
-            (f"aclnnInplace{name}", (("selfRef", "inout"),)),
-        )
-    },  # type: ignore[dict-item]
+    **dict.fromkeys(("aclnnExpm1", "aclnnLog1p", "aclnnExp2"), _UNARY),
+    **dict.fromkeys(("aclnnInplaceExpm1", "aclnnInplaceLog1p", "aclnnInplaceExp2"), _IN_PLACE),
     "aclnnProd": (("self", "in"), ("dtype", "dtype"), ("out", "out")),
     "aclnnCircularPad2d": _PAD,
     "aclnnProdDim": (("self", "in"), ("dim", "int"), ("keepDim", "bool"), ("dtype", "dtype"), ("out", "out")),

@@ -1,4 +1,4 @@
-"""What a family of operators provides. Checks, the judge, the fuzzer and the shrinker know no more than this."""
+"""What a family of operators provides. Checks, the judge, the fuzzer and the shrinker know nothing else."""
 
 from __future__ import annotations
 
@@ -29,12 +29,13 @@ from cases.rules.page_rules import PageRules
 
 Problems = Callable[[Stream], Iterable[Operands]]
 Family = TypeVar("Family", bound="Operator")
+_REMEMBERED = 400
 _PREFERRED = ("float32", "int64", "int32", "bool", "float16", "complex64", *DTYPES)
 
 
 @dataclass(frozen=True, eq=False)
 class Operator(ABC):
-    """A record. `bound` ties a copy of it to one entry point's promise, and all methods work on such a copy."""
+    """A record. `bound` ties a copy of it to one entry point's promise, and the methods need such a copy."""
 
     c_name: str
     """As in C, without aclnn. The record covers aclnnInplace + this name too."""
@@ -73,16 +74,16 @@ class Operator(ABC):
     def complete(self, typing: Typing, values: Array, choose: Chooser, stream: Stream) -> Operands:
         """Operands around this first input, valid if its shape allows that. It must work for any shape.
 
-        `choose` makes the choices of structure, and its first options are the plainest. `stream` gives data.
+        `choose` decides the structure, and its first options are the plainest. `stream` gives the data.
         """
         return (values,)
 
     def flaws(self, operands: Operands) -> Iterable[str]:
-        """The ids in FLAWS of what leaves these operands without a result. Such a call stops after stage 1."""
+        """The ids in FLAWS of what leaves these operands without a result. The call stops after stage 1."""
         return ()
 
     def own_rules(self) -> Iterable[Rule]:
-        """Rules that do not stop a call, or that need its dtypes or outputs. The page supplies their status."""
+        """Rules that do not stop a call, or that need its dtypes or outputs. The page gives their status."""
         return ()
 
     def fit(self, operands: Operands) -> Operands:
@@ -137,7 +138,7 @@ class Operator(ABC):
         return {}
 
     def shape_problems(self, typing: Typing, stream: Stream) -> Iterable[Operands]:
-        """Valid combinations of shapes that `draw` would seldom find, such as each direction of broadcasting."""
+        """Valid shapes that `draw` would seldom find, such as each direction of broadcasting."""
         return ()
 
     def shape_of_size(self, count: int) -> Shape:
@@ -208,7 +209,20 @@ class Operator(ABC):
     def _unread_statuses(self) -> frozenset[int]:
         return frozenset(fact.status for fact in self.facts.of_kind("unread") if fact.status)
 
+    @cached_property
+    def _by_descriptors(self) -> dict[object, Expectation]:
+        return {}
+
     def expectation(self, call: Call) -> Expectation:
+        """Stage 1 sees only descriptors, so calls that differ in their data share one expectation."""
+        known, key = self._by_descriptors, call.descriptors
+        if key not in known:
+            if len(known) > _REMEMBERED:
+                known.clear()
+            known[key] = self._expectation(call)
+        return known[key]
+
+    def _expectation(self, call: Call) -> Expectation:
         silent = self.promise.support(self.target.line) == "silent"
         expectation = expect(self.rules, self.departures, call, self.target, excused_refusal=silent)
         if self._unread_statuses and str(call) != str(self.plain_call()):
@@ -247,8 +261,7 @@ class Operator(ABC):
 
     def is_valid(self, typing: Typing) -> bool:
         if typing not in self._validity:
-            rules = expect(self.rules, (), self.plain_call(typing), self.target, excused_refusal=False)
-            self._validity[typing] = rules.valid
+            self._validity[typing] = self.expectation(self.plain_call(typing)).valid
         return self._validity[typing]
 
     @cached_property

@@ -105,7 +105,15 @@ class Expectation:
 def expect(
     rules: Iterable[Rule], departures: Sequence[Departure], call: Call, target: Target, excused_refusal: bool
 ) -> Expectation:
-    applying = [rule for rule in rules if _holds(rule.applies, call, target)]
+    applying = []
+    for rule in rules:  # not through _holds, since this loop runs for every call of a run
+        try:
+            if rule.applies(call, target):
+                applying.append(rule)
+        except NullArgument:
+            continue
+    if not applying and not departures:
+        return Expectation(excused_refusal=excused_refusal)
     broken = tuple(rule for rule in applying if rule.status)
     deviations = _deviations(broken, departures, call, target)
     # One mistake often breaks a parameter's description too. That must not excuse a wrong status.

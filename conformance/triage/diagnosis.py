@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -82,6 +83,8 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
             other.name == fault.name and (other.ulp or 0) >= (fault.ulp or 0) / 2 for other in single.faults
         ):
             return fault
+    if fault.cause == "descriptor-changed":
+        return fault
     if not _has(sender.send(call), fault):
         return replace(
             fault,
@@ -94,23 +97,12 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     if fault.index is None or (not elementwise and (fault.ulp or math.inf) < _SLIGHTLY_WRONG_ULP):
         return fault
     typing = typing_of(operator, call)
-    if not all(tensor.is_dense for tensor in call.tensors.values()):
-        if not _wrong_at(sender.send(operator.build(typing, call.operands)), fault):
-            remark = "The same values are right in dense tensors"
-            return replace(fault, kind="layout", cause="view", bands=(), remark=remark)
-    if len(set(call.owners.values())) < len(call.owners):
-        if not _wrong_at(sender.send(operator.build(typing, _separately(call.operands))), fault):
-            remark = "The same values are right when each argument is a tensor of its own"
-            return replace(fault, kind="layout", cause="alias", bands=(), remark=remark)
-    if elementwise and len({tensor.shape for tensor in call.inputs.values()}) > 1:
-        expanded = (
-            np.broadcast_to(each, call.output.shape) if isinstance(each, np.ndarray) else each
-            for each in call.operands
-        )
-        whole = sender.send(operator.build(typing, tuple(expanded)))
-        if whole.executed and not _wrong_at(whole, fault):
-            remark = "The same values are right when the inputs have the result's shape"
-            return replace(fault, kind="layout", cause="broadcast", bands=(), remark=remark)
+    for cause, when, operands in _plainer_forms(call, elementwise):
+        plainer = sender.send(operator.build(typing, operands))
+        if plainer.executed and not _wrong_at(plainer, fault):
+            return replace(
+                fault, kind="layout", cause=cause, bands=(), remark=f"The same values are right {when}"
+            )
     if fault.kind != "value":
         return fault
     if not elementwise:
@@ -122,6 +114,20 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     return replace(
         fault, kind="layout", cause="size", bands=(), remark="The same input is right in a tensor of its own"
     )
+
+
+def _plainer_forms(call: Call, elementwise: bool) -> Iterator[tuple[str, str, Operands]]:
+    """The same values without one thing that a kernel can get wrong: that cause, how to say so, and the operands."""
+    if not all(tensor.is_dense for tensor in call.tensors.values()):
+        yield "view", "in dense tensors", call.operands
+    if len(set(call.owners.values())) < len(call.owners):
+        yield "alias", "when each argument is a tensor of its own", _separately(call.operands)
+    if elementwise and len({tensor.shape for tensor in call.inputs.values()}) > 1:
+        shape = call.output.shape
+        whole = (
+            np.broadcast_to(each, shape) if isinstance(each, np.ndarray) else each for each in call.operands
+        )
+        yield "broadcast", "when the inputs have the result's shape", tuple(whole)
 
 
 def _depends_on_size(sender: Sender, call: Call) -> bool:

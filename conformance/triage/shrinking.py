@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -89,10 +91,7 @@ class Shrinker:
     def _simplify_values(self, suspect: Operands | None) -> None:
         """With repeating values, any part of the tensor is as good as another, and the finding is small."""
         for pattern in (np.array([1]), np.arange(1, 8)):
-            starts = iter(range(len(self._tensors)))
-            if self._try_each(
-                lambda array: np.resize(np.roll(pattern, -3 * next(starts)), array.shape).astype(array.dtype)
-            ):  # noqa: B023
+            if self._try_each(functools.partial(_repeating, pattern, itertools.count())):
                 return
         if suspect:
             values = iter(_arrays(suspect))
@@ -122,13 +121,7 @@ class Shrinker:
             return
         for axis in range(-rank, 0):
             if max(array.ndim for array in self._tensors) > lowest:
-                self._try_each(
-                    lambda array: (
-                        np.take(array, 0, axis)
-                        if array.ndim >= max(-axis, 2) and array.shape[axis]
-                        else array
-                    )
-                )  # noqa: B023
+                self._try_each(functools.partial(_without_axis, axis))
 
     def _shorten(self, number: int, axis: int) -> None:
         """Cut one tensor along an axis, and with it every other that has the same length there."""
@@ -140,7 +133,7 @@ class Shrinker:
             whole = length()
 
             def part(end: slice) -> Callable[[Array], Array]:
-                index = (..., end, *[slice(None)] * (-axis - 1))
+                index: tuple[Any, ...] = (..., end, *[slice(None)] * (-axis - 1))
                 return lambda array: (
                     array[index] if array.ndim >= -axis and array.shape[axis] == whole else array
                 )
@@ -168,6 +161,15 @@ class Shrinker:
                     changed = (*items[:index], smaller, *items[index + 1 :])
                     if 0 <= smaller < items[index] and self._try(self._with(position, changed)):
                         break
+
+
+def _repeating(pattern: Array, turns: Iterator[int], array: Array) -> Array:
+    """Each tensor starts at another place in the pattern, so that swapped operands still show."""
+    return np.resize(np.roll(pattern, -3 * next(turns)), array.shape).astype(array.dtype)
+
+
+def _without_axis(axis: int, array: Array) -> Array:
+    return np.take(array, 0, axis) if array.ndim >= max(-axis, 2) and array.shape[axis] else array
 
 
 def _without(feature: str) -> Callable[[Layout], Layout]:

@@ -1,6 +1,7 @@
 """A CPU stand-in for the CANN libraries, with their ABI and the strictness of a device.
 
-It shares no code with the suite that it tests, and nothing run on it says anything about an Ascend card.
+Its kernels for the first seven operators share no code with the suite. It forwards every other entry point
+to the NumPy backend, which tests the binding alone. Nothing run on it says anything about an Ascend card.
 All state lives in one library, libruntime.so; the others only export their share of the symbols.
 """
 
@@ -14,6 +15,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,6 +30,7 @@ SETTINGS = {
     "fast_math": "loading turns on flush-to-zero in the loading thread",
     "error_text": "text or bytes appended to every error message",
     "fault": "one of FAULTS",
+    "specimen": "the selfcheck specimen that serves the forwarded entry points",
     "fault_api": "comma-separated entry points that have the fault, such as aclnnInplaceExp2",
     "fault_dtype": "comma-separated dtypes of self that have the fault, such as bfloat16",
     "fault_min_elements": "smallest size of self that has the fault",
@@ -52,6 +55,7 @@ FAULTS = {
 }
 
 _CORE = ["kernels", "arrays", "process", "device", "executor", "validation", "descriptors", "faults"]
+_CORE += ["forwarding"]
 _EXPORTS = ["acl_rt", "nnopbase", "opapi", "custom_opapi", "torch_rt"]
 _DEFAULT_VERSIONS = {"8.1": "8.1.RC1", "8.5": "8.5.0"}
 
@@ -60,7 +64,10 @@ def build(build_dir: Path) -> Path:
     """Compile into build_dir, unless it already holds a build of these sources, and return it."""
     built = Path(build_dir).resolve()
     inputs = [Path(__file__), *sorted(SOURCES.iterdir())]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
+    from standin import exports  # late, since the stand-in's own tests import this module without the suite
+
+    generated = exports.source()
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs) + generated.encode()).hexdigest()
     stamp = built / f"{digest}.stamp"
     if stamp.exists():
         return built
@@ -69,21 +76,23 @@ def build(build_dir: Path) -> Path:
         stale.unlink()
 
     def compile_one(name: str) -> None:
-        level = "-O2" if name in ("kernels", "arrays") else "-O1"
-        _gxx(level, "-c", SOURCES / f"{name}.cpp", "-o", built / f"{name}.o")
+        level = "-O2" if name in ("kernels", "arrays") else "-O0" if name == "forwarded" else "-O1"
+        source = (built if name == "forwarded" else SOURCES) / f"{name}.cpp"
+        _gxx(level, f"-I{SOURCES}", "-c", source, "-o", built / f"{name}.o")
 
+    (built / "forwarded.cpp").write_text(generated)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(compile_one, _CORE + _EXPORTS))
+        list(pool.map(compile_one, ["forwarded", *_CORE, *_EXPORTS]))
 
     core = _link(built / "libruntime.so", *(built / f"{name}.o" for name in _CORE))
     old, new = built / "8.1", built / "8.5"
     _link(old / "libascendcl.so", built / "acl_rt.o", core, hide="aclsysGetVersionStr; aclrtSetSysParamOpt")
     base = _link(old / "libnnopbase.so", built / "nnopbase.o", core, hide="aclDestroyAclOpExecutor")
-    _link(old / "libopapi.so", built / "opapi.o", base, core)
+    _link(old / "libopapi.so", built / "opapi.o", built / "forwarded.o", base, core)
 
     _link(new / "libascendcl.so", _link(new / "libacl_rt.so", built / "acl_rt.o", core))
     base = _link(new / "libnnopbase.so", built / "nnopbase.o", core)
-    _link(new / "libopapi_math.so", built / "opapi.o", base, core)
+    _link(new / "libopapi_math.so", built / "opapi.o", built / "forwarded.o", base, core)
     _link(new / "libopapi.so", "-DONLY_BESIDE_MATH", SOURCES / "trap.cpp", built / "opapi.o", base, core)
 
     _link(built / "libcust_opapi.so", built / "custom_opapi.o", base, core)
@@ -126,7 +135,10 @@ def make_home(
     if torch_library:
         _add_torch_support(built, home, layout, Path(torch_library))
     _write_version_files(home, layout, version)
-    _write_pairs(home / "standin.conf", **settings, version=version, torch=torch_library is not None)
+    server = {"python": sys.executable, "server": Path(__file__).with_name("server.py")}
+    _write_pairs(
+        home / "standin.conf", **settings, **server, version=version, torch=torch_library is not None
+    )
     exports = (f"export {name}={shlex.quote(value)}\n" for name, value in environment(home).items())
     (home / "set_env.sh").write_text("".join(exports))
     return home

@@ -1,5 +1,5 @@
 // Exports of libnnopbase.so.
-#include "call.h"
+#include "forwarding.h"
 
 using namespace standin;
 
@@ -28,6 +28,30 @@ void *aclCreateTensor(const int64_t *shape, uint64_t rank, Dtype dtype, const in
 void *aclCreateIntArray(const int64_t *values, uint64_t size) {
     Entry entry;
     return int_arrays.add(values ? Dims(values, values + size) : Dims());
+}
+
+void *aclCreateScalar(const uint8_t *value, Dtype dtype) {
+    Entry entry;
+    return dtype == C32 ? nullptr : scalars.add({dtype, {value, value + info(dtype).size}});
+}
+
+void *aclCreateTensorList(const void *const *items, uint64_t size) {
+    Entry entry;
+    return tensor_lists.add({items, items + size});
+}
+
+Status aclDestroyScalar(const void *scalar) {
+    Entry entry;
+    return !scalar || scalars.remove(scalar) ? OK : misuse(PARAM_INVALID, "destroy of an unknown scalar");
+}
+
+Status aclDestroyTensorList(const void *list) {
+    Entry entry;
+    if (!tensor_lists.find(list)) return misuse(PARAM_INVALID, "destroy of an unknown tensor list");
+    for (const void *item : *tensor_lists.find(list))
+        if (!tensors.remove(item)) violation("a list holds a tensor that was destroyed already");
+    tensor_lists.remove(list);
+    return OK;
 }
 
 Status aclDestroyTensor(const void *tensor) {
@@ -70,8 +94,8 @@ Status aclGetDataType(const void *tensor, Dtype *dtype) {
     return OK;
 }
 
-Status aclSetAclOpExecutorRepeatable(void *executor) { return make_repeatable(executor); }
+Status aclSetAclOpExecutorRepeatable(void *executor) { return is_forwarded(executor) ? OK : make_repeatable(executor); }
 
-Status aclDestroyAclOpExecutor(void *executor) { return destroy_executor(executor); }
+Status aclDestroyAclOpExecutor(void *executor) { return drop_forwarded(executor) ? OK : destroy_executor(executor); }
 
 }  // extern "C"

@@ -44,15 +44,4 @@ Status aclnnProdDimGetWorkspaceSize(const void *self, int64_t dim, bool keep, Dt
 }
 STAGE2(aclnnProdDim)
 
-// torch_npu copies views and converts dtypes through these two.
-Status aclnnInplaceCopyGetWorkspaceSize(void *to, const void *from, TAIL) {
-    return stage1({"aclnnInplaceCopy", Op::Copy, from, to}, size, executor);
-}
-STAGE2(aclnnInplaceCopy)
-
-Status aclnnCastGetWorkspaceSize(const void *self, Dtype, void *out, TAIL) {
-    return stage1({"aclnnCast", Op::Copy, self, out}, size, executor);
-}
-STAGE2(aclnnCast)
-
 }  // extern "C"

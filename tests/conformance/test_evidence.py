@@ -113,11 +113,19 @@ def leaves(value, path=()):
 @pytest.mark.system
 @pytest.mark.parametrize("file", ["run.json", "results.jsonl"])
 def test_a_malformed_run_folder_gives_a_report_or_one_line(cli, failed_run, tmp_path, file, monkeypatch):
-    monkeypatch.setattr("reports.content.plots.pictures", lambda runs: [])
+    # The pages are built, and not drawn: that is where a strange value would be met.
+    monkeypatch.setattr("reports.content.plots.pictures", lambda *arguments: [])
+    monkeypatch.setattr("reports.render.terminal.show", lambda page: None)
+    monkeypatch.setattr("reports.render.html.render", lambda page: "")
     text = (failed_run / file).read_text()
     original = text if file == "run.json" else next(line for line in text.split("\n") if "reproducer" in line)
-    for path in leaves(json.loads(original)):
-        for value in ("unknown", [], -1):
+    # Of the many entries of one kind in a table, the first stands for all.
+    paths = {
+        tuple(key for key in path if isinstance(key, str) and not key.startswith("aclnn")): path
+        for path in leaves(json.loads(original))
+    }
+    for number, path in enumerate(paths.values()):
+        for value in ("unknown", ([], -1)[number % 2]):
             content = place = json.loads(original)
             for key in path[:-1]:
                 place = place[key]

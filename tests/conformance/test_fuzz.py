@@ -8,10 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import faults, finding_files, specimen
+from support import faults, finding_files, operator_for, specimen
 
-from cases.abi.products import Target
-from cases.operators import OPERATOR_OF, SIGNATURES
 from conformance.sources import fuzz_search as search
 from conformance.sources.fuzz_calls import CallSource, Drawn
 
@@ -23,8 +21,10 @@ def _a_second_is_a_hundred_calls(monkeypatch):
 
 
 def drawn(api, count, **options):
-    signature, calls = SIGNATURES[api], []
-    source = CallSource(signature, OPERATOR_OF[api].pairs(signature, Target()), largest_power=13, **options)
+    operator, calls = operator_for(api), []
+    source = CallSource(
+        operator, [typing[0] for typing in operator.natural_typings], largest_power=13, **options
+    )
 
     @settings(max_examples=count)
     @given(st.data())
@@ -42,7 +42,7 @@ def last_input(finding):
 @pytest.mark.parametrize("api", ["aclnnExp2", "aclnnInplaceLog1p", "aclnnProd", "aclnnCircularPad2d"])
 def test_whole_calls_are_drawn_valid_and_not(api):
     calls = drawn(api, 250)
-    expectations = [OPERATOR_OF[api].expectation(call, Target()) for call in calls]
+    expectations = [operator_for(api).expectation(call) for call in calls]
     valid = [call for call, expectation in zip(calls, expectations, strict=True) if expectation.valid]
     assert len(calls) / 3 < len(valid) < len(calls)
     assert len({rule.id for expectation in expectations for rule in expectation.broken}) >= 2

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SHARED, faults, spawn, specimen
+from support import SHARED, faults, registry, spawn, specimen
 
 import conformance
+from cases import importers
 from cases.errors import UsageError
-from cases.importers import load_cases
 from cases.inputs.randomness import Stream
 
 VENDOR_FILES = sorted((SHARED / "vendor-cases").glob("*.json"))
@@ -168,3 +168,7 @@ def test_names_in_any_script_run_in_any_locale(tmp_path):
     printed = process.communicate()[0]
     assert (process.returncode, "Traceback" in printed) == (1, False), printed
     assert conformance.load_run("run").records[0].id.endswith("小输入\\n")
+
+
+def load_cases(path):
+    return importers.load_cases(path, registry())

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oracles.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS, exactly
-from oracles.functions import EXP2, EXPM1, LOG1P
+from oracles.transcendental import EXP2, EXPM1, LOG1P
 
 
 def mpfr_format(fmt):

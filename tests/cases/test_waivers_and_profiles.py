@@ -1,11 +1,16 @@
+import functools
 from pathlib import Path
 
 import pytest
-from support import faults, quick, specimen
+from support import CATALOGUE, faults, quick, registry, specimen
 
 from cases.errors import UsageError
-from cases.policy.profiles import load_profile
-from cases.policy.waivers import Waiver, load_waivers
+from cases.policy import reading
+from cases.policy.waivers import Waiver
+from conformance.run.scope import entry_point
+
+load_profile = functools.partial(reading.load_profile, catalogue=CATALOGUE)
+load_waivers = functools.partial(reading.load_waivers, catalogue=CATALOGUE)
 
 
 def written(text, name="file.toml"):
@@ -108,7 +113,10 @@ def test_a_profile_overrides_its_base_by_dtype_and_then_by_operator():
     )
     asked = [("expm1", "float32"), ("log1p", "float32"), ("exp2", "float32"), ("log1p", "float64")]
     assert [profile.limit(*each) for each in asked] == [1, 1, 70, 2]
-    assert profile.looser_than_default and not load_profile("opencl").looser_than_default
+    looser = [
+        entry_point(registry(), "aclnnExpm1", each).looser for each in (profile, load_profile("opencl"))
+    ]
+    assert looser == [True, False]
 
 
 @pytest.mark.parametrize(

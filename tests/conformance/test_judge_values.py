@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support import call_of, judged
+from support import call_of, judged, registry
 
 from cases.abi.products import Target
 from cases.inputs import factors
@@ -177,7 +177,7 @@ def test_drawn_integer_products_leave_a_wrong_result_no_excuse(pair):
     ],
 )
 def test_only_a_call_that_was_never_promised_may_be_refused_without_a_status(out, outcome, expected):
-    judge, call = Judge(Target(), BUNDLED["default"]), call_of("aclnnProd", [2, 3], "int32", out)
+    judge, call = Judge(registry(), BUNDLED["default"]), call_of("aclnnProd", [2, 3], "int32", out)
     assert ruling(judge.judge(call, judge.expect(call), Observation(outcome))) == expected
 
 

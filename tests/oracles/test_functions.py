@@ -13,8 +13,9 @@ from test_oracle_formats import mpfr_format
 from cases.inputs import numbers
 from cases.inputs.randomness import Stream
 from oracles.formats import FLOAT32, FLOAT64, FORMATS
-from oracles.functions import EXP2, EXPM1, LOG1P, OracleError
+from oracles.functions import OracleError
 from oracles.grading import Yardstick, grade
+from oracles.transcendental import EXP2, EXPM1, LOG1P
 
 each_function = pytest.mark.parametrize("function", [EXPM1, LOG1P, EXP2], ids=lambda each: each.name)
 
@@ -49,7 +50,7 @@ def test_the_rounded_truth_is_mpfrs(function, dtype):
 @pytest.mark.parametrize("dtype", FORMATS)
 def test_correctly_rounded_results_pass_a_limit_of_half_an_ulp(function, dtype):
     x, fmt = numbers.every_value(dtype) if "16" in dtype else inputs(dtype, 3000), FORMATS[dtype]
-    grades = grade(function, x, np.array(by_mpfr(function, x, fmt)), Yardstick(fmt, fmt, 0.5))
+    grades = grade(function, [x], np.array(by_mpfr(function, x, fmt)), Yardstick(fmt, fmt, 0.5))
     assert not grades.grade.any()
     assert 0.49 < np.nanmax(np.abs(grades.error)) <= 0.5
 
@@ -63,7 +64,7 @@ def test_numpys_validation_sets_agree(function):
     for kind, fmt, bits in (("np.float32", FLOAT32, "u4"), ("np.float64", FLOAT64, "u8")):
         x, y = np.array([[int(cell, 16) for cell in row[1:3]] for row in rows if row[0] == kind], bits).T
         x, y = (np.ascontiguousarray(column).view(fmt.name) for column in (x, y))
-        assert not grade(function, x, y, Yardstick(fmt, fmt, 1)).failed.any()
+        assert not grade(function, [x], y, Yardstick(fmt, fmt, 1)).failed.any()
 
 
 @each_function
@@ -72,7 +73,7 @@ def test_the_screen_stays_inside_its_bound(function, dtype):
     fmt, x = FORMATS[dtype], inputs(dtype, 150)
     yardstick = Yardstick(fmt, fmt, 4)
     got = np.array(by_mpfr(function, x, fmt))
-    errors = grade(function, x, got, yardstick).error
+    errors = grade(function, [x], got, yardstick).error
     for index in np.flatnonzero(~np.isnan(errors)):
         exact = float(yardstick.exact_error(got[index], function.exact(x[index])))
         assert abs(errors[index] - exact) <= yardstick.screen_error

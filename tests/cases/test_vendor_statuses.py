@@ -3,16 +3,18 @@
 import csv
 import functools
 import json
+import lzma
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 
 import pytest
-from support import SHARED
+from support import CATALOGUE, ROOT, SHARED, long, operator_for, registry
 
 from cases.abi.call import OUT_PARAMETERS, PARAM_INVALID, SUCCESS, Call
 from cases.abi.products import Target
 from cases.inputs.layouts import place_output
-from cases.operators import OPERATOR_OF, SIGNATURES
 
 TABLE = SHARED / "vendor-status/first-stage-status.csv"
 pytestmark = pytest.mark.skipif(not TABLE.exists(), reason="the table of vendor statuses is not here")
@@ -32,7 +34,7 @@ def tensor(dtype, shape, format):
 
 
 def call_in(row):
-    signature, nulls = SIGNATURES[row["api"]], row["null_arg"].split("+")
+    signature, nulls = CATALOGUE.signature(row["api"]), row["null_arg"].split("+")
     args = {}
     for name, kind in signature.params:
         column = name.removesuffix("Ref")
@@ -63,7 +65,7 @@ def test_the_vendors_source_never_fails_and_a_change_to_it_never_passes(release,
     verdicts = Counter()
     for row in rows_of(release):
         status, target = int(row["status"]), Target(LINE_OF_FAMILY[row["soc"]], docs)
-        expectation = OPERATOR_OF[row["api"]].expectation(call_in(row), target)
+        expectation = registry(target)[row["api"]].expectation(call_in(row))
         verdict = expectation.verdict(status)
         verdicts[verdict] += 1
         assert verdict != "fail", row
@@ -76,9 +78,20 @@ def test_the_vendors_source_never_fails_and_a_change_to_it_never_passes(release,
 
 def test_a_line_on_which_the_page_is_silent_may_lack_the_kernel():
     verdicts = {
-        OPERATOR_OF[row["api"]]
-        .expectation(call_in(row), Target(LINE_OF_FAMILY[row["soc"]], "8.5"))
+        operator_for(row["api"], line=LINE_OF_FAMILY[row["soc"]], docs="8.5")
+        .expectation(call_in(row))
         .verdict(561103)
         for row in rows_of("v8.5.0", has_kernel=False)
     }
     assert "unspecified" in verdicts and not verdicts & {"pass", "fail"}
+
+
+@pytest.mark.parametrize("step", [23, long(1)])
+def test_no_status_of_the_nine_families_fails(tmp_path, step):
+    with lzma.open(SHARED / "vendor-status/v9.1.0-families.jsonl.xz", "rt") as file:
+        (tmp_path / "rows.jsonl").write_text("".join(file.readlines()[::step]))
+    command = [sys.executable, ROOT / "benchmarks/vendor_statuses.py", tmp_path / "rows.jsonl"]
+    printed = subprocess.run(command, capture_output=True, text=True).stdout
+    counts = json.loads(printed.splitlines()[-1])
+    assert counts["fail"] == 0, printed[:3000]
+    assert counts["pass"] + counts["deviation"] >= 3 * counts["unspecified"]

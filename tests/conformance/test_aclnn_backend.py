@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import pytest
 import standin
-from support import call_of, faults, finding_files, long, quick, slow
+from support import FIRST_TEN, call_of, faults, finding_files, long, operator_for, quick, slow
 
-from cases.operators import OPERATOR_OF, SIGNATURES
 from conformance import Setup
 from conformance.backends.ascend.cann_install import Installation
 from conformance.backends.registry import parse_backend
@@ -180,7 +179,7 @@ def test_the_child_sees_nothing_of_another_cann(tmp_path):
 @pytest.mark.parametrize("count", [2000, long(100_000)])
 def test_nothing_leaks(make_home, count):
     home = make_home()
-    valid = [OPERATOR_OF[api].plain_call(signature) for api, signature in SIGNATURES.items()]
+    valid = [operator_for(api).plain_call() for api in FIRST_TEN]
     calls = [*valid, replace(valid[0], stage1_only=True), call_of("aclnnExpm1", [1], "uint32", "float32")]
     with closing(host_for(parse_backend(on(home)[1]), Setup(), 30)) as host:
         statuses = {host.run(call).outcome.status for call in itertools.islice(itertools.cycle(calls), count)}

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import SHARED, TORCH_PYTHON, needs_torch
+
 import standin
 from standin.client import DTYPES
-from support import SHARED, TORCH_PYTHON, needs_torch
 
 VENDOR_STATUSES = SHARED / "vendor-status/first-stage-status.csv"
 SOC_OF_FAMILY = {

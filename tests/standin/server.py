@@ -1,0 +1,68 @@
+"""Serves the entry points that the stand-in has no C++ kernel for: server.py SOC VERSION SPECIMEN"""
+
+import json
+import struct
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+sys.path[0] = str(Path(__file__).resolve().parents[2])
+
+from cases.abi.call import LIST_KINDS, TENSOR_KINDS
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, numeric
+from cases.abi.products import docs_for_release, product_line
+from conformance import Call, NumpyBackend, Scalar, Setup, Tensor
+
+DTYPE_OF = {dtype.code: dtype for dtype in DTYPES.values()}
+FORMAT_OF = {code: name for name, code in ACL_FORMATS.items()}
+
+
+def argument(kind, value, tensors):
+    if value is None:
+        return None
+    if kind in TENSOR_KINDS:
+        (address, code, format, offset, count), shape, strides = value
+        dtype = DTYPE_OF[code]
+        new = Tensor(
+            dtype.name, tuple(shape), tuple(strides), offset, np.zeros(count, dtype.numpy), FORMAT_OF[format]
+        )
+        return tensors.setdefault(address, new)
+    if kind in LIST_KINDS:
+        return tuple(argument("in", item, tensors) for item in value)
+    if kind == "scalar":
+        dtype = DTYPE_OF[value[0]]
+        return Scalar(dtype.name, numeric(np.frombuffer(bytes(value[1]), dtype.numpy), dtype.name).item())
+    if kind == "dtype":
+        return DTYPE_OF[value].name if value in DTYPE_OF else UNDEFINED
+    return {"ints": tuple, "float": float.fromhex, "double": float.fromhex, "bool": bool}.get(kind, int)(
+        value
+    )
+
+
+def serve(soc, version, specimen):
+    setup = Setup(line=product_line(soc), docs=docs_for_release(version))
+    backend = NumpyBackend(setup)
+    if specimen:
+        from conformance.selfcheck.catalogue import Named
+
+        backend = Named(replace(setup, options={"name": specimen}))
+    source, sink = sys.stdin.buffer, sys.stdout.buffer
+    while line := source.readline():
+        api, stage, *values = json.loads(line)
+        signature, tensors = backend.promise(api).signature, {}
+        args = {
+            name: argument(kind, each, tensors)
+            for (name, kind), each in zip(signature.params, values, strict=True)
+        }
+        storages = [tensors[address].storage.view(np.uint8) for address in sorted(tensors) if stage == 2]
+        for storage in storages:
+            storage[:] = np.frombuffer(source.read(storage.size), np.uint8)
+        sink.write(struct.pack("i", backend.run(Call(signature, args, stage1_only=stage == 1)).status))
+        sink.writelines(storages)
+        sink.flush()
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])
