@@ -26,3 +26,8 @@ def opencl(half: float, single: float, double: float | None = None) -> Limits:
 
 ROUNDED = Limits(0.5, 0.5, 0.5, "IEEE 754: each operation is correctly rounded", complex=4)
 FIRST_THREE = Limits(2, 4, 4, "OpenCL's limits for exp2 and expm1, with 1 ULP more in float32 and float64")
+_BY_DIVISION = "OpenCL C 3.0, full profile. 16-bit types get 1 ULP, since they are computed in float32"
+SQRT = Limits(1, 3, 0.5, _BY_DIVISION)
+RECIPROCAL = Limits(1, 2.5, 0.5, _BY_DIVISION)
+SINC = Limits(3, 8, 8, "OpenCL's limits for sin and a division, and the rounding of pi x")
+GAMMA = Limits(4, 16, 16, "OpenCL's limit for tgamma; it gives none for lgamma or digamma")

@@ -14,7 +14,7 @@ from cases.abi.dtypes import COMPLEX, DTYPES, FLOATS, Array, raw
 from cases.families.base import Problems
 from cases.families.elementwise import Elementwise
 from cases.families.truth import Reading
-from cases.inputs import boundaries, numbers, portable
+from cases.inputs import boundaries, numbers, portable, unary_places
 from cases.inputs.layouts import place_output
 from cases.inputs.levels import Level, by_level
 from cases.inputs.numbers import Span
@@ -31,6 +31,8 @@ class Unary(Elementwise):
     _: KW_ONLY
     edges: Callable[[str], list[float]] = lambda dtype: []
     """Magnitudes at which results of a float dtype overflow, underflow, or meet a zero or a pole."""
+    places: Callable[[str, Stream], Array] | None = None
+    """Given a float dtype, the function's hard places where they are too many for `edges`."""
     compute: Callable[[str, str], str] | None = None
     """The dtype that the vendor's kernel runs in, given self's and out's. Only that reading then passes."""
 
@@ -66,7 +68,7 @@ class Unary(Elementwise):
         source, out = typing
         own = super().value_sets(typing, level)
         if DTYPES[source].kind == "complex":
-            return own
+            return own | {"plane": lambda stream: [(unary_places.complex_plane(source, stream),)]}
         thorough = self.deep or (level == "full" and not self.signature.in_place)
         sets: dict[str, Callable[[Stream], Iterator[Array]]] = {}
         if DTYPES[source].size <= 2:
@@ -122,15 +124,18 @@ class Unary(Elementwise):
 
     def _landmarks(self, dtype: str, thin: bool, stream: Stream) -> Iterator[Array]:
         yield numbers.specials(dtype)
+        if self.places:
+            yield self.places(dtype, stream)
         edges = self._edge_points(dtype)
         yield numbers.neighbours(dtype, edges, 16 if thin else 512)
         # Approach each edge, and zero, at every scale.
-        distances = portable.exp2(stream.uniform(256 if thin else 4096, -FORMATS[dtype].precision, -1))
+        count = (256 if thin else 4096) // (1 if self.deep else 4)
+        distances = portable.exp2(stream.uniform(count, -FORMATS[dtype].precision, -1))
         with np.errstate(over="ignore"):
             approaches = np.outer(edges, np.concatenate([1 - distances, 1 + distances]))
         yield numbers.neighbours(dtype, approaches.ravel(), 0)
         yield numbers.neighbours(dtype, distances * FORMATS[dtype].smallest_normal, 0)
-        yield numbers.landmarks(dtype)[2 :: 35 if thin else 1]
+        yield numbers.landmarks(dtype)[2 :: 35 if thin else 1 if self.deep else 5]
 
     def _mixed_company(self, dtype: str, thorough: bool, stream: Stream) -> Iterator[Array]:
         """Kernels branch on whole vectors, so a value's result can depend on those beside it."""
@@ -176,7 +181,8 @@ class Unary(Elementwise):
         first, last = numbers.patterns_within(dtype, span or (0, math.inf))
         recipe = choose.pick(("small", "binades", "anywhere", "landmarks", "edge"))
         if recipe == "landmarks" and not span:
-            values = stream.choices(numbers.landmarks(dtype), count)
+            own = self.places(dtype, stream) if self.places and choose.integer(0, 1) else None
+            values = stream.choices(numbers.landmarks(dtype) if own is None else own, count)
         else:
             low, high = self._window(dtype, recipe, choose)
             low, high = (max(low, first), min(high, last)) if low <= last and high >= first else (first, last)
