@@ -15,9 +15,7 @@ from oracles.functions import Function
 _WIDER = {"float16": "float32", "bfloat16": "float32", "complex32": "complex64"}
 
 
-def compute_dtypes(
-    facts: LinePromise, target: Target, call: Call, names: Sequence[str], function: Callable[[], Function]
-) -> list[str]:
+def promoted_dtypes(facts: LinePromise, target: Target, call: Call, names: Sequence[str]) -> list[str]:
     """Where a page names the tensors' table for a scalar, the source often uses the scalars' table."""
     promise = facts.promise
     tables = [True] if facts.of_kind("scalar-table") or not target.aclnn else [True, False]
@@ -29,7 +27,11 @@ def compute_dtypes(
             each.dtype for each in arguments if isinstance(each, Tensor) and not each.shape and tensors
         ):
             found += [combined(promise, tensors, [dtype])]
-    dtypes = [dtype for dtype in found if dtype]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def as_floats(dtypes: list[str], call: Call, function: Callable[[], Function]) -> list[str]:
+    """A function without an integer form computes integers in float32, or in out's dtype."""
     whole = [dtype for dtype in dtypes if DTYPES[dtype].kind in ("bool", "integer")]
     if whole and not function().on_integers:
         out = DTYPES[call.output.dtype].component
