@@ -2,6 +2,273 @@
 
 from __future__ import annotations
 
-from cases.rules.expectation import Departure
+from collections.abc import Collection
 
-DEPARTURES: list[Departure] = []
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
+from cases.abi.dtypes import PRIVATE_FORMATS
+from cases.abi.products import Target
+from cases.rules.deviations import listed
+from cases.rules.expectation import Departure, Predicate
+from cases.rules.page_rules import has_private_format
+from cases.rules.promotion import can_cast
+from oracles.borders import sides
+from oracles.moves import Flaw, Move, Source
+from oracles.rearranging import to_or_from_a_diagonal
+from oracles.slicing import sliced_on_axes, sliced_with_masks
+
+_SOURCE = "hicann/ops-math v9.1.0"
+DTYPE_REFUSED = listed(
+    "movement-dtype-refused",
+    "A dtype that the page lists for this product line gives 161002.",
+    f"{_SOURCE}: it is missing from the lists in aclnn_cat.cpp, aclnn_diag.cpp, aclnn_diag_flat.cpp, "
+    "aclnn_flatten.cpp, aclnn_fill_diagonal.cpp, aclnn_roll.cpp, aclnn_repeat.cpp, aclnn_split_tensor.cpp and "
+    "aclnn_split_with_size.cpp. aclnn_cat.cpp also refuses a list that promotes to complex128.",
+)
+DTYPE_ACCEPTED = listed(
+    "movement-dtype-accepted",
+    "bfloat16, or complex128 for Permute, is accepted on an older product line whose page excludes it.",
+    f"{_SOURCE}: aclnn_permute.cpp, aclnn_repeat.cpp, aclnn_channel_shuffle.cpp, aclnn_split_tensor.cpp and "
+    "aclnn_split_with_size.cpp have it in their list for those lines.",
+)
+FORMAT_ACCEPTED = listed(
+    "movement-format-unchecked",
+    "A format other than ND is accepted, or gives 561103 if out has another. The page gives 161002.",
+    f"{_SOURCE}: aclnn_cat.cpp and aclnn_chunk_cat.cpp refuse private formats, and Cat and the pads refuse "
+    "unequal ones. aclnn_expand.cpp, aclnn_repeat.cpp and aclnn_roll.cpp leave formats to ViewCopy.",
+)
+FLAT_EMPTY_UNCHECKED = listed(
+    "cat-flat-empty-unchecked",
+    "Cat does not check a tensor of shape [0], and checks nothing at all if the list holds no other.",
+    f"{_SOURCE}, aclnn_cat.cpp: it removes these tensors first. aclnn_chunk_cat.cpp also returns at once for "
+    "an empty list.",
+)
+CHUNK_DIM = listed(
+    "chunk-cat-dim",
+    "ChunkCat gives 561103 for a dim other than 0, and accepts it if every tensor is empty.",
+    f"{_SOURCE}: aclnn_chunk_cat.cpp only logs it, and chunk_cat_infershape.cpp refuses it later.",
+)
+DIAG_FLAT_NULL = listed(
+    "diag-flat-null",
+    "DiagFlat gives 561103 for NULL.",
+    f"{_SOURCE}, aclnn_diag_flat.cpp: CheckParams returns that.",
+)
+FILL_UNCHECKED = listed(
+    "fill-value-unchecked",
+    "ConstantPadNd accepts a value of any dtype, and FillDiagonal one that overflows bfloat16.",
+    f"{_SOURCE}: aclnn_constant_pad_nd.cpp never looks at the dtype of value, and the overflow check in "
+    "aclnn_fill_diagonal.cpp has no case for bfloat16.",
+)
+COPY_CASTS = listed(
+    "copy-cast-unchecked",
+    "InplaceCopy casts between any two dtypes, such as float to integer, as torch does.",
+    f"{_SOURCE}, aclnn_copy.cpp: it casts src without asking CanCast.",
+)
+IM2COL_REFUSES = listed(
+    "im2col-refusals",
+    "Im2col gives 161002 for an image without channels, rows or columns, and 561103 for most casts of complex32.",
+    f"{_SOURCE}: aclnn_im2col.cpp lets only the batch be empty, and cast.cpp pairs complex32 only with "
+    "float16 and complex64.",
+)
+EMPTY_UNCHECKED = listed(
+    "empty-movement-unchecked",
+    "For an empty input, Triu accepts rank 1 and Roll accepts dims that are out of range.",
+    f"{_SOURCE}: aclnn_triu.cpp and aclnn_roll.cpp make these checks only for an input that has elements.",
+)
+OUT_SHAPE_UNCHECKED = listed(
+    "movement-out-shape",
+    "An out of a wrong shape is accepted where nothing is computed, or where it and the result have one element.",
+    f"{_SOURCE}: aclnn_diag.cpp, aclnn_strided_slice.cpp and aclnn_reflection_pad1d.cpp to 3d.cpp compare the "
+    "whole shape only after their shortcuts. StridedSlice without indices leaves it to ViewCopy, which gives 561103.",
+)
+LONG_REPLICATION = listed(
+    "replication-pad-size",
+    "A replication pad may be as long as its dimension or longer, as in torch. The page gives 161002.",
+    f"{_SOURCE}: aclnn_replication_pad1d.cpp to 3d.cpp have no such check.",
+)
+MANY_REPEATS = listed(
+    "repeat-many-axes",
+    "Repeat accepts more than 4 repeated axes. The page gives 561103.",
+    f"{_SOURCE}, aclnn_repeat.cpp: it passes all repeats to one Tile, and does not count them.",
+)
+SHORT_STEPS = listed(
+    "slice-steps-unchecked",
+    "SliceV2 accepts fewer steps than axes, if out has the shape that those steps give.",
+    f"{_SOURCE}, aclnn_slice_v2.cpp: CheckArray compares only starts and ends with axes.",
+)
+SELECTION_RESIZES_OUT = listed(
+    "masked-select-resizes-out",
+    "MaskedSelect changes the shape of the caller's out to the number of selected elements.",
+    f"{_SOURCE}, conversion/masked_select_v3: the kernel reports its output's shape. The page does not say so.",
+)
+
+_OLD_LINES = "200I INF TRN"
+_UNSIGNED = ("uint16", "uint32", "uint64")
+_SPLITS = "SplitTensor SplitWithSize"
+_REFLECTIONS = "ReflectionPad1d ReflectionPad2d ReflectionPad3d"
+_REPLICATIONS = "ReplicationPad1d ReplicationPad2d ReplicationPad3d"
+
+
+def _dtypes(call: Call) -> set[str]:
+    return {tensor.dtype for tensor in call.tensors.values()}
+
+
+def _has(*dtypes: str) -> Predicate:
+    return lambda call, _: not _dtypes(call).isdisjoint(dtypes)
+
+
+def _has_only(dtype: str) -> Predicate:
+    return lambda call, _: _dtypes(call) == {dtype}
+
+
+def _is_empty(call: Call, target: Target) -> bool:
+    return not call.input.size
+
+
+def _has_one_format(call: Call, target: Target) -> bool:
+    return len({tensor.format for tensor in call.tensors.values()}) == 1
+
+
+def _status_of_view_copy(call: Call, target: Target) -> Collection[int]:
+    fits = call.input.format in ("ND", call.output.format) or not call.output.size
+    # An inner operator may have relabelled its result as ND.
+    return (SUCCESS,) if fits else (SUCCESS, INNER_NULLPTR)
+
+
+def _cat_refuses(call: Call, target: Target) -> bool:
+    dtypes = {tensor.dtype for tensor in call.inputs.values() if tensor.shape != (0,)}
+    lacks = target.line != "950" and not {*dtypes, call.output.dtype}.isdisjoint(_UNSIGNED)
+    return lacks or {"float64", "complex64"} <= dtypes
+
+
+def _all_flat_empty(call: Call, target: Target) -> bool:
+    return all(tensor.shape == (0,) for tensor in call["tensors"])
+
+
+def _rest_is_fine(call: Call, target: Target) -> bool:
+    rest, out = [tensor for tensor in call["tensors"] if tensor.shape != (0,)], call.output
+    dtypes = {tensor.dtype for tensor in rest}
+    unlisted = {
+        "complex32",
+        "complex128",
+        *_UNSIGNED * (target.line != "950"),
+        *["bfloat16"] * (not target.has_bfloat16),
+    }
+    return (
+        len(rest) < len(call["tensors"])
+        and unlisted.isdisjoint({*dtypes, out.dtype})
+        and (len(dtypes) == 1 or dtypes.isdisjoint(_UNSIGNED))
+        and all(can_cast(tensor.dtype, out.dtype) and tensor.format == out.format for tensor in rest)
+        and out.format not in PRIVATE_FORMATS
+    )
+
+
+def _status_of_chunk_dim(call: Call, target: Target) -> Collection[int]:
+    return (INNER_NULLPTR if any(tensor.size for tensor in call["tensors"]) else SUCCESS,)
+
+
+def _lacks_cast(call: Call, target: Target) -> bool:
+    others = set(call.dtypes) - {"complex32"}
+    return "complex32" in call.dtypes and call.input.size > 0 and not others <= {"float16", "complex64"}
+
+
+def _moves(source: Source, *arguments: object) -> list[Move]:
+    try:
+        return source(*arguments)
+    except Flaw:
+        return []
+
+
+def _both_have_one_element(source: Source, call: Call) -> bool:
+    moves = _moves(source, call.input.shape, *call.operands[1:])
+    return call.output.size == 1 and any({*move.shape} <= {1} for move in moves)
+
+
+def _diag_skips_out(call: Call, target: Target) -> bool:
+    shape = call.input.shape
+    is_just_outside = len(shape) == 2 and call["diagonal"] in (-shape[0], shape[1])
+    return not call.input.size or is_just_outside or _both_have_one_element(to_or_from_a_diagonal, call)
+
+
+def _status_of_sliced_out(call: Call, target: Target) -> Collection[int]:
+    if not call.input.size or _both_have_one_element(sliced_with_masks, call):
+        return (SUCCESS,)
+    return () if call["begin"] else (INNER_NULLPTR,)
+
+
+def _reflection_skips_out(call: Call, target: Target) -> bool:
+    shape, out = call.input.shape, call.output.shape
+    padded = tuple(map(sum, sides(shape, call["padding"])))[::-1]
+    is_batch = len(shape) == len(out) == len(padded) + 2
+    return is_batch and out[2:] == padded and 0 in (*shape, *out)
+
+
+def _has_short_steps(call: Call, target: Target) -> bool:
+    _, starts, ends, axes, steps = call.operands
+    count = len(call["steps"])
+    if None in (starts, ends, axes) or not count < len(axes) == len(starts) == len(ends):
+        return False
+    moves = _moves(sliced_on_axes, call.input.shape, starts[:count], ends[:count], axes[:count], steps)
+    return any(move.shape == call.output.shape for move in moves)
+
+
+_DTYPE_RULES = "self-dtype out-dtype"
+DEPARTURES = [
+    Departure(DTYPE_REFUSED, "Cat", gives=PARAM_INVALID, when=_cat_refuses),
+    Departure(
+        DTYPE_REFUSED,
+        "Diag DiagFlat Flatten FillDiagonal Roll",
+        "",
+        PARAM_INVALID,
+        _has("bfloat16"),
+        _OLD_LINES,
+    ),
+    Departure(DTYPE_REFUSED, "Roll", "", PARAM_INVALID, _has("int16"), _OLD_LINES),
+    Departure(DTYPE_REFUSED, "FillDiagonal", "", PARAM_INVALID, _has("complex64")),
+    Departure(DTYPE_REFUSED, "Repeat", "", PARAM_INVALID, _has("uint16"), "200I TRN"),
+    Departure(DTYPE_REFUSED, _SPLITS, "", PARAM_INVALID, _has(*_UNSIGNED), f"A3 A2 {_OLD_LINES}"),
+    Departure(DTYPE_ACCEPTED, "Permute", _DTYPE_RULES, when=_has_only("complex128"), lines=_OLD_LINES),
+    Departure(
+        DTYPE_ACCEPTED, "Repeat ChannelShuffle", _DTYPE_RULES, when=_has_only("bfloat16"), lines=_OLD_LINES
+    ),
+    Departure(
+        DTYPE_ACCEPTED,
+        _SPLITS,
+        _DTYPE_RULES,
+        when=lambda call, _: _dtypes(call).isdisjoint({"complex32", *_UNSIGNED}),
+        lines=_OLD_LINES,
+    ),
+    Departure(
+        FORMAT_ACCEPTED,
+        "Cat",
+        "format",
+        when=lambda call, target: _has_one_format(call, target) and not has_private_format(call, target),
+    ),
+    Departure(
+        FORMAT_ACCEPTED, "ChunkCat", "format", when=lambda call, target: not has_private_format(call, target)
+    ),
+    Departure(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", when=_has_one_format),
+    Departure(FORMAT_ACCEPTED, "Expand Repeat Roll", "format", _status_of_view_copy),
+    Departure(FLAT_EMPTY_UNCHECKED, "Cat", when=_all_flat_empty, first=True),
+    Departure(FLAT_EMPTY_UNCHECKED, "Cat", "tensors-dtype promotable cast format", when=_rest_is_fine),
+    Departure(FLAT_EMPTY_UNCHECKED, "ChunkCat", when=lambda call, _: not call["tensors"], first=True),
+    Departure(CHUNK_DIM, "ChunkCat", "dim", _status_of_chunk_dim),
+    Departure(DIAG_FLAT_NULL, "DiagFlat", "null", INNER_NULLPTR, first=True),
+    Departure(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
+    Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_has("bfloat16"), lines="950 A3 A2"),
+    Departure(COPY_CASTS, "Copy", "cast"),
+    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]),
+    Departure(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
+    Departure(
+        EMPTY_UNCHECKED,
+        "Triu",
+        "rank",
+        when=lambda call, _: {each.shape for each in call.tensors.values()} == {(0,)},
+    ),
+    Departure(EMPTY_UNCHECKED, "Roll", "dim", when=_is_empty),
+    Departure(OUT_SHAPE_UNCHECKED, "Diag", "out-shape", when=_diag_skips_out),
+    Departure(OUT_SHAPE_UNCHECKED, "StridedSlice", "out-shape", _status_of_sliced_out),
+    Departure(OUT_SHAPE_UNCHECKED, _REFLECTIONS, "out-shape", when=_reflection_skips_out),
+    Departure(LONG_REPLICATION, _REPLICATIONS, "pad-size"),
+    Departure(MANY_REPEATS, "Repeat", "repeated-axes"),
+    Departure(SHORT_STEPS, "SliceV2", "lengths", when=_has_short_steps),
+]

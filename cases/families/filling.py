@@ -1,0 +1,86 @@
+"""Operators that move data and fill the other places with a scalar."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cases.abi.call import Call, Operands, Scalar, Typing
+from cases.abi.dtypes import DTYPES, Array, numeric, raw
+from cases.families.movement import Movement
+from cases.families.truth import Copied, Truth, Unjudged
+from cases.inputs import operands as values_for
+from cases.inputs.arrangements import Arguments
+from cases.inputs.randomness import First, Stream
+from cases.rules.movement_conditions import holds
+from oracles.casts import cast, flushed, is_castable
+from oracles.formats import FORMATS
+from oracles.moves import with_item
+
+_PAST_A_RANGE = {"int8": 128, "uint8": 256, "int16": -(2**15) - 1, "int32": 2**31, "float16": 70000}
+
+
+@dataclass(frozen=True, eq=False)
+class Filling(Movement):
+    @functools.cached_property
+    def _scalar_name(self) -> str:
+        return self.signature.named("scalar")[0]
+
+    def _with_scalar(self, operands: Operands, scalar: Scalar) -> Operands:
+        return with_item(operands, self.signature.operands.index(self._scalar_name), scalar)
+
+    def _fills(self, scalar: Scalar, dtype: str) -> list[Array]:
+        """The scalar is converted and not moved, so it may pass through float32, and a NaN may change its bits."""
+        value, held_as = numeric(scalar.array, scalar.dtype), DTYPES[dtype].numpy
+        fills = [cast(value, held_as)]
+        if fmt := FORMATS.get(dtype):
+            if held_as.itemsize == 2:
+                fills.append(cast(cast(value, np.dtype(np.float32)), held_as))
+            wide = cast(fills[0], np.dtype(np.float64))
+            if scalar.dtype != dtype:
+                fills.append(cast(flushed(wide, fmt), held_as))
+            if self.target.saturating:
+                fills.append(cast(np.asarray(np.clip(wide, -fmt.largest, fmt.largest)), held_as))
+            if np.isnan(wide):
+                ones, sign = 256**held_as.itemsize - 1, 256**held_as.itemsize // 2
+                patterns = (ones, ones - sign, int(raw(fills[0])) ^ sign)
+                fills += [np.array(bits, raw(fills[0]).dtype) for bits in patterns]
+        return list({fill.tobytes(): fill for fill in fills}.values())
+
+    def truth(self, call: Call) -> Sequence[Truth] | None:
+        scalar, dtype = call[self._scalar_name], call.input.dtype
+        if dtype != call.output.dtype or dtype == "complex32" or self.flaws(call.operands):
+            return None
+        if not is_castable(numeric(scalar.array, scalar.dtype), DTYPES[dtype].numpy):
+            return [Unjudged("the tensor's dtype cannot hold the fill value")]
+        moves = self.moves(call.operands)
+        return [Copied(tuple(self.copies(call, moves, fill)[0] for fill in self._fills(scalar, dtype)))]
+
+    def _scalars(self, typing: Typing, candidates: Sequence[Scalar]) -> list[Scalar]:
+        return [scalar for scalar in candidates if holds(typing[0], scalar)]
+
+    def filled(self, typing: Typing, values: Array, arguments: Arguments, stream: Stream | None) -> Operands:
+        usual = self._scalars(typing, values_for.ordinary_scalars(typing[-1]))
+        scalar = stream.pick(usual) if stream else Scalar.of(typing[-1], 7)
+        return self._with_scalar((values, *arguments), scalar)
+
+    def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        model, dtype = self.draw(typing, (3, 5), First(), stream), typing[-1]
+        edges = [values_for.scalar(dtype, each) for each in values_for.edges(dtype)[:12]]
+        # Formulas differ on the other part of a complex number that is not finite.
+        usable = (
+            each for each in edges if DTYPES[typing[0]].kind != "complex" or math.isfinite(abs(each.value))
+        )
+        return (self._with_scalar(model, scalar) for scalar in self._scalars(typing, list(usable)))
+
+    def edge_calls(self) -> dict[str, Callable[[], Call]]:
+        def with_value(dtype: str, scalar: Scalar) -> Call:
+            return self.plain_call(self.typing_for(dtype)).with_args(**{self._scalar_name: scalar})
+
+        scalars = [(dtype, Scalar("int64", value)) for dtype, value in _PAST_A_RANGE.items()]
+        scalars += [(dtype, Scalar("float64", 1e300)) for dtype in ("float32", "bfloat16", "int64")]
+        return {f"fill/{dtype}": functools.partial(with_value, dtype, scalar) for dtype, scalar in scalars}

@@ -1,0 +1,50 @@
+"""Values for the operators that only move data."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cases.abi.dtypes import DTYPES, Array, convert, raw
+from cases.inputs import numbers, operands
+from cases.inputs.randomness import Stream
+
+
+def unusual(dtype: str) -> Array:
+    """What a copy by arithmetic would change: -0, subnormals, Inf, NaN payloads and the widest integers."""
+    if DTYPES[dtype].kind in ("bool", "integer"):
+        return operands.edges(dtype)
+    return numbers.specials(DTYPES[dtype].component).view(DTYPES[dtype].numpy)
+
+
+def distinct(dtype: str, count: int, stream: Stream) -> Array:
+    """Any bits, with unusual values among them. They all differ, as far as the dtype has enough values."""
+    size = DTYPES[dtype].size
+    if dtype == "bool" or count > 256**size:
+        return numbers.random_bits(dtype, count, stream)
+    # Multiplying by an odd number, adding, and folding the high half in are each one-to-one.
+    width = min(size, 8)
+    words = np.arange(count * size // width, dtype=f"u{width}")
+    factor, start = stream.bits(2).astype(words.dtype)
+    words = words * (factor | words.dtype.type(1)) + start
+    words ^= words >> words.dtype.type(4 * width)
+    values = words.view(DTYPES[dtype].numpy)
+    if DTYPES[dtype].kind != "integer":
+        rare = stream.shuffled(raw(unusual(dtype)))[: count // 4]
+        rare = rare[~np.isin(rare, words)] if size == 2 else rare
+        raw(values)[stream.below(count, rare.size)] = rare
+    return values
+
+
+def castable(dtype: str, target: str, count: int, stream: Stream) -> Array:
+    """Values whose cast to `target` C defines, inside the ranges for which the page of aclnnCast promises it."""
+    kind, target_kind = DTYPES[dtype].kind, DTYPES[target].kind
+    if target_kind == "integer" and kind in ("float", "complex"):
+        return convert(stream.uniform(count, 0 if target.startswith("u") else -120, 120), dtype)
+    values = np.resize(np.concatenate([operands.edges(dtype), operands.spread(dtype, count, stream)]), count)
+    values = stream.shuffled(values) if count < 1000 else values
+    if kind == "integer" and DTYPES[dtype].size > 2:
+        if target_kind == "integer" and DTYPES[target].size == 1:
+            return np.fmod(values, values.dtype.type(1900))
+        if target_kind in ("float", "complex") and DTYPES[dtype].size == 8:
+            return np.fmod(values, values.dtype.type(2**31 - 1))
+    return values

@@ -1,0 +1,81 @@
+"""A movement of data, stated as the position that each output element comes from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from oracles.formats import Array
+
+Shape = tuple[int, ...]
+FILL = -1
+"""The position of an element that is zero, or the call's fill value."""
+BAD_DIM = "dim is out of range"
+BAD_RANK = "the operator has no result at this rank"
+
+
+@dataclass(frozen=True)
+class Move:
+    """One output. Making a Move builds no array, so its shape may be of any size."""
+
+    shape: Shape
+    position: Callable[..., Any]
+    """Given one array of coordinates for each axis, their positions in the inputs, laid flat and end to end."""
+
+    def gather(self, elements: Array) -> Array:
+        """`elements` holds the inputs, and then the fill value."""
+        if 0 in self.shape:
+            return np.empty(self.shape, elements.dtype)
+        positions = np.broadcast_to(self.position(*np.indices(self.shape, sparse=True)), self.shape)
+        return elements.take(positions.reshape(-1)).reshape(self.shape)
+
+
+class Flaw(Exception):
+    """The arguments have no result."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+        self.id = id
+
+
+@dataclass(frozen=True)
+class Source:
+    moves: Callable[..., Move | list[Move]]
+    flaws: Mapping[str, str]
+    """The id and the text of each Flaw that it can raise."""
+
+    def __call__(self, *arguments: Any) -> list[Move]:
+        """It takes the operator's arguments, with a shape in place of each tensor."""
+        moves = self.moves(*arguments)
+        return moves if isinstance(moves, list) else [moves]
+
+
+def source(**flaws: str) -> Callable[[Callable[..., Move | list[Move]]], Source]:
+    return lambda moves: Source(moves, {id.replace("_", "-"): text for id, text in flaws.items()})
+
+
+def need(condition: object, flaw: str) -> None:
+    if not condition:
+        raise Flaw(flaw)
+
+
+def axis_of(dim: int, rank: int) -> int:
+    need(-rank <= dim < rank, "dim")
+    return dim % rank
+
+
+def flat(shape: Shape, coordinates: Sequence[Any]) -> Any:
+    """The position in row-major order."""
+    return sum(k * math.prod(shape[axis + 1 :]) for axis, k in enumerate(coordinates))
+
+
+def unflat(shape: Shape, position: Any) -> list[Any]:
+    return [position // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape)]
+
+
+def with_item(items: Sequence[Any], index: int, item: Any) -> tuple[Any, ...]:
+    return (*items[:index], item, *items[index + 1 :])
