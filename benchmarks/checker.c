@@ -1,6 +1,8 @@
 /* The obvious checker: libm's float function, its double function as the reference, and the ULP error.
- * Usage: checker FUNCTION FIRST COUNT. It takes COUNT bit patterns from FIRST, and prints the seconds with and
- * without judging. */
+ * Usage: checker FUNCTION SHARE FIRST...
+ * It takes one in SHARE of the 2^23 bit patterns from each FIRST, in runs of 4,096, and prints the CPU
+ * nanoseconds for an input, with and without judging. Without arguments it lists its functions. */
+#include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -8,9 +10,60 @@
 #include <string.h>
 #include <time.h>
 
+enum { BINADE = 1 << 23, RUN = 4096 };
+
+/* libm has none. Reflection, recurrence, and then the asymptotic series. */
+static double psi(double x) {
+  if (x <= 0) return x == floor(x) ? NAN : psi(1 - x) - M_PI / tan(M_PI * (x - rint(x)));
+  double sum = 0;
+  for (; x < 10; ++x) sum -= 1 / x;
+  double z = 1 / (x * x);
+  return sum + log(x) - 0.5 / x - z * (1. / 12 - z * (1. / 120 - z * (1. / 252 - z * (1. / 240 - z / 132))));
+}
+
+#define IN_LIBM(X)                                                                                      \
+  X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(ceil) X(cos) X(cosh) X(erf) X(erfc) X(exp) X(exp2) \
+  X(expm1) X(floor) X(lgamma) X(log) X(log10) X(log1p) X(log2) X(sin) X(sinh) X(sqrt) X(tan) X(tanh) X(trunc)
+
+#define WRITTEN_OUT(X)                                                       \
+  X(abs, fabs(x))                                                            \
+  X(angle_v2, isnan(x) ? x : x < 0 ? M_PI : 0)                               \
+  X(cast, x)                                                                 \
+  X(digamma, psi(x))                                                         \
+  X(frac, x - trunc(x))                                                      \
+  X(is_finite, isfinite(x) != 0)                                             \
+  X(is_inf, isinf(x) != 0)                                                   \
+  X(is_neg_inf, x == -INFINITY)                                              \
+  X(is_pos_inf, x == INFINITY)                                               \
+  X(logical_not, x == 0)                                                     \
+  X(nan_to_num, isnan(x) ? 0 : isinf(x) ? copysign(FLT_MAX, x) : x)          \
+  X(neg, -x)                                                                 \
+  X(real, x)                                                                 \
+  X(reciprocal, 1 / x)                                                       \
+  X(round, rint(x))                                                          \
+  X(round_decimals, rint(x))                                                 \
+  X(rsqrt, 1 / sqrt(x))                                                      \
+  X(sign, (x > 0) - (x < 0))                                                 \
+  X(signbit, signbit(x) != 0)                                                \
+  X(sinc, x == 0 ? 1 : sin(M_PI * (x - 2 * rint(x / 2))) / (M_PI * x))       \
+  X(square, x * x)
+
+#define DEFINE(name, value)                             \
+  static float name##_float(float x) { return value; } \
+  static double name##_double(double x) { return value; }
+WRITTEN_OUT(DEFINE)
+
+#define LIBM_ROW(name) {#name, name##f, name},
+#define WRITTEN_ROW(name, value) {#name, name##_float, name##_double},
+static const struct {
+  const char *name;
+  float (*tested)(float);
+  double (*reference)(double);
+} FUNCTIONS[] = {IN_LIBM(LIBM_ROW) WRITTEN_OUT(WRITTEN_ROW)};
+
 static double now(void) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
@@ -23,29 +76,37 @@ static double ulp_error(float got, double reference) {
   return fabs(ldexp(got - reference, 24 - exponent));
 }
 
-static double sweep(float (*tested)(float), double (*reference)(double), uint64_t first, uint64_t count,
+static double sweep(float (*tested)(float), double (*reference)(double), uint32_t first, uint32_t share,
                     double *worst) {
   double started = now(), sum = 0;
-  for (uint64_t pattern = first; pattern < first + count; ++pattern) {
-    uint32_t bits = (uint32_t)pattern;
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    volatile float got = tested(x);
-    if (!reference) continue;
-    double error = ulp_error(got, reference(x));
-    sum += error;
-    if (error > *worst) *worst = error;
+  for (uint32_t run = share / 2 * RUN; run < BINADE; run += share * RUN) {
+    for (uint32_t index = 0; index < RUN; ++index) {
+      uint32_t bits = first + run + index;
+      float x;
+      memcpy(&x, &bits, sizeof x);
+      volatile float got = tested(x);
+      if (!reference) continue;
+      double error = ulp_error(got, reference(x));
+      sum += error;
+      if (error > *worst) *worst = error;
+    }
   }
-  if (isnan(sum)) abort();
-  return (now() - started) / 1e9;
+  if (sum < 0) abort(); /* keeps the sum from being optimised away */
+  return (now() - started) * share / BINADE;
 }
 
 int main(int argc, char **argv) {
-  if (argc != 4) return 2;
-  int which = !strcmp(argv[1], "expm1") ? 0 : !strcmp(argv[1], "log1p") ? 1 : 2;
-  float (*tested[])(float) = {expm1f, log1pf, exp2f};
-  double (*reference[])(double) = {expm1, log1p, exp2};
-  uint64_t first = strtoull(argv[2], NULL, 10), count = strtoull(argv[3], NULL, 10);
-  double worst = 0, whole = sweep(tested[which], reference[which], first, count, &worst);
-  printf("%f %f %f\n", whole, sweep(tested[which], NULL, first, count, &worst), worst);
+  for (size_t k = 0; k < sizeof FUNCTIONS / sizeof *FUNCTIONS; ++k) {
+    if (argc == 1) puts(FUNCTIONS[k].name);
+    if (argc < 4 || strcmp(argv[1], FUNCTIONS[k].name)) continue;
+    double worst = 0, whole = 0, arithmetic = 0;
+    for (int place = 3; place < argc; ++place) {
+      uint32_t first = strtoul(argv[place], NULL, 10), share = strtoul(argv[2], NULL, 10);
+      whole += sweep(FUNCTIONS[k].tested, FUNCTIONS[k].reference, first, share, &worst);
+      arithmetic += sweep(FUNCTIONS[k].tested, NULL, first, share, &worst);
+    }
+    printf("%f %f %f\n", whole / (argc - 3), arithmetic / (argc - 3), worst);
+    return 0;
+  }
+  return argc == 1 ? 0 : 2;
 }

@@ -1,73 +1,104 @@
-"""The exhaustive sweep against the obvious C checker, on one core, and on two workers against one.
-
-Usage: sweep.py [STEP]. With a STEP, only every STEPth shard is timed, and the workers are not.
-"""
+"""The exhaustive sweep against the obvious C checker, on one core, and on two workers against one."""
 
 from __future__ import annotations
 
+import argparse
+import resource
+import statistics
 import subprocess
-import sys
 import tempfile
 import time
-from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 from measure import pin_to_one_core, show, timed_command
 
 from conformance import NumpyBackend, Setup
-from conformance.execution.hosts import InProcess
+from conformance.execution.hosts import InProcess, keep_freed_memory
 from conformance.run.plan import plan
 from conformance.run.survey import survey
-from conformance.sources.sweep import SHARD_SIZE
-from conformance.workers.worker import Task, Worker
-from oracles import segments
+from conformance.sources.sweep import BINADE, CALL_SIZE, SHARD_SIZE, sweep
+from conformance.workers.worker import Worker
+from oracles import segments_scoring
 from reports.schema.records import Options
+
+FIRST_THREE = ("expm1", "log1p", "exp2")
+C_SHARE = 32  # the C checker has no fixed costs, so it takes one in this many of each binade's inputs
 
 
 class Stopwatched(NumpyBackend):
     arithmetic = 0.0
 
     def compute(self, values, call):
-        started = time.perf_counter()
+        started = time.process_time()
         result = super().compute(values, call)
-        Stopwatched.arithmetic += time.perf_counter() - started
+        Stopwatched.arithmetic += time.process_time() - started
         return result
 
 
-def own_seconds(worker: Worker, task: Task, scorer: segments.Scorer) -> float:
-    """For everything but the NumPy function itself."""
-    with mock.patch.object(segments, "fastest_scorer", return_value=scorer):
-        Stopwatched.arithmetic, started = 0.0, time.perf_counter()
-        result = worker.run(task)
-        seconds = time.perf_counter() - started - Stopwatched.arithmetic
-    assert result.verdict == "pass" and sum(band.count for band in result.accuracy) == SHARD_SIZE
-    return seconds
+class Sweep:
+    """One function's sweep, of any binades."""
+
+    def __init__(self, function: str, dtype: str) -> None:
+        options = Options(command="accuracy", op=[function], dtype=[dtype], exhaustive=True, soc="950")
+        environment = survey(options, "numpy")
+        self._task = next(task for task in plan(options, environment) if task.check.kind == "sweep")
+        self._worker = Worker(
+            options, environment, host=InProcess(lambda: Stopwatched(Setup(line=environment.line)))
+        )
+        self.nanoseconds([0x3F80_0000], CALL_SIZE)  # loads numba and the pages
+
+    def nanoseconds(self, firsts: Sequence[int], count: int = BINADE) -> float:
+        """Of CPU time for an input, for everything but the NumPy function itself."""
+        task = replace(
+            self._task, procedure=partial(sweep, self._task.procedure.args[0], firsts, count=count)
+        )
+        Stopwatched.arithmetic, started = 0.0, time.process_time()
+        result = self._worker.run(task)
+        seconds = time.process_time() - started - Stopwatched.arithmetic
+        assert result.verdict in ("pass", "deviation"), result.message
+        assert sum(band.count for band in result.accuracy) == len(firsts) * count
+        return 1e9 * seconds / (len(firsts) * count)
 
 
-def against_c(checker: Path, function: str, step: int) -> None:
-    """Shard by shard in turn, so that a machine whose speed drifts slows all sides alike."""
-    options = Options(command="accuracy", op=[function], exhaustive=True)
-    environment = survey(options, "numpy")
-    shards = list(enumerate(task for task in plan(options, environment) if task.check.kind == "sweep"))[
-        ::step
-    ]
-    worker = Worker(options, environment, host=InProcess(lambda: Stopwatched(Setup())))
-    scorers = {"NumPy": segments.score_with_numpy}
-    if segments.fastest_scorer() is not segments.score_with_numpy:
-        scorers["numba"] = segments.fastest_scorer()
-    seconds: Counter[str] = Counter()
-    for number, task in shards:
-        printed = subprocess.check_output([checker, function, str(number * SHARD_SIZE), str(SHARD_SIZE)])
+def groups(step: int) -> list[range]:
+    """Every `step`th binade, in groups as large as a shard, so that a shard's fixed costs count in full."""
+    firsts, size = range(step // 2 * BINADE, 2**32, step * BINADE), SHARD_SIZE // BINADE
+    return [firsts[start : start + size] for start in range(0, len(firsts), size)]
+
+
+def against_c(checker: Path, function: str, step: int, with_numba: bool) -> float:
+    """Group by group in turn, so that a machine whose speed drifts slows both sides alike."""
+    swept, ours, theirs = Sweep(function, "float32"), 0.0, 0.0
+    count = sum(map(len, groups(step)))
+    for firsts in groups(step):
+        printed = subprocess.check_output([checker, function, *map(str, (C_SHARE, *firsts))])
         whole, arithmetic, _ = map(float, printed.split())
-        seconds.update({"whole": whole, "judging": whole - arithmetic})
-        seconds.update({name: own_seconds(worker, task, scorer) for name, scorer in scorers.items()})
-    cost = {name: 1e9 * total / (len(shards) * SHARD_SIZE) for name, total in seconds.items()}
-    show(f"{function}: C checker, judging ({cost['whole']:.1f} in all)", cost["judging"], "ns")
-    for name in scorers:
-        what = f"{function}: ours with {name} ({cost[name]:.2f} ns), as a share of that"
-        show(what, cost[name] / cost["judging"], "", at_most=0.25 if name == "numba" else 1)
+        theirs += (whole - arithmetic) * len(firsts) / count
+        ours += swept.nanoseconds(firsts) * len(firsts) / count
+    target = (1 / 6 if function in FIRST_THREE else 1) if with_numba else None
+    show(f"{function}: {ours:.2f} ns, as a share of C's {theirs:.1f} ns", ours / theirs, "", at_most=target)
+    return ours / theirs
+
+
+def unary(functions: Sequence[str], step: int, with_numba: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        checker = Path(folder, "checker")
+        subprocess.run(["cc", "-O2", Path(__file__).with_name("checker.c"), "-o", checker, "-lm"], check=True)
+        functions = functions or sorted(subprocess.check_output([checker], text=True).split())
+        shares = [against_c(checker, function, step, with_numba) for function in functions]
+    show(f"the median of {len(shares)}", statistics.median(shares), "", at_most=0.25 if with_numba else None)
+
+
+def pairs(functions: Sequence[str], step: int) -> None:
+    for function in functions:
+        for dtype in ("float16", "bfloat16"):
+            cost = statistics.mean(map(Sweep(function, dtype).nanoseconds, groups(step)))
+            show(f"{function}: a pair of {dtype}", cost, "ns")
 
 
 def workers(functions: str, pairs: int) -> None:
@@ -85,13 +116,28 @@ def workers(functions: str, pairs: int) -> None:
     show(f"{functions}: two unrelated runs side by side", 2 * one / slower, "times")
 
 
-if __name__ == "__main__":
-    if len(sys.argv) == 1:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "step", type=int, nargs="?", help="time every STEPth binade (13), and not the workers"
+    )
+    parser.add_argument("--op", nargs="+", default=[], help="these unary functions, in place of all")
+    parser.add_argument("--pairs", nargs="+", default=[], help="these functions of two tensors instead")
+    parser.add_argument("--no-numba", action="store_true")
+    arguments = parser.parse_args()
+    if not (arguments.step or arguments.op or arguments.pairs):
         workers("expm1", pairs=5)
-        workers("expm1,log1p,exp2", pairs=3)
+        workers(",".join(FIRST_THREE), pairs=3)
     pin_to_one_core()
-    with tempfile.TemporaryDirectory() as folder:
-        checker = Path(folder, "checker")
-        subprocess.run(["cc", "-O2", Path(__file__).with_name("checker.c"), "-o", checker, "-lm"], check=True)
-        for function in ("expm1", "log1p", "exp2"):
-            against_c(checker, function, int(sys.argv[1]) if len(sys.argv) > 1 else 1)
+    keep_freed_memory()
+    loops = segments_scoring.NUMPY_LOOPS if arguments.no_numba else segments_scoring.fastest_loops()
+    with mock.patch.object(segments_scoring, "fastest_loops", lambda: loops):
+        if arguments.pairs:
+            pairs(arguments.pairs, arguments.step or 13)
+        else:
+            unary(arguments.op, arguments.step or 13, loops is not segments_scoring.NUMPY_LOOPS)
+    show("peak memory", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, "MiB", at_most=500)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,102 +1,104 @@
-"""Scores runs of consecutive float32 inputs without a transcendental call per input.
+"""A cheap stand-in for a function over runs of consecutive float32 inputs.
 
-Over one segment the function is a low-degree polynomial in the input's index, fitted to the screen
-and checked against it at further points. Segments that this cannot settle are left to `grading`.
+Over most segments the function is a quartic in the input's index, or has one rounded value. Both are fitted
+to the screen, and checked against it at further points.
 """
 
 from __future__ import annotations
 
-import functools
-import importlib.util
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from oracles.formats import FLOAT32, Array
-from oracles.functions import Function
 
 SEGMENT = 2048
 FIT_ERROR = 2.0**-16  # ULP; the polynomial is checked against the screen to an eighth of this
 SURELY_ROUNDED = 0.5 - FIT_ERROR
+NEITHER, SMOOTH, ZERO, NO_NUMBER = range(4)
+"""The kinds of segment. NO_NUMBER holds only NaN or only overflow."""
 
-_NODES = np.array([50, 422, 1023, 1625, 1997])  # Chebyshev's, to the nearest input
-_CHECKS = np.array([0, 195, 707, 1340, 1852, SEGMENT - 1])  # where the fit's error peaks
-_POINTS = np.concatenate([_NODES, _CHECKS])
 POSITIONS = (np.arange(SEGMENT) - (SEGMENT - 1) / 2) / (SEGMENT / 2)
-_POWERS = np.ascontiguousarray(np.vander(POSITIONS, len(_NODES), increasing=True).T)
-_FIT = np.linalg.inv(_POWERS[:, _NODES])
-_BLOCK = 16  # segments scored at once by NumPy, so that its temporaries stay in cache
+SPAN = 32  # segments that are first tried with one polynomial, which saves most calls of the screen
+_TERMS = 5
+# As shares of a span: Chebyshev's nodes, and then the places where the error of a fit to them peaks.
+_PLACES = np.array([50, 422, 1023, 1625, 1997, 0, 195, 707, 1340, 1852, 2047]) / 2047
+_SIGN, _INF, _LARGEST = 0x8000_0000, 0x7F80_0000, 0x7F7F_FFFF
 
-Scorer = Callable[[Array, Array, Array, Array, Array], None]
+Screen = Callable[[Array], Array]
+"""From bit patterns to the true values, in float64."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """The reference over consecutive segments."""
+    """Each array has a row for each segment."""
 
-    smooth: Array
-    """The polynomial holds, and the whole segment has one ULP size."""
-    level: Array
-    """Every input has the same rounded result, far from any other: NaN, an Inf or zero."""
-    scale: Array
-    coefficients: Array
-    first_true: Array
+    kind: Array
+    quartic: Array
+    """For SMOOTH: the ULPs in a unit, and then the coefficients of the truth in ULP, over POSITIONS."""
+    right_bits: Array
+    """For ZERO and NO_NUMBER: a mask, and the least and greatest masked bits of a right result."""
+
+    def __getitem__(self, rows: slice) -> Model:
+        return Model(self.kind[rows], self.quartic[rows], self.right_bits[rows])
 
 
-def model(function: Function, first: int, segments: int) -> Model:
-    """Fit the segments that start at bit pattern `first`, a multiple of SEGMENT."""
-    # A column for each segment, since NumPy is slow to reduce short rows.
-    bits = (first + SEGMENT * np.arange(segments) + _POINTS[:, None]).astype(np.uint32)
+def powers(positions: Array) -> Array:
+    return np.vander(positions, _TERMS, increasing=True)
+
+
+def model(screen: Screen, first: int, segments: int, saturating: bool, signed_zeros: bool) -> Model:
+    """For the segments from bit pattern `first`. Their number is a multiple of SPAN."""
+    starts = first + SEGMENT * np.arange(segments)
+    spans = _fit(screen, starts[::SPAN], SPAN * SEGMENT, saturating, signed_zeros)
+    whole = Model(*(np.repeat(getattr(spans, each.name), SPAN, axis=0) for each in fields(Model)))
     with np.errstate(all="ignore"):
-        x = bits.view(np.float32).astype(np.float64)
-        true = function.screen(x.ravel()).reshape(x.shape)
+        whole.quartic[:, 1:] = np.einsum("sc,cp->sp", spans.quartic[:, 1:], _SPLIT).reshape(-1, _TERMS)
+    if (rest := np.flatnonzero(whole.kind == NEITHER)).size:
+        single = _fit(screen, starts[rest], SEGMENT, saturating, signed_zeros)
+        for each in fields(Model):
+            getattr(whole, each.name)[rest] = getattr(single, each.name)
+    return whole
+
+
+def _splitting() -> Array:
+    """The matrix that turns a span's coefficients into those of each of its segments."""
+    split = np.zeros((_TERMS, SPAN, _TERMS))
+    for part in range(SPAN):
+        position = np.polynomial.Polynomial([(2 * part + 1 - SPAN) / SPAN, 1 / SPAN])
+        for power in range(_TERMS):
+            split[power, part, : power + 1] = (position**power).coef
+    return split.reshape(_TERMS, -1)
+
+
+_SPLIT = _splitting()
+
+
+def _fit(screen: Screen, starts: Array, length: int, saturating: bool, signed_zeros: bool) -> Model:
+    indices = np.rint(_PLACES * (length - 1)).astype(np.int64)
+    nodes, checks = np.split(powers((indices - (length - 1) / 2) / (length / 2)), [_TERMS])
+    # A column for each segment, since NumPy is slow to reduce short rows.
+    true = screen((starts + indices[:, None]).astype(np.uint32).ravel()).reshape(len(indices), -1)
+    with np.errstate(all="ignore"):
         ulps = FLOAT32.ulps(true)
-        scale = 1 / ulps[0]
-        in_ulps = true * scale
+        in_ulps = true / ulps[0]
         # Fitting the offsets from one point keeps the fit's own rounding far below FIT_ERROR.
         offsets = in_ulps - in_ulps[0]
-        coefficients = np.einsum("ns,nc->cs", offsets[: len(_NODES)], _FIT)
-        misfit = np.einsum("cs,cp->ps", coefficients, _POWERS[:, _CHECKS]) - offsets[len(_NODES) :]
+        coefficients = np.einsum("cn,ns->cs", np.linalg.inv(nodes), offsets[:_TERMS])
+        misfit = np.einsum("pc,cs->ps", checks, coefficients) - offsets[_TERMS:]
         coefficients[0] += in_ulps[0]
-        size = np.abs(true)
-        smooth = (np.abs(misfit) < FIT_ERROR / 8).all(axis=0) & (ulps == ulps[0]).all(axis=0)
-        smooth &= ((np.abs(in_ulps) > 256) & (size < FLOAT32.largest / 1.001)).all(axis=0)
-        same_sign = (np.signbit(true) == np.signbit(true[0])).all(axis=0)
-        beyond = (size > 2 * FLOAT32.largest).all(axis=0) | (size < FLOAT32.smallest * 2.0**-40).all(axis=0)
-        level = np.isnan(true).all(axis=0) | (beyond & same_sign)
-    return Model(smooth, level, scale, np.ascontiguousarray(coefficients.T), true[0])
+        quartic = np.column_stack([1 / ulps[0], *coefficients])
+    size, negative = np.abs(true), np.signbit(true)
+    same_sign = (negative == negative[0]).all(axis=0)
+    smooth = (np.abs(misfit) < FIT_ERROR / 8).all(axis=0) & (ulps == ulps[0]).all(axis=0) & same_sign
+    smooth &= ((np.abs(in_ulps) > 256) & (size < FLOAT32.largest / 1.001)).all(axis=0)
+    zero = (size < FLOAT32.smallest * 2.0**-40).all(axis=0) & (same_sign | (not signed_zeros))
+    overflow, nan = (size > 2 * FLOAT32.largest).all(axis=0) & same_sign, np.isnan(true).all(axis=0)
 
-
-def score_with_numpy(got: Array, smooth: Array, scale: Array, coefficients: Array, scores: Array) -> None:
-    """Fill each smooth segment's `scores`: largest, summed and signed error, and the count surely rounded."""
-    error, true = np.empty((2, _BLOCK, SEGMENT))
-    within = np.empty((_BLOCK, SEGMENT), np.bool_)
-    with np.errstate(all="ignore"):
-        for start in range(0, len(got), _BLOCK):
-            rows = slice(start, start + _BLOCK)
-            if not smooth[rows].any():
-                continue
-            error[...] = got[rows]
-            error *= scale[rows, None]
-            error -= np.matmul(coefficients[rows], _POWERS, out=true)
-            scores[rows, 2] = error.sum(axis=1)
-            np.abs(error, out=error)
-            scores[rows, 0], scores[rows, 1] = error.max(axis=1), error.sum(axis=1)
-            if scores[rows, 0].max() <= SURELY_ROUNDED:
-                scores[rows, 3] = SEGMENT
-            else:
-                scores[rows, 3] = (
-                    np.less_equal(error, SURELY_ROUNDED, out=within)
-                    .view(np.uint8)
-                    .sum(axis=1, dtype=np.uint16)
-                )
-
-
-@functools.cache
-def fastest_scorer() -> Scorer:
-    if importlib.util.find_spec("numba") is None:
-        return score_with_numpy
-    from oracles.segments_numba import scorer
-
-    return scorer(POSITIONS)
+    mask = np.where(nan | (zero & (not signed_zeros)), _SIGN - 1, 2 * _SIGN - 1)
+    sign = negative[0] * np.int64(_SIGN) & mask
+    low = sign + overflow * (_LARGEST if saturating else _INF) + nan * (0 if saturating else _INF + 1)
+    high = sign + overflow * _INF + nan * (0 if saturating else _SIGN - 1)
+    kind = smooth * SMOOTH + zero * ZERO + (overflow | nan) * NO_NUMBER
+    return Model(kind.astype(np.uint8), quartic, np.column_stack([mask, low, high]).astype(np.uint32))

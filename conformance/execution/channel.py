@@ -41,8 +41,8 @@ class Channel:
             self._bytes = np.frombuffer(mmap.mmap(self._memory, 0), np.uint8)
         return self._bytes
 
-    def send(self, message: object) -> list[Array]:
-        """Returns the shared copy of each array, in the order in which the message holds them."""
+    def stage(self, message: object) -> tuple[bytes, list[Array]]:
+        """The bytes to send, and the shared copy of each array, in the order in which the message holds them."""
         buffers: list[pickle.PickleBuffer] = []
         body = pickle.dumps(message, 5, buffer_callback=buffers.append)
         places, end = [], 0
@@ -51,8 +51,15 @@ class Channel:
             end = -(-places[-1][1] // _ALIGNMENT) * _ALIGNMENT
         shared = [self._reach(end)[start:stop] for start, stop in places]
         for copy, buffer in zip(shared, buffers, strict=True):
-            copy[:] = np.frombuffer(buffer.raw(), np.uint8)
-        self.connection.send_bytes(pickle.dumps((places, body)))
+            data = np.frombuffer(buffer.raw(), np.uint8)
+            if data.ctypes.data != copy.ctypes.data:  # a lent storage lies there already
+                copy[:] = data
+        return pickle.dumps((places, body)), shared
+
+    def send(self, message: object) -> list[Array]:
+        """Returns the shared copies, as `stage` does."""
+        header, shared = self.stage(message)
+        self.connection.send_bytes(header)
         return shared
 
     def receive(self) -> Any:

@@ -11,9 +11,11 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from typing import Any
 
 from cases.abi.call import Call
+from cases.abi.dtypes import Array
 from conformance.backends.protocol import BackendError, Description, Observation, Outcome, Setup
 from conformance.backends.registry import BackendSpec
 from conformance.execution.channel import Channel, create_memory
@@ -96,6 +98,10 @@ class _Child:
             self._read_output()
         return self._process.poll() is not None
 
+    def stage(self, message: object) -> list[Array]:
+        """Put the message's arrays where `ask` would put them."""
+        return self._channel.stage(message)[1]
+
     def ask(self, message: object, timeout: float) -> tuple[Any, list[Any]]:
         """The reply, and the message's arrays as the child left them."""
         deadline = time.monotonic() + timeout
@@ -144,6 +150,17 @@ class _Child:
         os.close(self._lifeline)
 
 
+def _in_order(call: Call) -> Call:
+    """With the arguments in the signature's order, which is then the order of the shared copies too."""
+    args = {name: call.args[name] for name in call.signature.kinds}
+    return Call(call.signature, args, call.null_outputs, call.stage1_only)
+
+
+def _storages(call: Call, shared: list[Array]) -> dict[str, Array]:
+    copies = zip(dict.fromkeys(call.owners.values()), shared, strict=True)
+    return {key: data.view(call.tensors[key].storage.dtype) for key, data in copies}
+
+
 class Supervisor:
     def __init__(self, spec: BackendSpec, setup: Setup, timeout: float) -> None:
         self._spec, self._setup, self._timeout = spec, setup, timeout
@@ -170,23 +187,32 @@ class Supervisor:
     def describe(self) -> Description:
         return self._started()[1]
 
-    def run(self, call: Call) -> Observation:
+    def _ask(self, call: Call) -> tuple[Outcome, list[Array] | None]:
         child, healthy = self._started()[0], False
         try:
-            # In the signature's order, which is then the order of the shared copies too.
-            args = {name: call.args[name] for name in call.signature.kinds}
-            outcome, shared = child.ask(
-                Call(call.signature, args, call.null_outputs, call.stage1_only), self._timeout
-            )
+            outcome, shared = child.ask(_in_order(call), self._timeout)
             healthy = not outcome.fatal
-            copies = zip(dict.fromkeys(call.owners.values()), shared, strict=True)
-            after = {key: data.copy().view(call.tensors[key].storage.dtype) for key, data in copies}
-            return Observation(outcome, {key: after[owner] for key, owner in call.owners.items()})
+            return outcome, shared
         except _Lost as lost:
-            return Observation(lost.outcome)
+            return lost.outcome, None
         finally:
             if not healthy:
                 self.close(politely=False)
+
+    def run(self, call: Call) -> Observation:
+        outcome, shared = self._ask(call)
+        if shared is None:
+            return Observation(outcome)
+        after = _storages(call, [data.copy() for data in shared])
+        return Observation(outcome, {key: after[owner] for key, owner in call.owners.items()})
+
+    def lend(self, call: Call) -> Call:
+        storages = _storages(call, self._started()[0].stage(_in_order(call)))
+        copies = {key: replace(call.tensors[key], storage=storage) for key, storage in storages.items()}
+        return call.with_tensors({key: copies[owner] for key, owner in call.owners.items()})
+
+    def run_lent(self, call: Call) -> Outcome:
+        return self._ask(call)[0]
 
     def close(self, politely: bool = True) -> None:
         running, self._running = self._running, None
