@@ -302,7 +302,7 @@ class Movement(Operator):
                 unusual = distinct.unusual(typing[0])
                 yield self.holding(typing, stream.choices(raw(unusual), 2**13).view(unusual.dtype), stream)
                 if level != "smoke":
-                    every = numbers.bit_patterns(typing[0], stream)
+                    every = distinct.patterns(typing[0], stream)
                     yield from (self.holding(typing, values, stream) for values in (every, every[::-1]))
             yield from self.hard_problems(typing, stream)
 

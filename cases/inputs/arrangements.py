@@ -155,18 +155,18 @@ def window(shape: Shape, choose: Chooser) -> Arguments:
 
 
 def _bounds(
-    size: int, choose: Chooser, steps: Sequence[int] = (1, 1, 1, 2, 3, 8, 33)
+    size: int, choose: Chooser, steps: Sequence[int] = (1, 1, 1, 2, 3, 8, 33), may_be_empty: bool = True
 ) -> tuple[int, int, int]:
-    """Start, end and step. One in twelve takes nothing."""
+    """Start, end and step."""
     step = choose.pick(steps)
     start = min(choose.pick((1, 0, choose.pick(_LENGTHS), choose.integer(0, size))), max(size - 1, 0))
     end = max(choose.pick((size, size - 1, choose.integer(start, max(size, start)))), start + 1)
-    if choose.integer(0, 11) == 11:
+    if may_be_empty and choose.integer(0, 23) == 23:
         start, end = end, choose.pick((start, end, -size - 2))
     if step < 0:
         start, end = size - 1 - min(start, size - 1), size - 1 - end
         return _spelled(start, size, choose), -size - 1 if end < 0 else _spelled(end, size, choose), step
-    if start == 0 or start < size and choose.integer(0, 1):
+    if start < size:
         start = choose.pick((start, start - size, start - size if start else -size - 3))
     if end >= size:
         return start, choose.pick((end, end + 5, _PAST_32_BITS, _NO_END)), step
@@ -218,7 +218,7 @@ def assigned_slice(shape: Shape, choose: Chooser) -> Arguments:
     named = shape and choose.integer(0, 2) < 2
     axes = _some_axes(shape, choose) if named else tuple(range(max(len(shape), 1)))
     bounds = [
-        _bounds(_length(shape, axis), choose, (1,) if axis == len(shape) - 1 else (1, 1, 2, 3))
+        _bounds(_length(shape, axis), choose, (1,) if axis == len(shape) - 1 else (1, 1, 2, 3), False)
         for axis in axes
     ]
     value = shape

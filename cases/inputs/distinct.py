@@ -16,6 +16,11 @@ def unusual(dtype: str) -> Array:
     return numbers.specials(DTYPES[dtype].component).view(DTYPES[dtype].numpy)
 
 
+def patterns(dtype: str, stream: Stream) -> Array:
+    """Every value of a narrow dtype, and many of a wide one."""
+    return numbers.every_value(dtype) if DTYPES[dtype].size <= 2 else distinct(dtype, 2**13, stream)
+
+
 def distinct(dtype: str, count: int, stream: Stream) -> Array:
     """Any bits, with unusual values among them. They all differ, as far as the dtype has enough values."""
     size = DTYPES[dtype].size

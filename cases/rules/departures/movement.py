@@ -11,7 +11,7 @@ from cases.rules.deviations import listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
 from cases.rules.promotion import can_cast
-from oracles.borders import sides
+from oracles.borders import sides, windows_as_columns
 from oracles.moves import Flaw, Move, Source
 from oracles.rearranging import to_or_from_a_diagonal
 from oracles.slicing import sliced_on_axes, sliced_with_masks
@@ -178,6 +178,13 @@ def _moves(source: Source, *arguments: object) -> list[Move]:
         return []
 
 
+def _has_empty_image(call: Call, target: Target) -> bool:
+    if 0 not in call.input.shape[-3:] or None in call.args.values():
+        return False
+    moves = _moves(windows_as_columns, call.input.shape, *call.operands[1:])
+    return any(move.shape == call.output.shape for move in moves)
+
+
 def _both_have_one_element(source: Source, call: Call) -> bool:
     moves = _moves(source, call.input.shape, *call.operands[1:])
     return call.output.size == 1 and any({*move.shape} <= {1} for move in moves)
@@ -248,15 +255,21 @@ DEPARTURES = [
     ),
     Departure(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", when=_has_one_format),
     Departure(FORMAT_ACCEPTED, "Expand Repeat Roll", "format", _status_of_view_copy),
-    Departure(FLAT_EMPTY_UNCHECKED, "Cat", when=_all_flat_empty, first=True),
+    Departure(
+        FLAT_EMPTY_UNCHECKED,
+        "Cat",
+        "null tensors-dtype promotable cast format dim",
+        when=_all_flat_empty,
+        first=True,
+    ),
     Departure(FLAT_EMPTY_UNCHECKED, "Cat", "tensors-dtype promotable cast format", when=_rest_is_fine),
-    Departure(FLAT_EMPTY_UNCHECKED, "ChunkCat", when=lambda call, _: not call["tensors"], first=True),
+    Departure(FLAT_EMPTY_UNCHECKED, "ChunkCat", "null", when=lambda call, _: not call["tensors"], first=True),
     Departure(CHUNK_DIM, "ChunkCat", "dim", _status_of_chunk_dim),
     Departure(DIAG_FLAT_NULL, "DiagFlat", "null", INNER_NULLPTR, first=True),
     Departure(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
     Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_has("bfloat16"), lines="950 A3 A2"),
     Departure(COPY_CASTS, "Copy", "cast"),
-    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]),
+    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=_has_empty_image),
     Departure(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
     Departure(
         EMPTY_UNCHECKED,
