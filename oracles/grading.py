@@ -156,7 +156,7 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
     x, got, true, error, verdict = part.x, part.got, part.true, part.error, part.grade
     same_sign = np.signbit(got) == np.signbit(true)
     huge = np.abs(got) >= yardstick.narrower.largest / 2 if yardstick.saturating else np.isinf(got)
-    may_overflow, must_overflow = _overflow(true, yardstick.out, yardstick)
+    may_overflow, must_overflow = _overflow(function, true, yardstick.out, yardstick)
     scored = np.isfinite(got) & ~np.isnan(true) & ~must_overflow
 
     too_far = _too_far(function, part, yardstick, margin, scored)
@@ -185,7 +185,7 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
         )
         matches = _near(got, as_read, yardstick) | (too_large & (len(x) > 1))
         excuse(_anywhere(~np.isfinite(each) for each in x) & matches, Grade.OK)
-    excuse(huge & same_sign & _overflow(true, yardstick.compute, yardstick)[0], Grade.RANGE)
+    excuse(huge & same_sign & _overflow(function, true, yardstick.compute, yardstick)[0], Grade.RANGE)
     overflows = [np.isfinite(each) & np.isinf(yardstick.compute.rounded(each)) for each in x]
     if _anywhere(overflows).any():
 
@@ -251,7 +251,7 @@ def settle_ties(function: Function, grades: Grades, yardstick: Yardstick, most: 
     return int(np.count_nonzero(sizes[close[most:]] <= 0.5))
 
 
-def _overflow(true: Array, fmt: Format, yardstick: Yardstick) -> tuple[Array, Array]:
+def _overflow(function: Function, true: Array, fmt: Format, yardstick: Yardstick) -> tuple[Array, Array]:
     """Where Inf is a right result in `fmt`, and where it is the only one.
 
     Overflow starts half an ULP above the largest value. A legal error in the compute format can cross
@@ -259,6 +259,9 @@ def _overflow(true: Array, fmt: Format, yardstick: Yardstick) -> tuple[Array, Ar
     """
     excess = (np.abs(true) - fmt.largest) / fmt.top_ulp
     slack = min(yardstick.limit, 64) * 2.0 ** (fmt.precision - yardstick.compute.precision)
+    if _must_round_correctly(function, yardstick):  # only a rounding on the way to `fmt` can cross it
+        finer = FLOAT32.precision if fmt.precision < FLOAT32.precision else math.inf
+        slack = 2.0 ** (fmt.precision - finer - 1)
     return excess >= 0.5 - slack, (excess > 0.5 + slack) | (excess >= 1)
 
 

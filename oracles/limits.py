@@ -31,3 +31,8 @@ SQRT = Limits(1, 3, 0.5, _BY_DIVISION)
 RECIPROCAL = Limits(1, 2.5, 0.5, _BY_DIVISION)
 SINC = Limits(3, 8, 8, "OpenCL's limits for sin and a division, and the rounding of pi x")
 GAMMA = Limits(4, 16, 16, "OpenCL's limit for tgamma; it gives none for lgamma or digamma")
+DECIMALS = Limits(1, 3, 3, "the roundings of a power of ten, and of the step that scales the result back")
+
+
+def exact_but_complex(limit: float, steps: str) -> Limits:
+    return Limits(0.5, 0.5, 0.5, f"exact for real numbers; OpenCL's limits for {steps} otherwise", limit)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,10 @@ from cases.inputs.layouts import place_output
 from cases.inputs.levels import Level, by_level
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, Stream
+from cases.rules.deviations import Deviation
+from cases.rules.expectation import SILENT, Rule
 from oracles.formats import FORMATS
+from oracles.functions import Function
 
 
 def own_or_float32(source: str, out: str) -> str:
@@ -35,11 +38,62 @@ class Unary(Elementwise):
     """Given a float dtype, the function's hard places where they are too many for `edges`."""
     compute: Callable[[str, str], str] | None = None
     """The dtype that the vendor's kernel runs in, given self's and out's. Only that reading then passes."""
+    of_complex: Function | None = None
+    """For a complex self, where that result is inexact and the real one is not."""
+    others: Sequence[tuple[Function, Deviation | None]] = ()
+    """Other readings of the page for a float self, each with the deviation that it counts as."""
+    fixed_output: bool = False
+    """The page allows out only one dtype for each dtype of self."""
+    contiguous_only: tuple[str, ...] = ()
+    """The dtypes for which the page promises nothing about views."""
+
+    def page_says(self, condition: str) -> bool:
+        return any(fact.values == (condition,) for fact in self.facts.of_kind("condition"))
+
+    def own_rules(self) -> Iterable[Rule]:
+        def other_output(call: Call, target: object) -> bool:
+            return call.output.dtype != self.natural_output(call.input.dtype)
+
+        def is_view(call: Call, target: object) -> bool:
+            tensors = call.tensors.values() if self.page_says("contiguous-out") else [call.input]
+            return call.input.dtype in self.contiguous_only and not all(each.is_dense for each in tensors)
+
+        yield from super().own_rules()
+        if self.fixed_output:
+            yield Rule(
+                "result-dtype", "out does not have the result's dtype", other_output, about_dtypes=True
+            )
+        if self.contiguous_only and self.target.aclnn:
+            yield Rule("contiguous-only", "a tensor of this dtype is not contiguous", is_view, SILENT)
+
+    def natural_output(self, dtype: str) -> str:
+        if self.of_complex and self.of_complex.gives == "real" and DTYPES[dtype].kind == "complex":
+            return DTYPES[dtype].component
+        return super().natural_output(dtype)
+
+    def function_of(self, call: Call) -> Function:
+        if self.of_complex and DTYPES[call.input.dtype].kind == "complex":
+            return self.of_complex
+        return super().function_of(call)
+
+    def _readings_of_page(self, call: Call) -> Iterator[Reading]:
+        (source, out), function = call.dtypes, self.function_of(call)
+        kinds = DTYPES[source].kind, DTYPES[out].kind
+        if kinds == ("complex", "float") and function.gives == "same":
+            return  # some first stages accept it, but no page says what out then holds
+        for reading in super().readings(call):
+            yield reading
+            if reading.compute in FLOATS:
+                yield from (replace(reading, function=other, deviation=why) for other, why in self.others)
+        if kinds[0] in ("bool", "integer") and kinds[1] == "complex" and not function.on_integers:
+            yield Reading(function, out, (out,))
+        if source == "bfloat16" and self.target.aclnn and self.page_says("bfloat16-as-float16"):
+            yield Reading(function, "float16", ("float16",))
 
     def readings(self, call: Call) -> Iterable[Reading]:
         source, out = call.dtypes
         if self.compute is None:
-            return super().readings(call)
+            return self._readings_of_page(call)
         if DTYPES[source].kind == "complex" or out not in FLOATS + COMPLEX:
             return []
         compute = (self.compute if self.target.aclnn else own_or_float32)(source, DTYPES[out].component)
@@ -80,6 +134,7 @@ class Unary(Elementwise):
             thinning = (64 if source != out and self.deep else 4 if self.signature.in_place else 1) * (
                 1 if thorough else 16
             )
+            thinning *= 4 if self.attributes else 1  # each set is sent with each attribute
             sets["binades"] = functools.partial(self._binades, source, level, thinning)
             thin = level == "smoke" or (
                 source != out if self.deep else self.signature.in_place or source == "float64"

@@ -115,3 +115,28 @@ def complex_plane(dtype: str, stream: Stream) -> Array:
             *(numbers.joined(dtype, one + small * turns.real, small * turns.imag) for one in (1, -1)),
         ]
     )
+
+
+def cast_edges(source: str, out: str, stream: Stream) -> Array:
+    """Values of `source` on and beside the ties and the ends of `out`. Both dtypes are real."""
+    if source == "bool" or DTYPES[source].size == 1:
+        return numbers.every_value(source)
+    ties: list[Array] = [np.zeros(0)]
+    for fmt in {FORMATS[name].name: FORMATS[name] for name in (out, "float32") if name in FORMATS}.values():
+        lowest = fmt.emin - fmt.precision if source in FORMATS else 0
+        powers = np.concatenate([np.arange(64), lowest + stream.below(fmt.emax - fmt.precision - lowest, 64)])
+        halves = 2 ** (fmt.precision - 1) + stream.below(2 ** (fmt.precision - 1), powers.size) + 0.5
+        with np.errstate(over="ignore"):
+            ties += [np.ldexp(halves, powers.astype(np.int32)), np.array([fmt.largest + fmt.top_ulp / 2])]
+        ties += [fmt.smallest * np.array([0.5, 1.5, 2.5, 2 ** (fmt.precision - 1) - 0.5])]
+    points = np.concatenate(ties)
+    if source in FORMATS:
+        return np.concatenate(
+            [_around(source, points, 1), whole_and_half(source, stream), numbers.specials(source)]
+        )
+    limits = np.iinfo(DTYPES[source].numpy)
+    beside = (
+        sign * int(tie) + step for tie in points[points < 2.0**64] for sign in (1, -1) for step in (-1, 0, 1)
+    )
+    held = np.array([each for each in beside if limits.min <= each <= limits.max], limits.dtype)
+    return np.concatenate([held, numbers.wide_integers(source, 256, stream)])

@@ -56,7 +56,7 @@ RECORDS: list[Operator] = [
     _unary("Exp", truth.EXP, limits=opencl(2, 3), edges=_exp_edges),
     _log("Log", truth.LOG),
     _log("Log2", truth.LOG2),
-    _log("Log10", truth.LOG10),
+    _log("Log10", truth.LOG10, fixed_output=True),
     _unary("Sqrt", truth.SQRT, limits=SQRT, places=places.exact_powers),
     _unary("Rsqrt", truth.RSQRT, limits=opencl(1, 2), places=places.exact_powers),
     _unary("Reciprocal", truth.RECIPROCAL, limits=RECIPROCAL, edges=_range_edges),

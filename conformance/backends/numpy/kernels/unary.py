@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, elementwise
+from cases.abi.call import Call, Shape
+from cases.abi.dtypes import DTYPES, Array, numeric
+from conformance.backends.numpy.kernel import Kernel, elementwise, require, widened
 
 
 def _in_double(function: Callable[[Array], Array]) -> Kernel:
@@ -50,6 +51,54 @@ def _sinc(x: Array) -> Array:
     return np.where(x == 0, 1, np.sin(np.pi * np.fmod(x, 2)) / (np.pi * x))
 
 
+def _keeping_integers(function: Callable[[Array], Array]) -> Kernel:
+    return elementwise(lambda x: function(x) if x.dtype.kind == "f" else x)
+
+
+def _shape_for_real_part(call: Call, x: Array) -> list[Shape]:
+    require(
+        call.output.dtype == DTYPES[call.input.dtype].component, "out must have the dtype of self's real part"
+    )
+    return [x.shape]
+
+
+def _sign(x: Array) -> Array:
+    if x.dtype.kind == "c":
+        wide = x.astype(np.clongdouble)
+        return np.where(x == 0, 0, wide / np.abs(wide)).astype(x.dtype)
+    return x if x.dtype.kind == "b" else np.sign(np.where(x == x, x, 0))
+
+
+def _round_decimals(x: Array, decimals: int) -> Array:
+    if x.dtype.kind == "f":
+        scaled = np.round(x, max(-300, min(decimals, 300)))
+        return np.where(np.isinf(scaled) & (decimals > 0), x, scaled)
+    if decimals >= 0 or decimals < -18:
+        return x * (decimals >= 0)
+    unit = 10**-decimals
+    quotient, rest = np.divmod(x.astype(np.int64), unit)
+    return np.asarray((quotient + (2 * rest + quotient % 2 > unit)) * unit).astype(x.dtype)
+
+
+def _nan_to_num(x: Array, nan: float, posinf: float, neginf: float) -> Array:
+    return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+
+
+def _cast(call: Call, x: Array) -> Array:
+    values = widened(numeric(x, call.input.dtype))
+    if DTYPES[call.output.dtype].kind == "integer":
+        return np.where(np.isnan(values.real), 0, values.real) if values.dtype.kind in "fc" else values
+    return values.astype(np.complex64) if call.output.dtype == "complex32" else values
+
+
+def _cast_shape(call: Call, x: Array) -> list[Shape]:
+    require(
+        call[call.signature.named("dtype")[0]] == call.output.dtype,
+        "out must have the dtype that dtype names",
+    )
+    return [x.shape]
+
+
 KERNELS = {
     "Exp": _in_double(np.exp),
     "Log": _in_double(np.log),
@@ -75,4 +124,24 @@ KERNELS = {
     "Erfc": _in_double(_each(math.erfc)),
     "Lgamma": _in_double(_each(_lgamma)),
     "Digamma": _in_double(_digamma),
+    "Abs": elementwise(np.abs, shapes=_shape_for_real_part),
+    "Neg": elementwise(np.negative),
+    "Square": elementwise(np.square),
+    "BitwiseNot": elementwise(np.invert),
+    "Real": elementwise(np.real, shapes=_shape_for_real_part),
+    "Sign": elementwise(_sign),
+    "AngleV2": _in_double(lambda x: np.angle(x if x.dtype.kind == "c" else x + 0.0)),
+    "Ceil": _keeping_integers(np.ceil),
+    "Floor": _keeping_integers(np.floor),
+    "Trunc": _keeping_integers(np.trunc),
+    "Frac": elementwise(lambda x: np.fmod(x, x.dtype.type(1))),
+    "Round": _keeping_integers(np.rint),
+    "RoundDecimals": elementwise(_round_decimals),
+    "IsFinite": elementwise(np.isfinite),
+    "IsInf": elementwise(np.isinf),
+    "IsPosInf": elementwise(np.isposinf, floats=True),
+    "IsNegInf": elementwise(np.isneginf, floats=True),
+    "Signbit": elementwise(np.signbit, floats=True),
+    "NanToNum": elementwise(_nan_to_num),
+    "Cast": Kernel(_cast, _cast_shape),
 }

@@ -1,0 +1,125 @@
+"""The operators of one tensor that have arguments or casts of their own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cases.abi.call import Call, Operands, Typing
+from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
+from cases.families.truth import Reading, Truth, Unjudged
+from cases.families.unary import Unary
+from cases.inputs import numbers, unary_places
+from cases.inputs import operands as values_for
+from cases.inputs.randomness import Stream
+from cases.rules.deviations import listed
+from cases.rules.expectation import SILENT, Rule, always
+from oracles import unary_exact as exact
+from oracles.formats import FLOAT32, FLOAT64, FORMATS
+from oracles.functions import Function
+
+REPLACEMENT_CLAMPED = listed(
+    "replacement-clamped",
+    "NanToNum stores the largest finite value for a replacement that the dtype cannot hold. torch stores Inf.",
+    "The page does not say how a float argument is converted to a 16-bit dtype.",
+)
+_COMPLEX_PATHS_OF_950 = {
+    frozenset(pair)
+    for pair in (
+        ("complex32", "complex64"),
+        ("complex32", "float16"),
+        ("complex64", "float32"),
+        ("complex64", "bfloat16"),
+    )
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cast(Unary):
+    def own_rules(self) -> Iterable[Rule]:
+        def has_no_path(call: Call, target: object) -> bool:
+            pair = frozenset(call.dtypes)
+            return not pair.isdisjoint({"complex32", "complex64"}) and pair not in _COMPLEX_PATHS_OF_950
+
+        def other_dtype(call: Call, target: object) -> bool:
+            return bool(call[self.signature.named("dtype")[0]] != call.output.dtype)
+
+        yield from (rule for rule in super().own_rules() if rule.id != "result-cast")
+        yield Rule("other-dtype", "out does not have the dtype that dtype names", other_dtype, SILENT, always)
+        if self.page_says("complex-paths"):
+            yield Rule("complex-paths", "the page lists no such cast", has_no_path, SILENT, about_dtypes=True)
+
+    def function_of(self, call: Call) -> Function:
+        kind = DTYPES[call.output.dtype].kind
+        if kind == "integer" and self.target.aclnn:
+            return exact.CAST_NAN_TO_ZERO
+        return replace(exact.REAL, name="cast") if kind == "float" else exact.CAST
+
+    def readings(self, call: Call) -> Iterator[Reading]:
+        source, out = call.dtypes
+        yield Reading(self.function_of(call), source, ("",))
+        if DTYPES[source].component == "float64" and DTYPES[out].component in ("float16", "bfloat16"):
+            # Few machines have this cast in one step. torch goes through float32 too.
+            step = "float32" if source == "float64" else "complex64"
+            yield Reading(self.function_of(call), step, (step,))
+
+    def unpromised(self, call: Call, names: Sequence[str], compute: str) -> Callable[..., Array] | None:
+        return super().unpromised(call, names, "_to_".join(call.dtypes))
+
+    def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        yield from super().hard_problems(typing, stream)
+        source, part = typing[0], DTYPES[typing[0]].component
+        values = unary_places.cast_edges(part, DTYPES[typing[1]].component, stream)
+        if source != part:
+            values = numbers.joined(source, values, stream.choices(values_for.edges(part)[:6], values.size))
+        yield (values,)
+
+
+@dataclass(frozen=True, eq=False)
+class RoundDecimals(Unary):
+    def function_of(self, call: Call, other_side: bool = False) -> Function:
+        decimals, working = call.operands[1], FLOAT64 if call.input.dtype == "float64" else FLOAT32
+        if not decimals:
+            return exact.ROUND_TO_PLUS_ZERO if other_side else exact.ROUND
+        return exact.round_decimals(max(-400, min(decimals, 400)), working, other_side)
+
+    def readings(self, call: Call) -> Iterator[Reading]:
+        for reading in super().readings(call):
+            yield reading
+            if reading.compute in FLOATS:
+                yield replace(reading, function=self.function_of(call, other_side=True))
+
+    def truth(self, call: Call) -> list[Truth] | None:
+        working = FLOAT64 if call.input.dtype == "float64" else FLOAT32
+        if abs(call.operands[1]) > math.log10(working.largest):
+            return [Unjudged("10 to the power of decimals overflows, and the page does not say what follows")]
+        return super().truth(call)
+
+    def unpromised(self, call: Call, names: Sequence[str], compute: str) -> Callable[..., Array] | None:
+        return super().unpromised(call, names, compute) if call.operands[1] else None
+
+
+@dataclass(frozen=True, eq=False)
+class NanToNum(Unary):
+    def readings(self, call: Call) -> Iterator[Reading]:
+        for reading in super().readings(call):
+            yield reading
+            if reading.compute in ("float16", "bfloat16"):
+                largest = FORMATS[reading.compute].largest
+                clamped = (
+                    each if math.isinf(each) else np.clip(each, -largest, largest)
+                    for each in call.operands[1:]
+                )
+                yield replace(reading, function=exact.nan_to_num(*clamped), deviation=REPLACEMENT_CLAMPED)
+
+    def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
+        """A quarter of the values are replaced, so that a wrong replacement shows on every path."""
+        if typing[0] not in FLOATS:
+            return super().sample(typing, count, stream)
+        replaced = convert([math.nan, math.inf, -math.inf] * 200, typing[0])
+        return numbers.periodic(
+            np.concatenate([super().sample(typing, 1800, stream), replaced]), count, stream
+        )
