@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,6 +23,13 @@ class _Steps:
     def step(self, operation: Callable[[Any, Any], Any], other: Any) -> Any:
         raise NotImplementedError
 
+    def constant(self, value: float) -> _Steps:
+        """An exact number in the same form as this one."""
+        raise NotImplementedError
+
+    def __rsub__(self, other: float) -> Any:
+        return self.constant(other) - self
+
     def __add__(self, other: Any) -> Any:
         return self.step(operator.add, other)
 
@@ -40,6 +48,9 @@ class _Counted(_Steps):
     is_one: bool = False
     roundings: int = 0
 
+    def constant(self, value: float) -> _Counted:
+        return _Counted(is_one=value == 1)
+
     def step(self, operation: Callable[[Any, Any], Any], other: _Counted) -> _Counted:
         is_free = operation is operator.mul and (self.is_one or other.is_one)
         return _Counted(roundings=self.roundings + other.roundings + (not is_free))
@@ -54,6 +65,9 @@ class _Tracked(_Steps):
     any_order: bool
     error: Array | float = 0
     is_operand: bool = True
+
+    def constant(self, value: float) -> _Tracked:
+        return _Tracked(np.full_like(self.value, value), self.fmt, self.any_order)
 
     def _rounded_error(self) -> Array | float:
         if self.is_operand:
@@ -89,10 +103,14 @@ class _Rounded(_Steps):
     value: Array
     nearest: Callable[[Array], Array]
 
+    def constant(self, value: float) -> _Rounded:
+        return _Rounded(np.full_like(self.value, value), self.nearest)
+
     def step(self, operation: Callable[[Any, Any], Any], other: _Rounded) -> _Rounded:
         return _Rounded(operation(self.nearest(self.value), self.nearest(other.value)), self.nearest)
 
 
+@functools.cache
 def roundings(formula: Formula, *is_one: bool) -> int:
     """How many steps can round, given which operands are exactly 1."""
     return int(formula(*map(_Counted, is_one)).roundings)
@@ -114,12 +132,14 @@ def _in_mpmath(formula: Formula) -> Formula:
     return exact
 
 
+@functools.cache
 def one_step(name: str, formula: Formula) -> Function:
     """For a formula that rounds once, and so must round correctly."""
     bounded = fused_or_not(name, formula)
     return replace(bounded, correctly_rounded=True)
 
 
+@functools.cache
 def fused_or_not(name: str, formula: Formula, any_order: bool = False) -> Function:
     """The exact value, with room for the rounding of each step but the last.
 
@@ -135,6 +155,7 @@ def fused_or_not(name: str, formula: Formula, any_order: bool = False) -> Functi
     )
 
 
+@functools.cache
 def step_by_step(name: str, formula: Formula, fmt: Format, saturating: bool) -> Function:
     """Every step rounded to `fmt`. This differs from `fused_or_not` where an intermediate overflows."""
 
