@@ -2,46 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from oracles.casts import widen
 from oracles.formats import Array
 
 
-@dataclass(frozen=True)
-class Extreme:
-    values: Array
-    indices: Array
-    """Of the first element that has the value."""
-
-
 def comparable(values: Array) -> Array:
-    """Floats as float64, and integers as they are."""
-    return values if values.dtype.kind in "iub" else widen(values, np.float64)
+    """In a type that NumPy compares quickly, with the same values."""
+    return widen(values, np.float32) if values.dtype.name in ("float16", "bfloat16") else values
 
 
-def rows_along(values: Array, dim: int) -> Array:
-    """One row for each result of a reduction along `dim`."""
-    moved = np.moveaxis(np.atleast_1d(comparable(values)), dim, -1)
-    return moved.reshape(-1, moved.shape[-1])
+def same(first: Array, second: Array) -> Array:
+    equal = np.asarray(first == second)
+    return equal | (np.isnan(first) & np.isnan(second)) if first.dtype.kind == "f" else equal
 
 
-def extreme(rows: Array, largest: bool, skip_nan: bool = False) -> Extreme:
-    """A NaN wins, unless it is skipped."""
+def extreme(rows: Array, largest: bool, running: bool = False, skip_nan: bool = False) -> Array:
+    """One column, or one for each prefix. A NaN wins, unless it is skipped."""
     better = (np.fmax if skip_nan else np.maximum) if largest else (np.fmin if skip_nan else np.minimum)
     with np.errstate(invalid="ignore"):
-        values = better.reduce(rows, axis=1)
-    return Extreme(values, _same(rows, values[:, None]).argmax(axis=1))
+        return np.asarray(better.accumulate(rows, 1) if running else better.reduce(rows, 1, keepdims=True))
 
 
-def _same(first: Array, second: Array) -> Array:
-    return np.asarray((first == second) | ((first != first) & (second != second)))
+def first_places(rows: Array, extremes: Array) -> Array:
+    return np.asarray(same(rows, extremes).argmax(axis=1)[:, None])
 
 
-def point_at(rows: Array, indices: Array, values: Array) -> Array:
-    """Whether each index lies in its row, at an element that is this value."""
-    inside = (indices >= 0) & (indices < rows.shape[1])
-    found = rows[np.arange(len(rows)), np.where(inside, indices, 0).astype(np.int64)]
-    return np.asarray(inside & _same(found, comparable(values)))
+def latest_places(rows: Array, running_extremes: Array) -> Array:
+    """For each prefix, the last element that has its extreme value."""
+    return np.maximum.accumulate(same(rows, running_extremes) * np.arange(rows.shape[1]), axis=1)
+
+
+def pointed_at(rows: Array, indices: Array, running: bool) -> tuple[Array, Array]:
+    """Whether each index lies in its row or prefix, and the element there."""
+    inside = (indices >= 0) & (indices <= (np.arange(rows.shape[1]) if running else rows.shape[1] - 1))
+    return inside, np.take_along_axis(rows, np.where(inside, indices, 0).astype(np.int64), axis=1)

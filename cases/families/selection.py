@@ -1,24 +1,30 @@
-"""Operators that pick the largest or smallest element along one dimension, and say where it is."""
+"""The folds that pick an element: the largest, the smallest, its index, or any that is true."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from cases.abi.call import Call, Operands, Shape, Typing
-from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
-from cases.families.base import Operator, Problems
-from cases.families.truth import Bounded, Estimate, Indexed, Truth
-from cases.inputs import boundaries, numbers
+from cases.abi.call import Typing
+from cases.abi.dtypes import Array, convert
+from cases.families.folds import Batches, Fold, Rows, exactly
+from cases.families.truth import Bounded, Estimate, Indexed, Truth, Unjudged
 from cases.inputs import operands as values_for
-from cases.inputs.levels import Level, by_level
-from cases.inputs.randomness import Chooser, Stream
+from cases.inputs import rows as rows_for
+from cases.inputs.randomness import Stream
+from cases.inputs.rows import whole_numbers
 from cases.rules import deviations
+from cases.rules.departures.reduction import INT64_IN_FLOAT32
 from oracles import extremes
+from oracles.casts import flushed, format_of
+from oracles.sums import Enclosure
+
+_INDEX_DTYPES = ("int32", "int64")
 
 
 def axis_of(dim: int, rank: int) -> int | None:
@@ -26,121 +32,174 @@ def axis_of(dim: int, rank: int) -> int | None:
     return dim % max(rank, 1) if -max(rank, 1) <= dim < max(rank, 1) else None
 
 
-@dataclass(frozen=True, eq=False)
-class Selection(Operator):
-    """Its operands are self, dim and keepdim. Its outputs are the values and then their indices."""
+@dataclass(frozen=True)
+class Extreme(Fold):
+    outputs: str
+    """For each output in turn: max, min, argmax or argmin."""
+    int64_in_float32: str = ""
+    """The product lines on which the vendor's source casts int64 to float32 first."""
+    needs_an_element: ClassVar[bool] = True
 
-    _: KW_ONLY
-    largest: bool
+    @functools.cached_property
+    def _ends(self) -> list[bool]:
+        """True stands for the largest."""
+        return list(dict.fromkeys(name.endswith("max") for name in self.outputs.split()))
 
-    FLAWS: ClassVar[Mapping[str, str]] = {
-        "dim": "dim is out of range",
-        "empty-axis": "the dimension to reduce is empty",
-    }
+    def natural_output(self, dtype: str) -> str:
+        return "int64" if self.outputs.startswith("arg") else dtype
 
-    def flaws(self, operands: Operands) -> Iterable[str]:
-        values, dim, _ = operands
-        axis = axis_of(dim, values.ndim)
-        return ["dim"] if axis is None else ["empty-axis"] * (values.shape[axis : axis + 1] == (0,))
-
-    def out_shapes(self, operands: Operands) -> list[Shape]:
-        values, dim, keep = operands
-        axis, shape = dim % max(values.ndim, 1), values.shape
-        return [(*shape[:axis], *[1] * (keep and bool(shape)), *shape[axis + 1 :])] * 2
-
-    def truth(self, call: Call) -> list[Truth] | None:
-        values, dim, _ = call.operands
-        if DTYPES[call.input.dtype].kind == "complex":
+    def truths(self, rows: Rows) -> list[Truth] | None:
+        if rows.values.dtype.kind == "c":
             return None
-        rows = extremes.rows_along(values, dim)
-        best = extremes.extreme(rows, self.largest)
-
-        def without_nan() -> list[Estimate]:
-            return [
-                Estimate(
-                    extremes.extreme(rows, self.largest, skip_nan=True).values,
-                    deviation=deviations.NAN_SKIPPED,
-                )
-            ]
-
+        values = extremes.comparable(rows.values)
+        best = {largest: extremes.extreme(values, largest, rows.running) for largest in self._ends}
         return [
-            Bounded(
-                "the largest" if self.largest else "the smallest",
-                Estimate(best.values),
-                without_nan,
-                rows.shape[1],
-            ),
-            Indexed(best.indices, lambda results: extremes.point_at(rows, results[1], results[0])),
+            self._indices(rows, values, best[largest], largest, out)
+            if name.startswith("arg")
+            else self._values(rows, values, best[largest], largest)
+            for name, out in zip(self.outputs.split(), rows.outs, strict=True)
+            for largest in [name.endswith("max")]
         ]
 
-    def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
-        return values_for.spread(typing[0], count, stream)
+    def _is_narrowed(self, rows: Rows) -> bool:
+        on_line = rows.target.aclnn and rows.target.line in self.int64_in_float32.split()
+        return on_line and rows.values.dtype == np.int64
 
-    def complete(self, typing: Typing, values: Array, choose: Chooser, stream: Stream) -> Operands:
-        axes = [axis for axis, size in enumerate(values.shape) if size] or [0]
-        return values, choose.pick(axes) - values.ndim * choose.integer(0, 1), choose.integer(0, 1) == 1
+    def _values(self, rows: Rows, values: Array, best: Array, largest: bool) -> Bounded:
+        def enclose(each: Array) -> Enclosure:
+            return exactly(best if each is values else extremes.extreme(each, largest, rows.running))
 
-    def fit(self, operands: Operands) -> Operands:
-        values, dim, keep = operands
-        return values, -1 if axis_of(dim, values.ndim) is None else dim, keep
+        def others(first: Enclosure) -> Iterator[Estimate]:
+            if fmt := format_of(rows.values.dtype):
+                skipping = extremes.extreme(values, largest, rows.running, skip_nan=True)
+                # Where every element is skipped, a kernel returns the value that it started from.
+                for start in (math.inf, fmt.largest):
+                    kept = np.where(np.isnan(skipping), -start if largest else start, skipping)
+                    yield rows.estimate(exactly(kept), deviations.NAN_SKIPPED)
+            if self._is_narrowed(rows):
+                rounded = best.astype(np.float32).astype(np.float64)
+                yield rows.estimate(exactly(rounded), INT64_IN_FLOAT32)
 
-    def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterator[Operands]:
-        values = numbers.harmless(typing[0], shape)
-        dims = (*range(-len(shape) - 1, len(shape) + 1), 2**32, -(2**63))
-        return ((values, dim, keep) for dim in dims for keep in (False, True))
+        return rows.bounded("the largest" if largest else "the smallest", enclose, values, others)
 
-    def _planted(
-        self, dtype: str, length: int, places: Sequence[Sequence[int]], special: float | None, stream: Stream
+    def _indices(self, rows: Rows, values: Array, best: Array, largest: bool, out: str) -> Truth:
+        if rows.unpromised is not None:
+            return Unjudged("the page promises no accuracy for these values")
+        preferred = (extremes.latest_places if rows.running else extremes.first_places)(values, best)
+        if out not in _INDEX_DTYPES:
+            # An index that was cast may no longer name an element, so it is judged only where one wins alone.
+            unsure = (extremes.same(values, best).sum(axis=1) > 1) | (best != best).any(axis=1)
+            return Bounded("the index", Estimate(rows.to_output(preferred)), undefined=unsure)
+        fmt = format_of(rows.values.dtype)
+
+        def accepts(results: Sequence[Array]) -> Array:
+            indices = rows.from_output(results[-1]).reshape(best.shape)
+            inside, found = extremes.pointed_at(values, indices, rows.running)
+            right = extremes.same(found, best)
+            if self._is_narrowed(rows):
+                right |= found.astype(np.float32) == best.astype(np.float32)
+            if fmt:
+                skipping = extremes.extreme(values, largest, rows.running, skip_nan=True)
+                right |= flushed(found, fmt) == flushed(skipping, fmt)
+                if len(results) > 1 and results[0].dtype == rows.values.dtype:
+                    # The value and the index must agree on whether a NaN wins.
+                    returned = rows.from_output(results[0]).reshape(best.shape)
+                    right &= (np.isnan(returned) == np.isnan(found)) | np.isnan(skipping)
+                if rows.target.saturating:
+                    right |= rows.reached_by(~np.isfinite(values)).reshape(best.shape)
+            return rows.to_output(inside & right)
+
+        return Indexed(rows.to_output(preferred), accepts)
+
+    def _with_winners(
+        self, dtype: str, places: Sequence[Array], length: int, largest: bool, stream: Stream
     ) -> Array:
-        """One row for each item of `places`, with its winner at those places. No row holds 0, an idle lane's value."""
-        sign = 1 if self.largest else -1
-        base = stream.below(40, len(places) * length).reshape(len(places), length) + 2
-        negative = DTYPES[dtype].numpy.kind not in "ub"
-        rows = (
-            -sign * base
-            if negative
-            else 50 - sign * base
-            if dtype != "bool"
-            else np.full(base.shape, not self.largest)
-        )
-        values = convert(rows, dtype)
-        for row, where in enumerate(places):
-            winner = -sign if negative else 50 if dtype != "bool" else self.largest
-            values[row, list(where)] = convert(winner if special is None else special, dtype)
-        return values
+        """Half of the rows lie below 0 and half above, so that the 0 of an idle lane would win in some."""
+        count = len(places[0])
+        if dtype == "bool":
+            rows, has_one = np.full((count, length), not largest), whole_numbers(0, 3, (count,), stream) > 0
+            for where in places:
+                rows_for.planted(rows, where, has_one == largest)
+            return rows
+        rows = whole_numbers(10, 49, (count, length), stream)
+        # Runners-up that beat each other in turn give a scan something to carry.
+        steps = min(length // 8, 20)
+        earlier = np.sort(stream.below(length, count * steps).reshape(count, steps), axis=1)
+        np.put_along_axis(rows, earlier, 50 + np.arange(steps, dtype=np.int32), axis=1)
+        loser = rows_for.likely_places(count, length, dtype, stream)
+        rows_for.planted(rows, loser, whole_numbers(1, 9, (count,), stream))
+        winners = whole_numbers(70, 99, (count,), stream)
+        for where in places:
+            rows_for.planted(rows, where, winners)
+        rows = rows if largest else 100 - rows
+        if rows_for.is_signed(dtype):
+            rows -= 100 * whole_numbers(0, 1, (count, 1), stream)
+        return convert(rows, dtype)
 
-    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+    def telling(self, typing: Typing, places: Array, length: int, stream: Stream) -> Array:
+        return self._with_winners(typing[0], [places], length, stream.pick(self._ends), stream)
+
+    def rough(self, typing: Typing, count: int, length: int, stream: Stream) -> Array:
+        return values_for.spread(typing[0], count * length, stream).reshape(count, length)
+
+    def own_batches(self, typing: Typing) -> dict[str, Batches]:
         dtype = typing[0]
-        lengths = by_level(
-            level, (7, 300), (1, 2, 7, 33, 300, 2049, 70001), (1, 2, 7, 33, 300, 2049, 70001, 2**20 + 1)
-        )
 
-        def problems(pair_up: bool, specials: Sequence[float | None]) -> Problems:
-            def make(stream: Stream) -> Iterator[Operands]:
-                for length in lengths:
-                    seams = sorted({0, length - 1, *boundaries.seams(length, DTYPES[dtype].size)})
-                    seams = seams if length < 2**12 else [seams[-1], *(stream.pick(seams) for _ in range(5))]
-                    places = [[seam, *[stream.pick(seams)] * pair_up] for seam in seams]
-                    for special in specials:
-                        rows = self._planted(dtype, length, places, special, stream)
-                        yield from (
-                            (rows, 1, False),
-                            (np.ascontiguousarray(rows.T), 0, True),
-                            (rows[-1], -1, False),
-                        )
+        def seams(typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
+            return (self._with_winners(dtype, [places], length, end, stream) for end in self._ends)
 
-            return make
+        def ties(typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
+            others = stream.choices(rows_for.seams(length, dtype), len(places))
+            yield self._with_winners(dtype, [places, others], length, self._ends[0], stream)
+            yield convert(np.arange(length)[None] % np.array([[3], [1], [7]]), dtype)
 
-        def edges(stream: Stream) -> Iterator[Operands]:
-            yield from self.hard_problems(typing, stream)
+        def ends(typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
+            """Rows at the ends of the dtype's range, which lose to any wrong starting value."""
+            fmt = format_of(convert(0, dtype).dtype)
+            limits = convert([fmt.largest, -fmt.largest], dtype) if fmt else values_for.edges(dtype)
+            yield np.repeat(np.sort(limits)[[0, -1], None], length, axis=1)
 
-        sets = {"winners": problems(False, [None]), "ties": problems(True, [None]), "edges": edges}
-        return sets | (
-            {"specials": problems(True, [math.nan, math.inf, -math.inf])} if dtype in FLOATS else {}
-        )
+        return {"seams": seams, "ends": ends} | ({"ties": ties} if "arg" in self.outputs else {})
 
-    def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
-        edges = values_for.edges(typing[0])
-        yield np.stack(values_for.crossed(edges, edges), -1), -1, False
-        values = values_for.spread(typing[0], 500, stream)
-        yield np.stack([values, values_for.near(values, typing[0], typing[0], stream)]), 0, False
+
+@dataclass(frozen=True)
+class Quantifier(Fold):
+    every: bool
+    """All, and not Any."""
+
+    def natural_output(self, dtype: str) -> str:
+        return "bool"
+
+    def truths(self, rows: Rows) -> list[Truth] | None:
+        def enclose(values: Array) -> Enclosure:
+            true = np.count_nonzero(values != 0, axis=1)
+            return exactly(true == rows.length if self.every else true > 0)
+
+        what = "whether all are true" if self.every else "whether any is true"
+        return [rows.bounded(what, enclose, extremes.comparable(rows.values))]
+
+    def _true(self, dtype: str, shape: tuple[int, ...], stream: Stream) -> Array:
+        """Values that a narrowing cast, a sum, a product or a test of the sign would turn into false."""
+        options = convert([1, 2, -1, -2, 64, 256, 2**16, 2**32], dtype)
+        if format_of(options.dtype):
+            options = np.concatenate([options, convert([0.25, -(2.0**-14), 1e-30], dtype)])
+        options = options[(options != 0) & np.isfinite(options)]
+        return np.asarray(options[whole_numbers(0, len(options) - 1, shape, stream)])
+
+    def telling(self, typing: Typing, places: Array, length: int, stream: Stream) -> Array:
+        """In two rows of three, one element decides against all others."""
+        dtype, count = typing[0], len(places)
+        rows = self._true(dtype, (count, length if self.every else 1), stream)
+        true, false = rows[:, 0].copy(), convert(np.zeros(count), dtype)
+        rows = rows if self.every else np.zeros((count, length), rows.dtype)
+        decides = whole_numbers(0, 2, (count,), stream) > 0
+        return rows_for.planted(rows, places, np.where(decides == self.every, false, true))
+
+    def own_batches(self, typing: Typing) -> dict[str, Batches]:
+        def uniform(typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
+            """A count of true or of false elements wraps on these, and a sum cancels."""
+            patterns = np.array([[1, 1], [0, 0], [-0.0, 0], [1, -1], [2, 2], [1, 0]])
+            rows = patterns[:, np.arange(length) % 2]
+            yield convert(rows if rows_for.is_signed(typing[0]) else np.abs(rows), typing[0])
+
+        return {"uniform": uniform}

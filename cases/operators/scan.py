@@ -2,6 +2,18 @@
 
 from __future__ import annotations
 
-from cases.families.base import Operator
+import functools
 
-RECORDS: list[Operator] = []
+from cases.families.base import Operator
+from cases.families.reduction import Scan
+from cases.families.selection import Extreme
+from cases.families.summing import RunningProduct, RunningSum
+
+_scan = functools.partial(Scan, family="scan", dim_at_rank_0=True)
+RECORDS: list[Operator] = [
+    _scan("Cumsum", RunningSum()),
+    _scan("CumsumV2", RunningSum(), "dim exclusive reverse"),
+    _scan("Cumprod", RunningProduct(), dim_at_rank_0=False),
+    _scan("Cummax", Extreme("max argmax")),
+    _scan("Cummin", Extreme("min argmin")),
+]
