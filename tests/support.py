@@ -120,7 +120,7 @@ def spawn(*arguments, **options):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        env=options.pop("env", os.environ) | {"PYTHONPATH": str(ROOT / "tests")},
+        env=options.pop("env", os.environ) | {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}"},
         **options,
     )
 
