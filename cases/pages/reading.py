@@ -51,6 +51,11 @@ def _signature(entry: Entry) -> Signature:
         len(tensors) > 1 and kinds[tensors[-1]] == "inout" and not tensors[-1].endswith("Ref")
     ):
         kinds[tensors[-1]] = "out"
+    for c_type, name in entry.parameters if "out" in kinds.values() else ():
+        if kinds[name] == "inout" and "const" in c_type:
+            kinds[name] = "in"
+        elif kinds[name] == "in" and "const" not in c_type and name.endswith("Out"):
+            kinds[name] = "out"
     return Signature(entry.api, tuple(kinds.items()))
 
 

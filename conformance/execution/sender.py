@@ -46,7 +46,7 @@ class Sender:
         if call.elements <= _REMEMBERED_ELEMENTS:
             self.history.append(call)
         if earlier and not observation.outcome.fatal and not earlier.observation.outcome.fatal:
-            difference = _difference(earlier.observation, observation)
+            difference = _difference(earlier, observation)
             judgement = Judgement(
                 call, expectation, observation, earlier.status_verdict, executed=earlier.executed
             )
@@ -84,7 +84,8 @@ def _has_unwritten(judgement: Judgement) -> bool:
     return any(fault.name == ("memory", "unwritten") for fault in judgement.faults)
 
 
-def _difference(first: Observation, second: Observation) -> Fault | None:
+def _difference(earlier: Judgement, second: Observation) -> Fault | None:
+    first = earlier.observation
     before, after = (
         (seen.outcome.status, seen.outcome.run_status, seen.outcome.overruns) for seen in (first, second)
     )
@@ -92,7 +93,12 @@ def _difference(first: Observation, second: Observation) -> Fault | None:
         return Fault("determinism", "varies", f"statuses and overruns {before}, as before", str(after))
     for name, storage in second.storages.items():
         if not same_bits(first.storages[name], storage):
-            changed = np.flatnonzero(raw(first.storages[name]) != raw(storage))
+            differs = raw(first.storages[name]) != raw(storage)
+            if name in earlier.defined:  # a device may leave anything in the rest of that output
+                view = earlier.call.outputs[name].view(differs)
+                view[...] &= (np.arange(view.size) < earlier.defined[name]).reshape(view.shape)
+            if not (changed := np.flatnonzero(differs)).size:
+                continue
             old, new = (show(values[changed[0], ...]) for values in (first.storages[name], storage))
             return Fault(
                 "determinism",

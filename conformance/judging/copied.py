@@ -16,6 +16,8 @@ def judge(output: Output, truth: Copied, tally: Tally | None) -> None:
     flat = [np.ascontiguousarray(raw(reading)).reshape(-1) for reading in truth.readings]
     got = np.ascontiguousarray(raw(output.got)[: flat[0].size])
     right, wrong = flat[0], np.zeros(output.got.size, np.bool_)
+    if got.size < output.got.size:
+        output.judgement.defined[output.key] = got.size
     if not same_bits(got, right):
         right = min(flat, key=lambda reading: np.count_nonzero(got != reading))
         wrong[: got.size] = got != right

@@ -63,6 +63,8 @@ class Judgement:
     """Mathematics gives some output no single value; `note` says why."""
     partly: str = ""
     """Why some elements were not judged, where others were."""
+    defined: dict[str, int] = field(default_factory=dict)
+    """For an output that the call need not fill, how many elements at its start it must."""
     executed: bool = False
     judged: bool = False
     """At least one output element was held to a reference."""

@@ -8,15 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mpfr import mpfr_format
 
 from oracles.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS, exactly
 from oracles.transcendental import EXP2, EXPM1, LOG1P
-
-
-def mpfr_format(fmt):
-    return gmpy2.context(
-        precision=fmt.precision, emax=fmt.emax + 1, emin=fmt.emin - fmt.precision + 2, subnormalize=True
-    )
 
 
 @st.composite

@@ -8,7 +8,7 @@ from pathlib import Path
 import gmpy2
 import numpy as np
 import pytest
-from test_oracle_formats import mpfr_format
+from mpfr import mpfr_format
 
 from cases.inputs import numbers
 from cases.inputs.randomness import Stream

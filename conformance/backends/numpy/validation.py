@@ -1,4 +1,4 @@
-"""Stage 1 of the NumPy backend. It reads a page's facts with code of its own, so that it can disagree with `cases`."""
+"""Stage 1 of the NumPy backend. It reads a page's facts with its own code, so it can disagree with ours."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from cases.abi.call import PARAM_NULLPTR, Call, Scalar, Tensor
-from cases.abi.dtypes import DTYPES, PRIVATE_FORMATS
+from cases.abi.dtypes import DTYPES, PRIVATE_FORMATS, UNDEFINED
 from cases.abi.promise import Fact, LinePromise
 from conformance.backends.numpy.kernel import Refusal, common_dtype, kind_rank, require
 
@@ -38,8 +38,12 @@ class Validator:
         signature = promise.promise.signature
         self._promise = promise
         self._together = [fact.params for fact in promise.of_kind("all-null")]
-        named = {name for fact in promise.of_kind("null") for name in fact.params}
-        self._optional = {*optional, *(name for names in self._together for name in names)} - named
+        named = {name: fact.status for fact in reversed(promise.of_kind("null")) for name in fact.params}
+        self._null_statuses = named
+        self._takes_undefined = ("dtype-from-input",) in (
+            fact.values for fact in promise.of_kind("condition")
+        )
+        self._optional = {*optional, *(name for names in self._together for name in names)} - {*named}
         self._scalar_table = bool(promise.of_kind("scalar-table"))
         self._relations = [fact for fact in promise.of_kind(*_RELATIONS) if fact.status]  # type: ignore[arg-type]
         promotable = {name for fact in promise.of_kind("promotable") for name in fact.params}
@@ -53,14 +57,12 @@ class Validator:
         missing = [name for name, value in call.args.items() if value is None]
         for name in (*call.null_outputs, *missing):
             if name not in self._optional or any({*names} <= {*missing} for names in self._together):
-                raise Refusal(PARAM_NULLPTR, f"{name} is NULL")
+                raise Refusal(self._null_statuses.get(name) or PARAM_NULLPTR, f"{name} is NULL")
         for name in call.signature.named("list", "list_out"):
             require(call[name], f"{name} holds no tensor")
         for name in call.signature.named("dtype"):
-            require(
-                call[name] in self._promise.dtypes.get(call.signature.output, DTYPES),
-                f"{name} is unsupported",
-            )
+            listed = self._promise.dtypes.get(call.signature.output, tuple(DTYPES))
+            require(call[name] in (*listed, *[UNDEFINED] * self._takes_undefined), f"{name} is unsupported")
         for name, listed in self._promise.dtypes.items():
             for item in _items(call, [name]):
                 require(item.dtype in listed, f"{name} cannot be {item.dtype}")
