@@ -50,7 +50,7 @@ class Sweep:
         self._worker = Worker(
             options, environment, host=InProcess(lambda: Stopwatched(Setup(line=environment.line)))
         )
-        self.nanoseconds([0x3F80_0000], CALL_SIZE)  # loads numba and the pages
+        self.nanoseconds([0, 0x3F80_0000], CALL_SIZE)  # loads numba's loops and the pages
 
     def nanoseconds(self, firsts: Sequence[int], count: int = BINADE) -> float:
         """Of CPU time for an input, for everything but the NumPy function itself."""

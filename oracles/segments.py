@@ -6,8 +6,9 @@ to the screen, and checked against it at further points.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,13 +53,17 @@ def model(screen: Screen, first: int, segments: int, saturating: bool, signed_ze
     """For the segments from bit pattern `first`. Their number is a multiple of SPAN."""
     starts = first + SEGMENT * np.arange(segments)
     spans = _fit(screen, starts[::SPAN], SPAN * SEGMENT, saturating, signed_zeros)
-    whole = Model(*(np.repeat(getattr(spans, each.name), SPAN, axis=0) for each in fields(Model)))
+    quartic = np.empty((len(spans.kind), SPAN, 1 + _TERMS))
+    quartic[:, :, 0] = spans.quartic[:, :1]
     with np.errstate(all="ignore"):
-        whole.quartic[:, 1:] = np.einsum("sc,cp->sp", spans.quartic[:, 1:], _SPLIT).reshape(-1, _TERMS)
+        quartic[:, :, 1:] = np.einsum("sc,cp->sp", spans.quartic[:, 1:], _SPLIT).reshape(-1, SPAN, _TERMS)
+    whole = Model(
+        spans.kind.repeat(SPAN), quartic.reshape(segments, -1), spans.right_bits.repeat(SPAN, axis=0)
+    )
     if (rest := np.flatnonzero(whole.kind == NEITHER)).size:
         single = _fit(screen, starts[rest], SEGMENT, saturating, signed_zeros)
-        for each in fields(Model):
-            getattr(whole, each.name)[rest] = getattr(single, each.name)
+        whole.kind[rest], whole.quartic[rest] = single.kind, single.quartic
+        whole.right_bits[rest] = single.right_bits
     return whole
 
 
@@ -75,9 +80,16 @@ def _splitting() -> Array:
 _SPLIT = _splitting()
 
 
-def _fit(screen: Screen, starts: Array, length: int, saturating: bool, signed_zeros: bool) -> Model:
+@functools.cache
+def _design(length: int) -> tuple[Array, Array, Array]:
+    """The inputs to ask the screen about, the matrix that fits the nodes, and the powers at the checks."""
     indices = np.rint(_PLACES * (length - 1)).astype(np.int64)
     nodes, checks = np.split(powers((indices - (length - 1) / 2) / (length / 2)), [_TERMS])
+    return indices, np.linalg.inv(nodes), checks
+
+
+def _fit(screen: Screen, starts: Array, length: int, saturating: bool, signed_zeros: bool) -> Model:
+    indices, fit, checks = _design(length)
     # A column for each segment, since NumPy is slow to reduce short rows.
     true = screen((starts + indices[:, None]).astype(np.uint32).ravel()).reshape(len(indices), -1)
     with np.errstate(all="ignore"):
@@ -85,7 +97,7 @@ def _fit(screen: Screen, starts: Array, length: int, saturating: bool, signed_ze
         in_ulps = true / ulps[0]
         # Fitting the offsets from one point keeps the fit's own rounding far below FIT_ERROR.
         offsets = in_ulps - in_ulps[0]
-        coefficients = np.einsum("cn,ns->cs", np.linalg.inv(nodes), offsets[:_TERMS])
+        coefficients = np.einsum("cn,ns->cs", fit, offsets[:_TERMS])
         misfit = np.einsum("pc,cs->ps", checks, coefficients) - offsets[_TERMS:]
         coefficients[0] += in_ulps[0]
         quartic = np.column_stack([1 / ulps[0], *coefficients])

@@ -24,6 +24,15 @@ from oracles.segments_scoring import (
 )
 
 
+def _compiled(loop: Callable[..., Any]) -> Any:
+    # No "nnan" among the flags: a NaN has to fail each comparison.
+    compiled = numba.njit(fastmath={"reassoc", "contract"})(loop)
+    with contextlib.suppress(RuntimeError):  # no folder is writable, so each worker compiles it
+        compiled.enable_caching()
+    return compiled
+
+
+@_compiled
 def _by_model(
     got: Array, kind: Array, quartic: Array, right_bits: Array, threshold: float, scores: Array
 ) -> None:
@@ -55,51 +64,78 @@ def _by_model(
                 scores[row, SCORED] = SEGMENT * (kind[row] == ZERO)
 
 
+@_compiled
+def _scale(size: float, bounds: Bounds) -> Any:
+    """1 / ULP at a true value of this size."""
+    bits = max(np.float64(size).view(np.int64), np.float64(bounds.least_binade).view(np.int64))
+    return np.int64(bounds.scale_bits - ((bits - 1) & EXPONENT_BITS)).view(np.float64)
+
+
+@_compiled
+def _all_plain(results: Array, truths: Array, bounds: Bounds, scores: Array) -> bool:
+    """Most segments have no zero, NaN or overflow, and this loop is several times as fast as `_each`."""
+    largest, total, signed, rounded, unusual = 0, 0.0, 0.0, 0, 0
+    for index in range(SEGMENT):
+        result, truth = np.float64(results[index]), truths[index]
+        scale = _scale(abs(truth), bounds)
+        error = (result - truth) * scale
+        distance = np.float64(abs(error))
+        largest = max(largest, int(distance.view(np.int64)))
+        total += distance
+        signed += error
+        if bounds.threshold:
+            rounded += int(distance <= SURELY_ROUNDED)
+        else:
+            rounded += int(np.rint(truth * scale) == result * scale)
+        unusual += int((result == 0) | (not abs(truth) < bounds.overflow_from))
+    worst = np.int64(largest).view(np.float64)
+    scores[LARGEST], scores[TOTAL], scores[SIGNED] = worst, total, signed
+    scores[ROUNDED], scores[SCORED], scores[SETTLED] = rounded, SEGMENT, SEGMENT
+    return not unusual and bool(worst < bounds.threshold or rounded == SEGMENT)
+
+
+@_compiled
+def _each(results: Array, truths: Array, bounds: Bounds, marks: Array, scores: Array) -> None:
+    largest, total, signed, all_rounded, all_scored, all_special = 0, 0.0, 0.0, 0, 0, 0
+    for index in range(SEGMENT):
+        result, truth = np.float64(results[index]), np.float64(truths[index])
+        size = abs(truth)
+        scale = _scale(size, bounds)
+        error = (result - truth) * scale
+        if bounds.threshold:
+            scored, rounded = abs(error) < bounds.threshold, abs(error) <= SURELY_ROUNDED
+        else:
+            scored = rounded = np.rint(truth * scale) == result * scale
+        same_sign, is_zero = (result.view(np.int64) ^ truth.view(np.int64)) >= 0, result == 0
+        scored &= size < bounds.overflow_from
+        scored &= (not is_zero) | (rounded & (same_sign | (not bounds.signed_zeros)))
+        special = (truth != truth) & ((result != result) | (is_zero & bounds.zero_for_nan))
+        special |= (size >= bounds.overflow_from) & (abs(result) >= bounds.overflow_as) & same_sign
+        marks[index] = scored | special
+        error = error if scored else 0.0
+        distance = np.float64(abs(error))
+        largest = max(largest, int(distance.view(np.int64)))
+        total += distance
+        signed += error
+        all_rounded += scored & rounded
+        all_scored += scored
+        all_special += special
+    scores[LARGEST] = np.int64(largest).view(np.float64)
+    scores[TOTAL], scores[SIGNED], scores[SCORED] = total, signed, all_scored
+    scores[ROUNDED], scores[SETTLED] = all_rounded + all_special, all_scored + all_special
+
+
+@_compiled
 def _by_truth(got: Array, true: Array, bounds: Bounds, settled: Array, scores: Array) -> None:
-    threshold, least_binade, scale_bits, overflow_from, overflow_as, zero_for_nan, signed_zeros = bounds
-    least_bits = np.float64(least_binade).view(np.int64)
     for row in range(got.shape[0]):
-        results, truths, marks = got[row], true[row], settled[row]
-        # Exact functions mostly give the truth itself, and half of all inputs can give NaN.
-        same = numbers = 0
-        for index in range(SEGMENT):
-            result, truth = np.float64(results[index]), np.float64(truths[index])
-            same += (result.view(np.int64) == truth.view(np.int64)) | ((result != result) & (truth != truth))
-            numbers += abs(truth) < np.inf
-        if same == SEGMENT:
-            marks[:] = True
-            scores[row, :ROUNDED] = 0
-            scores[row, ROUNDED], scores[row, SCORED], scores[row, SETTLED] = SEGMENT, numbers, SEGMENT
-            continue
-        largest, total, signed, all_rounded, all_scored, all_special = 0, 0.0, 0.0, 0, 0, 0
-        for index in range(SEGMENT):
-            result, truth = np.float64(results[index]), np.float64(truths[index])
-            size = np.float64(abs(truth))
-            binade = (max(size.view(np.int64), least_bits) - 1) & EXPONENT_BITS
-            scale = np.int64(scale_bits - binade).view(np.float64)
-            error = (result - truth) * scale
-            if threshold:
-                scored, rounded = abs(error) < threshold, abs(error) <= SURELY_ROUNDED
-            else:
-                scored = rounded = np.rint(truth * scale) == result * scale
-            same_sign, is_zero = (result.view(np.int64) ^ truth.view(np.int64)) >= 0, result == 0
-            scored &= (size < overflow_from) & ((not is_zero) | (rounded & (same_sign | (not signed_zeros))))
-            special = (truth != truth) & ((result != result) | (is_zero & zero_for_nan))
-            special |= (size >= overflow_from) & (abs(result) >= overflow_as) & same_sign
-            marks[index] = scored | special
-            error = error if scored else 0.0
-            distance = np.float64(abs(error))
-            largest = max(largest, int(distance.view(np.int64)))
-            total += distance
-            signed += error
-            all_rounded += scored & rounded
-            all_scored += scored
-            all_special += special
-        scores[row, LARGEST] = np.int64(largest).view(np.float64)
-        scores[row, TOTAL], scores[row, SIGNED], scores[row, SCORED] = total, signed, all_scored
-        scores[row, ROUNDED], scores[row, SETTLED] = all_rounded + all_special, all_scored + all_special
+        middle = got[row, SEGMENT // 2]
+        if 0 < abs(middle) < np.inf and _all_plain(got[row], true[row], bounds, scores[row]):
+            settled[row] = True
+        else:
+            _each(got[row], true[row], bounds, settled[row], scores[row])
 
 
+@_compiled
 def _advance(patterns: Array, first: int) -> bool:
     step, expected, changed = np.uint32(patterns.size), np.uint32(first), np.uint32(0)
     for index in range(patterns.size):
@@ -112,12 +148,4 @@ def _advance(patterns: Array, first: int) -> bool:
     return not changed
 
 
-def _compiled(loop: Callable[..., Any]) -> Any:
-    # No "nnan" among the flags: a NaN has to fail each comparison.
-    compiled = numba.njit(fastmath={"reassoc", "contract"})(loop)
-    with contextlib.suppress(RuntimeError):  # no folder is writable, so each worker compiles it
-        compiled.enable_caching()
-    return compiled
-
-
-LOOPS = Loops(_compiled(_by_model), _compiled(_by_truth), _compiled(_advance))
+LOOPS = Loops(_by_model, _by_truth, _advance)

@@ -125,15 +125,17 @@ def by_truth(got: Array, true: Array, bounds: Bounds, settled: Array, scores: Ar
 
 def advance(patterns: Array, first: int) -> bool:
     """If these are the consecutive bit patterns from `first`, make them the next as many."""
-    if not np.array_equal(patterns - np.uint32(first), _ramp(patterns.size)):
+    if not np.array_equal(patterns - np.uint32(first), ramp(patterns.size)):
         return False
     patterns += np.uint32(patterns.size)
     return True
 
 
-@functools.cache
-def _ramp(count: int) -> Array:
-    return np.arange(count, dtype=np.uint32)
+@functools.lru_cache(maxsize=32)
+def ramp(count: int) -> Array:
+    numbers = np.arange(count, dtype=np.uint32)
+    numbers.flags.writeable = False
+    return numbers
 
 
 def _count(flags: Array) -> Array:

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from cases.abi.call import Typing
+from cases.abi.call import Call, Typing
 from cases.abi.dtypes import Array
 from cases.checks.listing import Check
 from cases.families.base import Operator
@@ -29,8 +29,8 @@ from conformance.workers.check_run import CheckRun
 SHARDS = 128
 SHARD_SIZE = 2**32 // SHARDS
 BINADE = 2**23
-CALL_SIZE = 2**18
-SAMPLE_STEP = 1021  # every this many results go into the histogram and the vendor's verdicts
+CALL_SIZE = 2**19
+SAMPLE_STEP = 4093  # every this many results go into the histogram and the vendor's verdicts
 _HALVES = ("float16", "bfloat16")
 
 Results = tuple[Array, Array]
@@ -66,7 +66,7 @@ def inputs_of(operator: Operator) -> list[Inputs]:
 
 
 def _truth_of(inputs: Inputs) -> Mapped | None:
-    call = inputs.call(np.arange(2, dtype=np.uint32))
+    call = inputs.call(range(2))
     truths = inputs.operator.truth(call) if inputs.operator.expectation(call).valid else None
     return truths[0] if truths and len(truths) == 1 and isinstance(truths[0], Mapped) else None
 
@@ -89,7 +89,7 @@ class _Sweeper:
         self._grader = mapped.grader_for(
             inputs.operator, truth.readings[0], inputs.typing[1], self._judge.profile
         )
-        self._expectation = self._judge.expect(inputs.call(np.arange(2, dtype=np.uint32)))
+        self._expectation = self._judge.expect(inputs.call(range(2)))
         self._buffers: Buffers | None = None
         self._faultless: Judgement | None = None
         """Of an earlier call's status and memory. It stands for each call that ends in the same way."""
@@ -115,15 +115,22 @@ class _Sweeper:
         return judgement.executed and not self._check_run.fatal
 
     def _all_but_values(self, buffers: Buffers, outcome: Outcome) -> Judgement:
-        if buffers.intact and self._faultless and outcome == self._faultless.observation.outcome:
-            return self._faultless
-        call, observation = buffers.as_sent(outcome)
+        if buffers.intact:
+            if self._faultless is None or outcome != self._faultless.observation.outcome:
+                # The memory is known to be right, so a short call stands in for the judge's look at it.
+                short = self._inputs.call(range(2))
+                storages = {key: tensor.storage for key, tensor in short.tensors.items()}
+                judgement = self._judged_but_for_values(short, Observation(outcome, storages))
+                self._faultless = None if judgement.faults else replace(judgement, call=buffers.call)
+            if self._faultless:
+                return self._faultless
+        return self._judged_but_for_values(*buffers.as_sent(outcome))
+
+    def _judged_but_for_values(self, call: Call, observation: Observation) -> Judgement:
         judgement = self._judge.judge_all_but_values(call, self._expectation, observation)
         judgement.judged = judgement.executed
         if self._judge.strict:
             judgement.faults += judgement.deviating
-        if buffers.intact and not judgement.faults:
-            self._faultless = replace(judgement, call=buffers.call, observation=Observation(outcome))
         return judgement
 
     def _with_values(

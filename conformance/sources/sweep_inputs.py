@@ -2,23 +2,41 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 
 from cases.abi.call import Call, Scalar, Typing
-from cases.abi.dtypes import DTYPES, Array, raw
+from cases.abi.dtypes import DTYPES, Array
 from cases.families.elementwise import Elementwise
 from conformance.judging.reading_grades import cast_to
 from oracles import segments_scoring
 from oracles.casts import widen
 
 _HALF = 2**16
+_EVERY = np.arange(_HALF, dtype=np.uint16)
+
+Numbers = Array | range
+"""A flat uint32 array, or consecutive numbers."""
+
+
+def as_array(numbers: Numbers) -> Array:
+    if isinstance(numbers, range):
+        return np.asarray(segments_scoring.ramp(len(numbers)) + np.uint32(numbers.start))
+    return numbers
 
 
 def _wide(values: Array, cast: str) -> Array:
     return widen(cast_to(values, cast), np.float64)
+
+
+@functools.cache
+def _every_wide(dtype: str, cast: str) -> Array:
+    table = _wide(_EVERY.view(DTYPES[dtype].numpy), cast)
+    table.flags.writeable = False
+    return table
 
 
 class Inputs(ABC):
@@ -32,30 +50,34 @@ class Inputs(ABC):
         )
         if isinstance(alpha := self._plain.get("alpha"), Scalar):
             self._plain["alpha"] = Scalar.of(alpha.dtype, 1)
+        self._last_key: object = None
+        self._casts: dict[str, str] = {}
+        self._scalars: dict[str, Array] = {}
 
-    def call(self, numbers: Array) -> Call:
+    def call(self, numbers: Numbers) -> Call:
+        numbers = as_array(numbers)
         shape = self.operator.shape_of_size(numbers.size)
         tensors = {
             name: each.reshape(shape) for name, each in zip(self.names, self.values(numbers), strict=True)
         }
         return self.operator.build(self.typing, tuple((self._plain | tensors).values()))
 
-    def arguments(self, numbers: Array, casts: Sequence[str]) -> list[Array]:
+    def arguments(self, numbers: Numbers, casts: tuple[str, ...]) -> list[Array]:
         """What a reading with these casts gives its function, in float64."""
-        names = [name for name in self.operator.data_names if self._plain[name] is not None]
-        cast_of = dict(zip(names, casts, strict=True))
-        tensors = dict(
-            zip(self.names, self._widened(numbers, [cast_of[name] for name in self.names]), strict=True)
-        )
-        return [
-            tensors[name]
-            if name in tensors
-            else np.broadcast_to(_wide(self._plain[name].array.reshape(1), cast_of[name]), numbers.shape)
-            for name in names
-        ]
+        key = casts, len(numbers)
+        if key != self._last_key:
+            given = [name for name in self.operator.data_names if self._plain[name] is not None]
+            self._last_key, self._casts = key, dict(zip(given, casts, strict=True))
+            self._scalars = {
+                name: np.broadcast_to(_wide(self._plain[name].array.reshape(1), cast), len(numbers))
+                for name, cast in self._casts.items()
+                if name not in self.names
+            }
+        tensors = iter(self._widened(numbers, [self._casts[name] for name in self.names]))
+        return [self._scalars[name] if name in self._scalars else next(tensors) for name in self._casts]
 
-    def _widened(self, numbers: Array, casts: Sequence[str]) -> list[Array]:
-        return list(map(_wide, self.values(numbers), casts))
+    def _widened(self, numbers: Numbers, casts: Sequence[str]) -> list[Array]:
+        return list(map(_wide, self.values(as_array(numbers)), casts))
 
     @abstractmethod
     def values(self, numbers: Array) -> list[Array]:
@@ -79,25 +101,23 @@ class Singles(Inputs):
 class Pairs(Inputs):
     """Every pair of 16-bit values. The first operand is the number's upper half."""
 
-    def __init__(self, operator: Elementwise, typing: Typing) -> None:
-        super().__init__(operator, typing)
-        self._every = np.arange(_HALF, dtype=np.uint16).view(DTYPES[typing[0]].numpy)
-        self._tables: dict[str, Array] = {}
-
     def values(self, numbers: Array) -> list[Array]:
-        return [half.astype(np.uint16).view(self._every.dtype) for half in (numbers >> 16, numbers)]
+        return [
+            half.astype(np.uint16).view(DTYPES[self.typing[0]].numpy) for half in (numbers >> 16, numbers)
+        ]
 
-    def _widened(self, numbers: Array, casts: Sequence[str]) -> list[Array]:
-        # A look-up is several times as fast as NumPy's cast of float16.
-        for cast in set(casts) - set(self._tables):
-            self._tables[cast] = _wide(self._every, cast)
-        halves = numbers >> 16, numbers & (_HALF - 1)
-        return [self._tables[cast].take(half) for cast, half in zip(casts, halves, strict=True)]
+    def _widened(self, numbers: Numbers, casts: Sequence[str]) -> list[Array]:
+        if not isinstance(numbers, range) or numbers[0] // _HALF != numbers[-1] // _HALF:
+            return super()._widened(numbers, casts)
+        # One value with a run of others needs no cast and no copy.
+        upper, lower = divmod(numbers.start, _HALF)
+        first, second = (_every_wide(self.typing[0], cast) for cast in casts)
+        return [np.broadcast_to(first[upper], len(numbers)), second[lower : lower + len(numbers)]]
 
     def advance(self, tensors: Sequence[Array], first: int) -> bool:
         upper, lower = (each.reshape(-1, _HALF) for each in tensors)
         expected = (first // _HALF + np.arange(len(upper))).astype(np.uint16)
-        if (upper != expected[:, None]).any() or (lower != raw(self._every)).any():
+        if (upper != expected[:, None]).any() or (lower != _EVERY).any():
             return False
         upper += np.uint16(len(upper))
         return True

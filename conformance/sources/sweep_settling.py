@@ -9,15 +9,15 @@ import numpy as np
 from cases.abi.dtypes import DTYPES, Array, raw
 from conformance.judging.reading_grades import Grader, cast_to
 from conformance.judging.tally import band_indices
-from conformance.sources.sweep_inputs import Inputs, Singles
+from conformance.sources.sweep_inputs import Inputs, Numbers, Singles
 from oracles import segments, segments_scoring
 from oracles.casts import widen
 from oracles.formats import FLOAT32
-from oracles.segments import SEGMENT
+from oracles.segments import FIT_ERROR, SEGMENT, SURELY_ROUNDED
 from oracles.segments_scoring import COLUMNS, LARGEST, ROUNDED, SCORED, SETTLED, SIGNED, TOTAL, Bounds
 from reports.schema.accuracy import BANDS, Band
 
-_BLOCK = 16  # segments given to the screen at once, so that its temporaries stay in cache
+_BLOCK = 32  # segments given to the screen at once, so that its temporaries stay in cache
 _RAMP = np.arange(SEGMENT, dtype=np.uint32)
 
 
@@ -37,16 +37,15 @@ class Settler:
         yardstick, self._bounds, self._model = grader.yardstick, None, None
         if yardstick and yardstick.compute.holds(yardstick.out) and not grader.is_complex:
             self._bounds = Bounds.of(self._function, yardstick)
-            # An exact function can jump between any two inputs, and its screen is cheap.
-            if isinstance(inputs, Singles) and yardstick.out == FLOAT32 and not self._function.is_exact:
+            if isinstance(inputs, Singles) and yardstick.out == FLOAT32:
                 self._model = segments.model(
                     self._screen, first, len(self._starts), yardstick.saturating, self._function.signed_zeros
                 )
         bands = band_indices(inputs.values(self._starts)[0])
-        self._in_band = {int(band): bands == band for band in np.flatnonzero(np.bincount(bands))}
+        self._in_band = {band: bands == band for band in np.flatnonzero(np.bincount(bands)).tolist()}
         self._worst: dict[int, tuple[float, int, Array, Array]] = {}
 
-    def _screen(self, numbers: Array) -> Array:
+    def _screen(self, numbers: Numbers) -> Array:
         true = self._function.screen(*self._inputs.arguments(numbers, self._grader.reading.casts))
         return np.ascontiguousarray(true, np.float64)
 
@@ -56,30 +55,33 @@ class Settler:
         rows = slice(start := (first - self._first) // SEGMENT, start + len(got))
         scores, settled = self._scores[rows], None
         if self._model and self._bounds:
-            model = self._model[rows]
-            self._loops.by_model(
-                got, model.kind, model.quartic, model.right_bits, self._bounds.threshold, scores
-            )
-        if (rest := np.flatnonzero(scores[:, SETTLED] == 0)).size:
+            model, threshold = self._model[rows], self._bounds.threshold or SURELY_ROUNDED
+            self._loops.by_model(got, model.kind, model.quartic, model.right_bits, threshold, scores)
+            if self._function.is_exact:  # an error this small is the fit's own
+                scores[scores[:, LARGEST] < FIT_ERROR / 8, :ROUNDED] = 0
+        if not scores[:, SETTLED].all():
             settled = np.ones(got.shape, np.bool_)
-            self._settle_each(self._starts[rows], got, rest, settled, scores)
+            self._settle_each(first, got, settled, scores)
             settled = None if scores[:, SETTLED].min() == SEGMENT else settled
         self._keep_the_worst(rows, got, settled)
         return None if settled is None else ~settled.reshape(-1)
 
-    def _settle_each(self, starts: Array, got: Array, rest: Array, settled: Array, scores: Array) -> None:
-        for start in range(0, rest.size, _BLOCK):
+    def _settle_each(self, first: int, got: Array, settled: Array, scores: Array) -> None:
+        rest = np.flatnonzero(scores[:, SETTLED] == 0).tolist()
+        for start in range(0, len(rest), _BLOCK):
             block = rest[start : start + _BLOCK]
-            if block[-1] - block[0] < block.size:
+            if block[-1] - block[0] < len(block):
                 run = slice(block[0], block[-1] + 1)
-                self._settle_block(starts[run], got[run], settled[run], scores[run])
+                numbers = range(first + run.start * SEGMENT, first + run.stop * SEGMENT)
+                self._settle_block(numbers, got[run], settled[run], scores[run])
             else:
+                starts = (first + SEGMENT * np.array(block)).astype(np.uint32)
                 parts = settled[block], scores[block]
-                self._settle_block(starts[block], got[block], *parts)
+                self._settle_block((starts[:, None] + _RAMP).reshape(-1), got[block], *parts)
                 settled[block], scores[block] = parts
 
-    def _settle_block(self, starts: Array, got: Array, settled: Array, scores: Array) -> None:
-        numbers, grader = (starts[:, None] + _RAMP).reshape(-1), self._grader
+    def _settle_block(self, numbers: Numbers, got: Array, settled: Array, scores: Array) -> None:
+        grader = self._grader
         if self._bounds:
             got = got if got.itemsize == 4 else _as_float32(grader.out).take(raw(got))
             self._loops.by_truth(got, self._screen(numbers).reshape(got.shape), self._bounds, settled, scores)
