@@ -2,6 +2,276 @@
 
 from __future__ import annotations
 
-from cases.rules.expectation import Departure
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, Call
+from cases.abi.dtypes import DTYPES, FLOATS
+from cases.abi.products import Target
+from cases.rules.deviations import listed
+from cases.rules.expectation import Departure, Predicate
+from cases.rules.page_rules import has_private_format
+from cases.rules.promotion import can_cast
 
-DEPARTURES: list[Departure] = []
+_SOURCE = "hicann/ops-math v9.1.0"
+
+# What changes values.
+
+SCALAR_WRAPS = listed(
+    "compared-scalar-wraps",
+    "An integer scalar wraps to the tensor's dtype before it is compared, so int8 44 equals 300. "
+    "The page's promotion keeps the scalar whole.",
+    f"{_SOURCE}: aclnn_eq_scalar.cpp, aclnn_ne_scalar.cpp, aclnn_isin.cpp, aclnn_isin_tensor_scalar.cpp, "
+    "aclnn_clamp.cpp and aclnn_hardtanh.cpp convert the scalar to an integer tensor's dtype. "
+    "On Ascend 950, so do aclnn_ge_scalar.cpp, aclnn_gt_scalar.cpp and aclnn_le_scalar.cpp.",
+)
+RANK_0_AS_SCALAR = listed(
+    "compared-rank-0-as-scalar",
+    "On Ascend 950, a comparison casts a tensor of rank 0 to the other tensor's dtype, as torch does.",
+    f"{_SOURCE}, common/inc/op_api/data_type_utils.h: BinaryOpTypePromote, which each aclnn_*_tensor.cpp calls.",
+)
+CLOSE_IN_FLOAT32 = listed(
+    "isclose-in-float32",
+    "IsClose rounds integers to float32 first, as torch does, so 16777217 is close to 16777216 at any tolerance.",
+    f"{_SOURCE}, math/is_close/op_kernel/arch35/is_close_dag.h: the kernel compares in float32.",
+)
+UPPER_BOUND_WINS = listed(
+    "clamp-upper-bound-wins",
+    "Where the lower bound is above the upper one, Clamp gives the upper, as torch does. The page gives the lower.",
+    f"{_SOURCE}, clip_by_value_v2_aicpu.cpp: the kernel applies the upper bound last.",
+)
+CLAMPED_IN_OUT_DTYPE = listed(
+    "clamped-in-out-dtype",
+    "self and the scalar bounds are cast to out's dtype before the clamp, so an integer can wrap first.",
+    f"{_SOURCE}: aclnn_hardtanh.cpp, and aclnn_clamp.cpp before Ascend 950, compute in out's dtype.",
+)
+
+# What changes statuses.
+
+_EMPTY = listed(
+    "compared-empty-unchecked",
+    "A call with an empty input succeeds before some of its dtypes and shapes are checked.",
+    f"{_SOURCE}: aclnn_le_tensor.cpp and aclnn_ne_tensor.cpp return before all checks but those for NULL. "
+    "aclnn_clamp.cpp, aclnn_isclose.cpp, aclnn_logical_xor.cpp and aclnn_s_where.cpp return before their last "
+    "ones, and aclnn_eq_tensor.cpp never asks whether only one input is empty.",
+)
+_BFLOAT16_PASSES = listed(
+    "compared-bfloat16-accepted",
+    "On the lines without bfloat16, some comparisons and selections accept it.",
+    f"{_SOURCE}: aclnn_logical_and.cpp, aclnn_logical_not.cpp and the out lists of aclnn_ge_*.cpp are the same for "
+    "all lines. aclnn_ge_*.cpp, aclnn_gt_tensor.cpp, aclnn_clamp.cpp and aclnn_s_where.cpp let an input pass.",
+)
+_OTHER_LIST = listed(
+    "compared-dtype-list",
+    "The source's list of dtypes differs from the page's, most often by the wide unsigned and complex outputs.",
+    f"{_SOURCE}: before Ascend 950, aclnn_eq_*.cpp, aclnn_ne_tensor.cpp, aclnn_le_*.cpp and aclnn_lt_*.cpp hold "
+    "out to the list for inputs. aclnn_isin*.cpp lacks bool, uint16 and complex, and aclnn_hardtanh.cpp lacks bool. "
+    "That file, aclnn_clamp.cpp and aclnn_ne_tensor.cpp have bfloat16 only from Atlas A2 on.",
+)
+_PROMOTION = listed(
+    "compared-promotion",
+    "Dtypes that the page's table cannot promote are accepted.",
+    f"{_SOURCE}: on Ascend 950, aclnn_*_scalar.cpp promotes by the kinds of the dtypes. On other lines, "
+    "aclnn_le_scalar.cpp and aclnn_lt_scalar.cpp first cast the scalar. PromoteType lets uint16 meet complex.",
+)
+_CAST_UNCHECKED = listed(
+    "bound-or-fill-cast-unchecked",
+    "A bound or a fill value of a higher kind than the result, such as a float for integers, is accepted.",
+    f"{_SOURCE}: aclnn_masked_fill_*.cpp, and aclnn_clamp.cpp before Ascend 950, cast it without asking CanCast.",
+)
+_INNER_FAILURE = listed(
+    "compared-561103",
+    "A NULL, a wrong dtype or a legal cast of bools gives 561103, from an inner step that fails.",
+    f"{_SOURCE}: aclnn_isclose.cpp never checks out's dtype. aclnn_s_where.cpp never checks the promotion, and "
+    "copies bools to out without a cast. aclnn_eq_tensor.cpp and aclnn_lt_scalar.cpp convert before they check.",
+)
+_FORMAT = listed(
+    "compared-format-unchecked",
+    "A format other than ND is accepted, where the page gives 161002.",
+    f"{_SOURCE}: aclnn_addcmul.cpp refuses only private formats. aclnn_addcdiv.cpp, aclnn_clamp.cpp, "
+    "aclnn_le_scalar.cpp, aclnn_logical_and.cpp and aclnn_masked_fill_*.cpp refuse none.",
+)
+_BOUNDS_AS_INTEGERS = listed(
+    "hardtanh-bounds-as-integers",
+    "With an integer lower bound, Hardtanh orders the bounds as int64: it accepts 0 and -0.5.",
+    f"{_SOURCE}, aclnn_hardtanh.cpp: the dtype of the lower bound decides how both are read.",
+)
+
+_OLD, _BEFORE_950 = "200I INF TRN", "A3 A2 200I INF TRN"
+_ALONE = {"uint16", "uint32", "uint64"}
+_COMPLEX = {"complex32", "complex64", "complex128"}
+_TENSOR_CLAMPS = "ClampTensor ClampMinTensor ClampMaxTensor"
+_INPUT_DTYPES = "self-dtype other-dtype max-dtype"
+
+
+def _operand_dtypes(call: Call) -> list[str]:
+    signature = call.signature
+    return [
+        call.dtype_of(name) for name in signature.operands if name in signature.typed and name != "condition"
+    ]
+
+
+def _out_in(*dtypes: str) -> Predicate:
+    return lambda call, _: call.output.dtype in dtypes
+
+
+def _operand_in(*dtypes: str) -> Predicate:
+    return lambda call, _: any(dtype in dtypes for dtype in _operand_dtypes(call))
+
+
+def _has_empty_input(call: Call, target: Target) -> bool:
+    return not all(tensor.size for tensor in call.inputs.values())
+
+
+def _bfloat16_is_widened(call: Call, target: Target) -> bool:
+    """An operand is bfloat16, and the promoted dtype is another real one."""
+    dtypes = {*_operand_dtypes(call)}
+    return "bfloat16" in dtypes and len(dtypes & {*FLOATS}) > 1 and not dtypes & _COMPLEX
+
+
+def _clamps_bfloat16(call: Call, target: Target) -> bool:
+    return "bfloat16" in call.dtypes or {*_operand_dtypes(call)} & {*FLOATS} == {"bfloat16"}
+
+
+def _only_bfloat16_is_unlisted(call: Call, target: Target) -> bool:
+    if call.api.endswith("LogicalAnd"):
+        return {*_operand_dtypes(call)}.isdisjoint({*_ALONE, "complex32"})
+    return {*call.dtypes}.isdisjoint({*_ALONE, *_COMPLEX})
+
+
+def _is_in_lacks_dtype(call: Call, target: Target) -> bool:
+    dtypes = {*_operand_dtypes(call)}
+    is_on_the_page = call.output.dtype == "bool" and dtypes.isdisjoint({"uint32", "uint64", "complex32"})
+    return is_on_the_page and ("bool" in dtypes or dtypes == {"uint16"} or bool(dtypes & _COMPLEX))
+
+
+def _kinds_promote(whole: str, single: str) -> bool:
+    """By kinds, only a higher kind consults the table, and only these pairs then find nothing."""
+    return not ((whole == "bool" and single in _ALONE) or (whole in _ALONE and single in FLOATS))
+
+
+def _by_rank(call: Call) -> list[str]:
+    """The dtypes of the tensor with axes and of the one without; empty unless there is one of each."""
+    whole, single = sorted((call[name] for name in call.signature.operands), key=lambda each: not each.shape)
+    return [whole.dtype, single.dtype] if whole.shape and not single.shape else []
+
+
+def _rank_0_promotes(call: Call, target: Target) -> bool:
+    return bool(dtypes := _by_rank(call)) and _kinds_promote(*dtypes)
+
+
+def _rank_0_gives_complex32(call: Call, target: Target) -> bool:
+    return _by_rank(call) in (["float16", "complex64"], ["float16", "complex128"])
+
+
+def _scalar_promotes(call: Call, target: Target) -> bool:
+    return _kinds_promote(*_operand_dtypes(call))
+
+
+def _scalar_becomes_float(call: Call, target: Target) -> bool:
+    return call.input.dtype in FLOATS or call["other"].dtype == "float64"
+
+
+def _uint16_meets_complex(call: Call, target: Target) -> bool:
+    return {*_operand_dtypes(call)} in ({"uint16", "complex64"}, {"uint16", "complex128"})
+
+
+def _widens_complex32(call: Call, target: Target) -> bool:
+    others = {*_operand_dtypes(call)} - {"complex32"}
+    return len(others) == 1 and others <= {"float32", "float64", "complex64", "complex128"}
+
+
+def _lt_lacks_operand(call: Call, target: Target) -> bool:
+    """A complex32 scalar is NULL too, since aclCreateScalar cannot make one."""
+    return call.args[call.signature.input] is None or call.dtype_of("other") in ("", "complex32")
+
+
+def _copies_bools_uncast(call: Call, target: Target) -> bool:
+    return _operand_dtypes(call) == ["bool", "bool"] and call.output.dtype != "bool" and call.output.size > 0
+
+
+def _self_fits_out(call: Call, target: Target) -> bool:
+    return can_cast(call.input.dtype, call.output.dtype)
+
+
+def _whole_bounds(call: Call) -> tuple[int, float] | None:
+    lower, upper = (call[name] for name in call.signature.named("scalar"))
+    return (
+        (lower.value, upper.value)
+        if DTYPES[lower.dtype].kind == "integer" and upper.dtype in FLOATS
+        else None
+    )
+
+
+def _truncation_orders_bounds(call: Call, target: Target) -> bool:
+    bounds = _whole_bounds(call)
+    return bounds is not None and bounds[0] - 1 < bounds[1] < 0
+
+
+def _upper_bound_is_no_int64(call: Call, target: Target) -> bool:
+    bounds = _whole_bounds(call)
+    return bounds is not None and not abs(bounds[1]) < 2**63
+
+
+DEPARTURES = [
+    Departure(
+        _EMPTY, "LeTensor NeTensor", f"{_INPUT_DTYPES} out-dtype promotable rank broadcast out-shape",
+        when=_has_empty_input,
+    ),
+    Departure(_EMPTY, _TENSOR_CLAMPS, "max-dtype promotable cast broadcast out-shape", when=_has_empty_input),
+    Departure(_EMPTY, "ClampMax", "cast", when=_has_empty_input),
+    Departure(_EMPTY, "IsClose", "out-dtype", when=_has_empty_input),
+    Departure(_EMPTY, "LogicalXor", "complex-rank", when=_has_empty_input),
+    Departure(_EMPTY, "SWhere", "promotable", when=_has_empty_input),
+    Departure(_EMPTY, "=InplaceEqTensor", "one-empty"),
+    Departure(
+        _BFLOAT16_PASSES, f"GeScalar GeTensor {_TENSOR_CLAMPS}", "other-dtype max-dtype",
+        when=_bfloat16_is_widened, lines=_OLD,
+    ),
+    Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "self-dtype", when=_bfloat16_is_widened, lines=_OLD),
+    Departure(_BFLOAT16_PASSES, "GtTensor SWhere", _INPUT_DTYPES, when=_bfloat16_is_widened, lines="200I INF"),
+    Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "out-dtype", when=_out_in("bfloat16"), lines=_OLD),
+    Departure(
+        _BFLOAT16_PASSES, "LogicalAnd LogicalNot", f"{_INPUT_DTYPES} out-dtype",
+        when=_only_bfloat16_is_unlisted, lines=_OLD,
+    ),
+    Departure(_OTHER_LIST, "EqScalar", "out-dtype", when=_out_in("uint32", "uint64"), lines="TRN"),
+    Departure(
+        _OTHER_LIST, "LeScalar LeTensor", gives=PARAM_INVALID, when=_out_in("uint32", "uint64", *_COMPLEX),
+        lines=_BEFORE_950,
+    ),
+    Departure(_OTHER_LIST, "LtScalar LtTensor", gives=PARAM_INVALID, when=_out_in(*_COMPLEX), lines=_BEFORE_950),
+    Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in(*_ALONE), lines=_BEFORE_950),
+    Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_operand_in("uint64"), lines=_BEFORE_950),
+    Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in("bfloat16"), lines=_OLD),
+    Departure(_OTHER_LIST, "NeTensor Hardtanh", gives=PARAM_INVALID, when=_operand_in("bfloat16"), lines=_OLD),
+    Departure(_OTHER_LIST, "ClampTensor", gives=PARAM_INVALID, when=_clamps_bfloat16, lines=_OLD),
+    Departure(_OTHER_LIST, "Hardtanh", gives=PARAM_INVALID, when=_operand_in("bool")),
+    Departure(
+        _OTHER_LIST, "IsInScalarTensor IsInTensorScalar", gives=PARAM_INVALID,
+        when=_is_in_lacks_dtype,
+    ),
+    Departure(_PROMOTION, "GeScalar GtScalar LeScalar NeScalar", "promotable", when=_scalar_promotes, lines="950"),
+    Departure(_PROMOTION, "LeScalar LtScalar", "promotable", when=_scalar_becomes_float, lines=_BEFORE_950),
+    Departure(
+        _PROMOTION, "LtScalar", "other-dtype", when=lambda call, _: call.input.dtype in FLOATS, lines=_BEFORE_950
+    ),
+    Departure(_PROMOTION, "SWhere", "promotable", when=_uint16_meets_complex),
+    Departure(_PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_uint16_meets_complex, lines=_BEFORE_950),
+    Departure(
+        RANK_0_AS_SCALAR, "EqTensor NeTensor GeTensor GtTensor LeTensor LtTensor", "promotable",
+        when=_rank_0_promotes, lines="950",
+    ),
+    Departure(RANK_0_AS_SCALAR, "EqTensor NeTensor", gives=PARAM_INVALID, when=_rank_0_gives_complex32, lines="950"),
+    Departure(_CAST_UNCHECKED, "ClampMax", "cast", when=_self_fits_out, lines=_BEFORE_950),
+    Departure(_CAST_UNCHECKED, "MaskedFillScalar MaskedFillTensor", "cast"),
+    Departure(_INNER_FAILURE, "IsClose", "out-dtype", INNER_NULLPTR),
+    Departure(_INNER_FAILURE, "SWhere", "promotable", INNER_NULLPTR),
+    Departure(_INNER_FAILURE, "SWhere", gives=INNER_NULLPTR, when=_copies_bools_uncast),
+    Departure(_INNER_FAILURE, "EqTensor", _INPUT_DTYPES, INNER_NULLPTR, _widens_complex32, _BEFORE_950),
+    Departure(_INNER_FAILURE, "LtScalar", gives=INNER_NULLPTR, when=_lt_lacks_operand, lines=_BEFORE_950, first=True),
+    Departure(_FORMAT, "Addcmul", "format", when=lambda call, target: not has_private_format(call, target)),
+    Departure(
+        _FORMAT, f"Addcdiv Clamp ClampMin {_TENSOR_CLAMPS} LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor",
+        "format",
+    ),
+    Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", "crossed-bounds", when=_truncation_orders_bounds),
+    Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", gives=PARAM_INVALID, when=_upper_bound_is_no_int64),
+]  # fmt: skip

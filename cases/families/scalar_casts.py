@@ -1,0 +1,49 @@
+"""What becomes of a scalar that the dtype of the arithmetic cannot hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cases.abi.call import Scalar, Tensor
+from cases.abi.dtypes import DTYPES, numeric
+from cases.families.truth import Reading, Unjudged
+from cases.rules.departures.comparison import SCALAR_WRAPS
+from oracles.casts import is_castable
+
+UNDEFINED_CAST = Unjudged("a value is cast to a dtype in which C gives it no value")
+
+
+def wraps(reading: Reading, arguments: Sequence[Tensor | Scalar]) -> bool:
+    """Whether the reading casts an integer scalar to an integer dtype that does not hold it."""
+    return any(
+        isinstance(each, Scalar)
+        and dtype
+        and DTYPES[dtype].kind == DTYPES[each.dtype].kind == "integer"
+        and not np.iinfo(DTYPES[dtype].numpy).min <= each.value.real <= np.iinfo(DTYPES[dtype].numpy).max
+        for each, dtype in zip(arguments, reading.casts, strict=True)
+    )
+
+
+def with_wrapping_marked(readings: Iterable[Reading], arguments: Sequence[Tensor | Scalar]) -> list[Reading]:
+    """For a page whose promotion keeps an integer scalar whole: a reading that wraps it is a deviation."""
+    return [
+        replace(each, deviation=SCALAR_WRAPS) if not each.deviation and wraps(each, arguments) else each
+        for each in readings
+    ]
+
+
+def deviations_last(readings: Iterable[Reading]) -> list[Reading]:
+    """The judge stops at the first reading that explains a result."""
+    return sorted(readings, key=lambda reading: reading.deviation is not None)
+
+
+def has_no_value_in(argument: Tensor | Scalar, dtype: str) -> bool:
+    """A float outside the range of an integer dtype has none, and neither has a complex number in a real one."""
+    source, target = DTYPES[argument.dtype].kind, DTYPES[dtype].kind
+    if (source, target) != ("float", "integer"):
+        return source == "complex" and target != "complex"
+    values = argument.array if isinstance(argument, Scalar) else argument.view()
+    return not is_castable(numeric(values, argument.dtype), DTYPES[dtype].numpy).all()
