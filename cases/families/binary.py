@@ -12,10 +12,12 @@ from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array
 from cases.families.base import Problems
 from cases.families.elementwise import Elementwise
+from cases.families.readings import with_casts
 from cases.families.truth import Reading, Truth, Unjudged
 from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
+from cases.rules.departures.binary import OTHER_COMPUTE_DTYPE, source_compute_dtype
 from cases.rules.deviations import Deviation
 from cases.rules.expectation import Rule
 from cases.rules.promotion import can_cast
@@ -64,6 +66,12 @@ class Binary(Elementwise):
         yield from found
         for reading in found:
             yield from self.variants(call, reading)
+        dtype = source_compute_dtype(call, self.target) if self.target.aclnn else None
+        if dtype and dtype not in {each.compute for each in found}:
+            arguments = [call[name] for name in self.data_names]
+            for reading in with_casts(self.function_of(call), dtype, arguments):
+                for each in (reading, *self.variants(call, reading)):
+                    yield replace(each, deviation=OTHER_COMPUTE_DTYPE)
 
     def variants(self, call: Call, reading: Reading) -> Iterable[Reading]:
         """Other functions that a library may apply to the same operands."""
