@@ -2,7 +2,6 @@
  * Usage: checker FUNCTION SHARE FIRST...
  * It takes one in SHARE of the 2^23 bit patterns from each FIRST, in runs of 4,096, and prints the CPU
  * nanoseconds for an input, with and without judging. Without arguments it lists its functions. */
-#include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -36,12 +35,12 @@ static double psi(double x) {
   X(is_neg_inf, x == -INFINITY)                                              \
   X(is_pos_inf, x == INFINITY)                                               \
   X(logical_not, x == 0)                                                     \
-  X(nan_to_num, isnan(x) ? 0 : isinf(x) ? copysign(FLT_MAX, x) : x)          \
+  X(nan_to_num, isnan(x) ? 0 : isinf(x) ? copysign(65504, x) : x)            \
   X(neg, -x)                                                                 \
   X(real, x)                                                                 \
   X(reciprocal, 1 / x)                                                       \
   X(round, rint(x))                                                          \
-  X(round_decimals, rint(x))                                                 \
+  X(round_decimals, rint(x * 100.) / 100)                                    \
   X(rsqrt, 1 / sqrt(x))                                                      \
   X(sign, (x > 0) - (x < 0))                                                 \
   X(signbit, signbit(x) != 0)                                                \

@@ -3,66 +3,96 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import resource
 import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 from unittest import mock
 
+import numpy as np
 from measure import pin_to_one_core, show, timed_command
 
+from cases.abi.dtypes import Array
+from cases.abi.products import DEFAULT_LINE, LINES
+from cases.errors import UsageError
 from conformance import NumpyBackend, Setup
 from conformance.execution.hosts import InProcess, keep_freed_memory
 from conformance.run.plan import plan
 from conformance.run.survey import survey
 from conformance.sources.sweep import BINADE, CALL_SIZE, SHARD_SIZE, sweep
 from conformance.workers.worker import Worker
-from oracles import segments_scoring
+from oracles import segments_scoring, special_functions
 from reports.schema.records import Options
 
 FIRST_THREE = ("expm1", "log1p", "exp2")
+STEP = 23
 C_SHARE = 32  # the C checker has no fixed costs, so it takes one in this many of each binade's inputs
+# The backend's arithmetic is not counted, and its own kernels for these would only make the wait long.
+QUICKER_KERNELS = {
+    "aclnnErf": special_functions.erf,
+    "aclnnErfc": special_functions.erfc,
+    "aclnnLgamma": special_functions.lgamma,
+    "aclnnDigamma": special_functions.digamma,
+    "aclnnSinc": special_functions.sinc,
+    "aclnnFrac": lambda x: np.copysign(x - np.trunc(x), x),
+}
 
 
 class Stopwatched(NumpyBackend):
-    arithmetic = 0.0
+    seconds: ClassVar[Counter[str]] = Counter()
+
+    def run(self, call):
+        started = time.process_time()
+        outcome = super().run(call)
+        self.seconds["backend"] += time.process_time() - started
+        return outcome
 
     def compute(self, values, call):
         started = time.process_time()
-        result = super().compute(values, call)
-        Stopwatched.arithmetic += time.process_time() - started
+        if quicker := QUICKER_KERNELS.get(call.api):
+            blocks = values.reshape(-1, min(values.size, 2**14))
+            result = np.concatenate([quicker(each.astype(np.float64)).astype(np.float32) for each in blocks])
+        else:
+            result = super().compute(values, call)
+        self.seconds["arithmetic"] += time.process_time() - started
         return result
 
 
 class Sweep:
-    """One function's sweep, of any binades."""
+    """One function's sweep, of any binades, on the first product line that has it."""
 
     def __init__(self, function: str, dtype: str) -> None:
-        options = Options(command="accuracy", op=[function], dtype=[dtype], exhaustive=True, soc="950")
-        environment = survey(options, "numpy")
-        self._task = next(task for task in plan(options, environment) if task.check.kind == "sweep")
-        self._worker = Worker(
-            options, environment, host=InProcess(lambda: Stopwatched(Setup(line=environment.line)))
-        )
+        for line in (DEFAULT_LINE, *LINES):
+            options = Options(command="accuracy", op=[function], dtype=[dtype], exhaustive=True, soc=line)
+            with contextlib.suppress(UsageError):
+                environment = survey(options, "numpy")
+                self._task = next(task for task in plan(options, environment) if task.check.kind == "sweep")
+                break
+        else:
+            raise SystemExit(f"{function} has no sweep of {dtype}")
+        self._worker = Worker(options, environment, host=InProcess(lambda: Stopwatched(Setup(line=line))))
         self.nanoseconds([0, 0x3F80_0000], CALL_SIZE)  # loads numba's loops and the pages
 
-    def nanoseconds(self, firsts: Sequence[int], count: int = BINADE) -> float:
-        """Of CPU time for an input, for everything but the NumPy function itself."""
-        task = replace(
-            self._task, procedure=partial(sweep, self._task.procedure.args[0], firsts, count=count)
-        )
-        Stopwatched.arithmetic, started = 0.0, time.process_time()
-        result = self._worker.run(task)
-        seconds = time.process_time() - started - Stopwatched.arithmetic
+    def nanoseconds(self, firsts: Sequence[int], count: int = BINADE) -> Array:
+        """Of CPU time for an input: without the backend's arithmetic, and without the whole backend."""
+        inputs = self._task.procedure.args[0]
+        Stopwatched.seconds.clear()
+        started = time.process_time()
+        result = self._worker.run(replace(self._task, procedure=partial(sweep, inputs, firsts, count=count)))
+        seconds = time.process_time() - started
         assert result.verdict in ("pass", "deviation"), result.message
         assert sum(band.count for band in result.accuracy) == len(firsts) * count
-        return 1e9 * seconds / (len(firsts) * count)
+        others = np.array([Stopwatched.seconds["arithmetic"], Stopwatched.seconds["backend"]])
+        return 1e9 * (seconds - others) / (len(firsts) * count)
 
 
 def groups(step: int) -> list[range]:
@@ -73,15 +103,19 @@ def groups(step: int) -> list[range]:
 
 def against_c(checker: Path, function: str, step: int, with_numba: bool) -> float:
     """Group by group in turn, so that a machine whose speed drifts slows both sides alike."""
-    swept, ours, theirs = Sweep(function, "float32"), 0.0, 0.0
-    count = sum(map(len, groups(step)))
+    swept, costs = Sweep(function, "float32"), []
     for firsts in groups(step):
         printed = subprocess.check_output([checker, function, *map(str, (C_SHARE, *firsts))])
         whole, arithmetic, _ = map(float, printed.split())
-        theirs += (whole - arithmetic) * len(firsts) / count
-        ours += swept.nanoseconds(firsts) * len(firsts) / count
+        costs.append([whole - arithmetic, *swept.nanoseconds(firsts)])
+    theirs, ours, alone = np.average(costs, axis=0, weights=list(map(len, groups(step))))
     target = (1 / 6 if function in FIRST_THREE else 1) if with_numba else None
-    show(f"{function}: {ours:.2f} ns, as a share of C's {theirs:.1f} ns", ours / theirs, "", at_most=target)
+    show(
+        f"{function}: {ours:.2f} ns ({alone:.2f} alone), C {theirs:.1f} ns",
+        ours / theirs,
+        "of C",
+        at_most=target,
+    )
     return ours / theirs
 
 
@@ -97,7 +131,7 @@ def unary(functions: Sequence[str], step: int, with_numba: bool) -> None:
 def pairs(functions: Sequence[str], step: int) -> None:
     for function in functions:
         for dtype in ("float16", "bfloat16"):
-            cost = statistics.mean(map(Sweep(function, dtype).nanoseconds, groups(step)))
+            cost = statistics.mean(each[0] for each in map(Sweep(function, dtype).nanoseconds, groups(step)))
             show(f"{function}: a pair of {dtype}", cost, "ns")
 
 
@@ -118,9 +152,7 @@ def workers(functions: str, pairs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "step", type=int, nargs="?", help="time every STEPth binade (13), and not the workers"
-    )
+    parser.add_argument("step", type=int, nargs="?", help="time every STEPth binade, and not the workers")
     parser.add_argument("--op", nargs="+", default=[], help="these unary functions, in place of all")
     parser.add_argument("--pairs", nargs="+", default=[], help="these functions of two tensors instead")
     parser.add_argument("--no-numba", action="store_true")
@@ -133,9 +165,9 @@ def main() -> None:
     loops = segments_scoring.NUMPY_LOOPS if arguments.no_numba else segments_scoring.fastest_loops()
     with mock.patch.object(segments_scoring, "fastest_loops", lambda: loops):
         if arguments.pairs:
-            pairs(arguments.pairs, arguments.step or 13)
+            pairs(arguments.pairs, arguments.step or STEP)
         else:
-            unary(arguments.op, arguments.step or 13, loops is not segments_scoring.NUMPY_LOOPS)
+            unary(arguments.op, arguments.step or STEP, loops is not segments_scoring.NUMPY_LOOPS)
     show("peak memory", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, "MiB", at_most=500)
 
 

@@ -14,6 +14,7 @@ from oracles.segments import NEITHER, POSITIONS, SEGMENT, SMOOTH, SURELY_ROUNDED
 from oracles.segments_scoring import (
     EXPONENT_BITS,
     LARGEST,
+    RECIPROCAL_BITS,
     ROUNDED,
     SCORED,
     SETTLED,
@@ -68,7 +69,7 @@ def _by_model(
 def _scale(size: float, bounds: Bounds) -> Any:
     """1 / ULP at a true value of this size."""
     bits = max(np.float64(size).view(np.int64), np.float64(bounds.least_binade).view(np.int64))
-    return np.int64(bounds.scale_bits - ((bits - 1) & EXPONENT_BITS)).view(np.float64)
+    return np.int64(RECIPROCAL_BITS - ((bits - 1) & EXPONENT_BITS) + bounds.scale_bits).view(np.float64)
 
 
 @_compiled

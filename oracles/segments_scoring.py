@@ -29,6 +29,7 @@ COLUMNS = 6
 LARGEST, TOTAL, SIGNED, ROUNDED, SCORED, SETTLED = range(COLUMNS)
 """A segment's scores. They cover its settled results: three figures of their errors, and three counts."""
 EXPONENT_BITS = 0x7FF0_0000_0000_0000
+RECIPROCAL_BITS = 0x7FE0_0000_0000_0000  # less the bits of a power of two, it gives those of its reciprocal
 
 _POWERS = np.ascontiguousarray(powers(POSITIONS).T)
 _BLOCK = 16  # segments scored at once, so that the temporaries stay in cache
@@ -42,7 +43,7 @@ class Bounds(NamedTuple):
     least_binade: float
     """All values below this share one ULP."""
     scale_bits: int
-    """Less the bits of a binade's first value, it gives the bits of 1 / ULP there."""
+    """Added to the bits of 1 / x, where x starts a binade, it gives the bits of 1 / ULP there."""
     overflow_from: float
     overflow_as: float
     """From `overflow_from` on, a result of this size or more is right."""
@@ -58,7 +59,7 @@ class Bounds(NamedTuple):
         return Bounds(
             0.0 if function.is_exact else limit - FIT_ERROR,
             2 * fmt.smallest_normal,
-            (2 * 1023 + fmt.precision - 1) << 52,
+            (fmt.precision - 1) << 52,
             fmt.largest + fmt.top_ulp * (1 if saturating else 0.5),
             fmt.largest if saturating else math.inf,
             saturating,
@@ -102,7 +103,7 @@ def by_truth(got: Array, true: Array, bounds: Bounds, settled: Array, scores: Ar
     with np.errstate(all="ignore"):
         got, size = got.astype(np.float64), np.abs(true)
         binade = (np.maximum(size, bounds.least_binade).view(np.int64) - 1) & EXPONENT_BITS
-        scale = (bounds.scale_bits - binade).view(np.float64)
+        scale = (RECIPROCAL_BITS - binade + bounds.scale_bits).view(np.float64)
         error = (got - true) * scale
         distance = np.abs(error)
         if bounds.threshold:

@@ -95,6 +95,7 @@ class _Sweeper:
         """Of an earlier call's status and memory. It stands for each call that ends in the same way."""
         self._settlers: list[Settler] = []
         self._sample: list[Results] = []
+        self._has_faults = False
 
     def run(self, first: int, count: int) -> bool:
         settler = Settler(self._inputs, self._grader, first, count)
@@ -111,8 +112,12 @@ class _Sweeper:
             judgement = self._with_values(judgement, buffers, first, settler.settle(first, buffers.results))
         if judgement.faults or not buffers.intact:
             self._buffers = None  # looking into a fault sends other calls
-        self._check_run.record(judgement)
+        self._record(judgement)
         return judgement.executed and not self._check_run.fatal
+
+    def _record(self, judgement: Judgement) -> None:
+        self._has_faults |= bool(judgement.faults)
+        self._check_run.record(judgement)
 
     def _all_but_values(self, buffers: Buffers, outcome: Outcome) -> Judgement:
         if buffers.intact:
@@ -161,10 +166,15 @@ class _Sweeper:
         # The ordinary judge names each worst input, has mpmath settle it, and audits the screen.
         if worst := [each for settler in self._settlers for each in settler.worst() if each[0].size]:
             if (judgement := self._judged(worst, self._tally)).faults:
-                self._check_run.record(judgement)
+                self._record(judgement)
         for settler in self._settlers:
             for band in settler.bands():
                 self._tally.add(band)
-        if self._sample and self._grader.yardstick:
-            self._tally.sample = Tally()
-            self._judged(self._sample, self._tally.sample)
+        if self._sample:
+            sample = Tally()
+            judgement = self._judged(self._sample, sample)
+            self._tally.sample = sample if self._grader.yardstick else None
+            # A function with a feature narrower than the gaps between a model's points would show here.
+            # The vendor's tolerance counts a share of one call's results, so a sample is no test of it.
+            if judgement.faults and not (self._has_faults or self._judge.profile.vendor):
+                self._record(judgement)
