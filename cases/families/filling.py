@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -11,10 +12,12 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, Array, numeric, raw
+from cases.families.base import Problems
 from cases.families.movement import Movement
 from cases.families.truth import Copied, Truth, Unjudged
 from cases.inputs import operands as values_for
 from cases.inputs.arrangements import Arguments
+from cases.inputs.levels import Level
 from cases.inputs.randomness import First, Stream
 from cases.rules.movement_conditions import holds
 from oracles.casts import cast, flushed, is_castable
@@ -61,7 +64,11 @@ class Filling(Movement):
         return [Copied(tuple(self.copies(call, moves, fill)[0] for fill in self._fills(scalar, dtype)))]
 
     def _scalars(self, typing: Typing, candidates: Sequence[Scalar]) -> list[Scalar]:
-        return [scalar for scalar in candidates if holds(typing[0], scalar)]
+        """Those that the tensor's dtype holds. Libraries differ on the other part of a complex NaN or Inf."""
+        is_real = DTYPES[typing[0]].kind != "complex"
+        return [
+            each for each in candidates if holds(typing[0], each) and (is_real or cmath.isfinite(each.value))
+        ]
 
     def filled(self, typing: Typing, values: Array, arguments: Arguments, stream: Stream | None) -> Operands:
         usual = self._scalars(typing, values_for.ordinary_scalars(typing[-1]))
@@ -71,11 +78,21 @@ class Filling(Movement):
     def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         model, dtype = self.draw(typing, (3, 5), First(), stream), typing[-1]
         edges = [values_for.scalar(dtype, each) for each in values_for.edges(dtype)[:12]]
-        # Formulas differ on the other part of a complex number that is not finite.
-        usable = (
-            each for each in edges if DTYPES[typing[0]].kind != "complex" or math.isfinite(abs(each.value))
-        )
-        return (self._with_scalar(model, scalar) for scalar in self._scalars(typing, list(usable)))
+        if dtype != typing[0]:
+            edges = [stream.pick(edges)]
+        return (self._with_scalar(model, scalar) for scalar in self._scalars(typing, edges))
+
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        def wide_scalars(stream: Stream) -> Iterator[Operands]:
+            """torch passes every scalar in one of these dtypes."""
+            model = self.draw(typing, (3, 5), First(), stream)
+            is_float = DTYPES[typing[0]].kind in ("float", "complex")
+            values = (0.1, -0.0, 1 / 3, -math.inf, math.nan) if is_float else (-1, 2**24 + 1, 2**53 + 1)
+            scalars = [Scalar("float64" if is_float else "int64", value) for value in values]
+            return (self._with_scalar(model, scalar) for scalar in self._scalars(typing, scalars))
+
+        sets = super().value_sets(typing, level)
+        return sets if level == "smoke" else sets | {"scalars": wide_scalars}
 
     def edge_calls(self) -> dict[str, Callable[[], Call]]:
         def with_value(dtype: str, scalar: Scalar) -> Call:

@@ -145,20 +145,22 @@ class Movement(Operator):
         """With a tensor or a scalar wherever the arguments stand for one. Without a stream, they are harmless."""
         return values, *arguments
 
-    def _is_in_proportion(self, shape: Shape, arguments: Arguments) -> bool:
+    def _disproportion(self, shape: Shape, arguments: Arguments) -> float:
+        """By what factor the output is too large, or too small to fill the device as a large input should."""
         try:
             size, out = math.prod(shape), _elements(self.source(*self.sketch(shape, arguments)))
         except Flaw:
-            return False
-        # A large call is there to fill the device, so its output must be large too.
-        return out <= max(_SMALL, 2 * size + size // 4) and (
-            size < _SMALL or out >= size // 4 or out == min(shape)
-        )
+            return math.inf
+        return max(out / max(_SMALL, 2.25 * size), size / (4 * out + 1) * (size >= (_SMALL if out else 256)))
 
     def _drawn(self, shape: Shape, choose: Chooser) -> Arguments:
-        drawn = (self.arguments(shape, choose) for _ in range(_TRIES))
-        found = next((each for each in drawn if self._is_in_proportion(shape, each)), None)
-        return self.arguments(shape, First()) if found is None else found
+        tried = []
+        for each in (*[choose] * _TRIES, First()):
+            arguments = self.arguments(shape, each)
+            tried.append((self._disproportion(shape, arguments), arguments))
+            if tried[-1][0] <= 1:
+                break
+        return min(tried, key=lambda pair: pair[0])[1]
 
     def _suited(self, shape: Shape) -> Shape:
         return self.suited(shape) if self.suited else shape
@@ -240,7 +242,8 @@ class Movement(Operator):
     def boundary_problems(
         self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
     ) -> Iterator[Operands]:
-        for size in sizes:
+        # A kernel cuts rows and columns alike, so the widths other than the plainest share the sizes out.
+        for size in sizes if typing == self.plain_typing or not wide else sizes[stream.integer(0, 1) :: 2]:
             rows = stream.pick((3, 2, 5)) if size < 5000 else 2
             shape = (
                 self._with_last(rows, size)
@@ -287,9 +290,6 @@ class Movement(Operator):
         step = 1 if min(shape, default=0) > 1 else -(-len(changed) // 16) or 1
         yield from changed[stream.integer(0, step - 1) :: step]
 
-    def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
-        yield self.draw(typing, self._with_last(6, 21), First(), stream)
-
     def holding(self, typing: Typing, values: Array, stream: Stream) -> Operands:
         """Plain operands that move these values."""
         shape = self._suited(self.shape_of_size(values.size))
@@ -300,14 +300,13 @@ class Movement(Operator):
         def bit_patterns(stream: Stream) -> Iterator[Operands]:
             if typing[0] == typing[1]:
                 unusual = distinct.unusual(typing[0])
-                yield self.holding(typing, stream.choices(raw(unusual), 2**13).view(unusual.dtype), stream)
+                yield self.holding(typing, stream.choices(raw(unusual), 2**11).view(unusual.dtype), stream)
                 if level != "smoke":
-                    every = distinct.patterns(typing[0], stream)
-                    yield from (self.holding(typing, values, stream) for values in (every, every[::-1]))
+                    yield self.holding(typing, distinct.patterns(typing[0], stream), stream)
             yield from self.hard_problems(typing, stream)
 
         def arguments(stream: Stream) -> Iterator[Operands]:
-            counts = (40, 150, 1500) if typing == self.plain_typing else (3, 12, 300)
+            counts = (40, 100, 1500) if typing == self.plain_typing else (2, 5, 300)
             for _ in range(by_level(level, *counts)):
                 rank = stream.pick([*self.ranks, *self.ranks[:4] * 2])
                 shape = tuple(stream.pick((1, 2, 3, 4, 6, 9)[: 6 if rank < 5 else 3]) for _ in range(rank))

@@ -52,7 +52,7 @@ class Copying(Assignment):
             """The page forbids these casts. torch makes them, and the vendor's source accepts them."""
             for dtype in ("float32", "float16", "int32"):
                 if not can_cast(dtype, typing[0]):
-                    yield from self.hard_problems((*typing[:2], dtype), stream)
+                    yield self.draw((*typing[:2], dtype), (6, 21), stream, stream)
 
         sets = super().value_sets(typing, level)
         return sets if can_cast("float32", typing[0]) else sets | {"if-accepted": narrowing}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, raw
@@ -9,6 +11,7 @@ from cases.inputs import numbers, operands
 from cases.inputs.randomness import Stream
 
 
+@functools.cache
 def unusual(dtype: str) -> Array:
     """What a copy by arithmetic would change: -0, subnormals, Inf, NaN payloads and the widest integers."""
     if DTYPES[dtype].kind in ("bool", "integer"):
@@ -35,7 +38,7 @@ def distinct(dtype: str, count: int, stream: Stream) -> Array:
     values = words.view(DTYPES[dtype].numpy)
     if DTYPES[dtype].kind != "integer":
         rare = stream.shuffled(raw(unusual(dtype)))[: count // 4]
-        rare = rare[~np.isin(rare, words)] if size == 2 else rare
+        rare = rare[(rare[:, None] != words).all(1)] if size == 2 else rare
         raw(values)[stream.below(count, rare.size)] = rare
     return values
 
