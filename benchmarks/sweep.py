@@ -34,7 +34,7 @@ from oracles import segments_scoring, special_functions
 from reports.schema.records import Options
 
 FIRST_THREE = ("expm1", "log1p", "exp2")
-STEP = 23
+STEP = 17
 C_SHARE = 32  # the C checker has no fixed costs, so it takes one in this many of each binade's inputs
 # The backend's arithmetic is not counted, and its own kernels for these would only make the wait long.
 QUICKER_KERNELS = {
@@ -42,7 +42,7 @@ QUICKER_KERNELS = {
     "aclnnErfc": special_functions.erfc,
     "aclnnLgamma": special_functions.lgamma,
     "aclnnDigamma": special_functions.digamma,
-    "aclnnSinc": special_functions.sinc,
+    "aclnnSinc": lambda x: np.where(x == 0, 1, np.sin(np.pi * (x - 2 * np.trunc(x / 2))) / (np.pi * x)),
     "aclnnFrac": lambda x: np.copysign(x - np.trunc(x), x),
 }
 

@@ -29,7 +29,8 @@ def as_array(numbers: Numbers) -> Array:
 
 
 def _wide(values: Array, cast: str) -> Array:
-    return widen(cast_to(values, cast), np.float64)
+    values = cast_to(values, cast)
+    return values if values.dtype.kind in "biu" else widen(values, np.float64)
 
 
 @functools.cache
@@ -63,7 +64,7 @@ class Inputs(ABC):
         return self.operator.build(self.typing, tuple((self._plain | tensors).values()))
 
     def arguments(self, numbers: Numbers, casts: tuple[str, ...]) -> list[Array]:
-        """What a reading with these casts gives its function, in float64."""
+        """What a reading with these casts gives its function, with floats in float64."""
         key = casts, len(numbers)
         if key != self._last_key:
             given = [name for name in self.operator.data_names if self._plain[name] is not None]
