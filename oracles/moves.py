@@ -24,7 +24,7 @@ class Move:
 
     shape: Shape
     position: Callable[..., Any]
-    """Given one array of coordinates for each axis, their positions in the inputs, laid flat and end to end."""
+    """Given coordinates for each axis, their positions in the inputs, laid flat and end to end."""
 
     def gather(self, elements: Array) -> Array:
         """`elements` holds the inputs, and then the fill value."""

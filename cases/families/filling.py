@@ -37,7 +37,7 @@ class Filling(Movement):
         return with_item(operands, self.signature.operands.index(self._scalar_name), scalar)
 
     def _fills(self, scalar: Scalar, dtype: str) -> list[Array]:
-        """The scalar is converted and not moved, so it may pass through float32, and a NaN may change its bits."""
+        """The scalar is converted, so it may pass through float32, and a NaN may change its bits."""
         value, held_as = numeric(scalar.array, scalar.dtype), DTYPES[dtype].numpy
         fills = [cast(value, held_as)]
         if fmt := FORMATS.get(dtype):

@@ -21,7 +21,7 @@ from cases.inputs.layouts import DENSE, Layout
 from cases.inputs.levels import Level, by_level
 from cases.inputs.movement_shapes import Examples
 from cases.inputs.randomness import Chooser, First, Stream
-from cases.rules.expectation import Rule, always
+from cases.rules.expectation import Expectation, Rule, always
 from oracles.casts import cast
 from oracles.moves import Flaw, Move, Source, with_item
 
@@ -89,6 +89,11 @@ class Movement(Operator):
         changes: dict[str, dict[str, Any]] = {"any-rank": {"id": "rank"}, "no-views": {"unsafe": always}}
         return tuple(replace(rule, **changes.get(rule.id, {})) for rule in super().rules)
 
+    def expectation(self, call: Call) -> Expectation:
+        """Where the page gives a call no status, a refusal does not depart from it."""
+        found = super().expectation(call)
+        return replace(found, deviations={}) if found.silent and not found.broken else found
+
     def moved(self, call: Call) -> list[tuple[Array, str]]:
         """The tensors that the positions count through, each with its dtype."""
         return [(tensor.view(), tensor.dtype) for tensor in call.inputs.values()]
@@ -142,7 +147,7 @@ class Movement(Operator):
         return shape, *arguments
 
     def filled(self, typing: Typing, values: Array, arguments: Arguments, stream: Stream | None) -> Operands:
-        """With a tensor or a scalar wherever the arguments stand for one. Without a stream, they are harmless."""
+        """With the tensors and scalars that the arguments stand for; harmless ones without a stream."""
         return values, *arguments
 
     def _disproportion(self, shape: Shape, arguments: Arguments) -> float:
@@ -242,7 +247,7 @@ class Movement(Operator):
     def boundary_problems(
         self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
     ) -> Iterator[Operands]:
-        # A kernel cuts rows and columns alike, so the widths other than the plainest share the sizes out.
+        # To save time, each typing but the plainest takes half of the sizes.
         for size in sizes if typing == self.plain_typing or not wide else sizes[stream.integer(0, 1) :: 2]:
             rows = stream.pick((3, 2, 5)) if size < 5000 else 2
             shape = (
@@ -271,7 +276,7 @@ class Movement(Operator):
                 yield from (self.draw(typing, shape, choose, stream) for choose in (First(), stream))
 
     def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterator[Operands]:
-        """Each integer in turn takes the values around 0, the rank and each dimension, and one past 32 bits."""
+        """Each integer in turn takes the values around 0, the rank and each size, and one past 32 bits."""
         yield self.problem(typing, shape, self.arguments(shape, First()), stream)
         model = self.draw(typing, shape, First(), stream)
         points = (0, len(shape), *arrays_in(model)[0].shape)

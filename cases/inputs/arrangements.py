@@ -1,7 +1,8 @@
 """Draws the arguments of the operators that move data.
 
-Each function takes the first input's shape, which may be any shape, and returns the other operands. A shape stands
-for a further tensor, and None for a scalar. With the first choices, the result is plain but is not the input.
+Each function takes the first input's shape, which may be any shape, and returns the other operands.
+A shape stands for a further tensor, and None for a scalar. The first choices give plain arguments that still
+move something.
 """
 
 from __future__ import annotations

@@ -44,7 +44,7 @@ def distinct(dtype: str, count: int, stream: Stream) -> Array:
 
 
 def castable(dtype: str, target: str, count: int, stream: Stream) -> Array:
-    """Values whose cast to `target` C defines, inside the ranges for which the page of aclnnCast promises it."""
+    """Values whose cast to `target` C defines, inside the ranges that aclnnCast's page promises."""
     kind, target_kind = DTYPES[dtype].kind, DTYPES[target].kind
     if target_kind == "integer" and kind in ("float", "complex"):
         return convert(stream.uniform(count, 0 if target.startswith("u") else -120, 120), dtype)

@@ -11,7 +11,7 @@ from cases.inputs.arrangements import Arguments
 from oracles.moves import with_item
 
 Examples = Callable[[int], Iterator[tuple[Shape, Arguments]]]
-"""Given the number of elements in a block, pairs of a first input's shape and the arguments as a draw gives them."""
+"""Given the number of elements in a block, pairs of a first input's shape and drawn arguments."""
 # The vendor's source works through a list in groups of 32, 64 or 512.
 _LIST_LENGTHS = (32, 33, 65, 513)
 

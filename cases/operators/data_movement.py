@@ -1,4 +1,4 @@
-"""The records of the family data-movement. Each gives the source of every output element, and draws arguments."""
+"""The records of the family data-movement. Each names the source of its elements, and a draw of arguments."""
 
 from __future__ import annotations
 
@@ -51,7 +51,12 @@ RECORDS: list[Operator] = [
     Copying("Copy", rearranging.copied, draw.smaller_shape, conditions=(rules.COMPLEX_VIEW,)),
     MaskedSelection("MaskedSelect", rearranging.candidates, draw.mask_shape, conditions=(rules.MASK_VALUES,)),
     Movement("Permute", rearranging.permuted, draw.permutation),
-    #     Movement("ConfusionTranspose", rearranging.transposed_and_reshaped, draw.permutation_and_shape, conditions=(rules.REGROUPED,)),
+    Movement(
+        "ConfusionTranspose",
+        rearranging.transposed_and_reshaped,
+        draw.permutation_and_shape,
+        conditions=(rules.REGROUPED,),
+    ),
     Movement(
         "ChannelShuffle",
         rearranging.channels_shuffled,

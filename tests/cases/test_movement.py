@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from support import judged, operator_for, registry
 
 from cases.abi.call import Scalar
 from cases.abi.dtypes import DTYPES, convert, raw
@@ -11,7 +12,6 @@ from cases.inputs.distinct import distinct
 from cases.inputs.movement_shapes import is_narrow
 from cases.inputs.randomness import Stream
 from cases.operators.data_movement import RECORDS
-from support import judged, operator_for, registry
 
 
 def call_of(name, *operands, dtype="float32", **target):

@@ -11,7 +11,7 @@ from cases.rules.deviations import listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
 from cases.rules.promotion import can_cast
-from oracles.borders import sides, windows_as_columns
+from oracles.borders import sides
 from oracles.moves import Flaw, Move, Source
 from oracles.rearranging import to_or_from_a_diagonal
 from oracles.slicing import sliced_on_axes, sliced_with_masks
@@ -21,8 +21,8 @@ DTYPE_REFUSED = listed(
     "movement-dtype-refused",
     "A dtype that the page lists for this product line gives 161002.",
     f"{_SOURCE}: it is missing from the lists in aclnn_cat.cpp, aclnn_diag.cpp, aclnn_diag_flat.cpp, "
-    "aclnn_flatten.cpp, aclnn_fill_diagonal.cpp, aclnn_roll.cpp, aclnn_repeat.cpp, aclnn_split_tensor.cpp and "
-    "aclnn_split_with_size.cpp. aclnn_cat.cpp also refuses a list that promotes to complex128.",
+    "aclnn_flatten.cpp, aclnn_fill_diagonal.cpp, aclnn_roll.cpp, aclnn_repeat.cpp and both files of the "
+    "splits. aclnn_cat.cpp also refuses a list that promotes to complex128.",
 )
 DTYPE_ACCEPTED = listed(
     "movement-dtype-accepted",
@@ -65,7 +65,7 @@ COPY_CASTS = listed(
 )
 IM2COL_REFUSES = listed(
     "im2col-refusals",
-    "Im2col gives 161002 for an image without channels, rows or columns, and 561103 for most casts of complex32.",
+    "Im2col gives 161002 for an empty image, and 561103 for most casts of complex32.",
     f"{_SOURCE}: aclnn_im2col.cpp lets only the batch be empty, and cast.cpp pairs complex32 only with "
     "float16 and complex64.",
 )
@@ -76,9 +76,10 @@ EMPTY_UNCHECKED = listed(
 )
 OUT_SHAPE_UNCHECKED = listed(
     "movement-out-shape",
-    "An out of a wrong shape is accepted where nothing is computed, or where it and the result have one element.",
-    f"{_SOURCE}: aclnn_diag.cpp, aclnn_strided_slice.cpp and aclnn_reflection_pad1d.cpp to 3d.cpp compare the "
-    "whole shape only after their shortcuts. StridedSlice without indices leaves it to ViewCopy, which gives 561103.",
+    "An out of a wrong shape is accepted where nothing is computed, or where the result has one element.",
+    f"{_SOURCE}: aclnn_diag.cpp, aclnn_strided_slice.cpp and aclnn_reflection_pad1d.cpp to 3d.cpp "
+    "compare the whole shape only after their shortcuts. StridedSlice without indices leaves it to ViewCopy, "
+    "which gives 561103.",
 )
 LONG_REPLICATION = listed(
     "replication-pad-size",
@@ -98,7 +99,7 @@ SHORT_STEPS = listed(
 SELECTION_RESIZES_OUT = listed(
     "masked-select-resizes-out",
     "MaskedSelect changes the shape of the caller's out to the number of selected elements.",
-    f"{_SOURCE}, conversion/masked_select_v3: the kernel reports its output's shape. The page does not say so.",
+    f"{_SOURCE}, masked_select_v3: the kernel reports its output's shape. The page does not say so.",
 )
 
 _OLD_LINES = "200I INF TRN"
@@ -176,13 +177,6 @@ def _moves(source: Source, *arguments: object) -> list[Move]:
         return source(*arguments)
     except Flaw:
         return []
-
-
-def _has_empty_image(call: Call, target: Target) -> bool:
-    if 0 not in call.input.shape[-3:] or None in call.args.values():
-        return False
-    moves = _moves(windows_as_columns, call.input.shape, *call.operands[1:])
-    return any(move.shape == call.output.shape for move in moves)
 
 
 def _both_have_one_element(source: Source, call: Call) -> bool:
@@ -269,7 +263,7 @@ DEPARTURES = [
     Departure(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
     Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_has("bfloat16"), lines="950 A3 A2"),
     Departure(COPY_CASTS, "Copy", "cast"),
-    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=_has_empty_image),
+    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]),
     Departure(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
     Departure(
         EMPTY_UNCHECKED,

@@ -1,4 +1,4 @@
-"""Stage 1 of the operators that move data. Each function refuses wrong arguments, or gives the result's shape."""
+"""Stage 1 of the operators that move data. Each function refuses wrong arguments, or gives a shape."""
 
 from __future__ import annotations
 
