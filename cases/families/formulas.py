@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
@@ -30,11 +31,18 @@ class Rearranged(Elementwise):
     equivalents: Sequence[arithmetic.Formula]
     """The other legal arrangements. Each has a bound of its own, so that none is wider than it must be."""
 
+    signed_zeros: bool = True
+    """False where the arrangements disagree on the sign of a zero result."""
+
     def reference(self, formula: arithmetic.Formula) -> Function:
         return arithmetic.fused_or_not(self.name, formula)
 
+    @functools.cached_property
+    def _by_the_page(self) -> Function:
+        return replace(self.reference(self.function), signed_zeros=self.signed_zeros)
+
     def function_of(self, call: Call) -> Function:
-        return self.reference(self.function)
+        return self._by_the_page
 
     def readings(self, call: Call) -> Iterator[Reading]:
         found, formulas = list(super().readings(call)), (self.function, *self.equivalents)

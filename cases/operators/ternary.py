@@ -38,6 +38,7 @@ RECORDS: list[Operator] = [
             ),
             family=_FAMILY,
             promotes=(0, 1),
+            signed_zeros=False,
             hard=triples.interpolations,
         )
         for name in ("Lerp", "Lerps")

@@ -69,7 +69,8 @@ _PROMOTION = listed(
     "compared-promotion",
     "Dtypes that the page's table cannot promote are accepted.",
     f"{_SOURCE}: on Ascend 950, aclnn_*_scalar.cpp promotes by the kinds of the dtypes. On other lines, "
-    "aclnn_le_scalar.cpp and aclnn_lt_scalar.cpp first cast the scalar. PromoteType lets uint16 meet complex.",
+    "aclnn_le_scalar.cpp and aclnn_lt_scalar.cpp first cast the scalar. "
+    "PromoteType lets a complex operand follow a wide unsigned one.",
 )
 _CAST_UNCHECKED = listed(
     "bound-or-fill-cast-unchecked",
@@ -169,13 +170,16 @@ def _scalar_becomes_float(call: Call, target: Target) -> bool:
     return call.input.dtype in FLOATS or call["other"].dtype == "float64"
 
 
-def _uint16_meets_complex(call: Call, target: Target) -> bool:
-    return {*_operand_dtypes(call)} in ({"uint16", "complex64"}, {"uint16", "complex128"})
+def _unsigned_then_complex(call: Call, target: Target) -> bool:
+    first, second = _operand_dtypes(call)
+    return first in _ALONE and second in ("complex64", "complex128")
 
 
 def _widens_complex32(call: Call, target: Target) -> bool:
-    others = {*_operand_dtypes(call)} - {"complex32"}
-    return len(others) == 1 and others <= {"float32", "float64", "complex64", "complex128"}
+    dtypes = {*_operand_dtypes(call)}
+    return "complex32" in dtypes and not dtypes.isdisjoint(
+        ("bfloat16", "float32", "float64", "complex64", "complex128")
+    )
 
 
 def _lt_lacks_operand(call: Call, target: Target) -> bool:
@@ -253,8 +257,9 @@ DEPARTURES = [
     Departure(
         _PROMOTION, "LtScalar", "other-dtype", when=lambda call, _: call.input.dtype in FLOATS, lines=_BEFORE_950
     ),
-    Departure(_PROMOTION, "SWhere", "promotable", when=_uint16_meets_complex),
-    Departure(_PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_uint16_meets_complex, lines=_BEFORE_950),
+    Departure(_PROMOTION, "SWhere", "promotable", when=_unsigned_then_complex),
+    Departure(_PROMOTION, "EqScalar", "promotable", when=_unsigned_then_complex, lines="TRN"),
+    Departure(_PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_unsigned_then_complex, lines=_BEFORE_950),
     Departure(
         RANK_0_AS_SCALAR, "EqTensor NeTensor GeTensor GtTensor LeTensor LtTensor", "promotable",
         when=_rank_0_promotes, lines="950",
