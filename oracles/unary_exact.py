@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import mpmath
 import numpy as np
 
 from oracles.casts import exactly_wide, widen
-from oracles.formats import Array, Format, Real, exactly
+from oracles.formats import FLOAT32, Array, Format, Real, exactly
 from oracles.functions import Function
 
 
@@ -31,7 +31,7 @@ def _angle(x: Array, negative: Array) -> Array:
     return np.where(np.isnan(x), x, np.arctan2(np.zeros_like(x), 1 - 2 * negative.astype(x.dtype)))
 
 
-def _test(name: str, holds: Any) -> Function:
+def _test(name: str, holds: Callable[[Array], Array]) -> Function:
     return Function(name, holds, on_integers=holds, gives="bool")
 
 
@@ -88,18 +88,20 @@ def round_decimals(decimals: int, working: Format, other_side: bool = False) -> 
     A kernel scales x in the `working` format, and that rounding can carry it across a tie. With `other_side`,
     an x that is so close to a tie, but not on it, goes to the farther of its two multiples.
     """
-    power = np.longdouble(10) ** abs(decimals)
+    wide = np.float64 if working == FLOAT32 else np.longdouble
+    power = wide(10) ** abs(decimals)
 
     def multiple(x: Array) -> Array:
-        wide = widen(x, np.longdouble)
-        scaled = wide * power if decimals > 0 else wide / power
+        x = widen(x, wide)
+        scaled = x * power if decimals > 0 else x / power
         nearest = np.rint(scaled)
         if not other_side:
             return np.asarray(nearest)
         off = scaled - nearest
         close = 0.5 - np.abs(off) <= np.abs(scaled) * 2.0 ** (1 - working.precision)
-        unit = np.longdouble(2) ** -decimals if decimals > 0 else power
-        on_tie = np.abs(np.fmod(wide, unit)) == unit / 2
+        # Among binary fractions, the ties are the odd multiples of 2^-(decimals + 1).
+        units = np.ldexp(x, decimals) if decimals > 0 else scaled
+        on_tie = np.abs(units - np.rint(units)) == 0.5
         return np.where(close & ~on_tie, nearest + np.copysign(1, off), nearest)
 
     def vectorised(x: Array) -> Array:

@@ -129,7 +129,7 @@ class Unary(Elementwise):
             sets["every-value"] = lambda stream: iter([numbers.every_value(source)])
         elif source not in FLOATS:
             count = by_level(level, 2**10, 2**16 if thorough else 2**12, 2**20)
-            sets["integers"] = lambda stream: iter([numbers.wide_integers(source, count, stream)])
+            sets["integers"] = lambda stream: iter([unary_places.integers(source, count, stream)])
         else:
             thinning = (64 if source != out and self.deep else 4 if self.signature.in_place else 1) * (
                 1 if thorough else 16
@@ -145,14 +145,21 @@ class Unary(Elementwise):
                 sets["neighbours"] = functools.partial(self._mixed_company, source, thorough)
             if out == self.natural_output(source):
                 sets["tails"] = functools.partial(self._tails, source)
-        problems = {name: functools.partial(self._as_problems, typing, make) for name, make in sets.items()}
+        problems = {name: functools.partial(self._as_problems, make, level) for name, make in sets.items()}
         return {**problems, **{name: own[name] for name in own.keys() & {"hard"}}}
 
     def _as_problems(
-        self, typing: Typing, make: Callable[[Stream], Iterator[Array]], stream: Stream
+        self, make: Callable[[Stream], Iterator[Array]], level: Level, stream: Stream
     ) -> Iterator[Operands]:
+        """A long input is dealt out among the attributes, unless the level has time to send it with each."""
+        choices = list(zip(*self.attributes, strict=True)) or [()]
+        longest = 2**12 if level == "smoke" or self.signature.in_place else by_level(level, 0, 2**16, 2**32)
         for values in make(stream):
-            yield from self.problems_from(typing, [values], 1, stream) if self.attributes else [(values,)]
+            dealt = len(choices) > 1 and values.size > longest
+            parts = (
+                np.array_split(stream.shuffled(values), len(choices)) if dealt else [values] * len(choices)
+            )
+            yield from ((part, *choice) for part, choice in zip(parts, choices, strict=True))
 
     def _binades(self, dtype: str, level: Level, thinning: int, stream: Stream) -> Iterator[Array]:
         """Every binade, and far more densely those where the function is neither x nor a constant."""

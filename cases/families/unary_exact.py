@@ -84,7 +84,7 @@ class RoundDecimals(Unary):
         decimals, working = call.operands[1], FLOAT64 if call.input.dtype == "float64" else FLOAT32
         if not decimals:
             return exact.ROUND_TO_PLUS_ZERO if other_side else exact.ROUND
-        return exact.round_decimals(max(-400, min(decimals, 400)), working, other_side)
+        return exact.round_decimals(max(-308, min(decimals, 308)), working, other_side)
 
     def readings(self, call: Call) -> Iterator[Reading]:
         for reading in super().readings(call):

@@ -1,4 +1,4 @@
-"""The hard places of functions of one operand. Each maker takes a float dtype and returns values of it."""
+"""The hard places of functions of one operand. Each maker takes a dtype and returns values of it."""
 
 from __future__ import annotations
 
@@ -117,6 +117,11 @@ def complex_plane(dtype: str, stream: Stream) -> Array:
     )
 
 
+def integers(dtype: str, count: int, stream: Stream) -> Array:
+    """Small values, those around each power of two, and random ones. Unsigned dtypes get the same bits."""
+    return numbers.wide_integers(dtype.removeprefix("u"), count, stream).view(DTYPES[dtype].numpy)
+
+
 def cast_edges(source: str, out: str, stream: Stream) -> Array:
     """Values of `source` on and beside the ties and the ends of `out`. Both dtypes are real."""
     if source == "bool" or DTYPES[source].size == 1:
@@ -139,4 +144,4 @@ def cast_edges(source: str, out: str, stream: Stream) -> Array:
         sign * int(tie) + step for tie in points[points < 2.0**64] for sign in (1, -1) for step in (-1, 0, 1)
     )
     held = np.array([each for each in beside if limits.min <= each <= limits.max], limits.dtype)
-    return np.concatenate([held, numbers.wide_integers(source, 256, stream)])
+    return np.concatenate([held, integers(source, 256, stream)])

@@ -56,6 +56,12 @@ NULL_AS_INNER_ERROR = listed(
     f"{_SOURCE}: aclnn_bitwise_not.cpp and aclnn_sinc.cpp report a NULL argument as an inner error.",
 )
 
+RANK_ONLY_LOGGED = listed(
+    "is-inf-rank-only-logged",
+    "IsInf accepts a rank above 8, where the page gives 561002.",
+    f"{_SOURCE}, math/is_inf/op_host/is_inf_tiling.cpp: it logs a warning and goes on.",
+)
+
 _OLDER = "200I INF TRN"
 _WHOLE = ("bool", *INTEGERS)
 _SELF = "self-dtype input-dtype"
@@ -122,6 +128,7 @@ DEPARTURES = [
     Departure(NARROWER_LIST, "Reciprocal Trunc", "", PARAM_INVALID, _either_is("bfloat16"), _OLDER),
     Departure(NARROWER_LIST, "IsPosInf IsNegInf", "", PARAM_INVALID, _self_in("float64")),
     Departure(NARROWER_LIST, "Real", "", PARAM_INVALID, _self_in("float16", "float32", "complex32"), _OLDER),
+    Departure(RANK_ONLY_LOGGED, "IsInf", "rank", lines="A3 A2 INF"),
     Departure(NULL_AS_INNER_ERROR, "BitwiseNot =Sinc", "null", INNER_NULLPTR, first=True),
     Departure(
         SIGN_OF_BFLOAT16, "Sign", "same-dtype result-dtype", _status_of_last_copy, _self_in("bfloat16")

@@ -19,6 +19,17 @@ def _in_double(function: Callable[[Array], Array]) -> Kernel:
     )
 
 
+def _periodic(function: Callable[[Array], Array]) -> Kernel:
+    """glibc's float64 functions lose digits at the huge arguments that lie closest to their zeros."""
+
+    def compute(x: Array) -> Array:
+        return function(
+            x.astype(np.result_type(x, np.longdouble if x.dtype == np.float64 else np.float64))
+        ).astype(x.dtype)
+
+    return elementwise(compute, floats=True)
+
+
 def _each(function: Callable[[float], float]) -> Callable[[Array], Array]:
     def mapped(x: Array) -> Array:
         distinct, places = np.unique(x.view(np.int64), return_inverse=True)
@@ -48,7 +59,7 @@ def _digamma(x: Array) -> Array:
 
 
 def _sinc(x: Array) -> Array:
-    return np.where(x == 0, 1, np.sin(np.pi * np.fmod(x, 2)) / (np.pi * x))
+    return np.where(x == 0, 1, np.sin(np.pi * (x - 2 * np.rint(x / 2))) / (np.pi * x))
 
 
 def _keeping_integers(function: Callable[[Array], Array]) -> Kernel:
@@ -107,9 +118,9 @@ KERNELS = {
     "Sqrt": _in_double(np.sqrt),
     "Rsqrt": _in_double(lambda x: 1 / np.sqrt(x)),
     "Reciprocal": _in_double(lambda x: 1 / x),
-    "Sin": _in_double(np.sin),
-    "Cos": _in_double(np.cos),
-    "Tan": _in_double(np.tan),
+    "Sin": _periodic(np.sin),
+    "Cos": _periodic(np.cos),
+    "Tan": _periodic(np.tan),
     "Sinc": _in_double(_sinc),
     "Asin": _in_double(np.arcsin),
     "Acos": _in_double(np.arccos),
@@ -134,7 +145,7 @@ KERNELS = {
     "Ceil": _keeping_integers(np.ceil),
     "Floor": _keeping_integers(np.floor),
     "Trunc": _keeping_integers(np.trunc),
-    "Frac": elementwise(lambda x: np.fmod(x, x.dtype.type(1))),
+    "Frac": elementwise(lambda x: x - np.trunc(x) if x.dtype.kind == "f" else x * 0),
     "Round": _keeping_integers(np.rint),
     "RoundDecimals": elementwise(_round_decimals),
     "IsFinite": elementwise(np.isfinite),
