@@ -23,7 +23,7 @@ from oracles.functions import Function
 
 REPLACEMENT_CLAMPED = listed(
     "replacement-clamped",
-    "NanToNum stores the largest finite value for a replacement that the dtype cannot hold. torch stores Inf.",
+    "NanToNum stores the largest finite value for a replacement that overflows. torch stores Inf.",
     "The page does not say how a float argument is converted to a 16-bit dtype.",
 )
 _COMPLEX_PATHS_OF_950 = {

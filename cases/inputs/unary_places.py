@@ -45,7 +45,7 @@ def _best_denominator(numerator: int, denominator: int, most: int) -> int:
 
 @functools.cache
 def _closest_to_quarter_turns(dtype: str) -> list[float]:
-    """For each exponent, the value closest to a multiple of pi / 2. A short reduction loses all its digits."""
+    """For each exponent, the value closest to a multiple of pi / 2. A short reduction fails there."""
     fmt, bits = FORMATS[dtype], 1300
     with mpmath.workprec(bits + 10):
         turns = int(mpmath.ldexp(2 / mpmath.pi, bits))

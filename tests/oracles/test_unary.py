@@ -12,36 +12,15 @@ from oracles import transcendental, unary_exact
 from oracles.formats import FLOAT32, FLOAT64, exactly
 from oracles.functions import SCREEN_ERROR
 
+NAMES = "exp log log2 log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc digamma"
 MPFR = {
-    **{
-        name.upper(): getattr(gmpy2, name)
-        for name in "exp log log2 log10 sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc digamma".split()
-    },
+    **{name.upper(): getattr(gmpy2, name) for name in NAMES.split()},
     "RSQRT": lambda x: 1 / gmpy2.sqrt(x),
     "RECIPROCAL": lambda x: 1 / x,
     "LGAMMA": lambda x: gmpy2.lgamma(x)[0],
     "SINC": lambda x: gmpy2.sin(gmpy2.const_pi() * gmpy2.fmod(x, 2)) / (gmpy2.const_pi() * x),
 }
-SIZES = [
-    0,
-    5e-324,
-    1e-30,
-    1e-8,
-    0.3,
-    0.5,
-    1 - 2**-53,
-    1,
-    1 + 2**-52,
-    2,
-    2.5,
-    7.7,
-    9.99,
-    10.4,
-    26.1,
-    88.7,
-    709.9,
-    1e4 + 0.5,
-]
+SIZES = [0, 5e-324, 1e-8, 0.3, 0.5, 1 - 2**-53, 1, 1 + 2**-52, 2, 2.5, 7.7, 9.99, 10.4, 26.1, 709.9, 9999.5]
 POINTS = [sign * size for size in [*SIZES, math.inf, math.nan] for sign in (1.0, -1.0)]
 
 

@@ -16,34 +16,36 @@ _SOURCE = "hicann/ops-math v9.1.0"
 WIDER_SELF_LIST = listed(
     "unary-wider-self-list",
     "A dtype of self that the page does not list for this product line is accepted.",
-    f"{_SOURCE}: aclnn_acosh.cpp, aclnn_asinh.cpp, aclnn_atanh.cpp, aclnn_cosh.cpp and aclnn_tan.cpp leave only "
-    "bfloat16 out for the older lines. aclnn_sin.cpp, aclnn_atan.cpp and aclnn_trunc.cpp give both forms the same "
-    "dtypes. aclnn_is_finite.cpp, aclnn_isposinf.cpp, aclnn_isneginf.cpp and aclnn_bitwise_not.cpp list more integers.",
+    f"{_SOURCE}: aclnn_acosh.cpp, aclnn_asinh.cpp, aclnn_atanh.cpp, aclnn_cosh.cpp and aclnn_tan.cpp leave "
+    "only bfloat16 out for the older lines. aclnn_sin.cpp, aclnn_atan.cpp and aclnn_trunc.cpp give both "
+    "forms the same dtypes. aclnn_is_finite.cpp, aclnn_isposinf.cpp, aclnn_isneginf.cpp and "
+    "aclnn_bitwise_not.cpp list more integers.",
 )
 WIDER_OUT_LIST = listed(
     "unary-wider-out-list",
     "A float or complex out that the page does not list for this product line is accepted.",
-    f"{_SOURCE}: aclnn_acos.cpp, aclnn_acosh.cpp, aclnn_asinh.cpp, aclnn_atan.cpp, aclnn_atanh.cpp, aclnn_cosh.cpp, "
-    "aclnn_rsqrt.cpp, aclnn_sin.cpp and aclnn_sinc.cpp have one list of out dtypes for all lines.",
+    f"{_SOURCE}: aclnn_acos.cpp, aclnn_acosh.cpp, aclnn_asinh.cpp, aclnn_atan.cpp, aclnn_atanh.cpp, "
+    "aclnn_cosh.cpp, aclnn_rsqrt.cpp, aclnn_sin.cpp and aclnn_sinc.cpp have one list of out dtypes for "
+    "all lines.",
 )
 OUT_ONLY_CASTABLE = listed(
     "unary-out-only-castable",
     "Any out to which the result can be cast is accepted. complex32 mostly gives 561103 instead.",
-    f"{_SOURCE}: aclnn_erf.cpp, aclnn_erfc.cpp, aclnn_exp.cpp, aclnn_neg.cpp, aclnn_sqrt.cpp and aclnn_tan.cpp have "
-    "no list for out, and the inner Cast has few ways to complex32.",
+    f"{_SOURCE}: aclnn_erf.cpp, aclnn_erfc.cpp, aclnn_exp.cpp, aclnn_neg.cpp, aclnn_sqrt.cpp and "
+    "aclnn_tan.cpp have no list for out, and the inner Cast has few ways to complex32.",
 )
 NARROWER_LIST = listed(
     "unary-narrower-list",
     "A dtype that the page lists gives 161002.",
-    f"{_SOURCE}: complex32 is missing before Ascend 950 in aclnn_abs.cpp and aclnn_cast.cpp, bfloat16 for the older "
-    "lines in aclnn_reciprocal.cpp and aclnn_trunc.cpp, and float64 in aclnn_isposinf.cpp and aclnn_isneginf.cpp. "
-    "aclnn_real.cpp has only complex64 and complex128 for Atlas training.",
+    f"{_SOURCE}: complex32 is missing before Ascend 950 in aclnn_abs.cpp and aclnn_cast.cpp, bfloat16 for "
+    "the older lines in aclnn_reciprocal.cpp and aclnn_trunc.cpp, and float64 in aclnn_isposinf.cpp and "
+    "aclnn_isneginf.cpp. aclnn_real.cpp has only complex64 and complex128 for Atlas training.",
 )
 FORMAT_IGNORED = listed(
     "unary-format-ignored",
     "A format other than ND is accepted, where the page gives 161002.",
-    f"{_SOURCE}: most first stages, such as aclnn_exp.cpp and aclnn_cast.cpp, at most log a warning. Some, such as "
-    "aclnn_abs.cpp, refuse a private format, or formats that differ.",
+    f"{_SOURCE}: most first stages, such as aclnn_exp.cpp and aclnn_cast.cpp, at most log a warning. Some, "
+    "such as aclnn_abs.cpp, refuse a private format, or formats that differ.",
 )
 SIGN_OF_BFLOAT16 = listed(
     "sign-bfloat16-unchecked",
@@ -68,8 +70,8 @@ _SELF = "self-dtype input-dtype"
 _PRIVATE_REFUSED = "Abs BitwiseNot Floor Round RoundDecimals Square Tanh"
 _MIXED_REFUSED = "Abs Digamma Lgamma Reciprocal Square Tanh"
 _FORMAT_UNREAD = (
-    "Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Erf Erfc Exp Frac IsFinite IsNegInf IsPosInf Log Log10 "
-    "Log2 NanToNum Neg Real Rsqrt Sign Signbit Sin Sinc Sinh Sqrt Tan Trunc"
+    "Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Erf Erfc Exp Frac IsFinite IsNegInf IsPosInf "
+    "Log Log10 Log2 NanToNum Neg Real Rsqrt Sign Signbit Sin Sinc Sinh Sqrt Tan Trunc"
 )
 
 
