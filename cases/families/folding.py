@@ -22,6 +22,7 @@ from cases.inputs.randomness import Chooser, First, Stream
 MakeRows = Callable[[int, int], Array]
 """Given their number and their length, which are both above 0."""
 _BATCH_ELEMENTS = 2**15
+_DISTINCT_ROWS = 4093  # a prime, so that no tile is a multiple of it
 _SHORT = (1, 2, 3, 8, 33, 256, 301)
 _LONG = (2049, 4096, 2**16, 70001)
 _MILLIONS = (2**21, 2**20 + 77)
@@ -43,7 +44,8 @@ class Folding(Operator):
         """Of the rows in one value check."""
         leads = typing[0] in (self.plain_typing[0], "float16")
         if name != "seams":
-            long = (4099,) * (DTYPES[typing[0]].size == 2 or leads) + (2**16,) * (name == "uniform")
+            long = (4099,) * (DTYPES[typing[0]].size == 2 or leads)
+            long += {"uniform": (2**16,), "one-term": (2**18 + 3,) * leads}.get(name, ())
             return by_level(level, (7, 300), (2, 7, 32, 300, *long), (*_SHORT, *_LONG))
         millions = _MILLIONS[: 2 if typing == self.plain_typing else leads]
         # Past 2^24, float32 can no longer count the elements.
@@ -56,8 +58,9 @@ class Folding(Operator):
 
     def telling_rows(self, typing: Typing, stream: Stream) -> MakeRows:
         def make(count: int, length: int) -> Array:
-            places = rows_for.likely_places(count, length, typing[0], stream)
-            return self.fold.telling(typing, places, length, stream)
+            places = rows_for.likely_places(min(count, _DISTINCT_ROWS), length, typing[0], stream)
+            rows = self.fold.telling(typing, places, length, stream)
+            return rows if len(rows) == count else np.tile(rows, (-(-count // len(rows)), 1))[:count]
 
         return make
 

@@ -1,4 +1,4 @@
-"""Operators that fold one tensor along some of its axes: reductions, and scans."""
+"""Operators that fold one tensor along some of its axes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,10 +19,10 @@ from cases.families.selection import axis_of
 from cases.families.truth import Bounded, Estimate, Truth
 from cases.inputs import numbers
 from cases.inputs.randomness import Chooser, First, Stream
+from cases.inputs.rows import Axes, from_rows, to_rows, two_factors
 from cases.rules.expectation import Rule, always
 from oracles.extremes import comparable
 
-Axes = tuple[int, ...]
 _OPTIONS: dict[str, tuple[Any, ...]] = {
     "keep": (False, True),
     "noop": (False, True),
@@ -42,22 +42,6 @@ _LONG_SHAPES = (
     ((67, 5, 131), (0, 2)),
     ((3, 67, 2, 33), (1, 3)),
 )
-
-
-def to_rows(values: Array, axes: Axes) -> Array:
-    moved = np.moveaxis(values, axes, range(-len(axes), 0))
-    kept = values.ndim - len(axes)
-    return moved.reshape(math.prod(moved.shape[:kept]), math.prod(moved.shape[kept:]))
-
-
-def from_rows(rows: Array, shape: Shape, axes: Axes) -> Array:
-    order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
-    return rows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
-
-
-def _factors(count: int) -> tuple[int, int]:
-    small = next((k for k in (5, 3, 2, 7) if not count % k), 1)
-    return small, count // small
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +128,8 @@ class Reduction(Folding):
     def rows(self, call: Call) -> Rows:
         options = self.options(call.operands)
         values = to_rows(numeric(call.operands[0], call.input.dtype), self.axes(call.operands))
+        if values.shape[1] < 8:
+            values = np.asfortranarray(values)  # NumPy is slow along a short, contiguous axis
         asked = [call[name] for name in self.signature.named("dtype") if call[name] != UNDEFINED]
         outs = tuple(tensor.dtype for tensor in call.outputs.values())
         correction = int(options.get("correction", options.get("unbiased", 0)))
@@ -188,6 +174,10 @@ class Reduction(Folding):
         if not self._roles:
             return (values,)
         options = {role: choose.pick(_OPTIONS[role]) for role in self._roles[1:]}
+        if options.get("correction", 0) > 1:
+            # `edge_problems` covers a correction that leaves nothing to divide by.
+            length = math.prod(values.shape[axis] for axis in axes)
+            options["correction"] = min(options["correction"], max(length - 1, 0))
         rank, turn = max(values.ndim, 1), choose.integer(0, max(len(axes) - 1, 0))
         dims = tuple(axis - rank * choose.integer(0, 1) for axis in (*axes[turn:], *axes[:turn]) or (0,))
         dim = self._written(typing, dims)
@@ -237,7 +227,7 @@ class Reduction(Folding):
 
     def arranged(self, typing: Typing, rows: Array, most: int, stream: Stream) -> Iterable[Operands]:
         count, length = rows.shape
-        (outer, inner), (near, far) = _factors(count), _factors(length)
+        (outer, inner), (near, far) = two_factors(count), two_factors(length)
         if not self._roles:
             chosen = [0, *stream.shuffled(np.arange(1, count))[: most - 1]]
             shapes = ((length,), (near, far))
@@ -315,64 +305,5 @@ def _dtype_rules(name: str, conditions: set[str]) -> Iterator[Rule]:
         yield Rule(
             "dtype-from-input", f"out does not have the dtype that {name} asks for", differs, unsafe=always
         )
-    if True:  # PENDING
+    else:
         yield Rule("dtype-undefined", f"{name} is undefined", lambda call, _: call[name] == UNDEFINED)
-
-
-@dataclass(frozen=True, eq=False)
-class Pooling(Reduction):
-    """It folds every axis after the batch and the channels, and keeps them."""
-
-    def axes(self, operands: Operands) -> Axes:
-        return tuple(range(2, operands[0].ndim))
-
-    def choose_axes(self, shape: Shape, choose: Chooser) -> Axes:
-        return tuple(range(2, len(shape)))
-
-    def own_rules(self) -> Iterable[Rule]:
-        def ranks_differ(call: Call, target: object) -> bool:
-            return len(call.input.shape) != len(call.output.shape)
-
-        yield Rule("same-rank", "self and out differ in rank", ranks_differ, unsafe=always)
-
-    def out_shapes(self, operands: Operands) -> list[Shape]:
-        return [(*operands[0].shape[:2], *[1] * (operands[0].ndim - 2))]
-
-    def empty_shapes(self) -> list[Shape]:
-        return [(0, 2, 2, 2), (2, 0, 3, 1), (2, 3, 0, 2), (1, 2, 2, 2, 0)]
-
-    def arranged(self, typing: Typing, rows: Array, most: int, stream: Stream) -> Iterable[Operands]:
-        shape = (*_factors(len(rows)), *stream.pick(((), (1,))), *_factors(rows.shape[1]))
-        return [(rows.reshape(shape),)]
-
-
-@dataclass(frozen=True, eq=False)
-class Scan(Reduction):
-    """Each output has the input's shape, with one result for each prefix along dim."""
-
-    takes: str = "dim"
-
-    def flaws(self, operands: Operands) -> Iterable[str]:
-        return [flaw for flaw in super().flaws(operands) if flaw != "empty-axis"]
-
-    def out_shapes(self, operands: Operands) -> list[Shape]:
-        return [operands[0].shape] * len(self.signature.outputs)
-
-    def lengths(self, typing: Typing, name: str, level: Level) -> tuple[int, ...]:
-        # Every element has a result of its own, so one row of a million shows as much as several.
-        lengths = super().lengths(typing, name, level)
-        return tuple(length for length in lengths if level == "full" or length not in (2**16, 2**21))
-
-    def rows(self, call: Call) -> Rows:
-        options, rows = self.options(call.operands), super().rows(call)
-        shape, axes, step = call.input.shape, self.axes(call.operands), -1 if options.get("reverse") else 1
-        values = rows.values[:, ::step]
-        if options.get("exclusive"):
-            values = np.concatenate([np.zeros_like(values[:, :1]), values[:, :-1]], axis=1)
-        return replace(
-            rows,
-            values=values,
-            running=True,
-            to_output=lambda results: from_rows(results[:, ::step], shape, axes),
-            from_output=lambda results: to_rows(results.reshape(shape), axes)[:, ::step],
-        )

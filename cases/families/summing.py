@@ -156,6 +156,13 @@ class Mean(Sum):
             rows[:, columns] = rows_for.cancelling(count, len(columns), 3, stream)
         return rows_for.as_dtype(rows * 2**shift, dtype)
 
+    def own_batches(self, typing: Typing) -> dict[str, Batches]:
+        def one_term(typing: Typing, places: Array, length: int, stream: Stream) -> list[Array]:
+            """Nothing is added, so the bound is tight enough to show a divisor that is off by one."""
+            return [convert(rows_for.planted(np.zeros((len(places), length)), places, 3 * 2**13), typing[0])]
+
+        return super().own_batches(typing) | ({"one-term": one_term} if typing[0] in FLOATS else {})
+
 
 class RunningSum(Sum):
     def truths(self, rows: Rows) -> list[Truth] | None:

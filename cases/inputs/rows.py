@@ -7,13 +7,30 @@ import math
 
 import numpy as np
 
-from cases.abi.call import Typing
+from cases.abi.call import Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, convert
 from cases.inputs import boundaries, numbers
 from cases.inputs.randomness import Stream
 from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
 
+Axes = tuple[int, ...]
 _INTEGER_BITS = 6  # every integer dtype holds a few terms of this size
+
+
+def to_rows(values: Array, axes: Axes) -> Array:
+    moved = np.moveaxis(values, axes, range(-len(axes), 0))
+    kept = values.ndim - len(axes)
+    return moved.reshape(math.prod(moved.shape[:kept]), math.prod(moved.shape[kept:]))
+
+
+def from_rows(rows: Array, shape: Shape, axes: Axes) -> Array:
+    order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
+    return rows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def two_factors(count: int) -> tuple[int, int]:
+    small = next((k for k in (5, 3, 2, 7) if not count % k), 1)
+    return small, count // small
 
 
 def accumulator_of(dtype: str) -> Format:

@@ -6,7 +6,8 @@ import functools
 
 from cases.families.base import Operator
 from cases.families.list_reduction import ListReduction
-from cases.families.reduction import Pooling, Reduction
+from cases.families.pooling import Pooling
+from cases.families.reduction import Reduction
 from cases.families.selection import Extreme, Quantifier
 from cases.families.statistics import LogSumExp, Variance
 from cases.families.summing import LogSum, Mean, Sum
@@ -35,6 +36,7 @@ RECORDS: list[Operator] = [
     _reduction("Amax", Extreme("max"), "dims keep"),
     _reduction("Amin", Extreme("min"), "dims keep"),
     _reduction("MaxV2", Extreme("max"), "dims keep noop"),
+    _reduction("Aminmax", Extreme("min max"), "dims keep"),
     _reduction("AminmaxDim", Extreme("min max"), "dim keep"),
     _reduction("AminmaxAll", Extreme("min max"), whole_shape=()),
     _reduction("ArgMax", Extreme("argmax"), "dim keep"),

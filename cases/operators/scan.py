@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from cases.families.base import Operator
-from cases.families.reduction import Scan
+from cases.families.scan import Scan
 from cases.families.selection import Extreme
 from cases.families.summing import RunningProduct, RunningSum
 

@@ -1,7 +1,272 @@
-"""Specimens of the reductions and scans."""
+"""Specimens of the reductions and scans. Each replaces the kernel with a function of whole rows."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Call
+from cases.abi.dtypes import Array
+from conformance.backends.numpy.kernel import widened
+from conformance.backends.numpy.kernels.reduction import axes_of, terms_of
 from conformance.selfcheck.specimen import Specimen
 
-SPECIMENS: list[Specimen] = []
+OfRows = Callable[[Array, Call], Any]
+"""It returns one array or a list of them, with one result for each row or for each element."""
+_TILE = 512
+_LANES = 64
+
+
+def _on_rows(function: OfRows) -> Callable[[Array, Call], list[Array]]:
+    def compute(values: Array, call: Call) -> list[Array]:
+        axes = axes_of(call)
+        last = range(values.ndim - len(axes), values.ndim)
+        moved = np.moveaxis(widened(values), axes, last)
+        rows = moved.reshape(math.prod(moved.shape[: last.start]), math.prod(moved.shape[last.start :]))
+        results = function(rows, call)
+        return [
+            np.moveaxis(each.reshape(moved.shape), last, axes)
+            if each.ndim == 2
+            else each.reshape(call.output.shape)
+            for each in (results if isinstance(results, list) else [results])
+        ]
+
+    return compute
+
+
+def _fault(name: str, operator: str, summary: str, dtype: str, shown_by: str, function: OfRows) -> Specimen:
+    return Specimen(name, operator, summary, dtype, compute=_on_rows(function), shown_by=(shown_by,))
+
+
+def _legal(name: str, operator: str, summary: str, dtype: str, function: OfRows) -> Specimen:
+    return Specimen(name, operator, summary, dtype, compute=_on_rows(function), legal=True)
+
+
+def _tiles(rows: Array, size: int, filler: float = 0) -> Array:
+    """With the shape (rows, tiles, size)."""
+    count = max(-(-rows.shape[1] // size), 1)
+    padded = np.pad(rows, ((0, 0), (0, count * size - rows.shape[1])), constant_values=filler)
+    return padded.reshape(len(rows), count, size)
+
+
+def _sum(rows: Array, call: Call) -> Array:
+    terms = terms_of(call, rows)
+    return np.asarray(terms.sum(1, terms.dtype))
+
+
+def _sum_in_turn(rows: Array, call: Call) -> Array:
+    terms = _tiles(terms_of(call, rows), 1)[:, ::-1, 0]
+    return np.cumsum(terms, 1, terms.dtype)[:, -1]
+
+
+def _sum_by_halves_in_16_bits(rows: Array, call: Call) -> Array:
+    terms = rows.astype(call.input.storage.dtype)
+    while terms.shape[1] != 1:
+        pairs = _tiles(terms, 2)
+        terms = pairs[..., 0] + pairs[..., 1]
+    return terms[:, 0]
+
+
+def _weighted(rows: Array, weight: int) -> Array:
+    """In a row of more than a million, the element a third of the way along counts `weight` times."""
+    if rows.shape[1] > 2**20:
+        rows = rows.copy()
+        rows[:, rows.shape[1] // 3] *= weight
+    return rows
+
+
+def _divisor(rows: Array, call: Call) -> np.float32:
+    return np.float32(max(rows.shape[1] - int(call.operands[2]), 0) if rows.shape[1] else 0)
+
+
+def _variance_from_squares(rows: Array, call: Call) -> Array:
+    squares = np.square(rows).sum(1) - np.square(rows.sum(1)) / np.float32(rows.shape[1])
+    return np.asarray(np.maximum(squares, 0) / _divisor(rows, call))
+
+
+def _variance_with(centre: Callable[[Array, Call], Array], epsilon: float = 0) -> OfRows:
+    def variance(rows: Array, call: Call) -> Array:
+        squares = np.square(rows - centre(rows, call)[:, None]).sum(1)
+        return np.asarray(squares / _divisor(rows, call) + np.float32(epsilon))
+
+    return variance
+
+
+def _mean(rows: Array, call: Call) -> Array:
+    return np.asarray(rows.sum(1) / np.float32(rows.shape[1]))
+
+
+def _welford(rows: Array, call: Call) -> list[Array]:
+    """Up to 128 updates in each lane, and then Chan's merges of the lanes."""
+    lanes = 2 ** (rows.shape[1] // 128).bit_length()
+    count, mean, squares = np.zeros((3, len(rows), lanes), np.float32)
+    for start in range(0, rows.shape[1], lanes):
+        terms = rows[:, start : start + lanes]
+        used = np.s_[:, : terms.shape[1]]
+        count[used] += 1
+        step = terms - mean[used]
+        mean[used] += step / count[used]
+        squares[used] += step * (terms - mean[used])
+    while count.shape[1] > 1:
+        step, share = mean[:, 1::2] - mean[:, ::2], count[:, 1::2] / (count[:, ::2] + count[:, 1::2])
+        squares = squares[:, ::2] + squares[:, 1::2] + step * step * count[:, ::2] * share
+        count, mean = count[:, ::2] + count[:, 1::2], mean[:, ::2] + step * share
+    nothing = np.float32(0 if rows.shape[1] else np.nan)
+    spread = np.where(np.isfinite(rows).all(1), squares[:, 0] / _divisor(rows, call), np.nan)
+    return [spread + nothing, mean[:, 0] + nothing]
+
+
+def _shifted_by(shift: Callable[[Array], Array]) -> OfRows:
+    def log_sum_exp(rows: Array, call: Call) -> Array:
+        by = shift(rows)
+        return np.asarray(np.log(np.exp(rows - by).sum(1, keepdims=True)) + by)[:, 0]
+
+    return log_sum_exp
+
+
+def _lowest_lane_wins(rows: Array, call: Call) -> Array:
+    """It is right but for ties between tiles."""
+    tiles = _tiles(rows, _TILE, -np.inf)
+    place = tiles.swapaxes(1, 2).reshape(len(rows), -1).argmax(1)
+    return np.asarray(place % tiles.shape[1] * _TILE + place // tiles.shape[1])
+
+
+def _tiled_scan(step: np.ufunc, carries: Callable[[Array], Array], size: int = _TILE) -> OfRows:
+    """`carries` turns the total of each tile into what the next tile starts from."""
+
+    def scan(rows: Array, call: Call) -> Array:
+        terms = terms_of(call, rows)
+        tiles = step.accumulate(_tiles(terms, size, step.identity), 2, terms.dtype)
+        tiles[:, 1:] = step(carries(tiles[:, :-1, -1])[..., None], tiles[:, 1:])
+        return np.asarray(tiles.reshape(len(rows), -1)[:, : rows.shape[1]])
+
+    return scan
+
+
+def _cummax_by_tiles(rows: Array, call: Call) -> list[Array]:
+    """The value is carried into the next tile, and its index is not."""
+    best, places = np.maximum.accumulate(rows, 1), np.arange(rows.shape[1])
+    taken = (rows == best) | np.isnan(rows) | (places % _TILE == 0)
+    return [best, np.maximum.accumulate(taken * places, 1)]
+
+
+def _cummin_without_nan(rows: Array, call: Call) -> list[Array]:
+    best = np.fmin.accumulate(rows, 1)
+    return [best, np.maximum.accumulate((rows == best) * np.arange(rows.shape[1]), 1)]
+
+
+_FAULTS = [
+    _fault(
+        "sum-in-16-bits", "reduce_sum", "adds bfloat16 by halves, in bfloat16", "bfloat16", "seams",
+        _sum_by_halves_in_16_bits,
+    ),
+    _fault(
+        "sum-of-16-bit-tiles", "reduce_sum", "stores the sum of each tile as float16", "float16", "seams",
+        lambda rows, call: _tiles(rows, _TILE).sum(2).astype(np.float16).sum(1, np.float32),
+    ),
+    _fault(
+        "sum-drops-one-in-millions", "reduce_sum", "skips one element of a very long row", "float32", "seams",
+        lambda rows, call: _sum(_weighted(rows, 0), call),
+    ),
+    _fault(
+        "mean-doubles-one-in-millions", "mean", "adds one element of a very long row twice", "float16", "seams",
+        lambda rows, call: _mean(_weighted(rows, 2), call),
+    ),
+    _fault(
+        "mean-counts-padding", "mean", "divides a long row by its padded length", "float32", "one-term",
+        lambda rows, call: _mean(_tiles(rows, 8).reshape(len(rows), -1) if rows.shape[1] > 2**16 else rows, call),
+    ),
+    _fault(
+        "sum-loses-nan", "reduce_sum", "takes NaN as 0", "float32", "specials",
+        lambda rows, call: _sum(np.where(np.isnan(rows), 0, rows), call),
+    ),
+    _fault(
+        "nansum-keeps-nan", "reduce_nansum", "gives NaN for a row of nothing else", "float32", "specials",
+        lambda rows, call: np.where(np.isnan(rows).all(1) & (rows.size > 0), np.nan, np.nansum(rows, 1)),
+    ),
+    _fault(
+        "variance-cancels", "var_correction", "subtracts the square of the sum", "float32", "large-mean",
+        _variance_from_squares,
+    ),
+    _fault(
+        "half-variance-cancels", "var", "subtracts the square of the sum, in float32", "float16", "large-mean",
+        _variance_from_squares,
+    ),
+    _fault(
+        "variance-with-epsilon", "var", "adds 1e-12 to the variance", "float32", "scales",
+        _variance_with(_mean, 1e-12),
+    ),
+    _fault(
+        "logsumexp-unshifted", "log_sum_exp", "takes exp of the values as they are", "float32", "far",
+        _shifted_by(lambda rows: np.zeros(1, np.float32)),
+    ),
+    _fault(
+        "logsumexp-shifts-by-inf", "log_sum_exp", "subtracts a largest term that is Inf", "float32", "specials",
+        _shifted_by(lambda rows: rows.max(1, keepdims=True, initial=-np.inf)),
+    ),
+    _fault(
+        "logsumexp-idle-zeros", "log_sum_exp", "fills the idle lanes of a long row with 0", "float32", "seams",
+        lambda rows, call: np.logaddexp.reduce(_tiles(rows, 8 if rows.shape[1] > 64 else 1), (1, 2)),
+    ),
+    _fault(
+        "amax-idle-zeros", "amax", "fills idle lanes with 0", "int32", "seams",
+        lambda rows, call: _tiles(rows, _LANES).max((1, 2)),
+    ),
+    _fault(
+        "amin-starts-finite", "amin", "starts from the largest finite value", "float32", "specials",
+        lambda rows, call: rows.min(1, initial=np.finfo(np.float32).max),
+    ),
+    _fault(
+        "any-counts-in-16-bits", "any", "counts true elements in 16 bits", "bool", "uniform",
+        lambda rows, call: rows.sum(1, np.uint16) != 0,
+    ),
+    _fault(
+        "argmax-index-in-half", "arg_max", "carries the index as a float16", "float16", "seams",
+        lambda rows, call: rows.argmax(1).astype(np.float16),
+    ),
+    _fault(
+        "cumsum-loses-carry", "cumsum", "carries only the tile before into each tile", "float32", "seams",
+        _tiled_scan(np.add, lambda totals: totals),
+    ),
+    _fault(
+        "cumsum-carry-in-16-bits", "cumsum", "rounds the carry to float16", "float16", "cancelling",
+        _tiled_scan(np.add, lambda totals: totals.cumsum(1).astype(np.float16), _LANES),
+    ),
+    _fault(
+        "cumprod-loses-carry", "cumprod", "starts each tile from 1", "float32", "seams",
+        _tiled_scan(np.multiply, np.ones_like),
+    ),
+    _fault(
+        "cummax-loses-index", "cummax", "restarts the index in each tile", "float32", "seams", _cummax_by_tiles
+    ),
+]  # fmt: skip
+_LEGAL = [
+    _legal("sum-in-turn", "reduce_sum", "adds one term at a time, from the last", "float32", _sum_in_turn),
+    _legal(
+        "mean-scales-first", "global_average_pool", "multiplies each term by 1/n before adding", "float32",
+        lambda rows, call: (rows * (1 / np.float32(rows.shape[1]))).sum(1) + (0 if rows.shape[1] else np.nan),
+    ),
+    _legal("variance-by-welford", "var_mean", "uses Welford's updates and Chan's merges", "float32", _welford),
+    _legal(
+        "logsumexp-by-pairs", "log_sum_exp", "chains logaddexp along the row", "float32",
+        lambda rows, call: np.logaddexp.reduce(rows, 1),
+    ),
+    _legal(
+        "cumsum-by-tiles", "cumsum", "scans each tile, and then adds the carries", "float16",
+        _tiled_scan(np.add, lambda totals: totals.cumsum(1, totals.dtype), _LANES),
+    ),
+    # These three are deviations, which fail only under --strict.
+    _legal(
+        "variance-about-16-bit-mean", "var", "rounds the mean to float16 first", "float16",
+        _variance_with(lambda rows, call: _mean(rows, call).astype(np.float16)),
+    ),
+    _legal(
+        "argmax-lowest-lane", "arg_max", "gives a tie to the lowest lane, not the lowest index", "float32",
+        _lowest_lane_wins,
+    ),
+    _legal("cummin-skips-nan", "cummin", "never takes a NaN", "float32", _cummin_without_nan),
+]  # fmt: skip
+SPECIMENS = [*_FAULTS, *_LEGAL]
