@@ -160,8 +160,8 @@ class Movement(Operator):
 
     def _drawn(self, shape: Shape, choose: Chooser) -> Arguments:
         tried = []
-        for each in (*[choose] * _TRIES, First()):
-            arguments = self.arguments(shape, each)
+        for turn in range(_TRIES + 1):
+            arguments = self.arguments(shape, choose if turn < _TRIES else First())
             tried.append((self._disproportion(shape, arguments), arguments))
             if tried[-1][0] <= 1:
                 break

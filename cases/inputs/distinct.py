@@ -35,7 +35,7 @@ def distinct(dtype: str, count: int, stream: Stream) -> Array:
     factor, start = stream.bits(2).astype(words.dtype)
     words = words * (factor | words.dtype.type(1)) + start
     words ^= words >> words.dtype.type(4 * width)
-    values = words.view(DTYPES[dtype].numpy)
+    values: Array = words.view(DTYPES[dtype].numpy)
     if DTYPES[dtype].kind != "integer":
         rare = stream.shuffled(raw(unusual(dtype)))[: count // 4]
         rare = rare[(rare[:, None] != words).all(1)] if size == 2 else rare
@@ -52,7 +52,7 @@ def castable(dtype: str, target: str, count: int, stream: Stream) -> Array:
     values = stream.shuffled(values) if count < 1000 else values
     if kind == "integer" and DTYPES[dtype].size > 2:
         if target_kind == "integer" and DTYPES[target].size == 1:
-            return np.fmod(values, values.dtype.type(1900))
+            return np.asarray(np.fmod(values, values.dtype.type(1900)))
         if target_kind in ("float", "complex") and DTYPES[dtype].size == 8:
-            return np.fmod(values, values.dtype.type(2**31 - 1))
+            return np.asarray(np.fmod(values, values.dtype.type(2**31 - 1)))
     return values

@@ -69,7 +69,7 @@ def _items_through_first_dtype(call: Call) -> dict[str, Any]:
 
 def _triangle_by_multiplication(values: Array, call: Call) -> Array:
     reach = min(max(call["diagonal"], -values.size), values.size)
-    return np.asarray(values * np.tri(*values.shape[-2:], reach, values.dtype))
+    return np.asarray(values * np.tri(values.shape[-2], values.shape[-1], reach, values.dtype))
 
 
 def _stops_after_outputs(count: int) -> Execute:

@@ -114,7 +114,7 @@ def _constant_pad(x: Array, padding: Shape, value: Array) -> Array:
         tuple(slice(max(a, 0), max(a, 0) + size) for size, (a, _) in zip(x.shape, widths, strict=True))
     ] = x
     kept = (slice(max(-a, 0), size + min(b, 0)) for size, (a, b) in zip(result.shape, widths, strict=True))
-    return result[(*kept, ...)]
+    return np.asarray(result[tuple(kept)])
 
 
 def _border_pad(mode: Any, axes: int) -> Kernel:
@@ -126,7 +126,7 @@ def _border_pad(mode: Any, axes: int) -> Kernel:
 def _im2col(x: Array, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Array:
     padded = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(pad, pad) for pad in padding])
     span = tuple(step * (size - 1) + 1 for size, step in zip(kernel, dilation, strict=True))
-    windows = np.lib.stride_tricks.sliding_window_view(padded, span, (-2, -1))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, span, (-2, -1))
     taps = windows[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
     return np.moveaxis(taps, (-2, -1), (-4, -3)).reshape(*x.shape[:-3], -1, math.prod(taps.shape[-4:-2]))
 

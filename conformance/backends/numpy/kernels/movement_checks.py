@@ -81,7 +81,7 @@ def slices(x: Array, starts: Shape, ends: Shape, dims: Sequence[int], steps: Sha
 
 
 def one_slice(x: Array, dim: int, start: int, end: int, step: int) -> Array:
-    return x[slices(x, (start,), (end,), (dim,), (step,))]
+    return np.asarray(x[slices(x, (start,), (end,), (dim,), (step,))])
 
 
 def strided_slice(x: Array, starts: Shape, ends: Shape, steps: Shape, *masks: int) -> Array:
