@@ -79,7 +79,8 @@ class _Tracked(_Steps):
             return self.error + 4 * self.fmt.ulps(size + self.error)
         if self.any_order or np.any(self.error):
             return self.error + noise + (size + self.error) * 2.0**-self.fmt.precision + self.fmt.smallest
-        return np.asarray(np.abs(self.fmt.rounded(self.value) - self.value) + noise)
+        # A step that overflows leaves a finite result only if it is fused.
+        return np.asarray(np.nan_to_num(np.abs(self.fmt.rounded(self.value) - self.value), posinf=0) + noise)
 
     def step(self, operation: Callable[[Any, Any], Any], other: _Tracked) -> _Tracked:
         a, b, da, db = self.value, other.value, self._rounded_error(), other._rounded_error()

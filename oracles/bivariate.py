@@ -25,6 +25,11 @@ def _power(x: Real, y: Real) -> Real:
     return -size if x < 0 and not mpmath.isint(y / 2) else size
 
 
+def _screened_power(x: Array, y: Array) -> Array:
+    """On x86, glibc's powl gives Inf for -Inf to the power of -2^63."""
+    return np.where(np.isinf(x) & (y == -(2.0**63)), 0, np.power(x, y))
+
+
 def _complex_power(x: Array, y: Array) -> Array:
     return np.where(y == 0, 1, np.exp(y * np.log(x)))
 
@@ -44,7 +49,7 @@ def _has_complex_power(x: Array, y: Array) -> Array:
     return np.asarray((x != 0) & ~(np.abs(y) * (np.abs(np.log(x)) + 1) > 2**16))
 
 
-POWER = Function("pow", np.power, _power, on_integers=wrapped_power, defined=_has_power)
+POWER = Function("pow", _screened_power, _power, on_integers=wrapped_power, defined=_has_power)
 COMPLEX_POWER = replace(
     POWER, on_complex=_complex_power, slack=_complex_power_slack, defined=_has_complex_power
 )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oracles.formats import FLOAT32, Array, Format
+from oracles.formats import FLOAT32, FORMATS, Array, Format
 from oracles.functions import Function
 
 QUOTIENT = Function("div", operator.truediv, operator.truediv, on_complex=operator.truediv)
@@ -113,10 +113,11 @@ class WholeDivision:
             return self._function(functools.partial(_exact_rest, down=self.down))
         return self._function(_exact_floor if self.down else _exact_trunc)
 
-    def by_formula(self, own: Format) -> list[Function]:
-        """The page's formula and its kin, with each step rounded to this format or to float32."""
-        formats = dict.fromkeys([own, *[FLOAT32] * FLOAT32.holds(own)])
-        return [self._function(way) for fmt in formats for way in self._ways(fmt)]
+    @functools.cached_property
+    def by_formula(self) -> dict[Format, list[Function]]:
+        """The page's formula and its kin, with each step rounded to the compute format or to float32."""
+        ways = {fmt: list(map(self._function, self._ways(fmt))) for fmt in FORMATS.values()}
+        return {fmt: own + ways[FLOAT32] * (fmt.precision < FLOAT32.precision) for fmt, own in ways.items()}
 
     def _ways(self, fmt: Format) -> list[Callable[[Array, Array], Array]]:
         def quotient(x: Array, y: Array) -> Array:

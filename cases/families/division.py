@@ -59,7 +59,7 @@ class Division(Binary):
             return
         rounding, fmt = self.rounding(call.operands), FORMATS[reading.compute]
         if rounding:
-            yield from (replace(reading, function=each) for each in rounding.by_formula(fmt))
+            yield from (replace(reading, function=each) for each in rounding.by_formula[fmt])
         elif isinstance(call.operands[1], Scalar):
             yield replace(reading, function=division.by_reciprocal(FLOAT64 if fmt == FLOAT64 else FLOAT32))
 

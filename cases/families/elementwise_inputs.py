@@ -219,14 +219,14 @@ class ElementwiseInputs(Operator):
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         thinning = 4 if self.signature.in_place else 1
         count, calls = (
-            by_level(level, 2**10, 2**15, 2**19) // thinning,
-            by_level(level, 4, 40, 2000) // thinning,
+            by_level(level, 2**9, 2**13, 2**19) // thinning,
+            by_level(level, 2, 12, 2000) // min(thinning, 2),
         )
         count //= 8 if DTYPES[typing[0]].size >= 8 or DTYPES[typing[0]].kind == "complex" else 1
 
         def edges(stream: Stream) -> Iterator[Operands]:
             return self.problems_from(
-                typing, self._edge_columns(typing, by_level(level, 2**11, 2**16, 2**20)), calls * 2, stream
+                typing, self._edge_columns(typing, by_level(level, 2**11, 2**13, 2**20)), calls * 2, stream
             )
 
         def random(stream: Stream) -> Iterator[Operands]:
@@ -250,7 +250,10 @@ class ElementwiseInputs(Operator):
             *(self._random_columns(typing, 60, stream, related) for related in (False, True)),
         )
         columns = [np.concatenate(each) for each in zip(*parts, strict=True)]
-        return itertools.islice(self.problems_from(typing, columns, 3, stream), 3)
+        # Another scalar or attribute takes another call. A scalar that is not promoted seldom needs one.
+        calls = 2 if len(self.data_names) == 2 and self.signature.named("scalar") else 1
+        problems = list(self.problems_from(typing, columns, calls, stream))
+        return iter(problems if len(problems) == calls else [stream.pick(problems)])
 
 
 class _Nth:

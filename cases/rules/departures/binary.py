@@ -116,6 +116,10 @@ def _unless_refused(call: Call, target: Target) -> Collection[int]:
     return binary_dtypes.statuses(call, target) - {PARAM_INVALID}
 
 
+def _has_old_bfloat16(call: Call, target: Target) -> bool:
+    return not target.has_bfloat16 and "bfloat16" in map(call.dtype_of, call.signature.operands[:2])
+
+
 def _unless_accepted(call: Call, target: Target) -> Collection[int]:
     return binary_dtypes.statuses(call, target) - {SUCCESS}
 
@@ -151,7 +155,11 @@ DEPARTURES = [
     Departure(SCALAR_NOT_PROMOTED, _ALL, "promotable", _unless_refused),
     Departure(CAST_UNCHECKED, _ALL, "cast result-cast", _unless_refused),
     Departure(INTEGER_ALPHA, "Add Adds Sub Subs", "alpha-cast", _unless_refused),
-    Departure(REFUSED_DTYPE, _ALL, gives=_unless_accepted),
+    Departure(REFUSED_DTYPE, _ALL, gives=_unless_accepted, when=_has_old_bfloat16, lines="200I INF TRN"),
+    Departure(REFUSED_DTYPE, "Gcd", gives=_unless_accepted, lines="A3 A2 200I INF TRN"),
+    Departure(
+        REFUSED_DTYPE, "XLogYScalarSelf", "", PARAM_INVALID, lambda call, _: call.input.dtype == "float64"
+    ),
     Departure(EMPTY_FIRST, "Complex", when=_is_empty, first=True),
     Departure(EMPTY_FIRST, "DivMod DivMods", "complex-mode", when=_is_empty),
     Departure(EMPTY_FIRST, "LeftShift LeftShifts RightShift", "promotable", when=_is_empty),
