@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from oracles.formats import Array
-from oracles.segments import NEITHER, POSITIONS, SEGMENT, SMOOTH, SURELY_ROUNDED, ZERO
+from oracles.segments import FIT_ERROR, NEITHER, NO_NUMBER, POSITIONS, SEGMENT, SMOOTH, SURELY_ROUNDED
 from oracles.segments_scoring import (
     EXPONENT_BITS,
     LARGEST,
@@ -22,6 +22,7 @@ from oracles.segments_scoring import (
     TOTAL,
     Bounds,
     Loops,
+    Results,
 )
 
 
@@ -35,16 +36,44 @@ def _compiled(loop: Callable[..., Any]) -> Any:
 
 @_compiled
 def _by_model(
-    got: Array, kind: Array, quartic: Array, right_bits: Array, threshold: float, scores: Array
+    results: Results, kind: Array, quartic: Array, right_bits: Array, threshold: float, scores: Array
 ) -> None:
+    got, prefill, wiped, lines = results
+    bits, blank = got.view(np.uint32), np.uint32(prefill[0])
     for row in range(got.shape[0]):
-        results = got[row]
+        if kind[row] == NEITHER:
+            continue
+        # In most binades the truth is a constant or a straight line, and the results are evenly spaced.
+        first, step = bits[row, 0], np.uint32(bits[row, 1] - bits[row, 0])
+        last = np.int64(first) + np.int64(np.int32(step)) * (SEGMENT - 1)
+        scale, c0, c1 = quartic[row, 0], quartic[row, 1], quartic[row, 2]
+        c2, c3, c4 = quartic[row, 3], quartic[row, 4], quartic[row, 5]
+        mask, low, high = right_bits[row, 0], right_bits[row, 1], right_bits[row, 2]
+        # Only within one binade do evenly spaced bits mean evenly spaced values.
+        even, common = (first ^ last) >> 23 == 0, 0.0
         if kind[row] == SMOOTH:
-            scale, c0, c1, c2, c3, c4 = quartic[row]
+            common = got[row, 0] * scale - (c0 + c1 * POSITIONS[0])
+            drift = (np.float64(got[row, 1]) - got[row, 0]) * scale * SEGMENT - 2 * c1
+            even &= abs(drift) + abs(c2) + abs(c3) + abs(c4) < FIT_ERROR / 8 and abs(common) < threshold
+        else:
+            even &= low <= first & mask <= high and low <= last & mask <= high
+        if even:
+            expected, differs = first, np.uint32(0)
+            for index in range(SEGMENT):
+                differs = np.uint32(differs | (bits[row, index] ^ expected))
+                expected = np.uint32(expected + step)
+            even = not differs
+        worst, total, signed = abs(common), SEGMENT * abs(common), SEGMENT * common
+        rounded = SEGMENT * (worst <= SURELY_ROUNDED)
+        if even:
+            wiped[row], lines[row, 0], lines[row, 1] = True, first, step
+            for index in range(SEGMENT):
+                bits[row, index] = blank
+        elif kind[row] == SMOOTH:
             largest, total, signed, rounded = 0, 0.0, 0.0, 0
             for index in range(SEGMENT):
                 t = POSITIONS[index]
-                error = results[index] * scale - (c0 + t * (c1 + t * (c2 + t * (c3 + t * c4))))
+                error = got[row, index] * scale - (c0 + t * (c1 + t * (c2 + t * (c3 + t * c4))))
                 distance = np.float64(abs(error))
                 # Non-negative floats order as their bits do, and only the integer maximum vectorises.
                 largest = max(largest, int(distance.view(np.int64)))
@@ -52,17 +81,17 @@ def _by_model(
                 signed += error
                 rounded += int(distance <= SURELY_ROUNDED)
             worst = np.int64(largest).view(np.float64)
-            if worst < threshold:
-                scores[row, LARGEST], scores[row, TOTAL], scores[row, SIGNED] = worst, total, signed
-                scores[row, ROUNDED], scores[row, SCORED], scores[row, SETTLED] = rounded, SEGMENT, SEGMENT
-        elif kind[row] != NEITHER:
-            mask, low, high = right_bits[row]
-            bits, farthest = results.view(np.uint32), np.uint32(0)
+            if not worst < threshold:
+                continue
+        else:
+            farthest = np.uint32(0)
             for index in range(SEGMENT):
-                farthest = max(farthest, np.uint32((bits[index] & mask) - low))
-            if farthest <= high - low:
-                scores[row, ROUNDED] = scores[row, SETTLED] = SEGMENT
-                scores[row, SCORED] = SEGMENT * (kind[row] == ZERO)
+                farthest = max(farthest, np.uint32((bits[row, index] & mask) - low))
+            if farthest > high - low:
+                continue
+        scores[row, LARGEST], scores[row, TOTAL], scores[row, SIGNED] = worst, total, signed
+        scores[row, ROUNDED], scores[row, SETTLED] = rounded, SEGMENT
+        scores[row, SCORED] = SEGMENT * (kind[row] != NO_NUMBER)
 
 
 @_compiled

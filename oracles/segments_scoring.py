@@ -67,12 +67,47 @@ class Bounds(NamedTuple):
         )
 
 
+class Results(NamedTuple):
+    """One call's results, a segment in each row, in a storage that needs its prefill before the next call.
+
+    A loop may put the prefill back while a settled row is in cache, if the row's bits were evenly spaced.
+    """
+
+    got: Array
+    prefill: Array
+    """Its bits, as one element."""
+    wiped: Array
+    lines: Array
+    """A wiped row's first bits and their step, from which `bits` gives it back."""
+
+    @staticmethod
+    def over(prefilled: Array) -> Results:
+        got = prefilled.reshape(-1, SEGMENT)
+        prefill = got.view(f"u{got.itemsize}")[0, :1].copy()
+        return Results(got, prefill, np.zeros(len(got), np.bool_), np.zeros((len(got), 2), np.uint32))
+
+    def bits(self, rows: slice) -> Array:
+        """A copy of these rows as the backend left them."""
+        bits, wiped = self.got[rows].view(self.prefill.dtype).copy(), self.wiped[rows]
+        lines = self.lines[rows][wiped]
+        bits[wiped] = lines[:, :1] + lines[:, 1:] * ramp(SEGMENT)
+        return np.asarray(bits)
+
+    def reset(self) -> None:
+        bits = self.got.view(self.prefill.dtype)
+        if self.wiped.any():
+            bits[~self.wiped] = self.prefill[0]
+        else:
+            bits.fill(self.prefill[0])
+        self.wiped[:] = False
+
+
 def by_model(
-    got: Array, kind: Array, quartic: Array, right_bits: Array, threshold: float, scores: Array
+    results: Results, kind: Array, quartic: Array, right_bits: Array, threshold: float, scores: Array
 ) -> None:
     """Fill the scores of each segment that its model settles as a whole. The others' stay 0."""
     error, true = np.empty((2, _BLOCK, SEGMENT))
-    smooth = kind == SMOOTH
+    got, smooth = results.got, kind == SMOOTH
     with np.errstate(all="ignore"):
         for start in range(0, len(got), _BLOCK):
             rows = slice(start, start + _BLOCK)
@@ -145,7 +180,7 @@ def _count(flags: Array) -> Array:
 
 @dataclass(frozen=True)
 class Loops:
-    by_model: Callable[[Array, Array, Array, Array, float, Array], None]
+    by_model: Callable[[Results, Array, Array, Array, float, Array], None]
     by_truth: Callable[[Array, Array, Bounds, Array, Array], None]
     advance: Callable[[Array, int], bool]
 

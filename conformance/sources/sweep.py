@@ -29,11 +29,11 @@ from conformance.workers.check_run import CheckRun
 SHARDS = 128
 SHARD_SIZE = 2**32 // SHARDS
 BINADE = 2**23
-CALL_SIZE = 2**19
-SAMPLE_STEP = 4093  # every this many results go into the histogram and the vendor's verdicts
+CALL_SIZE = 2**20
+SAMPLE_STEP = 8191  # every this many results go into the histogram and the vendor's verdicts
 _HALVES = ("float16", "bfloat16")
 
-Results = tuple[Array, Array]
+Given = tuple[Array, Array]
 """The numbers of some inputs, and what the backend gave for them."""
 
 
@@ -94,7 +94,7 @@ class _Sweeper:
         self._faultless: Judgement | None = None
         """Of an earlier call's status and memory. It stands for each call that ends in the same way."""
         self._settlers: list[Settler] = []
-        self._sample: list[Results] = []
+        self._sample: list[Given] = []
         self._has_faults = False
 
     def run(self, first: int, count: int) -> bool:
@@ -103,12 +103,12 @@ class _Sweeper:
         return all(self._send(start, settler) for start in range(first, first + count, CALL_SIZE))
 
     def _send(self, first: int, settler: Settler) -> bool:
-        buffers = self._buffers = self._buffers or Buffers(self._host, self._inputs, first, CALL_SIZE)
+        buffers = self._buffers = self._buffers or Buffers(self._host, self._inputs, CALL_SIZE)
         outcome = buffers.run(first)
         judgement = self._all_but_values(buffers, outcome)
         if judgement.executed:
             places = np.arange(-first % SAMPLE_STEP, CALL_SIZE, SAMPLE_STEP, dtype=np.uint32)
-            self._sample.append((places + np.uint32(first), buffers.results[places]))
+            self._sample.append((places + np.uint32(first), buffers.results.got.take(places)))
             judgement = self._with_values(judgement, buffers, first, settler.settle(first, buffers.results))
         if judgement.faults or not buffers.intact:
             self._buffers = None  # looking into a fault sends other calls
@@ -145,7 +145,9 @@ class _Sweeper:
             return judgement
         if not (is_whole := left.all()):
             places = np.flatnonzero(left)
-            part = self._judged([((first + places).astype(np.uint32), buffers.results[places])], self._tally)
+            part = self._judged(
+                [((first + places).astype(np.uint32), buffers.results.got.take(places))], self._tally
+            )
             if not part.faults:
                 # The part repeats no deviation of the status or of a descriptor, which the whole has counted.
                 deviations = Counter({**part.deviations, **judgement.deviations})
@@ -156,7 +158,7 @@ class _Sweeper:
         call, observation = buffers.as_sent(judgement.observation.outcome)
         return self._judge.judge(call, self._expectation, observation, self._tally if is_whole else None)
 
-    def _judged(self, parts: Sequence[Results], tally: Tally) -> Judgement:
+    def _judged(self, parts: Sequence[Given], tally: Tally) -> Judgement:
         numbers, results = map(np.concatenate, zip(*parts, strict=True))
         call = self._inputs.call(numbers)
         observation = Recorded.with_result(call, results).run(call)

@@ -14,7 +14,17 @@ from oracles import segments, segments_scoring
 from oracles.casts import widen
 from oracles.formats import FLOAT32
 from oracles.segments import FIT_ERROR, SEGMENT, SURELY_ROUNDED
-from oracles.segments_scoring import COLUMNS, LARGEST, ROUNDED, SCORED, SETTLED, SIGNED, TOTAL, Bounds
+from oracles.segments_scoring import (
+    COLUMNS,
+    LARGEST,
+    ROUNDED,
+    SCORED,
+    SETTLED,
+    SIGNED,
+    TOTAL,
+    Bounds,
+    Results,
+)
 from reports.schema.accuracy import BANDS, Band
 
 _BLOCK = 32  # segments given to the screen at once, so that its temporaries stay in cache
@@ -49,21 +59,21 @@ class Settler:
         true = self._function.screen(*self._inputs.arguments(numbers, self._grader.reading.casts))
         return np.ascontiguousarray(true, np.float64)
 
-    def settle(self, first: int, results: Array) -> Array | None:
+    def settle(self, first: int, results: Results) -> Array | None:
         """Take the results of the inputs from `first` on. Returns which are left open, or None if none is."""
-        got = results.reshape(-1, SEGMENT)
+        got = results.got
         rows = slice(start := (first - self._first) // SEGMENT, start + len(got))
         scores, settled = self._scores[rows], None
         if self._model and self._bounds:
             model, threshold = self._model[rows], self._bounds.threshold or SURELY_ROUNDED
-            self._loops.by_model(got, model.kind, model.quartic, model.right_bits, threshold, scores)
+            self._loops.by_model(results, model.kind, model.quartic, model.right_bits, threshold, scores)
             if self._function.is_exact:  # an error this small is the fit's own
                 scores[scores[:, LARGEST] < FIT_ERROR / 8, :ROUNDED] = 0
         if not scores[:, SETTLED].all():
             settled = np.ones(got.shape, np.bool_)
             self._settle_each(first, got, settled, scores)
             settled = None if scores[:, SETTLED].min() == SEGMENT else settled
-        self._keep_the_worst(rows, got, settled)
+        self._keep_the_worst(rows, results, settled)
         return None if settled is None else ~settled.reshape(-1)
 
     def _settle_each(self, first: int, got: Array, settled: Array, scores: Array) -> None:
@@ -93,7 +103,7 @@ class Settler:
         else:
             settled[...] = False
 
-    def _keep_the_worst(self, rows: slice, got: Array, settled: Array | None) -> None:
+    def _keep_the_worst(self, rows: slice, results: Results, settled: Array | None) -> None:
         scores = self._scores[rows]
         ranks = scores[:, LARGEST] + (scores[:, SCORED] > 0)
         for band, inside in self._in_band.items():
@@ -101,7 +111,8 @@ class Settler:
             if inside[rows.start + row] and (band not in self._worst or ranks[row] > self._worst[band][0]):
                 which = slice(None) if settled is None else settled[row]
                 numbers = self._starts[rows.start + row] + _RAMP
-                self._worst[band] = ranks[row], rows.start + row, numbers[which], got[row, which].copy()
+                got = results.bits(slice(row, row + 1))[0].view(results.got.dtype)
+                self._worst[band] = ranks[row], rows.start + row, numbers[which], got[which]
 
     def worst(self) -> list[tuple[Array, Array]]:
         """The numbers and settled results of each band's worst segment. `bands` leaves them out."""

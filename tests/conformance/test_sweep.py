@@ -26,7 +26,7 @@ from oracles.formats import FLOAT32, FORMATS
 from oracles.functions import Function
 from oracles.grading import Grade, Yardstick, grade
 from oracles.segments import FIT_ERROR, SEGMENT
-from oracles.segments_scoring import COLUMNS, LARGEST, SETTLED, Bounds
+from oracles.segments_scoring import COLUMNS, LARGEST, SETTLED, Bounds, Results
 from reports.schema.accuracy import combined
 
 CALL = 2**16
@@ -138,7 +138,7 @@ def test_the_model_agrees_with_mpmath(name, loops):
         # One result of each segment is made its worst, so that the segment's score is that result's error.
         places, scores = stream.below(SEGMENT, rows), np.zeros((rows, COLUMNS))
         got.view(np.uint32)[range(rows), places] += 3
-        loops.by_model(got, model.kind, model.quartic, model.right_bits, 8.0, scores)
+        loops.by_model(Results.over(got), model.kind, model.quartic, model.right_bits, 8.0, scores)
         for row in np.flatnonzero(model.kind == segments.SMOOTH)[::4]:
             true = function.exact(bits.view(np.float32)[row, places[row]])
             exact = FLOAT32.error(float(got[row, places[row]]), true)
@@ -217,6 +217,14 @@ def test_a_finding_has_the_wrong_input_alone():
     assert raw(failure.reproducer.calls[-1].load().input.view()).tolist() == [place]
 
 
+@pytest.mark.parametrize(("offset", "verdict"), [(3, "pass"), (5, "fail")])
+def test_evenly_spaced_results_share_one_error(offset, verdict, loops):
+    def shift(call):
+        raw(call.output.view())[...] = raw(call.input.view()) + offset
+
+    assert assert_as_the_ordinary_judge(inputs_for("Expm1"), start_of(-1e-20), shift).verdict == verdict
+
+
 def flush(call):
     results = call.output.view()
     results[np.abs(results) < 2.0**-126] = 0
@@ -274,8 +282,9 @@ def test_a_write_outside_the_results_is_found(name, dtype, tensor, index, cause,
     assert combined("all", result.accuracy).count == COUNT
 
 
-def test_an_unwritten_result_does_not_pass_for_the_one_before():
-    first = start_of(-1e20)  # where every result is -1
+@pytest.mark.parametrize("value", [-1e20, 1e20, 0.7])  # at the first two, every result is the same
+def test_an_unwritten_result_does_not_pass_for_the_one_before(value, loops):
+    first = start_of(value)
 
     class Lazy(NumpyBackend):
         def execute(self, call):
@@ -327,7 +336,7 @@ def test_a_function_with_only_mpmath_is_swept_with_few_calls_of_it():
 
 @pytest.mark.full
 def test_every_float32_input_is_counted_and_a_hole_of_one_is_found(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep, "CALL_SIZE", 2**19)
+    monkeypatch.setattr(sweep, "CALL_SIZE", 2**20)
     (tmp_path / "holed.py").write_text("""
 import numpy as np
 from conformance import NumpyBackend
