@@ -65,7 +65,7 @@ class Clamping:
 
     @functools.cached_property
     def skipping_nan(self) -> list[Function]:
-        """Where an operand is NaN, each gives one of the operands, or the Inf that stands for a missing bound."""
+        """Where an operand is NaN, each gives one operand, or the Inf that stands for a missing bound."""
         missing = [-math.inf] * (not self.has_lower) + [math.inf] * (not self.has_upper)
 
         def clamp(position: int, *operands: Array) -> Array:

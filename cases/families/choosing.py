@@ -61,7 +61,16 @@ class Clamp(Pooled):
             text = "the lower bound is above the upper one"
             yield Rule("crossed-bounds", text, lambda call, _: _is_crossed(*call.operands[1:]))
 
+    @functools.cached_property
+    def _known_readings(self) -> dict[object, list[Reading]]:
+        return {}
+
     def readings(self, call: Call) -> Iterable[Reading]:
+        if (key := scalar_casts.casts_key(call)) not in self._known_readings:
+            self._known_readings[key] = list(self._find_readings(call))
+        return self._known_readings[key]
+
+    def _find_readings(self, call: Call) -> Iterable[Reading]:
         arguments = [call.args[name] for name in self.data_names if call.args[name] is not None]
         clamping, found = self._clamping(call), list(super().readings(call))
         if found and self.signature.named("scalar") and self.target.aclnn:
@@ -160,10 +169,11 @@ class Clamp(Pooled):
             return
         dtypes = self.data_dtypes(typing)
         for position in [k for k, dtype in enumerate(dtypes) if dtype != dtypes[0]]:
-            values = thresholds.awkward(dtypes[position])
-            for k in dict.fromkeys([0, 1, stream.integer(0, len(values) - 1)]):
+            values = thresholds.most_awkward(dtypes[position], dtypes[0])
+            for k in range(len(values)):
                 yield from self._at_bound(typing, position, values[[k]], stream)
-        yield self.complete(typing, values_for.edges(typing[0]), stream, stream)
+        if len(set(dtypes)) == 1:
+            yield self.complete(typing, values_for.edges(typing[0]), stream, stream)
 
 
 def _farthest(dtype: str, side: str) -> Array:
@@ -211,4 +221,18 @@ class Masked(Pooled):
                     operands[self.mask] = convert(mask, dtype)
                     yield tuple(operands)
 
-        return super().value_sets(typing, level) | {"runs": runs}
+        def fills(stream: Stream) -> Iterator[Operands]:
+            dtype = self.data_dtypes(typing)[-1]
+            for value in (*thresholds.awkward(dtype), *values_for.edges(dtype)[: by_level(level, 2, 12, 99)]):
+                x, mask, fill = self.draw(typing, (37,), First(), stream)
+                yield (
+                    x,
+                    mask,
+                    values_for.scalar(dtype, value) if isinstance(fill, Scalar) else np.array(value),
+                )
+
+        return (
+            super().value_sets(typing, level)
+            | {"runs": runs}
+            | ({"fills": fills} if self.signature.in_place else {})
+        )

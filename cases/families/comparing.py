@@ -27,7 +27,7 @@ from cases.rules.expectation import Rule
 from cases.rules.promotion import can_cast, combined
 from oracles import comparing
 from oracles.casts import exactly_wide, flushed
-from oracles.formats import FLOAT32, FLOAT64, FORMATS
+from oracles.formats import FLOAT32, FORMATS
 from oracles.functions import Function
 
 _COMMON = (2, 3, 2)
@@ -129,9 +129,7 @@ class Comparison(Predicate):
     def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         dtypes = self.data_dtypes(typing)
         if self.signature.named("scalar"):
-            scalars = thresholds.awkward(dtypes[1])
-            chosen = [*scalars[:4], stream.pick(list(scalars))] if dtypes[0] != dtypes[1] else scalars[:1]
-            yield from self._beside_each(typing, np.array(chosen, scalars.dtype), stream)
+            yield from self._beside_each(typing, thresholds.most_awkward(dtypes[1], dtypes[0]), stream)
             return
         parts = [
             thresholds.close_pairs(dtypes, 8, stream),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from cases.abi.dtypes import DTYPES, FLOATS
 from cases.families import scalar_casts
 from cases.families.elementwise import Elementwise
 from cases.families.truth import Reading, Truth, Unjudged
+from cases.inputs.randomness import Stream
 from cases.rules import deviations
 from oracles import arithmetic, quotient_sums
 from oracles.formats import FLOAT32, FORMATS
@@ -44,7 +46,16 @@ class Rearranged(Elementwise):
     def function_of(self, call: Call) -> Function:
         return self._by_the_page
 
-    def readings(self, call: Call) -> Iterator[Reading]:
+    @functools.cached_property
+    def _known_readings(self) -> dict[object, list[Reading]]:
+        return {}
+
+    def readings(self, call: Call) -> Iterable[Reading]:
+        if (key := scalar_casts.casts_key(call)) not in self._known_readings:
+            self._known_readings[key] = list(self._find_readings(call))
+        return self._known_readings[key]
+
+    def _find_readings(self, call: Call) -> Iterable[Reading]:
         found, formulas = list(super().readings(call)), (self.function, *self.equivalents)
         yield from found
         floats, saturating = [each for each in found if each.compute in FLOATS], self.target.saturating
@@ -62,6 +73,10 @@ class Rearranged(Elementwise):
                         function = make(self.name, formula, fmt, saturating)
                         yield Reading(function, each.compute, each.casts, deviation=deviation)
 
+    def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        """One call is enough for each of the many typings of three tensors."""
+        return itertools.islice(super().hard_problems(typing, stream), 1)
+
     def truth(self, call: Call) -> list[Truth] | None:
         scalar, computes = call.operands[-1], self.compute_dtypes(call)
         if isinstance(scalar, Scalar) and computes:
@@ -74,7 +89,7 @@ class Rearranged(Elementwise):
 
 @dataclass(frozen=True, eq=False)
 class QuotientSum(Rearranged):
-    """Addcdiv. Its page lists int64 and does not say how integers divide, so those calls leave no remainder."""
+    """Addcdiv. Its page does not say how integers divide, so int64 calls leave no remainder."""
 
     def reference(self, formula: arithmetic.Formula) -> Function:
         return quotient_sums.with_inexact_division(self.name, formula)

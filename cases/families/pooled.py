@@ -10,7 +10,7 @@ import numpy as np
 
 from cases.abi.call import Operands, Scalar, Typing
 from cases.abi.dtypes import Array
-from cases.families.elementwise import Elementwise
+from cases.families.elementwise import Columns, Elementwise
 from cases.inputs import numbers
 from cases.inputs import operands as values_for
 from cases.inputs.randomness import Chooser, Stream
@@ -18,7 +18,7 @@ from cases.inputs.randomness import Chooser, Stream
 
 @dataclass(frozen=True, eq=False)
 class Pooled(Elementwise):
-    """A subclass says which values the layout checks give to each operand. Positions count those with a dtype."""
+    """A subclass gives each operand's values for the layout checks. Positions are those in `data_names`."""
 
     def column(self, position: int, dtype: str, count: int, stream: Stream) -> Array:
         return numbers.assorted(dtype, count, stream)
@@ -38,6 +38,12 @@ class Pooled(Elementwise):
             return choose.pick(self.scalars(position, dtype))
 
         return self._filled(typing, values, choose, tensor, scalar)
+
+    def problems_from(
+        self, typing: Typing, columns: Columns, calls: int, stream: Stream
+    ) -> Iterator[Operands]:
+        """Fewer scalars than arithmetic needs, since each subclass adds the telling ones itself."""
+        return super().problems_from(typing, columns, calls // 4 + 1, stream)
 
     def shape_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         dtypes = self.data_dtypes(typing)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases.abi.call import Scalar, Tensor
+from cases.abi.call import Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, numeric
 from cases.families.truth import Reading, Unjudged
 from cases.rules.departures.comparison import SCALAR_WRAPS
@@ -27,6 +27,17 @@ def wraps(reading: Reading, arguments: Sequence[Tensor | Scalar]) -> bool:
     )
 
 
+def casts_key(call: Call) -> tuple[object, ...]:
+    """All that readings depend on: the dtypes, the ranks of 0 and the sizes of integer scalars."""
+
+    def kind(argument: object) -> object:
+        if isinstance(argument, Scalar) and isinstance(value := argument.value, int):
+            return value < 0, max(value, ~value).bit_length()
+        return isinstance(argument, Tensor) and not argument.shape
+
+    return (*call.typing, *map(kind, call.args.values()))
+
+
 def with_wrapping_marked(readings: Iterable[Reading], arguments: Sequence[Tensor | Scalar]) -> list[Reading]:
     """For a page whose promotion keeps an integer scalar whole: a reading that wraps it is a deviation."""
     return [
@@ -41,7 +52,7 @@ def deviations_last(readings: Iterable[Reading]) -> list[Reading]:
 
 
 def has_no_value_in(argument: Tensor | Scalar, dtype: str) -> bool:
-    """A float outside the range of an integer dtype has none, and neither has a complex number in a real one."""
+    """True for a float outside an integer dtype's range, and for a complex number in a real dtype."""
     source, target = DTYPES[argument.dtype].kind, DTYPES[dtype].kind
     if (source, target) != ("float", "integer"):
         return source == "complex" and target != "complex"

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Shape, Typing
-from cases.abi.dtypes import DTYPES, Array, convert, numeric
+from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
 from cases.families.base import Operator, Problems
 from cases.families.comparing import Comparison
 from cases.families.truth import Bounded, Estimate, Reading, Truth
 from cases.inputs import numbers, thresholds
 from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
-from cases.inputs.randomness import Chooser, First, Stream
+from cases.inputs.randomness import Chooser, Stream
 from cases.rules import deviations
 from oracles import comparing
 from oracles.casts import exactly_wide
@@ -111,12 +111,12 @@ class Search(Operator):
                 )
 
         def ties(stream: Stream) -> Iterator[Operands]:
-            return self._single_pairs(typing, by_level(level, 8, 80, 2000), stream)
+            return self._single_pairs(typing, by_level(level, 8, 24, 2000), stream)
 
         return {"places": places, "ties": ties}
 
     def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
-        return self._single_pairs(typing, 6, stream)
+        return self._single_pairs(typing, 4, stream)
 
     def _single_pairs(self, typing: Typing, count: int, stream: Stream) -> Iterator[Operands]:
         """One call for each pair of values that are equal or nearly so. The edges come first."""
@@ -125,12 +125,16 @@ class Search(Operator):
             edges = values_for.edges(own)[:9]
             yield from (self.around_pair(typing, edges[[k]], edges[[k]], stream) for k in range(len(edges)))
             yield self.around_pair(typing, edges[[0]], edges[[1]], stream)
-        awkward = thresholds.awkward(other)[: count // 2]
+        awkward = thresholds.awkward(other) if count > 8 else thresholds.most_awkward(other, own)
         rounded = thresholds.recast(awkward, other, own)
         yield from (self.around_pair(typing, rounded[[k]], awkward[[k]], stream) for k in range(len(awkward)))
+        if count > 8:  # each way in which a large value can differ from its neighbour
+            large = thresholds.most_awkward(other, own)[-1:]
+            row = thresholds.beside(large, other, own)[0]
+            yield from (self.around_pair(typing, row[[k]], large, stream) for k in range(len(row)))
         x, y = thresholds.close_pairs((own, other), 8, stream)
         yield from (
-            self.around_pair(typing, x[[k]], y[[k]], stream) for k in stream.below(len(x), count // 2)
+            self.around_pair(typing, x[[k]], y[[k]], stream) for k in stream.below(len(x), count // 3)
         )
 
     @abstractmethod
@@ -217,7 +221,7 @@ class Membership(Search):
         # The source, like torch, promotes in another way from 10 elements on.
         count = 0 if typing[0] == "bool" else stream.pick((0, 3, 8, 9, 20))
         others = convert(np.arange(40, 40 + count), typing[0])
-        tensor = stream.shuffled(np.concatenate([x, others[others != x]]))
+        tensor = stream.shuffled(np.concatenate([x, others[raw(others) != raw(x)]]))
         return (
             values_for.scalar(typing[2], y[0]),
             tensor,

@@ -17,7 +17,7 @@ from oracles.casts import cast
 _AWKWARD = {
     "bool": [True, False],
     "integer": [300, -1, 2**24 + 1, 2**53 + 1, 2**32 + 5, -200, 2049, 200, 65536, 0, 7],
-    "float": [2.5, 0.1, -0.5, 2.0**24, 70000.0, 1 + 2.0**-30, 1e-9, -1e39, 1e-50, 0.0, math.nan, math.inf],
+    "float": [2.5, -0.1, -0.5, 2.0**24, 70000.0, 1 + 2.0**-30, 1e-9, -1e39, 1e-50, 0.0, math.nan, math.inf],
     "complex": [2, 2 + 1j, 0.1, 0.1 - 1.5j, 0],
 }
 
@@ -37,6 +37,16 @@ def awkward(dtype: str) -> Array:
     limits = np.iinfo(DTYPES[dtype].numpy)
     held = [value for value in values if limits.min <= value.real <= limits.max]
     return np.array([*held, limits.max, limits.min], limits.dtype)
+
+
+@functools.cache
+def most_awkward(dtype: str, other: str) -> Array:
+    """Up to two values of `dtype` that `other` cannot hold, and the largest one that it can."""
+    values = awkward(dtype)
+    with np.errstate(all="ignore"):
+        is_held = recast(recast(values, dtype, other), other, dtype) == values
+        held = values[is_held & np.isfinite(values)]
+        return np.concatenate([values[~is_held][:2], held[[np.abs(held).argmax()]]])
 
 
 def beside(values: Array, source: str, dtype: str) -> Array:

@@ -16,25 +16,28 @@ _SOURCE = "hicann/ops-math v9.1.0"
 
 SCALAR_WRAPS = listed(
     "compared-scalar-wraps",
-    "An integer scalar wraps to the tensor's dtype before it is compared, so int8 44 equals 300. "
-    "The page's promotion keeps the scalar whole.",
+    "An integer scalar wraps to the tensor's dtype before it is compared, so int8 44 equals 300. The "
+    "page's promotion keeps the scalar whole.",
     f"{_SOURCE}: aclnn_eq_scalar.cpp, aclnn_ne_scalar.cpp, aclnn_isin.cpp, aclnn_isin_tensor_scalar.cpp, "
-    "aclnn_clamp.cpp and aclnn_hardtanh.cpp convert the scalar to an integer tensor's dtype. "
-    "On Ascend 950, so do aclnn_ge_scalar.cpp, aclnn_gt_scalar.cpp and aclnn_le_scalar.cpp.",
+    "aclnn_clamp.cpp and aclnn_hardtanh.cpp convert the scalar to an integer tensor's dtype. On Ascend "
+    "950, so do aclnn_ge_scalar.cpp, aclnn_gt_scalar.cpp and aclnn_le_scalar.cpp.",
 )
 RANK_0_AS_SCALAR = listed(
     "compared-rank-0-as-scalar",
     "On Ascend 950, a comparison casts a tensor of rank 0 to the other tensor's dtype, as torch does.",
-    f"{_SOURCE}, common/inc/op_api/data_type_utils.h: BinaryOpTypePromote, which each aclnn_*_tensor.cpp calls.",
+    f"{_SOURCE}, common/inc/op_api/data_type_utils.h: BinaryOpTypePromote, which each aclnn_*_tensor.cpp "
+    "calls.",
 )
 CLOSE_IN_FLOAT32 = listed(
     "isclose-in-float32",
-    "IsClose rounds integers to float32 first, as torch does, so 16777217 is close to 16777216 at any tolerance.",
+    "IsClose rounds integers to float32 first, as torch does, so 16777217 is close to 16777216 at any "
+    "tolerance.",
     f"{_SOURCE}, math/is_close/op_kernel/arch35/is_close_dag.h: the kernel compares in float32.",
 )
 UPPER_BOUND_WINS = listed(
     "clamp-upper-bound-wins",
-    "Where the lower bound is above the upper one, Clamp gives the upper, as torch does. The page gives the lower.",
+    "Where the lower bound is above the upper one, Clamp gives the upper, as torch does. The page gives "
+    "the lower.",
     f"{_SOURCE}, clip_by_value_v2_aicpu.cpp: the kernel applies the upper bound last.",
 )
 CLAMPED_IN_OUT_DTYPE = listed(
@@ -49,39 +52,44 @@ _EMPTY = listed(
     "compared-empty-unchecked",
     "A call with an empty input succeeds before some of its dtypes and shapes are checked.",
     f"{_SOURCE}: aclnn_le_tensor.cpp and aclnn_ne_tensor.cpp return before all checks but those for NULL. "
-    "aclnn_clamp.cpp, aclnn_isclose.cpp, aclnn_logical_xor.cpp and aclnn_s_where.cpp return before their last "
-    "ones, and aclnn_eq_tensor.cpp never asks whether only one input is empty.",
+    "aclnn_clamp.cpp, aclnn_isclose.cpp, aclnn_logical_xor.cpp and aclnn_s_where.cpp return before their "
+    "last ones, and aclnn_eq_tensor.cpp never asks whether only one input is empty.",
 )
 _BFLOAT16_PASSES = listed(
     "compared-bfloat16-accepted",
     "On the lines without bfloat16, some comparisons and selections accept it.",
-    f"{_SOURCE}: aclnn_logical_and.cpp, aclnn_logical_not.cpp and the out lists of aclnn_ge_*.cpp are the same for "
-    "all lines. aclnn_ge_*.cpp, aclnn_gt_tensor.cpp, aclnn_clamp.cpp and aclnn_s_where.cpp let an input pass.",
+    f"{_SOURCE}: aclnn_logical_and.cpp, aclnn_logical_not.cpp and the out lists of aclnn_ge_*.cpp are the "
+    "same for all lines. aclnn_ge_*.cpp, aclnn_gt_tensor.cpp, aclnn_clamp.cpp and aclnn_s_where.cpp let an "
+    "input pass.",
 )
 _OTHER_LIST = listed(
     "compared-dtype-list",
-    "The source's list of dtypes differs from the page's, most often by the wide unsigned and complex outputs.",
-    f"{_SOURCE}: before Ascend 950, aclnn_eq_*.cpp, aclnn_ne_tensor.cpp, aclnn_le_*.cpp and aclnn_lt_*.cpp hold "
-    "out to the list for inputs. aclnn_isin*.cpp lacks bool, uint16 and complex, and aclnn_hardtanh.cpp lacks bool. "
-    "That file, aclnn_clamp.cpp and aclnn_ne_tensor.cpp have bfloat16 only from Atlas A2 on.",
+    "The source's list of dtypes differs from the page's, most often by the wide unsigned and complex "
+    "outputs.",
+    f"{_SOURCE}: before Ascend 950, aclnn_eq_*.cpp, aclnn_ne_tensor.cpp, aclnn_le_*.cpp and aclnn_lt_*.cpp "
+    "hold out to the list for inputs. aclnn_isin*.cpp lacks bool, uint16 and complex, and "
+    "aclnn_hardtanh.cpp lacks bool. That file, aclnn_clamp.cpp and aclnn_ne_tensor.cpp have bfloat16 only "
+    "from Atlas A2 on.",
 )
 _PROMOTION = listed(
     "compared-promotion",
     "Dtypes that the page's table cannot promote are accepted.",
     f"{_SOURCE}: on Ascend 950, aclnn_*_scalar.cpp promotes by the kinds of the dtypes. On other lines, "
-    "aclnn_le_scalar.cpp and aclnn_lt_scalar.cpp first cast the scalar. "
-    "PromoteType lets a complex operand follow a wide unsigned one.",
+    "aclnn_le_scalar.cpp and aclnn_lt_scalar.cpp first cast the scalar. PromoteType lets a complex operand "
+    "follow a wide unsigned one.",
 )
 _CAST_UNCHECKED = listed(
     "bound-or-fill-cast-unchecked",
     "A bound or a fill value of a higher kind than the result, such as a float for integers, is accepted.",
-    f"{_SOURCE}: aclnn_masked_fill_*.cpp, and aclnn_clamp.cpp before Ascend 950, cast it without asking CanCast.",
+    f"{_SOURCE}: aclnn_masked_fill_*.cpp, and aclnn_clamp.cpp before Ascend 950, cast it without asking "
+    "CanCast.",
 )
 _INNER_FAILURE = listed(
     "compared-561103",
     "A NULL, a wrong dtype or a legal cast of bools gives 561103, from an inner step that fails.",
-    f"{_SOURCE}: aclnn_isclose.cpp never checks out's dtype. aclnn_s_where.cpp never checks the promotion, and "
-    "copies bools to out without a cast. aclnn_eq_tensor.cpp and aclnn_lt_scalar.cpp convert before they check.",
+    f"{_SOURCE}: aclnn_isclose.cpp never checks out's dtype. aclnn_s_where.cpp never checks the promotion, "
+    "and copies bools to out without a cast. aclnn_eq_tensor.cpp and aclnn_lt_scalar.cpp convert before "
+    "they check.",
 )
 _FORMAT = listed(
     "compared-format-unchecked",
@@ -216,7 +224,9 @@ def _upper_bound_is_no_int64(call: Call, target: Target) -> bool:
 
 DEPARTURES = [
     Departure(
-        _EMPTY, "LeTensor NeTensor", f"{_INPUT_DTYPES} out-dtype promotable rank broadcast out-shape",
+        _EMPTY,
+        "LeTensor NeTensor",
+        f"{_INPUT_DTYPES} out-dtype promotable rank broadcast out-shape",
         when=_has_empty_input,
     ),
     Departure(_EMPTY, _TENSOR_CLAMPS, "max-dtype promotable cast broadcast out-shape", when=_has_empty_input),
@@ -226,57 +236,90 @@ DEPARTURES = [
     Departure(_EMPTY, "SWhere", "promotable", when=_has_empty_input),
     Departure(_EMPTY, "=InplaceEqTensor", "one-empty"),
     Departure(
-        _BFLOAT16_PASSES, f"GeScalar GeTensor {_TENSOR_CLAMPS}", "other-dtype max-dtype",
-        when=_bfloat16_is_widened, lines=_OLD,
+        _BFLOAT16_PASSES,
+        f"GeScalar GeTensor {_TENSOR_CLAMPS}",
+        "other-dtype max-dtype",
+        when=_bfloat16_is_widened,
+        lines=_OLD,
     ),
     Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "self-dtype", when=_bfloat16_is_widened, lines=_OLD),
-    Departure(_BFLOAT16_PASSES, "GtTensor SWhere", _INPUT_DTYPES, when=_bfloat16_is_widened, lines="200I INF"),
+    Departure(
+        _BFLOAT16_PASSES, "GtTensor SWhere", _INPUT_DTYPES, when=_bfloat16_is_widened, lines="200I INF"
+    ),
     Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "out-dtype", when=_out_in("bfloat16"), lines=_OLD),
     Departure(
-        _BFLOAT16_PASSES, "LogicalAnd LogicalNot", f"{_INPUT_DTYPES} out-dtype",
-        when=_only_bfloat16_is_unlisted, lines=_OLD,
+        _BFLOAT16_PASSES,
+        "LogicalAnd LogicalNot",
+        f"{_INPUT_DTYPES} out-dtype",
+        when=_only_bfloat16_is_unlisted,
+        lines=_OLD,
     ),
     Departure(_OTHER_LIST, "EqScalar", "out-dtype", when=_out_in("uint32", "uint64"), lines="TRN"),
     Departure(
-        _OTHER_LIST, "LeScalar LeTensor", gives=PARAM_INVALID, when=_out_in("uint32", "uint64", *_COMPLEX),
+        _OTHER_LIST,
+        "LeScalar LeTensor",
+        gives=PARAM_INVALID,
+        when=_out_in("uint32", "uint64", *_COMPLEX),
         lines=_BEFORE_950,
     ),
-    Departure(_OTHER_LIST, "LtScalar LtTensor", gives=PARAM_INVALID, when=_out_in(*_COMPLEX), lines=_BEFORE_950),
+    Departure(
+        _OTHER_LIST, "LtScalar LtTensor", gives=PARAM_INVALID, when=_out_in(*_COMPLEX), lines=_BEFORE_950
+    ),
     Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in(*_ALONE), lines=_BEFORE_950),
     Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_operand_in("uint64"), lines=_BEFORE_950),
     Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in("bfloat16"), lines=_OLD),
-    Departure(_OTHER_LIST, "NeTensor Hardtanh", gives=PARAM_INVALID, when=_operand_in("bfloat16"), lines=_OLD),
+    Departure(
+        _OTHER_LIST, "NeTensor Hardtanh", gives=PARAM_INVALID, when=_operand_in("bfloat16"), lines=_OLD
+    ),
     Departure(_OTHER_LIST, "ClampTensor", gives=PARAM_INVALID, when=_clamps_bfloat16, lines=_OLD),
     Departure(_OTHER_LIST, "Hardtanh", gives=PARAM_INVALID, when=_operand_in("bool")),
     Departure(
-        _OTHER_LIST, "IsInScalarTensor IsInTensorScalar", gives=PARAM_INVALID,
+        _OTHER_LIST,
+        "IsInScalarTensor IsInTensorScalar",
+        gives=PARAM_INVALID,
         when=_is_in_lacks_dtype,
     ),
-    Departure(_PROMOTION, "GeScalar GtScalar LeScalar NeScalar", "promotable", when=_scalar_promotes, lines="950"),
+    Departure(
+        _PROMOTION, "GeScalar GtScalar LeScalar NeScalar", "promotable", when=_scalar_promotes, lines="950"
+    ),
     Departure(_PROMOTION, "LeScalar LtScalar", "promotable", when=_scalar_becomes_float, lines=_BEFORE_950),
     Departure(
-        _PROMOTION, "LtScalar", "other-dtype", when=lambda call, _: call.input.dtype in FLOATS, lines=_BEFORE_950
+        _PROMOTION,
+        "LtScalar",
+        "other-dtype",
+        when=lambda call, _: call.input.dtype in FLOATS,
+        lines=_BEFORE_950,
     ),
     Departure(_PROMOTION, "SWhere", "promotable", when=_unsigned_then_complex),
     Departure(_PROMOTION, "EqScalar", "promotable", when=_unsigned_then_complex, lines="TRN"),
-    Departure(_PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_unsigned_then_complex, lines=_BEFORE_950),
     Departure(
-        RANK_0_AS_SCALAR, "EqTensor NeTensor GeTensor GtTensor LeTensor LtTensor", "promotable",
-        when=_rank_0_promotes, lines="950",
+        _PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_unsigned_then_complex, lines=_BEFORE_950
     ),
-    Departure(RANK_0_AS_SCALAR, "EqTensor NeTensor", gives=PARAM_INVALID, when=_rank_0_gives_complex32, lines="950"),
+    Departure(
+        RANK_0_AS_SCALAR,
+        "EqTensor NeTensor GeTensor GtTensor LeTensor LtTensor",
+        "promotable",
+        when=_rank_0_promotes,
+        lines="950",
+    ),
+    Departure(
+        RANK_0_AS_SCALAR, "EqTensor NeTensor", gives=PARAM_INVALID, when=_rank_0_gives_complex32, lines="950"
+    ),
     Departure(_CAST_UNCHECKED, "ClampMax", "cast", when=_self_fits_out, lines=_BEFORE_950),
     Departure(_CAST_UNCHECKED, "MaskedFillScalar MaskedFillTensor", "cast"),
     Departure(_INNER_FAILURE, "IsClose", "out-dtype", INNER_NULLPTR),
     Departure(_INNER_FAILURE, "SWhere", "promotable", INNER_NULLPTR),
     Departure(_INNER_FAILURE, "SWhere", gives=INNER_NULLPTR, when=_copies_bools_uncast),
     Departure(_INNER_FAILURE, "EqTensor", _INPUT_DTYPES, INNER_NULLPTR, _widens_complex32, _BEFORE_950),
-    Departure(_INNER_FAILURE, "LtScalar", gives=INNER_NULLPTR, when=_lt_lacks_operand, lines=_BEFORE_950, first=True),
+    Departure(
+        _INNER_FAILURE, "LtScalar", gives=INNER_NULLPTR, when=_lt_lacks_operand, lines=_BEFORE_950, first=True
+    ),
     Departure(_FORMAT, "Addcmul", "format", when=lambda call, target: not has_private_format(call, target)),
     Departure(
-        _FORMAT, f"Addcdiv Clamp ClampMin {_TENSOR_CLAMPS} LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor",
+        _FORMAT,
+        f"Addcdiv Clamp ClampMin {_TENSOR_CLAMPS} LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor",
         "format",
     ),
     Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", "crossed-bounds", when=_truncation_orders_bounds),
     Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", gives=PARAM_INVALID, when=_upper_bound_is_no_int64),
-]  # fmt: skip
+]
