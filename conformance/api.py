@@ -31,6 +31,8 @@ def certify(
     tx: str | Sequence[str] | None = None,
     out: PathLike | None = None,
     resume: bool = False,
+    operators: PathLike | None = None,
+    lang: str | None = None,
 ) -> Run:
     """Do what `aclnn-conform certify` does, without printing. Each argument is the flag of that name.
 

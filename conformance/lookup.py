@@ -7,13 +7,15 @@ import functools
 from cases.abi.products import Target
 from cases.operators.registry import Catalogue, Registry
 from cases.pages.releases import pages_for
+from conformance.authoring.loading import load
+from conformance.authoring.numpy_forms import numpy_forms
 from conformance.backends.protocol import Setup
 from reports.schema.records import OperatorsFile, Options
 
 
 @functools.cache
 def catalogue_of(file: OperatorsFile | None) -> Catalogue:
-    return Catalogue()
+    return Catalogue([each.record for each in load(file).values()] if file else ())
 
 
 @functools.cache
@@ -34,16 +36,10 @@ def called_apis(options: Options) -> tuple[str, ...]:
     """The selected entry points, and those that findings, case files or a dump name."""
     named = [call.api for finding in options.findings for call in finding.calls]
     named += [case.api for file in options.cases for case in file.cases]
-    return tuple(
-        dict.fromkeys(
-            [
-                *selected_apis(options),
-                *named,
-                *[options.dump.api if options.dump else ""] * bool(options.dump),
-            ]
-        )
-    )
+    named += [options.dump.api] if options.dump else []
+    return tuple(dict.fromkeys([*selected_apis(options), *named]))
 
 
 def setup_of(options: Options, line: str, docs: str, card: int = 0) -> Setup:
-    return Setup({}, line, docs, card, called_apis(options), pages=options.pages)
+    own = functools.partial(numpy_forms, options.operators) if options.operators else dict
+    return Setup({}, line, docs, card, called_apis(options), pages=options.pages, own_operators=own)

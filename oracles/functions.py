@@ -10,7 +10,7 @@ from typing import Any, Literal
 import mpmath
 import numpy as np
 
-from oracles.casts import exactly_wide
+from oracles.casts import exactly_wide, widen
 from oracles.formats import FLOAT64, Array, Format, Real, exactly
 
 # The screen's relative error, in units of its own type's epsilon. `Function.audit` holds it to this.
@@ -84,7 +84,7 @@ class Function:
 
     def _screened(self, x: Sequence[Any]) -> Real:
         return exactly(
-            self.screen(*(exactly_wide(np.reshape(each, 1)).astype(np.longdouble) for each in x))[0]
+            self.screen(*(widen(exactly_wide(np.reshape(each, 1)), np.longdouble) for each in x))[0]
         )
 
     def screen(self, *x: Array) -> Array:

@@ -30,6 +30,8 @@ def rounding_bias(x: Array, got: Array, error: Array) -> Bias | None:
         return None
     inputs, first = np.unique(x[telling].astype(np.float64), return_index=True)
     telling = telling[first]
+    if np.unique(got[telling].astype(np.float64)).size < _FEWEST:  # as for atan2(x, x), which is a constant
+        return None
     above, positive = error[telling] > 0, got[telling] > 0
     sides = {
         "toward zero": above != positive,

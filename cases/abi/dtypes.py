@@ -116,3 +116,9 @@ def numeric(values: Array, dtype: str) -> Array:
 def hex_bits(element: Array) -> str:
     """One element's bits, most significant first."""
     return "0x" + np.asarray(element).tobytes()[::-1].hex()
+
+
+# The vendor's operators hand these to AI CPU kernels, which a simulator does not run.
+AI_CPU_DTYPES = frozenset(
+    {"float64", "int16", "uint16", "uint32", "uint64", "complex32", "complex64", "complex128"}
+)

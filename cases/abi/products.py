@@ -42,6 +42,9 @@ class Target:
     """False for another library, such as torch on a CPU: statuses and compute dtypes are its own."""
     through_torch: bool = False
     """torch_npu stands between the suite and aclnn, and repairs or refuses many wrong calls itself."""
+    dtypes: tuple[str, ...] = ()
+    """Those that another library declares. They replace the pages' lists."""
+    simulated: bool = False
 
     @property
     def has_bfloat16(self) -> bool:

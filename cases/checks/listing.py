@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from cases.abi.call import SUCCESS, Call, Typing
 from cases.abi.dtypes import DTYPES
@@ -13,8 +16,10 @@ from cases.checks import statuses
 from cases.checks.layout_calls import LayoutCalls, thorough_typings
 from cases.families.base import Operator, Problems
 from cases.inputs.layouts import DENSE, TIGHT, VIEWS
-from cases.inputs.levels import Level
-from cases.inputs.randomness import Stream
+from cases.inputs import numbers
+from cases.inputs.levels import Level, by_level
+from cases.inputs.numbers import Span
+from cases.inputs.randomness import First, Stream
 
 CheckKind = Literal[
     "status",
@@ -74,6 +79,26 @@ def value_checks(operator: Operator, level: Level) -> Iterator[Check]:
             yield Check(
                 operator.api, "value", name, typing, functools.partial(calls, typing, problems), measured
             )
+
+
+def range_check(operator: Operator, typing: Typing, span: Span, level: Level) -> Check:
+    """For `accuracy --range`. One input takes every value in the range, or one from each of many equal runs."""
+    first, last = numbers.patterns_within(typing[0], span)
+    count = min(last - first + 1, by_level(level, 2**12, 2**19, 2**23))
+
+    def calls(stream: Stream) -> Iterator[Call]:
+        for start, negative in itertools.product(range(0, count, numbers.BLOCK), (False, True)):
+            runs = np.arange(start, min(start + numbers.BLOCK, count), dtype=np.int64)
+            if len(operator.signature.named("in", "inout")) > 1:
+                operands = operator.fuzzed(typing, (max(runs.size // 8, 2**10),), First(), stream, span)
+            else:
+                width, spare = divmod(last - first + 1, count)
+                patterns = first + runs * width + runs * spare // count + stream.below(width, runs.size)
+                values = numbers.from_patterns(typing[0], patterns, negative)
+                operands = operator.complete(typing, values, First(), stream)
+            yield operator.build(typing, operands)
+
+    return Check(operator.api, "value", "range", typing, calls, measured=True)
 
 
 def _mixed_checks(operator: Operator) -> Iterator[Check]:

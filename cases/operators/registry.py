@@ -11,6 +11,7 @@ from cases.abi.promise import NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE, Promise
 from cases.errors import UsageError, nearest
 from cases.families.base import Operator
 from cases.operators import RECORDS
+from cases.pages.other_library import with_declared_dtypes
 from cases.pages.releases import NEWEST, Pages, bundled
 
 ALL = "all"
@@ -26,10 +27,9 @@ class Catalogue:
     def __init__(self, own: Sequence[Operator] = ()) -> None:
         """`own` holds a user's records, each with its promise. They replace bundled ones of the same name."""
         self.own = tuple(own)
-        replaced = {api for record in own for api in record.apis}
-        self.records = {
-            each.name: each for each in (*RECORDS, *own) if each in own or each.apis[0] not in replaced
-        }
+        replaced = {record.api for record in own}
+        kept = (record for record in RECORDS if replaced.isdisjoint(record.apis))
+        self.records = {each.name: each for each in (*kept, *own)}
         self.families = list(dict.fromkeys(record.family for record in self.records.values()))
 
     @functools.cached_property
@@ -120,6 +120,8 @@ class Registry:
                 )
             record, newest = self.catalogue.record_of[api], self.catalogue.newest_promise(api)
             promise = newest if record in self.catalogue.own else self.pages.promise(api)
+            if self.target.dtypes and record not in self.catalogue.own:
+                promise = with_declared_dtypes(promise or newest, self.target.line, self.target.dtypes)
             self._reasons[api] = self._obstacle(promise, newest)
             usable = promise if promise and self._reasons[api] in ("", NOT_ON_THIS_LINE) else newest
             self._bound[api] = record.bound(usable, self.target)
@@ -135,6 +137,8 @@ class Registry:
         facts = promise.on(self.target.line)
         if facts.of_kind("unread-dtypes") or not facts.dtypes:
             return "a list of dtypes on the page could not be read"
+        if self.target.dtypes and not facts.dtypes.get(promise.signature.input, True):
+            return "the backend declares none of the operator's dtypes"
         return ""
 
     def reason_not_to_test(self, api: str) -> str:

@@ -82,6 +82,16 @@ OTHER_INDEX = listed(
     "An index points at a right value, but among equal values or NaNs it is not the one that torch gives.",
     "No page says which of several equal elements wins.",
 )
+NAN_PAYLOAD = listed(
+    "nan-payload",
+    "A library that is not aclnn moves a NaN, and changes its payload or its sign.",
+    "IEEE 754 only recommends that a payload is kept, and a copy through a float register may quiet it.",
+)
+INTEGER_SATURATES = listed(
+    "integer-saturates",
+    "In a library that is not aclnn, an integer result that overflows stops at the end of its range.",
+    "C++ leaves signed overflow undefined. torch and NumPy wrap, and some compilers of arrays saturate.",
+)
 PROD_ROUNDED_EARLY = listed(
     "prod-rounded-to-16-bits",
     "On Ascend 950, a product of 16-bit factors is rounded to 16 bits before it is widened to float32: "

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
@@ -32,6 +32,8 @@ class Setup:
     """Whether to turn the library's determinism switch on."""
     pages: str = field(default="", repr=False)
     """The content of the file that --docs names; empty for bundled pages."""
+    own_operators: Callable[[], Mapping[str, Any]] = field(default=dict, repr=False)
+    """For NumpyBackend: gives the promise and the kernel of each entry point of --operators."""
 
     def allow(self, *names: str) -> None:
         """Refuse options other than these, so that a typing mistake is not ignored."""
@@ -56,6 +58,12 @@ class Description:
     """The file that supplies each entry point. `--resume` notices when one of them changes."""
     versions: Mapping[str, str] = field(default_factory=dict)
     cannot_express: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    """Where `aclnn` is False: the input dtypes to test, in place of those on the vendor's pages."""
+    in_place: bool = False
+    """Where `aclnn` is False: the library has in-place forms of its own, so test those too."""
+    simulator: str = ""
+    """The folder of the simulator that stands in for a card."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _BUNDLED = {
 }
 _OPTIONS = {
     "numpy": (),
-    "aclnn": ("home", "device", "overflow", "cann"),
+    "aclnn": ("home", "device", "overflow", "cann", "simulator"),
     "torch": ("device",),
     "torch_npu": ("home", "device", "cann"),
 }
@@ -52,11 +52,18 @@ class BackendSpec:
         """The other backends leave it alone, so all their determinism checks are of the default."""
         return self.name == "aclnn"
 
+    @property
+    def is_simulated(self) -> bool:
+        return self.name == "aclnn" and bool(
+            self.options.get("simulator") or cann_install.simulator_on_path()
+        )
+
     def environment(self, setup: Setup) -> dict[str, str]:
         """The child's environment. The loader reads its search path only when a process starts."""
         environment = dict(os.environ)
         if self.name in _NEED_CANN:
-            environment = cann_install.find(self.options.get("home")).environment(environment, setup.cache)
+            installation = cann_install.find(self.options.get("home"), self.options.get("simulator"))
+            environment = installation.environment(environment, setup.cache)
         if self.name in ("torch", "torch_npu"):
             # An installed torch_npu would otherwise make `import torch` fail wherever CANN is absent.
             environment["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import importlib.metadata
+import os
 import platform
+import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -16,6 +19,7 @@ from conformance.backends.protocol import BackendError, Setup
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import host_for
 from conformance.lookup import registry_of, selected_apis
+from conformance.run.settings import SIMULATOR_SECONDS
 from conformance.run.survey import survey
 from conformance.version import VERSION
 from reports.content.document import Cell, Items, Page, Section, Table
@@ -55,8 +59,9 @@ def run(backend: str | None) -> int:
     steps = [f"{item.name}: {item.next_step}" for item in items if item.next_step]
     ready = not any(item.next_step for item in deciding)
     verdict = Cell("ready", "pass") if ready else Cell("not ready", "fail")
+    level = "tiny" if spec.is_simulated else "smoke"
     advice = (
-        f"next: aclnn-conform certify --level smoke --backend {backend or 'aclnn'}"
+        f"next: aclnn-conform certify --level {level} --backend {backend or 'aclnn'}"
         if ready
         else f"for --backend {backend or 'aclnn'}"
     )
@@ -94,7 +99,8 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
         ", ".join(path.name for path in libraries),
         "" if installation.operator_libraries else "install CANN's operator package",
     )
-    options = Options(backend=backend, timeout=_TIMEOUT)
+    yield from _simulators(installation, home)
+    options = Options(backend=backend, timeout=_timeout(backend))
     try:
         environment = survey(options, backend)
     except (BackendError, UsageError) as error:
@@ -117,10 +123,28 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
     yield _known_good_calls(backend, environment)
 
 
+def _timeout(backend: str) -> float:
+    return SIMULATOR_SECONDS if parse_backend(backend).is_simulated else _TIMEOUT
+
+
+def _simulators(installation: cann_install.Installation, home: str | None) -> Iterator[_Item]:
+    command = "aclnn-conform certify --level tiny --backend"
+    if names := list(installation.simulators()):
+        first = next((name for name in names if name.startswith("Ascend910B")), names[0])
+        backend = shlex.quote(f"aclnn:{f'home={home},' if home else ''}simulator={first}")
+        yield _Item("simulator", f"{', '.join(names)}. Without a card, run: {command} {backend}")
+    for tool in ("npusim", "cannsim"):
+        if shutil.which(tool, path=f"{installation.home / 'bin'}:{os.environ.get('PATH', '')}"):
+            yield _Item(
+                tool,
+                f"For Ascend 950, put this in a script: {command} aclnn. Then run: {tool} record SCRIPT -s Ascend950",
+            )
+
+
 def _known_good_calls(backend: str, environment: Environment) -> _Item:
     """A run would start, and report these as findings. Here they are a reason to look first."""
     name, setup = "known-good calls", Setup({}, environment.line, environment.docs)
-    with closing(host_for(parse_backend(backend), setup, _TIMEOUT)) as host:
+    with closing(host_for(parse_backend(backend), setup, _timeout(backend))) as host:
         for operator in map(registry_of(Options(), environment.target).__getitem__, selected_apis(Options())):
             if operator.promise.support(environment.line) != "yes" or operator.signature.in_place:
                 continue

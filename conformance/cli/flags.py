@@ -29,6 +29,7 @@ FLAGS: dict[str, dict[str, Any]] = {
         "OP",
         "an operator such as expm1 or aclnnAdds, a family such as binary, or all (default: five operators)",
     ),
+    "operators": _value("FILE", "a Python file that declares operators of your own"),
     "dtype": _several("DTYPE", "the input dtype"),
     "profile": _value("PROFILE", "accuracy limits: default, opencl, vendor, or a TOML file"),
     "strict": _switch("let listed deviations fail the run"),
@@ -39,10 +40,10 @@ FLAGS: dict[str, dict[str, Any]] = {
     "devices": _value("CARDS", "give each of these cards a worker: 0,1,2,3 or all"),
     "tx": _several("GATEWAY", "a pytest-xdist gateway, such as ssh=HOST//python=PATH"),
     "out": _value("DIR", "the run folder, new or empty (default: a new one under aclnn-runs/)"),
-    "level": _value("LEVEL", "smoke, standard (default) or full"),
+    "level": _value("LEVEL", "tiny (for a simulator), smoke, standard (default) or full"),
     "cases": _several("FILE", "run this ATK .json or TTK .csv file in place of the suite's own cases"),
     "resume": _value("DIR", "finish the interrupted run in DIR, or in --out", nargs="?", const=True),
-    "exhaustive": _switch("judge all 2^32 float32 inputs of each elementwise function"),
+    "exhaustive": _switch("judge all 2^32 float32 inputs, or all pairs of 16-bit floats, of each function"),
     "time": _value("SECONDS", "how long to search (default: 60)"),
     "against": _value(
         "BACKEND", "send each call to this backend too, and report where the tested one is worse"
@@ -50,12 +51,8 @@ FLAGS: dict[str, dict[str, Any]] = {
     "margin": _value("ULP", "with --against: how much larger an error must be to count (default: 1)"),
     "range": _value("LO:HI", "draw only float inputs of these magnitudes, for the elementwise operators"),
     "corpus": _value("DIR", "try the findings in DIR first, and add new ones to it"),
-    "input": _value(
-        "FILE",
-        "an input, .npy or raw .bin; one for each tensor, in the signature's order",
-        required=True,
-        action="append",
-    ),
+    "input": _several("FILE", "an input, .npy or raw .bin; one for each tensor, in the signature's order"),
+    "expected": _several("FILE", "a golden file to compare each --output with, in place of an oracle"),
     "output": _value(
         "FILE", "a result, .npy or raw .bin; one for each output, in order", required=True, action="append"
     ),
@@ -69,19 +66,21 @@ FLAGS: dict[str, dict[str, Any]] = {
         "any other argument, by its C name; a scalar may name its dtype, as in alpha=float32:0.5",
     ),
     "saturation": _switch("the result came from a device in saturation mode"),
+    "lang": _value("LANG", "the language of reports and of the verdict: en (default) or zh"),
     "specimens": _several("NAME", "examine only these backends of the catalogue"),
 }
 
-_JUDGING = ["soc", "docs", "profile", "strict", "waivers", "out"]
+_JUDGING = ["operators", "soc", "docs", "profile", "strict", "waivers", "out", "lang"]
 _RUNNING = ["backend", "op", "dtype", *_JUDGING, "seed", "timeout", "workers", "devices", "tx"]
 COMMANDS = {
     "certify": ["level", "cases", "resume", *_RUNNING],
     "fuzz": ["time", "against", "margin", "range", "corpus", *_RUNNING],
-    "accuracy": ["exhaustive", "level", "resume", *_RUNNING],
+    "accuracy": ["exhaustive", "range", "level", "resume", *_RUNNING],
     "judge": [
         "op",
         "input",
         "output",
+        "expected",
         "dtype",
         "out-dtype",
         "shape",
@@ -91,5 +90,5 @@ COMMANDS = {
         *_JUDGING,
     ],
     "replay": ["backend", "against", "margin", *_JUDGING, "timeout", "devices"],
-    "selfcheck": ["specimens", "op", "soc", "docs", "seed", "workers", "out"],
+    "selfcheck": ["specimens", "op", "operators", "level", "soc", "docs", "seed", "workers", "out", "lang"],
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call
+from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
 from cases.families.elementwise import Elementwise
 from cases.families.truth import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
@@ -12,7 +13,7 @@ from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation, Outcome
-from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied
+from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied, other_library
 from conformance.judging.judgement import Fault, Judgement, Output
 from conformance.judging.tally import Tally
 
@@ -37,6 +38,8 @@ class Judge:
             return reason
         if not self.target.aclnn and (expectation.broken or expectation.unsafe):
             return "aclnn's status codes do not apply to this backend"
+        if self.target.simulated and not expectation.broken and not AI_CPU_DTYPES.isdisjoint(call.dtypes):
+            return "a simulator does not run the AI CPU kernels of this dtype"
         if self.target.through_torch and expectation.broken and not self.operators[call.api].deep:
             return "torch casts, broadcasts or refuses this wrong call itself, before aclnn sees it"
         return ""
@@ -145,6 +148,8 @@ class Judge:
                     indexed.judge(output, each)
                 case Unjudged(reason):
                     output.note_judged(output.got.size, reason)
+            if judgement.faults and not self.target.aclnn:
+                other_library.excuse(output, truth, operator)
 
 
 def _said(outcome: Outcome) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from cases.abi.dtypes import parse_dtype
@@ -36,8 +37,37 @@ def _several(value: Any) -> list[str]:
     return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
 
 
+def _dtypes(written: dict[str, Any]) -> list[str | None]:
+    texts = (_several(written.pop(name, [])) for name in ("dtype", "out_dtype"))
+    return [
+        ",".join(parse_dtype(each) for text in some for each in text.split(",")) or None for some in texts
+    ]
+
+
+def _golden_dump(written: dict[str, Any], names: list[str]) -> Dump:
+    """--op is then only a label, and what describes the call plays no part."""
+    if len(names) > 1 or not re.fullmatch(r"[\w.-]+", label := names[0] if names else "output"):
+        raise UsageError("with --expected, --op takes one name of letters and digits, as a label")
+    (dtype, out_dtype), outputs = _dtypes(written), _several(written.pop("output"))
+    for name in ("input", "shape", "padding", "attr", "saturation"):
+        written.pop(name, None)
+    return Dump(
+        api=label,
+        input="",
+        output=outputs[0],
+        more_outputs=outputs[1:],
+        dtype=dtype,
+        out_dtype=out_dtype,
+        expected=_several(written.pop("expected")),
+    )
+
+
 def read_dump(written: dict[str, Any], names: list[str], operators: Registry) -> Dump:
     """Takes the flags that only `judge` has out of `written`."""
+    if "expected" in written:
+        return _golden_dump(written, names)
+    if "input" not in written:
+        raise UsageError("judge needs --input, or --expected to compare the output with a golden file")
     catalogue = operators.catalogue
     chosen = {catalogue.operator_named(name) for name in names}
     if len(chosen) != 1:
@@ -54,11 +84,7 @@ def read_dump(written: dict[str, Any], names: list[str], operators: Registry) ->
     shapes = [_integers("--shape", text) for text in _several(written.pop("shape", []))]
     if any(size < 0 for shape in shapes for size in shape):
         raise UsageError("--shape takes sizes of 0 or more")
-    dtype, out_dtype = (
-        ",".join(parse_dtype(each) for text in _several(written.pop(name, [])) for each in text.split(","))
-        or None
-        for name in ("dtype", "out_dtype")
-    )
+    dtype, out_dtype = _dtypes(written)
     inputs, outputs = (_several(written.pop(name)) for name in ("input", "output"))
     return Dump(
         api=operator.api,

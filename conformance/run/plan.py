@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from cases.abi.dtypes import FLOATS
+from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import LINES
-from cases.checks.listing import Check, Mode, checks_of, value_checks
+from cases.checks.listing import Check, Mode, checks_of, range_check, value_checks
+from cases.checks.tiny import tiny_checks
 from cases.errors import UsageError
 from cases.families.base import Operator
 from cases.families.elementwise import Elementwise
@@ -18,17 +20,14 @@ from cases.importers.recipe import Case
 from cases.inputs import numbers
 from conformance.backends.registry import parse_backend
 from conformance.lookup import registry_of, selected_apis
-from conformance.sources import dumps, sweep
+from conformance.sources import dumps, golden, sweep
 from conformance.sources.replay import replay
 from conformance.workers.check_run import CheckRun
 from conformance.workers.worker import Task
 from reports.schema.records import Environment, Options, Result
 
 _ROUND_SECONDS = 3
-_FUZZ_CALLS = {
-    "standard": 80,
-    "full": 2000,
-}  # for each deep entry point, as part of certify; a fifth for others
+_FUZZ_CALLS = {"standard": 80, "full": 2000}  # in certify, for a deep entry point; a fifth for the others
 
 
 def plan(options: Options, environment: Environment) -> list[Task]:
@@ -76,6 +75,9 @@ class _Planner:
     def __init__(self, options: Options, environment: Environment) -> None:
         self._options, self._environment, self._target = options, environment, environment.target
         self._operators, self._selected = registry_of(options, self._target), selected_apis(options)
+        if not environment.aclnn and not environment.in_place:
+            twins = {api.replace("aclnn", "aclnnInplace", 1) for api in self._selected}
+            self._selected = [api for api in self._selected if api not in twins]
 
     def _entry_points(self) -> list[Operator]:
         return [self._operators[api] for api in self._selected if not self._operators.reason_not_to_test(api)]
@@ -83,6 +85,15 @@ class _Planner:
     def _wanted(self, dtype: str) -> bool:
         """Checks that name no dtype are made in float32."""
         return not self._options.dtype or (dtype or "float32") in self._options.dtype
+
+    def _checks(self, operator: Operator) -> Iterator[Check]:
+        level = self._options.level
+        checks = tiny_checks(operator) if level == "tiny" else checks_of(operator, level)
+        # Another library has no statuses, but the valid calls of those checks still have values.
+        declared = (
+            operator.facts.dtypes.get(operator.signature.input, DTYPES) if self._target.dtypes else DTYPES
+        )
+        return (check for check in checks if check.typing[0] in ("", *declared))
 
     def unsupported(self) -> Iterator[Task]:
         if self._options.command in ("certify", "fuzz", "accuracy") and not self._options.cases:
@@ -97,7 +108,7 @@ class _Planner:
             return
         has_switch = parse_backend(options.backend).has_determinism_switch
         for operator in self._entry_points():
-            for check in checks_of(operator, options.level):
+            for check in self._checks(operator):
                 if self._wanted(check.typing[0]) and (has_switch or check.mode != "default-determinism"):
                     yield Task(check)
             if options.level in _FUZZ_CALLS and self._fuzz_dtypes(operator):
@@ -125,13 +136,18 @@ class _Planner:
 
     def accuracy(self) -> Iterator[Task]:
         for operator in self._entry_points():
-            checks = value_checks(operator, self._options.level)
+            level, span = self._options.level, self._options.range
+            checks = tiny_checks(operator) if level == "tiny" else value_checks(operator, level)
+            if span:
+                typings = map(operator.typing_for, self._fuzz_dtypes(operator))
+                checks = (range_check(operator, typing, span, level) for typing in typings)
             yield from (Task(check) for check in checks if check.measured and self._wanted(check.typing[0]))
         if self._options.exhaustive:
             sweeps = list(self._sweeps(in_place_too=False))
             if not sweeps:
                 raise UsageError(
-                    "--exhaustive sweeps float32 through an elementwise operator, and the selection has none"
+                    "--exhaustive sweeps float32, or pairs of 16-bit floats, through an elementwise operator, "
+                    "and the selection has none"
                 )
             yield from sweeps
 
@@ -175,6 +191,9 @@ class _Planner:
     def replay(self) -> Iterator[Task]:
         for finding in self._options.findings:
             if self._options.command == "replay":
+                if finding.operators_file and not self._options.operators:
+                    name = Path(finding.operators_file).name
+                    raise UsageError(f"{finding.api} is declared in {name}; name that file with --operators")
                 self._operators[finding.api]  # refuses an operator that this installation lacks
             mode: Mode = (
                 "cache" if finding.cache else "plain" if finding.deterministic else "default-determinism"
@@ -183,6 +202,13 @@ class _Planner:
 
     def judge(self) -> Iterator[Task]:
         assert self._options.dump
+        if (dump := self._options.dump).expected:
+            for number, (got, expected) in enumerate(golden.load_pairs(dump)):
+                check = Check(
+                    dump.api, "value", f"golden-{number}" if number else "golden", (got.dtype.name,) * 2
+                )
+                yield Task(check, partial(golden.judge_pair, got, expected, self._options.profile))
+            return
         call, results = dumps.load_dump(self._options.dump, self._operators[self._options.dump.api])
         yield Task(
             Check(call.api, "value", "dump", call.dtypes, measured=True),

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
+from pathlib import Path
 
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.families.elementwise import Elementwise
 from cases.operators.registry import ALL, Registry
 from cases.policy.profiles import Profile
+from conformance.authoring.loading import load
 from conformance.judging.mapped import limit_of
 from conformance.lookup import called_apis, selected_apis
 from reports.schema.records import EntryPoint, Options, RunInfo
 from reports.text import counted
+
+_ECHO = "the NumPy backend returned the reference's own values, so this run tests the file and no kernel"
 
 
 def entry_point(operators: Registry, api: str, profile: Profile) -> EntryPoint:
@@ -39,11 +43,17 @@ def describe(info: RunInfo, operators: Registry, planned: list[str]) -> None:
     """Fill in the entry points, the scope of a certificate, and notes on what no check will reach."""
     options, catalogue = info.options, operators.catalogue
     apis = [api for api in dict.fromkeys([*called_apis(options), *planned]) if api in set(planned)]
+    if options.dump and options.dump.expected:
+        info.notes = ["no oracle was used, so the result is only as right as the golden file"]
+        return
     info.entry_points = {api: entry_point(operators, api, options.profile) for api in apis}
     selected = catalogue.selected(options.op)
     left_out = [] if catalogue.own else [name for name in catalogue.selected([]) if name not in selected]
     families = [name for name in options.op if name in catalogue.families]
-    if ALL in options.op:
+    if catalogue.own and selected == catalogue.selected([]):
+        assert options.operators
+        info.scope = f"the operators of {Path(options.operators.name).name}"
+    elif ALL in options.op:
         info.scope = "all operators"
     elif families:
         info.scope = f"the {'families' if len(families) > 1 else 'family'} {', '.join(families)}"
@@ -59,8 +69,10 @@ def _notes(options: Options, operators: Registry) -> list[str]:
         operator = operators[api]
         listed = {dtype for dtypes in operator.facts.dtypes.values() for dtype in dtypes}
         narrow = "the page also lists 8-bit or 4-bit types, which the suite does not send"
+        own = load(options.operators).get(api) if options.operators else None
         for text in (
-            operators.borrowing(api),
+            operators.borrowing(api) * operators.target.aclnn,
+            _ECHO * bool(own and not own.numpy and options.backend == "numpy"),
             narrow * (not listed <= set(DTYPES) and not operators.reason_not_to_test(api)),
         ):
             if text and operator.name not in notes.setdefault(text, []):

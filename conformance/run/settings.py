@@ -20,6 +20,7 @@ from cases.pages.releases import NEWEST, pages_for
 from cases.pages.schema import PagesFile
 from cases.policy.reading import load_profile, load_waivers
 from cases.user_files import read_json, read_text, validated
+from conformance.authoring.loading import read_operators
 from conformance.backends.registry import parse_backend
 from conformance.lookup import catalogue_of
 from conformance.run.dump_settings import read_dump
@@ -30,6 +31,7 @@ from reports.schema.records import Command, Finding
 
 _MAX_WORKERS = 256
 _MAX_SECONDS = 7 * 24 * 3600
+SIMULATOR_SECONDS = 3600
 
 
 class Settings(NamedTuple):
@@ -176,7 +178,17 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
     given: dict[str, Any] = {"command": command} | (
         read_docs(written.pop("docs")) if "docs" in written else {}
     )
-    catalogue = catalogue_of(None)
+    if "operators" in written:
+        given["operators"] = read_operators(Path(written.pop("operators")))
+    if "range" in written and "exhaustive" in written:
+        raise UsageError("--exhaustive tries every input, so it takes no --range")
+    if (
+        "timeout" not in written
+        and parse_backend(written.get("backend", "numpy")).is_simulated
+        and not resume
+    ):
+        given["timeout"] = SIMULATOR_SECONDS
+    catalogue = catalogue_of(given.get("operators"))
     # Signatures and output shapes are all that case files and dumps need, so any product line will do.
     operators = Registry(catalogue, pages_for(given.get("docs", NEWEST), given.get("pages", "")), Target())
     readers = READERS | {

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR
+from cases.abi.dtypes import parse_dtype
 from cases.abi.products import DEFAULT_LINE, DOCS, LINES, chip_name, docs_for_release, product_line
 from cases.errors import UsageError
 from cases.operators.registry import Registry
@@ -83,7 +84,17 @@ def _environment(options: Options, setup: Setup, description: Description) -> En
         cannot_express=list(description.cannot_express),
         tester=VERSION,
         cards=description.cards,
+        dtypes=[] if description.aclnn else _declared(description),
+        in_place=description.in_place,
+        simulator=description.simulator,
     )
+
+
+def _declared(description: Description) -> list[str]:
+    try:
+        return [parse_dtype(str(name)) for name in description.dtypes]
+    except UsageError as error:
+        raise BackendError(f"{description.name} declares its dtypes wrongly: {error}") from None
 
 
 def _fingerprint(files: list[str]) -> str:
@@ -101,6 +112,8 @@ def _require_a_working_kernel(
     """Tell a missing kernel package from faulty operators, which the run itself is there to report."""
     first = None
     catalogue = operators.catalogue
+    if catalogue.own:  # the run itself reports a missing symbol, and no kernel package is to blame
+        return
     defaults = [catalogue.apis_of([name])[0] for name in catalogue.selected([])]
     # A plug-in of the first release may know only the default operators, and a new one only the selected.
     for api in dict.fromkeys([*called[:_PROBES], *defaults]):

@@ -11,12 +11,11 @@ from cases.checks.listing import Check
 from cases.errors import UsageError
 from cases.operators.registry import Registry
 from cases.policy.profiles import BUNDLED
-from conformance.backends.protocol import Setup
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import Host, InProcess, host_for
 from conformance.execution.sender import Sender
 from conformance.judging.judge import Judge
-from conformance.lookup import registry_of, selected_apis
+from conformance.lookup import catalogue_of, registry_of, selected_apis, setup_of
 from conformance.selfcheck.catalogue import SPECIMENS, backend_name, find_specimen
 from conformance.selfcheck.mutants import mutants_of
 from conformance.selfcheck.specimen import Altered, Specimen
@@ -63,7 +62,7 @@ def tasks(options: Options, environment: Environment, plan: Plan) -> Iterator[Ta
 
 
 def _host(specimen: Specimen, options: Options, target: Target) -> Host:
-    setup = Setup(line=target.line, docs=target.docs, pages=options.pages)
+    setup = setup_of(options, target.line, target.docs)
     if specimen.kills_process:
         return host_for(parse_backend(backend_name(specimen.name)), setup, _HANG_SECONDS)
     return InProcess(lambda: Altered(setup, specimen))
@@ -72,7 +71,7 @@ def _host(specimen: Specimen, options: Options, target: Target) -> Host:
 def _steps(apis: list[str], options: Options, environment: Environment, plan: Plan) -> list[Task]:
     changes = {
         "command": "certify",
-        "op": [api.replace("aclnnInplace", "aclnn") for api in apis],
+        "op": [catalogue_of(options.operators).record_of[api].apis[0] for api in apis],
         "specimens": [],
     }
     return [task for task in plan(options.model_copy(update=changes), environment) if task.check.api in apis]
@@ -95,7 +94,8 @@ def _examine_mutants(
     api: str, options: Options, environment: Environment, plan: Plan, check_run: CheckRun
 ) -> Result:
     steps, check = _steps([api], options, environment, plan), check_run.check
-    mutants = list(mutants_of(check_run.sender.judge.operators[api]))
+    setup = setup_of(options, environment.line, environment.docs)
+    mutants = list(mutants_of(check_run.sender.judge.operators[api], setup))
     missed = [each.name for each in mutants if not _first_failure(each, steps, options, environment)]
     names = " ".join(each.name.partition("-")[2] for each in mutants)
     details = {

@@ -151,17 +151,17 @@ def _strides_ignored(call: Call) -> dict[str, Any]:
 
 def _unchecked(operator: Operator, rule: str) -> Callable[[Call, int], int]:
     def status(call: Call, honest: int) -> int:
-        return 0 if honest and {each.id for each in operator.expectation(call).broken} == {rule} else honest
+        broken = {each.id for each in operator.expectation(call).broken}
+        # Where tensors share one dtype, no call breaks the list of only one of them.
+        lists = {f"{name.removesuffix('Ref')}-dtype" for name in call.signature.typed}
+        return 0 if honest and rule in broken and broken <= (lists if rule in lists else {rule}) else honest
 
     return status
 
 
-def _differs(operator: Operator, specimen: Specimen) -> bool:
-    """Whether the change is a fault at all: swapping the operands of a sum is none. It uses no check's inputs."""
-    setup, stream = (
-        Setup(line=operator.target.line, docs=operator.target.docs),
-        Stream("probe", specimen.name),
-    )
+def _differs(operator: Operator, specimen: Specimen, setup: Setup) -> bool:
+    """Whether the change is a fault at all: swapping a sum's operands is none. It uses no check's inputs."""
+    stream = Stream("probe", specimen.name)
     backends = Altered(setup, specimen), Altered(setup, Specimen("honest", "", ""))
     typings = [each for each in operator.natural_typings if each[0] in ("float32", "int32", "int64")] or [
         operator.plain_typing
@@ -188,8 +188,8 @@ def _differs(operator: Operator, specimen: Specimen) -> bool:
     return False
 
 
-def mutants_of(operator: Operator) -> Iterator[Specimen]:
-    """Every entry point gets a wrong value, a wrong status and a stray write. The others, where they are faults."""
+def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
+    """Each entry point gets a wrong value, a wrong status and a stray write, and others that are faults."""
     signature, plain = operator.signature, operator.plain_call()
 
     def mutant(name: str, summary: str, shown_by: str, **how: Any) -> Specimen:
@@ -265,6 +265,6 @@ def mutants_of(operator: Operator) -> Iterator[Specimen]:
             not operator.facts.of_kind("no-views")
             and len(plain.inputs[next(reversed(plain.inputs))].shape) > 0
             if is_about_views
-            else _differs(operator, specimen)
+            else _differs(operator, specimen, setup)
         ):
             yield specimen

@@ -41,7 +41,7 @@ class Specimen:
 
     def affects(self, call: Call) -> bool:
         named = operator_name(call).lower() in self.operators.replace("_", "").split()
-        ours = named and self.dtype in (None, call.dtypes[0]) and self.api in (None, call.api)
+        ours = (self.api == call.api if self.api else named) and self.dtype in (None, call.dtypes[0])
         return ours and (call.signature.in_place or not self.in_place_only)
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 _TIES_TO_SETTLE = 2**15
 
 
-def _one_each(flag: str, given: Sequence[T], count: int) -> list[T | None]:
+def one_each(flag: str, given: Sequence[T], count: int) -> list[T | None]:
     if len(given) not in (0, 1, count):
         raise UsageError(
             f"{flag} has {len(given)} values for {counted(count, 'file')}; give one for all, or one for each"
@@ -38,8 +38,8 @@ def _one_each(flag: str, given: Sequence[T], count: int) -> list[T | None]:
 
 def read_inputs(dump: Dump) -> list[Array]:
     files = [dump.input, *dump.more_inputs]
-    dtypes = _one_each("--dtype", dump.dtype.split(",") if dump.dtype else [], len(files))
-    shapes = _one_each("--shape", [] if dump.shape is None else [dump.shape, *dump.more_shapes], len(files))
+    dtypes = one_each("--dtype", dump.dtype.split(",") if dump.dtype else [], len(files))
+    shapes = one_each("--shape", [] if dump.shape is None else [dump.shape, *dump.more_shapes], len(files))
     arrays = [
         read_array(file, dtype, shape, "--dtype")
         for file, dtype, shape in zip(files, dtypes, shapes, strict=True)
@@ -150,7 +150,7 @@ def _read_results(dump: Dump, operator: Operator, call: Call) -> list[Array]:
         raise UsageError(
             f"{operator.name} takes one --output for each of {', '.join(call.outputs)}, and got {len(files)}"
         )
-    dtypes = _one_each("--out-dtype", dump.out_dtype.split(",") if dump.out_dtype else [], len(files))
+    dtypes = one_each("--out-dtype", dump.out_dtype.split(",") if dump.out_dtype else [], len(files))
     for file, dtype, tensor in zip(files, dtypes, call.outputs.values(), strict=True):
         result = read_array(file, dtype, tensor.shape, "--out-dtype", tensor.dtype)
         if tensor.dtype == "bfloat16" and result.dtype.name == "uint16" and not dtype:

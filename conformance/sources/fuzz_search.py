@@ -60,9 +60,8 @@ def search(
     _keep_hypothesis_out_of_the_working_folder()
     started, deadline = time.monotonic(), clock.next_deadline() if clock else math.inf
     share = clock.seconds_per_round if clock else math.inf
-    check_run.work.update(
-        {dtype: Work() for dtype in source.dtypes}
-    )  # so that a dtype with no call is listed
+    check_run.work |= {dtype: Work() for dtype in source.dtypes}  # so that a dtype with no call is listed
+    check_run.tallies = {} if clock else None  # certify's figures come from its own fixed inputs
     made = deaths = 0
     largest = 0.0
 

@@ -55,10 +55,12 @@ class CheckRun:
     def __init__(self, check: Check, sender: Sender, known_faults: KnownFaults, seed: int) -> None:
         self.check, self.sender, self.stream = check, sender, Stream(seed, check.id)
         self.tally = Tally() if check.measured else None
+        self.tallies: dict[tuple[str, str], Tally] | None = None
+        """By dtypes, for a check that mixes them."""
         self.details: dict[str, str] = {}
         self.notes: Counter[str] = Counter()
         self.fatal: Fault | None = None
-        self._known_faults = known_faults
+        self.known_faults = known_faults
         self._verdicts: Counter[Verdict] = Counter()
         self._deviations: Counter[str] = Counter()
         self._failures: dict[tuple[object, ...], Failure] = {}
@@ -76,19 +78,23 @@ class CheckRun:
             judgement = self.send(call, first[id(call)][1] if id(call) in first else None)
             if self.check.kind == "determinism":
                 first.setdefault(id(call), (call, judgement))
-            if self.fatal or (judgement.faults and not self._known_faults.investigates):
+            if self.fatal or (judgement.faults and not self.known_faults.investigates):
                 return
 
     def send(self, call: Call, earlier: Judgement | None = None) -> Judgement:
         history = tuple(self.sender.history)
-        judgement = self.sender.send(call, self.tally, earlier)
+        tally = self.tally
+        # Figures for the longest calls would take most of a fuzzer's time.
+        if self.tallies is not None and call.elements <= _MEASURED_ELEMENTS and all(call.dtypes):
+            tally = self.tallies.setdefault(call.dtypes, Tally(ties_to_settle=0))
+        judgement = self.sender.send(call, tally, earlier)
         if not self._belongs_to_another_check(judgement):
             self.record(judgement, history)
         return judgement
 
     def _belongs_to_another_check(self, judgement: Judgement) -> bool:
         """Some checks send plain calls of other dtypes in between. Those have checks of their own."""
-        call, known = judgement.call, self._known_faults.reproduces_alone
+        call, known = judgement.call, self.known_faults.reproduces_alone
         if self.check.kind not in ("determinism", "cache") or call.dtypes[0] == self.check.typing[0]:
             return False
         if any(fault.kind in ("determinism", "crash", "hang") for fault in judgement.faults):
@@ -105,7 +111,7 @@ class CheckRun:
         """Count a call, and look into any fault that it has."""
         self.count(judgement)
         for fault in diagnose(self.sender, judgement):
-            book, found = self._known_faults, None
+            book, found = self.known_faults, None
             name = (self.sender.judge.operators[judgement.call.api].name, *fault.name)
             if book.investigates and book.waiver_for(judgement.call, fault) is None:
                 started = time.monotonic()
@@ -148,7 +154,7 @@ class CheckRun:
         call = judgement.call
         if fault.kind in ("crash", "hang"):
             self.fatal = fault
-        waiver = self._known_faults.waiver_for(call, fault)
+        waiver = self.known_faults.waiver_for(call, fault)
         new = Failure(
             kind=fault.kind,
             cause=fault.cause,
@@ -174,7 +180,7 @@ class CheckRun:
         self, name: tuple[str, ...], original: Evidence, history: Sequence[Call]
     ) -> Evidence | None:
         """Shrinking is slow, so each fault gets it once, and again only when a far larger error turns up."""
-        book, fault = self._known_faults, original.fault
+        book, fault = self.known_faults, original.fault
         key = (*name, *fault.bands[:1])
         if key in book.shown and not (
             fault.bands and name in book.stateless and (fault.ulp or 0) > 2 * book.shown[key]
@@ -227,6 +233,9 @@ class CheckRun:
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve
+        for dtypes, tally in (self.tallies or {}).items():
+            if bands := tally.bands():
+                result.accuracy_by_dtypes[" ".join(dtypes)] = bands
         if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
             outcome, expectation = self._last
             result.status = None if outcome.fatal or outcome.missing else outcome.status
@@ -235,4 +244,5 @@ class CheckRun:
 
 
 _PATIENT_SECONDS = 120
+_MEASURED_ELEMENTS = 2**17
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "unspecified")

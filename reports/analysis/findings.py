@@ -85,8 +85,13 @@ def _finding(info: RunInfo, operator: str, cluster: list[Located]) -> Finding | 
         environment=environment,
         profile=info.options.profile,
         strict=info.options.strict,
+        operators_file=own.name if (own := info.options.operators) and _is_own(info, best.api) else "",
         waiver="\n\n".join(waiver.as_toml() for waiver in _waivers(failures, environment)),
     )
+
+
+def _is_own(info: RunInfo, api: str) -> bool:
+    return api in info.entry_points and info.entry_points[api].family == "own"
 
 
 def _waivers(failures: list[Failure], environment: Environment) -> Iterator[Waiver]:

@@ -77,6 +77,11 @@ def accuracy_table(results: Sequence[Result], apis: Iterable[str]) -> pd.DataFra
     for result in measured(results):
         for band in result.accuracy:
             parts[result.api, result.dtype, result.out_dtype][band.band].append(band)
+    for result in results:
+        for dtypes, bands in result.accuracy_by_dtypes.items():
+            source, _, out = dtypes.partition(" ")
+            for band in bands:
+                parts[result.api, source, out][band.band].append(band)
     order = {name: index for index, name in enumerate([*apis, *DTYPES])}
     rows = []
     for key in sorted(parts, key=lambda names: [(order.get(name, len(order)), name) for name in names]):

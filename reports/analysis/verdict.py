@@ -48,6 +48,10 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
             "certified",
             [f"every promised check of the {info.options.level} level ran, and none failed", _scope(run)],
         )
+    if info.options.dump and info.options.dump.expected:
+        info.why.append("no oracle was used")
+    if info.environment.simulator and info.verdict != "passed":
+        info.why.append("the card was simulated")
     not_run, total = coverage.cases_not_run(run)
     if total and not_run:
         info.why.append(f"{not_run:,} of {counted(total, 'case')} could not run")
@@ -101,7 +105,9 @@ def _first_reason(results: list[Result]) -> str:
 def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     options, environment = run.info.options, run.info.environment
     if options.command != "certify":
-        return ["only certify gives one"]
+        return ["only certify gives one", *["the card was simulated"] * bool(environment.simulator)]
+    if not environment.aclnn:
+        return [f"the backend is {environment.backend}, not aclnn"]
     if options.cases:
         return ["case files ran in place of the suite's own cases"]
     is_aclnn = options.backend.partition(":")[0] == "aclnn"
@@ -114,7 +120,8 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     kinds = [{result.kind for result in run.by_api[api]} for api in {result.api for result in tested}]
     conditions = {
         f"the backend is {environment.backend}, not aclnn": not is_aclnn,
-        "the smoke level is only a sample": options.level == "smoke",
+        "the card was simulated": bool(environment.simulator),
+        f"the {options.level} level is only a sample": options.level in ("tiny", "smoke"),
         "the checks were filtered": deselected
         or bool(options.dtype or not run.info.scope)
         or not all(each >= _KINDS_OF_A_CERTIFICATE for each in kinds),

@@ -117,6 +117,8 @@ class Result(BaseModel):
     deviations: dict[str, int] = {}
     failures: list[Failure] = []
     accuracy: list[Band] = []
+    accuracy_by_dtypes: dict[str, list[Band]] = {}
+    """For a fuzz round, which mixes dtypes. A key is the input's and the output's, with a space between."""
     curve: dict[int, float] = {}
     """The largest ULP error by log2 of the input's magnitude, or of a product's length."""
     details: dict[str, str] = {}
@@ -142,6 +144,10 @@ class Environment(BaseModel):
     cannot_express: list[str] = []
     tester: str
     cards: int = 1
+    dtypes: list[str] = []
+    """Those that a backend other than aclnn declares."""
+    in_place: bool = False
+    simulator: str = ""
 
     @field_validator("line")
     @classmethod
@@ -153,7 +159,13 @@ class Environment(BaseModel):
     @property
     def target(self) -> Target:
         return Target(
-            self.line, self.docs, self.overflow_mode == "saturation", self.aclnn, self.backend == "torch_npu"
+            self.line,
+            self.docs,
+            self.overflow_mode == "saturation",
+            self.aclnn,
+            self.backend == "torch_npu",
+            tuple(self.dtypes),
+            bool(self.simulator),
         )
 
 
@@ -174,6 +186,8 @@ class Finding(Reproducer):
     strict: bool = False
     waiver: str = ""
     """The entry that would waive it."""
+    operators_file: str = ""
+    """The --operators file that declares the operator. Only its name is kept, and nothing opens it."""
 
 
 class Dump(BaseModel):
@@ -192,6 +206,8 @@ class Dump(BaseModel):
     attributes: dict[str, tuple[int, ...] | bool | int | str | None] = {}
     """A scalar or a float is text, such as "float32:2.5"."""
     saturating: bool = False
+    expected: list[str] = []
+    """Golden files, one for each output. With these, no oracle is used."""
 
 
 class OperatorsFile(BaseModel):

@@ -36,7 +36,7 @@ class AclnnBackend(Backend):
             raise BackendError(
                 f"overflow= takes {' or '.join(OVERFLOW_MODES)}, and device= takes a card number"
             )
-        self._installation = cann_install.find(setup.options.get("home"))
+        self._installation = cann_install.find(setup.options.get("home"), setup.options.get("simulator"))
         self._version = setup.options.get("cann") or self._installation.version
         self._acl = Libraries(self._installation)
         try:
@@ -64,7 +64,8 @@ class AclnnBackend(Backend):
             cann=self._version,
             driver=device.driver_version() or cann_install.driver_version(),
             saturating=saturates_by_default(device.soc) if device.saturating is None else device.saturating,
-            cards=device.cards,
+            cards=1 if self._installation.simulator else device.cards,
+            simulator=str(self._installation.simulator or ""),
             symbols=symbols,
             versions=versions,
             cannot_express=tuple(self._acl.passed_over),

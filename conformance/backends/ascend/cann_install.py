@@ -28,13 +28,23 @@ def read_keys(path: Path) -> dict[str, str]:
 @dataclass(frozen=True)
 class Installation:
     home: Path
+    simulator: Path | None = None
+    """The folder whose libraries replace the runtime's."""
+
+    def simulators(self) -> dict[str, Path]:
+        """By the name of a SoC or of an architecture."""
+        return {folder.parent.name: folder for folder in sorted(self.home.glob("tools/simulator/*/lib"))}
 
     @property
     def lib64(self) -> Path:
         return self.home / "lib64"
 
     def _present(self, *names: str) -> list[Path]:
-        return [self.lib64 / name for name in names if (self.lib64 / name).exists()]
+        folders = [*[self.simulator] * bool(self.simulator), self.lib64]
+        paths = (
+            [folder / name for folder in folders if folder and (folder / name).exists()] for name in names
+        )
+        return [found[0] for found in paths if found]
 
     @property
     def runtime_libraries(self) -> list[Path]:
@@ -109,6 +119,7 @@ class Installation:
         ours.append(self.home / f"opp/built-in/op_impl/ai_core/tbe/op_tiling/lib/linux/{platform.machine()}")
         drivers = [_DRIVER / "lib64", _DRIVER / "lib64/common", _DRIVER / "lib64/driver"]
         search = [
+            *[str(self.simulator)] * bool(self.simulator),
             *map(str, ours),
             *(folder for folder in usable("LD_LIBRARY_PATH") if not is_stub(Path(folder))),
             *map(str, drivers),
@@ -158,14 +169,33 @@ def driver_version() -> str | None:
     return read_keys(_DRIVER / "version.info").get("Version")
 
 
-def find(home: str | None = None) -> Installation:
+def simulator_on_path() -> Path | None:
+    """The vendor tells users to put a simulator's folder first in LD_LIBRARY_PATH."""
+    for folder in map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))):
+        if "simulator" in folder.parts[-4:-1] and folder.is_dir():
+            return folder
+        if any((folder / name).exists() for name in _OWN_LIBRARIES):
+            break
+    return None
+
+
+def _with_simulator(installation: Installation, name: str | None) -> Installation:
+    known = installation.simulators()
+    if name and name not in known:
+        raise BackendError(
+            f"{installation.home / 'tools/simulator'} has no simulator {name!r}; it has {', '.join(known) or 'none'}"
+        )
+    return Installation(installation.home, known[name] if name else simulator_on_path())
+
+
+def find(home: str | None = None, simulator: str | None = None) -> Installation:
     """From `home`, else ASCEND_HOME_PATH, else the default locations."""
     named = home or os.environ.get("ASCEND_HOME_PATH")
     for prefix in [named] if named else _DEFAULT_PREFIXES:
         for folder in _HOMES_UNDER_A_PREFIX:
             installation = Installation((Path(prefix).expanduser() / folder).absolute())
             if installation.runtime_libraries:
-                return installation
+                return _with_simulator(installation, simulator)
     where = (
         f"{named} has no lib64/libascendcl.so or lib64/libacl_rt.so"
         if named

@@ -30,7 +30,7 @@ class NumpyBackend(Backend):
         return Description(name, versions={"numpy": np.__version__})
 
     def run(self, call: Call) -> Outcome:
-        if operator_name(call) not in self.kernels:
+        if operator_name(call) not in self.kernels and call.api not in self._own:
             return Outcome(skipped=f"the NumPy backend has no kernel for {call.api}")
         try:
             self.validate(call)
@@ -41,13 +41,19 @@ class NumpyBackend(Backend):
                 self.execute(call)
         return Outcome()
 
+    @functools.cached_property
+    def _own(self) -> Mapping[str, tuple[Promise, Kernel]]:
+        return self.setup.own_operators()
+
     def promise(self, api: str) -> Promise:
+        if api in self._own:
+            return self._own[api][0]
         promise = pages_for(self.setup.docs, self.setup.pages).promise(api) or bundled(NEWEST).promise(api)
         assert promise
         return promise
 
     def kernel_for(self, call: Call) -> Kernel:
-        return self.kernels[operator_name(call)]
+        return self._own[call.api][1] if call.api in self._own else self.kernels[operator_name(call)]
 
     @functools.cached_property
     def _validators(self) -> dict[str, Validator]:

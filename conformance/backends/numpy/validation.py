@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from cases.abi.call import PARAM_NULLPTR, Call, Scalar, Tensor
+from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, PRIVATE_FORMATS, UNDEFINED
 from cases.abi.promise import Fact, LinePromise
 from conformance.backends.numpy.kernel import Refusal, common_dtype, kind_rank, require
@@ -40,6 +40,7 @@ class Validator:
         self._together = [fact.params for fact in promise.of_kind("all-null")]
         named = {name: fact.status for fact in reversed(promise.of_kind("null")) for name in fact.params}
         self._null_statuses = named
+        self._rank_statuses = {name: fact.status for fact in promise.of_kind("rank") for name in fact.params}
         self._takes_undefined = ("dtype-from-input",) in (
             fact.values for fact in promise.of_kind("condition")
         )
@@ -69,7 +70,10 @@ class Validator:
         for name, (formats, ranks) in self._limits.items():
             for tensor in _items(call, [name]):
                 require(tensor.format in formats, f"{name} cannot have the format {tensor.format}")
-                require(len(tensor.shape) in ranks, f"{name} cannot have rank {len(tensor.shape)}")
+                if (rank := len(tensor.shape)) not in ranks:
+                    raise Refusal(
+                        self._rank_statuses.get(name) or PARAM_INVALID, f"{name} cannot have rank {rank}"
+                    )
         for fact in self._relations:
             require(
                 self._holds(fact, call), f"the rule {fact.kind} on line {fact.line} of the page is broken"

@@ -10,12 +10,15 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Tensor
+from cases.abi.dtypes import DTYPES
 from conformance.backends.ascend import cann_install
 from conformance.backends.ascend.backend import device_error, is_device_error
 from conformance.backends.ascend.libraries import Libraries
 from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
 from conformance.backends.torch.form import FRESH_OUT, LIMITS
 from conformance.backends.torch.forms import FORMS, form_of, obstacle
+
+_BARELY_SUPPORTED = ("uint16", "uint32", "uint64", "complex32")
 
 
 def _import(name: str) -> Any:
@@ -51,6 +54,8 @@ class TorchBackend(Backend):
         return Description(
             f"torch ({self.torch.cuda.get_device_name(self.device) if cuda else 'cpu'})",
             aclnn=False,
+            dtypes=tuple(name for name in DTYPES if name not in _BARELY_SUPPORTED),
+            in_place=True,
             cards=self.torch.cuda.device_count() if cuda else 1,
             versions={"torch": str(self.torch.__version__)},
             cannot_express=("aclnn's status codes: this is torch's own implementation",),
@@ -144,6 +149,7 @@ class TorchNpuBackend(TorchBackend):
             driver=cann_install.driver_version(),
             saturating=not self._npu.npu.utils.is_support_inf_nan(),
             cards=self.torch.npu.device_count(),
+            simulator=str(self._installation.simulator or ""),
             symbols={api: file for api, file in self._symbols.items() if _reaches_aclnn(api)},
             versions={"torch": str(self.torch.__version__), "torch_npu": str(self._npu.__version__)}
             | cann_install.cache_switches(),

@@ -1,0 +1,1 @@
+"""Operators of a user's own, as an --operators file declares them."""

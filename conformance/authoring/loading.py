@@ -1,0 +1,113 @@
+"""Runs an --operators file, and reports a mistake in it with its line and cause."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cases.errors import UsageError, full_width_hint
+from cases.families.own import Own
+from cases.user_files import read_text
+from conformance.authoring.declarations import DECLARED, Declaration
+from conformance.authoring.records import record_of
+from oracles.functions import OracleError
+from reports.schema.records import OperatorsFile
+
+
+class Declared(NamedTuple):
+    record: Own
+    numpy: Callable[..., Any] | None
+    """The user's own implementation for the default backend."""
+
+
+def read_operators(path: Path) -> OperatorsFile:
+    text = read_text(path, 2**20)
+    file = OperatorsFile(
+        name=str(path.absolute()), digest=hashlib.sha256(text.encode()).hexdigest(), text=text
+    )
+    load(file)
+    return file
+
+
+def _located(error: BaseException, file: OperatorsFile, line: int | None) -> str:
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file.name
+    ]
+    cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, SyntaxError) and error.filename == file.name:
+        lines, cause = [error.lineno], error.msg + full_width_hint(error.text or "")
+    line = lines[-1] if lines else line
+    return f"{file.name}{f', line {line}' if line else ''}: {cause}"
+
+
+@contextlib.contextmanager
+def _explained(file: OperatorsFile, line: int | None = None) -> Iterator[None]:
+    try:
+        yield
+    except OracleError as error:
+        raise UsageError(str(error)) from None
+    except (Exception, SystemExit) as error:
+        raise UsageError(_located(error, file, line)) from None
+
+
+def _guarded(
+    file: OperatorsFile, declaration: Declaration, function: Callable[..., Any]
+) -> Callable[..., Any]:
+    def call(*operands: Any) -> Any:
+        try:
+            return function(*operands)
+        except Exception as error:
+            # mpmath's ways to say "a pole", or that a formula has no value at Inf or NaN.
+            is_scalar = declaration.is_elementwise and not hasattr(operands[0], "shape")
+            if is_scalar and isinstance(error, ArithmeticError | ValueError):
+                raise ArithmeticError from error
+            raise OracleError(_located(error, file, declaration.line)) from error
+
+    return call
+
+
+@functools.cache
+def load(file: OperatorsFile) -> dict[str, Declared]:
+    """By entry point. Every worker runs the file's text, so none needs the file itself."""
+    path, declarations = Path(file.name), list[Declaration]()
+    token = DECLARED.set(declarations)
+    sys.path.append(str(path.parent))
+    try:
+        with _explained(file):
+            exec(
+                compile(file.text, file.name, "exec", dont_inherit=True),
+                {"__name__": path.stem, "__file__": file.name},
+            )
+    finally:
+        DECLARED.reset(token)
+        sys.path.remove(str(path.parent))
+    if not declarations:
+        raise UsageError(f"{path} declares no operator; use @elementwise_operator or @array_operator")
+    found: dict[str, Declared] = {}
+    for declaration in declarations:
+        guard = functools.partial(_guarded, file, declaration)
+        with _explained(file, declaration.line):
+            record = record_of(declaration, path, guard)
+            if record.api in found:
+                raise UsageError(f"{record.api} is declared twice")
+            _try_once(record)
+        found[record.api] = Declared(
+            record, declaration.options["numpy"] and guard(declaration.options["numpy"])
+        )
+    return found
+
+
+def _try_once(record: Own) -> None:
+    """So that most mistakes show before a card is opened."""
+    from conformance.authoring.numpy_forms import reference_results
+
+    call = record.plain_call(record.declared_typings[0])
+    if not (expectation := record.expectation(call)).valid:
+        raise UsageError(f"even the simplest call, {call}, is not valid: {expectation.reason}")
+    reference_results(record, call)
