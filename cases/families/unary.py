@@ -24,6 +24,8 @@ from cases.rules.expectation import SILENT, Rule
 from oracles.formats import FORMATS
 from oracles.functions import Function
 
+_SHORT = 2**9
+
 
 def own_or_float32(source: str, out: str) -> str:
     return source if source in FLOATS else "float32"
@@ -151,10 +153,13 @@ class Unary(Elementwise):
     def _as_problems(
         self, make: Callable[[Stream], Iterator[Array]], level: Level, stream: Stream
     ) -> Iterator[Operands]:
-        """A long input is dealt out among the attributes, unless the level has time to send it with each."""
+        """A short input gets one choice of attributes. A long one is dealt out among them, to save time."""
         choices = list(zip(*self.attributes, strict=True)) or [()]
         longest = 2**12 if level == "smoke" or self.signature.in_place else by_level(level, 0, 2**16, 2**32)
         for values in make(stream):
+            if len(choices) > 1 and values.size < _SHORT:
+                yield values, *stream.pick(choices)
+                continue
             dealt = len(choices) > 1 and values.size > longest
             parts = (
                 np.array_split(stream.shuffled(values), len(choices)) if dealt else [values] * len(choices)
@@ -185,7 +190,8 @@ class Unary(Elementwise):
         )
 
     def _landmarks(self, dtype: str, thin: bool, stream: Stream) -> Iterator[Array]:
-        yield numbers.specials(dtype)
+        # Long enough to be sent with every choice of attributes.
+        yield np.resize(numbers.specials(dtype), _SHORT) if self.attributes else numbers.specials(dtype)
         if self.places:
             yield self.places(dtype, stream)
         edges = self._edge_points(dtype)

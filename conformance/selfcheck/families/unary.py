@@ -58,7 +58,8 @@ def _truncated_to_bfloat16(x: Array) -> Array:
 
 
 def _ties_away_to_bfloat16(x: Array) -> Array:
-    return _truncated_to_bfloat16(np.where(np.isfinite(x), (raw(x) + np.uint32(0x8000)).view(np.float32), x))
+    rounded = (raw(x) + np.uint32(0x8000)) & np.uint32(0xFFFF0000)
+    return np.where(np.isnan(x), x, rounded.view(np.float32))
 
 
 def _exact_decimals(x: Array, call: Call) -> Array:
@@ -192,7 +193,7 @@ _LEGAL = [
         "sinc-by-formula",
         "Sinc",
         "rounds pi x to float32",
-        lambda x: np.sinc(_wide(np.clip(x, -1e37, 1e37) * np.float32(math.pi)) / math.pi),
+        lambda x: np.where(np.abs(x) > 1e37, 0, np.sinc(_wide(x * np.float32(math.pi)) / math.pi)),
         legal=True,
     ),
     _formula(

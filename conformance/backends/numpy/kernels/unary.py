@@ -23,11 +23,13 @@ def _periodic(function: Callable[[Array], Array]) -> Kernel:
     """glibc's float64 functions lose digits at the huge arguments that lie closest to their zeros."""
 
     def compute(x: Array) -> Array:
-        return function(
-            x.astype(np.result_type(x, np.longdouble if x.dtype == np.float64 else np.float64))
-        ).astype(x.dtype)
+        y = np.asarray(function(x))
+        if x.dtype == np.float64:
+            doubtful = (np.abs(x) > 1) & ((np.abs(y) < 1e-6) | (np.abs(y) > 1e6))
+            y[doubtful] = function(x[doubtful].astype(np.longdouble))
+        return y
 
-    return elementwise(compute, floats=True)
+    return _in_double(compute)
 
 
 def _each(function: Callable[[float], float]) -> Callable[[Array], Array]:
