@@ -84,4 +84,4 @@ def validated(model: type[Model], data: object, where: object) -> Model:
         )
         raise UsageError(f"{where}: {field + ': ' if field else ''}{reason}") from None
     except UsageError as error:
-        raise UsageError(f"{where}: {error}") from None
+        raise UsageError(f"{where}: {error}{full_width_hint(str(error))}") from None

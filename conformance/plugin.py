@@ -64,15 +64,15 @@ def _from_pytest_options(config: pytest.Config) -> None:
     gateways = getattr(config.option, "tx", [])
     written |= {"workers": len(gateways)} if set(gateways) <= {"popen"} else {"tx": gateways}
     try:
-        given, placement, out, resume = settings.read("certify", written)
+        chosen = settings.read("certify", written)
         if config.option.collectonly:
-            options = Options(**given)
+            options = Options(**chosen.given)
             listing = Assignment(
                 options=options, environment=survey(options, options.backend), against=None, done=[]
             )
             config.pluginmanager.register(WorkerPlugin(listing, 0))
             return
-        controller = Controller(Recorder(given, placement, out, resume))
+        controller = Controller(Recorder(*chosen))
     except (UsageError, BackendError) as error:
         pytest.exit(str(error), returncode=2)
     config.pluginmanager.register(controller)

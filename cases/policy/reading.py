@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from cases.errors import UsageError
 from cases.families.elementwise import Elementwise
 from cases.operators.registry import Catalogue
 from cases.policy.profiles import BUNDLED, Limit, Profile
-from cases.policy.waivers import Waiver
+from cases.policy.waivers import PLACEHOLDER, Waiver
 from cases.user_files import read_toml, validated
 from oracles.limits import ROUNDED
 
@@ -58,7 +59,8 @@ def load_profile(name: str, catalogue: Catalogue) -> Profile:
     return Profile(name=file.name or path.name, ulp=base.ulp | ulp, operators=operators, general=list(ulp))
 
 
-def load_waivers(path: Path, catalogue: Catalogue) -> list[Waiver]:
+def load_waivers(path: Path, catalogue: Catalogue, more_apis: Collection[str] = ()) -> list[Waiver]:
+    """`more_apis` holds the entry points of stored runs, which the catalogue need not know."""
     content = read_toml(path)
     entries = content.pop("waiver", [])
     if content or not isinstance(entries, list):
@@ -66,15 +68,16 @@ def load_waivers(path: Path, catalogue: Catalogue) -> list[Waiver]:
             f"{path}: every entry must start with a [[waiver]] line"
             + "".join(f"; found {key!r}" for key in list(content)[:1])
         )
-    return [
-        _read_entry(entry, f"{path}, waiver {number}", catalogue) for number, entry in enumerate(entries, 1)
-    ]
+    apis = [*catalogue.record_of, *more_apis]
+    return [_read_entry(entry, f"{path}, waiver {k}", catalogue, apis) for k, entry in enumerate(entries, 1)]
 
 
-def _read_entry(entry: Any, where: str, catalogue: Catalogue) -> Waiver:
+def _read_entry(entry: Any, where: str, catalogue: Catalogue, apis: list[str]) -> Waiver:
     waiver = validated(Waiver, entry, where)
+    if waiver.reason.lower().rstrip(".") == PLACEHOLDER:
+        raise UsageError(f"{where}: reason is still the placeholder; write why the fault is acceptable")
     for name in waiver.api:
-        if not any(fnmatchcase(api, name) for api in catalogue.record_of):
+        if not any(fnmatchcase(api, name) for api in apis):
             meant = catalogue.find(name)
             raise UsageError(
                 f"{where}: api: {name!r} matches no entry point" + (f"; write {meant}" if meant else "")

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from conformance.cli.report import save_page
-from conformance.run.settings import READERS
-from reports.analysis.comparison import DEFAULT_MARGIN, compare
+from conformance.cli.stored import load_runs, read_margin, save_page
+from conformance.run.settings import read_language
+from reports.analysis.comparison import compare
 from reports.content.comparison_page import comparison_page
 from reports.render import terminal
 from reports.store.folder import unused_folder
-from reports.store.loading import load_run
 
 
-def run(old: str, new: str, margin: str | None, out: str | None) -> int:
-    comparison = compare(
-        load_run(old), load_run(new), DEFAULT_MARGIN if margin is None else READERS["margin"](margin)
-    )
+def run(old: str, new: str, margin: str | None, out: str | None, waivers: list[str] | None, lang: str | None) -> int:
+    language, (before, after) = read_language(lang), load_runs([old, new], waivers)
+    comparison = compare(before, after, read_margin(margin))
     folder = unused_folder(Path(out) if out else None, "compare")
-    terminal.show(comparison_page(comparison, brief=True))
-    save_page(comparison_page(comparison), folder)
+    terminal.show(comparison_page(comparison, brief=True), language)
+    save_page(comparison_page(comparison), folder, language)
     return comparison.exit_code

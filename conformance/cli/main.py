@@ -25,6 +25,7 @@ _SUMMARIES = {
     "judge": "score an input and a result that were dumped elsewhere",
     "replay": "run a finding again, or write it as a stand-alone program",
     "selfcheck": "show which faults the suite catches",
+    "signoff": "give one verdict for a release, from a run for each SoC",
     "compare": "show what got worse between two runs",
     "report": "rebuild a run's reports, or draw an overview of several runs",
     "matrix": "print what the pages promise",
@@ -56,25 +57,29 @@ def build_parser() -> argparse.ArgumentParser:
         )
         for name, summary in _SUMMARIES.items()
     }
-    for command, names in (COMMANDS | {"matrix": ["soc", "docs", "op"]}).items():
+    reading = {name: ["waivers", "lang"] for name in ("report", "compare", "signoff")}
+    for command, names in (COMMANDS | reading | {"matrix": ["soc", "docs", "op"]}).items():
         for name in names:
             commands[command].add_argument(*["-n"] * (name == "workers"), f"--{name}", **FLAGS[name])
     commands["replay"].add_argument(
         "finding", nargs="+", metavar="FINDING", help="a JSON file from a run's findings folder"
     )
     commands["replay"].add_argument(
-        "--emit", choices=("cpp", "torch"), help="print a stand-alone program in place of running"
+        "--emit", choices=("cpp", "torch", "md"), help="print a stand-alone program, or a ticket, in place of running"
     )
     commands["compare"].add_argument("old", metavar="OLD", help="the earlier run folder")
     commands["compare"].add_argument("new", metavar="NEW", help="the later run folder")
-    commands["compare"].add_argument(
-        "--margin", metavar="ULP", help="how much a band's largest error may grow (default: 0.25)"
+    commands["signoff"].add_argument("runs", nargs="+", metavar="RUN", help="a run folder of the release")
+    commands["signoff"].add_argument(
+        "--against", nargs="+", action="extend", metavar="OLD_RUN", help="run folders of the earlier release"
     )
-    commands["compare"].add_argument(
-        "--out",
-        metavar="DIR",
-        help="the folder for the comparison's pages (default: a new one under aclnn-runs/)",
-    )
+    for name in ("compare", "signoff"):
+        commands[name].add_argument(
+            "--margin", metavar="ULP", help="how much a band's largest error may grow (default: 0.25)"
+        )
+        commands[name].add_argument(
+            "--out", metavar="DIR", help="the folder for the pages (default: a new one under aclnn-runs/)"
+        )
     commands["report"].add_argument("runs", nargs="+", metavar="RUN", help="a run folder")
     commands["report"].add_argument(
         "--out",
@@ -102,7 +107,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     interrupts.treat_signals_as_interrupts()
-    atexit.register(gc.freeze)  # collecting pandas and matplotlib at exit takes half a second
+    atexit.register(gc.freeze)  # collecting pandas at exit is slow
     streams.protect()
     try:
         written = vars(build_parser().parse_args(arguments))

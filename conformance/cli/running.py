@@ -19,22 +19,23 @@ from reports.store.folder import write_atomically
 
 
 def run(command: Command, written: dict[str, Any]) -> int:
-    language = written.pop("emit", None)
+    form = written.pop("emit", None)
     chosen = settings.read(command, written)
-    if language:
-        if len(chosen.given["findings"]) > 1 or chosen.out:
+    if form:
+        finding, *more = chosen.given["findings"]
+        if more or chosen.out:
             raise UsageError("--emit takes one finding and prints the program; send it to a file with >")
-        sys.stdout.write(emit.program(chosen.given["findings"][0], language))
+        sys.stdout.write(emit.ticket_text(finding, chosen.language) if form == "md" else emit.program(finding, form))
         return 0
     recorder = Recorder(*chosen)
     with progress_of(recorder):
         finished = engine.execute(recorder)
-    from reports.content import run_page
+    from reports.content.run_page import Report
     from reports.render import terminal
 
     if written.get("corpus"):
         _add_to_corpus(finished, Path(written["corpus"]))
-    terminal.show(run_page.summary(finished))
+    terminal.show(Report(finished).terminal(), chosen.language)
     return finished.exit_code
 
 

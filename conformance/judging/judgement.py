@@ -11,9 +11,11 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, hex_bits, raw
 from cases.families.truth import Mapped
+from cases.inputs.numbers import Span
 from cases.policy.waivers import FailureKind
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation
+from oracles.casts import widen
 from reports.schema.records import Spot, Verdict
 
 
@@ -37,6 +39,8 @@ class Fault:
     """All that the backend said, where `actual` has room for only a part."""
     tensor: str = ""
     """The output that `index` and `wrong` are about."""
+    span: Span | None = None
+    """The smallest and the largest magnitude of the first input at the wrong elements."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:
@@ -156,6 +160,12 @@ class Output:
                 )
             )
         return np.asarray(wrong & ~unwritten)
+
+
+def span_of(values: Array) -> Span | None:
+    """None with a NaN among the values, which has no magnitude."""
+    sizes = np.abs(values if values.dtype.kind == "c" else widen(values, np.float64))
+    return None if np.isnan(sizes).any() else (float(sizes.min()), float(sizes.max()))
 
 
 def show(element: Array) -> str:

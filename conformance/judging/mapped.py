@@ -15,7 +15,7 @@ from cases.inputs import numbers
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from conformance.judging.exact import Exact
-from conformance.judging.judgement import Fault, Output, decimal, show
+from conformance.judging.judgement import Fault, Output, decimal, show, span_of
 from conformance.judging.memory import same_bits
 from conformance.judging.reading_grades import UNJUDGED, Grader, cast_to
 from conformance.judging.tally import Tally, band_indices
@@ -274,6 +274,7 @@ class _Elements:
             where,
             tuple(dict.fromkeys(BANDS[band] for band in bands)) if inaccurate and len(self.x) == 1 else (),
             self.spot(index, bit_exact=graded == Grade.ZERO_SIGN),
+            span=span_of(lead[where]),
         )
 
     def report(self, errors: Array, grades: Array) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +13,7 @@ from conformance import interrupts
 from conformance.run.recorder import Recorder
 from conformance.suite import NODE_ID, WorkerPlugin
 from reports.analysis.run import Run
+from reports.language import translate
 from reports.schema.records import Result
 
 ASSIGNMENT_KEY = "aclnn_assignment"
@@ -77,10 +77,6 @@ class Controller:
         recorder = self.recorder
         if getattr(report, "aclnn_result", ""):
             recorder.accept(from_json(Result, report.aclnn_result))
-            if recorder.workplaces.places:
-                # Slow to import. The workers have their checks by now, so no core idles meanwhile.
-                with interrupts.deferred():
-                    importlib.import_module("reports.content.plots")
         elif getattr(report, "aclnn_stop", ""):
             recorder.stopped = report.aclnn_stop
         elif report.failed and report.nodeid.startswith(NODE_ID):
@@ -123,6 +119,7 @@ class Controller:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         run = self.finish()
-        terminalreporter.section(f"aclnn-conformance: {run.verdict}")
+        language = self.recorder.language
+        terminalreporter.section(f"aclnn-conformance: {translate(run.verdict, language)}")
         for line in (*run.info.why, f"report: {run.path / 'report.html'}"):
-            terminalreporter.line(line)
+            terminalreporter.line(translate(line, language))

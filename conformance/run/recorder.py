@@ -42,10 +42,10 @@ def _now() -> str:
 
 class Recorder:
     def __init__(
-        self, given: dict[str, Any], placement: Placement, out: Path | None, resume: bool = False
+        self, given: dict[str, Any], placement: Placement, out: Path | None, resume: bool = False, language: str = "en"
     ) -> None:
         """`given` holds the fields of Options that the user set. A resumed run supplies the rest."""
-        self.stopped = ""
+        self.stopped, self.language = "", language
         self.deselected = False
         self.on_result: Callable[[Result], None] = lambda result: None
         self._results: dict[str, Result] = {}
@@ -151,7 +151,7 @@ class Recorder:
         self.info.deviations = {name: (DEVIATIONS[name].summary, DEVIATIONS[name].evidence) for name in met}
         conclude(run, self.missing, self.stopped, self.deselected)
         try:
-            write_reports(run, run.path)
+            write_reports(run, run.path, self.language)
             self._folder.write_info(self.info)
         except OSError as error:
             # No report may claim a verdict that run.json does not hold.

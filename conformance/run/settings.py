@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import os
 import secrets
 from collections.abc import Callable, Sequence
@@ -19,6 +18,7 @@ from cases.operators.registry import Catalogue, Registry
 from cases.pages.releases import NEWEST, pages_for
 from cases.pages.schema import PagesFile
 from cases.policy.reading import load_profile, load_waivers
+from cases.policy.waivers import parse_range
 from cases.user_files import read_json, read_text, validated
 from conformance.authoring.loading import read_operators
 from conformance.backends.registry import parse_backend
@@ -27,6 +27,7 @@ from conformance.run.dump_settings import read_dump
 from conformance.run.placement import Placement
 from conformance.run.survey import Cards
 from reports.analysis.findings import load_finding
+from reports.language import LANGUAGES
 from reports.schema.records import Command, Finding
 
 _MAX_WORKERS = 256
@@ -39,6 +40,7 @@ class Settings(NamedTuple):
     placement: Placement
     out: Path | None
     resume: bool
+    language: str
 
 
 def listed(value: Any) -> list[str]:
@@ -84,18 +86,6 @@ def _soc(text: str) -> str:
     return text.strip()
 
 
-def _range(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        low = high = math.nan
-    if not 0 <= low <= high or math.isinf(low):
-        raise UsageError(
-            f"--range takes two magnitudes LO:HI with 0 <= LO <= HI, such as 1e-8:1e-4, not {text!r}"
-        )
-    return low, high
-
-
 def _cards(value: Any) -> Cards:
     names = listed(value)
     if names == ["all"]:
@@ -129,6 +119,11 @@ def read_docs(value: Any) -> dict[str, str]:
     return {"docs": file.release or "file", "pages": read_text(path), "pages_digest": digest}
 
 
+def read_language(value: Any) -> str:
+    """zh-CN and zh_CN mean zh."""
+    return one_of("lang", LANGUAGES)(str(value or "en").lower().replace("_", "-").removesuffix("-cn"))
+
+
 def read_selection(value: Any, catalogue: Catalogue) -> list[str]:
     return sorted({catalogue.selector(name) for name in listed(value)})
 
@@ -145,7 +140,7 @@ READERS: dict[str, Callable[[Any], Any]] = {
     "timeout": number("timeout", float, 0.01, _MAX_SECONDS),
     "time": number("time", float, 0.01, _MAX_SECONDS),
     "margin": number("margin", float, 0, 10**9),
-    "range": _range,
+    "range": lambda text: parse_range(text, "--range"),
     "specimens": listed,
 }
 
@@ -159,7 +154,7 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
     }
     if "margin" in written and "against" not in written:
         raise UsageError("--margin needs --against")
-    workers = written.pop("workers", 0)
+    language, workers = read_language(written.pop("lang", None)), written.pop("workers", 0)
     workers = (
         len(os.sched_getaffinity(0))
         if workers == "auto"
@@ -210,4 +205,4 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
         given["findings"] = [load_finding(path) for path in _paths(written.pop("finding"))]
         given |= {"profile": given["findings"][0].profile, "strict": given["findings"][0].strict}
     given |= {name: readers[name](value) for name, value in written.items()}
-    return Settings(given, placement, Path(out) if out else None, bool(resume))
+    return Settings(given, placement, Path(out) if out else None, bool(resume), language)

@@ -19,7 +19,7 @@ from oracles.casts import exactly_wide, widen
 from oracles.formats import FORMATS
 from oracles.vendor import MISS_SHARE, vendor_errors
 from reports.schema.accuracy import BANDS, LARGEST_ERROR, Sample
-from reports.schema.records import Dump, Failure, Result
+from reports.schema.records import Dump, Failure, Result, waiver_covering
 
 
 def load_pairs(dump: Dump) -> Iterator[tuple[Array, Array]]:
@@ -105,7 +105,7 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
             message=message,
         )
         failure.count, failure.ulp = int(wrong.sum()), ulp
-        failure.waiver = check_run.known_faults.covering(failure)
+        failure.waiver = waiver_covering(failure, check_run.known_faults.waivers)
         result.verdict = "fail" if failure.waiver is None else "waived"
         result.message, result.failures = message, [failure]
     return result

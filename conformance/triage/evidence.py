@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from cases.abi.call import Call
 from cases.abi.stored import StoredCall, StoredTensor
+from cases.families.elementwise import Elementwise
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement
 from conformance.triage.diagnosis import alone, diagnose, typing_of
@@ -61,7 +62,18 @@ class Evidence:
             statuses=statuses,
             spots=[self.fault.spot] if self.fault.spot else [],
             baseline=baseline,
+            rules=self._rules(sender),
         )
+
+    def _rules(self, sender: Sender) -> list[str]:
+        operator = sender.judge.operators[self.judgement.call.api]
+        page, broken = operator.promise.page, self.judgement.expectation.broken
+        rules = [f"{page} ({rule.source}) gives status {rule.status} when {rule.text}." for rule in broken]
+        if self.judgement.expectation.valid:
+            rules.append(f"{page} lists these dtypes and arguments as supported.")
+        if self.fault.ulp and isinstance(operator, Elementwise):
+            rules.append(f"The accuracy limit comes from: {operator.limits.source}.")
+        return rules
 
 
 def shrunk(sender: Sender, judgement: Judgement, fault: Fault, seconds: float = SHRINK_SECONDS) -> Evidence:

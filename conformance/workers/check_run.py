@@ -21,7 +21,7 @@ from conformance.judging.tally import Tally
 from conformance.triage import evidence
 from conformance.triage.diagnosis import diagnose
 from conformance.triage.evidence import Evidence
-from reports.schema.records import Failure, Result, Verdict, Work
+from reports.schema.records import Failure, Result, Verdict, Work, joined_span, waiver_covering
 from reports.text import counted
 
 
@@ -43,12 +43,21 @@ class KnownFaults:
     seconds_investigating: float = 0
 
     def waiver_for(self, call: Call, fault: Fault) -> int | None:
-        covering = (
-            index
-            for index, waiver in self.waivers.items()
-            if waiver.covers(call.api, call.dtypes[0], fault.kind, fault.ulp)
-        )
-        return next(covering, None)
+        return waiver_covering(_failure(call, fault, ""), self.waivers)
+
+
+def _failure(call: Call, fault: Fault, message: str) -> Failure:
+    return Failure(
+        kind=fault.kind,
+        cause=fault.cause,
+        api=call.api,
+        dtype=call.dtypes[0],
+        out_dtype=call.dtypes[1],
+        message=message,
+        count=0,
+        ulp=fault.ulp,
+        span=fault.span if fault.kind in ("value", "regression") else None,
+    )
 
 
 class CheckRun:
@@ -154,22 +163,11 @@ class CheckRun:
         call = judgement.call
         if fault.kind in ("crash", "hang"):
             self.fatal = fault
-        waiver = self.known_faults.waiver_for(call, fault)
-        new = Failure(
-            kind=fault.kind,
-            cause=fault.cause,
-            api=call.api,
-            dtype=call.dtypes[0],
-            out_dtype=call.dtypes[1],
-            message=fault.describe(call),
-            count=0,
-            ulp=fault.ulp,
-            waiver=waiver,
-        )
-        failure = self._failures.setdefault(
-            (fault.name, call.api, call.dtypes, waiver, fault.bands[:1], fault.ulp is None), new
-        )
-        failure.count += fault.count
+        new = _failure(call, fault, fault.describe(call))
+        new.waiver = waiver_covering(new, self.known_faults.waivers)
+        key = (fault.name, call.api, call.dtypes, new.waiver, fault.bands[:1], fault.ulp is None, not new.span)
+        failure = self._failures.setdefault(key, new)
+        failure.count, failure.span = failure.count + fault.count, joined_span([failure, new])
         failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))
         if (fault.ulp or 0) > (failure.ulp or 0):
             failure.ulp = fault.ulp

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from cases.checks.listing import Check, Mode
+from cases.policy.waivers import in_force
 from conformance.backends.registry import parse_backend
 from conformance.execution.hosts import Host, host_for
 from conformance.execution.sender import Sender
@@ -56,14 +57,8 @@ class Worker:
         if spec.has_determinism_switch:
             unswitched = host_for(spec, replace(setup, deterministic=False), options.timeout)
             self._senders["default-determinism"] = Sender(unswitched, judge, deterministic=False)
-        waivers = enumerate(options.waivers)
-        self.known_faults = KnownFaults(
-            {
-                k: waiver
-                for k, waiver in waivers
-                if waiver.applies_to(environment.soc, environment.line, environment.cann)
-            }
-        )
+        waivers = in_force(options.waivers, environment.soc, environment.line, environment.cann)
+        self.known_faults = KnownFaults(waivers)
         self._health = Health(judge.operators.catalogue)
 
     def run(self, task: Task) -> Result:

@@ -1,23 +1,23 @@
-"""What changed between two runs."""
+"""What changed between two runs. Each change is stated once, however many checks show it."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from cases.errors import UsageError
 from cases.rules.deviations import ONE_SIDED
+from reports.analysis.accuracy_changes import accuracy_changes
+from reports.analysis.faults import Fault, faults_of, located
 from reports.analysis.run import Run
-from reports.analysis.tables import KEY_COLUMNS
-from reports.analysis.verdict import fails
-from reports.schema.accuracy import ALL
 from reports.schema.records import Result
 
 DEFAULT_MARGIN = 0.25
-_MEAN_SHARE = 0.2  # of the margin
-_FEWEST_SAMPLES = 1000  # for comparing bands whose inputs differ
-Change = tuple[Result | None, Result | None]
+Grouped = dict[tuple[str, str], list[str]]
+"""The ids of checks, by operator and by what happened to them."""
 
 
 @dataclass(frozen=True)
@@ -25,25 +25,27 @@ class Comparison:
     old: Run
     new: Run
     caveats: list[str]
-    new_failures: list[Change]
-    fixed: list[Change]
-    lost_ground: list[Change]
+    new_faults: list[Fault]
+    waived: list[Fault]
+    """New, but covered by waivers."""
+    fixed: list[Fault]
+    lost_ground: Grouped
     """Passed before, and now deviate or go unjudged."""
-    statuses: list[Change]
-    vanished: list[Change]
+    statuses: Grouped
+    vanished: Grouped
     vanishing_counts: bool
     """False where only the pages differ, which may rightly drop a check."""
     worse: pd.DataFrame
+    """The bands that got worse, and that no fault explains."""
     better: pd.DataFrame
 
     @property
+    def regressed_inside_the_limit(self) -> bool:
+        return bool(self.lost_ground or len(self.worse))
+
+    @property
     def regressed(self) -> bool:
-        return bool(
-            self.new_failures
-            or self.lost_ground
-            or len(self.worse)
-            or (self.vanished and self.vanishing_counts)
-        )
+        return bool(self.new_faults or self.regressed_inside_the_limit or (self.vanished and self.vanishing_counts))
 
     @property
     def exit_code(self) -> int:
@@ -55,23 +57,15 @@ def _stable(run: Run) -> dict[str, Result]:
     return {result.id: result for result in run.records if result.kind != "fuzz"}
 
 
-def _has_failed(result: Result | None) -> bool:
-    return result is not None and (fails(result) or result.verdict == "waived")
-
-
-def _faults(result: Result | None) -> set[tuple[str, str]]:
-    return {(failure.kind, failure.cause) for failure in result.failures} if result else set()
-
-
 def _settings(run: Run) -> dict[str, object]:
     options, environment = run.info.options, run.info.environment
     return {
         "level": options.level,
-        "selection": " ".join(options.op + options.dtype + [file.name for file in options.cases])
-        or "everything",
+        "selection": " ".join(options.op + options.dtype + [file.name for file in options.cases]) or "default",
         "exhaustive": options.exhaustive,
+        "range": options.range,
         "seed": options.seed,
-        "profile": options.profile,
+        "profile": options.profile.model_dump(exclude={"general"}),
         "strict": options.strict,
         "pages": f"{environment.docs} {environment.docs_digest[:12]}".strip(),
         "overflow mode": environment.overflow_mode,
@@ -79,105 +73,105 @@ def _settings(run: Run) -> dict[str, object]:
     }
 
 
-def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
-    before, after = _stable(old), _stable(new)
-    lines = old.info.environment.line, new.info.environment.line
+def obstacle(old: Run, new: Run) -> str:
+    """Why two runs cannot be compared; empty if they can."""
+    lines, commands = (old.info.environment.line, new.info.environment.line), (old.info.command, new.info.command)
     if lines[0] != lines[1]:
-        raise UsageError(
-            f"the runs are not comparable: one is for {lines[0]} and the other for {lines[1]}; "
-            "`report` shows them side by side"
-        )
-    if old.info.command != new.info.command:
-        raise UsageError(
-            f"the runs are not comparable: one is from {old.info.command} and the "
-            f"other from {new.info.command}"
-        )
-    if not set(before) & set(after):
-        raise UsageError(
-            "the runs are not comparable: they have no check in common, and fuzz rounds never count"
-        )
-    first, second = _settings(old), _settings(new)
-    differing = [name for name in first if first[name] != second[name]]
-    shown = [
-        (name, *(getattr(side[name], "name", side[name]) for side in (first, second))) for name in differing
+        return f"one is for {lines[0]} and the other for {lines[1]}; `report` shows them side by side"
+    if commands[0] != commands[1]:
+        return f"one is from {commands[0]} and the other from {commands[1]}"
+    return "they have no check in common, and fuzz rounds never count" * _stable(old).keys().isdisjoint(_stable(new))
+
+
+def _caveats(old: Run, new: Run, differing: list[str]) -> list[str]:
+    def shown(run: Run, name: str) -> object:
+        return run.info.profile if name == "profile" else _settings(run)[name]
+
+    return [
+        *(f"not fully comparable: the {name} differs ({shown(old, name)} before, {shown(new, name)} now)" for name in differing),
+        *["not fully comparable: the old run is incomplete"] * (old.verdict == "incomplete"),
+        *["not fully comparable: the new run is incomplete"] * (new.verdict == "incomplete"),
     ]
-    caveats = [
-        f"not fully comparable: the {name} differs ({was} before, {now} now)" for name, was, now in shown
-    ]
-    caveats += [
-        f"not fully comparable: the {name} run is incomplete"
-        for name, run in (("old", old), ("new", new))
-        if run.verdict == "incomplete"
-    ]
-    changes = [(before.get(id), after.get(id)) for id in sorted(before | after)]
-    both = [(was, now) for was, now in changes if was and now]
-    ran = [(was, now) for was, now in both if "skipped" not in (was.verdict, now.verdict)]
-    same_inputs = not {"level", "seed", "exhaustive", "tester version"} & set(differing)
-    # A new failure may be one more kind of fault in a check that had failed already.
-    newly_failing: list[Change] = [
-        (was, now)
-        for was, now in changes
-        if now and fails(now) and (not _has_failed(was) or (same_inputs and _faults(now) - _faults(was)))
-    ]
-    worse, better = _accuracy_changes(old, new, margin, same_inputs)
+
+
+def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
+    if reason := obstacle(old, new):
+        raise UsageError(f"the runs are not comparable: {reason}")
+    before, after = _stable(old), _stable(new)
+    differing = [name for name, value in _settings(old).items() if value != _settings(new)[name]]
+    same_inputs = {"level", "seed", "exhaustive", "range", "tester version"}.isdisjoint(differing)
+    ran = [(before[id], now) for id, now in after.items() if id in before]
+    ran = [(was, now) for was, now in ran if "skipped" not in (was.verdict, now.verdict)]
+    sound = [(was, now) for was, now in ran if not was.failures and not now.failures]
+
+    def grouped(changes: Iterable[tuple[Result, str]]) -> Grouped:
+        groups: Grouped = defaultdict(list)
+        for result, what in changes:
+            if what:
+                groups[old.info.operator_of(result.api), what].append(result.id)
+        return dict(groups)
+
+    appeared = _only_in(new, before, same_inputs)
+    fixed = _only_in(old, {now.id: now for _, now in ran}, same_inputs, must_have_run=True)
+    remaining = {(fault.operator, fault.kind, fault.cause) for fault in faults_of(located(new.info, after.values()))}
+    worse, better = accuracy_changes(old, new, margin, same_inputs, appeared, fixed)
+    gone = (was for id, was in before.items() if was.verdict != "skipped" and (id not in after or after[id].verdict == "skipped"))
     return Comparison(
         old,
         new,
-        caveats,
-        newly_failing,
-        fixed=[(was, now) for was, now in ran if _has_failed(was) and not _has_failed(now)],
-        lost_ground=[(was, now) for was, now in ran if _lost_ground(was, now, same_inputs)],
-        statuses=[(was, now) for was, now in ran if was.status != now.status],
-        vanished=[
-            (was, now)
-            for was, now in changes
-            if was and was.verdict != "skipped" and (not now or now.verdict == "skipped")
-        ],
+        _caveats(old, new, differing),
+        new_faults=[part for fault in appeared if (part := fault.standing)],
+        waived=[fault for fault in appeared if fault.is_waived],
+        fixed=[fault for fault in fixed if fault.bands or (fault.operator, fault.kind, fault.cause) not in remaining],
+        lost_ground=grouped((now, _lost_ground(was, now, same_inputs)) for was, now in sound),
+        statuses=grouped((now, f"{was.status} to {now.status}") for was, now in sound if was.status != now.status),
+        vanished=grouped((was, _why_vanished(after.get(was.id), new, differing)) for was in gone),
         vanishing_counts=new.verdict != "incomplete"
-        and ("pages" not in differing or bool({"level", "selection", "exhaustive"} & set(differing))),
+        and ("pages" not in differing or not {"level", "selection", "exhaustive"}.isdisjoint(differing)),
         worse=worse,
         better=better,
     )
 
 
-def _lost_ground(was: Result, now: Result, same_inputs: bool) -> bool:
-    if _has_failed(was) or _has_failed(now):
-        return False
-    if was.kind in ("status", "case"):
-        # The same status can get another verdict from other pages, and that is no change in the library.
-        return (
-            was.status != now.status and now.verdict != "pass" and (was.verdict == "pass" or was.status == 0)
+def _only_in(run: Run, others: dict[str, Result], same_inputs: bool, must_have_run: bool = False) -> list[Fault]:
+    """The run's faults that some check shows here, and did not show in the other run."""
+
+    def is_absent(result: Result, kind: str, cause: str) -> bool:
+        if (other := others.get(result.id)) is None:
+            return not must_have_run
+        # With other inputs, one fault can take another name.
+        alike = [each for each in other.failures if (each.kind, each.cause) == (kind, cause) or not same_inputs]
+        return not alike
+
+    return [
+        fault
+        for fault in faults_of(located(run.info, _stable(run).values()))
+        if (all if must_have_run else any)(
+            is_absent(each.result, fault.kind, fault.cause)
+            for each in fault.members
+            if each.result.id in others or not must_have_run
         )
+        and (not must_have_run or any(id in others for id in fault.checks))
+    ]
+
+
+def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
+    if now:
+        return f"they are skipped now: {now.message}"
+    if new.verdict == "incomplete" and len(new.records) < new.info.planned:
+        return "the new run stopped before them"
+    reasons = [name for name in differing if name in ("level", "selection", "exhaustive", "range", "pages", "tester version")]
+    return f"the {reasons[0]} differs" if reasons else "the new run did not plan them"
+
+
+def _lost_ground(was: Result, now: Result, same_inputs: bool) -> str:
     # One-sided rounding is a matter of accuracy, for which the margin decides.
-    return (same_inputs and bool(set(now.deviations) - {*was.deviations, ONE_SIDED.id})) or (
-        was.elements > 0 and now.elements == 0
-    )
-
-
-def _accuracy_changes(
-    old: Run, new: Run, margin: float, same_inputs: bool
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Products are left to their bound: another order of multiplication moves their error either way."""
-    table = old.accuracy.merge(new.accuracy, on=KEY_COLUMNS, suffixes=("_old", "_new"))
-    elementwise = [api for api, entry in new.info.entry_points.items() if entry.elementwise]
-    table = table[table["api"].isin(elementwise) & (table["band"] != ALL)]
-    alike = (table["count_old"] == table["count_new"]) & same_inputs
-    sampled_well = table[["count_old", "count_new"]].min(axis=1) >= _FEWEST_SAMPLES
-
-    def grew(was: str, now: str) -> pd.Series[bool]:
-        largest, mean = (table[f"{name}_{now}"] - table[f"{name}_{was}"] for name in ("max_ulp", "mean_ulp"))
-        exactly = (
-            (largest > margin)
-            | (mean > margin * _MEAN_SHARE)
-            | (table[f"flushed_{now}"] > table[f"flushed_{was}"])
-        )
-        # Other inputs find another worst case, so only a clear rise counts.
-        roughly = largest > 2 * margin + table[f"max_ulp_{was}"]
-        return (
-            (alike & exactly)
-            | (~alike & sampled_well & roughly)
-            | ((table[f"special_mismatches_{now}"] > 0) & (table[f"special_mismatches_{was}"] == 0))
-        )
-
-    worse = grew("old", "new")
-    return table[worse], table[grew("new", "old") & ~worse]
+    deviations = ", ".join(sorted(set(now.deviations) - {*was.deviations, ONE_SIDED.id}))
+    if was.kind in ("status", "case") and was.calls == now.calls == 1:
+        # The same status can get another verdict from other pages, and that is no change in the library.
+        if was.status == now.status or now.verdict == "pass" or not (was.verdict == "pass" or was.status == 0):
+            return ""
+        return f"new deviation: {deviations}" if deviations else f"status {now.status} in place of {was.status}"
+    if same_inputs and deviations and (was.kind != "status" or was.calls == now.calls):
+        return f"new deviation: {deviations}"
+    return "calls that gave values are now refused" * (was.elements > 0 and now.elements == 0)

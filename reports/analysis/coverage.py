@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from cases.abi.products import DOCS, is_newer_than_the_pages
 from cases.abi.promise import NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE
@@ -22,11 +22,11 @@ def computed_nothing(results: Iterable[Result]) -> bool:
     return any(result.promised for result in results) and not any(result.judged for result in results)
 
 
-def without_values(run: Run) -> dict[str, str]:
+def without_values(by_api: Mapping[str, list[Result]]) -> dict[str, str]:
     """The entry points that never computed a value, as "not supported" or "skipped"."""
     return {
         api: "skipped" if any(result.skipped for result in results) else "not supported"
-        for api, results in run.by_api.items()
+        for api, results in by_api.items()
         if computed_nothing(results)
     }
 
@@ -37,10 +37,10 @@ def cases_not_run(run: Run) -> tuple[int, int]:
     return total - sum(result.verdict != "skipped" for result in run.records), total
 
 
-def fuzz_work(run: Run) -> dict[str, dict[str, Work]]:
+def fuzz_work(results: Iterable[Result]) -> dict[str, dict[str, Work]]:
     """By entry point and dtype."""
     table: dict[str, dict[str, Work]] = defaultdict(lambda: defaultdict(Work))
-    for result in run.records:
+    for result in results:
         for dtype, work in result.work.items():
             table[result.api][dtype].calls += work.calls
             table[result.api][dtype].elements += work.elements
@@ -57,7 +57,7 @@ def not_covered(run: Run) -> list[str]:
         *_left_out(run),
         *unread(run),
     ]
-    if refused := [api for api, state in without_values(run).items() if state == "not supported"]:
+    if refused := [api for api, state in without_values(run.by_api).items() if state == "not supported"]:
         lines.insert(
             0, f"{', '.join(refused)}: not supported; no valid call gave a value that could be judged"
         )
@@ -104,7 +104,8 @@ def not_selected(run: Run) -> list[str]:
 
 def unread(run: Run) -> list[str]:
     return [
-        f"{api}: the suite cannot read line {', '.join(map(str, entry.unread))} of {entry.page}, so what it says is not tested"
+        f"{api}: the suite cannot read line {', '.join(map(str, entry.unread))} of {entry.page}, "
+        "so what it says is not tested"
         for api, entry in run.info.entry_points.items()
         if entry.unread and api in run.by_api
     ]
@@ -125,7 +126,7 @@ def _left_out(run: Run) -> Iterator[str]:
 def _starved(run: Run) -> Iterator[str]:
     if run.info.command != "fuzz":
         return
-    table = fuzz_work(run)
+    table = fuzz_work(run.records)
     for api in sorted({result.api for result in run.records if result.kind == "fuzz"}):
         calls = sum(work.calls for work in table[api].values())
         few = [dtype for dtype, work in table[api].items() if work.calls < _FEWEST_PER_DTYPE]

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reports.analysis.findings import gather
+from reports.analysis.faults import Fault
+from reports.analysis.findings import finding_of, standing_faults
 from reports.schema.records import EXIT_CODES, VERDICTS, Finding, Result, RunInfo
 
 if TYPE_CHECKING:
@@ -47,8 +48,23 @@ class Run:
         return groups
 
     @functools.cached_property
+    def by_operator(self) -> dict[str, list[str]]:
+        """Each operator's entry points that have results."""
+        groups: dict[str, list[str]] = {}
+        for api in filter(self.by_api.__contains__, dict.fromkeys([*self.info.entry_points, *self.by_api])):
+            groups.setdefault(self.info.operator_of(api), []).append(api)
+        return groups
+
+    def results_of(self, operator: str) -> list[Result]:
+        return [result for api in self.by_operator.get(operator, ()) for result in self.by_api[api]]
+
+    @functools.cached_property
+    def faults(self) -> list[Fault]:
+        return standing_faults(self.info, self.records)
+
+    @functools.cached_property
     def finding_records(self) -> list[Finding]:
-        return gather(self.info, self.records)
+        return list(filter(None, map(finding_of, self.faults)))
 
     @property
     def results(self) -> pd.DataFrame:

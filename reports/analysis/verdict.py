@@ -21,8 +21,8 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     info = run.info
     failing = sum(map(fails, run.records))
     failures = [f"{failing} of {len(run.records)} checks failed"] if failing else []
-    if run.finding_records:
-        failures[0] += f", with {counted(len(run.finding_records), 'distinct finding')}"
+    if run.faults:
+        failures[0] += f", with {counted(len(run.faults), 'distinct finding')}"
     if info.options.strict and any(result.deviations for result in run.records):
         failures += ["--strict makes deviations fail"] if failing else []
     info.not_covered = coverage.not_covered(run)
@@ -152,6 +152,7 @@ def _stale_waivers(run: Run) -> list[int]:
         index
         for index, waiver in enumerate(info.options.waivers)
         if index not in used
+        and not waiver.has_expired
         and waiver.applies_to(environment.soc, environment.line, environment.cann)
         and any(waiver.concerns(*pair) for pair in tested)
     ]

@@ -8,94 +8,86 @@ from typing import Any
 
 import pandas as pd
 
-from reports.analysis.comparison import Change, Comparison
+from reports.analysis.comparison import Comparison, Grouped
+from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.content import plots
-from reports.content.document import Block, Cell, Items, Page, Section, Table, Text
-from reports.content.run_page import facts, verdict_cell, worst_cell
-from reports.schema.records import Result
+from reports.content.cells import facts, verdict_cell, worst_cell
+from reports.content.document import Block, Cell, Items, Page, Section, Table, Text, verbatim
+from reports.content.fault_sections import sentence
+from reports.content.legend import legend
+from reports.schema.accuracy import band_order
 from reports.text import figure
 
 _TERMINAL_ROWS = 12
 _OPERATOR_COLUMNS = 9
+_MOST_PICTURES = 12
 
 
-def _state(result: Result | None) -> Cell:
-    if result is None:
-        return Cell("absent", "skipped")
-    return Cell(result.verdict + (f" ({result.status})" if result.status is not None else ""), result.verdict)
+def _such_as(ids: Sequence[str]) -> str:
+    return f"{len(ids)}, such as {ids[0]}" if len(ids) > 1 else ids[0]
 
 
-def _check_rows(changes: list[Change]) -> Table:
-    rows = (
-        [either.id, _state(was), _state(now), (now.message if now else "")[:300]]
-        for was, now in changes
-        if (either := now or was)
-    )
-    return Table.of(["check", "old", "new", "message"], rows)
+def _fault_rows(faults: list[Fault], tone: str) -> Table:
+    return Table.of(["fault", "checks"], ([Cell(sentence(each), tone), _such_as(each.checks)] for each in faults))
 
 
-def _accuracy_rows(table: pd.DataFrame) -> Table:
-    def both(row: dict[Any, Any], name: str) -> str:
-        return f"{figure(row[f'{name}_old'])} to {figure(row[f'{name}_new'])}"
+def change_rows(groups: Grouped, header: str) -> Table:
+    """Operators that changed in the same way share a row."""
+    merged: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for (operator, what), ids in groups.items():
+        merged[what][0].append(operator)
+        merged[what][1].extend(ids)
+    rows = ([verbatim(", ".join(names)), what, _such_as(ids)] for what, (names, ids) in merged.items())
+    return Table.of(["operator", header, "checks"], rows)
 
-    rows = (
-        [
-            row["api"],
-            row["dtype"],
-            row["out_dtype"],
-            row["band"],
-            both(row, "max_ulp"),
-            both(row, "mean_ulp"),
-            f"{row['flushed_old']} to {row['flushed_new']}",
-            Cell("inside", "pass") if row["verdict_new"] == "pass" else Cell("outside", "fail"),
-        ]
-        for row in table.sort_values("max_ulp_new", ascending=False, kind="stable").to_dict("records")
-    )
-    return Table.of(["entry point", "dtype", "out", "band", "max ULP", "mean ULP", "flushed", "limit"], rows)
+
+def accuracy_rows(table: pd.DataFrame, run: Run, side: str = "new") -> Table:
+    """One row for each operator, with the band that is worst on that side."""
+    groups: dict[str, list[dict[Any, Any]]] = defaultdict(list)
+    for each in table.sort_values(f"max_ulp_{side}", ascending=False, kind="stable").to_dict("records"):
+        groups[run.info.operator_of(each["api"])].append(each)
+
+    def row(operator: str, bands: list[dict[Any, Any]]) -> Iterator[object]:
+        yield from (verbatim(operator), ", ".join(dict.fromkeys(each["dtype"] for each in bands)))
+        yield ", ".join(sorted({each["band"] for each in bands}, key=band_order))
+        for name in ("max_ulp", "mean_ulp"):
+            yield f"{figure(bands[0][f'{name}_old'])} to {figure(bands[0][f'{name}_new'])}"
+        yield f"{sum(each['flushed_old'] for each in bands)} to {sum(each['flushed_new'] for each in bands)}"
+        yield Cell("inside", "pass") if all(each["verdict_new"] == "pass" for each in bands) else Cell("outside", "fail")
+
+    headers = ["operator", "dtype", "band", "max ULP", "mean ULP", "flushed", "limit"]
+    return Table.of(headers, (row(*group) for group in groups.items()))
 
 
 def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
+    old, new = comparison.old, comparison.new
     tables = {
-        "New failures": _check_rows(comparison.new_failures),
-        "Accuracy that got worse": _accuracy_rows(comparison.worse),
-        "Checks that now deviate or are refused": _check_rows(comparison.lost_ground),
-        "Checks that vanished": _check_rows(comparison.vanished),
-        "Changed statuses": _check_rows(comparison.statuses),
-        "Fixed": _check_rows(comparison.fixed),
-        "Accuracy that got better": _accuracy_rows(comparison.better),
+        "New failures": _fault_rows(comparison.new_faults, "fail"),
+        "Accuracy that got worse": accuracy_rows(comparison.worse, new),
+        "Checks that now deviate or are refused": change_rows(comparison.lost_ground, "change"),
+        "Checks that vanished": change_rows(comparison.vanished, "why"),
+        "Changed statuses": change_rows(comparison.statuses, "status"),
+        "Waived": _fault_rows(comparison.waived, "waived"),
+        "Fixed": _fault_rows(comparison.fixed, "pass"),
+        "Accuracy that got better": accuracy_rows(comparison.better, new, "old"),
     }
-    runs = {"new": comparison.new, "old": comparison.old}
     blocks: list[Block] = [Items(comparison.caveats)] if comparison.caveats else []
-    blocks += [
-        Section(f"{name.capitalize()} run: {runs[name].path}", [facts(runs[name])]) for name in ("old", "new")
-    ]
+    blocks += [Section(f"Old run: {old.path}", [facts(old)]), Section(f"New run: {new.path}", [facts(new)])]
     for title, table in tables.items():
-        if table.rows:
-            more = [Text(f"and {len(table.rows) - _TERMINAL_ROWS} more")] * (
-                brief and len(table.rows) > _TERMINAL_ROWS
-            )
-            blocks.append(
-                Section(
-                    f"{title}: {len(table.rows)}",
-                    [Table(table.headers, table.rows[: _TERMINAL_ROWS if brief else None]), *more],
-                )
-            )
+        rows = table.rows[: _TERMINAL_ROWS if brief else None]
+        more = [Text(f"and {len(table.rows) - len(rows)} more")] * (len(rows) < len(table.rows))
+        blocks += [Section(f"{title}: {len(table.rows)}", [Table(table.headers, rows), *more])] * bool(rows)
     if not comparison.worse.empty:
-        blocks.append(
-            Text("\nAccuracy counts even inside the limit. --margin sets how much worse it may get.")
-        )
+        blocks.append(Text("\nAccuracy counts even inside the limit. --margin sets how much worse it may get."))
     if not brief:
-        blocks.append(Section("Error against input", list(plots.pictures(runs))))
-    verdicts = {
-        0: Cell("no regression", "pass"),
-        1: Cell("regression", "fail"),
-        3: Cell("incomplete", "incomplete"),
-    }
-    changed = ", ".join(
-        f"{title.lower()}: {len(table.rows)}" for title, table in tables.items() if table.rows
-    )
-    return Page(changed or "nothing changed", verdicts[comparison.exit_code], blocks)
+        changed = [*(each.operator for each in comparison.new_faults), *map(new.info.operator_of, comparison.worse["api"])]
+        names = list(dict.fromkeys([*changed, *new.by_operator]))[:_MOST_PICTURES]
+        pictures = [picture for name in names for picture in plots.pictures(name, new, old)]
+        blocks += [*[Section("Error against input", pictures)] * bool(pictures), legend(new.info.environment.aclnn)]
+    verdicts = {0: Cell("no regression", "pass"), 1: Cell("regression", "fail"), 3: Cell("incomplete", "incomplete")}
+    counts = ", ".join(f"{title.lower()}: {len(table.rows)}" for title, table in tables.items() if table.rows)
+    return Page(counts or "nothing changed", verdicts[comparison.exit_code], blocks)
 
 
 def _release(run: Run) -> str:
@@ -128,11 +120,11 @@ def overview_page(runs: Sequence[Run]) -> Page:
     detail = Table.of(
         ["run", "release", "SoC", "verdict", *names, "why"], (list(_overview_row(run, names)) for run in runs)
     )
-    return Page("Release by SoC", None, [grid, Section("Runs", [detail])])
+    return Page("Release by SoC", None, [grid, Section("Runs", [detail]), Section("Legend", legend().blocks, folded=True)])
 
 
 def _overview_row(run: Run, operators: list[str]) -> Iterator[object]:
-    yield from (run.path, _release(run), run.info.environment.soc, verdict_cell(run))
+    yield from (verbatim(run.path), _release(run), run.info.environment.soc, verdict_cell(run))
     for name in operators:
         apis = (api for api, entry in run.info.entry_points.items() if name in (entry.operator, entry.family))
         yield worst_cell([result for api in apis for result in run.by_api.get(api, ())])

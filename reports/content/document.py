@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from reports.language import translate
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,14 @@ class Cell:
     text: str
     tone: str = ""
     """A verdict, which colours the cell."""
+    link: str = ""
+    """A path relative to the page."""
+    verbatim: bool = False
+    """A name, or a user's own words, which no language changes."""
+
+
+def verbatim(text: object, link: str = "") -> Cell:
+    return Cell(str(text), link=link, verbatim=True)
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,10 @@ class Text:
 class Items:
     items: Sequence[str]
 
+    @staticmethod
+    def at_most(count: int, items: Sequence[str]) -> Items:
+        return Items([*items[:count], *[f"and {len(items) - count:,} more"] * (len(items) > count)])
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -44,12 +58,14 @@ class Facts:
 @dataclass(frozen=True)
 class Code:
     text: str
+    syntax: str = ""
 
 
 @dataclass(frozen=True)
 class Picture:
     description: str
-    svg: bytes
+    svg: str
+    caption: str
 
 
 @dataclass(frozen=True)
@@ -68,3 +84,36 @@ class Page:
     title: str
     verdict: Cell | None = None
     blocks: Sequence[Block] = field(default_factory=list)
+    language: str = "en"
+    up: Cell | None = None
+    """A link to the page that lists this one."""
+
+    def in_language(self, language: str) -> Page:
+        def say(text: str) -> str:
+            return translate(text, language)
+
+        if language == self.language:
+            return self
+        verdict, up = (each and _cell(each, say) for each in (self.verdict, self.up))
+        return Page(say(self.title), verdict, [_said(block, say) for block in self.blocks], language, up)
+
+
+def _cell(cell: Cell, say: Callable[[str], str]) -> Cell:
+    return cell if cell.verbatim else Cell(say(cell.text), cell.tone, cell.link)
+
+
+def _said(block: Block, say: Callable[[str], str]) -> Block:
+    match block:
+        case Table(headers, rows):
+            return Table([*map(say, headers)], [[_cell(cell, say) for cell in row] for row in rows])
+        case Text(text):
+            return Text(say(text))
+        case Items(items):
+            return Items([*map(say, items)])
+        case Facts(facts):
+            return Facts({say(name): say(value) for name, value in facts.items()})
+        case Picture(description, svg, caption):
+            return Picture(say(description), svg, say(caption))
+        case Section(title, blocks):
+            return replace(block, title=say(title), blocks=[_said(each, say) for each in blocks])
+    return block

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 
 import jinja2
 
@@ -10,7 +11,8 @@ from reports.content.document import Page
 from reports.text import printable
 
 
-def render(page: Page) -> str:
+@functools.cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("reports.render"),
         autoescape=True,
@@ -19,5 +21,9 @@ def render(page: Page) -> str:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    return printable(environment.get_template("page.html.j2").render(page=page))
+    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    return environment.get_template("page.html.j2")
+
+
+def render(page: Page) -> str:
+    return printable(_template().render(page=page))

@@ -1,37 +1,66 @@
-"""Renders a run as JUnit XML."""
+"""Renders a run or a sign-off as JUnit XML."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from reports.analysis.run import Run
+from reports.analysis.signoff import STANDING, Signoff
 from reports.analysis.verdict import fails
+from reports.content.fault_sections import sentence
+from reports.language import translate
 from reports.text import printable
 
 
-def render(run: Run) -> str:
+class _Case(NamedTuple):
+    group: str
+    name: str
+    tag: str = ""
+    message: str = ""
+    seconds: float = 0
+
+
+def _xml(name: str, cases: Iterable[_Case], language: str) -> str:
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(root, "testsuite", name=f"aclnn-conform {run.info.command}")
-
-    def case(group: str, name: str, seconds: float, tag: str, message: str) -> None:
-        element = ElementTree.SubElement(
-            suite, "testcase", classname=group, name=printable(name), time=str(seconds)
-        )
-        if tag == "system-out":
-            ElementTree.SubElement(element, tag).text = printable(message)
-        elif tag:
-            ElementTree.SubElement(element, tag, message=printable(message))
-
-    for result in run.records:
-        tag = (
-            "failure"
-            if fails(result)
-            else {"pass": "", "skipped": "skipped", "waived": "skipped"}.get(result.verdict, "system-out")
-        )
-        case(result.api, result.id, result.seconds, tag, f"{result.verdict}: {result.message}")
-    if run.verdict == "incomplete":  # or a CI page that reads only this file would show a pass
-        case("run", "run/complete", 0, "error", "; ".join(run.info.why))
+    suite = ElementTree.SubElement(root, "testsuite", name=f"aclnn-conform {name}")
+    for case in cases:
+        names = {"classname": printable(case.group), "name": printable(case.name), "time": str(case.seconds)}
+        element = ElementTree.SubElement(suite, "testcase", names)
+        if case.tag == "system-out":
+            ElementTree.SubElement(element, case.tag).text = printable(translate(case.message, language))
+        elif case.tag:
+            ElementTree.SubElement(element, case.tag, message=printable(translate(case.message, language)))
     counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counted.items()}
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def render(run: Run, language: str = "en") -> str:
+    def cases() -> Iterator[_Case]:
+        for result in run.records:
+            tag = {"pass": "", "skipped": "skipped", "waived": "skipped"}.get(result.verdict, "system-out")
+            message = f"{result.verdict}: {result.message}"
+            yield _Case(result.api, result.id, "failure" if fails(result) else tag, message, result.seconds)
+        if run.verdict == "incomplete":  # or a CI page that reads only this file would show a pass
+            yield _Case("run", "run/complete", "error", "; ".join(run.info.why))
+
+    return _xml(run.info.command, cases(), language)
+
+
+def render_signoff(signoff: Signoff, language: str) -> str:
+    def cases() -> Iterator[_Case]:
+        for soc in signoff.socs:
+            tag = {"failed": "failure", "incomplete": "error"}.get(soc.run.verdict, "")
+            yield _Case("soc", soc.soc, tag, "; ".join(soc.run.info.why))
+            if soc.comparison:
+                message = f"results got worse inside the limit on {soc.soc}"
+                yield _Case("regression", soc.soc, "failure" * soc.regressed, message)
+        for entry in signoff.entries:
+            tag = "failure" if entry.state in STANDING else "skipped" * (entry.state == "waived")
+            yield _Case("fault", entry.fault.id, tag, f"{entry.state}: {sentence(entry.shown)}")
+        yield _Case("release", "complete", "error" * bool(signoff.gaps), "; ".join(signoff.gaps))
+
+    return _xml("signoff", cases(), language)

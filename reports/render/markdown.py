@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from reports.content.document import Block, Code, Facts, Items, Page, Section, Table, Text
+from reports.content.document import Block, Cell, Code, Facts, Items, Page, Section, Table, Text
 from reports.text import markdown_text, printable
 
 
@@ -14,8 +14,12 @@ def render(page: Page) -> str:
     return "\n\n".join([f"# {markdown_text(title)}", *_paragraphs(page.blocks, 2)]) + "\n"
 
 
-def _row(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(map(markdown_text, cells)) + " |"
+def _row(cells: Iterable[str | Cell]) -> str:
+    def written(cell: str | Cell) -> str:
+        text = markdown_text(cell if isinstance(cell, str) else cell.text)
+        return f"[{text}]({cell.link})" if isinstance(cell, Cell) and cell.link else text
+
+    return "| " + " | ".join(map(written, cells)) + " |"
 
 
 def _paragraphs(blocks: Iterable[Block], depth: int) -> Iterator[str]:
@@ -30,14 +34,8 @@ def _paragraphs(blocks: Iterable[Block], depth: int) -> Iterator[str]:
                 yield "\n".join(f"- {markdown_text(item)}" for item in items)
             case Facts(facts):
                 yield "\n".join([_row(facts), "|" + "---|" * len(facts), _row(facts.values())])
-            case Code(text):
+            case Code(text, syntax):
                 fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-                yield f"{fence}\n{printable(text)}\n{fence}"
+                yield f"{fence}{syntax}\n{printable(text).rstrip()}\n{fence}"
             case Table(headers, rows):
-                yield "\n".join(
-                    [
-                        _row(headers),
-                        "|" + "---|" * len(headers),
-                        *(_row(cell.text for cell in row) for row in rows),
-                    ]
-                )
+                yield "\n".join([_row(headers), "|" + "---|" * len(headers), *map(_row, rows)])

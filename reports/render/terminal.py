@@ -29,8 +29,9 @@ def _plain(text: str, style: str = "") -> rich.text.Text:
     return rich.text.Text(printable(text), _STYLES.get(style, style))
 
 
-def show(page: Page) -> None:
+def show(page: Page, language: str = "en") -> None:
     """The verdict comes last, where a reader's eye is when the command ends."""
+    page = page.in_language(language)
     console = Console(width=None if sys.stdout.isatty() else _LOG_WIDTH, highlight=False)
     _show(console, page.blocks)
     if page.verdict:

@@ -24,6 +24,18 @@ def length_band(length: int) -> str:
     return f"n<={4 ** max(-(-(length - 1).bit_length() // 2), 1)}"
 
 
+def span_of_bands(bands: Iterable[str]) -> tuple[float, float] | None:
+    edges, names = (0, *BAND_EDGES), list(bands)
+    if not names or not set(names) <= set(BANDS[:-1]):
+        return None
+    return edges[min(map(BANDS.index, names))], edges[max(map(BANDS.index, names)) + 1]
+
+
+def bands_meeting(low: float, high: float) -> list[str]:
+    edges = itertools.pairwise((0, *BAND_EDGES))
+    return [name for name, (first, end) in zip(BANDS, edges, strict=False) if first <= high and low < end]
+
+
 def band_order(band: str) -> float:
     if band in BANDS:
         return BANDS.index(band)

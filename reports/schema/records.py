@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
@@ -14,9 +15,10 @@ from cases.inputs.levels import Level
 from cases.policy.profiles import Profile
 from cases.policy.waivers import FailureKind, Waiver
 from cases.user_files import StoredNumber
-from reports.schema.accuracy import Band
+from reports.schema.accuracy import Band, span_of_bands
 
 FORMAT = 2
+StoredSpan = tuple[StoredNumber, StoredNumber]
 Verdict = Literal["pass", "fail", "deviation", "unspecified", "waived", "skipped"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 RunVerdict = Literal["certified", "passed", "failed", "incomplete"]
@@ -61,6 +63,8 @@ class Reproducer(BaseModel):
     baseline: Baseline | None = None
     detail: str = ""
     """All that the backend said, such as a plug-in's traceback."""
+    rules: list[str] = []
+    """What the page says about the last call."""
 
 
 class Failure(BaseModel):
@@ -74,9 +78,23 @@ class Failure(BaseModel):
     """Wrong elements, or calls where the fault is not in an element."""
     ulp: float | None = None
     bands: list[str] = []
+    span: StoredSpan | None = None
+    """The smallest and the largest magnitude of the first input at which it was seen."""
     waiver: int | None = None
     """The index of the waiver that covers it."""
     reproducer: Reproducer | None = None
+
+
+def joined_span(failures: Iterable[Failure]) -> tuple[float, float] | None:
+    """None unless each has a span. Format 1 stored only bands, whose edges then stand in."""
+    spans = [failure.span or span_of_bands(failure.bands) for failure in failures]
+    known = [span for span in spans if span]
+    return (min(low for low, _ in known), max(high for _, high in known)) if all(spans) else None
+
+
+def waiver_covering(failure: Failure, waivers: Mapping[int, Waiver]) -> int | None:
+    facts = failure.api, failure.dtype, failure.kind, failure.ulp, joined_span([failure]), failure.cause
+    return next((index for index, waiver in waivers.items() if waiver.covers(*facts)), None)
 
 
 class Work(BaseModel):
@@ -179,6 +197,7 @@ class Finding(Reproducer):
     message: str
     count: int
     ulp: float | None = None
+    span: StoredSpan | None = None
     checks: list[str] = []
     affected: list[str] = []
     environment: Environment
@@ -263,7 +282,7 @@ class Options(BaseModel):
     time: float = 60
     lanes: int = 1
     """How many workers each fuzz for `time`."""
-    range: tuple[StoredNumber, StoredNumber] | None = None
+    range: StoredSpan | None = None
     findings: list[Finding] = []
     """Past findings to replay."""
     dump: Dump | None = None

@@ -11,10 +11,12 @@ from cases.errors import UsageError
 from cases.user_files import as_json
 from reports.analysis.findings import finding_json
 from reports.analysis.run import RESULTS_FILE, RUN_FILE, Run
+from reports.content.document import Page
 from reports.schema.records import RESUMABLE, Result, RunInfo
 
 _DEFAULT_PARENT = Path("aclnn-runs")
-_REPORTS = ("report.html", "report.md", "junit.xml", "accuracy.csv")
+_REPORTS = ("report.html", "report.md", "summary.md", "junit.xml", "accuracy.csv")
+_REPORT_FOLDERS = ("findings/*.json", "operators/*.html")
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -86,27 +88,39 @@ class RunFolder:
         )
 
     def remove_reports(self) -> None:
-        for path in (*(self.path / name for name in _REPORTS), *self.path.glob("findings/*.json")):
+        for path in (path for pattern in (*_REPORTS, *_REPORT_FOLDERS) for path in self.path.glob(pattern)):
             path.unlink(missing_ok=True)
 
     def close(self) -> None:
         os.close(self._results)
 
 
-def write_reports(run: Run, path: Path) -> None:
+def write_page(page: Page, folder: Path, language: str) -> None:
+    from reports.render import html, markdown
+
+    page = page.in_language(language)
+    write_atomically(folder / "report.html", html.render(page))
+    write_atomically(folder / "report.md", markdown.render(page))
+
+
+def write_reports(run: Run, path: Path, language: str = "en") -> None:
     """Everything that follows from run.json and results.jsonl."""
-    # pandas and matplotlib take a second to import, which only the controller need pay.
+    # pandas is slow to import, which only the controller need pay.
     from reports.analysis import tables
-    from reports.content import run_page
+    from reports.content.run_page import Report
     from reports.render import html, junit, markdown
 
-    (path / "findings").mkdir(exist_ok=True)
+    for name in ("findings", "operators"):
+        (path / name).mkdir(exist_ok=True, parents=True)
     for finding in run.finding_records:
         write_atomically(path / "findings" / f"{finding.id}.json", finding_json(finding))
-    page = run_page.full(run)
-    texts = (html.render(page), markdown.render(page), junit.render(run), tables.to_csv(run.accuracy))
-    for name, text in zip(_REPORTS, texts, strict=True):
-        write_atomically(path / name, text)
+    report = Report(run)
+    for name, page in report.operator_pages():
+        (path / name).write_text(html.render(page.in_language(language)), "utf-8")
+    write_page(report.summary(), path, language)
+    write_atomically(path / "summary.md", markdown.render(report.short().in_language(language)))
+    write_atomically(path / "junit.xml", junit.render(run, language))
+    write_atomically(path / "accuracy.csv", tables.to_csv(run.accuracy))
 
 
 def unused_folder(path: Path | None, command: str) -> Path:

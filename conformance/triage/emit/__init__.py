@@ -14,6 +14,8 @@ from cases.errors import UsageError
 from cases.rules.deviations import PROD_RELABELS_SELF
 from conformance.backends.ascend.cann_install import CACHE_SWITCHES
 from conformance.backends.torch.forms import form_of, obstacle
+from reports.content.ticket import ticket
+from reports.render import markdown
 from reports.schema.records import Finding
 
 _LONGEST_PERIOD = 64
@@ -54,7 +56,7 @@ def _comment(text: str) -> list[str]:
 
 
 def _variable(key: str) -> str:
-    """A C++ name for a tensor. The suffix keeps a parameter such as `min` from meeting a name of the program."""
+    """A C++ name. The suffix keeps a parameter such as `min` from meeting a name of the program."""
     return key.replace("[", "_").rstrip("]") + "_"
 
 
@@ -113,6 +115,10 @@ def program(finding: Finding, language: str) -> str:
         cache_switches=("DISABLE_L2_CACHE", *CACHE_SWITCHES),
         descriptor_causes=("descriptor-changed", PROD_RELABELS_SELF.id),
     )
+
+
+def ticket_text(finding: Finding, language: str, history: dict[str, str] | None = None) -> str:
+    return markdown.render(ticket(finding, program(finding, "cpp"), history).in_language(language))
 
 
 def _require_torch_can(finding: Finding, calls: list[Call]) -> None:

@@ -1,0 +1,55 @@
+"""aclnn-conform signoff"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cases.errors import UsageError
+from conformance.cli.stored import load_runs, read_margin, save_page
+from conformance.run.settings import read_language
+from conformance.triage import emit
+from reports.analysis.findings import finding_of
+from reports.analysis.signoff import STANDING, Entry, Signoff, release_of
+from reports.content.signoff_page import folder_of, signoff_page, ticket_of
+from reports.render import junit, terminal
+from reports.store.folder import unused_folder, write_atomically, write_reports
+
+
+def run(
+    runs: list[str], against: list[str] | None, margin: str | None, out: str | None, waivers: list[str] | None, lang: str | None
+) -> int:
+    language, loaded = read_language(lang), load_runs([*runs, *(against or ())], waivers)
+    new, old = loaded[: len(runs)], loaded[len(runs) :]
+    for each in loaded:
+        if each.info.command not in ("certify", "accuracy", "fuzz"):
+            raise UsageError(f"{each.path} is from {each.info.command}; a sign-off takes runs of certify")
+    for each in new:
+        if any(each.path.samefile(other.path) for other in old):
+            raise UsageError(f"{each.path} is named both as a run and after --against")
+    signoff = Signoff(new, old, read_margin(margin))
+    folder = unused_folder(Path(out) if out else None, "signoff")
+    tickets = {ticket_of(entry): text for entry in signoff.entries for text in _ticket(entry, language)}
+    for name, text in tickets.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_atomically(folder / name, text)
+    for soc in signoff.socs:
+        write_reports(soc.run, folder / folder_of(soc), language)
+    write_atomically(folder / "junit.xml", junit.render_signoff(signoff, language))
+    terminal.show(signoff_page(signoff, tickets, brief=True), language)
+    save_page(signoff_page(signoff, tickets), folder, language)
+    return signoff.exit_code
+
+
+def _ticket(entry: Entry, language: str) -> Iterator[str]:
+    """For a fault that the earlier release is not known to have."""
+    socs = [soc for soc, state in entry.states.items() if state in STANDING]
+    new = [soc for soc in socs if entry.states[soc] != "known"]
+    parts = (part.standing for soc in new if (part := entry.fault.within(soc.run.info)))
+    for finding in list(filter(None, (finding_of(part) for part in parts if part)))[:1]:
+        good = {release_of(run) for soc in new if (run := soc.last_good(entry.fault))}
+        history = {
+            "SoCs that show it": ", ".join(soc.soc for soc in socs),
+            "last good release": ", ".join(sorted(good)) or "unknown",
+        }
+        yield emit.ticket_text(finding, language, history)

@@ -1,0 +1,107 @@
+"""The tables that show how checks came out: by dtype, by status, by deviation and by specimen."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from cases.abi.dtypes import DTYPES
+from cases.rules.deviations import DEVIATIONS
+from reports.analysis import coverage
+from reports.analysis.run import Run
+from reports.content.cells import worst_cell
+from reports.content.document import Cell, Items, Section, Table, Text, verbatim
+from reports.schema.records import Result
+
+
+def by_dtype(run: Run, apis: Sequence[str], title: str = "Entry point by input dtype") -> Iterator[Section]:
+    """Dtypes are the rows, since there are too many of them for a screen's width."""
+    cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for result in (result for api in apis for result in run.by_api[api] if result.kind != "selfcheck"):
+        is_status = result.kind == "status" and run.info.environment.aclnn
+        cells[result.api, "statuses" if is_status else result.dtype or "any"].append(result)
+    lacking = coverage.without_values({api: run.by_api[api] for api in apis})
+    names = [name for name in ("statuses", *DTYPES, "any") if any((api, name) in cells for api in apis)]
+    rows = [[name, *(worst_cell(cells[api, name], lacking.get(api, "")) for api in apis)] for name in names]
+    if rows:
+        yield Section(title, [Table.of(["", *apis], rows)])
+
+
+def fuzzed(run: Run, apis: Iterable[str]) -> Iterator[Section]:
+    if run.info.command == "fuzz":
+        table = coverage.fuzz_work(result for api in apis for result in run.by_api[api])
+        rows = [
+            [api, dtype, f"{work.calls:,}", f"{work.elements:,}"]
+            for api, works in table.items()
+            for dtype, work in works.items()
+        ]
+        if rows:
+            yield Section("Values judged", [Table.of(["entry point", "dtype", "calls", "elements"], rows)])
+
+
+def _status_cell(result: Result) -> Cell:
+    expected = " or ".join(map(str, result.expected))
+    observed = "-" if result.status is None else str(result.status)
+    return Cell(observed if expected in ("", observed) else f"{observed}, expected {expected}", result.verdict)
+
+
+def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
+    sections = []
+    for api in apis if run.info.environment.aclnn else ():
+        results = [each for each in run.by_api[api] if each.kind == "status" and each.verdict != "skipped"]
+        pairs = {(result.dtype, result.out_dtype): result for result in results if result.out_dtype}
+        sources, outs = ([name for name in DTYPES if any(pair[k] == name for pair in pairs)] for k in (0, 1))
+        grid = [
+            [source, *(_status_cell(pairs[source, out]) if (source, out) in pairs else "" for out in outs)]
+            for source in sources
+        ]
+        others = [
+            [
+                verbatim(result.id.split("/", 2)[2]),
+                " or ".join(map(str, result.expected)) or ("page silent" if result.calls == 1 else "-"),
+                f"{result.calls:,} calls" if result.status is None else result.status,
+                Cell(result.verdict, result.verdict),
+            ]
+            for result in results
+            if not result.out_dtype
+        ]
+        counts = ", ".join(f"{n} {verdict}" for verdict, n in Counter(each.verdict for each in results).most_common())
+        tables = [Table.of(["self \\ out", *outs], grid), Table.of(["condition", "expected", "observed", "verdict"], others)]
+        sections += [Section(f"{api}: {counts}", [each for each in tables if each.rows], folded=True)] * bool(results)
+    if sections:
+        yield Section("Statuses", [Text("These are the statuses that stage 1 returned."), *sections])
+
+
+def deviations(run: Run, results: Iterable[Result]) -> Iterator[Section]:
+    checks: dict[str, list[str]] = defaultdict(list)
+    for result in results:
+        for name in result.deviations:
+            checks[name].append(result.id)
+    rows = []
+    for name, ids in sorted(checks.items()):
+        known = DEVIATIONS.get(name)
+        texts = run.info.deviations.get(name) or ((known.summary, known.evidence) if known else ("", ""))
+        rows.append([Cell(name, "deviation", verbatim=True), f"{len(ids)}, such as {ids[0]}", *texts])
+    if rows:
+        yield Section("Deviations", [Table.of(["deviation", "checks", "what happens", "evidence"], rows)])
+
+
+def selfcheck(run: Run) -> Iterator[Section]:
+    def table(results: list[Result]) -> Table:
+        rows = ([Cell(each.verdict, each.verdict), *each.details.values()] for each in results)
+        return Table.of(["", *results[0].details], rows)
+
+    results = [result for result in run.records if result.kind == "selfcheck"]
+    if generated := [result for result in results if "mutants" in result.details]:
+        caught, total = (sum(int(result.details[key]) for result in generated) for key in ("caught", "of"))
+        missed = Items([result.message for result in generated if result.message])
+        tail = Text(f"The suite catches {caught} of {total} mutants.")
+        yield Section("Generated mutants", [table(generated), missed, tail])
+    if faulty := [result for result in results if "caught by" in result.details]:
+        ours = sum(result.verdict == "pass" for result in faulty)
+        theirs = sum(result.details.get("vendor's test") == "catches" for result in faulty)
+        tail = Text(f"The suite catches {ours} of {len(faulty)}; the vendor's test catches {theirs}.")
+        yield Section("Faulty backends, which must be caught", [table(faulty), tail])
+    if legal := [each for each in results if "backend" in each.details and "caught by" not in each.details]:
+        tail = Text(f"{sum(result.verdict == 'pass' for result in legal)} of {len(legal)} pass.")
+        yield Section("Legal backends, which must pass", [table(legal), tail])
