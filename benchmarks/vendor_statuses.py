@@ -108,9 +108,8 @@ def main() -> int:
         )
         print(f"{api} gives {status} for {rules}: {len(rows)} rows on {lines}; {shown}\n    {rows[0][1]}")
     on_supported = sum(counts[verdict] for verdict in ("pass", "deviation", "unspecified", "fail"))
-    print(
-        f"pass or deviation: {(counts['pass'] + counts['deviation']) / max(on_supported, 1):.1%} of the rows on supported lines"
-    )
+    share = (counts["pass"] + counts["deviation"]) / max(on_supported, 1)
+    print(f"pass or deviation: {share:.1%} of the rows on supported lines")
     print(json.dumps(counts))
     return int(counts["fail"] > 0)
 

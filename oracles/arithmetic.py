@@ -76,9 +76,11 @@ class _Tracked(_Steps):
         noise = size * np.finfo(size.dtype).eps  # of the screen's own arithmetic
         if self.value.dtype.kind == "c":
             # One complex operation is off by at most sqrt(5) roundoffs, and a division by a few more.
-            return self.error + 4 * self.fmt.ulps(size + self.error)
+            return np.asarray(self.error + 4 * self.fmt.ulps(size + self.error))
         if self.any_order or np.any(self.error):
-            return self.error + noise + (size + self.error) * 2.0**-self.fmt.precision + self.fmt.smallest
+            return np.asarray(
+                self.error + noise + (size + self.error) * 2.0**-self.fmt.precision + self.fmt.smallest
+            )
         # A step that overflows leaves a finite result only if it is fused.
         return np.asarray(np.nan_to_num(np.abs(self.fmt.rounded(self.value) - self.value), posinf=0) + noise)
 

@@ -12,7 +12,9 @@ from oracles.formats import FORMATS, Array, Format
 def widen(values: Array, wide: type[np.inexact[Any]]) -> Array:
     with np.errstate(invalid="ignore"):
         # bfloat16 has no direct cast to long double; float32 holds it exactly.
-        return (values.astype(np.float32) if values.dtype.char == "E" else values).astype(wide, copy=False)
+        return (values.astype(np.float32) if str(values.dtype.char) == "E" else values).astype(
+            wide, copy=False
+        )
 
 
 def exactly_wide(values: Array) -> Array:

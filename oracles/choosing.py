@@ -6,6 +6,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -70,7 +71,8 @@ class Clamping:
 
         def clamp(position: int, *operands: Array) -> Array:
             result = self._clamped(*operands)
-            return np.where(np.isnan(result), [*operands, *missing][position], result)
+            others: list[Any] = [*operands, *missing]
+            return np.asarray(np.where(np.isnan(result), others[position], result))
 
         return [self._function(functools.partial(clamp, position)) for position in range(3)]
 

@@ -91,4 +91,4 @@ class Tolerance:
     def functions(self, fmt: Format) -> Sequence[Function]:
         """They agree wherever rounding cannot decide the answer."""
         rounded = (functools.partial(self.holds_after_rounding, fmt, always) for always in (True, False))
-        return [relation("isclose", each) for each in (self.holds, *rounded)]
+        return [relation("isclose", self.holds), *(relation("isclose", each) for each in rounded)]

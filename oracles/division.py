@@ -79,7 +79,7 @@ def _minus_product(x: Array, a: Array, b: Array) -> Array:
     """x - a * b, where the product is close to x and is not rounded."""
     (a_high, a_low), (b_high, b_low) = _halves(a.astype(np.longdouble)), _halves(b.astype(np.longdouble))
     fused = x - a_high * b_high - a_high * b_low - a_low * b_high - a_low * b_low
-    return np.where(np.isfinite(fused), fused, x - a * b).astype(x.dtype)
+    return np.asarray(np.where(np.isfinite(fused), fused, x - a * b), x.dtype)
 
 
 @dataclass(frozen=True)

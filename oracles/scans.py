@@ -34,7 +34,7 @@ def running_sum(rows: Array, accumulator: Format) -> Enclosure:
 
 
 def _leaves_range(rows: Array, accumulator: Format) -> Array:
-    """Where a run of neighbouring factors overflows or underflows, so that their grouping decides the result."""
+    """Where a run of neighbouring factors overflows or underflows, so that their grouping matters."""
     sizes = finite_sizes(rows)
     logs = np.log2(np.where(sizes > 0, sizes, 1)).cumsum(axis=1)
     rise = logs - np.minimum.accumulate(np.minimum(logs, 0), axis=1)

@@ -77,8 +77,8 @@ class Tabulated:
                 value, is_defined = np.longdouble("nan"), False
             else:
                 # A formula's Inf - Inf is no statement about the limit, and a comparison mishandles NaN.
-                is_defined = np.isnan(point).any() if np.isnan(value) else not np.isnan(point).any()
-                is_defined = is_defined or (np.isfinite(point).all() and point.all())
+                is_defined = bool(np.isnan(value) == np.isnan(point).any())
+                is_defined = is_defined or bool(np.isfinite(point).all() and point.all())
             self._values[key] = value
             self._undefined.update([] if is_defined else [key])
         return self._values[key]

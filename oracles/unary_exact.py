@@ -102,7 +102,7 @@ def round_decimals(decimals: int, working: Format, other_side: bool = False) -> 
         # Among binary fractions, the ties are the odd multiples of 2^-(decimals + 1).
         units = np.ldexp(x, decimals) if decimals > 0 else scaled
         on_tie = np.abs(units - np.rint(units)) == 0.5
-        return np.where(close & ~on_tie, nearest + np.copysign(1, off), nearest)
+        return np.asarray(np.where(close & ~on_tie, nearest + np.copysign(1, off), nearest))
 
     def vectorised(x: Array) -> Array:
         return np.asarray(multiple(x) / power if decimals > 0 else multiple(x) * power).astype(x.dtype)

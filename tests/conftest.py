@@ -50,7 +50,7 @@ def cli(tmp_path_factory):
         for flag in ("--resume", "--out"):
             if flag in arguments[:-1]:
                 folder = Path(arguments[arguments.index(flag) + 1])
-        if folder is None and arguments[0] in (*COMMANDS, "compare") and "--emit" not in arguments:
+        if folder is None and arguments[0] in (*COMMANDS, "compare", "signoff") and "--emit" not in arguments:
             folder = Path(tempfile.mkdtemp(dir=tmp_path_factory.getbasetemp(), prefix="run-"))
             arguments += ["--out", str(folder)]
         out, err = io.StringIO(), io.StringIO()

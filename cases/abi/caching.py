@@ -1,4 +1,4 @@
-"""functools.cached_property without its lock, which before Python 3.12 costs more than most of our properties."""
+"""functools.cached_property without its lock, which before Python 3.12 costs more than most properties."""
 
 from __future__ import annotations
 

@@ -13,27 +13,15 @@ import numpy as np
 from cases.abi.call import SUCCESS, Call, Typing
 from cases.abi.dtypes import DTYPES
 from cases.checks import statuses
+from cases.checks.kinds import CheckKind
 from cases.checks.layout_calls import LayoutCalls, thorough_typings
 from cases.families.base import Operator, Problems
-from cases.inputs.layouts import DENSE, TIGHT, VIEWS
 from cases.inputs import numbers
+from cases.inputs.layouts import DENSE, TIGHT, VIEWS
 from cases.inputs.levels import Level, by_level
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import First, Stream
 
-CheckKind = Literal[
-    "status",
-    "value",
-    "layout",
-    "memory",
-    "determinism",
-    "cache",
-    "sweep",
-    "fuzz",
-    "case",
-    "replay",
-    "selfcheck",
-]
 # "plain" has the library's executor cache off and its determinism switch on. The others each turn one.
 Mode = Literal["plain", "cache", "default-determinism"]
 Calls = Callable[[Stream], Iterable[Call]]
@@ -82,7 +70,7 @@ def value_checks(operator: Operator, level: Level) -> Iterator[Check]:
 
 
 def range_check(operator: Operator, typing: Typing, span: Span, level: Level) -> Check:
-    """For `accuracy --range`. One input takes every value in the range, or one from each of many equal runs."""
+    """For `accuracy --range`: every value in the range, or one from each of many equal runs."""
     first, last = numbers.patterns_within(typing[0], span)
     count = min(last - first + 1, by_level(level, 2**12, 2**19, 2**23))
 
@@ -173,7 +161,7 @@ def _status_checks(operator: Operator, level: Level) -> Iterator[Check]:
             yield Check(operator.api, "status", "dtypes", (dtype, ""), functools.partial(around, dtype))
     if level == "smoke":
         return
-    typings = [pair for pair in _CROSSED_PAIRS if operator.deep and pair in operator.typings]
+    typings: list[Typing] = [pair for pair in _CROSSED_PAIRS if operator.deep and pair in operator.typings]
     for name, change in statuses.crossings(typings).items():
         yield Check(
             operator.api,

@@ -12,8 +12,9 @@ import numpy as np
 from cases.abi.call import Call, Operands, Typing
 from cases.abi.dtypes import AI_CPU_DTYPES, DTYPES
 from cases.checks import statuses
+from cases.checks.kinds import CheckKind
 from cases.checks.layout_calls import LayoutCalls
-from cases.checks.listing import Calls, Check, CheckKind
+from cases.checks.listing import Calls, Check
 from cases.families.base import Operator
 from cases.families.elementwise import Elementwise
 from cases.inputs.layouts import DENSE, VIEWS, Layout

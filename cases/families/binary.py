@@ -130,7 +130,7 @@ class OnIntegers(Binary):
 @dataclass(frozen=True, eq=False)
 class Gcd(OnIntegers):
     def tamed(self, typing: Typing, operands: Operands) -> Operands:
-        """The most negative value has no magnitude in its dtype, and Euclid's algorithm may divide it by -1."""
+        """The most negative value has no magnitude, and Euclid's algorithm may divide it by -1."""
         tame = {
             id(each): replaced(each, each == np.iinfo(each.dtype).min, 0) if each.dtype.kind == "i" else each
             for each in operands

@@ -51,7 +51,7 @@ def misfits(shape: Shape) -> list[Shape]:
 
 
 def combinations(count: int, written: int | None, stream: Stream) -> Iterator[list[Shape]]:
-    """For `count` tensors: each broadcast along each axis at each rank. The `written` one keeps its whole shape."""
+    """Each of `count` tensors, broadcast along each axis at each rank. The `written` one stays whole."""
     narrow = [k for k in range(count) if k != written] if count > 1 else []
 
     def with_ones(shape: Shape, axes: Sequence[int]) -> Shape:

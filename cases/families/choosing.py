@@ -138,7 +138,10 @@ class Clamp(Pooled):
         x = np.concatenate(
             [thresholds.beside(value, dtypes[position], dtypes[0])[0], values_for.edges(dtypes[0])]
         )
-        given = [x, *(_farthest(dtype, side) for dtype, side in zip(dtypes[1:], self.bounds, strict=True))]
+        given: list[Any] = [
+            x,
+            *(_farthest(dtype, side) for dtype, side in zip(dtypes[1:], self.bounds, strict=True)),
+        ]
         given[position] = value
         if self.signature.named("scalar"):
             given[1:] = (

@@ -1,4 +1,4 @@
-"""Operators whose result at each place is a function of their operands' elements there, after broadcasting."""
+"""Operators whose result at each place is a function of their broadcast operands' elements there."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ __all__ = ["Columns", "Elementwise"]
 @dataclass(frozen=True, eq=False)
 class Elementwise(ElementwiseInputs):
     function: Function | Callable[..., Function]
-    """It takes the tensors and scalars. Where other arguments matter, give a maker that takes all operands."""
+    """It takes the tensors and scalars. Where other arguments matter, give a maker of all operands."""
     _: KW_ONLY
     limits: Limits = ROUNDED
     promotes: tuple[int, ...] | None = None
@@ -154,7 +154,7 @@ class Elementwise(ElementwiseInputs):
         one = (1,) * max(self.ranks[0], 1)
 
         def cut(values: Array) -> Array:
-            return np.array(np.broadcast_to(values, shape)[(*place, ...)]).reshape(
+            return np.array(np.broadcast_to(values, shape)[tuple(map(int, place))]).reshape(
                 one if values.ndim or self.deep else ()
             )
 

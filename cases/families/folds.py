@@ -78,7 +78,7 @@ class Rows:
         others: Callable[[Enclosure], Iterable[Estimate]] = lambda first: (),
         undefined: Array | bool = False,
     ) -> Bounded:
-        """Adds what holds for every fold: flushed subnormals, and no Inf or NaN on a device that saturates."""
+        """Adds what holds for every fold: flushed subnormals, and no Inf or NaN under saturation."""
         first, fmt = enclose(values), format_of(self.values.dtype)
         undefined = first.undefined | undefined
         if self.target.saturating and fmt:
@@ -156,7 +156,7 @@ class Fold(ABC):
         )
 
     def _specials(self, typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
-        """NaN at each place. Then an infinity there, two special values together, and rows of nothing else."""
+        """NaN at each place. Then an infinity there, two special values, and rows of nothing else."""
         dtype, count = typing[0], len(places)
         specials = convert([math.nan, math.inf, -math.inf], dtype)
         yield rows_for.planted(self.telling(typing, places, length, stream), places, specials[0])

@@ -192,7 +192,8 @@ class Movement(Operator):
             return operands
         kinds = [self.signature.kinds[name] for name in self.signature.operands]
         stream = Stream("fit")
-        for choose in (First(), *[stream] * _TRIES):
+        choosers: list[Chooser] = [First(), *[stream] * _TRIES]
+        for choose in choosers:
             drawn = self.sketch(first.shape, self._drawn(first.shape, choose))
             fitted = tuple(
                 old if kind in (*DATA_KINDS, "scalar") else new

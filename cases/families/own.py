@@ -158,7 +158,7 @@ class OwnArray(Own):
             whole = (name for name in self.options if isinstance(named[name], int | tuple))
             fits = fits and all(named[name] in self.options[name](shape) for name in whole)
             results = self.reference(*wide_operands(operands)) if fits else None
-            self._out_shapes[key] = results and [each.shape for each in results]
+            self._out_shapes[key] = [each.shape for each in results] if results else None
         return self._out_shapes[key]
 
     def flaws(self, operands: Operands) -> Iterable[str]:
@@ -178,7 +178,7 @@ class OwnArray(Own):
 
         results = self.reference(*wide_operands(call.operands))
         dtypes = (tensor.dtype for tensor in call.outputs.values())
-        return results and list(map(bounded, results, dtypes))
+        return list(map(bounded, results, dtypes)) if results else None
 
     def _values(self, dtype: str, count: int, stream: Stream, part: tuple[float, float] = (0, 1)) -> Array:
         low, high = (self.span[0] + (self.span[1] - self.span[0]) * share for share in part)

@@ -47,7 +47,7 @@ _LONG_SHAPES = (
 @dataclass(frozen=True, eq=False)
 class Reduction(Folding):
     takes: str = ""
-    """What each operand after the first is: dim, dims, or a key of _OPTIONS. Without any, all axes are folded."""
+    """What each operand after the first is: dim, dims, or a key of _OPTIONS. With none, all axes fold."""
     _: KW_ONLY
     no_dims_means_all: bool = False
     """The page says so of an empty list. For other operators it is torch's reading, and may be refused."""
@@ -168,7 +168,7 @@ class Reduction(Folding):
         return dims if self._roles[0] == "dims" else dims[0]
 
     def operands_for(self, typing: Typing, values: Array, axes: Axes, choose: Chooser) -> Operands:
-        """With the axes in any order and either sign, or as an empty list or NULL where that means the same."""
+        """With the axes in any order and sign, or as an empty list or NULL where that means the same."""
         if limits := self._accurate_range(typing[0]):
             values = np.asarray(np.clip(values, *limits))
         if not self._roles:
@@ -263,7 +263,7 @@ class Reduction(Folding):
         if not self._roles:
             yield plain
             return
-        lists = [(dim,) for dim in (*range(-rank - 1, rank + 1), 2**31 - 1)]
+        lists: list[tuple[int, ...]] = [(dim,) for dim in (*range(-rank - 1, rank + 1), 2**31 - 1)]
         lists += [(2**32,), (-(2**63),)] * (not isinstance(plain[1], Scalar))
         if self._roles[0] == "dims":
             lists += [(), (0, 0), (0, -rank), (-1, 0), (0, rank), (-rank - 1, 0), tuple(range(rank))]

@@ -88,7 +88,7 @@ class Variance(Fold):
         return {"large-mean": self._large_mean, "scales": self._scales}
 
     def _large_mean(self, typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
-        """The mean of squares less the square of the mean loses every digit here. The last row is constant."""
+        """The mean of squares less the squared mean loses every digit here. The last row is constant."""
         fmt, count = FORMATS[typing[0]], 12
         bits = np.minimum(whole_numbers(9, 17, (count, 1), stream), fmt.precision - 1)
         means = np.ldexp(stream.uniform(count, 1, 1.9)[:, None], bits) * stream.signs(count)[:, None]

@@ -52,7 +52,7 @@ class Sum(Fold):
 
         def enclose(terms: Array) -> Enclosure:
             if rows.dtype == "bool":
-                return exactly(terms.any(axis=1))
+                return exactly(np.asarray(terms.any(axis=1)))
             if DTYPES[rows.dtype].kind == "integer":
                 return exactly(sums.wrapping_sum(terms))
             return by_parts(sums.total, terms, accumulator_of(rows.dtype))

@@ -34,7 +34,7 @@ class Mapped:
     lead: int = 0
     """The operand by whose magnitude the accuracy figures are banded."""
     unpromised: Callable[..., Array] | None = None
-    """Given flat operands, where the page promises no accuracy. Those results are measured, and never fail."""
+    """Given flat operands, where the page promises no accuracy. Those results are only measured."""
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,8 @@ def _add_outputs(case: Case, operator: Operator) -> None:
     }
     operands = call.with_tensors(wide).operands
     chosen = {name: call.dtype_of(name) for name in signature.typed if name in signature.operands}
-    chosen |= {signature.output: call[name] for name in signature.named("dtype") if call.args[name] in DTYPES}
+    for name in (name for name in signature.named("dtype") if call.args[name] in DTYPES):
+        chosen[signature.output] = call[name]
     dtypes = dict(zip(signature.typed, operator.typing_for(call.input.dtype, chosen), strict=True))
     fallback = [wide[next(iter(wide))].shape] * len(signature.outputs)
     shapes = fallback if list(operator.flaws(operands)) else operator.out_shapes(operands)

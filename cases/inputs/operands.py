@@ -108,7 +108,7 @@ def spread(dtype: str, count: int, stream: Stream) -> Array:
 
 
 def near(values: Array, source: str, dtype: str, stream: Stream) -> Array:
-    """Each value itself or a few steps from it, in either sign: what cancels in a sum, and ties in a comparison."""
+    """Each value or one a few steps from it, in either sign, so that sums cancel and comparisons tie."""
     values = numeric(values, source)
     moved = convert(values if DTYPES[dtype].kind == "complex" else values.real, dtype)
     if DTYPES[dtype].kind in ("bool", "complex"):
@@ -116,7 +116,7 @@ def near(values: Array, source: str, dtype: str, stream: Stream) -> Array:
     bits = raw(moved) + stream.choices(np.array([0, 0, 1, -1, 2, -5]), moved.size).astype(raw(moved).dtype)
     result = bits.view(moved.dtype)
     with np.errstate(all="ignore"):
-        return np.where(stream.below(3, moved.size), result, -result)
+        return np.asarray(np.where(stream.below(3, moved.size), result, -result))
 
 
 def crossed(*columns: Array) -> tuple[Array, ...]:
@@ -132,7 +132,7 @@ def scalar(dtype: str, element: Array) -> Scalar:
 @functools.cache
 def ordinary_scalars(dtype: str) -> tuple[Scalar, ...]:
     """None is 0 or 1, so that a kernel which ignores its scalar shows."""
-    choices = {
+    choices: dict[str, list[complex]] = {
         "bool": [True, False],
         "integer": [2, 3, 5, 7],
         "float": [2, 0.3, -1.7, 2.5],

@@ -64,7 +64,7 @@ def likely_places(count: int, length: int, dtype: str, stream: Stream) -> Array:
     return np.where(style < 2, length - 1, places)
 
 
-def planted(rows: Array, places: Array, values: Array | float) -> Array:
+def planted(rows: Array, places: Array | int, values: Array | float) -> Array:
     """The rows themselves, with one element of each replaced."""
     rows[np.arange(len(rows)), places] = values
     return rows

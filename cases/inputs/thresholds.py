@@ -14,7 +14,7 @@ from cases.inputs.randomness import Stream
 from oracles.casts import cast
 
 # Fractions, values that a narrower dtype would wrap or round, and values that it cannot reach at all.
-_AWKWARD = {
+_AWKWARD: dict[str, Sequence[complex]] = {
     "bool": [True, False],
     "integer": [300, -1, 2**24 + 1, 2**53 + 1, 2**32 + 5, -200, 2049, 200, 65536, 0, 7],
     "float": [2.5, -0.1, -0.5, 2.0**24, 70000.0, 1 + 2.0**-30, 1e-9, -1e39, 1e-50, 0.0, math.nan, math.inf],

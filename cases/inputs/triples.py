@@ -34,7 +34,7 @@ def scaled_terms(
     far = 2.0 ** (fmt.emax // 2)
     moderate, large, small = (1 / 16, 16), (far / 4, far * 32), (1 / far / 32, 4 / far)
     for sizes in ((moderate, moderate), (large, large), (small, small), (large, small), (small, large)):
-        first, second = (_sized(dtypes[1 + k], *sizes[k], value.size, stream) for k in (0, 1))
+        first, second = (_sized(dtypes[1 + k], sizes[k][0], sizes[k][1], value.size, stream) for k in (0, 1))
         with np.errstate(all="ignore"):
             x = _near(-term(*(widen(each, np.float64) for each in (first, second, value))), dtypes[0], stream)
         yield np.where(stream.below(4, x.size), x, convert(0, dtypes[0])), first, second, value

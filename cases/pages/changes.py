@@ -69,7 +69,7 @@ def changes_between(old: Pages, new: Pages) -> dict[str, list[str]]:
 
 
 def idle_errata(old: Pages, new: Pages) -> list[str]:
-    """Those that matched a sentence of the old pages, and match none in an entry point that the new still have."""
+    """Those that matched a sentence of an entry point's old page, and match none of its new one."""
     return [
         f"{api}: {erratum.reason}"
         for erratum in errata()

@@ -31,7 +31,8 @@ _RANK_OF = re.compile(
 )
 # In this order. Each symbol replaces the words that mean the same.
 _WORDS = {
-    "": r"(?i:(?:Device|Host)侧的?(?:acl\w+?(?![a-z])(?:Array|Type|List)?|tensor)?(?:数组)?)|公式中的?|\s|的|[时：:；.]$",
+    "": r"(?i:(?:Device|Host)侧的?(?:acl\w+?(?![a-z])(?:Array|Type|List)?|tensor)?(?:数组)?)"
+    r"|公式中的?|\s|的|[时：:；.]$",
     "X": r"(?i:TensorScalar)",
     "E": r"(?i:空tensor(?:list)?)",
     "N": r"空指针",

@@ -1,4 +1,4 @@
-"""Corrections of the pages, and the meaning of sentences that are free prose. They follow a sentence's digest."""
+"""Corrections of the pages, and the meaning of their free prose. Each follows a sentence's digest."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Cuts one of the vendor's pages into sentences, each with its place: entry point, parameter and product lines."""
+"""Cuts a vendor's page into sentences, each with its entry point, parameter and product lines."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ Place = Literal["parameter", "dtypes", "formats", "ranks", "views", "error", "co
 _PRODUCTS = {
     "950": r"(?:Ascend ?9[15]0(?:PR|DT|_95)|Ascend ?950|昇腾910_95 ?AI处理器)",
     "A3": r"Atlas ?A3 ?(?:训练|推理)?系列产品",
-    "A2": r"(?:Atlas ?A2 ?(?:训练|推理)?系列产品|Atlas ?800I ?A2 ?推理产品|A200I ?A2 ?Box ?异构组件|昇腾910B ?AI处理器)",
+    "A2": r"(?:Atlas ?A2 ?(?:训练|推理)?系列产品|Atlas ?800I ?A2 ?推理产品"
+    r"|A200I ?A2 ?Box ?异构组件|昇腾910B ?AI处理器)",
     "200I": r"(?:Atlas ?200I/500 ?A2 ?推理产品|昇腾310B ?AI处理器)",
     "INF": r"(?:Atlas ?推理系列产品|昇腾310P ?AI处理器)",
     "TRN": r"(?:Atlas ?训练系列产品|昇腾910 ?AI处理器)",
@@ -114,9 +115,8 @@ def rows_of(page: str) -> Iterator[Row]:
                 if not re.fullmatch(r"[\s|:-]*", text):
                     cells = tuple(map(_plain, text.strip().strip("|").split("|")))
                     yield Row(line + offset, 0, cells, in_table=True)
-            elif content := _plain(_BULLET.sub("", text)):
-                if not re.fullmatch(r"\W*|[cC]pp|text|[cC]\+\+", content):
-                    yield Row(line + offset, len(text) - len(text.lstrip()), (content,))
+            elif not re.fullmatch(r"\W*|[cC]pp|text|[cC]\+\+", content := _plain(_BULLET.sub("", text))):
+                yield Row(line + offset, len(text) - len(text.lstrip()), (content,))
         line += part.count("\n")
 
 
@@ -190,7 +190,7 @@ class _Reader:
             if "输入" in title:
                 self._entry.directions[name] = cell
             else:
-                place = next((place for word, place in _COLUMNS.items() if word in title), "parameter")
+                place: Place = next((each for word, each in _COLUMNS.items() if word in title), "parameter")
                 self._entry.sentences += _sentences(cell, Sentence("", row.line, place, name))
 
     def _read_text(self, row: Row) -> None:

@@ -169,9 +169,8 @@ _ERRORS: dict[str, Meaning] = {
     r"P?S?BP?S?(?:PS?)?!=(?:PS)?|PSP?BS!=|PS!PBS|PS实际S?!=|PS!\[1\]|PS!inferS|PS!=预期S（P）": _OUT_SHAPE,
     r"PS!(?:功说明中)?M|PS!=PMS|PRinferSR!=|P\.S!=P\.S\(.*\)": _OUT_SHAPE,
     r"PBM失败BPS!=|PS!BBPS!=": _condition("broadcast", "out-shape"),
-    rf"P(?:数组中(?:R|元素))?值?>(?:P|[tT]ensor(?:数组)?)?R?|P(?:取值|数值)?(?:越界)?!{_DIM_RANGE}|P取值越界|P!(?:P合理R|合法)": (
-        _condition("dim")
-    ),
+    rf"P(?:数组中(?:R|元素))?值?>(?:P|[tT]ensor(?:数组)?)?R?"
+    rf"|P(?:取值|数值)?(?:越界)?!{_DIM_RANGE}|P取值越界|P!(?:P合理R|合法)": (_condition("dim")),
     r"P(?:数组中)?(?:元素|轴)重复|表示轴有重复": _condition("dim-repeated"),
     r"P中reduceRsize0|P轴空轴": _condition("empty-axis"),
 }
@@ -182,7 +181,8 @@ _PROMISES: dict[str, Meaning] = {
     r"P?T?!支持(?:支持)?DT?": _dtypes("no-dtypes"),
     r"PT!支持同时D|T!PT同时D": _not_all,
     r"(?:F：?)?(?:仅?支持)?GF?": _formats,
-    r"(?:S|R|SR|张量SR)?(?:仅?支持R?)?\[?([\d一二三四五])[维D]?(?:(?:[-~到,]|(?<=维))([\d三四五])[维RD]?\]?)?(?:(0)|E)?": _ranks,
+    r"(?:S|R|SR|张量SR)?(?:仅?支持R?)?\[?([\d一二三四五])[维D]?"
+    r"(?:(?:[-~到,]|(?<=维))([\d三四五])[维RD]?\]?)?(?:(0)|E)?": _ranks,
     r"(?:P?R|SR|VR)?(?:!>|≤|支持(?=8$)|!支持(?=8维以上))(\d)(?:维以上)?": _max_rank,
     r"S!支持9D以上": lambda found: [Fact("max-rank", found.about(*DATA_KINDS), ("8",))],
     r"支持E": _each("empty"),
@@ -202,7 +202,8 @@ _PROMISES: dict[str, Meaning] = {
     r"FP=|PF=": _between("same-format"),
     r"P?S?RP=": _between("same-rank"),
     r"P?L?S(?:PL?S?)?B|PB(?:tensorSB)?|P?SP?=B|PLSPB": _condition("broadcast"),
-    r"(?:tensor|P)?SPB(?:S=?)?|BS(?:=PS|PS?=|原S=)|PBtensorS=|P?S=PBS|P=PBS|PSM|S(?:功说明中|示例中|根据上述)?M|S\(1\)": _OUT_SHAPE,
+    r"(?:tensor|P)?SPB(?:S=?)?|BS(?:=PS|PS?=|原S=)|PBtensorS=|P?S=PBS|P=PBS|PSM"
+    r"|S(?:功说明中|示例中|根据上述)?M|S\(1\)": _OUT_SHAPE,
     rf"(?:取值|P元素)?{_DIM_RANGE}": _condition("dim"),
     r"P中元素!重复|表示轴!重复|中!=": _condition("dim-repeated"),
     # These repeat the prototype, or head a list.

@@ -39,8 +39,8 @@ class StoredFact(BaseModel):
 
     @staticmethod
     def of(fact: Fact) -> StoredFact:
-        return StoredFact(
-            **{key: " ".join(each) if isinstance(each, tuple) else each for key, each in vars(fact).items()}
+        return StoredFact.model_validate(
+            {key: " ".join(each) if isinstance(each, tuple) else each for key, each in vars(fact).items()}
         )
 
     def load(self) -> Fact:

@@ -35,7 +35,9 @@ def parse_range(text: str, what: str) -> Span:
     except ValueError:
         low = high = math.nan
     if not 0 <= low <= high or math.isinf(low):
-        raise UsageError(f"{what} takes two magnitudes LO:HI with 0 <= LO <= HI, such as 1e-8:1e-4, not {text!r}")
+        raise UsageError(
+            f"{what} takes two magnitudes LO:HI with 0 <= LO <= HI, such as 1e-8:1e-4, not {text!r}"
+        )
     return low, high
 
 
@@ -122,9 +124,6 @@ class Waiver(BaseModel):
         named = (not self.kind or kind in self.kind) and (not self.cause or cause in self.cause)
         return self.concerns(api, dtype) and named and within
 
-        within = self.max_ulp is None or (ulp is not None and ulp <= self.max_ulp)
-        return self.concerns(api, dtype) and (not self.kind or kind in self.kind) and within
-
     def as_toml(self) -> str:
         fields: dict[str, Any] = self.model_dump(exclude_defaults=True)
         fields["reason"] = fields.pop("reason")
@@ -145,4 +144,6 @@ class Waiver(BaseModel):
 
 def in_force(waivers: list[Waiver], soc: str, line: str, cann: str | None) -> dict[int, Waiver]:
     """By their index."""
-    return {k: each for k, each in enumerate(waivers) if each.applies_to(soc, line, cann) and not each.has_expired}
+    return {
+        k: each for k, each in enumerate(waivers) if each.applies_to(soc, line, cann) and not each.has_expired
+    }

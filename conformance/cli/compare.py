@@ -12,7 +12,9 @@ from reports.render import terminal
 from reports.store.folder import unused_folder
 
 
-def run(old: str, new: str, margin: str | None, out: str | None, waivers: list[str] | None, lang: str | None) -> int:
+def run(
+    old: str, new: str, margin: str | None, out: str | None, waivers: list[str] | None, lang: str | None
+) -> int:
     language, (before, after) = read_language(lang), load_runs([old, new], waivers)
     comparison = compare(before, after, read_margin(margin))
     folder = unused_folder(Path(out) if out else None, "compare")

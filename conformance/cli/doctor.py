@@ -137,7 +137,8 @@ def _simulators(installation: cann_install.Installation, home: str | None) -> It
         if shutil.which(tool, path=f"{installation.home / 'bin'}:{os.environ.get('PATH', '')}"):
             yield _Item(
                 tool,
-                f"For Ascend 950, put this in a script: {command} aclnn. Then run: {tool} record SCRIPT -s Ascend950",
+                f"For Ascend 950, put this in a script: {command} aclnn. "
+                f"Then run: {tool} record SCRIPT -s Ascend950",
             )
 
 

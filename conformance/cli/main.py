@@ -65,7 +65,9 @@ def build_parser() -> argparse.ArgumentParser:
         "finding", nargs="+", metavar="FINDING", help="a JSON file from a run's findings folder"
     )
     commands["replay"].add_argument(
-        "--emit", choices=("cpp", "torch", "md"), help="print a stand-alone program, or a ticket, in place of running"
+        "--emit",
+        choices=("cpp", "torch", "md"),
+        help="print a stand-alone program, or a ticket, in place of running",
     )
     commands["compare"].add_argument("old", metavar="OLD", help="the earlier run folder")
     commands["compare"].add_argument("new", metavar="NEW", help="the later run folder")

@@ -119,5 +119,6 @@ def _rules(operator: Operator) -> Iterator[Block]:
     if isinstance(operator, Elementwise):
         limits = operator.limits
         yield Text(
-            f"Limits in ULP: {limits.half:g} for 16 bits, {limits.single:g} for float32, {limits.double:g} for float64. {limits.source}."
+            f"Limits in ULP: {limits.half:g} for 16 bits, {limits.single:g} for float32, "
+            f"{limits.double:g} for float64. {limits.source}."
         )

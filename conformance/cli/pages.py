@@ -51,8 +51,10 @@ def run(folder: str, out: str | None, release: str | None) -> int:
     tested = sum(api in known for api in pages.apis)
     blocks.append(
         Text(
-            f"\nRelease {file.release or 'unknown (name it with --release)'}: {counted(len(pages.apis), 'entry point')}. "
-            f"The suite has a reference for {tested}; {len(lines)} of those, and {len(unread) - len(lines)} others, have unread sentences."
+            f"\nRelease {file.release or 'unknown (name it with --release)'}: "
+            f"{counted(len(pages.apis), 'entry point')}. "
+            f"The suite has a reference for {tested}; {len(lines)} of those, "
+            f"and {len(unread) - len(lines)} others, have unread sentences."
         )
     )
     if out:

@@ -25,7 +25,9 @@ def run(command: Command, written: dict[str, Any]) -> int:
         finding, *more = chosen.given["findings"]
         if more or chosen.out:
             raise UsageError("--emit takes one finding and prints the program; send it to a file with >")
-        sys.stdout.write(emit.ticket_text(finding, chosen.language) if form == "md" else emit.program(finding, form))
+        sys.stdout.write(
+            emit.ticket_text(finding, chosen.language) if form == "md" else emit.program(finding, form)
+        )
         return 0
     recorder = Recorder(*chosen)
     with progress_of(recorder):

@@ -17,7 +17,12 @@ from reports.store.folder import unused_folder, write_atomically, write_reports
 
 
 def run(
-    runs: list[str], against: list[str] | None, margin: str | None, out: str | None, waivers: list[str] | None, lang: str | None
+    runs: list[str],
+    against: list[str] | None,
+    margin: str | None,
+    out: str | None,
+    waivers: list[str] | None,
+    lang: str | None,
 ) -> int:
     language, loaded = read_language(lang), load_runs([*runs, *(against or ())], waivers)
     new, old = loaded[: len(runs)], loaded[len(runs) :]

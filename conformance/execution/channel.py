@@ -42,7 +42,7 @@ class Channel:
         return self._bytes
 
     def stage(self, message: object) -> tuple[bytes, list[Array]]:
-        """The bytes to send, and the shared copy of each array, in the order in which the message holds them."""
+        """The bytes to send, and the shared copy of each array, in the message's order."""
         buffers: list[pickle.PickleBuffer] = []
         body = pickle.dumps(message, 5, buffer_callback=buffers.append)
         places, end = [], 0

@@ -178,4 +178,4 @@ def _excuse_small_differences(
         errors = vendor_errors(got, centre, fmt, truth.terms)
         too_many = np.count_nonzero(errors.missed) > MISS_SHARE * got.size
         return np.asarray(wrong & (errors.over_cap | (errors.missed & too_many) | ~np.isfinite(got - centre)))
-    return wrong
+    return np.asarray(wrong)

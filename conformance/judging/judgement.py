@@ -145,7 +145,8 @@ class Output:
         unwritten = wrong & (raw(self.got) == raw(self.tensor.view()).reshape(-1))
         if count := int(np.count_nonzero(unwritten)):
             index = int(unwritten.argmax())
-            actual = f"{count} of {self.got.size} elements still as they were prefilled, the first at index {index}"
+            actual = f"{count} of {self.got.size} elements still as they were prefilled"
+            actual += f", the first at index {index}"
             expected = f"every element of {self.key} written"
             self.fail(
                 Fault(

@@ -196,7 +196,7 @@ class _Elements:
             )
 
     def _expected(self, index: int) -> tuple[str, Array, float | None, float | None]:
-        """The right result as text and as an element, how far another may lie from it, and this one's error."""
+        """The right result as text and as an element, how far another may lie, and this one's error."""
         grader, dtype = self.first, self.output.dtype.name
         x = grader.operands([each[index : index + 1] for each in self.x])
         if self.real_yardstick:
@@ -291,7 +291,7 @@ class _Elements:
         by_reading = {
             _BY_READING + k: each.deviation for k, each in enumerate(self.truth.readings) if each.deviation
         }
-        for number, deviation in {**_DEVIATIONS, **by_reading}.items():
+        for number, deviation in (*_DEVIATIONS.items(), *by_reading.items()):
             if (where := grades == number).any():
                 output.deviate(self.fault(deviation.id, where, errors, number))
 
@@ -333,7 +333,8 @@ def judge(
     output.note_judged(int(np.count_nonzero(grades == UNJUDGED)), _NO_VALUE)
     if bias and not judgement.faults:
         index = int(bias.misrounded[0])
-        actual = f"{show(elements.result[index, ...])}, and all other inexact results are rounded {bias.direction} too"
+        actual = show(elements.result[index, ...])
+        actual += f", and all other inexact results are rounded {bias.direction} too"
         expected, spot = (
             f"rounding to nearest: {elements.formula(index)}",
             elements.spot(index, bit_exact=True),

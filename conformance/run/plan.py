@@ -146,8 +146,8 @@ class _Planner:
             sweeps = list(self._sweeps(in_place_too=False))
             if not sweeps:
                 raise UsageError(
-                    "--exhaustive sweeps float32, or pairs of 16-bit floats, through an elementwise operator, "
-                    "and the selection has none"
+                    "--exhaustive sweeps float32, or pairs of 16-bit floats, through an elementwise "
+                    "operator, and the selection has none"
                 )
             yield from sweeps
 

@@ -42,7 +42,12 @@ def _now() -> str:
 
 class Recorder:
     def __init__(
-        self, given: dict[str, Any], placement: Placement, out: Path | None, resume: bool = False, language: str = "en"
+        self,
+        given: dict[str, Any],
+        placement: Placement,
+        out: Path | None,
+        resume: bool = False,
+        language: str = "en",
     ) -> None:
         """`given` holds the fields of Options that the user set. A resumed run supplies the rest."""
         self.stopped, self.language = "", language

@@ -81,6 +81,7 @@ def _notes(options: Options, operators: Registry) -> list[str]:
     without = [api for api in operators.pages.apis if api not in operators.catalogue.record_of]
     if ALL in options.op and without:
         lines.append(
-            f"the suite has no reference for {counted(len(without), 'entry point')} of the pages: {', '.join(without)}"
+            f"the suite has no reference for {counted(len(without), 'entry point')} of the pages: "
+            f"{', '.join(without)}"
         )
     return lines

@@ -32,10 +32,10 @@ SPECIMENS = {
 }
 
 
-def find_specimen(name: str, operators: Registry) -> Specimen | None:
+def find_specimen(name: str, operators: Registry, setup: Setup) -> Specimen | None:
     """A written one, or a generated mutant such as aclnnAdd-swapped-operands."""
     api = name.partition("-")[0]
-    mutants = mutants_of(operators[api]) if api in operators.catalogue.record_of else ()
+    mutants = mutants_of(operators[api], setup) if api in operators.catalogue.record_of else ()
     return SPECIMENS.get(name) or next((each for each in mutants if each.name == name), None)
 
 
@@ -45,7 +45,7 @@ class Named(Altered):
     def __init__(self, setup: Setup) -> None:
         setup.allow("name")
         operators = Registry(Catalogue(), pages_for(setup.docs, setup.pages), Target(setup.line, setup.docs))
-        specimen = find_specimen(setup.options.get("name", ""), operators)
+        specimen = find_specimen(setup.options.get("name", ""), operators, setup)
         if specimen is None:
             raise BackendError("name= must be one of the backends that `aclnn-conform selfcheck` lists")
         super().__init__(setup, specimen)

@@ -30,7 +30,8 @@ _HANG_SECONDS = 3
 
 def tasks(options: Options, environment: Environment, plan: Plan) -> Iterator[Task]:
     operators, selected = registry_of(options, environment.target), selected_apis(options)
-    specimens = [find_specimen(name, operators) for name in options.specimens]
+    setup = setup_of(options, environment.line, environment.docs)
+    specimens = [find_specimen(name, operators, setup) for name in options.specimens]
     for name in (name for name, found in zip(options.specimens, specimens, strict=True) if found is None):
         raise UsageError(f"the catalogue has no backend named {name!r}")
 

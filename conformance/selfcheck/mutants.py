@@ -1,4 +1,4 @@
-"""Faults that are generated for any entry point from its signature, to show that each one's checks can fail."""
+"""Faults that are generated from any entry point's signature, to show that its checks can fail."""
 
 from __future__ import annotations
 

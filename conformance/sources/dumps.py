@@ -60,7 +60,7 @@ def _scalar(name: str, text: str) -> Scalar:
         ("complex128", complex),
     ):
         try:
-            value = parse(number)  # type: ignore[operator]
+            value = parse(number)
         except ValueError:
             continue
         scalar = Scalar.of(parse_dtype(written) if written else dtype, value)
@@ -116,11 +116,8 @@ def load_dump(dump: Dump, operator: Operator) -> tuple[Call, list[Array]]:
         name: each[0] if isinstance(each, tuple) else each for name, each in named if name in signature.typed
     }
     chosen = {name: str(each.dtype) for name, each in firsts.items() if each is not None}
-    chosen |= {
-        signature.output: parse_dtype(str(dump.attributes[name]))
-        for name in signature.named("dtype")
-        if name in dump.attributes
-    }
+    for name in (name for name in signature.named("dtype") if name in dump.attributes):
+        chosen[signature.output] = parse_dtype(str(dump.attributes[name]))
     typing = operator.typing_for(chosen[signature.input], chosen)
     if (
         not list(operator.flaws(operands))

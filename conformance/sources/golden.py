@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -68,6 +69,9 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
             wrong |= ~np.isnan(errors) & (vendor.over_cap | (vendor.missed & too_many))
             limit = None
 
+    def sample_among(indices: Array, k: int) -> Sample:
+        return sample(indices[k])
+
     def sample(index: int) -> Sample:
         place = [int(k) for k in np.unravel_index(index, shape)] if shape else []
         value = got[index, ...]
@@ -82,9 +86,7 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
     tally, bands = Tally(), band_indices(theirs)
     for band in np.unique(bands):
         inside = np.flatnonzero(bands == band)
-        tally.add_errors(
-            BANDS[band], errors[inside], wrong[inside], lambda k, at=inside: sample(at[k]), limit
-        )  # type: ignore[misc]
+        tally.add_errors(BANDS[band], errors[inside], wrong[inside], partial(sample_among, inside), limit)
     dtype = got.dtype.name
     result = Result(id=check.id, api=check.api, kind=check.kind, verdict="pass", dtype=dtype, out_dtype=dtype)
     result.calls, result.promised, result.judged, result.elements = 1, 1, 1, got.size
@@ -94,7 +96,8 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
     if (wrong := wrong | (flushed & check_run.sender.judge.strict)).any():
         index = int(np.where(wrong, np.nan_to_num(errors, nan=np.inf), -1).argmax())
         ulp = None if np.isnan(errors[index]) else min(float(errors[index]), LARGEST_ERROR)
-        message = f"{check.api}: expected {sample(index).expected} at {sample(index).input}; got {show(got[index, ...])}"
+        worst = sample(index)
+        message = f"{check.api}: expected {worst.expected} at {worst.input}; got {show(got[index, ...])}"
         message += f", {ulp:.6g} ULP off" if ulp else ""
         failure = Failure(
             kind="value",

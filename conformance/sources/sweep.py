@@ -1,4 +1,4 @@
-"""The exhaustive sweep: every float32 value, or every pair of 16-bit floats, through the backend in shards."""
+"""The exhaustive sweep: sends every float32 value, or every pair of 16-bit floats, in shards."""
 
 from __future__ import annotations
 
@@ -166,9 +166,9 @@ class _Sweeper:
 
     def finish(self) -> None:
         # The ordinary judge names each worst input, has mpmath settle it, and audits the screen.
-        if worst := [each for settler in self._settlers for each in settler.worst() if each[0].size]:
-            if (judgement := self._judged(worst, self._tally)).faults:
-                self._record(judgement)
+        worst = [each for settler in self._settlers for each in settler.worst() if each[0].size]
+        if worst and (judgement := self._judged(worst, self._tally)).faults:
+            self._record(judgement)
         for settler in self._settlers:
             for band in settler.bands():
                 self._tally.add(band)

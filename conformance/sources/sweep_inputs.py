@@ -41,7 +41,7 @@ def _every_wide(dtype: str, cast: str) -> Array:
 
 
 class Inputs(ABC):
-    """Builds the calls of one entry point and typing. Operands that are no tensors keep their plainest value."""
+    """Builds the calls of one entry point and typing. Scalars and attributes keep their plainest value."""
 
     def __init__(self, operator: Elementwise, typing: Typing) -> None:
         self.operator, self.typing = operator, typing

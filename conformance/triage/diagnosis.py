@@ -117,7 +117,7 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
 
 
 def _plainer_forms(call: Call, elementwise: bool) -> Iterator[tuple[str, str, Operands]]:
-    """The same values without one thing that a kernel can get wrong: that cause, how to say so, and the operands."""
+    """The same values without one thing that a kernel can get wrong, each with its cause and wording."""
     if not all(tensor.is_dense for tensor in call.tensors.values()):
         yield "view", "in dense tensors", call.operands
     if len(set(call.owners.values())) < len(call.owners):

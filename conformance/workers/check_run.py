@@ -165,7 +165,15 @@ class CheckRun:
             self.fatal = fault
         new = _failure(call, fault, fault.describe(call))
         new.waiver = waiver_covering(new, self.known_faults.waivers)
-        key = (fault.name, call.api, call.dtypes, new.waiver, fault.bands[:1], fault.ulp is None, not new.span)
+        key = (
+            fault.name,
+            call.api,
+            call.dtypes,
+            new.waiver,
+            fault.bands[:1],
+            fault.ulp is None,
+            not new.span,
+        )
         failure = self._failures.setdefault(key, new)
         failure.count, failure.span = failure.count + fault.count, joined_span([failure, new])
         failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))

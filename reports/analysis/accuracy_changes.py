@@ -29,7 +29,11 @@ def accuracy_changes(
 
     def grew(was: str, now: str) -> pd.Series[bool]:
         largest, mean = (table[f"{name}_{now}"] - table[f"{name}_{was}"] for name in ("max_ulp", "mean_ulp"))
-        exactly = (largest > margin) | (mean > margin * _MEAN_SHARE) | (table[f"flushed_{now}"] > table[f"flushed_{was}"])
+        exactly = (
+            (largest > margin)
+            | (mean > margin * _MEAN_SHARE)
+            | (table[f"flushed_{now}"] > table[f"flushed_{was}"])
+        )
         # Other inputs find another worst case, so only a clear rise counts.
         roughly = largest > 2 * margin + table[f"max_ulp_{was}"]
         special = (table[f"special_mismatches_{now}"] > 0) & (table[f"special_mismatches_{was}"] == 0)
@@ -38,31 +42,44 @@ def accuracy_changes(
     def unexplained(rows: pd.DataFrame, faults: list[Fault], waivable: bool) -> pd.DataFrame:
         explained = _bands_of(faults)
         keep = [
-            (new.info.operator_of(row["api"]), row["band"]) not in explained and not (waivable and _is_waived(row, new))
+            (new.info.operator_of(row["api"]), row["band"]) not in explained
+            and not (waivable and _is_waived(row, new))
             for row in rows.to_dict("records")
         ]
         return rows[pd.Series(keep, rows.index, bool)]
 
     worse = grew("old", "new")
-    return unexplained(table[worse], appeared, True), unexplained(table[grew("new", "old") & ~worse], fixed, False)
+    return unexplained(table[worse], appeared, True), unexplained(
+        table[grew("new", "old") & ~worse], fixed, False
+    )
 
 
 def _bands_of(faults: Iterable[Fault]) -> set[tuple[str, str]]:
-    """An error rises toward a fault, and in the operator's other dtypes. So the next bands count as its own."""
+    """An error rises toward a fault, and in other dtypes, so the next bands count as its own."""
     bands = set()
     for fault in faults:
         if fault.kind not in ("status", "crash", "hang"):
-            inside = [BANDS.index(name) for name in (bands_meeting(*fault.span) if fault.span else BANDS)] or [len(BANDS)]
-            bands |= {(fault.operator, name) for name in (*BANDS[max(inside[0] - 1, 0) : inside[-1] + 2], "complex")}
+            inside = [
+                BANDS.index(name) for name in (bands_meeting(*fault.span) if fault.span else BANDS)
+            ] or [len(BANDS)]
+            bands |= {
+                (fault.operator, name) for name in (*BANDS[max(inside[0] - 1, 0) : inside[-1] + 2], "complex")
+            }
     return bands
 
 
 def _is_waived(row: dict[Any, Any], run: Run) -> bool:
     environment = run.info.environment
-    for waiver in in_force(run.info.options.waivers, environment.soc, environment.line, environment.cann).values():
+    for waiver in in_force(
+        run.info.options.waivers, environment.soc, environment.line, environment.cann
+    ).values():
         in_range = not waiver.range or row["band"] in bands_meeting(*parse_range(waiver.range, "range"))
-        is_about_accuracy = not waiver.kind or "regression" in waiver.kind or ("value" in waiver.kind and row["failed_new"])
-        under = waiver.max_ulp is None or (row["max_ulp_new"] <= waiver.max_ulp and not row["special_mismatches_new"])
+        is_about_accuracy = (
+            not waiver.kind or "regression" in waiver.kind or ("value" in waiver.kind and row["failed_new"])
+        )
+        under = waiver.max_ulp is None or (
+            row["max_ulp_new"] <= waiver.max_ulp and not row["special_mismatches_new"]
+        )
         if waiver.concerns(row["api"], row["dtype"]) and in_range and is_about_accuracy and under:
             return True
     return False

@@ -45,7 +45,9 @@ class Comparison:
 
     @property
     def regressed(self) -> bool:
-        return bool(self.new_faults or self.regressed_inside_the_limit or (self.vanished and self.vanishing_counts))
+        return bool(
+            self.new_faults or self.regressed_inside_the_limit or (self.vanished and self.vanishing_counts)
+        )
 
     @property
     def exit_code(self) -> int:
@@ -61,7 +63,8 @@ def _settings(run: Run) -> dict[str, object]:
     options, environment = run.info.options, run.info.environment
     return {
         "level": options.level,
-        "selection": " ".join(options.op + options.dtype + [file.name for file in options.cases]) or "default",
+        "selection": " ".join(options.op + options.dtype + [file.name for file in options.cases])
+        or "default",
         "exhaustive": options.exhaustive,
         "range": options.range,
         "seed": options.seed,
@@ -75,12 +78,17 @@ def _settings(run: Run) -> dict[str, object]:
 
 def obstacle(old: Run, new: Run) -> str:
     """Why two runs cannot be compared; empty if they can."""
-    lines, commands = (old.info.environment.line, new.info.environment.line), (old.info.command, new.info.command)
+    lines, commands = (
+        (old.info.environment.line, new.info.environment.line),
+        (old.info.command, new.info.command),
+    )
     if lines[0] != lines[1]:
         return f"one is for {lines[0]} and the other for {lines[1]}; `report` shows them side by side"
     if commands[0] != commands[1]:
         return f"one is from {commands[0]} and the other from {commands[1]}"
-    return "they have no check in common, and fuzz rounds never count" * _stable(old).keys().isdisjoint(_stable(new))
+    return "they have no check in common, and fuzz rounds never count" * _stable(old).keys().isdisjoint(
+        _stable(new)
+    )
 
 
 def _caveats(old: Run, new: Run, differing: list[str]) -> list[str]:
@@ -88,7 +96,10 @@ def _caveats(old: Run, new: Run, differing: list[str]) -> list[str]:
         return run.info.profile if name == "profile" else _settings(run)[name]
 
     return [
-        *(f"not fully comparable: the {name} differs ({shown(old, name)} before, {shown(new, name)} now)" for name in differing),
+        *(
+            f"not fully comparable: the {name} differs ({shown(old, name)} before, {shown(new, name)} now)"
+            for name in differing
+        ),
         *["not fully comparable: the old run is incomplete"] * (old.verdict == "incomplete"),
         *["not fully comparable: the new run is incomplete"] * (new.verdict == "incomplete"),
     ]
@@ -113,18 +124,30 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
 
     appeared = _only_in(new, before, same_inputs)
     fixed = _only_in(old, {now.id: now for _, now in ran}, same_inputs, must_have_run=True)
-    remaining = {(fault.operator, fault.kind, fault.cause) for fault in faults_of(located(new.info, after.values()))}
+    remaining = {
+        (fault.operator, fault.kind, fault.cause) for fault in faults_of(located(new.info, after.values()))
+    }
     worse, better = accuracy_changes(old, new, margin, same_inputs, appeared, fixed)
-    gone = (was for id, was in before.items() if was.verdict != "skipped" and (id not in after or after[id].verdict == "skipped"))
+    gone = (
+        was
+        for id, was in before.items()
+        if was.verdict != "skipped" and (id not in after or after[id].verdict == "skipped")
+    )
     return Comparison(
         old,
         new,
         _caveats(old, new, differing),
         new_faults=[part for fault in appeared if (part := fault.standing)],
         waived=[fault for fault in appeared if fault.is_waived],
-        fixed=[fault for fault in fixed if fault.bands or (fault.operator, fault.kind, fault.cause) not in remaining],
+        fixed=[
+            fault
+            for fault in fixed
+            if fault.bands or (fault.operator, fault.kind, fault.cause) not in remaining
+        ],
         lost_ground=grouped((now, _lost_ground(was, now, same_inputs)) for was, now in sound),
-        statuses=grouped((now, f"{was.status} to {now.status}") for was, now in sound if was.status != now.status),
+        statuses=grouped(
+            (now, f"{was.status} to {now.status}") for was, now in sound if was.status != now.status
+        ),
         vanished=grouped((was, _why_vanished(after.get(was.id), new, differing)) for was in gone),
         vanishing_counts=new.verdict != "incomplete"
         and ("pages" not in differing or not {"level", "selection", "exhaustive"}.isdisjoint(differing)),
@@ -133,14 +156,18 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
     )
 
 
-def _only_in(run: Run, others: dict[str, Result], same_inputs: bool, must_have_run: bool = False) -> list[Fault]:
+def _only_in(
+    run: Run, others: dict[str, Result], same_inputs: bool, must_have_run: bool = False
+) -> list[Fault]:
     """The run's faults that some check shows here, and did not show in the other run."""
 
     def is_absent(result: Result, kind: str, cause: str) -> bool:
         if (other := others.get(result.id)) is None:
             return not must_have_run
         # With other inputs, one fault can take another name.
-        alike = [each for each in other.failures if (each.kind, each.cause) == (kind, cause) or not same_inputs]
+        alike = [
+            each for each in other.failures if (each.kind, each.cause) == (kind, cause) or not same_inputs
+        ]
         return not alike
 
     return [
@@ -160,7 +187,11 @@ def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
         return f"they are skipped now: {now.message}"
     if new.verdict == "incomplete" and len(new.records) < new.info.planned:
         return "the new run stopped before them"
-    reasons = [name for name in differing if name in ("level", "selection", "exhaustive", "range", "pages", "tester version")]
+    reasons = [
+        name
+        for name in differing
+        if name in ("level", "selection", "exhaustive", "range", "pages", "tester version")
+    ]
     return f"the {reasons[0]} differs" if reasons else "the new run did not plan them"
 
 
@@ -169,9 +200,15 @@ def _lost_ground(was: Result, now: Result, same_inputs: bool) -> str:
     deviations = ", ".join(sorted(set(now.deviations) - {*was.deviations, ONE_SIDED.id}))
     if was.kind in ("status", "case") and was.calls == now.calls == 1:
         # The same status can get another verdict from other pages, and that is no change in the library.
-        if was.status == now.status or now.verdict == "pass" or not (was.verdict == "pass" or was.status == 0):
+        if (
+            was.status == now.status
+            or now.verdict == "pass"
+            or not (was.verdict == "pass" or was.status == 0)
+        ):
             return ""
-        return f"new deviation: {deviations}" if deviations else f"status {now.status} in place of {was.status}"
+        return (
+            f"new deviation: {deviations}" if deviations else f"status {now.status} in place of {was.status}"
+        )
     if same_inputs and deviations and (was.kind != "status" or was.calls == now.calls):
         return f"new deviation: {deviations}"
     return "calls that gave values are now refused" * (was.elements > 0 and now.elements == 0)

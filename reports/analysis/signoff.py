@@ -48,7 +48,11 @@ class SocResult:
 
     @functools.cached_property
     def comparison(self) -> Comparison | None:
-        return compare(self.old, self.run, self.margin) if self.old and not obstacle(self.old, self.run) else None
+        return (
+            compare(self.old, self.run, self.margin)
+            if self.old and not obstacle(self.old, self.run)
+            else None
+        )
 
     @property
     def regressed(self) -> bool:
@@ -108,7 +112,9 @@ class Signoff:
             for fault in faults_of(failure for run in counting for failure in located(run.info, run.records))
         )
         order = [*STANDING, "waived", "fixed"]
-        self.entries = sorted((each for each in entries if each.states), key=lambda each: order.index(each.state))
+        self.entries = sorted(
+            (each for each in entries if each.states), key=lambda each: order.index(each.state)
+        )
         self.failures, self.gaps = list(self._failures()), list(self._gaps())
 
     def _failures(self) -> Iterator[str]:

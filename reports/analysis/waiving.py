@@ -18,7 +18,9 @@ def with_waivers(run: Run, added: list[Waiver]) -> Run:
 
     def waived(result: Result) -> Result:
         failures = [
-            each if each.waiver in active else each.model_copy(update={"waiver": waiver_covering(each, active)})
+            each
+            if each.waiver in active
+            else each.model_copy(update={"waiver": waiver_covering(each, active)})
             for each in result.failures
         ]
         stands = any(each.waiver is None for each in failures)

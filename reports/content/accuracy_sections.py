@@ -27,11 +27,13 @@ def error_cell(row: Row) -> Cell:
 
 
 def own_dtype(rows: list[Row]) -> list[Row]:
-    """The totals of each float dtype into itself; of every pair, for an entry point that has none of those."""
+    """The totals of each float dtype into itself; of every pair, for an entry point that has none."""
     chosen = []
     for _, group in itertools.groupby((row for row in rows if row["band"] == ALL), lambda row: row["api"]):
         totals = list(group)
-        chosen += [row for row in totals if row["dtype"] == row["out_dtype"] and row["dtype"] in FLOATS] or totals
+        chosen += [
+            row for row in totals if row["dtype"] == row["out_dtype"] and row["dtype"] in FLOATS
+        ] or totals
     return chosen
 
 
@@ -73,11 +75,13 @@ def _remarks(rows: list[Row], vendor: bool) -> Iterator[Text]:
     blind = [
         row
         for row in rows
-        if (row["band"], row["verdict"], row["vendor_mixed"]) == (ALL, "fail", "pass") and row["max_ulp"] > row["limit"]
+        if (row["band"], row["verdict"], row["vendor_mixed"]) == (ALL, "fail", "pass")
+        and row["max_ulp"] > row["limit"]
     ]
     if vendor and (row := max(blind, key=lambda row: row["max_ulp"], default=None)):
         yield Text(
-            f"{row['api']} on {_pair(row)} passes the vendor's mixed tolerance, yet is {figure(row['max_ulp'])} ULP off."
+            f"{row['api']} on {_pair(row)} passes the vendor's mixed tolerance, "
+            f"yet is {figure(row['max_ulp'])} ULP off."
         )
 
 
@@ -93,7 +97,9 @@ def full(rows: list[Row], vendor: bool) -> Iterator[Section]:
     for api, group in itertools.groupby(rows, lambda row: row["api"]):
         own = list(group)
         by_pair = ((pair, list(bands)) for pair, bands in itertools.groupby(own, _pair))
-        pairs = [Section(pair, _bands(bands, vendor), folded=True) for pair, bands in by_pair if len(bands) > 1]
+        pairs = [
+            Section(pair, _bands(bands, vendor), folded=True) for pair, bands in by_pair if len(bands) > 1
+        ]
         totals = totals_table([row for row in own if row["band"] == ALL], vendor)
         blocks.append(Section(f"{api}: every dtype pair and band", [totals, *pairs], folded=True))
     if rows:
@@ -103,14 +109,23 @@ def full(rows: list[Row], vendor: bool) -> Iterator[Section]:
 def _bands(bands: list[Row], vendor: bool) -> list[Block]:
     errors = (
         [
-            *(row["band"], f"{row['count']:,}", error_cell(row), figure(row["mean_ulp"]), figure(row["bias_ulp"])),
+            *(
+                row["band"],
+                f"{row['count']:,}",
+                error_cell(row),
+                figure(row["mean_ulp"]),
+                figure(row["bias_ulp"]),
+            ),
             *(_worst(row), f"{row['worst_got']} {row['worst_got_hex']}", row["worst_expected"]),
         ]
         for row in bands
     )
     counts = (
         [
-            *(row["band"], "≥ " * row["correctly_rounded_is_lower_bound"] + f"{row['correctly_rounded']:.2%}"),
+            *(
+                row["band"],
+                "≥ " * row["correctly_rounded_is_lower_bound"] + f"{row['correctly_rounded']:.2%}",
+            ),
             *(row[column] or "" for column in HISTOGRAM_COLUMNS),
             *(row["flushed"], *_vendor(row, vendor), row["special_example"]),
         ]
@@ -120,7 +135,14 @@ def _bands(bands: list[Row], vendor: bool) -> list[Block]:
     return [
         Table.of(["band", "count", "max ULP", "mean ULP", "bias", "worst input", "got", "expected"], errors),
         Table.of(
-            ["band", "correctly rounded", *histogram, "flushed", *[*_VENDOR_COLUMNS] * vendor, "NaN or Inf mismatch"],
+            [
+                "band",
+                "correctly rounded",
+                *histogram,
+                "flushed",
+                *[*_VENDOR_COLUMNS] * vendor,
+                "NaN or Inf mismatch",
+            ],
             counts,
         ),
     ]

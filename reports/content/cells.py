@@ -48,7 +48,11 @@ def environment_facts(environment: Environment) -> dict[str, str]:
     line = LINES[environment.line]
     soc = environment.soc + f" ({line})" * (environment.soc != line)
     return {
-        "SoC": f"{soc}, simulated" if environment.simulator else soc if environment.soc_detected else f"{soc}, assumed",
+        "SoC": f"{soc}, simulated"
+        if environment.simulator
+        else soc
+        if environment.soc_detected
+        else f"{soc}, assumed",
         "CANN": environment.cann or "none",
         "backend": environment.backend,
         "pages": environment.docs + f", SHA-256 {environment.docs_digest}" * bool(environment.docs_digest),
@@ -63,9 +67,11 @@ def facts(run: Run) -> Facts:
     shown = ({} if is_golden else environment_facts(info.environment)) | {
         "against": options.against or "",
         "profile": info.profile + ", strict" * options.strict,
-        "level": options.level * (info.command in ("certify", "accuracy")) + ", exhaustive" * options.exhaustive,
+        "level": options.level * (info.command in ("certify", "accuracy"))
+        + ", exhaustive" * options.exhaustive,
         "range": "{:g}:{:g}".format(*options.range) if options.range else "",
         "seed": "" if options.dump else str(info.seed),
-        "checks": ", ".join(f"{count} {verdict}" for verdict, count in info.counts.items() if count) or "none",
+        "checks": ", ".join(f"{count} {verdict}" for verdict, count in info.counts.items() if count)
+        or "none",
     }
     return Facts({name: value for name, value in shown.items() if value})

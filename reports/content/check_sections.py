@@ -42,7 +42,9 @@ def fuzzed(run: Run, apis: Iterable[str]) -> Iterator[Section]:
 def _status_cell(result: Result) -> Cell:
     expected = " or ".join(map(str, result.expected))
     observed = "-" if result.status is None else str(result.status)
-    return Cell(observed if expected in ("", observed) else f"{observed}, expected {expected}", result.verdict)
+    return Cell(
+        observed if expected in ("", observed) else f"{observed}, expected {expected}", result.verdict
+    )
 
 
 def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
@@ -65,9 +67,16 @@ def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
             for result in results
             if not result.out_dtype
         ]
-        counts = ", ".join(f"{n} {verdict}" for verdict, n in Counter(each.verdict for each in results).most_common())
-        tables = [Table.of(["self \\ out", *outs], grid), Table.of(["condition", "expected", "observed", "verdict"], others)]
-        sections += [Section(f"{api}: {counts}", [each for each in tables if each.rows], folded=True)] * bool(results)
+        counts = ", ".join(
+            f"{n} {verdict}" for verdict, n in Counter(each.verdict for each in results).most_common()
+        )
+        tables = [
+            Table.of(["self \\ out", *outs], grid),
+            Table.of(["condition", "expected", "observed", "verdict"], others),
+        ]
+        sections += [Section(f"{api}: {counts}", [each for each in tables if each.rows], folded=True)] * bool(
+            results
+        )
     if sections:
         yield Section("Statuses", [Text("These are the statuses that stage 1 returned."), *sections])
 

@@ -29,7 +29,9 @@ def _such_as(ids: Sequence[str]) -> str:
 
 
 def _fault_rows(faults: list[Fault], tone: str) -> Table:
-    return Table.of(["fault", "checks"], ([Cell(sentence(each), tone), _such_as(each.checks)] for each in faults))
+    return Table.of(
+        ["fault", "checks"], ([Cell(sentence(each), tone), _such_as(each.checks)] for each in faults)
+    )
 
 
 def change_rows(groups: Grouped, header: str) -> Table:
@@ -54,7 +56,11 @@ def accuracy_rows(table: pd.DataFrame, run: Run, side: str = "new") -> Table:
         for name in ("max_ulp", "mean_ulp"):
             yield f"{figure(bands[0][f'{name}_old'])} to {figure(bands[0][f'{name}_new'])}"
         yield f"{sum(each['flushed_old'] for each in bands)} to {sum(each['flushed_new'] for each in bands)}"
-        yield Cell("inside", "pass") if all(each["verdict_new"] == "pass" for each in bands) else Cell("outside", "fail")
+        yield (
+            Cell("inside", "pass")
+            if all(each["verdict_new"] == "pass" for each in bands)
+            else Cell("outside", "fail")
+        )
 
     headers = ["operator", "dtype", "band", "max ULP", "mean ULP", "flushed", "limit"]
     return Table.of(headers, (row(*group) for group in groups.items()))
@@ -79,13 +85,25 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
         more = [Text(f"and {len(table.rows) - len(rows)} more")] * (len(rows) < len(table.rows))
         blocks += [Section(f"{title}: {len(table.rows)}", [Table(table.headers, rows), *more])] * bool(rows)
     if not comparison.worse.empty:
-        blocks.append(Text("\nAccuracy counts even inside the limit. --margin sets how much worse it may get."))
+        blocks.append(
+            Text("\nAccuracy counts even inside the limit. --margin sets how much worse it may get.")
+        )
     if not brief:
-        changed = [*(each.operator for each in comparison.new_faults), *map(new.info.operator_of, comparison.worse["api"])]
+        changed = [
+            *(each.operator for each in comparison.new_faults),
+            *map(new.info.operator_of, comparison.worse["api"]),
+        ]
         names = list(dict.fromkeys([*changed, *new.by_operator]))[:_MOST_PICTURES]
         pictures = [picture for name in names for picture in plots.pictures(name, new, old)]
-        blocks += [*[Section("Error against input", pictures)] * bool(pictures), legend(new.info.environment.aclnn)]
-    verdicts = {0: Cell("no regression", "pass"), 1: Cell("regression", "fail"), 3: Cell("incomplete", "incomplete")}
+        blocks += [
+            *[Section("Error against input", pictures)] * bool(pictures),
+            legend(new.info.environment.aclnn),
+        ]
+    verdicts = {
+        0: Cell("no regression", "pass"),
+        1: Cell("regression", "fail"),
+        3: Cell("incomplete", "incomplete"),
+    }
     counts = ", ".join(f"{title.lower()}: {len(table.rows)}" for title, table in tables.items() if table.rows)
     return Page(counts or "nothing changed", verdicts[comparison.exit_code], blocks)
 
@@ -120,7 +138,11 @@ def overview_page(runs: Sequence[Run]) -> Page:
     detail = Table.of(
         ["run", "release", "SoC", "verdict", *names, "why"], (list(_overview_row(run, names)) for run in runs)
     )
-    return Page("Release by SoC", None, [grid, Section("Runs", [detail]), Section("Legend", legend().blocks, folded=True)])
+    return Page(
+        "Release by SoC",
+        None,
+        [grid, Section("Runs", [detail]), Section("Legend", legend().blocks, folded=True)],
+    )
 
 
 def _overview_row(run: Run, operators: list[str]) -> Iterator[object]:

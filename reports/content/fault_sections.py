@@ -44,7 +44,8 @@ def sentence(fault: Fault) -> str:
         what = _BY_CAUSE.get(fault.cause) or _BY_KIND.get(fault.kind, "{} gives wrong values ({})")
         what = what.format(fault.operator, fault.cause)
     if fault.dtypes and fault.kind != "status":
-        what += f", in {', '.join(fault.dtypes) if len(fault.dtypes) < 5 else counted(len(fault.dtypes), 'dtype')}"
+        dtypes = ", ".join(fault.dtypes) if len(fault.dtypes) < 5 else counted(len(fault.dtypes), "dtype")
+        what += f", in {dtypes}"
     if fault.span:
         low, high = range_text(fault.span).split(":")
         what += f", for inputs of magnitude {low} to {high}"
@@ -71,7 +72,10 @@ def findings(run: Run, chosen: Sequence[Finding]) -> Iterator[Section]:
         if "\n" in finding.detail:
             blocks.append(Section("What the backend said", [Code(finding.detail[-20_000:])], folded=True))
         none = Text("No waiver is suggested, since one that covers this fault would cover any wrong value.")
-        detail: list[Block] = [Code(finding.waiver) if finding.waiver else none, Items.at_most(40, finding.checks)]
+        detail: list[Block] = [
+            Code(finding.waiver) if finding.waiver else none,
+            Items.at_most(40, finding.checks),
+        ]
         blocks.append(Section("What would waive it, and its checks", detail, folded=True))
         return Section(f"{finding.operator}: {finding.kind}, {finding.cause}", blocks)
 
@@ -85,7 +89,10 @@ def findings(run: Run, chosen: Sequence[Finding]) -> Iterator[Section]:
 def _effect(run: Run, index: int, covered: list[Failure]) -> Cell:
     waiver = run.info.options.waivers[index]
     if covered:
-        largest, kinds = max(each.ulp or 0 for each in covered), ", ".join(sorted({each.kind for each in covered}))
+        largest, kinds = (
+            max(each.ulp or 0 for each in covered),
+            ", ".join(sorted({each.kind for each in covered})),
+        )
         text = f"waived {sum(each.count for each in covered):,} ({kinds})"
         return Cell(text + f", up to {figure(largest)} ULP" * bool(largest), "waived")
     if waiver.has_expired:

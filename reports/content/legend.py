@@ -30,7 +30,7 @@ _VENDOR_TERMS = {
     "161002": "ACLNN_ERR_PARAM_INVALID: a dtype, a shape or another argument is not allowed.",
     "561103": "ACLNN_ERR_INNER_NULLPTR: an inner step failed, often because no kernel exists.",
     "overflow mode": "In infnan mode an overflow gives Inf. In saturation mode it gives the largest number.",
-    "vendor mixed": "The verdict of the vendor's mixed absolute and relative tolerance. It decides nothing here.",
+    "vendor mixed": "The verdict of the vendor's mixed absolute and relative tolerance, for reference.",
     "MERE/MARE": "The verdict of the vendor's limits on the mean and the maximum relative error.",
 }
 _STATES = {

@@ -1,4 +1,4 @@
-"""Plots of ULP error against the input, with the limit drawn in. They are plain SVG, so hundreds are cheap."""
+"""Plots of ULP error against the input. They are plain SVG, so hundreds are cheap."""
 
 from __future__ import annotations
 
@@ -29,7 +29,9 @@ def _curve(run: Run, operator: str, dtype: str) -> _Curve:
     for result in measured(run.results_of(operator)):
         if result.dtype == dtype and result.out_dtype == dtype:
             curve.limit = result.accuracy[0].limit
-            curve.points |= {power: max(ulp, curve.points.get(power, 0)) for power, ulp in result.curve.items()}
+            curve.points |= {
+                power: max(ulp, curve.points.get(power, 0)) for power, ulp in result.curve.items()
+            }
     return curve
 
 
@@ -40,19 +42,25 @@ def pictures(operator: str, *runs: Run) -> Iterator[Picture]:
     if not panels:
         return
     groups = (
-        f'<g transform="translate({_PANEL * k})">{"".join(_panel(*panel))}</g>' for k, panel in enumerate(panels.items())
+        f'<g transform="translate({_PANEL * k})">{"".join(_panel(*panel))}</g>'
+        for k, panel in enumerate(panels.items())
     )
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_PANEL * len(panels)}" height="{_HEIGHT}" '
         f'font-family="sans-serif" font-size="11" text-anchor="middle">{"".join(groups)}</svg>'
     )
-    entries = (entry for run in runs for entry in run.info.entry_points.values() if entry.operator == operator)
+    entries = (
+        entry for run in runs for entry in run.info.entry_points.values() if entry.operator == operator
+    )
     caption = (
-        f"{operator}: the largest error in ULP against log2 of the input's magnitude. The red line is the limit."
+        f"{operator}: the largest error in ULP against log2 of the input's magnitude. "
+        "The red line is the limit."
         if any(entry.elementwise for entry in entries)
         else f"{operator}: the largest error in ULP against log2 of the number of terms."
     )
-    yield Picture(f"The largest ULP error of {operator}", svg, caption + " The old run is grey." * (len(runs) > 1))
+    yield Picture(
+        f"The largest ULP error of {operator}", svg, caption + " The old run is grey." * (len(runs) > 1)
+    )
 
 
 def _panel(dtype: str, curves: Sequence[_Curve]) -> Iterator[str]:
@@ -75,11 +83,13 @@ def _panel(dtype: str, curves: Sequence[_Curve]) -> Iterator[str]:
         label = f"{10.0**decade:g}" if decade < 4 else f"1e{decade}"
         yield f'<text x="{_LEFT - 4}" y="{y(10.0**decade) + 4}" text-anchor="end">{label}</text>'
     for power in (power for power in _POWERS if min(powers) <= power <= max(powers)):
-        yield f'<path d="M{x(power)} {_BOTTOM}v4" stroke="#566170"/><text x="{x(power)}" y="{_BOTTOM + 15}">{power}</text>'
+        yield f'<path d="M{x(power)} {_BOTTOM}v4" stroke="#566170"/>'
+        yield f'<text x="{x(power)}" y="{_BOTTOM + 15}">{power}</text>'
     yield f'<path d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}V{_TOP}z" fill="none" stroke="#566170"/>'
     if limit := curves[0].limit:
         yield f'<path d="M{_LEFT} {y(limit)}H{_RIGHT}" stroke="#b91c1c" stroke-dasharray="4 3"/>'
     for curve, colour in reversed([*zip(curves, _COLOURS, strict=False)]):
         points = [f"{x(power)},{y(error)}" for power, error in sorted(curve.points.items())]
         line = " ".join(points * 2 if len(points) == 1 else points)
-        yield f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="1.5" stroke-linecap="round"/>'
+        pen = f'fill="none" stroke="{colour}" stroke-width="1.5" stroke-linecap="round"'
+        yield f'<polyline points="{line}" {pen}/>'

@@ -28,7 +28,9 @@ class Report:
     def __init__(self, run: Run) -> None:
         self._run, self._info = run, run.info
         self._is_small = len(run.by_operator) <= _FEW_OPERATORS
-        self._vendor = run.info.environment.aclnn and not (run.info.options.dump and run.info.options.dump.expected)
+        self._vendor = run.info.environment.aclnn and not (
+            run.info.options.dump and run.info.options.dump.expected
+        )
         self._operators = {} if run.info.command == "selfcheck" else run.by_operator
         self._rows: list[Row] = run.accuracy.to_dict("records")
 
@@ -43,7 +45,11 @@ class Report:
     def _families(self) -> dict[str, dict[str, Cell]]:
         """Each entry point's worst verdict. Families and entry points with failures come first."""
         run, lacking = self._run, coverage.without_values(self._run.by_api)
-        cells = {api: worst_cell(run.by_api[api], lacking.get(api, "")) for apis in self._operators.values() for api in apis}
+        cells = {
+            api: worst_cell(run.by_api[api], lacking.get(api, ""))
+            for apis in self._operators.values()
+            for api in apis
+        }
         families: dict[str, dict[str, Cell]] = defaultdict(dict)
         for api in sorted(cells, key=lambda api: cells[api].tone != "fail"):
             entry = self._info.entry_points.get(api)
@@ -53,11 +59,23 @@ class Report:
     def summary(self) -> Page:
         run, small = self._run, self._is_small
         blocks: list[Block] = [Items(self._info.why), facts(run), *self._what_is_wrong()]
-        blocks += [*self._coverage(_LISTED_GAPS), *self._by_family()] if small else [*self._by_family(), *self._coverage(_LISTED_GAPS)]
-        blocks += [*check_sections.selfcheck(run), *self._findings(), *fault_sections.waivers(run), *self._differences()]
+        blocks += (
+            [*self._coverage(_LISTED_GAPS), *self._by_family()]
+            if small
+            else [*self._by_family(), *self._coverage(_LISTED_GAPS)]
+        )
+        blocks += [
+            *check_sections.selfcheck(run),
+            *self._findings(),
+            *fault_sections.waivers(run),
+            *self._differences(),
+        ]
         blocks += self._entry_points()
         if small:
-            blocks += [*check_sections.fuzzed(run, run.by_api), *accuracy_sections.brief(self._rows, True, self._vendor)]
+            blocks += [
+                *check_sections.fuzzed(run, run.by_api),
+                *accuracy_sections.brief(self._rows, True, self._vendor),
+            ]
             pictures = [picture for name in self._operators for picture in plots.pictures(name, run)]
             blocks += [Section("Error against input", pictures)] * bool(pictures)
         blocks += [*check_sections.deviations(run, run.records), self._environment(), legend(self._vendor)]
@@ -71,7 +89,13 @@ class Report:
             results, entry = run.results_of(name), self._info.entry_points.get(apis[0])
             known = {"family": entry.family, "page": entry.page * self._vendor} if entry else {}
             blocks: list[Block] = [
-                Facts({key: text for key, text in (environment_facts(self._info.environment) | known).items() if text}),
+                Facts(
+                    {
+                        key: text
+                        for key, text in (environment_facts(self._info.environment) | known).items()
+                        if text
+                    }
+                ),
                 *fault_sections.findings(run, findings[name]),
                 *check_sections.by_dtype(run, apis),
                 *check_sections.fuzzed(run, apis),
@@ -87,12 +111,18 @@ class Report:
     def short(self) -> Page:
         """To paste into a pull request."""
         environment, totals = self._info.environment, accuracy_sections.own_dtype(self._rows)
-        versions = {key: text for key, text in (environment_facts(environment) | {"tester": environment.tester}).items() if text}
+        versions = {
+            key: text
+            for key, text in (environment_facts(environment) | {"tester": environment.tester}).items()
+            if text
+        }
         worst = sorted(totals, key=lambda row: row["verdict"] == "pass")[:40]
         blocks: list[Block] = [Text("; ".join(f"{key}: {text}" for key, text in versions.items()))]
         blocks += [accuracy_sections.totals_table(worst, vendor=False)] * bool(worst)
         blocks += [Text(f"and {len(totals) - len(worst):,} more")] * (len(totals) > len(worst))
-        blocks += [Items.at_most(10, [*map(fault_sections.sentence, self._run.faults)])] * bool(self._run.faults)
+        blocks += [Items.at_most(10, [*map(fault_sections.sentence, self._run.faults)])] * bool(
+            self._run.faults
+        )
         return Page(f"aclnn-conform {self._info.command}", verdict_cell(self._run), blocks)
 
     def terminal(self) -> Page:
@@ -103,7 +133,9 @@ class Report:
             facts(run),
             *check_sections.selfcheck(run),
             *([] if small else self._by_family()),
-            *accuracy_sections.brief(self._rows * (small or info.command == "accuracy"), info.command != "certify", self._vendor),
+            *accuracy_sections.brief(
+                self._rows * (small or info.command == "accuracy"), info.command != "certify", self._vendor
+            ),
             *check_sections.fuzzed(run, run.by_api),
             *[Section("Deviations", [Text(", ".join(named))])] * bool(named),
             *self._coverage(30),
@@ -112,18 +144,26 @@ class Report:
             *self._findings(),
         ]
         if info.command == "fuzz":
-            calls, elements = (sum(getattr(each, name) for each in run.records) for name in ("calls", "elements"))
+            calls, elements = (
+                sum(getattr(each, name) for each in run.records) for name in ("calls", "elements")
+            )
             blocks.append(Text(f"\n{calls:,} calls and {elements:,} inputs were tried."))
         report = run.path / "report.html"
         resumable = len(run.records) < info.planned and info.command in RESUMABLE
         lines = ["; ".join(info.why), *[f"report: {report}"] * report.exists()]
-        lines += [f"to finish it: aclnn-conform {info.command} --resume {shlex.quote(str(run.path))}"] * resumable
+        lines += [
+            f"to finish it: aclnn-conform {info.command} --resume {shlex.quote(str(run.path))}"
+        ] * resumable
         return Page("\n".join(lines), verdict_cell(run), blocks)
 
     def _what_is_wrong(self) -> Iterator[Section]:
         faults = self._run.faults
         rows = [
-            [verbatim(each.operator, page_of(each.operator)), Cell(fault_sections.sentence(each), "fail"), len(each.checks)]
+            [
+                verbatim(each.operator, page_of(each.operator)),
+                Cell(fault_sections.sentence(each), "fail"),
+                len(each.checks),
+            ]
             for each in faults[:_LISTED_FAULTS]
         ]
         more = [Text(f"and {len(faults) - len(rows):,} more")] * (len(faults) > len(rows))
@@ -143,7 +183,11 @@ class Report:
     def _by_family(self) -> Iterator[Section]:
         def row(family: str, cells: dict[str, Cell]) -> list[object]:
             counts = Counter(cell.tone for cell in cells.values())
-            return [verbatim(family), len(cells), *(Cell(str(counts[each] or ""), each * bool(counts[each])) for each in _STATES)]
+            return [
+                verbatim(family),
+                len(cells),
+                *(Cell(str(counts[each] or ""), each * bool(counts[each])) for each in _STATES),
+            ]
 
         if len(self._families) > 1:
             rows = (row(*family) for family in self._families.items())
@@ -154,31 +198,52 @@ class Report:
         present = {result.kind for result in run.records if result.verdict != "skipped" or self._vendor}
         kinds = [kind for kind in _KINDS if kind in present]
         errors = {(row["api"], row["dtype"]): row for row in accuracy_sections.own_dtype(self._rows)}
-        dtypes = [dtype for dtype in FLOATS[:3] if not self._is_small and any(key[1] == dtype for key in errors)]
+        dtypes = [
+            dtype for dtype in FLOATS[:3] if not self._is_small and any(key[1] == dtype for key in errors)
+        ]
 
         def row(api: str) -> Iterator[object]:
             yield verbatim(api, page_of(self._info.operator_of(api)))
             for kind in kinds:
-                yield worst_cell([result for result in run.by_api[api] if result.kind == kind], lacking.get(api, ""))
-            yield from (accuracy_sections.error_cell(errors[api, each]) if (api, each) in errors else "" for each in dtypes)
+                yield worst_cell(
+                    [result for result in run.by_api[api] if result.kind == kind], lacking.get(api, "")
+                )
+            yield from (
+                accuracy_sections.error_cell(errors[api, each]) if (api, each) in errors else ""
+                for each in dtypes
+            )
 
         headers = ["entry point", *kinds, *(f"{dtype} ULP" for dtype in dtypes)]
-        families = [Section(family, [Table.of(headers, map(row, apis))]) for family, apis in self._families.items()]
+        families = [
+            Section(family, [Table.of(headers, map(row, apis))]) for family, apis in self._families.items()
+        ]
         if families:
             yield Section("Entry points", [Text("Each name links to the operator's own page."), *families])
 
     def _differences(self) -> Iterator[Section]:
-        notes = {each.api: each.details["other backend"] for each in self._run.records if "other backend" in each.details}
+        notes = {
+            each.api: each.details["other backend"]
+            for each in self._run.records
+            if "other backend" in each.details
+        }
         if notes:
-            yield Section("Where the other backend is the wrong one", [Items.at_most(50, list(notes.values()))])
+            yield Section(
+                "Where the other backend is the wrong one", [Items.at_most(50, list(notes.values()))]
+            )
 
     def _environment(self) -> Section:
         info, environment = self._info, self._info.environment
         places = Counter(f"{result.host}, card {result.card}" for result in self._run.records)
         rows: list[tuple[object, object]] = [
-            *{"tester": environment.tester, "started": info.started, "finished": info.finished or "-"}.items(),
+            *{
+                "tester": environment.tester,
+                "started": info.started,
+                "finished": info.finished or "-",
+            }.items(),
             *((name, verbatim(text)) for name, text in (environment.versions | environment.symbols).items()),
             *((place, f"{count} checks") for place, count in sorted(places.items())),
         ]
-        detail = Section("Versions, library files and cards", [Table.of(["what", "detail"], rows)], folded=True)
+        detail = Section(
+            "Versions, library files and cards", [Table.of(["what", "detail"], rows)], folded=True
+        )
         return Section("Environment", [detail])

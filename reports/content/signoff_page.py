@@ -50,7 +50,10 @@ def _notes(signoff: Signoff) -> Iterator[str]:
     for soc in signoff.socs:
         for runs in (soc.runs, soc.earlier_releases):
             for run in runs[:-1]:
-                yield f"{soc.soc} has more than one run, and the later counts: {runs[-1].path} replaces {run.path} ({run.verdict})"
+                yield (
+                    f"{soc.soc} has more than one run, and the later counts: "
+                    f"{runs[-1].path} replaces {run.path} ({run.verdict})"
+                )
         if signoff.has_baseline and not soc.old:
             yield f"{soc.soc} has no run of an earlier release"
         yield from (f"{soc.soc}: {caveat}" for caveat in (soc.comparison.caveats if soc.comparison else ()))
@@ -61,7 +64,11 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
         yield from (Cell(entry.state, _TONES[entry.state]), fault_sections.sentence(entry.shown))
         for soc in signoff.socs:
             state = entry.states.get(soc)
-            yield Cell(state, _TONES[state], f"{folder_of(soc)}/{page_of(entry.fault.operator)}") if state else ""
+            yield (
+                Cell(state, _TONES[state], f"{folder_of(soc)}/{page_of(entry.fault.operator)}")
+                if state
+                else ""
+            )
         yield Cell("ticket", link=ticket_of(entry)) if ticket_of(entry) in tickets else ""
 
     if signoff.entries:
@@ -71,7 +78,9 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
 
 def _with_socs(tables: dict[SocResult, Table]) -> list[Block]:
     rows = [
-        [verbatim(soc.soc, f"{folder_of(soc)}/report.html"), *row] for soc, table in tables.items() for row in table.rows
+        [verbatim(soc.soc, f"{folder_of(soc)}/report.html"), *row]
+        for soc, table in tables.items()
+        for row in table.rows
     ]
     return [Table(["SoC", *next(iter(tables.values())).headers], rows)] if rows else []
 
@@ -87,7 +96,10 @@ def _changes(signoff: Signoff) -> Iterator[Section]:
 
 
 def _waivers(signoff: Signoff) -> Iterator[Section]:
-    tables = {soc: Table.of(fault_sections.WAIVER_HEADERS, fault_sections.waiver_rows(soc.run)) for soc in signoff.socs}
+    tables = {
+        soc: Table.of(fault_sections.WAIVER_HEADERS, fault_sections.waiver_rows(soc.run))
+        for soc in signoff.socs
+    }
     if blocks := _with_socs(tables):
         yield Section("Waivers", blocks)
 
@@ -99,7 +111,13 @@ def _not_covered(signoff: Signoff) -> Iterator[Section]:
         for line in (*uncertified, *soc.run.info.not_covered, *soc.run.info.notes):
             socs[line].append(soc)
     rows = [
-        [line, *(Cell("yes", link=f"{folder_of(soc)}/report.html") if soc in each else "" for soc in signoff.socs)]
+        [
+            line,
+            *(
+                Cell("yes", link=f"{folder_of(soc)}/report.html") if soc in each else ""
+                for soc in signoff.socs
+            ),
+        ]
         for line, each in list(socs.items())[:_LISTED_GAPS]
     ]
     more = [Text(f"and {len(socs) - len(rows):,} more")] * (len(socs) > len(rows))
@@ -118,7 +136,9 @@ def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False
     headers = ["SoC", "verdict", "release", "against", "new", "other faults", "waived", "fixed"]
     headers += ["worse inside the limit", "date", "run"]
     rows = [list(_soc_row(signoff, soc)) for soc in signoff.socs]
-    rows += [[verbatim(soc), Cell("not run", "incomplete"), *[""] * (len(headers) - 2)] for soc in signoff.not_run]
+    rows += [
+        [verbatim(soc), Cell("not run", "incomplete"), *[""] * (len(headers) - 2)] for soc in signoff.not_run
+    ]
     notes = list(_notes(signoff))
     blocks: list[Block] = [Facts(facts), Table.of(headers, rows), *[Items(notes)] * bool(notes)]
     blocks += [*_faults(signoff, tickets), *_changes(signoff), *_waivers(signoff)]

@@ -29,11 +29,19 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
     environment, calls = finding.environment, [stored.load() for stored in finding.calls]
     known = environment_facts(environment) | (history or {}) | {"tester": environment.tester}
     files = {name: text for name, text in environment.symbols.items() if name == finding.api}
-    rows = [*(pair for pair in known.items() if pair[1]), *((name, verbatim(text)) for name, text in files.items())]
+    rows = [
+        *(pair for pair in known.items() if pair[1]),
+        *((name, verbatim(text)) for name, text in files.items()),
+    ]
     smallest: list[Block] = [Code("\n".join(_inputs(calls[-1])))]
     if len(calls) > 1 or finding.repeat > 1:
         rounds = counted(finding.repeat, "time")
-        smallest.append(Text(f"The fault needs a sequence of {counted(len(calls), 'call')}, which the program runs {rounds}."))
+        smallest.append(
+            Text(
+                f"The fault needs a sequence of {counted(len(calls), 'call')}, "
+                f"which the program runs {rounds}."
+            )
+        )
     if not finding.confirmed:
         smallest.append(Text("It did not show again on a fresh backend, so a replay may pass."))
     extent = [f"It was seen in {', '.join(finding.affected)}."]
@@ -48,6 +56,12 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
         Section("Expected and got", [Items([f"Expected: {finding.expected}", f"Got: {finding.actual}"])]),
         Section("Failing range", [Items(extent)]),
         Section("The page's rule", [Items(rules)]),
-        Section("C++ program", [Text("It exits with 1 while the fault is there. Its first lines say how to build it."), Code(program, "cpp")]),
+        Section(
+            "C++ program",
+            [
+                Text("It exits with 1 while the fault is there. Its first lines say how to build it."),
+                Code(program, "cpp"),
+            ],
+        ),
     ]
     return Page(f"{finding.api}: {finding.kind}, {finding.cause}", None, blocks)

@@ -1,7 +1,7 @@
 """Translates a report as it is rendered. Stored text is English, so every run can be shown in each language.
 
-A catalogue maps English messages to translations, as gettext's do. In a message, {} stands for any text, which
-is translated in turn, and {n} for a number. A translation places them as {0}, {1} and so on.
+A catalogue maps English messages to translations, as gettext's do. In a message, {} stands for any text,
+which is translated in turn, and {n} for a number. A translation places them as {0}, {1} and so on.
 """
 
 from __future__ import annotations
@@ -18,13 +18,24 @@ _LONGEST = 4000  # characters; longer text is a library's or a user's
 
 class Catalogue:
     def __init__(self, language: str) -> None:
-        files = [tomli.loads(path.read_text("utf-8")) for path in sorted(Path(__file__).with_name(language).glob("*.toml"))]
-        self.messages: dict[str, str] = {key: text for file in files for key, text in file["messages"].items()}
-        self._words: dict[str, str] = {key: text for file in files for key, text in file.get("words", {}).items()}
+        files = [
+            tomli.loads(path.read_text("utf-8"))
+            for path in sorted(Path(__file__).with_name(language).glob("*.toml"))
+        ]
+        self.messages: dict[str, str] = {
+            key: text for file in files for key, text in file["messages"].items()
+        }
+        self._words: dict[str, str] = {
+            key: text for file in files for key, text in file.get("words", {}).items()
+        }
         """The single words that are translated inside a sentence too. Any other may be a name."""
-        self._separators: dict[str, str] = {key: text for file in files for key, text in file.get("separators", {}).items()}
+        self._separators: dict[str, str] = {
+            key: text for file in files for key, text in file.get("separators", {}).items()
+        }
         self._templates = [
-            (max(re.split(r"\{n?\}", key), key=len), key) for key in self.messages if re.search(r"\{n?\}", key)
+            (max(re.split(r"\{n?\}", key), key=len), key)
+            for key in self.messages
+            if re.search(r"\{n?\}", key)
         ]
         self._phrase = functools.lru_cache(maxsize=2**16)(self._best)
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validat
 
 from cases.abi.products import LINES, Target
 from cases.abi.stored import Params, StoredCall, StoredTensor
-from cases.checks.listing import CheckKind
+from cases.checks.kinds import CheckKind
 from cases.importers.recipe import CaseFile
 from cases.inputs.levels import Level
 from cases.policy.profiles import Profile

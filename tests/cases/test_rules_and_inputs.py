@@ -94,7 +94,7 @@ def test_each_rule_has_a_status_check_and_most_have_one_to_themselves(api):
     documented = {rule.id for rule in operator.rules if rule.status}
     assert documented <= {rule.id for each in expectations for rule in each.broken}
     alone = {each.broken[0].id for each in expectations if len({rule.id for rule in each.broken}) == 1}
-    # A dtype that cannot be promoted or cast is also outside the list, and an in-place form has no other shape.
+    # A dtype that cannot be promoted or cast is also unlisted, and an in-place form has no other shape.
     assert documented - alone <= {"promotable", "cast", "out-shape"}
 
 

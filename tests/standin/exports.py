@@ -37,6 +37,7 @@ def source():
             second = f'enabled("torch") ? stage2("{api}", workspace, size, executor, stream) : {second}'
         lines += [
             f"Status {api}GetWorkspaceSize({declared}uint64_t *size, void **executor) {{ return {first}; }}",
-            f"Status {api}(void *workspace, uint64_t size, void *executor, void *stream) {{ return {second}; }}",
+            f"Status {api}(void *workspace, uint64_t size, void *executor, void *stream) "
+            f"{{ return {second}; }}",
         ]
     return "\n".join([*lines, "}", ""])

@@ -20,7 +20,8 @@ def _deviation(id: str, summary: str, files: str, finding: str) -> Deviation:
 
 UNLISTED_OPERAND = _deviation(
     "binary-unlisted-dtype",
-    "An operator of two operands accepts a dtype that its page does not list. A complex32 out mostly gives 561103.",
+    "An operator of two operands accepts a dtype that its page does not list. "
+    "A complex32 out mostly gives 561103.",
     "add atan2 div gcd minimum pow pow_tensor_tensor remainder x_log_y_scalar_other",
     "the source's list is longer than the page's, or the source has no list for that parameter.",
 )
@@ -100,9 +101,12 @@ def source_compute_dtype(call: Call, target: Target) -> str | None:
         return out if is_950 and operands[0].dtype == operands[1].dtype else None
     if name == "RemainderScalarTensor" and not is_950:
         return out
-    if name in ("PowTensorScalar", "PowScalarTensor") and not is_950:
-        if (operands[1].dtype, out) == ("float64", "float32"):
-            return out
+    if (
+        name in ("PowTensorScalar", "PowScalarTensor")
+        and not is_950
+        and (operands[1].dtype, out) == ("float64", "float32")
+    ):
+        return out
     has_own_table = name.startswith("Remainder") or (
         name in ("DivMods", "Rsubs", "PowScalarTensor") and not is_950
     )
@@ -148,7 +152,10 @@ def _is_one_element(call: Call, target: Target) -> bool:
 
 
 _ALL = binary_dtypes.OPERATORS
-_LONGER_LISTS = "=InplaceAdds Atan2 =InplaceDivMod =InplaceDivMods Minimum =InplacePowTensorScalar =InplacePowTensorTensor"
+_LONGER_LISTS = (
+    "=InplaceAdds Atan2 =InplaceDivMod =InplaceDivMods Minimum "
+    "=InplacePowTensorScalar =InplacePowTensorTensor"
+)
 DEPARTURES = [
     Departure(UNLISTED_OPERAND, _ALL, "other-dtype exponent-dtype out-dtype promoted-dtype", _unless_refused),
     Departure(UNLISTED_OPERAND, _LONGER_LISTS, "self-dtype", _unless_refused),

@@ -52,7 +52,7 @@ def _promoted(first: str, second: str) -> str:
 
 
 def _with_scalar(tensor: str, scalar: str) -> str:
-    """The source asks the table only where the scalar is of a higher kind, so it lets uint16 to uint64 pass."""
+    """The source asks the table only for a scalar of a higher kind, so it lets uint16 to uint64 pass."""
     if "complex" in (_kind(tensor), _kind(scalar)):
         return "complex64"
     if _kind(tensor) != "float" and (tensor == "bool" or _kind(scalar) == "float"):

@@ -66,7 +66,8 @@ SCAN_CAST = listed(
     "scan-cast-unchecked",
     "Cumsum and Cummin accept a self that cannot be cast to the output. On Ascend 950, Cummin gives 561103 "
     "for an output of another dtype, unless self has one byte for each element.",
-    f"{_SOURCE}, aclnn_cumsum.cpp and aclnn_cummin.cpp: neither asks CanCast, and ExecCumminRegbase has no cast.",
+    f"{_SOURCE}, aclnn_cumsum.cpp and aclnn_cummin.cpp: neither asks CanCast, "
+    "and ExecCumminRegbase has no cast.",
 )
 LIST_DTYPES = listed(
     "summed-list-dtypes",

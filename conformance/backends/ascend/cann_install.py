@@ -183,7 +183,8 @@ def _with_simulator(installation: Installation, name: str | None) -> Installatio
     known = installation.simulators()
     if name and name not in known:
         raise BackendError(
-            f"{installation.home / 'tools/simulator'} has no simulator {name!r}; it has {', '.join(known) or 'none'}"
+            f"{installation.home / 'tools/simulator'} has no simulator {name!r}; "
+            f"it has {', '.join(known) or 'none'}"
         )
     return Installation(installation.home, known[name] if name else simulator_on_path())
 

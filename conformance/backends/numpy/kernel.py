@@ -128,7 +128,8 @@ def elementwise(
 ) -> Kernel:
     """`function` gets the operands, with tensors and scalars cast to their common dtype and then widened.
 
-    `promotes` holds the positions of the operands that decide that dtype. With `floats`, it is never an integer.
+    `promotes` holds the positions of the operands that decide that dtype.
+    With `floats`, it is never an integer.
     """
 
     def compute(call: Call, *operands: Any) -> Array:

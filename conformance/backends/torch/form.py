@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from cases.abi.call import Call, Scalar
 
@@ -88,11 +89,11 @@ def _literal(value: object) -> str:
     )
 
 
-def with_in_place(name: str, function: str, arguments: str = "", **options: object) -> dict[str, TorchForm]:
-    """torch.function(x, arguments, out=out) for aclnn + name, and x.function_(arguments) for the in-place form."""
+def with_in_place(name: str, function: str, arguments: str = "", **options: Any) -> dict[str, TorchForm]:
+    """torch.function(x, arguments, out=out) for aclnn + name, and x.function_(arguments) in place."""
     return {
         name: TorchForm(
             f"torch.{function}({{0}}, {arguments + ', ' * bool(arguments)}out={{out}})", **options
-        ),  # type: ignore[arg-type]
-        f"Inplace{name}": TorchForm(f"{{0}}.{function}_({arguments})", **options),  # type: ignore[arg-type]
+        ),
+        f"Inplace{name}": TorchForm(f"{{0}}.{function}_({arguments})", **options),
     }

@@ -77,7 +77,8 @@ def _wide(values: Array) -> Array:
 
 
 def _from_the_nearer_end(start: Array, end: Array, weight: Array) -> Array:
-    return np.where(np.abs(weight) < 0.5, start + weight * (end - start), end - (end - start) * (1 - weight))
+    near, far = start + weight * (end - start), end - (end - start) * (1 - weight)
+    return np.asarray(np.where(np.abs(weight) < 0.5, near, far))
 
 
 def _in_16_bits(x: Array, first: Array, second: Array, value: Array) -> Array:

@@ -65,7 +65,8 @@ def _argument(name: str, call: Call) -> str:
     if value is None:
         return "nullptr"
     if kind in POINTER_KINDS:
-        return f"{_variable(call.owners.get(name, name) if '[' not in call.owners.get(name, '') else name)}.handle"
+        owner = call.owners.get(name, name)
+        return f"{_variable(name if '[' in owner else owner)}.handle"
     if kind in ("float", "double"):
         return {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}.get(
             repr(float(value)), float(value).hex()

@@ -104,7 +104,7 @@ def _power_shape(call: Call, x: Any, y: Any) -> list[Shape]:
         if DTYPES[dtype].kind == "integer":
             require(0 <= y.value.real <= np.iinfo(DTYPES[dtype].numpy).max, "exponent is out of range")
         elif dtype != "bool":
-            largest = float(ml_dtypes.finfo(DTYPES[DTYPES[dtype].component].numpy).max)
+            largest = float(ml_dtypes.finfo(DTYPES[DTYPES[dtype].component].numpy).max)  # type: ignore[no-untyped-call]
             require(not np.any(np.isfinite(parts) & (np.abs(parts) > largest)), "exponent is out of range")
     return broadcast_shape(call, x, y)
 

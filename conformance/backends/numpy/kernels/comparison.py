@@ -97,7 +97,7 @@ def _hardtanh_shapes(call: Call, x: Array, lower: Scalar, upper: Scalar) -> list
 
 
 def _where(call: Call, *operands: Any) -> Array:
-    return np.where(operands[0] != 0, *_promoted(call, operands, (1, 2)))
+    return np.asarray(np.where(operands[0] != 0, *_promoted(call, operands, (1, 2))))
 
 
 def _masked_fill(call: Call, x: Array, mask: Array, value: Any) -> Array:

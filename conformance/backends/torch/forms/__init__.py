@@ -6,7 +6,7 @@ from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
 from conformance.backends.torch.forms import binary, comparison, first_five, movement, reduction, unary
 
-FORMS = {
+FORMS: dict[str, TorchForm] = {
     name: form
     for module in (first_five, unary, binary, comparison, reduction, movement)
     for name, form in module.FORMS.items()
