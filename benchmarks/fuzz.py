@@ -1,10 +1,11 @@
 """The fuzzer's rate on one core with the NumPy backend, start-up and report included."""
 
 import subprocess
+import sys
 import tempfile
 import time
 
-from measure import COMMAND, pin_to_one_core, show
+from measure import pin_to_one_core, show
 
 from conformance import load_run
 
@@ -12,7 +13,7 @@ pin_to_one_core()
 with tempfile.TemporaryDirectory() as folder:
     started = time.perf_counter()
     subprocess.run(
-        [COMMAND, "fuzz", "--time", "30", "--seed", "0", "--dtype", "float32", "--out", folder],
+        [sys.executable, "-m", "conformance", "fuzz", "--time", "30", "--seed", "0", "--dtype", "float32", "--out", folder],
         check=True,
         capture_output=True,
     )

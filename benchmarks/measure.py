@@ -8,22 +8,38 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-COMMAND = str(Path(sys.executable).with_name("aclnn-conform"))
+ROOT = Path(__file__).resolve().parents[1]
+_MAIN = "import sys; from conformance.cli.main import main; sys.exit(main())"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    mebibytes: float
+    """The peak of the largest process."""
+
+
+def cost_of(*arguments: str, source: Path = ROOT) -> Cost:
+    """Of one aclnn-conform command that has to pass, with the code in `source`."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-c", _MAIN, *arguments], cwd=source, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    cost = Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    if process.returncode:
+        raise SystemExit(f"aclnn-conform {' '.join(arguments)} exited with {process.returncode} after {cost}")
+    return cost
 
 
 def timed_command(*arguments: str) -> tuple[float, float]:
-    """Seconds, and the peak MiB of the largest process, of one run that has to pass."""
+    """Seconds, and the peak MiB of the largest process."""
     with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [COMMAND, *arguments, "--out", folder], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise SystemExit(f"aclnn-conform {' '.join(arguments)} exited with {process.returncode}")
-        return time.perf_counter() - started, usage.ru_maxrss / 1024
+        cost = cost_of(*arguments, "--out", folder)
+        return cost.seconds, cost.mebibytes
 
 
 def pin_to_one_core() -> None:

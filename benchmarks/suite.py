@@ -1,9 +1,56 @@
-"""Wall time and memory of certify on the NumPy backend."""
+"""CPU time and memory of certify on the NumPy backend, against the default run of the first release.
 
-from measure import show, timed_command
+That release is taken from this repository's history, and it needs matplotlib.
+"""
 
-for level, target in (("smoke", 10), ("standard", 60)):
-    for workers in ("0", "2"):
-        seconds, mebibytes = timed_command("certify", "--level", level, "-n", workers)
-        show(f"{level}, -n {workers}", seconds, "s", at_most=target)
-        show(f"{level}, -n {workers}: largest process", mebibytes, "MiB", at_most=1024)
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import ROOT, Cost, cost_of, show
+
+FIRST_RELEASE, ITS_ENTRY_POINTS = "b1e2788", 8
+RUNS = {
+    "default": [],
+    "smoke": ["--op", "all", "--docs", "9.1", "--level", "smoke"],
+    "all": ["--op", "all", "--docs", "9.1"],
+}
+
+
+def first_release(folder: Path) -> Cost:
+    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+    return cost_of("certify", "--out", str(folder / "run"), source=folder)
+
+
+def tested(run: Path) -> int:
+    with (run / "results.jsonl").open(encoding="utf-8") as lines:
+        return len({result["api"] for result in map(json.loads, lines) if result.get("judged")})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the run folders here")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        old = first_release(Path(folder))
+        show(f"the default run at {FIRST_RELEASE}", old.cpu_seconds, "CPU s")
+        for name in arguments.runs:
+            out = (arguments.keep or Path(folder)).absolute() / name
+            new = cost_of("certify", *RUNS[name], "--out", str(out))
+            ratio, what = new.cpu_seconds / old.cpu_seconds, f"{name} ({new.cpu_seconds:.0f} CPU s)"
+            if name == "all":
+                ratio, what = ratio * ITS_ENTRY_POINTS / tested(out), f"{what}, for each of {tested(out)}"
+            show(what, ratio, "times", at_most={"default": 1, "smoke": 3, "all": 0.5}[name])
+            show(f"{name}: largest process", new.mebibytes, "MiB", at_most=1024)
+
+
+if __name__ == "__main__":
+    main()

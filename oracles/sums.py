@@ -1,7 +1,7 @@
 """Sums and what is built on them, with the error that any order of addition may reach.
 
 Each function takes float64 rows, and gives one result for each row.
-docs/families/reduction.md derives the bounds.
+docs/numerics.md derives the bounds.
 """
 
 from __future__ import annotations

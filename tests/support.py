@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import standin
 
 from cases.abi.dtypes import convert
 from cases.abi.products import Target
@@ -26,6 +28,16 @@ SHARED = ROOT.parent / "shared"
 COMMAND = str(Path(sys.executable).with_name("aclnn-conform"))
 TORCH_PYTHON = os.environ.get("ACLNN_TEST_TORCH_PYTHON")
 needs_torch = pytest.mark.skipif(not TORCH_PYTHON, reason="ACLNN_TEST_TORCH_PYTHON names no interpreter")
+
+
+OWN_EXPM1 = """
+import mpmath
+from conformance import elementwise_operator
+
+@elementwise_operator("aclnnMyExpm1(const aclTensor *x, aclTensor *out)", dtypes=["float32"])
+def expm1(x):
+    return mpmath.expm1(x)
+"""
 
 
 def quick(op="expm1", dtype="float32"):
@@ -142,3 +154,22 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def _environment_of(home):
+    return {**standin.environment(home), "PATH": os.environ["PATH"]}
+
+
+def exit_code(program, home):
+    return subprocess.run(program, env=_environment_of(home), capture_output=True, timeout=200).returncode
+
+
+def compiled(cli, finding, home):
+    """Built with the libraries that the program's own header names for the home's layout."""
+    source = home / "ticket.cpp"
+    source.write_text(cli("replay", finding, "--emit", "cpp").out)
+    newer, older = re.findall(r"-l\w+ -lnnopbase -l\w+", source.read_text())
+    libraries = newer if (home / "lib64/libopapi_math.so").exists() else older
+    command = ["g++", "-std=c++17", "-Wall", "-Werror", source, f"-L{home}/lib64", *libraries.split()]
+    subprocess.run([*command, "-o", home / "ticket"], env=_environment_of(home), check=True)
+    return [home / "ticket"]

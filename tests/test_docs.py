@@ -1,13 +1,14 @@
 """The manual against the product."""
 
 import re
+import runpy
 
 import pytest
 from support import ROOT
 
 from conformance.cli.main import build_parser
 
-PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*ROOT.glob("README*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def anchors(page):
@@ -31,3 +32,9 @@ def test_every_flag_is_in_the_manual_and_every_example_parses():
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES).replace("\\\n", "")
     examples = re.findall(r"^aclnn-conform ([^#>\n]*)", text, re.MULTILINE)
     assert len([parser.parse_args(example.split()) for example in examples]) > 10
+
+
+@pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
+def test_the_table_of_coverage_is_up_to_date(readme):
+    text = runpy.run_path(str(ROOT / "docs/coverage_table.py"))["renewed"](ROOT / readme)
+    assert "| `all` |" in text and text == (ROOT / readme).read_text("utf-8")

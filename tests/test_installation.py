@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from support import ROOT, quick
+import standin
+from support import OWN_EXPM1, ROOT, faults, quick
 
 import conformance
 
@@ -73,12 +75,26 @@ def both_forms_pass(environment, folder, prefix):
     ] * 2
 
 
+def a_users_fault_is_found_and_signed_off(environment, built, home):
+    Path("mine.py").write_text(OWN_EXPM1)
+    variables = os.environ | {"ASCEND_CUSTOM_OPP_PATH": str(standin.make_own_opp(built, Path.cwd() / "opp"))}
+    for command in (
+        f"accuracy --operators mine.py --backend aclnn:home={home} --level smoke --out own",
+        "signoff own --lang zh --out signed",
+    ):
+        ended = subprocess.run([environment / "bin/aclnn-conform", *command.split()], env=variables)
+        assert ended.returncode == 1
+    assert faults(conformance.load_run("own")) == {("value", "inaccurate")}
+    [ticket] = (path.read_text("utf-8") for path in Path("signed/tickets").iterdir())
+    assert "aclnnMyExpm1GetWorkspaceSize" in ticket and "Smallest input" not in ticket
+
+
 def listing(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if "__pycache__" not in path.parts}
 
 
 @pytest.mark.system
-def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path):
+def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path, built, make_home):
     environment = tmp_path / "environment"
     pip = [environment / "bin/pip", "--quiet"]
     run(sys.executable, "-m", "venv", environment)
@@ -91,6 +107,8 @@ def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path):
         # root could write there all the same, so it gives up that power.
         powerless = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] * (os.getuid() == 0)
         both_forms_pass(environment, tmp_path / f"work-{number}", powerless)
+        if not number:
+            a_users_fault_is_found_and_signed_off(environment, built, make_home())
         assert listing(environment) == before
         run("chmod", "-R", "u+w", environment)
         run(*pip, "uninstall", "--yes", "aclnn-conformance")
@@ -106,6 +124,4 @@ def test_every_dependency_has_an_aarch64_wheel(clone):
     run(sys.executable, "-m", "pip", *download, *platforms, f"wheels/{wheel}", "exceptiongroup")
     wheels = os.listdir("wheels")
     assert all("aarch64" in name or name.endswith("none-any.whl") for name in wheels)
-    assert {"numpy", "pandas", "ml_dtypes", "matplotlib", "pydantic_core"} <= {
-        name.split("-")[0] for name in wheels
-    }
+    assert {"numpy", "pandas", "ml_dtypes", "pydantic_core"} <= {name.split("-")[0] for name in wheels}

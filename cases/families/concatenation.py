@@ -59,17 +59,16 @@ class Joining(Movement):
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         dtype, sets = typing[0], super().value_sets(typing, level)
+        listed = (each for each in self.facts.dtypes.get(self.signature.input, ()) if each in DTYPES)
+        narrower = [each for each in listed if each != dtype == combined(self.promise, [dtype, each])]
 
         def mixed(stream: Stream) -> Iterator[Operands]:
             """The narrower item comes second, and then first."""
-            for other in self.facts.dtypes.get(self.signature.input, ()):
-                if other in DTYPES and other != dtype and combined(self.promise, [dtype, other]) == dtype:
-                    items = tuple(
-                        distinct.castable(each, dtype, 70, stream) for each in (dtype, other, other)
-                    )
-                    yield from ((items, 0), (items[::-1], -1))
+            for other in narrower:
+                items = tuple(distinct.castable(each, dtype, 70, stream) for each in (dtype, other, other))
+                yield from ((items, 0), (items[::-1], -1))
 
-        return sets | {"mixed-items": mixed} if self.facts.of_kind("promotable") else sets
+        return sets | {"mixed-items": mixed} if narrower and self.facts.of_kind("promotable") else sets
 
     def edge_calls(self) -> dict[str, Callable[[], Call]]:
         def with_second(first: str, second: str) -> Call:

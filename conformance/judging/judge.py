@@ -126,10 +126,11 @@ class Judge:
         operator = self.operators[call.api]
         truths = operator.truth(call)
         if truths is None:
-            judgement.note = f"the suite has no reference for {' to '.join(call.dtypes)}"
             if judgement.promised:
+                judgement.note = f"the suite has no reference for {' to '.join(call.dtypes)}"
                 judgement.status_verdict = "skipped"
             else:
+                judgement.note = "the library accepted calls for which the page defines no result"
                 judgement.undefined = True
             return
         for key, truth in zip(call.outputs, truths, strict=True):

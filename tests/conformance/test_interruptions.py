@@ -99,13 +99,13 @@ def test_an_exhaustive_sweep_resumes(cli, tmp_path):
     assert resumed.accuracy.query("out_dtype == 'float32'")["count"].iloc[0] == 2**32
 
 
-# Signals the tester from inside the import of matplotlib, which the reports need.
+# Signals the tester from inside the import of pandas, which the reports need.
 INTERRUPTED_IMPORT = """
 import signal, sys
 from conformance.cli.main import main
 class Interrupter:
     def find_spec(self, name, path, target):
-        if name == "matplotlib.rcsetup":
+        if name == "pandas.core.frame":
             sys.meta_path.remove(self)
             signal.raise_signal(signal.SIGTERM)
 sys.meta_path.insert(0, Interrupter())

@@ -1,37 +1,15 @@
 """Findings replay by themselves, and as stand-alone programs."""
 
 import json
-import os
-import re
 import signal
-import subprocess
 
 import pytest
 import standin
-from support import TORCH_PYTHON, finding_files, needs_torch, quick, slow, specimen
+from support import TORCH_PYTHON, compiled, exit_code, finding_files, needs_torch, quick, slow, specimen
 
 
 def finding_on(cli, home, op, dtype="float32"):
     return finding_files(cli("certify", "--backend", f"aclnn:home={home}", *quick(op, dtype)).run)[0]
-
-
-def environment_of(home):
-    return {**standin.environment(home), "PATH": os.environ["PATH"]}
-
-
-def exit_code(program, home):
-    return subprocess.run(program, env=environment_of(home), capture_output=True, timeout=200).returncode
-
-
-def compiled(cli, finding, home):
-    """Built with the libraries that the program's own header names for the home's layout."""
-    source = home / "ticket.cpp"
-    source.write_text(cli("replay", finding, "--emit", "cpp").out)
-    newer, older = re.findall(r"-l\w+ -lnnopbase -l\w+", source.read_text())
-    libraries = newer if (home / "lib64/libopapi_math.so").exists() else older
-    command = ["g++", "-std=c++17", "-Wall", "-Werror", source, f"-L{home}/lib64", *libraries.split()]
-    subprocess.run([*command, "-o", home / "ticket"], env=environment_of(home), check=True)
-    return [home / "ticket"]
 
 
 @pytest.mark.system

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from conformance import Description, NumpyBackend, Outcome
+from conformance import Backend, Description, NumpyBackend, Outcome
 
 
 class Idle(NumpyBackend):
@@ -122,3 +122,30 @@ class WrongWhenLong(NumpyBackend):
         super().execute(call)
         if call.input.size > 500:
             call.output.view().flat[-1] = 77
+
+
+class OtherLibrary(Backend):
+    def describe(self):
+        return Description("other", aclnn=False, dtypes=("float16", "float64"), versions={"other": "1.2.3"})
+
+    def run(self, call):
+        with np.errstate(all="ignore"):
+            call.output.view()[...] = np.expm1(call.input.view().astype(np.float64))
+        return Outcome()
+
+
+class Release(NumpyBackend):
+    """Expm1 on the SoC and in the release that its options name, with the fault that they name."""
+
+    def describe(self):
+        return Description("release", soc=self.setup.options["soc"], cann=self.setup.options["cann"])
+
+    def compute(self, values, call):
+        faults = {"hole": (0.001, 0.002, 40), "wide-hole": (0.001, 0.1, 40), "worse": (0.001, 0.1, 2)}
+        low, high, steps = faults.get(self.setup.options["fault"], (0, 0, 0))
+        results = np.expm1(values.astype(np.float64)).astype(np.float32)
+        return (
+            (results.view(np.int32) + steps * ((low < abs(values)) & (abs(values) < high)))
+            .astype("i4")
+            .view("f4")
+        )

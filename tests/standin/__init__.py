@@ -155,6 +155,15 @@ def make_custom_opp(built: Path, dest: Path) -> Path:
     return folder
 
 
+def make_own_opp(built: Path, dest: Path, sound: bool = False) -> Path:
+    """Build a custom package with aclnnMyExpm1, which computes exp(x) - 1 unless it is sound."""
+    names = [f"-DaclnnExpm1{stage}=aclnnMyExpm1{stage}" for stage in ("", "GetWorkspaceSize")]
+    (dest / "op_api/lib").mkdir(parents=True)
+    sources = SOURCES / "custom_opapi.cpp", built / "libruntime.so"
+    _link(dest / "op_api/lib/libcust_opapi.so", *names, *["-DSOUND"] * sound, *sources)
+    return dest
+
+
 def environment(home: Path) -> dict[str, str]:
     """The variables that a process needs from its start in order to use home."""
     return {

@@ -7,7 +7,9 @@ extern "C" {
 
 Status aclnnExpm1GetWorkspaceSize(const void *self, void *out, uint64_t *size, void **executor) {
     Request request{"custom:aclnnExpm1", Op::Expm1, self, out};
+#ifndef SOUND
     request.custom = true;
+#endif
     return stage1(request, size, executor);
 }
 

@@ -1,0 +1,90 @@
+"""Every record, from end to end."""
+
+import tarfile
+
+import pytest
+from support import CATALOGUE, SHARED, registry
+
+from cases.abi.products import LINES, Target
+from cases.checks.listing import checks_of
+from cases.checks.tiny import MOST_CALLS, MOST_ELEMENTS, tiny_checks
+from cases.inputs.randomness import Stream
+from conformance.backends.numpy.kernels import KERNELS
+from conformance.backends.torch.forms import FORMS
+
+KINDS = {"status", "value", "layout", "memory", "determinism", "cache"}
+ATK = SHARED / "vendor-cases/ops-math-atk.tar.xz"
+by_family = pytest.mark.parametrize("family", CATALOGUE.families)
+
+
+def supported(family, line):
+    operators, apis = registry(Target(line, "9.1")), CATALOGUE.apis_of(CATALOGUE.selected([family]))
+    return [operators[api] for api in apis if not operators.reason_not_to_test(api)]
+
+
+def assert_nothing_bars_a_certificate(run):
+    """As a check without calls would, or a promised result without a reference."""
+    skipped = [each.id for each in run.records if each.skipped or each.verdict == "skipped"]
+    assert [id for id in skipped if not id.endswith("/status/support")] == []
+
+
+def test_every_entry_point_has_a_numpy_and_a_torch_form():
+    names = {api.removeprefix("aclnn") for api in CATALOGUE.record_of}
+    assert names - set(FORMS) == set()
+    assert {name for name in names if not {name, name.removeprefix("Inplace")} & set(KERNELS)} == set()
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("line", LINES)
+def test_every_supported_entry_point_gets_every_kind_of_check(line):
+    operators = supported("all", line)
+    assert len(operators) > 60
+    assert [each.api for each in operators if {c.kind for c in checks_of(each, "smoke")} != KINDS] == []
+
+
+@pytest.mark.system
+@by_family
+def test_the_tiny_level_stays_tiny(family):
+    for operator in supported(family, "950"):
+        calls = [call for check in tiny_checks(operator) for call in check.calls(Stream(0, check.id))]
+        assert 15 < len(calls) <= MOST_CALLS, operator.api
+        assert max(tensor.size for call in calls for tensor in call.tensors.values()) <= MOST_ELEMENTS
+
+
+@pytest.mark.system
+@by_family
+def test_the_numpy_backend_passes_the_smoke_level(cli, family):
+    ended = cli("certify", "--op", family, "--level", "smoke", "--soc", "950", "--docs", "9.1")
+    assert ended.code == 0, ended
+    assert_nothing_bars_a_certificate(ended.run)
+    assert {each.api for each in ended.run.records if each.judged} == {
+        each.api for each in supported(family, "950")
+    }
+
+
+@pytest.mark.full
+@by_family
+@pytest.mark.parametrize("line", ["A2", "950", "INF"])
+def test_the_numpy_backend_passes_the_standard_level(cli, family, line):
+    ended = cli("certify", "--op", family, "--soc", line, "--docs", "9.1")
+    assert ended.code == 0, ended
+    assert_nothing_bars_a_certificate(ended.run)
+
+
+@pytest.mark.full
+@by_family
+def test_every_mutant_and_specimen_is_caught(cli, family):
+    ended = cli("selfcheck", "--op", family, "--soc", "950", "--docs", "9.1")
+    assert ended.code == 0, ended
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not ATK.exists(), reason="the vendor's case files are not here")
+def test_the_vendors_case_files_give_no_false_failure(cli, tmp_path):
+    with tarfile.open(ATK) as archive:
+        archive.extractall(tmp_path, filter="data")
+    files = [
+        path for path in tmp_path.rglob("*.json") if path.stem.removeprefix("atk_") in CATALOGUE.record_of
+    ]
+    ended = cli("certify", "--docs", "9.1", *(f"--cases={path}" for path in files))
+    assert len(files) > 50 and ended.code == 0, ended

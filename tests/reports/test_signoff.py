@@ -1,0 +1,140 @@
+"""signoff, tickets, and waivers that are applied to stored runs."""
+
+import datetime
+import json
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from support import odd, quick
+
+from cases.policy.waivers import PLACEHOLDER
+
+A2, A3 = "Ascend910B3", "Ascend910_9391"
+
+
+@pytest.fixture(scope="module")
+def run_of(cli):
+    folders = {}
+
+    def folder(soc, cann, fault="", *flags):
+        if (key := (soc, cann, fault, flags)) not in folders:
+            backend = f"{odd('Release')}:soc={soc},cann={cann},fault={fault}"
+            folders[key] = cli("accuracy", "--backend", backend, "--docs", "9.1", *quick(), *flags).folder
+        return folders[key]
+
+    return folder
+
+
+@pytest.fixture
+def old(run_of):
+    return ["--against", run_of(A2, "9.0.0"), run_of(A3, "9.0.0")]
+
+
+@pytest.fixture
+def waivers(run_of, tmp_path):
+    """The file that the report suggests for the hole, with a reason and more lines."""
+
+    def write(more="", reason="ticket 4711"):
+        [finding] = (run_of(A2, "9.1.0", "hole") / "findings").iterdir()
+        text = json.loads(finding.read_text())["waiver"].replace(PLACEHOLDER, reason)
+        (tmp_path / "waivers.toml").write_text(f"{text}\n{more}\n")
+        return ["--waivers", "waivers.toml"]
+
+    return write
+
+
+def page(ended):
+    return (ended.folder / "report.md").read_text("utf-8")
+
+
+def junit(ended):
+    suite = ElementTree.parse(ended.folder / "junit.xml").find("testsuite")
+    return suite.get("failures") != "0", suite.get("errors") != "0"
+
+
+def test_a_sound_release_passes(cli, run_of, old):
+    ended = cli("signoff", run_of(A2, "9.1.0"), run_of(A3, "9.1.0"), *old)
+    assert (ended.code, junit(ended)) == (0, (False, False))
+    assert page(ended).startswith("# PASSED: Sign-off of CANN 9.1.0")
+    assert f"| CANN 9.1.0 | CANN 9.0.0 | {datetime.date.today()} |" in page(ended)
+
+
+def test_one_fault_on_two_socs_is_one_row_and_one_ticket(cli, run_of, old):
+    ended = cli("signoff", run_of(A2, "9.1.0", "hole"), run_of(A3, "9.1.0", "hole"), *old)
+    assert (ended.code, junit(ended)) == (1, (True, False))
+    [row] = re.findall(r"\| new \| expm1 is up to .*", page(ended))
+    assert row.count("[new]") == 2 and "Regressions inside the limit" not in page(ended)
+    assert all((ended.folder / link).is_file() for link in re.findall(r"\]\((.*?)\)", page(ended)))
+    [ticket] = (path.read_text() for path in (ended.folder / "tickets").iterdir())
+    assert "| last good release | CANN 9.0.0 |" in ticket and f"{A2}, {A3}" in ticket
+
+
+def test_a_ticket_holds_all_that_a_kernel_team_needs(cli, run_of):
+    [finding] = (run_of(A2, "9.1.0", "hole") / "findings").iterdir()
+    ticket = cli("replay", finding, "--emit", "md").out
+    assert re.search(r"^self = \[-?0\.001\d+ \(0x\w{8}\)\]$", ticket, re.MULTILINE)
+    for part in (A2, "| CANN | 9.1.0 |", "Expected: ", "Got: ", "from 0.001 to 0.002", "4 ULP", "int main("):
+        assert part in ticket
+
+
+def test_known_and_fixed_faults(cli, run_of):
+    before = [run_of(soc, "9.0.0", "hole") for soc in (A2, A3)]
+    ended = cli("signoff", run_of(A2, "9.1.0", "hole"), run_of(A3, "9.1.0"), "--against", *before)
+    assert ended.code == 1 and re.search(r"\[known\].*\[fixed\]", page(ended))
+    assert not (ended.folder / "tickets").exists()
+
+
+def test_a_regression_inside_the_limit_fails(cli, run_of, old):
+    ended = cli("signoff", run_of(A2, "9.1.0", "worse"), run_of(A3, "9.1.0"), *old)
+    assert ended.code == 1 and f"results got worse inside the limit on {A2}" in ended.out
+
+
+def test_a_missing_soc_a_mix_of_releases_and_an_unfinished_run_are_incomplete(cli, run_of, old, tmp_path):
+    unfinished = shutil.copytree(run_of(A3, "9.1.0"), tmp_path / "unfinished")
+    info = json.loads((unfinished / "run.json").read_text())
+    (unfinished / "run.json").write_text(json.dumps(info | {"finished": None, "verdict": "incomplete"}))
+    for more in (old, [run_of(A3, "9.0.0")], [unfinished]):
+        ended = cli("signoff", run_of(A2, "9.1.0"), *more)
+        assert (ended.code, junit(ended)) == (3, (False, True))
+
+
+def test_the_later_of_two_runs_counts(cli, run_of, tmp_path):
+    earlier = shutil.copytree(run_of(A2, "9.1.0", "hole"), tmp_path / "earlier")
+    info = json.loads((earlier / "run.json").read_text())
+    (earlier / "run.json").write_text(json.dumps(info | {"started": "2020-01-01T23:00:00+08:00"}))
+    ended = cli("signoff", run_of(A2, "9.1.0"), earlier)
+    assert ended.code == 0 and "the later counts" in page(ended) and "earlier (failed)" in page(ended)
+
+
+def test_the_suggested_waiver_clears_every_gate_and_changes_no_result(cli, run_of, old, waivers):
+    faulty = run_of(A2, "9.1.0", "hole")
+    stored = [(faulty / name).read_bytes() for name in ("run.json", "results.jsonl")]
+    ended = cli("signoff", faulty, run_of(A3, "9.1.0"), *old, *waivers())
+    assert (ended.code, junit(ended)) == (0, (False, False)) and "| waived | expm1 is up to" in page(ended)
+    assert [cli("compare", old[1], faulty, *flags).code for flags in ([], waivers())] == [1, 0]
+    assert page(cli("report", faulty, *waivers(), "--out", "waived")).startswith("# PASSED")
+    assert [(faulty / name).read_bytes() for name in ("run.json", "results.jsonl")] == stored
+
+
+def test_the_suggested_waiver_covers_no_wider_fault_and_no_other_soc(cli, run_of, waivers):
+    assert cli("signoff", run_of(A2, "9.1.0", "wide-hole"), *waivers()).code == 1
+    assert cli("signoff", run_of(A3, "9.1.0", "hole"), *waivers()).code == 1
+    live = ["accuracy", "--docs", "9.1", *quick(), *waivers(), "--backend"]
+    backends = (f"{odd('Release')}:soc={A2},cann=9.1.0,fault={fault}" for fault in ("hole", "wide-hole"))
+    assert [cli(*live, backend).code for backend in backends] == [0, 1]
+
+
+@pytest.mark.parametrize(("days", "code"), [(0, 0), (-1, 1)])
+def test_a_waiver_holds_until_its_last_day(cli, run_of, waivers, days, code):
+    day = datetime.date.today() + datetime.timedelta(days)
+    ended = cli("signoff", run_of(A2, "9.1.0", "hole"), *waivers(f"expires = {day}"))
+    assert (ended.code, f"expired on {day}" in page(ended)) == (code, bool(code))
+
+
+def test_bad_usage(cli, run_of, waivers):
+    run = run_of(A2, "9.1.0")
+    assert cli("signoff", run, *waivers(reason=PLACEHOLDER)).refused("placeholder")
+    assert cli("signoff", run, *waivers("expires = 2027")).refused("expires", "2027-06-30")
+    assert cli("signoff", run, "--against", run).refused("both as a run and after --against")
