@@ -27,10 +27,12 @@ class Reading(NamedTuple):
     """Letters that no message accounts for."""
     quoted: int = 0
     """Letters in a {raw} or a {list}."""
+    is_open: bool = False
+    """The English ends in a {raw}, so a comma after it is more likely the quotation's than ours."""
 
     @property
-    def left(self) -> int:
-        return self.unread + self.quoted
+    def cost(self) -> tuple[int, int]:
+        return self.unread + self.quoted, self.unread
 
 
 class _Template(NamedTuple):
@@ -96,8 +98,8 @@ class _Search:
             return best
         self._effort -= len(text) + 100
         for reading in itertools.chain(self._by_templates(text), self._by_separators(text)):
-            best = min(best, reading, key=lambda each: each.left)
-            if not best.left or self._effort < 0:
+            best = min(best, reading, key=lambda each: each.cost)
+            if not any(best.cost) or self._effort < 0:
                 break
         return best
 
@@ -108,9 +110,11 @@ class _Search:
             inner = text[len(literals[0]) : len(text) - len(literals[-1])]
             for values in self._fillings(inner, slots, literals[1:-1], _depth(text) == 0):
                 parts = list(map(self._filled, slots, values))
-                yield _joined(
-                    [parts[int(each)] if k % 2 else Reading(each) for k, each in enumerate(translation)]
-                )
+                if any(map(_cuts_a_quotation, parts, literals[1:])):
+                    continue
+                placed = [parts[int(each)] if k % 2 else Reading(each) for k, each in enumerate(translation)]
+                is_open = not literals[-1] and (slots[-1] == "raw" or parts[-1].is_open)
+                yield _joined(placed)._replace(is_open=is_open)
 
     def _fillings(self, text: str, slots: list[str], between: list[str], whole: bool) -> Iterator[list[str]]:
         if not between:
@@ -152,11 +156,19 @@ class _Search:
                 self._effort -= 20
                 options = []
                 for first in range(last, max(last - _MOST_PARTS, -1), -1):
+                    before = [up_to[first - 1], Reading(joint)] if first else []
+                    if first and _cuts_a_quotation(before[0], cuts[first - 1][0]):
+                        continue
                     if (starts[first], end) != (0, len(text)):
-                        before = [up_to[first - 1], Reading(joint)] if first else []
                         options.append(_joined([*before, self.best(text[starts[first] : end])]))
-                up_to.append(min(options, key=lambda each: each.left))
-            yield from up_to[-1:]
+                if not options:
+                    break
+                up_to.append(min(options, key=lambda each: each.cost))
+            yield from up_to[len(cuts) :]
+
+
+def _cuts_a_quotation(before: Reading, after: str) -> bool:
+    return before.is_open and after.startswith(",")
 
 
 def _outside_brackets(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
@@ -188,4 +200,5 @@ def _joined(parts: Sequence[Reading]) -> Reading:
     text = ""
     for part in parts:
         text += " " * bool(_NEEDS_A_SPACE.fullmatch(text[-1:] + part.text[:1])) + part.text
-    return Reading(text, sum(part.unread for part in parts), sum(part.quoted for part in parts))
+    unread, quoted = sum(part.unread for part in parts), sum(part.quoted for part in parts)
+    return Reading(text, unread, quoted, parts[-1].is_open)

@@ -242,6 +242,16 @@ def test_a_library_is_quoted_whole_and_quickly(said):
     assert time.process_time() - started < 3
 
 
+@pytest.mark.parametrize("said", ["no kernel, in float32", "bad state, new, pass", "see above; try again"])
+def test_a_quotation_without_brackets_stays_whole(said):
+    assert translate(f"all, any: torch refused: {said} (2 calls)", "zh") == (
+        f"all、any：torch 拒绝执行：{said}（2 次调用）"
+    )
+    assert translate(
+        f"1 call skipped: torch refused: {said}; 2 calls skipped: is_enabled is false", "zh"
+    ) == (f"跳过 1 次调用：torch 拒绝执行：{said}；跳过 2 次调用：is_enabled 为 false")
+
+
 # Words that English cannot do without, and that no id, path or call of these runs has between spaces.
 ENGLISH = re.compile(
     r"(?i)(?<![\w/=.-])(the|an?|is|are|was|of|in|on|for|to|and|or|no|not|with|than|since|got|expected"
