@@ -13,7 +13,20 @@ pin_to_one_core()
 with tempfile.TemporaryDirectory() as folder:
     started = time.perf_counter()
     subprocess.run(
-        [sys.executable, "-m", "conformance", "fuzz", "--time", "30", "--seed", "0", "--dtype", "float32", "--out", folder],
+        [
+            sys.executable,
+            "-m",
+            "conformance",
+            "fuzz",
+            "--time",
+            "30",
+            "--seed",
+            "0",
+            "--dtype",
+            "float32",
+            "--out",
+            folder,
+        ],
         check=True,
         capture_output=True,
     )

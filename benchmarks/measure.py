@@ -25,7 +25,10 @@ def cost_of(*arguments: str, source: Path = ROOT) -> Cost:
     """Of one aclnn-conform command that has to pass, with the code in `source`."""
     started = time.perf_counter()
     process = subprocess.Popen(
-        [sys.executable, "-c", _MAIN, *arguments], cwd=source, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, "-c", _MAIN, *arguments],
+        cwd=source,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)

@@ -58,7 +58,11 @@ class WorkerPlugin:
             item.result_json = ""
         return report
 
+    def pytest_collection_finish(self) -> None:
+        gc.freeze()  # or each collection of garbage would walk through all checks and modules again
+
     def pytest_sessionfinish(self) -> None:
+        gc.unfreeze()
         self.worker.close()
 
 

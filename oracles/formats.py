@@ -61,6 +61,8 @@ class Format:
     def rounded(self, values: Array) -> Array:
         """Round float64 or long double values to nearest even. The array keeps its dtype."""
         with np.errstate(all="ignore"):
+            if self.name in ("float32", "float64"):  # the processor's own cast does just this
+                return np.asarray(values).astype(self.name).astype(np.asarray(values).dtype)
             step = self.ulps(values)
             nearest = np.where(np.isfinite(values), np.rint(values / step) * step, values)
             return np.where(np.abs(nearest) > self.largest, np.copysign(np.inf, values), nearest)

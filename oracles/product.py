@@ -46,14 +46,15 @@ def binary_range(factors: Array) -> tuple[float, float]:
 
 def float_product(factors: Array, accumulator: Format) -> FloatProduct:
     """Multiply float64 or complex128 factors exactly, and bound an accumulator of the given format."""
-    lowest, highest = binary_range(factors)
+    telling = factors[np.abs(factors.real) != 1] if factors.dtype.kind == "f" else factors  # most are 1 or -1
+    lowest, highest = binary_range(telling)
     is_complex = factors.dtype.kind == "c"
     margin = (
         2 if is_complex else 0 if factors.size == 1 else 1e-3 + factors.size * 2.0**-accumulator.precision
     )
     over = factors.size > 1 and highest + margin >= accumulator.emax + 1
     under = lowest - margin < accumulator.emin
-    has_zero, finite = bool((factors == 0).any()), bool(np.isfinite(factors).all())
+    has_zero, finite = not telling.all(), bool(np.isfinite(telling).all())
 
     def result(value: Real, order_decides: bool, tolerance: Real = 0) -> FloatProduct:
         return FloatProduct(value, tolerance, over, under, order_decides)
@@ -68,13 +69,13 @@ def float_product(factors: Array, accumulator: Format) -> FloatProduct:
         return result(value, False, abs(value) * _growth(roundings, math.sqrt(5), accumulator))
 
     sign = -1.0 if np.count_nonzero(np.signbit(factors)) % 2 else 1.0
-    if np.isnan(factors).any() or (has_zero and not finite):
+    if np.isnan(telling).any() or (has_zero and not finite):
         return result(math.nan, False)
     if has_zero:
         return result(sign * 0.0, over)
     if not finite:
         return result(sign * math.inf, under)
-    value, roundings = _real_product(np.abs(factors), accumulator)
+    value, roundings = _real_product(np.abs(telling), accumulator)
     tolerance = value * _growth(roundings, 1, accumulator)
     if under:
         tolerance += mpmath.mpf(accumulator.smallest) * (factors.size - 1)

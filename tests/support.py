@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -125,6 +126,12 @@ def outcomes(run):
     return run.verdict, checks, (run.path / "accuracy.csv").read_text()
 
 
+def _heed_signals():
+    """nohup, or a shell's background job, would have the command ignore these."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def spawn(*arguments, **options):
     """The command in a process of its own, for a test that signals it."""
     return subprocess.Popen(
@@ -133,7 +140,7 @@ def spawn(*arguments, **options):
         stderr=subprocess.STDOUT,
         text=True,
         env=options.pop("env", os.environ) | {"PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}"},
-        **options,
+        **{"preexec_fn": _heed_signals} | options,
     )
 
 

@@ -141,6 +141,8 @@ class Tensor:
         storage = self.storage if storage is None else storage
         if not self.size:
             return np.empty(self.shape, storage.dtype)
+        if self.is_dense:
+            return storage[: self.size].reshape(self.shape)
         width = storage.dtype.itemsize
         strides = tuple(stride * width for stride in self.strides)
         return np.ndarray(self.shape, storage.dtype, storage.view(np.uint8), self.offset * width, strides)
@@ -307,7 +309,7 @@ class Call:
 
         return self.null_outputs, *(seen(self.args[name]) for name in self.signature.kinds)
 
-    @property
+    @cached_property
     def elements(self) -> int:
         return sum(tensor.storage.size for tensor in self.tensors.values())
 

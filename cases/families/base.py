@@ -222,9 +222,12 @@ class Operator(ABC):
             known[key] = self._expectation(call)
         return known[key]
 
-    def _expectation(self, call: Call) -> Expectation:
+    def _by_the_rules(self, call: Call) -> Expectation:
         silent = self.promise.support(self.target.line) == "silent"
-        expectation = expect(self.rules, self.departures, call, self.target, excused_refusal=silent)
+        return expect(self.rules, self.departures, call, self.target, excused_refusal=silent)
+
+    def _expectation(self, call: Call) -> Expectation:
+        expectation = self._by_the_rules(call)
         if self._unread_statuses and str(call) != str(self.plain_call()):
             return replace(expectation, unread=self._unread_statuses)
         return expectation
@@ -261,7 +264,7 @@ class Operator(ABC):
 
     def is_valid(self, typing: Typing) -> bool:
         if typing not in self._validity:
-            self._validity[typing] = self.expectation(self.plain_call(typing)).valid
+            self._validity[typing] = self._by_the_rules(self.plain_call(typing)).valid
         return self._validity[typing]
 
     @cached_property

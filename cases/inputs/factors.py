@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
 
@@ -27,14 +28,19 @@ def _format(dtype: str) -> Format:
 
 def _units(dtype: str, count: int, stream: Stream) -> Array:
     if DTYPES[dtype].kind == "complex":
-        return stream.choices(np.array([1, 1j, -1, -1j]), count)
-    return np.ones(count) if dtype in ("bool", "uint8") else stream.signs(count).astype(np.float64)
+        return np.array([1, 1j, -1, -1j]).take(stream.bytes(count) & 3)
+    return np.ones(count) if dtype in ("bool", "uint8") else np.array([1.0, -1]).take(stream.bytes(count) & 1)
+
+
+@functools.lru_cache(maxsize=1024)
+def _seams(count: int, itemsize: int) -> Array:
+    return np.array(boundaries.seams(count, itemsize) or [0])
 
 
 def _places(dtype: str, count: int, wanted: int, stream: Stream) -> Array:
     """Distinct places. Tails and heads go missing, so the last and the first lead; half are at seams."""
     drawn = stream.below(count, 2 * wanted)
-    drawn[::2] = stream.choices(np.array(boundaries.seams(count, DTYPES[dtype].size) or [0]), wanted)
+    drawn[::2] = stream.choices(_seams(count, DTYPES[dtype].size), wanted)
     return np.array(list(dict.fromkeys([count - 1, 0, *drawn.tolist()]))[:wanted], np.int64)
 
 
@@ -68,7 +74,7 @@ def _odd_integers(pair: Pair, count: int, stream: Stream) -> Array:
     """Both dtypes hold each of them, and their product wraps without ever reaching zero."""
     limits = [np.iinfo(DTYPES[dtype].numpy) for dtype in pair]
     narrow = min(limits, key=lambda each: each.max)
-    values = stream.bits(count).astype(narrow.dtype) | 1
+    values = stream.bytes(count * narrow.dtype.itemsize).view(narrow.dtype) | 1
     if any(each.min == 0 for each in limits):
         values &= narrow.max
     return np.asarray(values.astype(limits[0].dtype))

@@ -46,6 +46,9 @@ class Stream:
     def bits(self, count: int) -> Array:
         return np.asarray(self._source.random_raw(count))
 
+    def bytes(self, count: int) -> Array:
+        return self.bits(-(-count // 8)).view(np.uint8)[:count]
+
     def below(self, bound: int, count: int) -> Array:
         if bound < 2**32:
             scaled = (self.bits(count) >> np.uint64(32)) * np.uint64(bound)

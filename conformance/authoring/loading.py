@@ -61,7 +61,9 @@ def _guarded(
 ) -> Callable[..., Any]:
     def call(*operands: Any) -> Any:
         try:
-            return function(*operands)
+            if (result := function(*operands)) is None and declaration.is_elementwise:
+                raise TypeError("the function must return its result, and returned None")
+            return result
         except Exception as error:
             # mpmath's ways to say "a pole", or that a formula has no value at Inf or NaN.
             is_scalar = declaration.is_elementwise and not hasattr(operands[0], "shape")

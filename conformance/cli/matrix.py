@@ -52,9 +52,8 @@ def run(soc: str | None, docs: str | None, op: list[str] | None) -> int:
         ]
     else:
         blocks.append(Text("\nName an operator with --op to see its dtypes and error rules."))
-    deviations = {
-        each.deviation for api in apis for registry in everywhere for each in registry[api].departures
-    }
+    operators = (registry[api] for api in apis for registry in everywhere)
+    deviations = {each.deviation for operator in operators for each in operator.departures}
     blocks += [
         Section(
             "Deviations in statuses",

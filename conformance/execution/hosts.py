@@ -14,7 +14,7 @@ from conformance.backends.protocol import Backend, Description, Observation, Out
 from conformance.backends.registry import BackendSpec
 from conformance.execution.supervisor import Supervisor
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _CACHE_LINE = 64
 
 
@@ -78,8 +78,8 @@ class InProcess:
 def keep_freed_memory() -> None:
     """glibc would return each call's storages to the kernel, and faulting them back in is slow."""
     libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-    libc.mallopt(_M_TRIM_THRESHOLD, 96 * 2**20)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
 def host_for(spec: BackendSpec, setup: Setup, timeout: float) -> Host:

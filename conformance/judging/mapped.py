@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -17,6 +16,7 @@ from cases.rules import deviations
 from conformance.judging.exact import Exact
 from conformance.judging.judgement import Fault, Output, decimal, show, span_of
 from conformance.judging.memory import same_bits
+from conformance.judging.proven import proven_by
 from conformance.judging.reading_grades import UNJUDGED, Grader, cast_to
 from conformance.judging.tally import Tally, band_indices
 from oracles.casts import widen
@@ -38,6 +38,8 @@ _BY_READING = UNJUDGED + 1  # this plus k is the grade of a result that only the
 _NO_VALUE = (
     "some elements have no defined value, or lie outside the range in which the page promises accuracy"
 )
+_Expected = tuple[str, Array, float | None, float | None]
+"""The right result as text and as an element, how far another may lie from it, and the actual one's error."""
 
 
 def limit_of(operator: Elementwise, profile: Profile, dtype: str) -> float:
@@ -90,9 +92,7 @@ class _Elements:
 
     def __init__(self, output: Output, truth: Mapped, operator: Elementwise, profile: Profile) -> None:
         self.output, self.truth = output, truth
-        self._grader = functools.cache(
-            lambda k: grader_for(operator, truth.readings[k], output.dtype.name, profile)
-        )
+        self._operator, self._profile = operator, profile
         self.first = self._grader(0)
         self.x, self.result = (
             flat_operands(truth, output.tensor.shape),
@@ -102,10 +102,28 @@ class _Elements:
         self.real_yardstick = None if self.first.is_complex else yardstick
         self.by_vendor = bool(self.real_yardstick and yardstick and math.isinf(yardstick.limit))
 
+        self._expectations: dict[int, _Expected] = {}
+        is_plain = len(operator.signature.operands) == 1 and self.result.dtype.kind != "c"
+        is_costly = self.real_yardstick and not (self.by_vendor or self.first.reading.function.is_exact)
+        self._proven = proven_by(self.first, self.x[0].dtype) if is_plain and is_costly else None
+
+    def _grader(self, k: int) -> Grader:
+        return grader_for(self._operator, self.truth.readings[k], self.output.dtype.name, self._profile)
+
     def grade(self, block: slice, tally: Tally | None) -> tuple[Array, Array, Array]:
         """The errors, the grades, and which elements miss the vendor's tolerance where that applies."""
         x, result = [each[block] for each in self.x], self.result[block]
+        if tally or not self._proven:
+            return self._graded(x, result, tally)
+        (errors, rest), grades = self._proven.recall(x[0], result), np.zeros(result.size, np.uint8)
+        if rest.size:
+            errors[rest], grades[rest], _ = self._graded([x[0][rest]], result[rest], None)
+        return errors, grades, np.zeros(result.size, np.bool_)
+
+    def _graded(self, x: Sequence[Array], result: Array, tally: Tally | None) -> tuple[Array, Array, Array]:
         part = self.first.grade(x, result)
+        if self._proven and not tally:
+            self._proven.learn(x[0], result, part)
         missed = self._apply_vendor_tolerance(part) if self.by_vendor else np.zeros(result.size, np.bool_)
         own = np.ones(result.size, np.bool_)
         for k in range(1, len(self.truth.readings) if part.grade.any() or missed.any() else 0):
@@ -195,8 +213,12 @@ class _Elements:
                 self.truth.lead,
             )
 
-    def _expected(self, index: int) -> tuple[str, Array, float | None, float | None]:
-        """The right result as text and as an element, how far another may lie, and this one's error."""
+    def _expected(self, index: int) -> _Expected:
+        if index not in self._expectations:
+            self._expectations[index] = self._work_out_expected(index)
+        return self._expectations[index]
+
+    def _work_out_expected(self, index: int) -> _Expected:
         grader, dtype = self.first, self.output.dtype.name
         x = grader.operands([each[index : index + 1] for each in self.x])
         if self.real_yardstick:

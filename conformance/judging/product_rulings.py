@@ -142,15 +142,19 @@ class _FloatRule:
         if isinstance(true, float) and not math.isfinite(true):
             ruling = replace(ruling, verdict="right" if repr(got) == repr(true) else "wrong")
         else:
-            unrounded = replace(self, truth=replace(self.truth, rounded_to=self.dtype))
+            unrounded = self
+            if self.truth.rounded_to != self.dtype:
+                unrounded = replace(self, truth=replace(self.truth, rounded_to=self.dtype))
             finite = unrounded._rule_finite(product, got, ruling, factors.size)
             if finite.verdict == "wrong" and self.rounded_to != self.out:
                 early = self._rule_finite(product, got, ruling, factors.size).verdict
                 finite = replace(finite, verdict=deviations.PROD_ROUNDED_EARLY if early == "right" else early)
             ruling = finite
+        if ruling.verdict != "wrong" or got != 0:
+            return ruling
         has_subnormal = ((factors != 0) & (np.abs(factors) < self.rounded_to.smallest_normal)).any()
         tiny = abs(true) - product.tolerance < self.rounded_to.smallest_normal
-        if ruling.verdict == "wrong" and got == 0 and (has_subnormal or product.may_underflow or tiny):
+        if has_subnormal or product.may_underflow or tiny:
             return replace(ruling, verdict=deviations.FLUSHED, ulp=None)
         return ruling
 

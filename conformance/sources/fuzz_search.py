@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import functools
 import math
 import shutil
+import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from unittest import mock
 
 import hypothesis
 import numpy as np
@@ -20,7 +24,6 @@ from cases.abi.dtypes import FLOATS
 from conformance.judging.judgement import Judgement
 from conformance.sources.fuzz_calls import CallSource, Drawn
 from conformance.workers.check_run import CheckRun
-from reports.schema.records import Work
 
 _BATCH = 200  # Hypothesis spends the second half of each batch on climbing
 _FEWEST_CALLS = 5
@@ -53,6 +56,18 @@ def _keep_hypothesis_out_of_the_working_folder() -> None:
     set_hypothesis_home_dir(home)
 
 
+@contextlib.contextmanager
+def without_source_constants() -> Iterator[None]:
+    """Hypothesis would parse every module of a checkout for numbers to try. That takes seconds, and our
+    choices are indices, so it finds nothing. It has no setting for this.
+    """
+    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
+    with contextlib.ExitStack() as stack:
+        if providers and all(hasattr(providers, name) for name in ("_get_local_constants", "Constants")):
+            stack.enter_context(mock.patch.object(providers, "_get_local_constants", providers.Constants))
+        yield
+
+
 def search(
     source: CallSource, check_run: CheckRun, calls: float = math.inf, clock: Clock | None = None
 ) -> None:
@@ -60,7 +75,7 @@ def search(
     _keep_hypothesis_out_of_the_working_folder()
     started, deadline = time.monotonic(), clock.next_deadline() if clock else math.inf
     share = clock.seconds_per_round if clock else math.inf
-    check_run.work |= {dtype: Work() for dtype in source.dtypes}  # so that a dtype with no call is listed
+    check_run.judged_calls.update(dict.fromkeys(source.dtypes, 0))  # so that a dtype with no call is listed
     check_run.tallies = {} if clock else None  # certify's figures come from its own fixed inputs
     made = deaths = 0
     largest = 0.0
@@ -103,10 +118,10 @@ def search(
         # Hypothesis climbs toward one dtype, so first every dtype gets its turn.
         while clock and searched() < share / 3:
             attempt(source.draw(check_run.stream, next(source.turns)))
-        while True:
-            hypothesis.seed(check_run.stream.integer(0, 2**62))(
-                settings(hypothesis.given(st.data())(example))
-            )()
+        with without_source_constants():
+            while True:
+                seeded = hypothesis.seed(check_run.stream.integer(0, 2**62))
+                seeded(settings(hypothesis.given(st.data())(example)))()
     except _Stop as stop:
         if stop.__cause__:
             raise stop.__cause__ from None

@@ -17,6 +17,7 @@ from reports.schema.records import Baseline, Reproducer
 
 SHRINK_SECONDS = 8
 _SEARCH_SECONDS = 8
+_TRIMMING_SECONDS = 30  # each try restarts the backend, and there are at most ten
 _MOST_REPEATS = 20_000
 _NAMED_CALLS = 3
 _SMALL_ENOUGH = 64  # elements of a call that hangs; each step of shrinking it costs a whole timeout
@@ -133,6 +134,7 @@ def confirmed(sender: Sender, small: Evidence, original: Evidence, history: Sequ
         if time.monotonic() > deadline:
             break
         if found := shows(candidate):
+            deadline = time.monotonic() + _TRIMMING_SECONDS
             return _without_bystanders(found, shows) if len(found.before) > 1 else found
     return replace(whole, repeat=200)
 

@@ -76,7 +76,9 @@ class CheckRun:
         self._elements = self._promised = self._compared = 0
         self._skipped: Counter[str] = Counter()
         self._unjudged: Counter[str] = Counter()
-        self.work: dict[str, Work] = {}
+        self.judged_calls: Counter[str] = Counter()
+        """By the first input's dtype."""
+        self._judged_elements: Counter[str] = Counter()
         self.seconds_investigating = 0.0
         self._last: tuple[Outcome, Expectation] | None = None
 
@@ -119,7 +121,7 @@ class CheckRun:
     def record(self, judgement: Judgement, history: Sequence[Call] = ()) -> None:
         """Count a call, and look into any fault that it has."""
         self.count(judgement)
-        for fault in diagnose(self.sender, judgement):
+        for fault in diagnose(self.sender, judgement) if judgement.faults else ():
             book, found = self.known_faults, None
             name = (self.sender.judge.operators[judgement.call.api].name, *fault.name)
             if book.investigates and book.waiver_for(judgement.call, fault) is None:
@@ -137,7 +139,8 @@ class CheckRun:
         # Not the judgement itself, which would keep the call's storages alive.
         self._last = judgement.observation.outcome, judgement.expectation
         self._verdicts[judgement.verdict] += 1
-        self._deviations.update(judgement.deviations)
+        if judgement.deviations:
+            self._deviations.update(judgement.deviations)
         elements = max((tensor.size for tensor in judgement.call.inputs.values()), default=0)
         self._elements += elements if judgement.executed else 0
         self._promised += judgement.promised
@@ -148,8 +151,8 @@ class CheckRun:
         elif judgement.partly:
             self._unjudged[judgement.partly] += 1
         if judgement.judged:
-            work = self.work.setdefault(judgement.call.dtypes[0], Work())
-            work.calls, work.elements = work.calls + 1, work.elements + elements
+            self.judged_calls[judgement.call.dtypes[0]] += 1
+            self._judged_elements[judgement.call.dtypes[0]] += elements
         if other := judgement.baseline:
             self._compared += judgement.judged and other.judged
             if other.status_verdict == "skipped" and judgement.status_verdict != "skipped":
@@ -205,7 +208,7 @@ class CheckRun:
 
     @property
     def _judged(self) -> int:
-        return sum(work.calls for work in self.work.values())
+        return self.judged_calls.total()
 
     def result(self) -> Result:
         check, failures = self.check, list(self._failures.values())
@@ -235,7 +238,8 @@ class CheckRun:
         result.promised, result.compared = self._promised, self._compared
         result.judged = self._judged
         result.skipped, result.unjudged = dict(self._skipped), dict(self._unjudged)
-        result.work = self.work if check.kind == "fuzz" else {}
+        for dtype, calls in self.judged_calls.items() if check.kind == "fuzz" else ():
+            result.work[dtype] = Work(calls=calls, elements=self._judged_elements[dtype])
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve

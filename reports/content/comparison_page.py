@@ -16,6 +16,7 @@ from reports.content.cells import facts, verdict_cell, worst_cell
 from reports.content.document import Block, Cell, Items, Page, Section, Table, Text, verbatim
 from reports.content.fault_sections import sentence
 from reports.content.legend import legend
+from reports.language import Name
 from reports.schema.accuracy import band_order
 from reports.text import figure
 
@@ -136,7 +137,8 @@ def overview_page(runs: Sequence[Run]) -> Page:
     by_family = len({entry.operator for entry in entries}) > _OPERATOR_COLUMNS
     names = list(dict.fromkeys(entry.family if by_family else entry.operator for entry in entries))
     detail = Table.of(
-        ["run", "release", "SoC", "verdict", *names, "why"], (list(_overview_row(run, names)) for run in runs)
+        ["run", "release", "SoC", "verdict", *map(Name, names), "why"],
+        (list(_overview_row(run, names)) for run in runs),
     )
     return Page(
         "Release by SoC",

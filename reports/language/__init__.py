@@ -22,6 +22,7 @@ import functools
 from reports.language.catalogue import Catalogue
 
 LANGUAGES = ("en", "zh")
+PUNCTUATION = {"en": (": ", "; "), "zh": ("\N{FULLWIDTH COLON}", "\N{FULLWIDTH SEMICOLON}")}
 
 catalogue = functools.cache(Catalogue)
 

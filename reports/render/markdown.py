@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from reports.content.document import Block, Cell, Code, Facts, Items, Page, Section, Table, Text
+from reports.language import PUNCTUATION
 from reports.text import markdown_text, printable
 
 
 def render(page: Page) -> str:
-    title = f"{page.verdict.text.upper()}: {page.title}" if page.verdict else page.title
+    colon = PUNCTUATION[page.language][0]
+    title = page.verdict.text.upper() + colon + page.title if page.verdict else page.title
     return "\n\n".join([f"# {markdown_text(title)}", *_paragraphs(page.blocks, 2)]) + "\n"
 
 

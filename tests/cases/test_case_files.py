@@ -23,7 +23,7 @@ wrap,aclnnCircularPad2d,"((2,3,4),(2,5,6))","('int8',)",,"{'padding': [1,1,1,1]}
 widen,aclnnProd,"((5,),(1,))","('int8','int64')","((1,9),)",,
 refused,aclnnInplaceExp2,"((3,),)","('int32',)",,,
 off,aclnnLog1p,"((3,),(3,))","('fp16',)",,,false
-other,aclnnAbs,"((3,),(3,))","('fp16',)",,,
+other,aclnnTrace,"((3,),(3,))","('fp16',)",,,
 """
 )
 
@@ -64,7 +64,7 @@ def test_a_ttk_file_runs_under_our_judge(cli):
         "refused": ("pass", 161002),
         "off": ("skipped", None),
     }
-    assert "skipped 1 case for other operators (aclnnAbs)" in ended.out
+    assert "skipped 1 case for other operators (aclnnTrace)" in ended.out
     assert any("only their refusal was tested (1 check)" in line for line in ended.run.info.not_covered)
     assert cli("certify", "--cases", written(TTK), "--dtype", "bool").refused("nothing in the case files")
     for path in (written(TTK), atk()):

@@ -80,7 +80,7 @@ def test_a_page_gives_the_signature_lines_dtypes_and_rules(pages, tmp_path, text
 
 def test_changes_against_the_newest_bundled_release_are_shown(pages):
     shown = pages(PAGE).out
-    assert re.search(r"aclnnSin: self on A2: .*-float16", shown)
+    assert re.search(r"aclnnSin: .*self on A2: .*-float16", shown)
     assert "Atlas training yes to no" in shown and "Entry points that are gone" in shown
 
 
@@ -129,7 +129,7 @@ def test_the_bundled_pages_hold_no_prose_and_leave_nothing_unread(docs):
 
 def test_each_erratum_concerns_a_page_and_gives_a_reason():
     for erratum in errata():
-        assert len(erratum.reason) > 20
+        assert erratum.reason.endswith(".")
         assert any(
             erratum.concerns(api, docs)
             for docs in ("seed", "8.5", "9.0", "9.1")

@@ -95,7 +95,8 @@ def test_each_rule_has_a_status_check_and_most_have_one_to_themselves(api):
     assert documented <= {rule.id for each in expectations for rule in each.broken}
     alone = {each.broken[0].id for each in expectations if len({rule.id for rule in each.broken}) == 1}
     # A dtype that cannot be promoted or cast is also unlisted, and an in-place form has no other shape.
-    assert documented - alone <= {"promotable", "cast", "out-shape"}
+    shared = {"self-dtype", "out-dtype"} if "Pad" in api else set()  # self and out share one dtype
+    assert documented - alone <= {"promotable", "cast", "out-shape", *shared}
 
 
 def test_each_deviation_has_evidence():

@@ -6,7 +6,7 @@ from support import CATALOGUE, faults, quick, registry, specimen
 
 from cases.errors import UsageError
 from cases.policy import reading
-from cases.policy.waivers import Waiver
+from cases.policy.waivers import PLACEHOLDER, Waiver
 from conformance.run.scope import entry_point
 
 load_profile = functools.partial(reading.load_profile, catalogue=CATALOGUE)
@@ -35,11 +35,12 @@ def test_a_findings_own_entry_waives_it_until_it_gets_worse(cli):
     assert cli("accuracy", *quick("log1p"), "--waivers", waivers).run.info.stale_waivers == []
 
 
-def test_each_dtype_of_a_finding_gets_its_own_ceiling(cli):
+def test_each_dtype_gets_its_own_range_and_no_ceiling_is_absurd(cli):
     flags = ["accuracy", "--backend", specimen("naive-log1p"), *quick("log1p", "float32,float64")]
-    entries = written("\n".join(finding.waiver for finding in cli(*flags).run.finding_records))
-    ceilings = {dtype: each.max_ulp for each in load_waivers(entries) for dtype in each.dtype}
-    assert ceilings["float32"] < 10**9 < ceilings["float64"]
+    suggested = "\n".join(finding.waiver for finding in cli(*flags).run.finding_records)
+    entries = written(suggested.replace(PLACEHOLDER, "ticket 4711"))
+    ranges = {each.dtype[0]: each.range for each in load_waivers(entries) if each.max_ulp is None}
+    assert "max_ulp" not in suggested and ranges["float32"] != ranges["float64"]
     assert cli(*flags, "--waivers", entries).code == 0
 
 
@@ -113,9 +114,7 @@ def test_a_profile_overrides_its_base_by_dtype_and_then_by_operator():
     )
     asked = [("expm1", "float32"), ("log1p", "float32"), ("exp2", "float32"), ("log1p", "float64")]
     assert [profile.limit(*each) for each in asked] == [1, 1, 70, 2]
-    looser = [
-        entry_point(registry(), "aclnnExpm1", each).looser for each in (profile, load_profile("opencl"))
-    ]
+    looser = [entry_point(registry(), "aclnnExp2", each).looser for each in (profile, load_profile("opencl"))]
     assert looser == [True, False]
 
 

@@ -129,7 +129,7 @@ def test_the_seed_decides_the_inputs(cli):
         ("certify --soc Ascend9000", "unknown SoC 'Ascend9000'"),
         ("certify --op sine", "unknown operator 'sine'"),
         ("certify --dtype float8", "unknown dtype 'float8'"),
-        ("certify --level quick", "--level takes smoke, standard, full"),
+        ("certify --level quick", "--level takes tiny, smoke, standard, full"),
         ("certify --docs 7.0", "--docs takes"),
         ("certify --backend npu", "unknown backend 'npu'"),
         ("certify --backend numpy:fast=1", "unknown backend option 'fast'"),
@@ -173,8 +173,8 @@ def test_matrix_prints_support_dtypes_errors_and_deviations(cli):
     text = " ".join(cli("matrix", "--op", "expm1").out.split())
     assert "expm1 seed page silent page silent supported page silent supported supported" in text
     assert "expm1 9.0 supported supported supported unsupported supported supported" in text
-    assert "161001 a pointer argument is NULL error list" in text
-    assert "float16 float32 int64 bool float16 float32 float64" in text
+    assert "161001 self is NULL line 153" in text
+    assert "self bool float16 float32 int64 out float16 float32 float64" in text
     assert "unlisted-out-dtype: " in text
 
 

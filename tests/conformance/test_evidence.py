@@ -15,10 +15,10 @@ F32 = ["--op", "expm1", "--dtype", "float32"]
 
 
 def grid(run):
-    [section] = (
-        b for b in run_page.full(run).blocks if isinstance(b, Section) and "by input dtype" in b.title
-    )
-    return {row[0].text: {cell.text for cell in row[1:]} - {""} for row in section.blocks[0].rows}
+    blocks = run_page.Report(run).summary().blocks
+    [section] = (each for each in blocks if isinstance(each, Section) and each.title == "Entry points")
+    rows = section.blocks[1].blocks[0].rows
+    return {row[0].text: {cell.text for cell in row[1:]} - {""} for row in rows}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from support import call_of, faults, judged, odd, one_case, quick, specimen
 
 from cases.abi.products import Target
 from cases.rules.deviations import DEVIATIONS
-from reports.analysis import findings
+from reports.analysis.faults import _clusters, located
 from reports.schema.records import Failure, Result
 
 
@@ -76,8 +76,7 @@ def test_grouping_looks_at_each_failure_a_few_times():
     known = {"kind": "value", "cause": "c", "api": "aclnnExpm1", "dtype": "", "out_dtype": "", "message": ""}
     bands = [["a"], ["b"], ["c", "d"], ["d", "e"], ["e", "a"]]
     failures = [Failure.model_construct(**known, bands=Counted(bands[k % 5])) for k in range(3000)]
-    result = Result(id="x", api="aclnnExpm1", kind="value", verdict="fail")
-    clusters = findings._clusters([(result, failure) for failure in failures])
+    clusters = _clusters(located(None, [Result.model_construct(failures=failures)]))
     assert sorted(map(len, clusters)) == [600, 2400] and Counted.reads <= 2 * len(failures)
 
 

@@ -31,7 +31,8 @@ def drawn(api, count, **options):
     def draw(data):
         calls.append(source.draw(Drawn(data)))
 
-    draw()
+    with search.without_source_constants():
+        draw()
     return calls
 
 
@@ -69,7 +70,7 @@ def test_the_numpy_backend_survives_on_two_workers(cli):
     assert ended.code == 0, ended
     assert Counter(result.api for result in ended.run.records).most_common()[-1][1] == 2
     assert len({result.api for result in ended.run.records if result.calls >= 5}) == 8
-    assert ended.run.accuracy.empty
+    assert set(ended.run.accuracy.verdict) == {"pass"}
 
 
 @pytest.mark.system

@@ -31,7 +31,7 @@ def test_it_is_tested_on_its_own_dtypes_and_its_report_has_no_vendor_terms(cli):
         (
             "aclnnProd",
             "int32",
-            (np.int32([2**20, 2**20]), "int32"),
+            (np.int32([2**20, 2**20]),),
             np.array(2**31 - 1, "i4"),
             "integer-saturates",
         ),

@@ -74,7 +74,7 @@ def test_the_example_plugin_works_by_module_and_by_entry_point(cli, tmp_path, mo
     for name in ("math_backend:MathBackend", "math"):
         run = cli("certify", "--backend", name, *quick("log1p,prod", "float16")).run
         assert (run.verdict, run.info.environment.backend) == ("passed", "math")
-        assert set(run.accuracy.api) == {"aclnnLog1p", "aclnnInplaceLog1p"}
+        assert set(run.accuracy.api) == {"aclnnLog1p"}
         assert any("the math module has no such operator" in line for line in run.info.not_covered)
 
 

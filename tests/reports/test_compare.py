@@ -42,9 +42,13 @@ def test_accuracy_that_got_worse_inside_the_limit_is_a_regression(cli, run_of):
 
 def test_new_and_fixed_failures_and_changed_statuses(cli, run_of):
     broken = cli("compare", run_of(), run_of("null-is-invalid"))
-    assert broken.code == 1 and "new failures: 4," in broken.out and "changed statuses: 9" in broken.out
+    assert (
+        broken.code == 1
+        and "new failures: 1," in broken.out
+        and "161001 to 161002 9, such" in " ".join(broken.out.split())
+    )
     mended = cli("compare", run_of("null-is-invalid"), run_of())
-    assert mended.code == 0 and "changed statuses: 9, fixed: 4" in mended.out
+    assert mended.code == 0 and "changed statuses: 1, fixed: 1" in mended.out
 
 
 def test_a_new_deviation_is_a_regression(cli, run_of):

@@ -1,5 +1,6 @@
 """Text from libraries and users stays text, and the HTML page works in a browser."""
 
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -28,7 +29,8 @@ def test_hostile_text_stays_text_in_every_report(hostile):
     )
     for page in (html, MarkdownIt("commonmark").enable("table").render(markdown)):
         assert "&lt;script&gt;" in page and "&lt;b&gt;bold&lt;/b&gt; **b**" in page
-        assert not any(tag in page for tag in ("<script", "<img src=x", "<b>", "<a ", "\x1b"))
+        assert not any(tag in page for tag in ("<script", "<img src=x", "<b>", "\x1b"))
+        assert set(re.findall(r'<a href="(.*?)"', page)) == {"operators/expm1.html"}
     assert "<script>" in ElementTree.fromstring(junit.encode()).find(".//failure").get("message")
     assert "[bold] \\x1b[2J" in hostile.out and "\x1b" not in hostile.out
 

@@ -18,7 +18,7 @@ A2, A3 = "Ascend910B3", "Ascend910_9391"
 def run_of(cli):
     folders = {}
 
-    def folder(soc, cann, fault="", *flags):
+    def folder(soc, cann, fault="none", *flags):
         if (key := (soc, cann, fault, flags)) not in folders:
             backend = f"{odd('Release')}:soc={soc},cann={cann},fault={fault}"
             folders[key] = cli("accuracy", "--backend", backend, "--docs", "9.1", *quick(), *flags).folder

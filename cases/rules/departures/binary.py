@@ -121,7 +121,10 @@ def _unless_refused(call: Call, target: Target) -> Collection[int]:
 
 
 def _has_old_bfloat16(call: Call, target: Target) -> bool:
-    return not target.has_bfloat16 and "bfloat16" in (*map(call.dtype_of, call.signature.operands[:2]), call.dtypes[1])
+    return not target.has_bfloat16 and "bfloat16" in (
+        *map(call.dtype_of, call.signature.operands[:2]),
+        call.dtypes[1],
+    )
 
 
 def _unless_accepted(call: Call, target: Target) -> Collection[int]:

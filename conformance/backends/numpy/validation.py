@@ -54,7 +54,20 @@ class Validator:
             for name in signature.named("in", "out", "inout", "list", "list_out")
         }
 
+        self._accepted: set[object] = set()
+
     def check(self, call: Call) -> None:
+        """No rule looks at sizes, except to compare shapes. So one accepted call stands for many."""
+        shapes = [tensor.shape for tensor in call.tensors.values()]
+        tensors = [(key, each.dtype, each.format, len(each.shape)) for key, each in call.tensors.items()]
+        others = [_dtype(each) for each in call.args.values() if isinstance(each, Scalar | str)]
+        nulls = [each is None for each in call.args.values()]
+        key = call.null_outputs, *tensors, *map(shapes.index, shapes), *others, *nulls
+        if key not in self._accepted:
+            self._check(call)
+            self._accepted.add(key)
+
+    def _check(self, call: Call) -> None:
         missing = [name for name, value in call.args.items() if value is None]
         for name in (*call.null_outputs, *missing):
             if name not in self._optional or any({*names} <= {*missing} for names in self._together):
