@@ -25,6 +25,7 @@ lint: $(VENV)/.installed-for-lint
 	$(BIN)/lint-imports
 
 benchmarks: $(VENV)/.installed-for-tests
+	$(BIN)/pip install --quiet matplotlib  # the first release, which is the baseline, needs it
 	for name in suite supervision fuzz sweep; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 $(BIN)/python:

@@ -125,7 +125,7 @@ def _too_far(function: Function, part: Grades, yardstick: Yardstick, margin: flo
     sizes = np.abs(part.error)
     if _must_round_correctly(function, yardstick):
         # The result may pass through the compute format, or through float32, on its way to out.
-        stops = {yardstick.out, yardstick.compute, *[FLOAT32] * FLOAT32.holds(yardstick.compute)}
+        stops = {yardstick.out, yardstick.compute, *[FLOAT32] * FLOAT32.holds(yardstick.coarser)}
         return ~_anywhere(part.got == yardstick.out.rounded(fmt.rounded(part.true)) for fmt in stops)
     if function.slack:
         slack = function.allowance(yardstick.compute, *part.x)

@@ -1,4 +1,4 @@
-"""Right and wrong results of the operators of two operands, worked out by hand."""
+"""Right and wrong results of the operators of two operands."""
 
 import math
 
@@ -112,3 +112,8 @@ def test_a_wrong_call_is_excused_only_where_the_source_accepts_it(name, dtype, o
     operator = operator_for(f"aclnn{name}", line=line, docs="9.1")
     expectation = operator.expectation(call_with(name, dtype, *operands, line=line))
     assert (expectation.verdict(161002), expectation.verdict(0)) == ("pass", accepting)
+
+
+def test_a_float64_product_may_reach_bfloat16_through_float32():
+    call = call_with("Mul", "float64", 272, math.nextafter(272, INF), out="bfloat16")
+    assert [verdict(call, result) for result in (74240, 73728, 73216)] == ["pass", "pass", "fail"]

@@ -1,4 +1,4 @@
-"""Right and wrong results, worked by hand, at the traps of the operators that move data."""
+"""Right and wrong results at the traps of the operators that move data."""
 
 import math
 

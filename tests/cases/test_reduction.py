@@ -1,4 +1,4 @@
-"""Right and wrong results of reductions and scans, worked out by hand."""
+"""Right and wrong results of reductions and scans."""
 
 from math import inf, log, nan
 

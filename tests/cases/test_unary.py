@@ -1,4 +1,4 @@
-"""Right and wrong results of the operators with one input, worked by hand."""
+"""Right and wrong results of the operators with one input."""
 
 import math
 

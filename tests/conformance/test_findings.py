@@ -94,23 +94,3 @@ def test_the_vendors_profile_applies_the_vendors_standard_alone():
     call, result = call_of("aclnnProd", factors, "float32"), [1.001]
     assert [judged(call, result, profile=name).verdict for name in ("default", "vendor")] == ["pass", "fail"]
 
-
-@pytest.mark.system
-def test_every_listed_deviation_is_reached(cli, make_home):
-    runs = [
-        ["--backend", f"aclnn:home={make_home(version='9.1.0', soc=soc)}", "--op", op, "--dtype", dtype]
-        for soc, op, dtype in [
-            ("Ascend950PR_9579", "prod", "uint8,bfloat16"),
-            ("Ascend910B3", "prod,circular_pad2d", "float32"),
-            ("Ascend910B3", "expm1", "float16"),
-            ("Ascend310P3", "prod", "int8"),
-        ]
-    ]
-    runs += [
-        [*quick(), "--backend", backend] for backend in (specimen("flushed-subnormals"), odd("Truncates"))
-    ]
-    ended = [cli("certify", *flags) for flags in runs]
-    assert [each.code for each in ended] == [0] * len(runs)
-    assert {name for each in ended for result in each.run.records for name in result.deviations} == set(
-        DEVIATIONS
-    )

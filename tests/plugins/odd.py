@@ -149,3 +149,14 @@ class Release(NumpyBackend):
             .astype("i4")
             .view("f4")
         )
+
+
+class ShrinksOut(NumpyBackend):
+    """As the vendor's MaskedSelect does with the caller's descriptor."""
+
+    def run(self, call):
+        outcome = super().run(call)
+        if outcome.status or call.stage1_only:
+            return outcome
+        mask, _ = np.broadcast_arrays(call.args["mask"].view(), call.input.view())
+        return Outcome(descriptors=(f"out: shape [{np.count_nonzero(mask)}]",))

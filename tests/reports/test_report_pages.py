@@ -6,14 +6,25 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from support import quick, specimen
+from support import ROOT, quick, specimen
 
+import conformance
+from reports.analysis.run import Run
+from reports.content.run_page import Report
+from reports.render.html import render
 from reports.text import markdown_text, spreadsheet_text
 
 HOSTILE = (
     '<script>document.title="run"</script><img src=x> | [a](http://a.invalid) `x` [bold] \x1b[2J\x00 ]]>'
 )
 CHROMIUM = shutil.which("chromium")
+NOTHING_IS_CUT_OFF = """() => {
+    const folded = [...document.querySelectorAll('details')];
+    folded.forEach(each => each.open = true);
+    const fits = [...document.querySelectorAll('html, .scroll')].every(e => e.scrollWidth <= e.clientWidth);
+    folded.forEach(each => each.open = false);
+    return fits;
+}"""
 
 
 @pytest.fixture
@@ -48,6 +59,20 @@ def test_a_spreadsheet_reads_no_text_as_a_formula():
     assert list(map(spreadsheet_text, cells)) == ["'=1+1", "' @A1", "'+1", "'-2+3", *cells[4:]]
 
 
+def test_the_summary_stays_small_when_every_operator_fails_in_many_ways():
+    run = conformance.load_run(ROOT / "tests/formats/1/run")
+    model = next(result for result in run.records if any(each.reproducer for each in result.failures))
+    failure, entry = next(each for each in model.failures if each.reproducer), run.info.entry_points[model.api]
+    results = []
+    for api in (f"aclnnOperatorNumber{number}" for number in range(300)):
+        run.info.entry_points[api] = entry.model_copy(update={"operator": api})
+        failures = [failure.model_copy(update={"api": api, "cause": f"cause-{k}"}) for k in range(6)]
+        results.append(model.model_copy(update={"id": f"{api}/value", "api": api, "failures": failures}))
+    summary = render(Report(Run(run.path, run.info, results)).summary())
+    assert len(summary.encode()) < 10**6
+    assert summary.index("What is wrong") < summary.index("aclnnOperatorNumber299</a>") < summary.index("Legend")
+
+
 @pytest.fixture
 def open_page():
     """Opens a report offline, on a laptop's screen. It must ask for nothing else, and log no error."""
@@ -61,11 +86,11 @@ def open_page():
         page.on("request", lambda request: events.append(request.url))
         page.on("console", lambda message: events.append(message.text))
 
-        def opened(folder):
+        def opened(folder, name="report.html"):
             events.clear()
-            page.goto((folder / "report.html").as_uri())
+            page.goto((folder / name).as_uri())
             assert [event for event in events if not event.startswith("data:")] == [page.url]
-            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            assert page.evaluate(NOTHING_IS_CUT_OFF)
             assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
             return page
 
@@ -95,12 +120,20 @@ def test_a_passing_and_a_failing_report_in_a_browser(cli, make_home, hostile, op
     ):
         assert fact in first_screen(page)
     assert page.locator("img").count() == 1 and page.get_by_text("format-unchecked").is_visible()
+    page.get_by_role("link", name="aclnnLog1p", exact=True).click()
+    assert page.evaluate(NOTHING_IS_CUT_OFF)
     row = page.get_by_role("row", name="null/self 161001 161001 pass", exact=True)
     assert not row.is_visible()
     page.locator("section", has_text="Statuses").last.locator("summary").first.click()
     assert row.is_visible()
 
-    page = open_page(cli("certify", "--backend", specimen("naive-expm1"), *quick()).folder)
+    failing = cli("certify", "--backend", specimen("naive-expm1"), *quick()).folder
+    for language, verdict in (("en", "FAILED"), ("zh", "不通过")):
+        signed = cli("signoff", failing, "--lang", language).folder
+        assert all(open_page(signed, name).title() for name in signed.rglob("*.html"))
+        assert open_page(signed).inner_text("#verdict") == verdict
+
+    page = open_page(failing)
     assert page.inner_text("#verdict") == "FAILED" and "1 distinct finding" in first_screen(page)
     assert page.locator("pre").first.inner_text().startswith("aclnn-conform replay ")
 

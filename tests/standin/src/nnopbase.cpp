@@ -37,7 +37,7 @@ void *aclCreateScalar(const uint8_t *value, Dtype dtype) {
 
 void *aclCreateTensorList(const void *const *items, uint64_t size) {
     Entry entry;
-    return tensor_lists.add({items, items + size});
+    return tensor_lists.add(std::vector<const void *>(items, items + size));
 }
 
 Status aclDestroyScalar(const void *scalar) {

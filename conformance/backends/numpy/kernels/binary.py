@@ -59,10 +59,18 @@ def _in_double(function: Callable[[Array, Array], Array]) -> Callable[[Array, Ar
     )
 
 
+def _complex_power(x: Array, y: Array) -> Array:
+    """NumPy multiplies a whole exponent out, which can overflow on the way to a tiny result."""
+    direct = np.power(x, y)
+    return np.asarray(np.where(np.isnan(direct) & (x != 0), np.exp(y * np.log(x)), direct))
+
+
 def _power(x: Array, y: Array) -> Array:
-    if x.dtype.kind in "fc":
+    if x.dtype.kind == "c":
+        return _in_double(_complex_power)(x, y)
+    if x.dtype.kind == "f":
         # A single exponent would take NumPy's shortcuts, such as a square root.
-        return _in_double(np.power)(*(np.array(each) for each in np.broadcast_arrays(x, y)))
+        return np.asarray(np.power(*(np.array(each) for each in np.broadcast_arrays(x, y))))
     return np.asarray(np.power(x, np.maximum(y, np.zeros_like(y))))
 
 

@@ -1,0 +1,115 @@
+"""Every listed deviation is reached by some check. One that is not would excuse nothing, or hide a gap."""
+
+import numpy as np
+import pytest
+from support import CATALOGUE, judged, odd, operator_for, quick, registry, specimen
+
+from cases.abi.call import is_named
+from cases.abi.dtypes import convert
+from cases.abi.products import LINES, Target
+from cases.checks.listing import checks_of
+from cases.families.truth import Bounded, Mapped
+from cases.inputs.randomness import Stream
+from cases.policy.profiles import Profile
+from cases.rules.departures import DEPARTURES
+from cases.rules.deviations import DEVIATIONS
+from conformance.judging.mapped import flat_operands, grader_for
+
+IN_STATUSES = {each.deviation.id for each in DEPARTURES}
+# Where the truth offers another reading: an entry point, a product line and a dtype that have it.
+IN_READINGS = {
+    "nan-skipped": "aclnnMaximum A2 float32",
+    "binary-other-compute-dtype": "aclnnRemainderTensorScalar A2 int32",
+    "compared-scalar-wraps": "aclnnEqScalar A2 int8",
+    "compared-rank-0-as-scalar": "aclnnGtTensor 950 float16",
+    "isclose-in-float32": "aclnnIsClose A2 int32",
+    "clamp-upper-bound-wins": "aclnnClamp A2 float32",
+    "clamped-in-out-dtype": "aclnnClamp A2 float32",
+    "empty-log-sum": "aclnnReduceLogSum A2 float32",
+    "variance-about-rounded-mean": "aclnnVar A2 float16",
+    "int64-compared-in-float32": "aclnnMaxDim INF int64",
+    "zero-times-log": "aclnnXLogYTensor A2 float32",
+    "replacement-clamped": "aclnnNanToNum A2 float16",
+    "sign-of-nan": "aclnnSign A2 float32",
+    "signbit-of-nan": "aclnnSignbit A2 float32",
+    "angle-of-minus-zero": "aclnnAngleV2 A2 float32",
+}
+# tests/conformance/test_other_libraries.py has the first two.
+ELSEWHERE = {"nan-payload", "integer-saturates"}
+
+
+def calls_of(operator, wanted):
+    for check in sorted(filter(wanted, checks_of(operator, "standard")), key=lambda check: check.kind != "value"):
+        yield from check.calls(Stream(0, check.id))
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", sorted(IN_STATUSES))
+def test_some_status_check_sends_a_call_that_the_source_treats_differently(name):
+    def operators(departure):
+        for api in (api for api in CATALOGUE.record_of if is_named(api, departure.operators)):
+            lines = [line for line in ("A2", "950", "INF", *LINES) if line in (departure.lines or line)]
+            registries = (registry(Target(line, "9.1")) for line in dict.fromkeys(lines))
+            yield from [each[api] for each in registries if not each.reason_not_to_test(api)][:3]
+
+    assert any(
+        name in {each.id for each in operator.expectation(call).deviations.values()}
+        for departure in DEPARTURES
+        if departure.deviation.id == name
+        for operator in operators(departure)
+        if name != "complex32-scalar" or operator.signature.named("scalar")
+        for call in calls_of(operator, lambda check: check.kind == "status")
+    )
+
+
+def deviating_results(operator, call, name):
+    """What a library that has the deviation would give."""
+    first, *rest = operator.truth(call) or [None]
+    if isinstance(first, Mapped):
+        for reading in (each for each in first.readings if each.deviation is DEVIATIONS[name]):
+            grader = grader_for(operator, reading, call.output.dtype, Profile())
+            values = grader.value(grader.operands(flat_operands(first, call.output.shape)))
+            yield [convert(values, call.output.dtype).reshape(call.output.shape)]
+    elif isinstance(first, Bounded):
+        for estimate in (each for each in first.others() if each.deviation is DEVIATIONS[name]):
+            yield [convert(estimate.centre, call.output.dtype), *(each.preferred for each in rest)]
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", IN_READINGS)
+def test_some_input_tells_the_other_reading_from_the_right_one(name):
+    api, line, dtype = IN_READINGS[name].split()
+    operator = operator_for(api, line=line, docs="9.1")
+    calls = calls_of(operator, lambda check: check.typing[0] == dtype or check.name == "crossed/axis-of-0")
+    assert any(
+        name in judged(call, *map(np.asarray, results), operator.target).deviations
+        for call in calls
+        if operator.expectation(call).valid and call.output.size
+        for results in deviating_results(operator, call, name)
+    )
+
+
+@pytest.mark.system
+def test_a_run_meets_each_of_the_others(cli, make_home):
+    runs = [
+        ["--backend", f"aclnn:home={make_home(version='9.1.0', soc=soc)}", "--op", op, "--dtype", dtype]
+        for soc, op, dtype in [
+            ("Ascend950PR_9579", "prod", "uint8,bfloat16"),
+            ("Ascend910B3", "prod", "float32"),
+            ("Ascend910B3", "expm1", "float16"),
+            ("Ascend310P3", "prod", "int8"),
+        ]
+    ]
+    runs += [
+        [*quick(op), "--backend", backend]
+        for op, backend in [
+            ("expm1", specimen("flushed-subnormals")),
+            ("expm1", odd("Truncates")),
+            ("arg_max", specimen("argmax-lowest-lane")),
+            ("masked_select", odd("ShrinksOut")),
+        ]
+    ]
+    ended = [cli("certify", *flags) for flags in runs]
+    assert [each.code for each in ended] == [0] * len(runs)
+    met = {name for each in ended for result in each.run.records for name in result.deviations}
+    assert set(DEVIATIONS) - IN_STATUSES - set(IN_READINGS) - ELSEWHERE - met == set()
