@@ -29,7 +29,8 @@ from cases.rules.page_rules import PageRules
 
 Problems = Callable[[Stream], Iterable[Operands]]
 Family = TypeVar("Family", bound="Operator")
-_REMEMBERED = 400
+_EXPECTATIONS: dict[object, Expectation] = {}
+_REMEMBERED = 4000
 _PREFERRED = ("float32", "int64", "int32", "bool", "float16", "complex64", *DTYPES)
 
 
@@ -209,13 +210,9 @@ class Operator(ABC):
     def _unread_statuses(self) -> frozenset[int]:
         return frozenset(fact.status for fact in self.facts.of_kind("unread") if fact.status)
 
-    @cached_property
-    def _by_descriptors(self) -> dict[object, Expectation]:
-        return {}
-
     def expectation(self, call: Call) -> Expectation:
         """Stage 1 sees only descriptors, so calls that differ in their data share one expectation."""
-        known, key = self._by_descriptors, call.descriptors
+        known, key = _EXPECTATIONS, (self, call.descriptors)
         if key not in known:
             if len(known) > _REMEMBERED:
                 known.clear()

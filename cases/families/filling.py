@@ -87,7 +87,9 @@ class Filling(Movement):
             """torch passes every scalar in one of these dtypes."""
             model = self.draw(typing, (3, 5), First(), stream)
             is_float = DTYPES[typing[0]].kind in ("float", "complex")
-            values = (0.1, -0.0, 1 / 3, -math.inf, math.nan) if is_float else (-1, 2**24 + 1, 2**53 + 1)
+            values = (
+                (0.1, -0.0, 1 / 3, -math.inf, math.nan) if is_float else (-1, 1, 100, 2**24 + 1, 2**53 + 1)
+            )
             scalars = [Scalar("float64" if is_float else "int64", value) for value in values]
             return (self._with_scalar(model, scalar) for scalar in self._scalars(typing, scalars))
 

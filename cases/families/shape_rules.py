@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from cases.abi.call import DATA_KINDS, Call, Operands, Shape
 from cases.abi.promise import Fact, LinePromise
@@ -32,11 +32,15 @@ def shape_rules(
     about_out = [fact for fact in same_shapes if not {*fact.params}.isdisjoint(signature.named("out"))]
     statuses = {fact.values[0]: fact for fact in promise.of_kind("condition") if fact.status}
 
-    @functools.lru_cache(maxsize=1)
+    # Several rules ask about one call. A strong reference would keep its storages alive.
+    known: WeakKeyDictionary[Call, frozenset[str]] = WeakKeyDictionary()
+
     def flaws(call: Call) -> frozenset[str] | None:
         if any(call.args[name] is None for name in required) or not all(call.args[name] for name in lists):
             return None
-        return frozenset(find_flaws(call.operands))
+        if call not in known:
+            known[call] = frozenset(find_flaws(call.operands))
+        return known[call]
 
     def has(id: str) -> Predicate:
         return lambda call, _: id in (flaws(call) or ())

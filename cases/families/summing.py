@@ -11,7 +11,7 @@ import numpy as np
 from cases.abi.call import Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
 from cases.families.folds import Batches, Fold, Rows, by_parts, exactly, rounded_to
-from cases.families.truth import Estimate, Truth
+from cases.families.truth import Estimate, Truth, Unjudged
 from cases.inputs import portable
 from cases.inputs import rows as rows_for
 from cases.inputs.randomness import Stream
@@ -108,7 +108,9 @@ class LogSum(Sum):
 class Mean(Sum):
     def truths(self, rows: Rows) -> list[Truth] | None:
         if DTYPES[rows.dtype].kind in ("bool", "integer"):
-            return self._of_integers(rows) if rows.length and rows.dtype != "bool" else None
+            if not rows.length:
+                return [Unjudged("the mean of no integers has no value")]
+            return None if rows.dtype == "bool" else self._of_integers(rows)
 
         def enclose(terms: Array) -> Enclosure:
             return by_parts(sums.mean, terms, accumulator_of(rows.dtype))

@@ -221,6 +221,8 @@ class CheckRun:
             verdict, message = "waived", failures[0].message
         elif self._deviations:
             verdict, message = "deviation", " ".join(DEVIATIONS[name].summary for name in self._deviations)
+        elif not self._verdicts:
+            verdict, message = "unspecified", "the operator has no call of this kind"
         else:
             verdict = next((each for each in _BEST_FIRST if self._verdicts[each]), "skipped")
             if verdict == "pass" and self._promised and not self._judged:

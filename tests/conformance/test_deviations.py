@@ -39,7 +39,9 @@ ELSEWHERE = {"nan-payload", "integer-saturates"}
 
 
 def calls_of(operator, wanted):
-    for check in sorted(filter(wanted, checks_of(operator, "standard")), key=lambda check: check.kind != "value"):
+    for check in sorted(
+        filter(wanted, checks_of(operator, "standard")), key=lambda check: check.kind != "value"
+    ):
         yield from check.calls(Stream(0, check.id))
 
 

@@ -115,7 +115,7 @@ def leaves(value, path=()):
 def test_a_malformed_run_folder_gives_a_report_or_one_line(cli, failed_run, tmp_path, file, monkeypatch):
     # The pages are built, and not drawn: that is where a strange value would be met.
     monkeypatch.setattr("reports.content.plots.pictures", lambda *arguments: [])
-    monkeypatch.setattr("reports.render.terminal.show", lambda page: None)
+    monkeypatch.setattr("reports.render.terminal.show", lambda *arguments: None)
     monkeypatch.setattr("reports.render.html.render", lambda page: "")
     text = (failed_run / file).read_text()
     original = text if file == "run.json" else next(line for line in text.split("\n") if "reproducer" in line)

@@ -4,10 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from support import call_of, faults, judged, odd, one_case, quick, specimen
+from support import call_of, faults, judged, odd, one_case, quick
 
 from cases.abi.products import Target
-from cases.rules.deviations import DEVIATIONS
 from reports.analysis.faults import _clusters, located
 from reports.schema.records import Failure, Result
 
@@ -93,4 +92,3 @@ def test_the_vendors_profile_applies_the_vendors_standard_alone():
     factors = np.resize(np.float32([1.0000001, 0.9999999]), 2**15)
     call, result = call_of("aclnnProd", factors, "float32"), [1.001]
     assert [judged(call, result, profile=name).verdict for name in ("default", "vendor")] == ["pass", "fail"]
-

@@ -62,7 +62,10 @@ def test_a_spreadsheet_reads_no_text_as_a_formula():
 def test_the_summary_stays_small_when_every_operator_fails_in_many_ways():
     run = conformance.load_run(ROOT / "tests/formats/1/run")
     model = next(result for result in run.records if any(each.reproducer for each in result.failures))
-    failure, entry = next(each for each in model.failures if each.reproducer), run.info.entry_points[model.api]
+    failure, entry = (
+        next(each for each in model.failures if each.reproducer),
+        run.info.entry_points[model.api],
+    )
     results = []
     for api in (f"aclnnOperatorNumber{number}" for number in range(300)):
         run.info.entry_points[api] = entry.model_copy(update={"operator": api})
@@ -70,7 +73,9 @@ def test_the_summary_stays_small_when_every_operator_fails_in_many_ways():
         results.append(model.model_copy(update={"id": f"{api}/value", "api": api, "failures": failures}))
     summary = render(Report(Run(run.path, run.info, results)).summary())
     assert len(summary.encode()) < 10**6
-    assert summary.index("What is wrong") < summary.index("aclnnOperatorNumber299</a>") < summary.index("Legend")
+    assert (
+        summary.index("What is wrong") < summary.index("aclnnOperatorNumber299</a>") < summary.index("Legend")
+    )
 
 
 @pytest.fixture
