@@ -99,9 +99,9 @@ def _with_inputs(change: Callable[[Call], dict[str, Any]]) -> Execute:
 
 def _swapped(call: Call) -> dict[str, Any]:
     lists = {name: call[name][::-1] for name in call.signature.named("list")}
-    first, second, *_ = *call.signature.named("in", "inout")[-2:], "", ""
+    first, second = call.signature.input, ["", *call.signature.named("in", "inout")][-1]
     a, b = call.args.get(first), call.args.get(second)
-    if not a or not b or (a.dtype, a.shape) != (b.dtype, b.shape):
+    if not a or not b or first == second or (a.dtype, a.shape) != (b.dtype, b.shape):
         return lists
     return {first: place(a.dtype, b.view()), second: place(b.dtype, a.view())}
 
@@ -153,7 +153,7 @@ def _unchecked(operator: Operator, rule: str) -> Callable[[Call, int], int]:
     def status(call: Call, honest: int) -> int:
         broken = {each.id for each in operator.expectation(call).broken}
         # Where tensors share one dtype, no call breaks the list of only one of them.
-        lists = {f"{name.removesuffix('Ref')}-dtype" for name in call.signature.typed}
+        lists = {f"{name.removesuffix('Ref')}-dtype" for name in (*call.signature.typed, "promoted")}
         return 0 if honest and rule in broken and broken <= (lists if rule in lists else {rule}) else honest
 
     return status
