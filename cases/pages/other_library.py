@@ -27,7 +27,9 @@ def with_declared_dtypes(promise: Promise, line: str, declared: Sequence[str]) -
         for fact in own.facts
         if fact.kind not in _OF_THE_PRODUCT
     ]
-    for name, listed in own.dtypes.items():
+    # Some pages list only the dtypes that the inputs may be promoted to.
+    promoted = {signature.input: fact.values for fact in own.of_kind("promoted-dtype") if fact.values}
+    for name, listed in (promoted | own.dtypes).items():
         widened = _widened(listed, declared)
         if signature.kinds[name] == "scalar" or (name != signature.input and not widened):
             widened = tuple(dict.fromkeys([*listed, *widened]))

@@ -6,6 +6,7 @@ import functools
 import inspect
 import math
 import numbers
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -198,7 +199,8 @@ def _elementwise(declaration: Declaration, signature: Signature, guard: Guard, c
 
 
 def results_of(signature: Signature, function: Callable[..., Any], operands: Operands) -> list[Array]:
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # as for the mean of an empty tensor
         result = function(*operands)
     results = [np.asarray(each) for each in (result if isinstance(result, tuple) else [result])]
     if len(results) != len(signature.outputs) or any(each.dtype.kind not in "biuf" for each in results):

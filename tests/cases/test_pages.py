@@ -105,8 +105,8 @@ def test_a_run_is_held_to_the_file(cli, pages, make_home):
 def test_a_pages_file_certifies_a_release_that_the_tool_does_not_know(cli, make_home, tmp_path):
     text = (ROOT / "cases/pages/bundled/9.1.json").read_text()
     (tmp_path / "new.json").write_text(re.sub(r'"release":"[^"]*"', '"release":"9.7.0"', text))
-    backend = f"aclnn:home={make_home(version='9.7.0')}"
-    run = cli("certify", "--backend", backend, "--docs", "new.json", "--op", "scan", "-n", 2).run
+    backend = f"aclnn:home={make_home(version='9.7.0', soc='Ascend950PR_9579')}"
+    run = cli("certify", "--backend", backend, "--docs", "new.json", "--op", "scan").run
     assert run.verdict == "certified", run.info.why
     assert "the family scan" in run.info.why[1]
     assert hashlib.sha256((tmp_path / "new.json").read_bytes()).hexdigest() in run.info.why[1]

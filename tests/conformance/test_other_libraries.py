@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import ROOT, faults, judged, odd, operator_for, quick, specimen
+from support import CATALOGUE, ROOT, faults, judged, odd, operator_for, quick, registry, specimen
 
 from cases.abi.products import Target
 
@@ -78,3 +78,10 @@ def test_the_jax_example_measures_every_dtype(cli, monkeypatch):
     totals = run.accuracy.query("band == 'all'")
     assert len(totals) == 8 and totals["count"].min() > 1000 and "jax" in run.info.environment.versions
     assert {kind for kind, _ in faults(run)} <= {"value"}
+
+
+def test_every_entry_point_has_a_valid_call_in_declared_dtypes():
+    operators = registry(Target(aclnn=False, dtypes=("float32", "int32", "bool", "complex64")))
+    assert [
+        api for api in CATALOGUE.record_of if not operators[api].is_valid(operators[api].plain_typing)
+    ] == []

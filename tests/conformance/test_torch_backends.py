@@ -12,8 +12,8 @@ import conformance
 pytestmark = [pytest.mark.system, needs_torch]
 
 
-def certified(backend, *flags):
-    command = [Path(TORCH_PYTHON).with_name("aclnn-conform"), "certify", "--backend", backend, "--out", "run"]
+def certified(backend, *flags, job="certify"):
+    command = [Path(TORCH_PYTHON).with_name("aclnn-conform"), job, "--backend", backend, "--out", "run"]
     ended = subprocess.run([*command, *flags], capture_output=True, text=True)
     assert ended.returncode in (0, 1), ended.stderr
     return conformance.load_run("run")
@@ -38,7 +38,7 @@ def test_torch_npu_reaches_aclnn_and_says_what_it_cannot_test(npu_home):
     results, found = run.results.set_index("id"), run.info.environment
     assert (run.verdict, found.soc, found.cann) == ("passed", "Ascend910B3", "9.1.0")
     assert set(results.query("api == 'aclnnCircularPad2d'").verdict) == {"skipped"}
-    assert any("never calls the aclnn operator" in line for line in run.info.not_covered)
+    assert any("builds the result from other operators" in line for line in run.info.not_covered)
     assert results.status["aclnnExpm1/status/float64/dtypes"] == 161002
     assert run.accuracy.query("api == 'aclnnLog1p' and dtype == 'float64'").max_ulp.max() < 1
     reached = {api for entry in standin.ledger(home) for api in entry["stage2"]}
@@ -47,5 +47,7 @@ def test_torch_npu_reaches_aclnn_and_says_what_it_cannot_test(npu_home):
 
 
 def test_torch_npu_shows_the_librarys_fault(npu_home):
-    run = certified(f"torch_npu:home={npu_home(fault='naive')}", *quick())
+    run = certified(
+        f"torch_npu:home={npu_home(fault='naive')}", *quick(), "--range", "1e-7:1e-6", job="accuracy"
+    )
     assert faults(run) == {("value", "inaccurate")}

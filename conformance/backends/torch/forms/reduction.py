@@ -44,7 +44,8 @@ FORMS = {
     "ReduceSum": TorchForm("torch.sum({0}, {1}, {2}, dtype={dtype}, out={out})"),
     "ReduceNansum": TorchForm("torch.nansum({0}, {1}, {2}, dtype={dtype}, out={out})"),
     "ReduceLogSum": _composed(
-        "torch.sum({0}, {1}, {2}, dtype=torch.float32).log().to({0}.dtype)", _reduces_nothing
+        "torch.sum({0}, {1}, {2}, dtype=torch.promote_types({0}.dtype, torch.float32)).log().to({0}.dtype)",
+        _reduces_nothing,
     ),
     "LogSumExp": TorchForm("torch.logsumexp({0}, {1} or list(range({0}.dim())), {2})"),
     "Mean": TorchForm("torch.mean({0}, {1}, {2}, dtype={dtype}, out={out})"),
