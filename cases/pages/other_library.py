@@ -28,7 +28,8 @@ def with_declared_dtypes(promise: Promise, line: str, declared: Sequence[str]) -
         if fact.kind not in _OF_THE_PRODUCT
     ]
     # Some pages list only the dtypes that the inputs may be promoted to.
-    promoted = {signature.input: fact.values for fact in own.of_kind("promoted-dtype") if fact.values}
+    lists = (fact.values for fact in own.of_kind("promoted-dtype") if fact.values)
+    promoted = dict(zip([signature.input], lists, strict=False))
     for name, listed in (promoted | own.dtypes).items():
         widened = _widened(listed, declared)
         if signature.kinds[name] == "scalar" or (name != signature.input and not widened):

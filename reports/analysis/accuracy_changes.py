@@ -7,11 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from cases.policy.waivers import in_force, parse_range
+from cases.policy.waivers import parse_range
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.analysis.tables import KEY_COLUMNS
 from reports.schema.accuracy import ALL, BANDS, bands_meeting
+from reports.schema.records import EntryPoint
 
 _MEAN_SHARE = 0.2  # of the margin
 _FEWEST_SAMPLES = 1000  # for comparing bands whose inputs differ
@@ -26,32 +27,35 @@ def accuracy_changes(
     table = table[table["api"].isin(elementwise) & (table["band"] != ALL)]
     alike = (table["count_old"] == table["count_new"]) & same_inputs
     sampled_well = table[["count_old", "count_new"]].min(axis=1) >= _FEWEST_SAMPLES
+    # With several operands, or a complex one, no sample comes close to the worst case.
+    unary = [api for api, entry in new.info.entry_points.items() if _operands(entry) == 1]
+    sampled_well &= table["api"].isin(unary) & (table["band"] != "complex")
 
-    def grew(was: str, now: str) -> pd.Series[bool]:
+    def changed(was: str, now: str, faults: list[Fault]) -> pd.Series[bool]:
+        """The rows that grew from one side to the other, and that none of the faults explains."""
         largest, mean = (table[f"{name}_{now}"] - table[f"{name}_{was}"] for name in ("max_ulp", "mean_ulp"))
-        exactly = (
-            (largest > margin)
-            | (mean > margin * _MEAN_SHARE)
-            | (table[f"flushed_{now}"] > table[f"flushed_{was}"])
-        )
-        # Other inputs find another worst case, so only a clear rise counts.
-        roughly = largest > 2 * margin + table[f"max_ulp_{was}"]
+        flushes_more = table[f"flushed_{now}"] > table[f"flushed_{was}"]
+        slightly = (largest > margin) | (mean > margin * _MEAN_SHARE) | flushes_more
+        clearly = largest > 2 * margin + table[f"max_ulp_{was}"]
         special = (table[f"special_mismatches_{now}"] > 0) & (table[f"special_mismatches_{was}"] == 0)
-        return (alike & exactly) | (~alike & sampled_well & roughly) | special
+        explained, operators = _bands_of(faults), table["api"].map(new.info.operator_of)
+        beside = pd.Series(
+            [key in explained for key in zip(operators, table["band"], strict=True)], table.index, bool
+        )
+        # Other inputs find another worst case, and a kernel with a new fault moves last bits everywhere.
+        # In both cases only a clear rise counts.
+        steady = alike & ~operators.isin({operator for operator, _ in explained})
+        return ((steady & slightly) | ((alike | sampled_well) & clearly) | special) & ~beside
 
-    def unexplained(rows: pd.DataFrame, faults: list[Fault], waivable: bool) -> pd.DataFrame:
-        explained = _bands_of(faults)
-        keep = [
-            (new.info.operator_of(row["api"]), row["band"]) not in explained
-            and not (waivable and _is_waived(row, new))
-            for row in rows.to_dict("records")
-        ]
-        return rows[pd.Series(keep, rows.index, bool)]
-
-    worse = grew("old", "new")
-    return unexplained(table[worse], appeared, True), unexplained(
-        table[grew("new", "old") & ~worse], fixed, False
+    worse = changed("old", "new", appeared)
+    waived = pd.Series(
+        [_is_waived(row, new) for row in table[worse].to_dict("records")], table.index[worse], bool
     )
+    return table[worse][~waived], table[changed("new", "old", fixed) & ~worse]
+
+
+def _operands(entry: EntryPoint) -> int:
+    return sum(kind not in ("out", "dtype") for _, kind in entry.params)
 
 
 def _bands_of(faults: Iterable[Fault]) -> set[tuple[str, str]]:
@@ -69,10 +73,7 @@ def _bands_of(faults: Iterable[Fault]) -> set[tuple[str, str]]:
 
 
 def _is_waived(row: dict[Any, Any], run: Run) -> bool:
-    environment = run.info.environment
-    for waiver in in_force(
-        run.info.options.waivers, environment.soc, environment.line, environment.cann
-    ).values():
+    for waiver in run.waivers_in_force:
         in_range = not waiver.range or row["band"] in bands_meeting(*parse_range(waiver.range, "range"))
         is_about_accuracy = (
             not waiver.kind or "regression" in waiver.kind or ("value" in waiver.kind and row["failed_new"])

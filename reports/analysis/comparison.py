@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cases.errors import UsageError
-from cases.rules.deviations import ONE_SIDED
+from cases.rules.deviations import FLUSHED, ONE_SIDED, ZERO_SIGN
 from reports.analysis.accuracy_changes import accuracy_changes
 from reports.analysis.faults import Fault, faults_of, located
 from reports.analysis.run import Run
 from reports.schema.records import Result
 
 DEFAULT_MARGIN = 0.25
+_TINY = 2.0**-24
 Grouped = dict[tuple[str, str], list[str]]
 """The ids of checks, by operator and by what happened to them."""
 
@@ -144,7 +145,11 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
             for fault in fixed
             if fault.bands or (fault.operator, fault.kind, fault.cause) not in remaining
         ],
-        lost_ground=grouped((now, _lost_ground(was, now, same_inputs)) for was, now in sound),
+        lost_ground=grouped(
+            (now, change)
+            for was, now in sound
+            if (change := _lost_ground(was, now, same_inputs)) and not _is_explained(was, now, new, appeared)
+        ),
         statuses=grouped(
             (now, f"{was.status} to {now.status}") for was, now in sound if was.status != now.status
         ),
@@ -193,6 +198,16 @@ def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
         if name in ("level", "selection", "exhaustive", "range", "pages", "tester version")
     ]
     return f"the {reasons[0]} differs" if reasons else "the new run did not plan them"
+
+
+def _is_explained(was: Result, now: Result, new: Run, appeared: list[Fault]) -> bool:
+    """By a waiver, or by a new fault at tiny inputs, which takes zeros and subnormals with it."""
+    if any(each.covers(now.api, now.dtype, "regression", None) for each in new.waivers_in_force):
+        return True
+    added = set(now.deviations) - set(was.deviations) - {ONE_SIDED.id}
+    ours = (fault for fault in appeared if fault.operator == new.info.operator_of(now.api))
+    near_zero = any(fault.span and fault.span[0] < _TINY for fault in ours)
+    return near_zero and bool(added) and added <= {FLUSHED.id, ZERO_SIGN.id}
 
 
 def _lost_ground(was: Result, now: Result, same_inputs: bool) -> str:

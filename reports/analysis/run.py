@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cases.policy.waivers import Waiver, in_force
 from reports.analysis.faults import Fault
 from reports.analysis.findings import finding_of, standing_faults
 from reports.schema.records import EXIT_CODES, VERDICTS, Finding, Result, RunInfo
@@ -54,6 +55,11 @@ class Run:
         for api in filter(self.by_api.__contains__, dict.fromkeys([*self.info.entry_points, *self.by_api])):
             groups.setdefault(self.info.operator_of(api), []).append(api)
         return groups
+
+    @functools.cached_property
+    def waivers_in_force(self) -> list[Waiver]:
+        environment, waivers = self.info.environment, self.info.options.waivers
+        return list(in_force(waivers, environment.soc, environment.line, environment.cann).values())
 
     def results_of(self, operator: str) -> list[Result]:
         return [result for api in self.by_operator.get(operator, ()) for result in self.by_api[api]]

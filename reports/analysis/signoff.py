@@ -137,7 +137,7 @@ class Signoff:
                 yield f"{each.soc}: the runs are not comparable: {obstacle(each.old, each.run)}"
         if self.not_run:
             yield f"{', '.join(self.not_run)}: only the earlier release was run"
-        if len(self.releases) > 1:
+        if len({each.run.info.environment.cann for each in self.socs}) > 1:
             yield f"the runs are of different releases: {', '.join(self.releases)}"
 
     @property

@@ -20,7 +20,7 @@ def range_text(span: tuple[float, float]) -> str:
 
     def rounded(value: float, way: str) -> str:
         digits = decimal.Context(prec=2, rounding=way).create_decimal(repr(value))
-        return f"{float(digits):.2g}" if math.isfinite(value) else "inf"
+        return f"{float(digits):g}" if math.isfinite(value) else "inf"
 
     return f"{rounded(min(span[0], 1e308), decimal.ROUND_FLOOR)}:{rounded(span[1], decimal.ROUND_CEILING)}"
 

@@ -153,6 +153,7 @@ def _stale_waivers(run: Run) -> list[int]:
         for index, waiver in enumerate(info.options.waivers)
         if index not in used
         and not waiver.has_expired
+        and (waiver.kind != ["regression"] or info.options.against)  # a comparison of runs may need it
         and waiver.applies_to(environment.soc, environment.line, environment.cann)
         and any(waiver.concerns(*pair) for pair in tested)
     ]

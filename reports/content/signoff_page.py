@@ -12,6 +12,7 @@ from reports.content.cells import file_name, page_of
 from reports.content.comparison_page import accuracy_rows, change_rows
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, verbatim
 from reports.content.legend import legend
+from reports.language import Name
 from reports.text import counted
 
 _TONES = dict.fromkeys(STANDING, "fail") | {"waived": "waived", "fixed": "pass"}
@@ -72,7 +73,7 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
         yield Cell("ticket", link=ticket_of(entry)) if ticket_of(entry) in tickets else ""
 
     if signoff.entries:
-        headers = ["state", "fault", *(soc.soc for soc in signoff.socs), ""]
+        headers = ["state", "fault", *(Name(soc.soc) for soc in signoff.socs), ""]
         yield Section("Faults", [Table.of(headers, map(row, signoff.entries))])
 
 
@@ -90,7 +91,8 @@ def _changes(signoff: Signoff) -> Iterator[Section]:
     worse = _with_socs({soc: accuracy_rows(each.worse, soc.run) for soc, each in compared.items()})
     worse += _with_socs({soc: change_rows(each.lost_ground, "change") for soc, each in compared.items()})
     if worse:
-        yield Section("Regressions inside the limit", worse)
+        advice = Text('To accept one, add a waiver for its entry points with kind = "regression".')
+        yield Section("Regressions inside the limit", [*worse, advice])
     if gone := _with_socs({soc: change_rows(each.vanished, "why") for soc, each in compared.items()}):
         yield Section("Checks that vanished", gone)
 
@@ -122,7 +124,9 @@ def _not_covered(signoff: Signoff) -> Iterator[Section]:
     ]
     more = [Text(f"and {len(socs) - len(rows):,} more")] * (len(socs) > len(rows))
     if rows:
-        yield Section("Not covered", [Table.of(["what", *(soc.soc for soc in signoff.socs)], rows), *more])
+        yield Section(
+            "Not covered", [Table.of(["what", *(Name(soc.soc) for soc in signoff.socs)], rows), *more]
+        )
 
 
 def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False) -> Page:

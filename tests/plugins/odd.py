@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from conformance import Backend, Description, NumpyBackend, Outcome
+from conformance.selfcheck.specimen import moved
 
 
 class Idle(NumpyBackend):
@@ -141,14 +142,17 @@ class Release(NumpyBackend):
         return Description("release", soc=self.setup.options["soc"], cann=self.setup.options["cann"])
 
     def compute(self, values, call):
-        faults = {"hole": (0.001, 0.002, 40), "wide-hole": (0.001, 0.1, 40), "worse": (0.001, 0.1, 2)}
-        low, high, steps = faults.get(self.setup.options["fault"], (0, 0, 0))
+        hole, size = (0.001, 0.002, 40), np.abs(values)
+        faults = {
+            "hole": [hole],
+            "wide-hole": [(0.001, 0.1, 40)],
+            "worse": [(0.001, 0.1, 2)],
+            "hole-and-worse": [hole, (10, 80, 2)],
+        }
         results = np.expm1(values.astype(np.float64)).astype(np.float32)
-        return (
-            (results.view(np.int32) + steps * ((low < abs(values)) & (abs(values) < high)))
-            .astype("i4")
-            .view("f4")
-        )
+        for low, high, steps in faults.get(self.setup.options["fault"], ()):
+            results = np.where((low < size) & (size < high), moved(results, steps), results)
+        return results
 
 
 class ShrinksOut(NumpyBackend):

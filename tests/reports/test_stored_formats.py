@@ -52,3 +52,16 @@ def test_waivers_and_profiles_keep_their_meaning(cli, sample):
     options = cli("accuracy", *quick(dtype="bool"), *files).run.info.options.model_dump(mode="json")
     stored = json.loads((sample / "run/run.json").read_text())["options"]
     assert holds(options, {key: stored[key] for key in ("waivers", "profile")})
+
+
+def test_a_pages_file_still_holds_a_run(cli, sample):
+    if not (sample / "pages.json").exists():
+        pytest.skip("this format had no pages file")
+    run = cli("accuracy", "--docs", sample / "pages.json", *quick("sin", "float16")).run
+    assert (run.verdict, run.info.environment.docs) == ("passed", "9.7.0")
+
+
+def test_it_compares_with_a_run_of_today(cli, sample):
+    level = conformance.load_run(sample / "run").info.options.level
+    today = cli("certify", "--level", level, "--op", "expm1", "--dtype", "float32").folder
+    assert "fixed: 1" in cli("compare", sample / "run", today).out
