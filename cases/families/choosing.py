@@ -132,6 +132,13 @@ class Clamp(Pooled):
         yield from super().edge_problems(typing, shape, stream)
         yield from self._crossed(typing, numbers.harmless(typing[0], shape))
 
+    def edge_calls(self) -> dict[str, Any]:
+        if not self._refuses_crossed_bounds:
+            return {}
+        bounds = zip(self.data_names[1:], (Scalar("int64", 0), Scalar("float32", -0.5)), strict=True)
+        changes = dict(bounds)
+        return {"bounds/crossed-by-a-fraction": lambda: self.plain_call().with_args(**changes)}
+
     def _at_bound(self, typing: Typing, position: int, value: Array, stream: Stream) -> Iterator[Operands]:
         """x on both sides of one bound. The other bound is as far away as it can be, and then NULL."""
         dtypes = self.data_dtypes(typing)
@@ -171,6 +178,8 @@ class Clamp(Pooled):
             yield from super().hard_problems(typing, stream)
             return
         dtypes = self.data_dtypes(typing)
+        if typing[1] != typing[0]:  # values that out cannot hold until they are clamped
+            yield self.complete(typing, values_for.edges(typing[0]), First(), stream)
         for position in [k for k, dtype in enumerate(dtypes) if dtype != dtypes[0]]:
             values = thresholds.most_awkward(dtypes[position], dtypes[0])
             for k in range(len(values)):

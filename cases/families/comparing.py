@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -19,6 +20,7 @@ from cases.families.readings import with_casts
 from cases.families.truth import Reading
 from cases.inputs import numbers, thresholds
 from cases.inputs import operands as values_for
+from cases.inputs.layouts import place
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import First, Stream
 from cases.rules import deviations
@@ -137,9 +139,20 @@ class Comparison(Predicate):
         ]
         yield self.assemble(typing, map(np.concatenate, zip(*parts, strict=True)), First())
         if dtypes[0] != dtypes[1]:  # a tensor of rank 0 is promoted like any other
-            value = thresholds.awkward(dtypes[1])[:1]
-            row = thresholds.beside(value, dtypes[1], dtypes[0])[0]
-            yield self.assemble(typing, (row, value.reshape(())), First())
+            values = thresholds.most_awkward(dtypes[1], dtypes[0])[:2]
+            for k, row in enumerate(thresholds.beside(values, dtypes[1], dtypes[0])):
+                yield self.assemble(typing, (row, values[k, ...]), First())
+
+    def edge_calls(self) -> dict[str, Any]:
+        def with_rank_0(first: str, second: str) -> Call:
+            call = self.plain_call(self.typing_for(first))
+            return call.with_args(**{self.data_names[1]: place(second, numbers.harmless(second, ()))})
+
+        pairs = (("uint32", "int8"), ("float32", "uint16"), ("float16", "complex64"))
+        return {
+            f"items/{first}-{second}-of-rank-0": functools.partial(with_rank_0, first, second)
+            for first, second in (() if self.signature.named("scalar") else pairs)
+        }
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -295,6 +296,17 @@ class Movement(Operator):
             changed += [with_item(model, place, option) for option in options if option != old]
         step = 1 if min(shape, default=0) > 1 else -(-len(changed) // 16) or 1
         yield from changed[stream.integer(0, step - 1) :: step]
+
+    def edge_calls(self) -> dict[str, Callable[[], Call]]:
+        """A page's own limits can need many axes at once, which `edge_problems` changes one by one."""
+
+        def all_twos(name: str) -> Call:
+            shape = (2,) * min(self.ranks, key=lambda rank: abs(rank - 5))
+            changes: dict[str, Any] = {name: (2,) * len(self.plain_call(shape=shape)[name])}
+            return self.plain_call(None, shape, **changes)
+
+        names = self.signature.named("ints") if self.conditions else ()
+        return {f"twos/{name}": functools.partial(all_twos, name) for name in names}
 
     def holding(self, typing: Typing, values: Array, stream: Stream) -> Operands:
         """Plain operands that move these values."""

@@ -201,11 +201,15 @@ def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
 
 
 def _is_explained(was: Result, now: Result, new: Run, appeared: list[Fault]) -> bool:
-    """By a waiver, or by a new fault at tiny inputs, which takes zeros and subnormals with it."""
+    """By a waiver, by a new fault with the same status, or by one at tiny inputs, which spoils zeros too."""
     if any(each.covers(now.api, now.dtype, "regression", None) for each in new.waivers_in_force):
         return True
     added = set(now.deviations) - set(was.deviations) - {ONE_SIDED.id}
-    ours = (fault for fault in appeared if fault.operator == new.info.operator_of(now.api))
+    ours = [fault for fault in appeared if fault.operator == new.info.operator_of(now.api)]
+    if was.status != now.status:
+        return any(
+            fault.kind == "status" and fault.cause.startswith(f"gives-{now.status}-") for fault in ours
+        )
     near_zero = any(fault.span and fault.span[0] < _TINY for fault in ours)
     return near_zero and bool(added) and added <= {FLUSHED.id, ZERO_SIGN.id}
 

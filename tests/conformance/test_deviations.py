@@ -16,6 +16,14 @@ from cases.rules.deviations import DEVIATIONS
 from conformance.judging.mapped import flat_operands, grader_for
 
 IN_STATUSES = {each.deviation.id for each in DEPARTURES}
+# These name dozens of operators, and searching them all is slow.
+WHERE_TO_LOOK = {
+    "complex32-scalar": "Adds",
+    "binary-scalar-not-promoted": "Divs DivMods Muls RemainderTensorScalar RemainderScalarTensor FmodScalar",
+    "binary-unlisted-dtype": "Atan2 Gcd Mul",
+    "binary-cast-unchecked": "FloorDivide FmodTensor",
+    "binary-listed-dtype-refused": "Gcd XLogYScalarSelf",
+}
 # Where the truth offers another reading: an entry point, a product line and a dtype that have it.
 IN_READINGS = {
     "nan-skipped": "aclnnMaximum A2 float32",
@@ -24,7 +32,7 @@ IN_READINGS = {
     "compared-rank-0-as-scalar": "aclnnGtTensor 950 float16",
     "isclose-in-float32": "aclnnIsClose A2 int32",
     "clamp-upper-bound-wins": "aclnnClamp A2 float32",
-    "clamped-in-out-dtype": "aclnnClamp A2 float32",
+    "clamped-in-out-dtype": "aclnnClamp A2 int32",
     "empty-log-sum": "aclnnReduceLogSum A2 float32",
     "variance-about-rounded-mean": "aclnnVar A2 float16",
     "int64-compared-in-float32": "aclnnMaxDim INF int64",
@@ -59,7 +67,7 @@ def test_some_status_check_sends_a_call_that_the_source_treats_differently(name)
         for departure in DEPARTURES
         if departure.deviation.id == name
         for operator in operators(departure)
-        if name != "complex32-scalar" or operator.signature.named("scalar")
+        if is_named(operator.api, WHERE_TO_LOOK.get(name, "*"))
         for call in calls_of(operator, lambda check: check.kind == "status")
     )
 
@@ -107,10 +115,10 @@ def test_a_run_meets_each_of_the_others(cli, make_home):
         for op, backend in [
             ("expm1", specimen("flushed-subnormals")),
             ("expm1", odd("Truncates")),
-            ("arg_max", specimen("argmax-lowest-lane")),
             ("masked_select", odd("ShrinksOut")),
         ]
     ]
+    runs.append(["--op", "arg_max", "--dtype", "float32", "--backend", specimen("argmax-lowest-lane")])
     ended = [cli("certify", *flags) for flags in runs]
     assert [each.code for each in ended] == [0] * len(runs)
     met = {name for each in ended for result in each.run.records for name in result.deviations}

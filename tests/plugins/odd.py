@@ -147,7 +147,7 @@ class Release(NumpyBackend):
             "hole": [hole],
             "wide-hole": [(0.001, 0.1, 40)],
             "worse": [(0.001, 0.1, 2)],
-            "hole-and-worse": [hole, (10, 80, 2)],
+            "hole-and-worse": [hole, (9.8, 10.3, 2)],
         }
         results = np.expm1(values.astype(np.float64)).astype(np.float32)
         for low, high, steps in faults.get(self.setup.options["fault"], ()):

@@ -45,8 +45,9 @@ def test_new_and_fixed_failures_and_changed_statuses(cli, run_of):
     assert (
         broken.code == 1
         and "new failures: 1," in broken.out
-        and "161001 to 161002 9, such" in " ".join(broken.out.split())
+        and "161001 to 161002 5, such" in " ".join(broken.out.split())
     )
+    assert "now deviate" not in broken.out
     mended = cli("compare", run_of("null-is-invalid"), run_of())
     assert mended.code == 0 and "changed statuses: 1, fixed: 1" in mended.out
 

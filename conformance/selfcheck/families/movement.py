@@ -148,7 +148,6 @@ SPECIMENS = [
         "stack",
         "casts every item to the first one's dtype",
         "mixed-items",
-        "float16",
         execute=_with_args(_items_through_first_dtype),
     ),
     _specimen(
