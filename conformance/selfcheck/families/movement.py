@@ -17,7 +17,7 @@ Execute = Callable[[Altered, Call], object]
 
 
 def _specimen(
-    name: str, operator: str, summary: str, shown_by: str, dtype: str = "float32", **how: Any
+    name: str, operator: str, summary: str, shown_by: str, dtype: str | None = "float32", **how: Any
 ) -> Specimen:
     return Specimen(name, operator, summary, dtype, shown_by=tuple(shown_by.split()), **how)
 
@@ -148,6 +148,7 @@ SPECIMENS = [
         "stack",
         "casts every item to the first one's dtype",
         "mixed-items",
+        None,
         execute=_with_args(_items_through_first_dtype),
     ),
     _specimen(
