@@ -61,16 +61,8 @@ class Clamp(Pooled):
             text = "the lower bound is above the upper one"
             yield Rule("crossed-bounds", text, lambda call, _: _is_crossed(*call.operands[1:]))
 
-    @functools.cached_property
-    def _known_readings(self) -> dict[object, list[Reading]]:
-        return {}
-
+    @scalar_casts.remembered
     def readings(self, call: Call) -> Iterable[Reading]:
-        if (key := scalar_casts.casts_key(call)) not in self._known_readings:
-            self._known_readings[key] = list(self._find_readings(call))
-        return self._known_readings[key]
-
-    def _find_readings(self, call: Call) -> Iterable[Reading]:
         arguments = [call.args[name] for name in self.data_names if call.args[name] is not None]
         clamping, found = self._clamping(call), list(super().readings(call))
         if found and self.signature.named("scalar") and self.target.aclnn:

@@ -46,16 +46,8 @@ class Rearranged(Elementwise):
     def function_of(self, call: Call) -> Function:
         return self._by_the_page
 
-    @functools.cached_property
-    def _known_readings(self) -> dict[object, list[Reading]]:
-        return {}
-
+    @scalar_casts.remembered
     def readings(self, call: Call) -> Iterable[Reading]:
-        if (key := scalar_casts.casts_key(call)) not in self._known_readings:
-            self._known_readings[key] = list(self._find_readings(call))
-        return self._known_readings[key]
-
-    def _find_readings(self, call: Call) -> Iterable[Reading]:
         found, formulas = list(super().readings(call)), (self.function, *self.equivalents)
         yield from found
         floats, saturating = [each for each in found if each.compute in FLOATS], self.target.saturating

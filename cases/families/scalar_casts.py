@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cases.abi.call import Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, numeric
+from cases.families.base import Family
 from cases.families.truth import Reading, Unjudged
 from cases.rules.departures.comparison import SCALAR_WRAPS
 from oracles.casts import is_castable
@@ -58,3 +59,17 @@ def has_no_value_in(argument: Tensor | Scalar, dtype: str) -> bool:
         return source == "complex" and target != "complex"
     values = argument.array if isinstance(argument, Scalar) else argument.view()
     return not is_castable(numeric(values, argument.dtype), DTYPES[dtype].numpy).all()
+
+
+def remembered(
+    find: Callable[[Family, Call], Iterable[Reading]],
+) -> Callable[[Family, Call], Iterable[Reading]]:
+    """For a family's `readings`, where they are costly to list and depend only on `casts_key`."""
+    known: dict[object, list[Reading]] = {}
+
+    def readings(operator: Family, call: Call) -> list[Reading]:
+        if (key := (operator, casts_key(call))) not in known:
+            known[key] = list(find(operator, call))
+        return known[key]
+
+    return readings

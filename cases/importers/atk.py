@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
+from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, field_validator
 
 from cases.abi.call import TYPED_KINDS, Call, Tensor
 from cases.abi.dtypes import DTYPES, parse_dtype
@@ -32,6 +32,12 @@ class _Input(BaseModel):
     range_values: Any = None
     format: str | None = Field(None, validation_alias=AliasChoices("format", "formate"))
     outlier_values: Any = None
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _one_format(cls, value: Any) -> Any:
+        """Some of the vendor's files write it as a list of one."""
+        return value[0] if isinstance(value, list) and len(value) == 1 else value
 
 
 class _Body(BaseModel):

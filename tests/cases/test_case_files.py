@@ -1,6 +1,7 @@
 """The vendor's ATK and TTK case files."""
 
 import json
+import tarfile
 import os
 from pathlib import Path
 
@@ -172,3 +173,12 @@ def test_names_in_any_script_run_in_any_locale(tmp_path):
 
 def load_cases(path):
     return importers.load_cases(path, registry())
+
+
+@pytest.mark.skipif(not (SHARED / "vendor-cases").exists(), reason="the vendor's case files are not here")
+@pytest.mark.system
+def test_each_of_the_vendors_atk_files_is_read(tmp_path):
+    with tarfile.open(SHARED / "vendor-cases/ops-math-atk.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    files = [load_cases(path) for path in tmp_path.rglob("*.json")]
+    assert sum(not case.reason_to_skip("A2") for file in files for case in file.cases) > 20_000
