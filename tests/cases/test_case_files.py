@@ -1,8 +1,8 @@
 """The vendor's ATK and TTK case files."""
 
 import json
-import tarfile
 import os
+import tarfile
 from pathlib import Path
 
 import numpy as np

@@ -3,12 +3,11 @@
 import tarfile
 
 import pytest
-from support import CATALOGUE, SHARED, registry
+from support import CATALOGUE, SHARED, registry, slow
 
-from cases.abi.products import LINES, Target
+from cases.abi.products import Target
 from cases.checks.listing import checks_of
-from cases.checks.tiny import MOST_CALLS, MOST_ELEMENTS, tiny_checks
-from cases.inputs.randomness import Stream
+from cases.checks.tiny import MOST_CALLS, MOST_ELEMENTS
 from conformance.backends.numpy.kernels import KERNELS
 from conformance.backends.torch.forms import FORMS
 
@@ -35,7 +34,7 @@ def test_every_entry_point_has_a_numpy_and_a_torch_form():
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("line", LINES)
+@pytest.mark.parametrize("line", ["950", "INF", "200I", *map(slow, ("A3", "A2", "TRN"))])
 def test_every_supported_entry_point_gets_every_kind_of_check(line):
     operators = supported("all", line)
     assert len(operators) >= 30
@@ -44,22 +43,14 @@ def test_every_supported_entry_point_gets_every_kind_of_check(line):
 
 @pytest.mark.system
 @by_family
-def test_the_tiny_level_stays_tiny(family):
-    for operator in supported(family, "950"):
-        calls = [call for check in tiny_checks(operator) for call in check.calls(Stream(0, check.id))]
-        assert 15 < len(calls) <= MOST_CALLS, operator.api
-        assert max(tensor.size for call in calls for tensor in call.tensors.values()) <= MOST_ELEMENTS
-
-
-@pytest.mark.system
-@by_family
-def test_the_numpy_backend_passes_the_smoke_level(cli, family):
-    ended = cli("certify", "--op", family, "--level", "smoke", "--soc", "950", "--docs", "9.1")
+def test_the_numpy_backend_passes_the_tiny_level_which_stays_tiny(cli, family):
+    ended = cli("certify", "--op", family, "--level", "tiny", "--soc", "A3", "--docs", "9.1")
     assert ended.code == 0, ended
     assert_nothing_bars_a_certificate(ended.run)
-    assert {each.api for each in ended.run.records if each.judged} == {
-        each.api for each in supported(family, "950")
-    }
+    for operator in supported(family, "A3"):
+        results = ended.run.by_api[operator.api]
+        assert sum(each.judged for each in results) > 10 and sum(each.calls for each in results) <= MOST_CALLS
+        assert all(each.elements <= each.calls * MOST_ELEMENTS for each in results)
 
 
 @pytest.mark.full

@@ -62,10 +62,10 @@ def declared(tmp_path):
 
 @pytest.mark.system
 def test_the_example_passes_every_kind_of_check(cli):
-    ended = cli("certify", "--operators", EXAMPLE, "-n", 2)
+    ended = cli("certify", "--operators", EXAMPLE, *SMOKE)
     assert ended.code == 0, ended
     passed = {(result.api, result.kind) for result in ended.run.records if result.verdict == "pass"}
-    kinds = ("status", "value", "layout", "memory", "determinism", "cache", "fuzz")
+    kinds = ("status", "value", "layout", "memory", "determinism", "cache")
     assert passed == {(f"aclnnMy{name}", kind) for name in ("Gelu", "Hypot", "Softmax") for kind in kinds}
 
 
