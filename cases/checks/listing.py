@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from cases.abi.call import DATA_KINDS, SUCCESS, Call, Typing
+from cases.abi.call import SUCCESS, Call, Typing
 from cases.abi.dtypes import DTYPES
 from cases.checks import statuses
 from cases.checks.kinds import CheckKind
@@ -142,10 +142,7 @@ def _status_checks(operator: Operator, level: Level) -> Iterator[Check]:
         typings = operator.typings_around(dtype)
         is_listed = dtype in operator.facts.dtypes.get(operator.signature.input, DTYPES)
         step = 1 if level != "smoke" and is_listed else 5
-        # Only with this dtype in every tensor does a call break no rule but the list of dtypes.
-        tensors = operator.signature.named(*DATA_KINDS)
-        uniform = operator.typing_for(dtype, dict.fromkeys(tensors, dtype))
-        chosen = [typings[0], uniform, *typings[stream.integer(1, step) :: step]]
+        chosen = [typings[0], operator.uniform_typing(dtype), *typings[stream.integer(1, step) :: step]]
         return map(operator.plain_call, dict.fromkeys(chosen))
 
     conditions = statuses.conditions(operator)

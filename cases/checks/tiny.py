@@ -75,14 +75,18 @@ def _mistakes(operator: Operator, stream: Stream) -> Iterable[Call]:
     """One call for each rule that a call can break alone."""
     calls = itertools.chain(
         (make() for make in statuses.conditions(operator).values()),
+        (operator.plain_call(operator.uniform_typing(dtype)) for dtype in DTYPES),
         (operator.plain_call(operator.typing_for(dtype)) for dtype in DTYPES),
         (operator.plain_call(typing) for dtype in DTYPES for typing in operator.typings_around(dtype)[::3]),
         statuses.on_a_shape(operator, stream),
     )
     by_rule: dict[str, Call] = {}
+    own_list = f"{operator.signature.input.removesuffix('Ref')}-dtype"
     for call in calls:
         expectation = operator.expectation(call)
         ids = {rule.id for rule in expectation.broken}
+        if own_list in ids and all(id.endswith("-dtype") and id != "same-dtype" for id in ids):
+            ids = {own_list}  # where tensors share a dtype, no call breaks only one of their lists
         if len(ids) == 1 and not expectation.deviations and _is_small(call):
             by_rule.setdefault(ids.pop(), call)
     return list(by_rule.values())[:12]

@@ -288,6 +288,10 @@ class Operator(ABC):
         outs = (*fixed.values(), "float32", "complex64", "int64", "float64", "complex128")
         return next(filter(self.is_valid, dict.fromkeys([first, *map(with_output, outs)])), first)
 
+    def uniform_typing(self, dtype: str) -> Typing:
+        """Every tensor has this dtype. If it is unlisted, the call breaks no rule but the lists of dtypes."""
+        return self.typing_for(dtype, dict.fromkeys(self.signature.named(*DATA_KINDS), dtype))
+
     @cached_property
     def natural_typings(self) -> tuple[Typing, ...]:
         """One valid typing for each first dtype that has any."""
