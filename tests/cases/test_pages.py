@@ -80,7 +80,7 @@ def test_a_page_gives_the_signature_lines_dtypes_and_rules(pages, tmp_path, text
 
 def test_changes_against_the_newest_bundled_release_are_shown(pages):
     shown = pages(PAGE).out
-    assert re.search(r"aclnnSin: .*self on A2: .*-float16", shown)
+    assert re.search(r"aclnnSin: self on A2 INF: .*-float16", shown)
     assert "Atlas training yes to no" in shown and "Entry points that are gone" in shown
 
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import faults, finding_files, operator_for, specimen
 
+from cases.inputs.randomness import Stream
 from conformance.sources import fuzz_search as search
 from conformance.sources.fuzz_calls import CallSource, Drawn
 
@@ -54,7 +55,9 @@ def test_whole_calls_are_drawn_valid_and_not(api):
 
 
 def test_values_are_weighted_to_small_magnitudes_and_reach_every_range():
-    inputs = [call.args["self"] for call in drawn("aclnnExpm1", 300)]
+    # Hypothesis repeats its examples with small changes, so a few hundred of them are no fair sample.
+    source, stream = CallSource(operator_for("aclnnExpm1"), ["float32"], largest_power=13), Stream(0)
+    inputs = [source.draw(stream).args["self"] for _ in range(300)]
     sizes = [np.abs(each.view()) for each in inputs if each and each.dtype == "float32" and each.size > 20]
     reached = Counter(
         span

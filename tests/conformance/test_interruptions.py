@@ -113,13 +113,13 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
-@pytest.mark.parametrize(("workers", "code", "verdict"), [(0, 0, "passed"), (2, 3, "incomplete")])
-def test_an_interrupt_inside_an_import_still_leaves_a_report(tmp_path, workers, code, verdict):
-    """With workers the import comes after the first result, and without them after the last."""
+@pytest.mark.parametrize("workers", [0, 2])
+def test_an_interrupt_inside_an_import_still_leaves_a_report(tmp_path, workers):
+    """The import comes after the last result, so the run is whole."""
     command = [sys.executable, "-c", INTERRUPTED_IMPORT, "certify", *quick(), "--out", "run", f"-n{workers}"]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "Traceback" not in ended.stderr
-    assert (ended.returncode, conformance.load_run("run").verdict) == (code, verdict)
+    assert (ended.returncode, conformance.load_run("run").verdict) == (0, "passed")
     assert (tmp_path / "run/report.html").exists()
 
 

@@ -70,7 +70,8 @@ class NumpyBackend(Backend):
             [tensor.shape for tensor in call.outputs.values()] == shapes,
             f"the output must have shape {shapes}",
         )
-        if promise.support(self.setup.line) == "no":
+        support = promise.support(self.setup.line)
+        if support == "no" or (support == "silent" and self.setup.line in kernel.absent_on):
             raise Refusal(INNER_NULLPTR, "this product line has no kernel for the operator")
 
     def execute(self, call: Call) -> None:

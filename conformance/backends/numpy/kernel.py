@@ -37,6 +37,8 @@ class Kernel:
     """The shape of each output. It raises Refusal for arguments that have no result."""
     optional: tuple[int, ...] = ()
     """The positions of operands that may be NULL."""
+    absent_on: tuple[str, ...] = ()
+    """Product lines that lack the operator, although some release's page is silent on them."""
 
 
 def kind_rank(dtype: str) -> int:

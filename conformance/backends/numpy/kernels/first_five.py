@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -78,12 +79,13 @@ def _circular_pad(axes: int) -> Kernel:
     return Kernel(compute, shapes)
 
 
+_WITHOUT_PADS = ("950", "200I", "INF", "TRN")
 KERNELS = {
     "Expm1": _unary(np.expm1),
     "Log1p": _unary(np.log1p),
-    "Exp2": _unary(np.exp2),
+    "Exp2": replace(_unary(np.exp2), absent_on=("INF",)),
     "Prod": Kernel(_prod, _prod_shape),
     "ProdDim": Kernel(_prod_dim, _prod_dim_shape),
-    "CircularPad2d": _circular_pad(2),
-    "CircularPad3d": _circular_pad(3),
+    "CircularPad2d": replace(_circular_pad(2), absent_on=_WITHOUT_PADS),
+    "CircularPad3d": replace(_circular_pad(3), absent_on=_WITHOUT_PADS),
 }
