@@ -81,11 +81,11 @@ def _circular_pad(axes: int) -> Kernel:
 
 _WITHOUT_PADS = ("950", "200I", "INF", "TRN")
 KERNELS = {
-    "Expm1": _unary(np.expm1),
-    "Log1p": _unary(np.log1p),
+    "Expm1": replace(_unary(np.expm1), absent_on=("200I",)),
+    "Log1p": replace(_unary(np.log1p), absent_on=("200I",)),
     "Exp2": replace(_unary(np.exp2), absent_on=("INF",)),
-    "Prod": Kernel(_prod, _prod_shape),
-    "ProdDim": Kernel(_prod_dim, _prod_dim_shape),
+    "Prod": Kernel(_prod, _prod_shape, absent_on=("200I",)),
+    "ProdDim": Kernel(_prod_dim, _prod_dim_shape, absent_on=("200I",)),
     "CircularPad2d": replace(_circular_pad(2), absent_on=_WITHOUT_PADS),
     "CircularPad3d": replace(_circular_pad(3), absent_on=_WITHOUT_PADS),
 }
