@@ -14,6 +14,7 @@ import pytest
 from cases.user_files import as_json, from_json
 from conformance.backends.protocol import BackendError
 from conformance.execution.child import die_with_parent
+from conformance.execution.hosts import release_freed_memory
 from conformance.run.plan import plan
 from conformance.run.recorder import Assignment
 from conformance.workers.worker import Task, Worker
@@ -64,6 +65,7 @@ class WorkerPlugin:
     def pytest_sessionfinish(self) -> None:
         gc.unfreeze()
         self.worker.close()
+        release_freed_memory()
 
 
 class Suite(pytest.File):

@@ -82,6 +82,11 @@ def keep_freed_memory() -> None:
     libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
+def release_freed_memory() -> None:
+    """The reports are built from Python objects, which cannot reuse what the calls have freed."""
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def host_for(spec: BackendSpec, setup: Setup, timeout: float) -> Host:
     keep_freed_memory()
     setup = replace(setup, options=spec.options)

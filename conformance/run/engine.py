@@ -6,6 +6,7 @@ import contextlib
 import io
 import os
 import sys
+from typing import Any
 from unittest import mock
 
 import pytest
@@ -38,12 +39,24 @@ _ARGUMENTS = [
 _ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
 
 
+class _Forgetful:
+    """pytest keeps three reports for each check, for a summary that the command never prints."""
+
+    def pytest_runtest_logfinish(self) -> None:
+        for outcome in ("", "passed"):
+            self._stats.pop(outcome, None)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        reporter: Any = session.config.pluginmanager.getplugin("terminalreporter")
+        self._stats = reporter.stats
+
+
 def execute(recorder: Recorder) -> Run:
     controller, printed = Controller(recorder), io.StringIO()
     try:
         if recorder.missing:
             with mock.patch.dict(os.environ, _ENVIRONMENT), contextlib.redirect_stdout(printed):
-                pytest.main(list(_ARGUMENTS), plugins=[controller])
+                pytest.main(list(_ARGUMENTS), plugins=[controller, _Forgetful()])
     except KeyboardInterrupt:
         recorder.stopped = "interrupted"
     run = controller.finish()
