@@ -16,6 +16,7 @@ from reports.text import counted
 
 State = Literal["new", "known", "not compared", "waived", "fixed"]
 STANDING: tuple[State, ...] = ("new", "known", "not compared")
+_WORST_FIRST: tuple[State, ...] = (*STANDING, "waived", "fixed")
 
 
 def release_of(run: Run) -> str:
@@ -89,8 +90,7 @@ class Entry:
 
     @property
     def state(self) -> State:
-        order: tuple[State, ...] = (*STANDING, "waived", "fixed")
-        return min(self.states.values(), key=order.index)
+        return min(self.states.values(), key=_WORST_FIRST.index)
 
     @property
     def shown(self) -> Fault:
@@ -111,9 +111,8 @@ class Signoff:
             Entry(fault, {each: state for each in self.socs if (state := each.state(fault))})
             for fault in faults_of(failure for run in counting for failure in located(run.info, run.records))
         )
-        order = [*STANDING, "waived", "fixed"]
         self.entries = sorted(
-            (each for each in entries if each.states), key=lambda each: order.index(each.state)
+            (each for each in entries if each.states), key=lambda each: _WORST_FIRST.index(each.state)
         )
         self.failures, self.gaps = list(self._failures()), list(self._gaps())
 

@@ -13,7 +13,7 @@ from reports.analysis.verdict import fails
 from reports.content.document import Cell, Facts
 from reports.schema.records import Environment, Result, Verdict
 
-_WORST_FIRST: tuple[Verdict, ...] = ("fail", "waived", "deviation", "pass", "unspecified", "skipped")
+WORST_FIRST: tuple[Verdict, ...] = ("fail", "waived", "deviation", "pass", "unspecified", "skipped")
 
 
 def file_name(name: str) -> str:
@@ -31,7 +31,7 @@ def verdict_cell(run: Run) -> Cell:
 def worst_cell(results: Sequence[Result], without_values: str = "") -> Cell:
     """`without_values` is what to show for an entry point that never computed one."""
     counts = Counter("fail" if fails(result) else result.verdict for result in results)
-    worst = next((verdict for verdict in _WORST_FIRST if counts[verdict]), None)
+    worst = next((verdict for verdict in WORST_FIRST if counts[verdict]), None)
     if worst is None:
         return Cell("")
     if worst not in ("fail", "waived") and (without_values or coverage.computed_nothing(results)):
@@ -39,7 +39,7 @@ def worst_cell(results: Sequence[Result], without_values: str = "") -> Cell:
         return Cell(without_values or ("skipped" if skipped else "not supported"), "skipped")
     if all(result.message in coverage.NOT_PROMISED for result in results):
         return Cell("not supported", "skipped")
-    return Cell(f"{worst} {counts[worst]}/{len(results)}" if worst in _WORST_FIRST[:3] else worst, worst)
+    return Cell(f"{worst} {counts[worst]}/{len(results)}" if worst in WORST_FIRST[:3] else worst, worst)
 
 
 def environment_facts(environment: Environment) -> dict[str, str]:

@@ -14,7 +14,7 @@ from reports.content.document import Cell, Items, Section, Table, Text, verbatim
 from reports.schema.records import Result
 
 
-def by_dtype(run: Run, apis: Sequence[str], title: str = "Entry point by input dtype") -> Iterator[Section]:
+def by_dtype(run: Run, apis: Sequence[str]) -> Iterator[Section]:
     """Dtypes are the rows, since there are too many of them for a screen's width."""
     cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in (result for api in apis for result in run.by_api[api] if result.kind != "selfcheck"):
@@ -24,7 +24,7 @@ def by_dtype(run: Run, apis: Sequence[str], title: str = "Entry point by input d
     names = [name for name in ("statuses", *DTYPES, "any") if any((api, name) in cells for api in apis)]
     rows = [[name, *(worst_cell(cells[api, name], lacking.get(api, "")) for api in apis)] for name in names]
     if rows:
-        yield Section(title, [Table.of(["", *apis], rows)])
+        yield Section("Entry point by input dtype", [Table.of(["", *apis], rows)])
 
 
 def fuzzed(run: Run, apis: Iterable[str]) -> Iterator[Section]:

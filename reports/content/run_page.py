@@ -12,7 +12,7 @@ from reports.analysis import coverage
 from reports.analysis.run import Run
 from reports.content import accuracy_sections, check_sections, fault_sections, plots
 from reports.content.accuracy_sections import Row
-from reports.content.cells import environment_facts, facts, page_of, verdict_cell, worst_cell
+from reports.content.cells import WORST_FIRST, environment_facts, facts, page_of, verdict_cell, worst_cell
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, verbatim
 from reports.content.legend import legend
 from reports.schema.records import RESUMABLE, Finding
@@ -20,7 +20,6 @@ from reports.text import counted
 
 # These keep the summary short, whatever the run. The operators' pages and run.json hold the rest.
 _FEW_OPERATORS, _FULL_FINDINGS, _LISTED_FAULTS, _LISTED_GAPS = 12, 12, 400, 150
-_STATES = ("fail", "waived", "deviation", "pass", "unspecified", "skipped")
 _KINDS = ("status", "value", "layout", "memory", "determinism", "cache", "fuzz", "sweep", "case", "replay")
 
 
@@ -186,12 +185,13 @@ class Report:
             return [
                 verbatim(family),
                 len(cells),
-                *(Cell(str(counts[each] or ""), each * bool(counts[each])) for each in _STATES),
+                *(Cell(str(counts[each] or ""), each * bool(counts[each])) for each in WORST_FIRST),
             ]
 
         if len(self._families) > 1:
             rows = (row(*family) for family in self._families.items())
-            yield Section("Entry points by family", [Table.of(["family", "entry points", *_STATES], rows)])
+            table = Table.of(["family", "entry points", *WORST_FIRST], rows)
+            yield Section("Entry points by family", [table])
 
     def _entry_points(self) -> Iterator[Section]:
         run, lacking = self._run, coverage.without_values(self._run.by_api)
