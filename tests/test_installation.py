@@ -75,14 +75,14 @@ def both_forms_pass(environment, folder, prefix):
     ] * 2
 
 
-def a_users_fault_is_found_and_signed_off(environment, built, home):
+def a_users_fault_is_found_and_signed_off(environment, built, home, prefix):
     Path("mine.py").write_text(OWN_EXPM1)
     variables = os.environ | {"ASCEND_CUSTOM_OPP_PATH": str(standin.make_own_opp(built, Path.cwd() / "opp"))}
     for command in (
         f"accuracy --operators mine.py --backend aclnn:home={home} --level smoke --out own",
         "signoff own --lang zh --out signed",
     ):
-        ended = subprocess.run([environment / "bin/aclnn-conform", *command.split()], env=variables)
+        ended = subprocess.run([*prefix, environment / "bin/aclnn-conform", *command.split()], env=variables)
         assert ended.returncode == 1
     assert faults(conformance.load_run("own")) == {("value", "inaccurate")}
     [ticket] = (path.read_text("utf-8") for path in Path("signed/tickets").iterdir())
@@ -90,7 +90,7 @@ def a_users_fault_is_found_and_signed_off(environment, built, home):
 
 
 def listing(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if "__pycache__" not in path.parts}
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
 
 @pytest.mark.system
@@ -108,7 +108,7 @@ def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path, built, make_home
         powerless = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] * (os.getuid() == 0)
         both_forms_pass(environment, tmp_path / f"work-{number}", powerless)
         if not number:
-            a_users_fault_is_found_and_signed_off(environment, built, make_home())
+            a_users_fault_is_found_and_signed_off(environment, built, make_home(), powerless)
         assert listing(environment) == before
         run("chmod", "-R", "u+w", environment)
         run(*pip, "uninstall", "--yes", "aclnn-conformance")
