@@ -24,6 +24,8 @@ class Bias:
 def rounding_bias(x: Array, got: Array, error: Array) -> Bias | None:
     """`error` is each result's signed ULP error, or NaN."""
     sizes = np.abs(error)
+    if np.count_nonzero(sizes > 0.5 + _CLEAR) < _FEWEST / 4:
+        return None
     telling = np.flatnonzero((sizes > _CLEAR) & (got != 0))
     telling = telling[:: telling.size // _SAMPLE + 1]
     if np.count_nonzero(sizes[telling] > 0.5 + _CLEAR) < max(telling.size / 5, _FEWEST / 4):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, Literal
@@ -64,6 +64,11 @@ class Signature:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _signature, (self.api, self.params)
+
+    @property
+    def has_input_and_output(self) -> bool:
+        """The suite reads no facts for any other operator, such as a random generator."""
+        return bool(self.outputs and self.named("in", "inout", "list"))
 
     @cached_property
     def input(self) -> str:
@@ -202,6 +207,17 @@ class Scalar:
         return f"{self.dtype}({self.value})"
 
 
+def _each(arguments: Iterable[Any], change: Callable[[Any], Any]) -> tuple[Any, ...]:
+    """Each argument changed, and each item of a list or an array."""
+    return tuple(
+        [tuple(map(change, each)) if isinstance(each, tuple) else change(each) for each in arguments]
+    )
+
+
+def _descriptor(value: Any) -> Any:
+    return (value.dtype, value.shape, value.format, value.is_dense) if isinstance(value, Tensor) else value
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     signature: Signature
@@ -292,22 +308,13 @@ class Call:
     def operands(self) -> Operands:
         """A tensor that is passed twice gives the same array twice."""
         views = {id(tensor): tensor.view() for tensor in self.inputs.values()}
-
-        def plain(value: Any) -> Any:
-            return tuple(map(plain, value)) if isinstance(value, tuple) else views.get(id(value), value)
-
-        return tuple(plain(self.args[name]) for name in self.signature.operands)
+        values = (self.args[name] for name in self.signature.operands)
+        return _each(values, lambda value: views.get(id(value), value))
 
     @property
     def descriptors(self) -> Hashable:
         """All that stage 1 can see of the call, but for the strides of a view."""
-
-        def seen(value: Any) -> Hashable:
-            if isinstance(value, Tensor):
-                return value.dtype, value.shape, value.format, value.is_dense
-            return tuple(map(seen, value)) if isinstance(value, tuple) else value
-
-        return self.null_outputs, *(seen(self.args[name]) for name in self.signature.kinds)
+        return self.null_outputs, _each(map(self.args.__getitem__, self.signature.kinds), _descriptor)
 
     @cached_property
     def elements(self) -> int:

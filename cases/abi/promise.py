@@ -110,8 +110,7 @@ class LinePromise:
     def dtypes(self) -> dict[str, tuple[str, ...]]:
         """For each parameter that has a list, the dtypes in it."""
         signature = self.promise.signature
-        # The suite reads no facts for an operator without an input or an output, such as a random generator.
-        names = signature.typed if signature.outputs and signature.named("in", "inout", "list") else ()
+        names = signature.typed if signature.has_input_and_output else ()
         lists = {name: values for name in names if (values := self._values("dtypes", name)) is not None}
         for fact in self.of_kind("same-dtype", "dtype"):
             known = [lists[name] for name in fact.params if name in lists]

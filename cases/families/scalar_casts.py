@@ -15,6 +15,7 @@ from cases.rules.departures.comparison import SCALAR_WRAPS
 from oracles.casts import is_castable
 
 UNDEFINED_CAST = Unjudged("a value is cast to a dtype in which C gives it no value")
+_REMEMBERED = 4000
 
 
 def wraps(reading: Reading, arguments: Sequence[Tensor | Scalar]) -> bool:
@@ -69,6 +70,8 @@ def remembered(
 
     def readings(operator: Family, call: Call) -> list[Reading]:
         if (key := (operator, casts_key(call))) not in known:
+            if len(known) > _REMEMBERED:
+                known.clear()
             known[key] = list(find(operator, call))
         return known[key]
 

@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from cases.abi.caching import cached_property
 from cases.abi.dtypes import Array
 from cases.inputs import portable
 
@@ -41,7 +42,12 @@ class Stream:
     """Built on PCG64's raw output alone: NumPy keeps that stable, but not its distributions."""
 
     def __init__(self, *labels: object) -> None:
-        self._source = np.random.PCG64(derive_seed(*labels))
+        self._labels = labels
+
+    @cached_property
+    def _source(self) -> np.random.PCG64:
+        """Seeding is slow, and the stream of a plain call is seldom used."""
+        return np.random.PCG64(derive_seed(*self._labels))
 
     def bits(self, count: int) -> Array:
         return np.asarray(self._source.random_raw(count))

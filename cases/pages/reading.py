@@ -62,7 +62,7 @@ def _signature(entry: Entry) -> Signature:
 def _promise(entry: Entry, page: str) -> StoredPromise:
     signature = _signature(entry)
     facts = [Fact("unread", line=sentence.line) for sentence in entry.sentences[:1]]
-    if signature.outputs and signature.named("in", "inout", "list"):
+    if signature.has_input_and_output:
         facts = [fact for sentence in entry.sentences for fact in facts_of(sentence, signature)]
     stored = [StoredFact.of(fact) for fact in dict.fromkeys(facts) if fact.products != ("other",)]
     return StoredPromise(page=page, params=signature.params, supported=entry.support, facts=stored)

@@ -127,19 +127,11 @@ class Waiver(BaseModel):
     def as_toml(self) -> str:
         fields: dict[str, Any] = self.model_dump(exclude_defaults=True)
         fields["reason"] = fields.pop("reason")
-        values = {
-            key: value[0] if isinstance(value, list) and len(value) == 1 else value
-            for key, value in fields.items()
-        }
-        return "\n".join(
-            [
-                "[[waiver]]",
-                *(
-                    f"{key} = {value if key == 'expires' else json.dumps(value, ensure_ascii=False)}"
-                    for key, value in values.items()
-                ),
-            ]
-        )
+        lines = ["[[waiver]]"]
+        for key, value in fields.items():
+            value = value[0] if isinstance(value, list) and len(value) == 1 else value
+            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+        return "\n".join(lines)
 
 
 def in_force(waivers: list[Waiver], soc: str, line: str, cann: str | None) -> dict[int, Waiver]:

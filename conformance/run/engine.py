@@ -24,6 +24,14 @@ _UNWANTED = (
     "unraisableexception",
     "threadexception",
     "junitxml",
+    "faulthandler",
+    "subtests",
+    "tmpdir",
+    "legacypath",
+    "unittest",
+    "doctest",
+    "setuponly",
+    "setupplan",
 )
 _ARGUMENTS = [
     *(

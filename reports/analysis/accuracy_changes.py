@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from cases.abi.call import Signature
 from cases.policy.waivers import parse_range
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.analysis.tables import KEY_COLUMNS
 from reports.schema.accuracy import ALL, BANDS, bands_meeting
-from reports.schema.records import EntryPoint
 
 _MEAN_SHARE = 0.2  # of the margin
 _FEWEST_SAMPLES = 1000  # for comparing bands whose inputs differ
@@ -28,7 +28,8 @@ def accuracy_changes(
     alike = (table["count_old"] == table["count_new"]) & same_inputs
     sampled_well = table[["count_old", "count_new"]].min(axis=1) >= _FEWEST_SAMPLES
     # With several operands, or a complex one, no sample comes close to the worst case.
-    unary = [api for api, entry in new.info.entry_points.items() if _operands(entry) == 1]
+    entries = new.info.entry_points.items()
+    unary = [api for api, entry in entries if len(Signature(api, tuple(entry.params)).operands) == 1]
     sampled_well &= table["api"].isin(unary) & (table["band"] != "complex")
 
     def changed(was: str, now: str, faults: list[Fault]) -> pd.Series[bool]:
@@ -54,10 +55,6 @@ def accuracy_changes(
     return table[worse][~waived], table[changed("new", "old", fixed) & ~worse]
 
 
-def _operands(entry: EntryPoint) -> int:
-    return sum(kind not in ("out", "dtype") for _, kind in entry.params)
-
-
 def _bands_of(faults: Iterable[Fault]) -> set[tuple[str, str]]:
     """An error rises toward a fault, and in other dtypes, so the next bands count as its own."""
     bands = set()
@@ -73,7 +70,7 @@ def _bands_of(faults: Iterable[Fault]) -> set[tuple[str, str]]:
 
 
 def _is_waived(row: dict[Any, Any], run: Run) -> bool:
-    for waiver in run.waivers_in_force:
+    for waiver in run.waivers_in_force.values():
         in_range = not waiver.range or row["band"] in bands_meeting(*parse_range(waiver.range, "range"))
         is_about_accuracy = (
             not waiver.kind or "regression" in waiver.kind or ("value" in waiver.kind and row["failed_new"])

@@ -123,11 +123,11 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
                 groups[old.info.operator_of(result.api), what].append(result.id)
         return dict(groups)
 
-    appeared = _only_in(new, before, same_inputs)
-    fixed = _only_in(old, {now.id: now for _, now in ran}, same_inputs, must_have_run=True)
-    remaining = {
-        (fault.operator, fault.kind, fault.cause) for fault in faults_of(located(new.info, after.values()))
-    }
+    old_faults, new_faults = (faults_of(located(run.info, _stable(run).values())) for run in (old, new))
+    run_again = {now.id: now for _, now in ran}
+    appeared = [fault for fault in new_faults if _is_new(fault, before, same_inputs)]
+    fixed = [fault for fault in old_faults if _is_gone(fault, run_again, same_inputs)]
+    remaining = {(fault.operator, fault.kind, fault.cause) for fault in new_faults}
     worse, better = accuracy_changes(old, new, margin, same_inputs, appeared, fixed)
     gone = (
         was
@@ -161,30 +161,19 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
     )
 
 
-def _only_in(
-    run: Run, others: dict[str, Result], same_inputs: bool, must_have_run: bool = False
-) -> list[Fault]:
-    """The run's faults that some check shows here, and did not show in the other run."""
+def _shows(result: Result | None, fault: Fault, same_inputs: bool) -> bool:
+    """With other inputs, one fault can take another name."""
+    names = [(each.kind, each.cause) for each in result.failures] if result else []
+    return (fault.kind, fault.cause) in names if same_inputs else bool(names)
 
-    def is_absent(result: Result, kind: str, cause: str) -> bool:
-        if (other := others.get(result.id)) is None:
-            return not must_have_run
-        # With other inputs, one fault can take another name.
-        alike = [
-            each for each in other.failures if (each.kind, each.cause) == (kind, cause) or not same_inputs
-        ]
-        return not alike
 
-    return [
-        fault
-        for fault in faults_of(located(run.info, _stable(run).values()))
-        if (all if must_have_run else any)(
-            is_absent(each.result, fault.kind, fault.cause)
-            for each in fault.members
-            if each.result.id in others or not must_have_run
-        )
-        and (not must_have_run or any(id in others for id in fault.checks))
-    ]
+def _is_new(fault: Fault, before: dict[str, Result], same_inputs: bool) -> bool:
+    return not all(_shows(before.get(id), fault, same_inputs) for id in fault.checks)
+
+
+def _is_gone(fault: Fault, run_again: dict[str, Result], same_inputs: bool) -> bool:
+    again = [run_again[id] for id in fault.checks if id in run_again]
+    return bool(again) and not any(_shows(result, fault, same_inputs) for result in again)
 
 
 def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
@@ -202,7 +191,7 @@ def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
 
 def _is_explained(was: Result, now: Result, new: Run, appeared: list[Fault]) -> bool:
     """By a waiver, by a new fault with the same status, or by one at tiny inputs, which spoils zeros too."""
-    if any(each.covers(now.api, now.dtype, "regression", None) for each in new.waivers_in_force):
+    if any(each.covers(now.api, now.dtype, "regression", None) for each in new.waivers_in_force.values()):
         return True
     added = set(now.deviations) - set(was.deviations) - {ONE_SIDED.id}
     ours = [fault for fault in appeared if fault.operator == new.info.operator_of(now.api)]

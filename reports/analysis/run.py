@@ -57,9 +57,9 @@ class Run:
         return groups
 
     @functools.cached_property
-    def waivers_in_force(self) -> list[Waiver]:
+    def waivers_in_force(self) -> dict[int, Waiver]:
         environment, waivers = self.info.environment, self.info.options.waivers
-        return list(in_force(waivers, environment.soc, environment.line, environment.cann).values())
+        return in_force(waivers, environment.soc, environment.line, environment.cann)
 
     def results_of(self, operator: str) -> list[Result]:
         return [result for api in self.by_operator.get(operator, ()) for result in self.by_api[api]]

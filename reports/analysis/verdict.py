@@ -5,7 +5,7 @@ from __future__ import annotations
 from cases.abi.products import DOCS, docs_for_release, is_newer_than_the_pages, release_number
 from reports.analysis import coverage
 from reports.analysis.run import Run
-from reports.schema.records import Result, RunInfo
+from reports.schema.records import Result
 from reports.text import counted
 
 _NAMED_OPERATORS = 12
@@ -144,16 +144,12 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
 
 def _stale_waivers(run: Run) -> list[int]:
     """Waivers that were put to the test on this SoC and release, and that covered nothing."""
-    info: RunInfo = run.info
-    environment = info.environment
     used = {failure.waiver for result in run.records for failure in result.failures}
     tested = {(result.api, result.dtype) for result in run.records if result.verdict != "skipped"}
     return [
         index
-        for index, waiver in enumerate(info.options.waivers)
+        for index, waiver in run.waivers_in_force.items()
         if index not in used
-        and not waiver.has_expired
-        and (waiver.kind != ["regression"] or info.options.against)  # a comparison of runs may need it
-        and waiver.applies_to(environment.soc, environment.line, environment.cann)
+        and (waiver.kind != ["regression"] or run.info.options.against)  # a comparison of runs may need it
         and any(waiver.concerns(*pair) for pair in tested)
     ]

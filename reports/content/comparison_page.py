@@ -13,7 +13,7 @@ from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.content import plots
 from reports.content.cells import facts, verdict_cell, worst_cell
-from reports.content.document import Block, Cell, Items, Page, Section, Table, Text, verbatim
+from reports.content.document import Block, Cell, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.fault_sections import sentence
 from reports.content.legend import legend
 from reports.language import Name
@@ -83,7 +83,7 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
     blocks += [Section(f"Old run: {old.path}", [facts(old)]), Section(f"New run: {new.path}", [facts(new)])]
     for title, table in tables.items():
         rows = table.rows[: _TERMINAL_ROWS if brief else None]
-        more = [Text(f"and {len(table.rows) - len(rows)} more")] * (len(rows) < len(table.rows))
+        more = and_more(len(table.rows), len(rows))
         blocks += [Section(f"{title}: {len(table.rows)}", [Table(table.headers, rows), *more])] * bool(rows)
     if not comparison.worse.empty:
         blocks.append(

@@ -41,13 +41,18 @@ class Text:
     text: str
 
 
+def and_more(total: int, shown: int) -> list[Text]:
+    """The line under a list or a table that was cut short."""
+    return [Text(f"and {total - shown:,} more")] * (total > shown)
+
+
 @dataclass(frozen=True)
 class Items:
     items: Sequence[str]
 
     @staticmethod
     def at_most(count: int, items: Sequence[str]) -> Items:
-        return Items([*items[:count], *[f"and {len(items) - count:,} more"] * (len(items) > count)])
+        return Items([*items[:count], *(line.text for line in and_more(len(items), count))])
 
 
 @dataclass(frozen=True)

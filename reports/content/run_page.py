@@ -13,7 +13,7 @@ from reports.analysis.run import Run
 from reports.content import accuracy_sections, check_sections, fault_sections, plots
 from reports.content.accuracy_sections import Row
 from reports.content.cells import WORST_FIRST, environment_facts, facts, page_of, verdict_cell, worst_cell
-from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, verbatim
+from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.legend import legend
 from reports.schema.records import RESUMABLE, Finding
 from reports.text import counted
@@ -118,7 +118,7 @@ class Report:
         worst = sorted(totals, key=lambda row: row["verdict"] == "pass")[:40]
         blocks: list[Block] = [Text("; ".join(f"{key}: {text}" for key, text in versions.items()))]
         blocks += [accuracy_sections.totals_table(worst, vendor=False)] * bool(worst)
-        blocks += [Text(f"and {len(totals) - len(worst):,} more")] * (len(totals) > len(worst))
+        blocks += and_more(len(totals), len(worst))
         blocks += [Items.at_most(10, [*map(fault_sections.sentence, self._run.faults)])] * bool(
             self._run.faults
         )
@@ -165,7 +165,7 @@ class Report:
             ]
             for each in faults[:_LISTED_FAULTS]
         ]
-        more = [Text(f"and {len(faults) - len(rows):,} more")] * (len(faults) > len(rows))
+        more = and_more(len(faults), len(rows))
         if rows:
             yield Section("What is wrong", [Table.of(["operator", "fault", "checks"], rows), *more])
 

@@ -10,7 +10,7 @@ from reports.analysis.signoff import STANDING, Entry, Signoff, SocResult, releas
 from reports.content import fault_sections
 from reports.content.cells import file_name, page_of
 from reports.content.comparison_page import accuracy_rows, change_rows
-from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, verbatim
+from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.legend import legend
 from reports.language import Name
 from reports.text import counted
@@ -122,7 +122,7 @@ def _not_covered(signoff: Signoff) -> Iterator[Section]:
         ]
         for line, each in list(socs.items())[:_LISTED_GAPS]
     ]
-    more = [Text(f"and {len(socs) - len(rows):,} more")] * (len(socs) > len(rows))
+    more = and_more(len(socs), len(rows))
     if rows:
         yield Section(
             "Not covered", [Table.of(["what", *(Name(soc.soc) for soc in signoff.socs)], rows), *more]
