@@ -177,6 +177,8 @@ def compiled(cli, finding, home):
     source.write_text(cli("replay", finding, "--emit", "cpp").out)
     newer, older = re.findall(r"-l\w+ -lnnopbase -l\w+", source.read_text())
     libraries = newer if (home / "lib64/libopapi_math.so").exists() else older
+    for folder in re.findall(r"-L(/\S+)[\s/]+-lcust_opapi", source.read_text()):
+        libraries = f"-L{folder} -Wl,-rpath,{folder} -lcust_opapi {libraries}"
     command = ["g++", "-std=c++17", "-Wall", "-Werror", source, f"-L{home}/lib64", *libraries.split()]
     subprocess.run([*command, "-o", home / "ticket"], env=_environment_of(home), check=True)
     return [home / "ticket"]

@@ -15,3 +15,5 @@ CheckKind = Literal[
     "replay",
     "selfcheck",
 ]
+SUITE_KINDS = frozenset({"status", "value", "layout", "memory", "determinism", "cache"})
+"""Every entry point gets these, with the same calls in each run of one level and seed."""

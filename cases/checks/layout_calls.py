@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -34,14 +35,17 @@ def thorough_typings(operator: Operator, level: Level) -> list[Typing]:
     natural = list(operator.natural_typings)
     if level == "full":
         return list(operator.typings) if operator.deep else natural
-    if level == "smoke" or (operator.signature.in_place and not operator.deep):
+    if level == "smoke" or (operator.is_twin and not operator.deep):
         return [operator.plain_typing]
     if operator.deep:
         return list(dict.fromkeys([*natural, *(pair for pair in _CASTS if pair in operator.typings)]))
-    # A kernel's tiling depends on the width of an element, and not on what its bits mean.
-    by_width = {
-        DTYPES[each[0]].size: each for each in sorted(natural, key=lambda each: -_LEADING.index(each[0]))
-    }
+    return one_of_each_width(operator)
+
+
+def one_of_each_width(operator: Operator) -> list[Typing]:
+    """A kernel's tiling depends on the width of an element, and not on what its bits mean."""
+    natural = sorted(operator.natural_typings, key=lambda each: -_LEADING.index(each[0]))
+    by_width = {DTYPES[each[0]].size: each for each in natural}
     return list(dict.fromkeys([operator.plain_typing, *by_width.values()]))
 
 
@@ -72,9 +76,7 @@ class LayoutCalls:
 
     def some(self, items: Sequence[T], stream: Stream, one_in: int = 4) -> Sequence[T]:
         """All for a deep operator or a main typing, and else a share that differs from check to check."""
-        whole = self.in_depth or (
-            self.main and self.level != "smoke" and not self.operator.signature.in_place
-        )
+        whole = self.in_depth or (self.main and self.level != "smoke" and not self.operator.is_twin)
         return items if whole else items[stream.integer(0, min(one_in, len(items) or 1) - 1) :: one_in]
 
     def call(
@@ -101,6 +103,9 @@ class LayoutCalls:
         yield self.call(stream, self.at_rank((3, 5, 17)), DENSE, VIEWS["scrambled"])
         if not self.operator.deep:
             yield self.call(stream, self.operator.shape_of_size(2**16 + stream.integer(1, 999)))
+            # A narrow dtype that has no kernel of its own is computed in 16 bits or more.
+            lanes = boundaries.VECTOR_BYTES // min(max(DTYPES[self.typing[0]].size, 2), 8)
+            yield self.call(stream, self.operator.shape_of_size(boundaries.past_all_repeats(lanes)))
 
     def ranks(self, stream: Stream) -> Iterator[Call]:
         for rank in self.operator.ranks:
@@ -184,8 +189,17 @@ class LayoutCalls:
             )
             return first if fits else other
 
-        for shape, layout in itertools.product(((5,), (3, 67), (9001,)), (DENSE, VIEWS["scrambled"])):
-            operands = self.operator.order_sensitive(self.typing, self.at_rank(shape), stream)
+        problems = [
+            (self.operator.order_sensitive(self.typing, self.at_rank(shape), stream), layout)
+            for shape, layout in itertools.product(((5,), (3, 67), (9001,)), (DENSE, VIEWS["scrambled"]))
+        ]
+        # A shortcut such as x == x or x - x = 0 is wrong only for NaN and Inf.
+        for special in (math.nan, math.inf) * (self.typing[0] in FLOATS):
+            operands = self.operator.telling(self.typing, self.at_rank((9,)), stream)
+            first = operands[self.operator.lead]
+            (first[0] if isinstance(first, tuple) else first).flat[-1:] = special
+            problems.append((operands, DENSE))
+        for operands, layout in problems:
             lead = operands[self.operator.lead]
             twice = tuple(
                 (*each, lead[0]) if each is lead and isinstance(lead, tuple) else same(lead, each)
@@ -237,26 +251,21 @@ class LayoutCalls:
         if self.in_depth:
             counts += [boundaries.past_all_buffers(widths[0]), *boundaries.whole_tiles(max(widths))]
         else:
-            wraps = [counts[0], counts[1]] if widths[0] == 1 else [min(counts)]
-            counts = [
-                *wraps * (not self.operator.signature.in_place),
-                *boundaries.whole_tiles(max(widths), 32 * 1024),
-            ]
+            counts = [*counts[widths[0] > 4 : 2], *boundaries.whole_tiles(max(widths), 32 * 1024)]
         for count in dict.fromkeys(counts):
             yield self.call(stream, self.operator.shape_of_size(count))
 
     def long_axes(self, stream: Stream) -> Iterator[Call]:
         """At each rank, each axis in turn is the long one. Dtypes of one width share the axes out."""
         peers = [each for each in self.siblings if DTYPES[each[0]].size == DTYPES[self.typing[0]].size]
-        leads = self.level == "full" or self.typing == peers[0]
         places = [(rank, axis) for rank in self.operator.ranks for axis in range(rank)]
         if not self.in_depth:
-            places = places[
-                self.siblings.index(self.typing) :: max(
-                    len(self.siblings), 4 * self.operator.signature.in_place
-                )
-            ]
-        elif not leads:
+            # Every width gets every rank. At the higher ranks, the widths take turns at the axes.
+            widths, whole = one_of_each_width(self.operator), 2 if self.operator.is_twin else 4
+            turn = widths.index(self.typing)
+            step = max(len(widths), 4 * self.operator.is_twin)
+            places = [(rank, axis) for rank, axis in places if rank <= whole or axis % step == turn % rank]
+        elif self.level != "full" and self.typing != peers[0]:
             places = [(rank, stream.integer(0, rank - 1)) for rank in filter(None, self.operator.ranks)]
         for rank, axis in places:
             yield self.call(stream, self.operator.long_shape(rank, axis, 2**16 + 3, self.typing[0]))

@@ -14,7 +14,7 @@ from cases.abi.call import SUCCESS, Call, Typing
 from cases.abi.dtypes import DTYPES
 from cases.checks import statuses
 from cases.checks.kinds import CheckKind
-from cases.checks.layout_calls import LayoutCalls, thorough_typings
+from cases.checks.layout_calls import LayoutCalls, one_of_each_width, thorough_typings
 from cases.families.base import Operator, Problems
 from cases.inputs import numbers
 from cases.inputs.layouts import DENSE, TIGHT, VIEWS
@@ -93,15 +93,17 @@ def _mixed_checks(operator: Operator) -> Iterator[Check]:
     """Each cast is code of its own, so each other typing gets a few hard values, and a view."""
 
     def calls(natural: Typing, stream: Stream) -> Iterator[Call]:
-        for typing in operator.typings_around(natural[0]):
-            if operator.is_valid(typing):
-                yield from (operator.build(typing, each) for each in operator.hard_problems(typing, stream))
-                operands = operator.draw(
-                    typing, (*[2] * (operator.ranks[0] - 2), 3, 37)[-operator.ranks[-1] :], stream, stream
-                )
-                yield operator.build(
-                    typing, operands, *(stream.pick((DENSE, VIEWS["scrambled"])) for _ in "io")
-                )
+        typings = list(filter(operator.is_valid, operator.typings_around(natural[0])))
+        for typing in typings:
+            yield from (operator.build(typing, each) for each in operator.hard_problems(typing, stream))
+            operands = operator.draw(
+                typing, (*[2] * (operator.ranks[0] - 2), 3, 37)[-operator.ranks[-1] :], stream, stream
+            )
+            yield operator.build(typing, operands, *(stream.pick((DENSE, VIEWS["scrambled"])) for _ in "io"))
+        # Where a parameter names the dtype, each cast is the operator's own work, and so gets a long call.
+        for typing in typings if operator.signature.named("dtype") else [stream.pick(typings)]:
+            shape = operator.shape_of_size(2**17 + stream.integer(1, 999))
+            yield operator.build(typing, operator.draw(typing, shape, stream, stream))
 
     if len(set(operator.signature.typed)) > 1:
         for natural in operator.natural_typings:
@@ -178,6 +180,7 @@ def _status_checks(operator: Operator, level: Level) -> Iterator[Check]:
 def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
     signature, thorough = operator.signature, thorough_typings(operator, level)
     every = operator.typings if operator.deep else operator.natural_typings
+    by_width = [] if operator.deep else one_of_each_width(operator)
     for typing in thorough if level == "smoke" else every:
         calls = LayoutCalls(operator, typing, level, thorough)
         groups: list[tuple[CheckKind, str, Calls]] = [
@@ -194,7 +197,7 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
         ]
         if typing not in thorough:
             groups = [("layout", "brief", calls.brief)]
-        elif level != "smoke" and calls.natural:
+        if level != "smoke" and calls.natural and (typing in thorough or typing in by_width):
             groups += [("layout", "tiles", calls.tiles), ("layout", "long-axes", calls.long_axes)]
         if typing in thorough and not operator.deep:
             if next(iter(operator.shape_problems(typing, Stream("any"))), None):

@@ -22,6 +22,7 @@ from cases.inputs.layouts import DENSE, Layout
 from cases.inputs.levels import Level
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, First, Stream
+from cases.pages.releases import NEWEST, bundled
 from cases.rules.departures import departures_of
 from cases.rules.deviations import Deviation
 from cases.rules.expectation import Departure, Expectation, Rule, expect
@@ -168,6 +169,11 @@ class Operator(ABC):
     def apis(self) -> tuple[str, str]:
         """Not every operator has both."""
         return f"aclnn{self.c_name}", f"aclnnInplace{self.c_name}"
+
+    @cached_property
+    def is_twin(self) -> bool:
+        """It is the in-place form of an entry point that has the same kernel, so it gets fewer calls."""
+        return self.api != self.apis[0] and bundled(NEWEST).promise(self.apis[0]) is not None
 
     def bound(self: Family, promise: Promise, target: Target) -> Family:
         return replace(self, promise=promise, target=target)

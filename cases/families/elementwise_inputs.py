@@ -216,7 +216,7 @@ class ElementwiseInputs(Operator):
         return [first, *rest]
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
-        thinning = 4 if self.signature.in_place else 1
+        thinning = 4 if self.is_twin else 1
         count, calls = (
             by_level(level, 2**9, 2**13, 2**19) // thinning,
             by_level(level, 2, 12, 2000) // min(thinning, 2),

@@ -174,7 +174,7 @@ class OwnArray(Own):
                 ulp, relative, absolute = self.allowance(dtype)
                 size = np.nan_to_num(np.abs(result), posinf=0)
                 radius = ulp * FORMATS[dtype].ulps(size) + relative * size + absolute
-            return Bounded(self.name, Estimate(result, radius), terms=call.input.size)
+            return Bounded("the reference's value", Estimate(result, radius), terms=call.input.size)
 
         results = self.reference(*wide_operands(call.operands))
         dtypes = (tensor.dtype for tensor in call.outputs.values())

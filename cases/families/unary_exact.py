@@ -10,10 +10,12 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
+from cases.families.base import Problems
 from cases.families.truth import Reading, Truth, Unjudged
 from cases.families.unary import Unary
 from cases.inputs import numbers, unary_places
 from cases.inputs import operands as values_for
+from cases.inputs.levels import Level
 from cases.inputs.randomness import Stream
 from cases.rules.deviations import listed
 from cases.rules.expectation import SILENT, Rule, always
@@ -26,6 +28,8 @@ REPLACEMENT_CLAMPED = listed(
     "NanToNum stores the largest finite value for a replacement that overflows. torch stores Inf.",
     "The page does not say how a float argument is converted to a 16-bit dtype.",
 )
+_MOST_DECIMALS = {"float16": 5, "bfloat16": 12, "float32": 12, "float64": 22}
+_REPLACEMENTS = (0.0, 1.0, -0.0, -1.0, math.inf, 2.0**-12, -math.inf, 3.0, math.nan)
 _COMPLEX_PATHS_OF_950 = {
     frozenset(pair)
     for pair in (
@@ -101,6 +105,18 @@ class RoundDecimals(Unary):
     def unpromised(self, call: Call, names: Sequence[str], compute: str) -> Callable[..., Array] | None:
         return super().unpromised(call, names, compute) if call.operands[1] else None
 
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        def each_place(stream: Stream) -> Iterator[Operands]:
+            """Every number of decimals that the dtype has, on values with digits on both sides of it."""
+            dtype = typing[0]
+            largest = FORMATS[dtype].largest if dtype in FLOATS else np.iinfo(DTYPES[dtype].numpy).max
+            first, last = min(int(math.log10(largest)), 18), _MOST_DECIMALS.get(dtype, 2)
+            for decimals in range(-first, last + 1)[:: 4 if level == "smoke" else 1]:
+                reach = min(float(f"1e{2 - decimals}"), largest / 4)
+                yield convert(stream.uniform(67, -reach, reach), dtype), decimals
+
+        return super().value_sets(typing, level) | {"decimals": each_place}
+
 
 @dataclass(frozen=True, eq=False)
 class NanToNum(Unary):
@@ -114,6 +130,19 @@ class NanToNum(Unary):
                     for each in call.operands[1:]
                 )
                 yield replace(reading, function=exact.nan_to_num(*clamped), deviation=REPLACEMENT_CLAMPED)
+
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        def each_replacement(stream: Stream) -> Iterator[Operands]:
+            """Each value in each of the three roles, since a library may take one of them for "not given"."""
+            for turn in range(len(_REPLACEMENTS)):
+                values = self.sample(typing, 67, stream)
+                values[:3] = convert([math.nan, math.inf, -math.inf], typing[0])
+                yield values, *(_REPLACEMENTS[turn - role] for role in range(3))
+            yield values, 0.0, 0.0, 0.0
+
+        return super().value_sets(typing, level) | (
+            {"replacements": each_replacement} if typing[0] in FLOATS else {}
+        )
 
     def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
         """A quarter of the values are replaced, so that a wrong replacement shows on every path."""

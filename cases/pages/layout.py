@@ -242,7 +242,9 @@ def entries_of(page: str) -> list[Entry]:
                     readers = [_Reader(entry)]
         elif "产品" in section:
             text = " ".join(row.cells)
-            support |= dict.fromkeys(_products(text), not re.search(r"不支持|[×xX✗]\s*$", text))
+            # A product that is newer than this tool keeps its own name, so that `pages` can show it.
+            named_here = _products(text) or row.cells[:1] * bool(row.in_table and re.search("[√×]", text))
+            support |= dict.fromkeys(named_here, not re.search(r"不支持|[×xX✗]\s*$", text))
         else:
             for reader in readers:
                 reader.read(row)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import datetime
 import json
 import math
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     BaseModel,
@@ -41,6 +42,31 @@ def parse_range(text: str, what: str) -> Span:
     return low, high
 
 
+class Seen(NamedTuple):
+    """A failure or a regression, as far as a waiver asks about it."""
+
+    api: str
+    dtype: str
+    kind: str
+    cause: str = ""
+    ulp: float | None = None
+    span: Span | None = None
+    other_spans: Mapping[str, Span] = {}
+    check: str = ""
+    """Empty for a call that belongs to none of the suite's fixed checks."""
+
+
+def _inside(span: Span | None, text: str) -> bool:
+    low, high = parse_range(text, "range")
+    return span is not None and low <= span[0] and span[1] <= high
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + " }"
+    return json.dumps(value[0] if isinstance(value, list) and len(value) == 1 else value, ensure_ascii=False)
+
+
 class Waiver(BaseModel):
     """An empty list matches anything."""
 
@@ -52,9 +78,12 @@ class Waiver(BaseModel):
     cause: Names = []
     soc: Names = []
     cann: Names = []
+    checks: Names = []
     max_ulp: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] | None = None
     range: str | None = None
     """The magnitudes of the first input, as LO:HI."""
+    other_ranges: dict[str, str] = {}
+    """Those of other operands, by their C names."""
     expires: Annotated[datetime.date, PlainSerializer(str)] | None = None
     """The last day on which it holds."""
 
@@ -64,6 +93,13 @@ class Waiver(BaseModel):
         if text is not None:
             parse_range(text, "range")
         return text
+
+    @field_validator("other_ranges")
+    @classmethod
+    def _two_magnitudes_each(cls, texts: dict[str, str]) -> dict[str, str]:
+        for name, text in texts.items():
+            parse_range(text, f"other_ranges.{name}")
+        return texts
 
     @field_validator("expires", mode="before")
     @classmethod
@@ -113,25 +149,24 @@ class Waiver(BaseModel):
     def concerns(self, api: str, dtype: str) -> bool:
         return any(fnmatchcase(api, name) for name in self.api) and (not self.dtype or dtype in self.dtype)
 
-    def covers(
-        self, api: str, dtype: str, kind: str, ulp: float | None, span: Span | None = None, cause: str = ""
-    ) -> bool:
-        """A ceiling covers only failures that have a ULP error, and a range only those that have a span."""
-        within = self.max_ulp is None or (ulp is not None and ulp <= self.max_ulp)
-        if self.range:
-            low, high = parse_range(self.range, "range")
-            within = within and span is not None and low <= span[0] and span[1] <= high
-        named = (not self.kind or kind in self.kind) and (not self.cause or cause in self.cause)
-        return self.concerns(api, dtype) and named and within
+    def covers(self, seen: Seen) -> bool:
+        """A ceiling covers only what has a ULP error, and a range only what has a span."""
+        return (
+            self.concerns(seen.api, seen.dtype)
+            and (not self.kind or seen.kind in self.kind)
+            and (not self.cause or seen.cause in self.cause)
+            and (
+                not (self.checks and seen.check) or any(fnmatchcase(seen.check, each) for each in self.checks)
+            )
+            and (self.max_ulp is None or (seen.ulp is not None and seen.ulp <= self.max_ulp))
+            and (not self.range or _inside(seen.span, self.range))
+            and all(_inside(seen.other_spans.get(name), text) for name, text in self.other_ranges.items())
+        )
 
     def as_toml(self) -> str:
         fields: dict[str, Any] = self.model_dump(exclude_defaults=True)
         fields["reason"] = fields.pop("reason")
-        lines = ["[[waiver]]"]
-        for key, value in fields.items():
-            value = value[0] if isinstance(value, list) and len(value) == 1 else value
-            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}")
-        return "\n".join(lines)
+        return "\n".join(["[[waiver]]", *(f"{key} = {_toml(value)}" for key, value in fields.items())])
 
 
 def in_force(waivers: list[Waiver], soc: str, line: str, cann: str | None) -> dict[int, Waiver]:

@@ -7,9 +7,11 @@ import functools
 import hashlib
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import mpmath
 
 from cases.errors import UsageError, full_width_hint
 from cases.families.own import Own
@@ -56,6 +58,13 @@ def _explained(file: OperatorsFile, line: int | None = None) -> Iterator[None]:
         raise UsageError(_located(error, file, line)) from None
 
 
+def _means_no_value(error: Exception, file: OperatorsFile, operands: Sequence[Any]) -> bool:
+    """As at a pole, or at Inf or NaN. The same errors from the file's own code are mistakes."""
+    is_own = traceback.extract_tb(error.__traceback__)[-1].filename == file.name
+    is_excused = isinstance(error, ZeroDivisionError) or not is_own or not all(map(mpmath.isfinite, operands))
+    return isinstance(error, ArithmeticError | ValueError) and is_excused
+
+
 def _guarded(
     file: OperatorsFile, declaration: Declaration, function: Callable[..., Any]
 ) -> Callable[..., Any]:
@@ -65,10 +74,9 @@ def _guarded(
                 raise TypeError("the function must return its result, and returned None")
             return result
         except Exception as error:
-            # mpmath's ways to say "a pole", or that a formula has no value at Inf or NaN.
             is_scalar = declaration.is_elementwise and not hasattr(operands[0], "shape")
-            if is_scalar and isinstance(error, ArithmeticError | ValueError):
-                raise ArithmeticError from error
+            if is_scalar and _means_no_value(error, file, operands):
+                raise ZeroDivisionError from error
             raise OracleError(_located(error, file, declaration.line)) from error
 
     return call
@@ -98,18 +106,19 @@ def load(file: OperatorsFile) -> dict[str, Declared]:
             record = record_of(declaration, path, guard)
             if record.api in found:
                 raise UsageError(f"{record.api} is declared twice")
-            _try_once(record)
-        found[record.api] = Declared(
-            record, declaration.options["numpy"] and guard(declaration.options["numpy"])
-        )
+            numpy = declaration.options["numpy"]
+            found[record.api] = Declared(record, numpy and guard(numpy))
+            _try_once(found[record.api])
     return found
 
 
-def _try_once(record: Own) -> None:
+def _try_once(declared: Declared) -> None:
     """So that most mistakes show before a card is opened."""
-    from conformance.authoring.numpy_forms import reference_results
+    from conformance.authoring.numpy_forms import reference_results, results_in_numpy
 
+    record = declared.record
     call = record.plain_call(record.declared_typings[0])
     if not (expectation := record.expectation(call)).valid:
         raise UsageError(f"even the simplest call, {call}, is not valid: {expectation.reason}")
     reference_results(record, call)
+    results_in_numpy(declared, call, *call.operands)

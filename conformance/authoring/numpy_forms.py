@@ -16,6 +16,7 @@ from conformance.authoring.loading import Declared, load
 from conformance.authoring.records import results_of
 from conformance.backends.numpy.kernel import Kernel, require, widened
 from oracles.casts import widen
+from oracles.functions import OracleError
 from reports.schema.records import OperatorsFile
 
 
@@ -25,21 +26,29 @@ def reference_results(record: Own, call: Call) -> list[Array]:
         if isinstance(truth, Mapped):
             wide = np.longdouble if "float64" in call.dtypes else np.float64
             operands = np.broadcast_arrays(*(widen(each, wide) for each in truth.operands))
-            results.append(truth.readings[0].function.screen(*operands))
+            # The reference gives either zero, as its table fills, and a backend must repeat its bits.
+            results.append(truth.readings[0].function.screen(*operands) + 0.0)
         else:
             assert isinstance(truth, Bounded)
             results.append(truth.estimate.centre)
     return results
 
 
-def _compute(declared: Declared, call: Call, *operands: Any) -> list[Array]:
+def results_in_numpy(declared: Declared, call: Call, *operands: Any) -> list[Array]:
     if declared.numpy is None:
         return reference_results(declared.record, call)
     plain = [
         widened(each) if isinstance(each, np.ndarray) else each.value if isinstance(each, Scalar) else each
         for each in operands
     ]
-    return results_of(call.signature, declared.numpy, tuple(plain))
+    results = results_of(call.signature, declared.numpy, tuple(plain))
+    for (name, tensor), result in zip(call.outputs.items(), results, strict=True):
+        if result.shape != tensor.shape and not result.size == tensor.size == 1:
+            raise OracleError(
+                f"numpy= of {call.api} gives {name} the shape {list(result.shape)}, "
+                f"and the reference gives it {list(tensor.shape)}"
+            )
+    return results
 
 
 def _shapes(record: Own, call: Call, *operands: Any) -> list[Shape]:
@@ -52,7 +61,7 @@ def numpy_forms(file: OperatorsFile) -> dict[str, tuple[Promise, Kernel]]:
     return {
         api: (
             each.record.promise,
-            Kernel(functools.partial(_compute, each), functools.partial(_shapes, each.record)),
+            Kernel(functools.partial(results_in_numpy, each), functools.partial(_shapes, each.record)),
         )
         for api, each in load(file).items()
     }

@@ -80,10 +80,11 @@ def _typings(signature: Signature, dtypes: Any) -> tuple[Typing, ...]:
 def _promise(signature: Signature, typings: Sequence[Typing], ranks: range, page: str) -> Promise:
     """aclnn's conventions: 161001 for a NULL, and 161002 for a tensor of another dtype."""
     tensors = tuple(signature.named("in", "inout", "out"))
+    required = tuple(name for name in signature.named(*POINTER_KINDS) if not name.endswith("Optional"))
     lists = zip(signature.typed, zip(*typings, strict=True), strict=True)
     facts = (
         *(Fact("dtypes", (name,), tuple(dict.fromkeys(dtypes))) for name, dtypes in lists),
-        Fact("null", tuple(signature.named(*POINTER_KINDS)), status=PARAM_NULLPTR),
+        Fact("null", required, status=PARAM_NULLPTR),
         Fact("dtype", tensors, status=PARAM_INVALID),
         Fact("ranks", (signature.input,), tuple(map(str, ranks))),
         Fact("scalar-table"),

@@ -6,6 +6,7 @@ import hashlib
 import re
 from pathlib import Path
 
+from cases.abi.products import LINES
 from cases.errors import UsageError
 from cases.operators.registry import Catalogue
 from cases.pages.changes import changes_between, idle_errata
@@ -40,6 +41,9 @@ def run(folder: str, out: str | None, release: str | None) -> int:
             f"{title}, against {NEWEST}": items
             for title, items in changes_between(bundled(NEWEST), pages).items()
         },
+        "Products that the suite does not know, and cannot certify": sorted(
+            {name for entry in file.entry_points.values() for name in entry.supported} - LINES.keys()
+        ),
         "Sentences that could not be read": lines,
         "Errata whose sentence is gone": idle_errata(bundled(NEWEST), pages),
     }

@@ -72,6 +72,13 @@ class _Measure:
         right[rest] = inside
         return np.asarray(right)
 
+    def flushed(self) -> Array:
+        """Zeros in place of a subnormal. They may lie inside the bound, but are no measure of accuracy."""
+        if self.fmt is None:
+            return np.zeros(self.got.size, np.bool_)
+        size = np.abs(exactly_wide(self.centre.real))
+        return np.asarray((self.got == 0) & (size >= self.fmt.smallest) & (size < self.fmt.smallest_normal))
+
     def errors(self) -> Array:
         """In ULP of the exact value; NaN where there is none."""
         if self.fmt is None:
@@ -123,7 +130,10 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         return Fault("value", cause, expected, actual, int(where.sum()), ulp, index, where, spot=spot)
 
     if tally:
-        errors = np.where(np.logical_or.reduce([undefined, *excused.values()]), np.nan, first.errors())
+        flushed = (excused.get(deviations.FLUSHED, False) | first.flushed()) & ~wrong & ~undefined
+        errors = np.where(
+            np.logical_or.reduce([undefined, flushed, *excused.values()]), np.nan, first.errors()
+        )
 
         def sample(index: int) -> Sample:
             got = output.got[index, ...]
@@ -135,7 +145,7 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
                 expected=str(first.centre[index]),
             )
 
-        tally.add_errors(length_band(truth.terms), errors, wrong, sample)
+        tally.add_errors(length_band(truth.terms), errors, wrong, sample, flushed=int(flushed.sum()))
         if not np.isnan(errors).all():
             tally.plot(max(truth.terms - 1, 0).bit_length(), float(np.nanmax(errors)))
     never_written = undefined & (output.dtype.size > 1)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from conformance.judging.judgement import Fault, Judgement, Output, show, span_of
+from conformance.judging.judgement import Fault, Judgement, Output, show
+from conformance.judging.magnitudes import parts_of
 from conformance.judging.mapped import flat_operands
 from conformance.judging.tally import band_indices
 from oracles.casts import widen
@@ -87,6 +88,6 @@ def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
             worse,
             tuple(bands),
             spot,
-            span=span_of(x[worse]),
+            parts=parts_of(x[worse], ulp if scored else None),
         )
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from cases.inputs.numbers import Span
 from cases.policy.waivers import FailureKind
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation
-from oracles.casts import widen
+from reports.schema.extent import Part
 from reports.schema.records import Spot, Verdict
 
 
@@ -39,8 +39,10 @@ class Fault:
     """All that the backend said, where `actual` has room for only a part."""
     tensor: str = ""
     """The output that `index` and `wrong` are about."""
-    span: Span | None = None
-    """The smallest and the largest magnitude of the first input at the wrong elements."""
+    parts: Sequence[Part] = ()
+    """The magnitudes of the first input at the wrong elements."""
+    other_spans: Mapping[str, Span] = field(default_factory=dict)
+    """The smallest and the largest magnitude of each other operand there."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:
@@ -161,12 +163,6 @@ class Output:
                 )
             )
         return np.asarray(wrong & ~unwritten)
-
-
-def span_of(values: Array) -> Span | None:
-    """None with a NaN among the values, which has no magnitude."""
-    sizes = np.abs(values if values.dtype.kind == "c" else widen(values, np.float64))
-    return None if np.isnan(sizes).any() else (float(sizes.min()), float(sizes.max()))
 
 
 def show(element: Array) -> str:

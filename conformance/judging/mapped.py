@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from cases.inputs import numbers
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from conformance.judging.exact import Exact
-from conformance.judging.judgement import Fault, Output, decimal, show, span_of
+from conformance.judging.judgement import Fault, Output, decimal, show
+from conformance.judging.magnitudes import parts_of, spans_of
 from conformance.judging.memory import same_bits
 from conformance.judging.proven import proven_by
 from conformance.judging.reading_grades import UNJUDGED, Grader, cast_to
@@ -187,6 +188,7 @@ class _Elements:
                     count=result.size,
                     rounded=int(np.count_nonzero(grades.grade == Grade.OK)),
                     failed=failed,
+                    flushed=int(np.count_nonzero(grades.grade == Grade.FLUSHED)),
                 )
             )
         elif grader.is_complex:
@@ -202,7 +204,11 @@ class _Elements:
                     expected=str(grades.true[index]),
                 )
 
-            tally.add_errors("complex", grades.error, grades.failed, sample, grader.yardstick.limit)
+            flushed = grades.grade == Grade.FLUSHED
+            errors = np.where(flushed, np.nan, grades.error)
+            tally.add_errors(
+                "complex", errors, grades.failed, sample, grader.yardstick.limit, int(flushed.sum())
+            )
         else:
             tally.add_grades(
                 grades,
@@ -267,6 +273,11 @@ class _Elements:
         arguments = ", ".join(show(each[index, ...]) for each in self.x)
         return f"{self.first.reading.function.name}({arguments}) = {self._expected(index)[0]}"
 
+    def _other_operands(self) -> Iterator[tuple[str, Array]]:
+        call = self.output.judgement.call
+        names = (name for name in self._operator.data_names if call.args[name] is not None)
+        return (pair for pair in zip(names, self.x, strict=False) if pair[0] != call.signature.input)
+
     def fault(self, cause: str, where: Array, errors: Array, graded: int) -> Fault:
         inaccurate = graded == Grade.INACCURATE
         index = int(np.where(where, np.nan_to_num(errors), -1).argmax() if inaccurate else where.argmax())
@@ -296,7 +307,8 @@ class _Elements:
             where,
             tuple(dict.fromkeys(BANDS[band] for band in bands)) if inaccurate and len(self.x) == 1 else (),
             self.spot(index, bit_exact=graded == Grade.ZERO_SIGN),
-            span=span_of(lead[where]),
+            parts=parts_of(lead[where], ulp, errors[where]),
+            other_spans=spans_of({name: each[where] for name, each in self._other_operands()}),
         )
 
     def report(self, errors: Array, grades: Array) -> None:

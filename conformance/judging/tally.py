@@ -78,6 +78,7 @@ class Tally:
         failed: Array,
         sample: Callable[[int], Sample],
         limit: float | None = None,
+        flushed: int = 0,
     ) -> None:
         """For results without a sign of error or a vendor's verdict. `errors` is NaN where there is none."""
         scored = ~np.isnan(errors)
@@ -90,9 +91,10 @@ class Tally:
             sampled=errors.size,
             histogram=counts,
             limit=limit,
+            flushed=flushed,
         )
         band.failed, band.sum_ulp = int(np.count_nonzero(failed)), float(sizes.sum())
-        band.rounded = counts[0] + int(np.count_nonzero(~scored & ~failed))
+        band.rounded = counts[0] + int(np.count_nonzero(~scored & ~failed)) - flushed
         if sizes.size:
             band.max_ulp, band.worst = float(sizes.max()), sample(int(np.flatnonzero(scored)[sizes.argmax()]))
         self.add(band)

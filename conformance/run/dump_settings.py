@@ -70,6 +70,7 @@ def read_dump(written: dict[str, Any], names: list[str], operators: Registry) ->
         raise UsageError("judge needs --input, or --expected to compare the output with a golden file")
     catalogue = operators.catalogue
     chosen = {catalogue.operator_named(name) for name in names}
+    chosen = chosen or set(catalogue.selected([]))
     if len(chosen) != 1:
         raise UsageError("judge needs one --op, such as expm1 or aclnnAdd")
     operator = operators[catalogue.apis_of(chosen)[0]]

@@ -24,6 +24,7 @@ from conformance.sources import dumps, golden, sweep
 from conformance.sources.replay import replay
 from conformance.workers.check_run import CheckRun
 from conformance.workers.worker import Task
+from reports.analysis.coverage import OUTSIDE_THE_RANGE
 from reports.schema.records import Environment, Options, Result
 
 _ROUND_SECONDS = 3
@@ -47,7 +48,7 @@ def _scope(options: Options, environment: Environment) -> str:
         return f"in the catalogue that runs on {line}"
     promised = f"that the {environment.docs} pages promise for {line}"
     if options.range:
-        return f"{promised}; --range keeps only elementwise operators, and float dtypes with a value in it"
+        return f"{promised}; {OUTSIDE_THE_RANGE}"
     return promised
 
 
@@ -100,6 +101,8 @@ class _Planner:
             for api in self._selected:
                 if reason := self._operators.reason_not_to_test(api):
                     yield _skipped(Check(api, "status", "support"), reason)
+                elif self._options.range and self._options.op and not self._fuzz_dtypes(self._operators[api]):
+                    yield _skipped(Check(api, "value", "range"), OUTSIDE_THE_RANGE)
 
     def certify(self) -> Iterator[Task]:
         options = self._options

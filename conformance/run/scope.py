@@ -68,12 +68,13 @@ def _notes(options: Options, operators: Registry) -> list[str]:
     for api in selected_apis(options):
         operator = operators[api]
         listed = {dtype for dtypes in operator.facts.dtypes.values() for dtype in dtypes}
-        narrow = "the page also lists 8-bit or 4-bit types, which the suite does not send"
+        unknown = ", ".join(sorted(listed - set(DTYPES)))
         own = load(options.operators).get(api) if options.operators else None
         for text in (
             operators.borrowing(api) * operators.target.aclnn,
             _ECHO * bool(own and not own.numpy and options.backend == "numpy"),
-            narrow * (not listed <= set(DTYPES) and not operators.reason_not_to_test(api)),
+            f"the page also lists {unknown}, which the suite does not send"
+            * bool(unknown and not operators.reason_not_to_test(api)),
         ):
             if text and operator.name not in notes.setdefault(text, []):
                 notes[text].append(operator.name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,6 +46,10 @@ def _large_plane(call: Call) -> int:
     return len(call.input.shape) == 4 and math.prod(call.input.shape[-2:]) >= 2**16
 
 
+def _long_to_float16(call: Call) -> int:
+    return call.output.dtype == "float16" and call.input.size > 2**16
+
+
 def _drops_last_factor(backend: Altered, call: Call) -> None:
     values = np.array(call.input.view(), order="C").reshape(-1)
     values[values.size - _last_tile(48, 8192)(call) :] = 1
@@ -69,6 +74,16 @@ FAULTS = [
     _loses("last-tile-32-cores", "exp2", "int16", "drops a whole last tile", _last_tile(32, 2**13)),
     _loses("long-axis-3-of-6", "log1p", "float64", "counts one axis in 16 bits", _long_axis(6, 3)),
     _loses("pad-large-plane", "circular_pad2d", "int8", "fails on a large plane at rank 4", _large_plane),
+    _loses("repeats-wrap-cosh", "cosh", "int16", "counts 16-bit repeats in a byte", _repeats_wrap(128)),
+    _loses("repeats-wrap-copy", "copy", "uint8", "counts float32 repeats in a byte", _repeats_wrap(64)),
+    _loses("long-axis-1-of-2", "sin", "float16", "counts one axis in 16 bits", _long_axis(2, 1)),
+    _loses("cast-long-to-float16", "cast", "int32", "counts elements in 16 bits", _long_to_float16),
+    replace(
+        _loses(
+            "repeats-wrap-in-place", "add", "int8", "counts one-byte repeats in a byte", _repeats_wrap(256)
+        ),
+        in_place_only=True,
+    ),
     Specimen("prod-last-tile", "prod", "drops a whole last tile", "int32", execute=_drops_last_factor),
     Specimen(
         "pad-one-row-unchecked",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -63,10 +64,14 @@ def _scalar(name: str, text: str) -> Scalar:
             value = parse(number)
         except ValueError:
             continue
-        scalar = Scalar.of(parse_dtype(written) if written else dtype, value)
-        if DTYPES[scalar.dtype].kind in ("bool", "integer") and scalar.value != value:
-            raise UsageError(f"--attr {name}: {scalar.dtype} cannot hold {number}")
-        return scalar
+        wanted = parse_dtype(written) if written else dtype
+        kind = DTYPES[wanted].kind
+        with contextlib.suppress(OverflowError):
+            if kind == "complex" or not isinstance(value, complex):
+                scalar = Scalar.of(wanted, value)
+                if kind in ("float", "complex") or scalar.value == value:
+                    return scalar
+        raise UsageError(f"--attr {name}: {wanted} cannot hold {number}")
     raise UsageError(
         f"--attr {name} takes a number, or a dtype and a number such as float32:0.5, not {text!r}"
     )

@@ -108,7 +108,7 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
             message=message,
         )
         failure.count, failure.ulp = int(wrong.sum()), ulp
-        failure.waiver = waiver_covering(failure, check_run.known_faults.waivers)
+        failure.waiver = waiver_covering(failure, check_run.check.id, check_run.known_faults.waivers)
         result.verdict = "fail" if failure.waiver is None else "waived"
         result.message, result.failures = message, [failure]
     return result

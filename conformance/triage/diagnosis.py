@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,12 +13,15 @@ from cases.abi.call import Call, Operands, Shape
 from cases.abi.dtypes import Array, convert, raw
 from cases.families.base import Operator
 from cases.families.elementwise import Elementwise
+from cases.inputs import numbers
+from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement, Output
 
 _SLIGHTLY_WRONG_ULP = 64
 _SMALL = 4  # elements
+_FEW = 64
 _PROBES = 4
 
 
@@ -47,8 +51,8 @@ def _separately(operands: Operands) -> Operands:
 def _with_place(judgement: Judgement, fault: Fault) -> Fault:
     if fault.kind != "layout" or fault.wrong is None:
         return fault
-    place = Output(judgement, fault.tensor).place(int(fault.wrong.argmax()))
-    return replace(fault, remark=f"{fault.remark}. The first wrong element is at index {place}")
+    index = Output(judgement, fault.tensor).place(int(fault.wrong.argmax()))
+    return replace(fault, remark=f"{fault.remark}. The first wrong element is at index {index}")
 
 
 def diagnose(sender: Sender, judgement: Judgement) -> list[Fault]:
@@ -135,18 +139,43 @@ def _depends_on_size(sender: Sender, call: Call) -> bool:
     operator, stream, shape = sender.judge.operators[call.api], Stream("size"), call.input.shape
     typing = typing_of(operator, call)
 
-    def wrong(shape: Shape, same_attributes: bool) -> bool:
+    def probe(shape: Shape, same_attributes: bool) -> Call:
         operands = operator.telling(typing, shape, stream)
-        operands = operator.with_attributes_of(call.operands, operands) if same_attributes else operands
-        return bool(sender.send(operator.build(typing, operands)).faults)
+        return operator.build(
+            typing, operator.with_attributes_of(call.operands, operands) if same_attributes else operands
+        )
 
-    if call.input.size <= _SMALL or not any(wrong(shape, True) for _ in range(3)):
+    def size(each: Call) -> int:
+        return sum(tensor.size for tensor in each.tensors.values())
+
+    # A list's other items, or the attributes, may be what makes the call large.
+    as_large = (probe(shape, True) for _ in range(3))
+    if max(each.size for each in call.tensors.values()) <= _SMALL or not any(
+        sender.send(each).faults for each in itertools.chain(as_large, [_harmless(call)])
+    ):
         return False
-    small = [tuple(stream.integer(1, min(size, 4)) for size in shape) for _ in range(_PROBES)]
-    return not any(
-        wrong(each, same)
-        for each in (tuple(min(size, 4) for size in shape), *small)
-        for same in (True, False)
+    shapes = [tuple(min(length, 4) for length in shape)]
+    shapes += [
+        tuple(stream.integer(min(length, 1), min(length, 4)) for length in shape) for _ in range(_PROBES)
+    ]
+    probes = (probe(_few_elements(each, stream), same) for each in shapes for same in (True, False))
+    small = [each for each in probes if size(each) <= min(size(call) // 2, 4 * _FEW)]
+    return bool(small) and not any(sender.send(each).faults for each in small)
+
+
+def _few_elements(shape: Shape, stream: Stream) -> Shape:
+    """At a high rank, even short axes make a large tensor."""
+    lengths = list(shape)
+    while math.prod(lengths) > _FEW:
+        lengths[stream.integer(0, len(lengths) - 1)] = 1
+    return tuple(lengths)
+
+
+def _harmless(call: Call) -> Call:
+    """The same shapes and attributes, with values in the first input that any sound algorithm gets right."""
+    first = {key: each for key, each in call.inputs.items() if key.partition("[")[0] == call.signature.input}
+    return call.with_tensors(
+        {key: place(each.dtype, numbers.harmless(each.dtype, each.shape)) for key, each in first.items()}
     )
 
 
@@ -174,8 +203,8 @@ def _has(judgement: Judgement, fault: Fault) -> bool:
 
 
 def _wrong_at(judgement: Judgement, fault: Fault) -> bool:
-    place = slice(fault.index, (fault.index or 0) + 1)
+    there = slice(fault.index, (fault.index or 0) + 1)
     return any(
-        each.wrong is not None and each.tensor == fault.tensor and each.wrong[place].any()
+        each.wrong is not None and each.tensor == fault.tensor and each.wrong[there].any()
         for each in judgement.faults
     )

@@ -21,7 +21,8 @@ from conformance.judging.tally import Tally
 from conformance.triage import evidence
 from conformance.triage.diagnosis import diagnose
 from conformance.triage.evidence import Evidence
-from reports.schema.records import Failure, Result, Verdict, Work, joined_span, waiver_covering
+from reports.schema.extent import as_one
+from reports.schema.records import Failure, Result, Verdict, Work, waiver_covering
 from reports.text import counted
 
 
@@ -42,11 +43,9 @@ class KnownFaults:
     """For the faults of calls that were sent in between: whether they need no earlier call."""
     seconds_investigating: float = 0
 
-    def waiver_for(self, call: Call, fault: Fault) -> int | None:
-        return waiver_covering(_failure(call, fault, ""), self.waivers)
-
 
 def _failure(call: Call, fault: Fault, message: str) -> Failure:
+    parts = list(fault.parts) if fault.kind in ("value", "regression") else []
     return Failure(
         kind=fault.kind,
         cause=fault.cause,
@@ -56,7 +55,9 @@ def _failure(call: Call, fault: Fault, message: str) -> Failure:
         message=message,
         count=0,
         ulp=fault.ulp,
-        span=fault.span if fault.kind in ("value", "regression") else None,
+        span=as_one(parts)[:2] if parts else None,
+        parts=parts if len(parts) > 1 else [],
+        other_spans=dict(fault.other_spans) if fault.kind == "value" else {},
     )
 
 
@@ -124,7 +125,7 @@ class CheckRun:
         for fault in diagnose(self.sender, judgement) if judgement.faults else ():
             book, found = self.known_faults, None
             name = (self.sender.judge.operators[judgement.call.api].name, *fault.name)
-            if book.investigates and book.waiver_for(judgement.call, fault) is None:
+            if book.investigates and self._waiver_for(_failure(judgement.call, fault, "")) is None:
                 started = time.monotonic()
                 found = self._investigate(name, Evidence(judgement, fault), history)
                 self.seconds_investigating += time.monotonic() - started
@@ -162,12 +163,15 @@ class CheckRun:
         if judgement.about_the_other:
             self.details.setdefault("other backend", judgement.about_the_other)
 
+    def _waiver_for(self, failure: Failure) -> int | None:
+        return waiver_covering(failure, self.check.id, self.known_faults.waivers)
+
     def fail(self, judgement: Judgement, fault: Fault) -> Failure:
         call = judgement.call
         if fault.kind in ("crash", "hang"):
             self.fatal = fault
         new = _failure(call, fault, fault.describe(call))
-        new.waiver = waiver_covering(new, self.known_faults.waivers)
+        new.waiver = self._waiver_for(new)
         key = (
             fault.name,
             call.api,
@@ -178,7 +182,8 @@ class CheckRun:
             not new.span,
         )
         failure = self._failures.setdefault(key, new)
-        failure.count, failure.span = failure.count + fault.count, joined_span([failure, new])
+        failure.count += fault.count
+        failure.absorb_extent(new)
         failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))
         if (fault.ulp or 0) > (failure.ulp or 0):
             failure.ulp = fault.ulp

@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from cases.abi.call import Signature
-from cases.policy.waivers import parse_range
+from cases.policy.waivers import Seen, parse_range
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.analysis.tables import KEY_COLUMNS
-from reports.schema.accuracy import ALL, BANDS, bands_meeting
+from reports.schema.accuracy import ALL, BANDS, bands_meeting, span_of_bands
+from reports.schema.extent import merged
 
 _MEAN_SHARE = 0.2  # of the margin
 _FEWEST_SAMPLES = 1000  # for comparing bands whose inputs differ
@@ -43,41 +44,41 @@ def accuracy_changes(
         beside = pd.Series(
             [key in explained for key in zip(operators, table["band"], strict=True)], table.index, bool
         )
+        # A fault without a range, such as one of layout, explains only the rows in which it failed results.
+        beside |= operators.isin({fault.operator for fault in faults}) & (
+            table[f"failed_{now}"] > table[f"failed_{was}"]
+        )
         # Other inputs find another worst case, and a kernel with a new fault moves last bits everywhere.
         # In both cases only a clear rise counts.
         steady = alike & ~operators.isin({operator for operator, _ in explained})
         return ((steady & slightly) | ((alike | sampled_well) & clearly) | special) & ~beside
 
     worse = changed("old", "new", appeared)
-    waived = pd.Series(
-        [_is_waived(row, new) for row in table[worse].to_dict("records")], table.index[worse], bool
-    )
-    return table[worse][~waived], table[changed("new", "old", fixed) & ~worse]
+    return table[worse], table[changed("new", "old", fixed) & ~worse]
 
 
 def _bands_of(faults: Iterable[Fault]) -> set[tuple[str, str]]:
     """An error rises toward a fault, and in other dtypes, so the next bands count as its own."""
     bands = set()
     for fault in faults:
-        if fault.kind not in ("status", "crash", "hang"):
-            inside = [
-                BANDS.index(name) for name in (bands_meeting(*fault.span) if fault.span else BANDS)
-            ] or [len(BANDS)]
+        for part in merged(part for failure in fault.failures for part in failure.extent):
+            inside = [BANDS.index(name) for name in bands_meeting(part.low, part.high)] or [len(BANDS)]
             bands |= {
                 (fault.operator, name) for name in (*BANDS[max(inside[0] - 1, 0) : inside[-1] + 2], "complex")
             }
     return bands
 
 
-def _is_waived(row: dict[Any, Any], run: Run) -> bool:
-    for waiver in run.waivers_in_force.values():
-        in_range = not waiver.range or row["band"] in bands_meeting(*parse_range(waiver.range, "range"))
-        is_about_accuracy = (
-            not waiver.kind or "regression" in waiver.kind or ("value" in waiver.kind and row["failed_new"])
+def waiver_for_band(row: dict[Any, Any], run: Run) -> int | None:
+    """A waiver of regressions must hold the whole band. One of wrong values need only reach into it."""
+    ulp = None if row["special_mismatches_new"] else row["max_ulp_new"]
+    seen = Seen(row["api"], row["dtype"], "regression", "", ulp, span_of_bands([row["band"]]), check="value")
+    for index, waiver in run.waivers_in_force.items():
+        reaches = not waiver.range or row["band"] in bands_meeting(*parse_range(waiver.range, "range"))
+        under = waiver.max_ulp is None or (ulp is not None and ulp <= waiver.max_ulp)
+        failed_here = row["failed_new"] and any(
+            (each.api, each.dtype) == (row["api"], row["dtype"]) for each in run.waived.get(index, ())
         )
-        under = waiver.max_ulp is None or (
-            row["max_ulp_new"] <= waiver.max_ulp and not row["special_mismatches_new"]
-        )
-        if waiver.concerns(row["api"], row["dtype"]) and in_range and is_about_accuracy and under:
-            return True
-    return False
+        if waiver.covers(seen) or (failed_here and reaches and under):
+            return index
+    return None

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cases.errors import UsageError
+from cases.policy.waivers import Seen
 from cases.rules.deviations import FLUSHED, ONE_SIDED, ZERO_SIGN
-from reports.analysis.accuracy_changes import accuracy_changes
+from reports.analysis.accuracy_changes import accuracy_changes, waiver_for_band
+from reports.analysis.coverage import NOT_PROMISED
 from reports.analysis.faults import Fault, faults_of, located
 from reports.analysis.run import Run
-from reports.schema.records import Result
+from reports.schema.records import Result, check_name
 
 DEFAULT_MARGIN = 0.25
 _TINY = 2.0**-24
@@ -34,11 +36,14 @@ class Comparison:
     """Passed before, and now deviate or go unjudged."""
     statuses: Grouped
     vanished: Grouped
-    vanishing_counts: bool
-    """False where only the pages differ, which may rightly drop a check."""
+    lost_checks: bool
+    """Some checks vanished that no change of the pages explains."""
     worse: pd.DataFrame
     """The bands that got worse, and that no fault explains."""
+    waived_worse: pd.DataFrame
     better: pd.DataFrame
+    waivers_used: list[int]
+    """A waiver's index, once for each band or check whose regression it covers."""
 
     @property
     def regressed_inside_the_limit(self) -> bool:
@@ -46,9 +51,7 @@ class Comparison:
 
     @property
     def regressed(self) -> bool:
-        return bool(
-            self.new_faults or self.regressed_inside_the_limit or (self.vanished and self.vanishing_counts)
-        )
+        return bool(self.new_faults) or self.regressed_inside_the_limit or self.lost_checks
 
     @property
     def exit_code(self) -> int:
@@ -129,10 +132,22 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
     fixed = [fault for fault in old_faults if _is_gone(fault, run_again, same_inputs)]
     remaining = {(fault.operator, fault.kind, fault.cause) for fault in new_faults}
     worse, better = accuracy_changes(old, new, margin, same_inputs, appeared, fixed)
-    gone = (
+    accepted = [waiver_for_band(row, new) for row in worse.to_dict("records")]
+    is_accepted = pd.Series([index is not None for index in accepted], worse.index, bool)
+    lost = [
+        (now, change, _waiver_for_check(now, new))
+        for was, now in sound
+        if (change := _lost_ground(was, now, same_inputs)) and not _is_explained(was, now, new, appeared)
+    ]
+    gone = [
         was
         for id, was in before.items()
         if was.verdict != "skipped" and (id not in after or after[id].verdict == "skipped")
+    ]
+    only_the_pages = "pages" in differing and {"level", "selection", "exhaustive"}.isdisjoint(differing)
+    # Other pages may leave a check out of the plan. They never make a backend skip one.
+    by_the_pages = (
+        only_the_pages and (was.id not in after or after[was.id].message in NOT_PROMISED) for was in gone
     )
     return Comparison(
         old,
@@ -145,19 +160,16 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
             for fault in fixed
             if fault.bands or (fault.operator, fault.kind, fault.cause) not in remaining
         ],
-        lost_ground=grouped(
-            (now, change)
-            for was, now in sound
-            if (change := _lost_ground(was, now, same_inputs)) and not _is_explained(was, now, new, appeared)
-        ),
+        lost_ground=grouped((now, change) for now, change, waiver in lost if waiver is None),
         statuses=grouped(
             (now, f"{was.status} to {now.status}") for was, now in sound if was.status != now.status
         ),
         vanished=grouped((was, _why_vanished(after.get(was.id), new, differing)) for was in gone),
-        vanishing_counts=new.verdict != "incomplete"
-        and ("pages" not in differing or not {"level", "selection", "exhaustive"}.isdisjoint(differing)),
-        worse=worse,
+        lost_checks=new.verdict != "incomplete" and not all(by_the_pages),
+        worse=worse[~is_accepted],
+        waived_worse=worse[is_accepted],
         better=better,
+        waivers_used=[index for index in (*accepted, *(each[2] for each in lost)) if index is not None],
     )
 
 
@@ -189,10 +201,13 @@ def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
     return f"the {reasons[0]} differs" if reasons else "the new run did not plan them"
 
 
+def _waiver_for_check(result: Result, run: Run) -> int | None:
+    seen = Seen(result.api, result.dtype, "regression", check=check_name(result.id))
+    return next((index for index, waiver in run.waivers_in_force.items() if waiver.covers(seen)), None)
+
+
 def _is_explained(was: Result, now: Result, new: Run, appeared: list[Fault]) -> bool:
-    """By a waiver, by a new fault with the same status, or by one at tiny inputs, which spoils zeros too."""
-    if any(each.covers(now.api, now.dtype, "regression", None) for each in new.waivers_in_force.values()):
-        return True
+    """By a new fault with the same status, or by one at tiny inputs, which spoils zeros too."""
     added = set(now.deviations) - set(was.deviations) - {ONE_SIDED.id}
     ours = [fault for fault in appeared if fault.operator == new.info.operator_of(now.api)]
     if was.status != now.status:

@@ -12,6 +12,7 @@ from reports.schema.records import Result, Work
 from reports.text import counted
 
 NOT_PROMISED = (NOT_ON_THIS_LINE, NOT_IN_THIS_RELEASE)
+OUTSIDE_THE_RANGE = "--range keeps only elementwise operators, and float dtypes with a value in it"
 _FEWEST_FUZZ_CALLS = 20  # with judged values, for an entry point
 _FEWEST_PER_DTYPE = 3
 
@@ -85,6 +86,8 @@ def _gaps(run: Run) -> Iterator[str]:
             and not result.unjudged
         ):
             gaps["valid calls were refused on a line that the page does not mention", "check"][operator] += 1
+        elif result.kind == "case" and result.verdict == "unspecified" and not result.judged:
+            gaps["the page is silent on these cases, and no value was judged", "check"][operator] += 1
         elif result.kind == "case" and result.status and not result.promised:
             gaps["cases break a rule of the page, so only their refusal was tested", "check"][operator] += 1
     for (reason, unit), counts in sorted(gaps.items()):

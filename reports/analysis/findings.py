@@ -52,7 +52,7 @@ def finding_of(fault: Fault) -> Finding | None:
         environment=info.environment,
         profile=info.options.profile,
         strict=info.options.strict,
-        waiver=suggested(failures, info.environment),
+        waiver=suggested(fault),
         operators_file=info.options.operators.name if own and info.options.operators else "",
     )
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from cases.policy.waivers import Waiver, in_force
 from reports.analysis.faults import Fault
 from reports.analysis.findings import finding_of, standing_faults
-from reports.schema.records import EXIT_CODES, VERDICTS, Finding, Result, RunInfo
+from reports.schema.records import EXIT_CODES, VERDICTS, Failure, Finding, Result, RunInfo, waivers_covering
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,6 +60,20 @@ class Run:
     def waivers_in_force(self) -> dict[int, Waiver]:
         environment, waivers = self.info.environment, self.info.options.waivers
         return in_force(waivers, environment.soc, environment.line, environment.cann)
+
+    @functools.cached_property
+    def waived(self) -> dict[int, list[Failure]]:
+        """What each waiver covers, in whole or in part."""
+        covered: dict[int, list[Failure]] = {}
+        for result in self.records:
+            for failure in result.failures:
+                if failure.waiver is not None:
+                    for index in {
+                        failure.waiver,
+                        *waivers_covering(failure, result.id, self.waivers_in_force),
+                    }:
+                        covered.setdefault(index, []).append(failure)
+        return covered
 
     def results_of(self, operator: str) -> list[Result]:
         return [result for api in self.by_operator.get(operator, ()) for result in self.by_api[api]]

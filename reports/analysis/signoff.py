@@ -61,7 +61,19 @@ class SocResult:
 
     @property
     def lost_checks(self) -> bool:
-        return bool(self.comparison and self.comparison.vanished and self.comparison.vanishing_counts)
+        return bool(self.comparison and self.comparison.lost_checks)
+
+    @property
+    def not_repeated(self) -> list[Run]:
+        """Replaced runs with a fault that the later run did not look for."""
+        return [run for run in self.runs[:-1] if not all(_tested(self.run, fault) for fault in run.faults)]
+
+    @property
+    def verdict(self) -> RunVerdict:
+        if self.regressed or self.run.verdict == "failed":
+            return "failed"
+        is_whole = not (self.lost_checks or self.not_repeated) and bool(self.comparison) == bool(self.old)
+        return self.run.info.verdict if is_whole else "incomplete"
 
     def state(self, fault: Fault) -> State | None:
         now, before = fault.within(self.run.info), fault.within(self.old.info) if self.old else None
@@ -132,6 +144,8 @@ class Signoff:
                 yield f"{each.soc}: {each.run.info.why[0]}"
             if each.lost_checks:
                 yield f"{each.soc}: some checks of the earlier release were not run"
+            for run in each.not_repeated:
+                yield f"{each.soc}: the later run did not repeat the checks that failed in {run.path}"
             if each.old and not each.comparison:
                 yield f"{each.soc}: the runs are not comparable: {obstacle(each.old, each.run)}"
         if self.not_run:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from cases.abi.products import DOCS, docs_for_release, is_newer_than_the_pages, release_number
+from cases.checks.kinds import SUITE_KINDS
 from reports.analysis import coverage
 from reports.analysis.run import Run
 from reports.schema.records import Result
 from reports.text import counted
 
 _NAMED_OPERATORS = 12
-_KINDS_OF_A_CERTIFICATE = {"status", "value", "layout", "memory", "determinism", "cache"}
 
 
 def fails(result: Result) -> bool:
@@ -90,6 +90,8 @@ def _lack_of_evidence(run: Run) -> str:
     )
     if is_about_values and not any(result.judged for result in records):
         return "no value was judged" + _first_reason(records)
+    if all(result.verdict in ("skipped", "unspecified") and not result.judged for result in records):
+        return "the pages promise nothing for any call that ran" + _first_reason(records)
     if options.against and not any(result.compared for result in records):
         return "no value was compared with the other backend's" + _first_reason(records)
     return ""
@@ -124,7 +126,7 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
         f"the {options.level} level is only a sample": options.level in ("tiny", "smoke"),
         "the checks were filtered": deselected
         or bool(options.dtype or not run.info.scope)
-        or not all(each >= _KINDS_OF_A_CERTIFICATE for each in kinds),
+        or not all(each >= SUITE_KINDS for each in kinds),
         f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]})": is_newer_than_the_pages(
             environment.cann
         )
@@ -144,12 +146,11 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
 
 def _stale_waivers(run: Run) -> list[int]:
     """Waivers that were put to the test on this SoC and release, and that covered nothing."""
-    used = {failure.waiver for result in run.records for failure in result.failures}
     tested = {(result.api, result.dtype) for result in run.records if result.verdict != "skipped"}
     return [
         index
         for index, waiver in run.waivers_in_force.items()
-        if index not in used
+        if index not in run.waived
         and (waiver.kind != ["regression"] or run.info.options.against)  # a comparison of runs may need it
         and any(waiver.concerns(*pair) for pair in tested)
     ]

@@ -19,8 +19,8 @@ def with_waivers(run: Run, added: list[Waiver]) -> Run:
     def waived(result: Result) -> Result:
         failures = [
             each
-            if each.waiver in active
-            else each.model_copy(update={"waiver": waiver_covering(each, active)})
+            if each.waiver in active and not each.parts
+            else each.model_copy(update={"waiver": waiver_covering(each, result.id, active)})
             for each in result.failures
         ]
         stands = any(each.waiver is None for each in failures)

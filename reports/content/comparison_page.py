@@ -76,15 +76,23 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
         "Checks that vanished": change_rows(comparison.vanished, "why"),
         "Changed statuses": change_rows(comparison.statuses, "status"),
         "Waived": _fault_rows(comparison.waived, "waived"),
+        "Waived regressions": accuracy_rows(comparison.waived_worse, new),
         "Fixed": _fault_rows(comparison.fixed, "pass"),
         "Accuracy that got better": accuracy_rows(comparison.better, new, "old"),
     }
+    sizes = {title: len(table.rows) for title, table in tables.items() if table.rows}
+    for title, groups in (
+        ("Checks that now deviate or are refused", comparison.lost_ground),
+        ("Checks that vanished", comparison.vanished),
+    ):
+        sizes |= {title: sum(map(len, groups.values()))} if groups else {}
     blocks: list[Block] = [Items(comparison.caveats)] if comparison.caveats else []
     blocks += [Section(f"Old run: {old.path}", [facts(old)]), Section(f"New run: {new.path}", [facts(new)])]
-    for title, table in tables.items():
+    for title, size in sizes.items():
+        table = tables[title]
         rows = table.rows[: _TERMINAL_ROWS if brief else None]
         more = and_more(len(table.rows), len(rows))
-        blocks += [Section(f"{title}: {len(table.rows)}", [Table(table.headers, rows), *more])] * bool(rows)
+        blocks.append(Section(f"{title}: {size}", [Table(table.headers, rows), *more]))
     if not comparison.worse.empty:
         blocks.append(
             Text("\nAccuracy counts even inside the limit. --margin sets how much worse it may get.")
@@ -105,7 +113,7 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
         1: Cell("regression", "fail"),
         3: Cell("incomplete", "incomplete"),
     }
-    counts = ", ".join(f"{title.lower()}: {len(table.rows)}" for title, table in tables.items() if table.rows)
+    counts = ", ".join(f"{title.lower()}: {size}" for title, size in sizes.items())
     return Page(counts or "nothing changed", verdicts[comparison.exit_code], blocks)
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.analysis.suggested_waivers import range_text
 from reports.content.document import Block, Cell, Code, Items, Section, Table, Text, verbatim
-from reports.schema.records import Failure, Finding
+from reports.schema.records import Finding
 from reports.text import counted, figure
 
 _BY_CAUSE = {
@@ -86,15 +85,17 @@ def findings(run: Run, chosen: Sequence[Finding]) -> Iterator[Section]:
         yield Section("Findings", blocks)
 
 
-def _effect(run: Run, index: int, covered: list[Failure]) -> Cell:
+def _effect(run: Run, index: int, regressions: int) -> Cell:
     waiver = run.info.options.waivers[index]
-    if covered:
+    if covered := run.waived.get(index):
         largest, kinds = (
             max(each.ulp or 0 for each in covered),
             ", ".join(sorted({each.kind for each in covered})),
         )
         text = f"waived {sum(each.count for each in covered):,} ({kinds})"
         return Cell(text + f", up to {figure(largest)} ULP" * bool(largest), "waived")
+    if regressions:
+        return Cell(f"waived {regressions:,} (regression)", "waived")
     if waiver.has_expired:
         return Cell(f"expired on {waiver.expires}", "fail")
     if index in run.info.stale_waivers:
@@ -102,10 +103,8 @@ def _effect(run: Run, index: int, covered: list[Failure]) -> Cell:
     return Cell("not tested by this run", "skipped")
 
 
-def waiver_rows(run: Run) -> list[list[object]]:
-    covered: dict[int | None, list[Failure]] = defaultdict(list)
-    for failure in (failure for result in run.records for failure in result.failures):
-        covered[failure.waiver].append(failure)
+def waiver_rows(run: Run, for_regressions: Sequence[int] = ()) -> list[list[object]]:
+    """`for_regressions` has a waiver's index once for each regression that it covers."""
     return [
         [
             index + 1,
@@ -113,7 +112,7 @@ def waiver_rows(run: Run) -> list[list[object]]:
             ", ".join(waiver.dtype) or "any",
             waiver.range or "any",
             waiver.expires or "never",
-            _effect(run, index, covered[index]),
+            _effect(run, index, for_regressions.count(index)),
             verbatim(waiver.reason),
         ]
         for index, waiver in enumerate(run.info.options.waivers)

@@ -32,13 +32,15 @@ def _scope(soc: SocResult) -> str:
     info = soc.run.info
     judged = counted(len({result.api for result in soc.run.records if result.judged}), "entry point")
     scope = "" if info.options.dtype or info.options.cases else info.scope
+    if info.command == "fuzz":
+        return f"{scope or 'a selection'}: {judged}, fuzzed"
     return f"{scope or 'a selection'}: {judged} at the {info.options.level} level"
 
 
 def _soc_row(signoff: Signoff, soc: SocResult) -> Iterator[object]:
     states = [entry.states.get(soc) for entry in signoff.entries]
     yield verbatim(soc.soc, f"{folder_of(soc)}/report.html")
-    yield from (Cell(soc.run.verdict, soc.run.verdict), release_of(soc.run))
+    yield from (Cell(soc.verdict, soc.verdict), release_of(soc.run))
     yield release_of(soc.old) if soc.old else "none"
     for group in (("new",), ("known", "not compared"), ("waived",), ("fixed",)):
         count = sum(state in group for state in states)
@@ -91,15 +93,23 @@ def _changes(signoff: Signoff) -> Iterator[Section]:
     worse = _with_socs({soc: accuracy_rows(each.worse, soc.run) for soc, each in compared.items()})
     worse += _with_socs({soc: change_rows(each.lost_ground, "change") for soc, each in compared.items()})
     if worse:
-        advice = Text('To accept one, add a waiver for its entry points with kind = "regression".')
+        advice = Text(
+            'To accept one, add a waiver with kind = "regression". Its range must hold the whole band.'
+        )
         yield Section("Regressions inside the limit", [*worse, advice])
+    accepted = {soc: accuracy_rows(each.waived_worse, soc.run) for soc, each in compared.items()}
+    if blocks := _with_socs(accepted):
+        yield Section("Waived regressions", blocks)
     if gone := _with_socs({soc: change_rows(each.vanished, "why") for soc, each in compared.items()}):
         yield Section("Checks that vanished", gone)
 
 
 def _waivers(signoff: Signoff) -> Iterator[Section]:
     tables = {
-        soc: Table.of(fault_sections.WAIVER_HEADERS, fault_sections.waiver_rows(soc.run))
+        soc: Table.of(
+            fault_sections.WAIVER_HEADERS,
+            fault_sections.waiver_rows(soc.run, soc.comparison.waivers_used if soc.comparison else ()),
+        )
         for soc in signoff.socs
     }
     if blocks := _with_socs(tables):

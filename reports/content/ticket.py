@@ -55,6 +55,8 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
         Section("Smallest input", smallest),
         Section("Expected and got", [Items([f"Expected: {finding.expected}", f"Got: {finding.actual}"])]),
         Section("Failing range", [Items(extent)]),
+    ]
+    about_aclnn = [
         Section("The page's rule", [Items(rules)]),
         Section(
             "C++ program",
@@ -64,4 +66,6 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
             ],
         ),
     ]
-    return Page(f"{finding.api}: {finding.kind}, {finding.cause}", None, blocks)
+    return Page(
+        f"{finding.api}: {finding.kind}, {finding.cause}", None, blocks + about_aclnn * environment.aclnn
+    )

@@ -12,7 +12,7 @@ A key may hold `(s)` for a plural, and these slots, which a translation places a
 
 The last four are never translated. A message of one word applies only to a whole cell or a {term}, since
 inside a sentence it may be an operator's name; those under [words] apply everywhere.
-[separators] maps a pattern that joins messages to its translation.
+[separators] maps a pattern that joins messages to its translation. The strongest comes first.
 """
 
 from __future__ import annotations

@@ -97,7 +97,14 @@ class _Search:
         if " " not in text or self._effort < 0 or not best.unread:
             return best
         self._effort -= len(text) + 100
-        for reading in itertools.chain(self._by_templates(text), self._by_separators(text)):
+        # A list of whole statements is tried first, or the last slot of the first would swallow the others.
+        strongest, *others = self._catalogue.separators.items()
+        ways = (
+            self._by_separators(text, [strongest]),
+            self._by_templates(text),
+            self._by_separators(text, others),
+        )
+        for reading in itertools.chain(*ways):
             best = min(best, reading, key=lambda each: each.cost)
             if not any(best.cost) or self._effort < 0:
                 break
@@ -145,8 +152,8 @@ class _Search:
             return Reading(text if slot == "raw" else _as_list(text), quoted=_letters(text))
         return Reading(_as_list(text)) if slot else self.best(text)
 
-    def _by_separators(self, text: str) -> Iterator[Reading]:
-        for pattern, joint in self._catalogue.separators.items():
+    def _by_separators(self, text: str, separators: list[tuple[re.Pattern[str], str]]) -> Iterator[Reading]:
+        for pattern, joint in separators:
             cuts = list(_outside_brackets(pattern, text))
             starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(text)]
             up_to: list[Reading] = []  # the best reading as far as each end

@@ -7,15 +7,17 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
 
+from cases.abi.dtypes import DTYPES
 from cases.abi.products import LINES, Target
 from cases.abi.stored import Params, StoredCall, StoredTensor
-from cases.checks.kinds import CheckKind
+from cases.checks.kinds import SUITE_KINDS, CheckKind
 from cases.importers.recipe import CaseFile
 from cases.inputs.levels import Level
 from cases.policy.profiles import Profile
-from cases.policy.waivers import FailureKind, Waiver
+from cases.policy.waivers import FailureKind, Seen, Waiver
 from cases.user_files import StoredNumber
 from reports.schema.accuracy import Band, span_of_bands
+from reports.schema.extent import Part, merged, shared_spans
 
 FORMAT = 2
 StoredSpan = tuple[StoredNumber, StoredNumber]
@@ -80,9 +82,24 @@ class Failure(BaseModel):
     bands: list[str] = []
     span: StoredSpan | None = None
     """The smallest and the largest magnitude of the first input at which it was seen."""
+    parts: list[Part] = []
+    """Where it was seen within the span, if that has gaps."""
+    other_spans: dict[str, StoredSpan] = {}
+    """As `span`, for the other operands of an elementwise operator."""
     waiver: int | None = None
-    """The index of the waiver that covers it."""
+    """The index of the first waiver that covers it."""
     reproducer: Reproducer | None = None
+
+    @property
+    def extent(self) -> list[Part]:
+        """Empty where the failure has no magnitude."""
+        span = joined_span([self])
+        return self.parts or ([Part(*span, self.ulp)] if span else [])
+
+    def absorb_extent(self, other: Failure) -> None:
+        parts = merged([*self.extent, *other.extent]) if self.extent and other.extent else []
+        self.span, self.parts = joined_span([self, other]), parts if len(parts) > 1 else []
+        self.other_spans = shared_spans([self.other_spans, other.other_spans])
 
 
 def joined_span(failures: Iterable[Failure]) -> tuple[float, float] | None:
@@ -92,9 +109,28 @@ def joined_span(failures: Iterable[Failure]) -> tuple[float, float] | None:
     return (min(low for low, _ in known), max(high for _, high in known)) if all(spans) else None
 
 
-def waiver_covering(failure: Failure, waivers: Mapping[int, Waiver]) -> int | None:
-    facts = failure.api, failure.dtype, failure.kind, failure.ulp, joined_span([failure]), failure.cause
-    return next((index for index, waiver in waivers.items() if waiver.covers(*facts)), None)
+def check_name(id: str) -> str:
+    """A check's id without its entry point and dtypes; empty if its calls are not the suite's fixed ones."""
+    _, kind, *rest = [*id.split("/"), ""]
+    names = (part for part in rest if part and not {*part.split("-")} <= DTYPES.keys())
+    return "/".join([kind, *names]) * (kind in SUITE_KINDS)
+
+
+def waivers_covering(failure: Failure, check: str, waivers: Mapping[int, Waiver]) -> list[int]:
+    """Each part of the failure finds its own waiver. Empty if any finds none. `check` is the check's id."""
+    whole = Seen(failure.api, failure.dtype, failure.kind, failure.cause, failure.ulp)
+    whole = whole._replace(other_spans=failure.other_spans, check=check_name(check))
+    found = []
+    for seen in [whole._replace(span=part[:2], ulp=part.ulp) for part in failure.extent] or [whole]:
+        index = next((index for index, waiver in waivers.items() if waiver.covers(seen)), None)
+        if index is None:
+            return []
+        found.append(index)
+    return sorted(set(found))
+
+
+def waiver_covering(failure: Failure, check: str, waivers: Mapping[int, Waiver]) -> int | None:
+    return min(waivers_covering(failure, check, waivers), default=None) if waivers else None
 
 
 class Work(BaseModel):

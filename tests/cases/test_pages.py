@@ -93,6 +93,12 @@ def test_a_sentence_that_is_not_understood_is_listed_everywhere(cli, pages):
     assert any(line in gap for gap in run.info.not_covered)
 
 
+def test_a_product_that_the_suite_does_not_know_is_named(pages):
+    row = re.search(r"^\|.*Atlas.*\n", PAGE, re.MULTILINE)[0]
+    shown = pages(PAGE.replace(row, f"| <term>Ascend 960</term> | √ |\n{row}")).out
+    assert "does not know" in shown and "Ascend 960" in shown
+
+
 def test_a_run_is_held_to_the_file(cli, pages, make_home):
     pages(PAGE)
     flags = ["--docs", "pages.json", *quick("sin", "float16")]

@@ -6,7 +6,7 @@ from support import CATALOGUE, faults, quick, registry, specimen
 
 from cases.errors import UsageError
 from cases.policy import reading
-from cases.policy.waivers import PLACEHOLDER, Waiver
+from cases.policy.waivers import PLACEHOLDER, Seen, Waiver
 from conformance.run.scope import entry_point
 
 load_profile = functools.partial(reading.load_profile, catalogue=CATALOGUE)
@@ -72,12 +72,12 @@ def test_a_waived_run_is_no_certificate(cli):
 )
 def test_each_key_narrows_a_waiver(keys, matches):
     waiver = Waiver(**{"api": "aclnnExpm1", "reason": "known", **keys})
-    covers = waiver.covers("aclnnExpm1", "float32", "value", 10)
+    covers = waiver.covers(Seen("aclnnExpm1", "float32", "value", ulp=10))
     assert (waiver.applies_to("Ascend910B3", "A2", "8.5.10") and covers) == matches
 
 
 def test_a_ceiling_never_covers_a_wrong_nan():
-    assert not Waiver(api="*", reason="known", max_ulp=1e9).covers("aclnnExp2", "float32", "value", None)
+    assert not Waiver(api="*", reason="known", max_ulp=1e9).covers(Seen("aclnnExp2", "float32", "value"))
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,16 @@
 """Every record, from end to end."""
 
 import tarfile
+from collections import Counter, defaultdict
 
 import pytest
-from support import CATALOGUE, SHARED, registry, slow
+from support import CATALOGUE, SHARED, long, operator_for, registry, slow
 
+from cases.abi.dtypes import DTYPES
 from cases.abi.products import Target
 from cases.checks.listing import checks_of
 from cases.checks.tiny import MOST_CALLS, MOST_ELEMENTS
+from cases.inputs.randomness import Stream
 from conformance.backends.numpy.kernels import KERNELS
 from conformance.backends.torch.forms import FORMS
 
@@ -39,6 +42,21 @@ def test_every_supported_entry_point_gets_every_kind_of_check(line):
     operators = supported("all", line)
     assert len(operators) >= 30
     assert [each.api for each in operators if {c.kind for c in checks_of(each, "smoke")} != KINDS] == []
+
+
+@pytest.mark.parametrize(
+    "api", ["aclnnInplaceAdd", long("aclnnSin"), long("aclnnCumsum"), long("aclnnFlatten")]
+)
+def test_every_dtype_gets_a_size_that_wraps_a_counter_and_every_width_a_long_axis_at_each_rank(api):
+    operator, largest, long_ranks = operator_for(api, docs="9.1"), Counter(), defaultdict(set)
+    for check in checks_of(operator, "standard"):
+        for call in check.calls(Stream(check.id)) if check.name in ("brief", "tiles", "long-axes") else ():
+            largest[call.input.dtype] = max(largest[call.input.dtype], call.input.size)
+            if max(call.input.shape, default=0) > 2**16:
+                long_ranks[call.input.storage.itemsize].add(len(call.input.shape))
+    for dtype, *_ in operator.natural_typings:
+        assert largest[dtype] > 48 * 255 * 256 // max(DTYPES[dtype].size, 2), dtype
+        assert long_ranks[DTYPES[dtype].size] == set(range(1, 9)), dtype
 
 
 @pytest.mark.system

@@ -49,6 +49,17 @@ def test_a_dump_with_no_single_right_value_is_incomplete(cli):
     assert ended.code == 3 and "order of multiplication" in ended.run.info.why[0]
 
 
+def test_cases_on_which_the_page_is_silent_are_no_evidence(cli, tmp_path):
+    case = one_case(tmp_path, tensor_view_shapes=f"({(1,) * 9}, {(1,) * 9})")
+    ended = cli("certify", "--cases", case, "--backend", odd("Refuses"))
+    assert ended.code == 3 and "the page is silent on these cases" in ended.run.info.not_covered[0]
+
+
+def test_an_operator_that_a_range_leaves_out_is_not_covered(cli):
+    run = cli("accuracy", *quick("cat,sin"), "--range", "1e-3:1").run
+    assert any(line.startswith("cat: --range keeps only") for line in run.info.not_covered)
+
+
 def test_skipped_calls_are_counted_beside_a_pass(cli):
     run = cli("certify", *quick(), "--backend", odd("DenseOnly")).run
     [views] = (result for result in run.records if result.id == "aclnnExpm1/layout/float32/views")

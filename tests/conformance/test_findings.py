@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support import call_of, faults, judged, odd, one_case, quick
+from support import call_of, faults, judged, long, odd, one_case, quick
 
 from cases.abi.products import Target
 from reports.analysis.faults import _clusters, located
@@ -28,6 +28,11 @@ def test_a_fault_that_depends_on_size_is_named_so(cli, op):
     )
 
 
+@pytest.mark.parametrize("op", ["cat", long("cumsum")])
+def test_a_size_fault_has_one_name_at_every_rank_and_in_every_list(cli, op):
+    assert faults(cli("certify", *quick(op), "--backend", odd("WrongPast300")).run) == {("layout", "size")}
+
+
 def test_a_wrong_value_that_equals_the_prefill_is_a_wrong_value(cli, tmp_path):
     case = one_case(tmp_path, input_data_ranges="((2,),)")
     assert faults(cli("certify", "--cases", case, "--backend", odd("WritesThePrefill")).run) == {
@@ -49,11 +54,14 @@ def test_a_cast_that_truncates_is_a_deviation_that_the_terminal_names(cli, dtype
     assert strict.verdict == "failed" and ("value", "one-sided-rounding") in faults(strict)
 
 
-@pytest.mark.parametrize("x", [1e-40, 3e-45])
-def test_a_flushed_subnormal_is_neither_exact_nor_the_largest_error(cli, x):
+@pytest.mark.parametrize(
+    ("x", "op"),
+    [(1e-40, ["log1p"]), (3e-45, ["log1p"]), (1e-40, ["max"]), (1e-40, ["cumsum", "--attr", "dim=0"])],
+)
+def test_a_flushed_subnormal_is_neither_exact_nor_the_largest_error(cli, x, op):
     np.save("x.npy", np.float32([x]))
     np.save("y.npy", np.float32([0]))
-    ended = cli("judge", "--op", "log1p", "--input", "x.npy", "--output", "y.npy")
+    ended = cli("judge", "--op", *op, "--input", "x.npy", "--output", "y.npy")
     assert ended.code == 0 and "1 flushed" in ended.out and "exact" not in ended.out
     assert ended.run.accuracy.max_ulp.isna().all()
 

@@ -96,6 +96,8 @@ def test_a_pickle_is_never_loaded(judge, tmp_path):
         ("circular_pad2d", X, "", "npy", "needs --padding"),
         ("circular_pad2d", X, "--dtype float32 --padding 1,1,0,0", "bin", "needs --shape"),
         ("prod_dim", X[0], "--attr dim=7 --attr keepDim=false", "npy", "dim is out of range"),
+        ("adds", X, f"--attr other={2**70} --attr alpha=1", "npy", "int64 cannot hold"),
+        ("adds", X, "--attr other=float32:1j --attr alpha=1", "npy", "float32 cannot hold 1j"),
         ("circular_pad2d", X, "--padding 0,0", "npy", "padding does not hold 4 values"),
     ],
 )

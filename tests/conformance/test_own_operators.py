@@ -6,9 +6,10 @@ import sys
 import numpy as np
 import pytest
 import standin
-from support import OWN_EXPM1, ROOT, faults, finding_files, long
+from support import OWN_EXPM1, ROOT, compiled, exit_code, faults, finding_files, long
 
 import conformance
+from conformance.authoring.loading import load, read_operators
 
 EXAMPLE = ROOT / "examples/custom_operator.py"
 IMPORTS = "import mpmath, numpy as np\nfrom conformance import array_operator, elementwise_operator\n"
@@ -105,7 +106,7 @@ def test_the_signature_comes_from_a_generated_header(cli, declared, tmp_path):
     )
     np.save("x.npy", np.float16([1, 3]))
     np.save("y.npy", np.float16([2, 6]))
-    files = ["judge", *own, "--op", "aclnnMyScale", "--input", "x.npy", "--output", "y.npy"]
+    files = ["judge", *own, "--input", "x.npy", "--output", "y.npy"]
     assert [cli(*files, "--attr", f"factor={factor}").code for factor in (2, -0.5)] == [0, 1]
 
 
@@ -131,11 +132,41 @@ def test_the_fuzzer_and_pytest_take_the_file(cli, declared):
         (f"@elementwise_operator({UNARY}, ulps=2)\ndef f(x):\n    return x\n", 3, "ulps"),
         (f"@elementwise_operator({UNARY})\ndef f(x):\n    x + 1\n", 3, "return"),
         (f"@array_operator({UNARY})\ndef f(x):\n    return x\n", 3, "state a bound"),
+        (f"@elementwise_operator({UNARY})\ndef f(x):\n    return float('0,5') * x\n", 5, "0,5"),
         ('@elementwise_operator(header="no.h", dtypes="float32")\ndef f(x):\n    return x\n', 3, "no.h"),
     ],
 )
 def test_a_mistake_gets_its_line_and_cause(cli, declared, text, line, cause):
     assert cli("certify", *declared(text)).refused(f"mine.py, line {line}: ", cause)
+
+
+def test_a_numpy_form_of_another_shape_is_refused(cli, declared):
+    text = f"array_operator({UNARY}, rtol=1e-4, numpy=lambda x: x.ravel()[:2])(lambda x: x * 2)"
+    assert cli("certify", *declared(text)).refused("numpy=", "the shape [2]")
+
+
+@pytest.mark.parametrize(
+    ("formula", "level"), [long("x / (1 + mpmath.exp(-x))", "smoke"), ("mpmath.gamma(x)", "tiny")]
+)
+def test_a_reference_that_underflows_or_has_poles_passes_against_itself(cli, declared, formula, level):
+    ended = cli("certify", *declared(f"elementwise_operator({UNARY})(lambda x: {formula})"), "--level", level)
+    assert ended.code == 0, ended
+
+
+def test_an_optional_input_may_be_null(declared, tmp_path):
+    prototype = "aclnnMine(const aclTensor *x, const aclTensor *biasOptional, aclTensor *out)"
+    declared(f"array_operator({prototype!r}, dtypes='float32', ulp=1)(lambda x, bias: x + bias)")
+    record = load(read_operators(tmp_path / "mine.py"))["aclnnMine"].record
+    calls = (record.plain_call().with_args(**{name: None}) for name in ("x", "biasOptional"))
+    assert [record.expectation(call).verdict(0) for call in calls] == ["fail", "unspecified"]
+
+
+def test_the_reproducer_links_against_the_users_library(cli, built, make_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(standin.make_own_opp(built, tmp_path / "opp")))
+    (tmp_path / "mine.py").write_text(OWN_EXPM1)
+    home = make_home()
+    run = cli("accuracy", "--operators", "mine.py", "--backend", f"aclnn:home={home}", "--level", "tiny").run
+    assert exit_code(compiled(cli, finding_files(run)[0], home), home) == 1
 
 
 def test_a_file_without_operators_is_refused(cli, declared):

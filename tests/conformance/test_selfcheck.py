@@ -11,6 +11,10 @@ SAMPLE = (
     "prod-float16-accumulator",
     "pad-near-width-limit",
     "calls-exit",
+    "repeats-wrap-copy",
+    "round-decimals-at-most-9",
+    "nan-to-num-zero-means-default",
+    "equal-to-itself",
 )
 MARKS = {**dict.fromkeys(SAMPLE, ()), "prod-pairwise": pytest.mark.system}
 

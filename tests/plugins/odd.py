@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -148,11 +149,50 @@ class Release(NumpyBackend):
             "wide-hole": [(0.001, 0.1, 40)],
             "worse": [(0.001, 0.1, 2)],
             "hole-and-worse": [hole, (9.8, 10.3, 2)],
+            "two-holes": [hole, (9.8, 10.3, 40)],
+            "one-long-hole": [(0.001, 10.3, 40)],
+            "view-and-worse": [(0.001, 0.1, 2)],
         }
         results = np.expm1(values.astype(np.float64)).astype(np.float32)
         for low, high, steps in faults.get(self.setup.options["fault"], ()):
             results = np.where((low < size) & (size < high), moved(results, steps), results)
-        return results
+        return results + (
+            "view" in self.setup.options["fault"] and len(values) > 1 and not call.input.is_dense
+        )
+
+
+class AddWithHole(NumpyBackend):
+    """It is wrong where the second input's magnitude lies from 1 to the option `high`."""
+
+    def compute(self, values, call):
+        results, size = np.asarray(super().compute(values, call)), np.abs(call.args["other"].view())
+        if {*call.typing[:3]} != {"float32"}:
+            return results
+        return np.where((size >= 1) & (size < float(self.setup.options["high"])), moved(results, 40), results)
+
+
+class RefusesRanks(NumpyBackend):
+    """From the rank in the option `lowest` to 8."""
+
+    def run(self, call):
+        ranks = {len(tensor.shape) for tensor in call.inputs.values()}
+        if ranks & {*range(int(self.setup.options["lowest"]), 9)}:
+            outcome = super().run(replace(call, stage1_only=True))
+            return outcome if outcome.status else Outcome(561103)
+        return super().run(call)
+
+
+class WrongPast300(NumpyBackend):
+    def execute(self, call):
+        super().execute(call)
+        if call.output.size > 300:
+            last = call.output.view()[(-1,) * len(call.output.shape) + (...,)]
+            last[...] = 77 if last != 77 else 0
+
+
+class SkipsOutOfPlace(NumpyBackend):
+    def run(self, call):
+        return super().run(call) if call.signature.in_place else Outcome(skipped="gone")
 
 
 class ShrinksOut(NumpyBackend):

@@ -163,6 +163,81 @@ def test_a_waiver_holds_until_its_last_day(cli, run_of, waivers, days, code):
     assert (ended.code, f"expired on {day}" in page(ended)) == (code, bool(code))
 
 
+def suggestion(run):
+    texts = (json.loads(path.read_text())["waiver"] for path in (run / "findings").iterdir())
+    Path("suggested.toml").write_text("\n".join(texts).replace(PLACEHOLDER, "ticket 4711"))
+    return ["--waivers", "suggested.toml"]
+
+
+def test_the_waivers_for_two_holes_leave_out_what_lies_between(cli, run_of):
+    holes, between = (run_of(A2, "9.1.0", fault) for fault in ("two-holes", "one-long-hole"))
+    assert [cli("signoff", run, *suggestion(holes)).code for run in (holes, between)] == [0, 1]
+    entries = [
+        f"[[waiver]]\napi = '*'\nrange = '{each}'\nreason = 'known'\n" for each in ("0.001:0.002", "9:11")
+    ]
+    for count, code in ((1, 1), (2, 0)):
+        Path("own.toml").write_text("".join(entries[:count]))
+        ended = cli("signoff", holes, "--waivers", "own.toml")
+        assert ended.code == code
+    assert "stale" not in ended.out
+
+
+@pytest.mark.parametrize(
+    ("command", "known", "wider"),
+    [
+        (["accuracy", *quick("add")], "AddWithHole:high=256", "AddWithHole:high=1e30"),
+        (["certify", *quick()], "RefusesRanks:lowest=8", "RefusesRanks:lowest=2"),
+    ],
+)
+def test_a_waiver_is_narrow_where_the_first_input_says_nothing(cli, command, known, wider):
+    runs = [cli(*command, "--backend", odd(name)).folder for name in (known, wider)]
+    assert [cli("signoff", run, *suggestion(runs[0])).code for run in runs] == [0, 1]
+    assert cli(*command, "--backend", odd(known), *suggestion(runs[0])).code == 0
+
+
+@pytest.mark.system
+def test_a_waived_fault_of_layout_hides_no_loss_of_accuracy(cli):
+    old, view, both = (
+        cli("certify", *quick(), "--backend", f"{odd('Release')}:soc={A2},cann=9.1.0,fault={fault}").folder
+        for fault in ("none", "view", "view-and-worse")
+    )
+    assert cli("signoff", view, "--against", old, *suggestion(view)).code == 0
+    ended = cli("signoff", both, "--against", old, *suggestion(view))
+    assert ended.code == 1 and "worse inside the limit on" in ended.out
+    assert re.search(rf"\[{A2}\]\S+ \| failed \|", page(ended))
+
+
+@pytest.mark.parametrize(
+    ("more", "code"), [("range = '1e-4:1'", 0), ("range = '0.01:0.011'", 1), ("cause = 'view'", 1)]
+)
+def test_a_waiver_of_a_regression_must_hold_all_of_it_and_is_shown(cli, run_of, more, code):
+    Path("w.toml").write_text(f"[[waiver]]\napi = '*'\nkind = 'regression'\nreason = 'faster'\n{more}")
+    ended = cli(
+        "signoff", run_of(A2, "9.1.0", "worse"), "--against", run_of(A2, "9.0.0"), "--waivers", "w.toml"
+    )
+    assert ended.code == code
+    assert [text in page(ended) for text in ("Waived regressions", "(regression)")] == [not code] * 2
+
+
+def test_other_pages_do_not_excuse_an_entry_point_that_the_backend_skips(cli):
+    old = cli("accuracy", *quick(), "--docs", "9.0").folder
+    for backend, codes in (("numpy", [0, 0]), (odd("SkipsOutOfPlace"), [3, 1])):
+        new = cli("accuracy", *quick(), "--docs", "9.1", "--backend", backend).folder
+        assert [cli("signoff", new, "--against", old).code, cli("compare", old, new).code] == codes
+
+
+def test_a_later_run_of_other_checks_does_not_clear_a_fault(cli, run_of):
+    failed = run_of(A2, "9.1.0", "hole")
+    later = cli("accuracy", *quick("log1p"), "--soc", A2).folder
+    ended = cli("signoff", failed, later)
+    assert ended.code == 3 and "did not repeat the checks that failed" in " ".join(ended.out.split())
+
+
+def test_each_reason_of_a_verdict_is_translated_by_itself(cli, run_of, old):
+    ended = cli("signoff", run_of(A2, "9.1.0", "hole"), *old, "--lang", "zh")
+    assert f"{A2} 上有 1 个缺陷未被豁免\N{FULLWIDTH SEMICOLON}{A3}" in " ".join(ended.out.split())
+
+
 def test_bad_usage(cli, run_of, waivers):
     run = run_of(A2, "9.1.0")
     assert cli("signoff", run, *waivers(reason=PLACEHOLDER)).refused("placeholder")

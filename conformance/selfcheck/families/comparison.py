@@ -193,6 +193,14 @@ SPECIMENS: list[Specimen] = [
         lambda x, y: [x.shape == y.shape and np.array_equal(_whole_blocks(x), _whole_blocks(y))],
     ),
     _specimen(
+        "equal-to-itself",
+        "Equal",
+        "float32",
+        "aliases",
+        "a tensor that is passed twice is equal without a look at it",
+        lambda x, y: [x is y or np.array_equal(x, y)],
+    ),
+    _specimen(
         "equal-ignores-shapes",
         "Equal",
         "float32",

@@ -180,6 +180,21 @@ _FAULTS = [
         "bool",
         lambda x: x.astype(np.int32),
     ),
+    _specimen(
+        "round-decimals-at-most-9",
+        "RoundDecimals",
+        "keeps the power of ten in an int32",
+        "float64",
+        compute=lambda x, call: np.round(x, max(-300, min(call.operands[1], 9))),
+    ),
+    _specimen(
+        "nan-to-num-zero-means-default",
+        "NanToNum",
+        "takes a replacement of 0 for none",
+        compute=lambda x, call: np.nan_to_num(
+            x, nan=call.operands[1], posinf=call.operands[2] or None, neginf=call.operands[3]
+        ),
+    ),
 ]
 _LEGAL = [
     _specimen(

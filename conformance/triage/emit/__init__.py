@@ -52,7 +52,9 @@ def _comment(text: str) -> list[str]:
     plain = "".join(
         char if char.isascii() and char.isprintable() and char not in "\\?" else " " for char in text
     )
-    return textwrap.wrap(plain.replace("coding", "cod ing"), 104)
+    return textwrap.wrap(
+        plain.replace("coding", "cod ing"), 104, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _variable(key: str) -> str:
@@ -74,6 +76,14 @@ def _argument(name: str, call: Call) -> str:
     if kind in ("dtype", "bool"):
         return str(dtype_code(value) if kind == "dtype" else value).lower()
     return "INT64_MIN" if value == -(2**63) else f"{value}{'u' * (kind == 'uint64')}"
+
+
+def _custom_folder(finding: Finding) -> str:
+    """Without it, the program would not link, or would test the built-in operator of the same name."""
+    folder, _, name = finding.environment.symbols.get(finding.api, "").rpartition("/")
+    if name.startswith("libcust_opapi"):
+        return folder
+    return "VENDOR/op_api/lib" * bool(finding.operators_file)
 
 
 def program(finding: Finding, language: str) -> str:
@@ -112,6 +122,7 @@ def program(finding: Finding, language: str) -> str:
     return environment.get_template(f"{language}.j2").render(
         finding=finding,
         calls=calls,
+        custom_folder=_custom_folder(finding),
         signatures=signatures,
         cache_switches=("DISABLE_L2_CACHE", *CACHE_SWITCHES),
         descriptor_causes=("descriptor-changed", PROD_RELABELS_SELF.id),
