@@ -23,6 +23,7 @@ from reports.analysis.verdict import fails
 from reports.text import printable
 
 NODE_ID = "conformance/suite.py"  # the same on every host, wherever the package is installed
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # calls make many objects, and hardly any cycles
 
 
 class WorkerPlugin:
@@ -36,6 +37,7 @@ class WorkerPlugin:
             if task.check.id not in done
         ]
         self.worker = Worker(assignment.options, assignment.environment, assignment.against, card)
+        self._thresholds = gc.get_threshold()
 
     @staticmethod
     def under_xdist(assignment: str, card: int) -> WorkerPlugin:
@@ -61,9 +63,11 @@ class WorkerPlugin:
 
     def pytest_collection_finish(self) -> None:
         gc.freeze()  # or each collection of garbage would walk through all checks and modules again
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     def pytest_sessionfinish(self) -> None:
         gc.unfreeze()
+        gc.set_threshold(*self._thresholds)
         self.worker.close()
         release_freed_memory()
 

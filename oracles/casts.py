@@ -10,6 +10,8 @@ from oracles.formats import FORMATS, Array, Format
 
 
 def widen(values: Array, wide: type[np.inexact[Any]]) -> Array:
+    if values.dtype.type is wide:
+        return values
     with np.errstate(invalid="ignore"):
         # bfloat16 has no direct cast to long double; float32 holds it exactly.
         return (values.astype(np.float32) if str(values.dtype.char) == "E" else values).astype(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,13 +17,16 @@ from oracles.functions import SCREEN_ERROR, Function
 _USABLE_SCREEN = 1 / 64  # in ULP; a coarser screen leaves every element to mpmath
 
 
-class Grade(enum.IntEnum):
+class Grade:
+    """Plain ints: NumPy would widen a whole array of grades to compare it with an enum's member."""
+
     OK = 0
     INACCURATE = 1
     SPECIAL = 2  # NaN or Inf where a number belongs, or the reverse
     FLUSHED = 3
     ZERO_SIGN = 4
     RANGE = 5  # overflowed in the compute dtype, though out could hold the result
+    COUNT = 6
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,8 @@ def grade(function: Function, x: Sequence[Array], got: Array, yardstick: Yardsti
         else:
             plain = np.abs(error) < min(yardstick.limit, 1e300) - margin
         plain &= np.abs(true) <= yardstick.out.largest
-        plain &= (got != 0) | ((true == 0) & (np.signbit(got) == np.signbit(true)))
+        if not got.all():
+            plain &= (got != 0) | ((true == 0) & (np.signbit(got) == np.signbit(true)))
         rest = np.flatnonzero(~plain)
         if rest.size:
             rest = _without_matching_specials(grades, rest, yardstick)
@@ -166,7 +169,7 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
         may_cancel = function.slack is not None and not function.is_exact
         verdict[scored & ~too_far & (got == 0) & ~same_sign & ~(may_cancel & (true != 0))] = Grade.ZERO_SIGN
 
-    def excuse(where: Array, as_grade: Grade) -> None:
+    def excuse(where: Array, as_grade: int) -> None:
         where = where & part.failed
         verdict[where], scored[where] = as_grade, False
 

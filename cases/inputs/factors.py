@@ -29,7 +29,11 @@ def _format(dtype: str) -> Format:
 def _units(dtype: str, count: int, stream: Stream) -> Array:
     if DTYPES[dtype].kind == "complex":
         return np.array([1, 1j, -1, -1j]).take(stream.bytes(count) & 3)
-    return np.ones(count) if dtype in ("bool", "uint8") else np.array([1.0, -1]).take(stream.bytes(count) & 1)
+    return (
+        np.ones(count)
+        if dtype in ("bool", "uint8")
+        else (1 - 2 * (stream.bytes(count) & 1).view(np.int8)).astype(np.float64)
+    )
 
 
 @functools.lru_cache(maxsize=1024)

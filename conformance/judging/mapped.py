@@ -75,7 +75,7 @@ def flat_operands(truth: Mapped, shape: tuple[int, ...]) -> list[Array]:
     return [
         np.broadcast_to(each.reshape(1), count)
         if each.size == 1
-        else np.broadcast_to(each, shape).reshape(-1)
+        else (each if each.shape == shape else np.broadcast_to(each, shape)).reshape(-1)
         for each in truth.operands
     ]
 

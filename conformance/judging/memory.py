@@ -13,12 +13,15 @@ from cases.families.base import Operator
 from conformance.judging.judgement import Fault, Judgement
 from reports.schema.records import Spot
 
+_QUICKER_TO_COPY = 2**15  # bytes; a call through ctypes costs as much
 _memcmp = ctypes.CDLL(None).memcmp
 _memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 def same_bits(first: Array, second: Array) -> bool:
     """For two storages, or the same part of each. NumPy would build an array of booleans first."""
+    if first.nbytes <= _QUICKER_TO_COPY:
+        return first.tobytes() == second.tobytes()
     return first.nbytes == second.nbytes and not _memcmp(first.ctypes.data, second.ctypes.data, first.nbytes)
 
 

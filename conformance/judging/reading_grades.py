@@ -14,7 +14,7 @@ from oracles.complex_grading import grade_complex
 from oracles.formats import FLOAT32, FLOAT64, FORMATS
 from oracles.grading import Grade, Grades, Yardstick, grade
 
-UNJUDGED = len(Grade)
+UNJUDGED = Grade.COUNT
 
 
 def cast_to(values: Array, dtype: str) -> Array:

@@ -150,7 +150,7 @@ class Tally:
         part = grades if scored.size == got.size else grades.subset(scored)
         errors = np.clip(part.error, -LARGEST_ERROR, LARGEST_ERROR)
         sizes = np.abs(errors)
-        by_grade = np.bincount(grades.grade, minlength=len(Grade)).tolist()
+        by_grade = np.bincount(grades.grade, minlength=Grade.COUNT).tolist()
         vendor = vendor_errors(part.got, part.true, yardstick.coarser)
         relative = np.minimum(vendor.relative, LARGEST_ERROR)
         counts = histogram(sizes)

@@ -149,9 +149,11 @@ class Report:
             blocks.append(Text(f"\n{calls:,} calls and {elements:,} inputs were tried."))
         report = run.path / "report.html"
         resumable = len(run.records) < info.planned and info.command in RESUMABLE
+        own = ["--operators", info.options.operators.name] if info.options.operators else []
+        resumable &= not (own and own[1] in info.why[0])  # the file has a mistake, and must change
         lines = ["; ".join(info.why), *[f"report: {report}"] * report.exists()]
         lines += [
-            f"to finish it: aclnn-conform {info.command} --resume {shlex.quote(str(run.path))}"
+            f"to finish it: aclnn-conform {info.command} --resume {shlex.join([str(run.path), *own])}"
         ] * resumable
         return Page("\n".join(lines), verdict_cell(run), blocks)
 

@@ -56,7 +56,7 @@ def test_every_dtype_gets_a_size_that_wraps_a_counter_and_every_width_a_long_axi
                 long_ranks[call.input.storage.itemsize].add(len(call.input.shape))
     for dtype, *_ in operator.natural_typings:
         assert largest[dtype] > 48 * 255 * 256 // max(DTYPES[dtype].size, 2), dtype
-        assert long_ranks[DTYPES[dtype].size] == set(range(1, 9)), dtype
+        assert long_ranks[DTYPES[dtype].size] == set(operator.ranks) - {0}, dtype
 
 
 @pytest.mark.system

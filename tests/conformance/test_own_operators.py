@@ -140,6 +140,14 @@ def test_a_mistake_gets_its_line_and_cause(cli, declared, text, line, cause):
     assert cli("certify", *declared(text)).refused(f"mine.py, line {line}: ", cause)
 
 
+def test_a_mistake_that_needs_a_large_input_stops_the_run_with_its_line(cli, declared):
+    own = declared(
+        f"@elementwise_operator({UNARY})\ndef f(x):\n    return x if x < 100 else mpmath.expp(x)\n"
+    )
+    ended = cli("accuracy", *own, "--level", "tiny")
+    assert ended.code == 3 and "mine.py, line 5: " in ended.run.info.why[0] and "--resume" not in ended.out
+
+
 def test_a_numpy_form_of_another_shape_is_refused(cli, declared):
     text = f"array_operator({UNARY}, rtol=1e-4, numpy=lambda x: x.ravel()[:2])(lambda x: x * 2)"
     assert cli("certify", *declared(text)).refused("numpy=", "the shape [2]")

@@ -116,8 +116,9 @@ def widened(values: Array) -> Array:
 
 
 def broadcast_shape(call: Call, *operands: Any) -> list[Shape]:
+    shapes = {each.shape for each in operands if isinstance(each, np.ndarray)}
     try:
-        return [np.broadcast_shapes(*(each.shape for each in operands if isinstance(each, np.ndarray)))]
+        return [*shapes] if len(shapes) == 1 else [np.broadcast_shapes(*shapes)]
     except ValueError:
         raise Refusal(PARAM_INVALID, "the inputs cannot be broadcast together") from None
 
