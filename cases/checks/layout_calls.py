@@ -15,7 +15,7 @@ from cases.abi.dtypes import DTYPES, FLOATS
 from cases.checks import compose
 from cases.families.base import Operator
 from cases.inputs import boundaries
-from cases.inputs.layouts import DENSE, TIGHT, VIEWS, Layout
+from cases.inputs.layouts import DENSE, TIGHT, VIEWS, Layout, Layouts
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
 
@@ -71,6 +71,12 @@ class LayoutCalls:
         )
 
     @property
+    def in_models(self) -> bool:
+        """Models run in the plain dtype and in float16, so fast paths are written for those."""
+        is_usual = self.main or self.typing[0] == "float16" or self.level == "full"
+        return is_usual and self.level != "smoke" and not self.operator.deep
+
+    @property
     def in_depth(self) -> bool:
         return self.operator.deep or self.level == "full"
 
@@ -79,9 +85,7 @@ class LayoutCalls:
         whole = self.in_depth or (self.main and self.level != "smoke" and not self.operator.is_twin)
         return items if whole else items[stream.integer(0, min(one_in, len(items) or 1) - 1) :: one_in]
 
-    def call(
-        self, stream: Stream, shape: Shape, source: Layout | Sequence[Layout] = DENSE, out: Layout = DENSE
-    ) -> Call:
+    def call(self, stream: Stream, shape: Shape, source: Layouts = DENSE, out: Layouts = DENSE) -> Call:
         return self.operator.build(
             self.typing, self.operator.draw(self.typing, shape, stream, stream), source, out
         )
@@ -136,6 +140,8 @@ class LayoutCalls:
                     )
                 if not signature.in_place:
                     yield self.call(stream, shape, TIGHT, layout)
+                if len(signature.outputs) > 1 or signature.named("list_out"):
+                    yield self.call(stream, shape, TIGHT, stream.pick(([TIGHT, layout], [layout, TIGHT])))
         if self.main:
             for layout in self.some(list(VIEWS.values()), stream):
                 yield self.call(stream, self.at_rank((3, 67, 131)), layout, stream.pick(list(VIEWS.values())))
@@ -172,11 +178,18 @@ class LayoutCalls:
                 yield self.call(stream, self.at_rank(shape), Layout(gaps=gaps, guarded=False))
 
     def shapes(self, stream: Stream) -> Iterator[Call]:
-        for operands in self.some(
-            list(self.operator.shape_problems(self.typing, stream)), stream, 2 if self.main else 4
-        ):
+        problems = list(self.operator.shape_problems(self.typing, stream))
+        is_whole = self.in_models and not self.main and not self.operator.is_twin
+        for operands in problems if is_whole else self.some(problems, stream, 2 if self.main else 4):
             layouts = [stream.pick((DENSE, DENSE, TIGHT, VIEWS["scrambled"])) for _ in range(3)]
             yield self.operator.build(self.typing, operands, layouts)
+
+    def models(self, stream: Stream) -> Iterator[Call]:
+        calls = (
+            self.operator.build(self.typing, each)
+            for each in self.operator.model_problems(self.typing, stream)
+        )
+        return (call for call in calls if self.operator.expectation(call).valid)
 
     def aliases(self, stream: Stream) -> Iterator[Call]:
         """One tensor as two inputs, as in x * x."""

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from cases.abi.call import SUCCESS, Call, Typing
+from cases.abi.call import SUCCESS, Call, Scalar, Typing
 from cases.abi.dtypes import DTYPES
 from cases.checks import statuses
 from cases.checks.kinds import CheckKind
@@ -100,14 +100,26 @@ def _mixed_checks(operator: Operator) -> Iterator[Check]:
                 typing, (*[2] * (operator.ranks[0] - 2), 3, 37)[-operator.ranks[-1] :], stream, stream
             )
             yield operator.build(typing, operands, *(stream.pick((DENSE, VIEWS["scrambled"])) for _ in "io"))
-        # Where a parameter names the dtype, each cast is the operator's own work, and so gets a long call.
-        for typing in typings if operator.signature.named("dtype") else [stream.pick(typings)]:
-            shape = operator.shape_of_size(2**17 + stream.integer(1, 999))
-            yield operator.build(typing, operator.draw(typing, shape, stream, stream))
+        # These have kernels of their own: each cast that a parameter asks for, and mixed precision.
+        is_cast = bool(operator.signature.named("dtype"))
+        long = [each for each in typings if is_cast or _is_mixed_precision(operator, each)]
+        for typing in long or [stream.pick(typings)]:
+            shape = operator.shape_of_size(2**16 + stream.integer(1, 999))
+            call = operator.build(typing, operator.draw(typing, shape, First() if long else stream, stream))
+            yield call
+            if long and "alpha" in call.args:  # an alpha of 1 takes another kernel
+                yield call.with_args(alpha=Scalar.of(call["alpha"].dtype, 1))
 
     if len(set(operator.signature.typed)) > 1:
         for natural in operator.natural_typings:
             yield Check(operator.api, "value", "mixed", (natural[0], ""), functools.partial(calls, natural))
+
+
+def _is_mixed_precision(operator: Operator, typing: Typing) -> bool:
+    """Its input tensors are of float32 and of a 16-bit float."""
+    named = zip(operator.signature.typed, typing, strict=True)
+    inputs = {dtype for name, dtype in named if operator.signature.kinds[name] in ("in", "inout")}
+    return inputs in ({"float32", "float16"}, {"float32", "bfloat16"})
 
 
 def _every_pair(operator: Operator) -> list[Typing]:
@@ -204,6 +216,8 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
                 groups.append(("layout", "shapes", calls.shapes))
             if len(signature.named("in", "inout")) > 1 or signature.named("list"):
                 groups.append(("layout", "aliases", calls.aliases))
+        if calls.in_models and next(iter(operator.model_problems(typing, Stream("any"))), None):
+            groups.append(("layout", "models", calls.models))
         for kind, name, make in groups:
             yield Check(operator.api, kind, name, typing, make, mode="cache" if kind == "cache" else "plain")
         if typing in thorough and calls.main and operator.facts.of_kind("deterministic"):

@@ -18,7 +18,7 @@ from cases.families.building import build
 from cases.families.shape_rules import shape_rules
 from cases.families.truth import Truth
 from cases.inputs import numbers
-from cases.inputs.layouts import DENSE, Layout
+from cases.inputs.layouts import DENSE, Layouts
 from cases.inputs.levels import Level
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, First, Stream
@@ -27,6 +27,7 @@ from cases.rules.departures import departures_of
 from cases.rules.deviations import Deviation
 from cases.rules.expectation import Departure, Expectation, Rule, expect
 from cases.rules.page_rules import PageRules
+from cases.rules.promotion import combined
 
 Problems = Callable[[Stream], Iterable[Operands]]
 Family = TypeVar("Family", bound="Operator")
@@ -143,6 +144,10 @@ class Operator(ABC):
         """Valid shapes that `draw` would seldom find, such as each direction of broadcasting."""
         return ()
 
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterable[Operands]:
+        """What models often ask for, and libraries have fast paths for. Invalid ones are dropped."""
+        return ()
+
     def shape_of_size(self, count: int) -> Shape:
         """A shape of about this many elements."""
         return (*[1] * (self.ranks[0] - 1), count)
@@ -239,14 +244,11 @@ class Operator(ABC):
         self,
         typing: Typing,
         operands: Operands,
-        source: Layout | Sequence[Layout] = DENSE,
-        out: Layout = DENSE,
+        source: Layouts = DENSE,
+        out: Layouts = DENSE,
     ) -> Call:
-        """`source` is one layout for all input tensors, or one for each in turn."""
         shapes = None if any(True for _ in self.flaws(operands)) else self.out_shapes(operands)
-        return build(
-            self.signature, typing, operands, shapes, [source] if isinstance(source, Layout) else source, out
-        )
+        return build(self.signature, typing, operands, shapes, source, out)
 
     def plain_call(self, typing: Typing | None = None, shape: Shape | None = None, **changes: Any) -> Call:
         """A small call with harmless values: the one that any working library gets right."""
@@ -288,7 +290,10 @@ class Operator(ABC):
             }
             return tuple((guess | fixed)[name] for name in signature.typed)
 
-        first = with_output(self.natural_output(dtype))
+        # As torch calls it, the output has the dtype that the input tensors are promoted to.
+        tensors = [fixed[name] for name in signature.named("in") if name in fixed]
+        promoted = combined(self.promise, tensors) if len(tensors) > 1 else None
+        first = with_output(self.natural_output(promoted or dtype))
         if any(each not in lists.get(name, DTYPES) for name, each in fixed.items()):
             return first
         outs = (*fixed.values(), "float32", "complex64", "int64", "float64", "complex128")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from cases.abi.call import Call, Operands, Shape, Signature, Tensor, Typing
 from cases.abi.dtypes import DTYPES, Array
-from cases.inputs.layouts import Layout, place, place_output
+from cases.inputs.layouts import Layouts, in_turn, place, place_output
 
 
 def build(
@@ -17,11 +16,11 @@ def build(
     typing: Typing,
     operands: Operands,
     out_shapes: Sequence[Shape] | None,
-    layouts: Sequence[Layout],
-    out_layout: Layout,
+    layouts: Layouts,
+    out_layouts: Layouts,
 ) -> Call:
     """Without `out_shapes`, each output gets the first input's shape. One array twice gives one tensor."""
-    dtypes, turns = dict(zip(signature.typed, typing, strict=True)), itertools.cycle(layouts)
+    dtypes, turns = dict(zip(signature.typed, typing, strict=True)), in_turn(layouts)
     placed: dict[int, Tensor] = {}
 
     def tensor(name: str, values: Array) -> Tensor:
@@ -43,9 +42,10 @@ def build(
         args[name] = value
     fallback = next((each.shape for each in placed.values()), ())
     shapes = [fallback] * len(signature.outputs) if out_shapes is None else out_shapes
+    out_turns = in_turn(out_layouts)
     for name, shape in zip(signature.outputs, shapes or [()], strict=False):
         if signature.kinds[name] == "list_out":
-            args[name] = tuple(place_output(dtypes[name], each, out_layout) for each in shapes)
+            args[name] = tuple(place_output(dtypes[name], each, next(out_turns)) for each in shapes)
         elif signature.kinds[name] == "out":
-            args[name] = place_output(dtypes[name], tuple(shape), out_layout)
+            args[name] = place_output(dtypes[name], tuple(shape), next(out_turns))
     return Call(signature, args)

@@ -67,6 +67,8 @@ class Joining(Movement):
             for other in narrower:
                 items = tuple(distinct.castable(each, dtype, 70, stream) for each in (dtype, other, other))
                 yield from ((items, 0), (items[::-1], -1))
+                # A long list is joined in groups, and here only the last group has the wider dtype.
+                yield (*(distinct.castable(other, dtype, 3, stream) for _ in range(33)), items[0]), 0
 
         return sets | {"mixed-items": mixed} if narrower and self.facts.of_kind("promotable") else sets
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -10,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import TYPED_KINDS, Operands, Scalar, Shape, Typing
-from cases.abi.dtypes import DTYPES, FLOATS, Array
+from cases.abi.call import TENSOR_KINDS, TYPED_KINDS, Operands, Scalar, Shape, Typing
+from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
 from cases.families import broadcasting
 from cases.families.base import Operator, Problems
-from cases.inputs import numbers
+from cases.inputs import model_shapes, numbers
 from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
 from cases.inputs.numbers import Span
@@ -112,6 +113,36 @@ class ElementwiseInputs(Operator):
                 for k, dtype in enumerate(self.data_dtypes(typing))
             ]
             yield self.assemble(typing, data, stream)
+
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        tensors = [
+            k for k, name in enumerate(self.signature.operands) if self.signature.kinds[name] in TENSOR_KINDS
+        ]
+        others = [k for k in tensors if k != self.lead]
+
+        def drawn(whole: Shape, first: Shape, rest: Shape) -> list[Any]:
+            operands = list(self.draw(typing, whole, First(), stream))
+            for k in tensors:
+                if np.shape(operands[k]) == whole:
+                    operands[k] = _corner(operands[k], first if k == self.lead else rest)
+            return operands
+
+        for whole, first, rest in model_shapes.BROADCASTS if others else ():
+            yield self.tamed(typing, tuple(drawn(whole, whole if self.signature.in_place else first, rest)))
+        scalars = [self.signature.operands.index(name) for name in self.signature.named("scalar")]
+        long: Shape = (2**16 + 7,)
+        for turn in range(len(model_shapes.SCALARS)):
+            ways = [(long, long, long), ((2, 35), (2, 35), (35,)), ((2, 35), (35,), (2, 35))]
+            for shapes in ways[: 3 if others else 1] if scalars else ():
+                operands = drawn(*shapes)
+                for step, k in enumerate(scalars):
+                    operands[k] = Scalar.of(operands[k].dtype, np.roll(model_shapes.SCALARS, -turn)[step])
+                yield self.tamed(typing, tuple(operands))
+            # A library may read a tensor of one element as a scalar, and then take the same fast paths.
+            for k, shape in itertools.product(others, ((), (1,))):
+                operands = drawn((259,), (259,), (259,))
+                operands[k] = convert(np.full(shape, model_shapes.SCALARS[turn]), operands[k].dtype.name)
+                yield self.tamed(typing, tuple(operands))
 
     def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterator[Operands]:
         operands = self.plain(typing, shape)
@@ -253,6 +284,12 @@ class ElementwiseInputs(Operator):
         calls = 2 if len(self.data_names) == 2 and self.signature.named("scalar") else 1
         problems = list(self.problems_from(typing, columns, calls, stream))
         return iter(problems if len(problems) == calls else [stream.pick(problems)])
+
+
+def _corner(values: Array, shape: Shape) -> Array:
+    """The first elements along each axis, as many as a shape that broadcasts to theirs has."""
+    sizes = (*[1] * (values.ndim - len(shape)), *shape)
+    return values[tuple(map(slice, sizes))].reshape(shape)
 
 
 class _Nth:

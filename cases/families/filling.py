@@ -25,6 +25,7 @@ from oracles.formats import FORMATS
 from oracles.moves import with_item
 
 _PAST_A_RANGE = {"int8": 128, "uint8": 256, "int16": -(2**15) - 1, "int32": 2**31, "float16": 70000}
+_PAST_THE_OTHER_END = {"int8": -200, "uint8": -300, "int16": 2**15 + 9, "int32": -(2**32), "float16": -70000}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,4 +103,10 @@ class Filling(Movement):
 
         scalars = [(dtype, Scalar("int64", value)) for dtype, value in _PAST_A_RANGE.items()]
         scalars += [(dtype, Scalar("float64", 1e300)) for dtype in ("float32", "bfloat16", "int64")]
-        return {f"fill/{dtype}": functools.partial(with_value, dtype, scalar) for dtype, scalar in scalars}
+        others = [(dtype, Scalar("int64", value)) for dtype, value in _PAST_THE_OTHER_END.items()]
+        others += [("float32", Scalar("float64", -1e300))]
+        return {
+            f"fill/{dtype}{end}": functools.partial(with_value, dtype, scalar)
+            for end, pairs in (("", scalars), ("/other-end", others))
+            for dtype, scalar in pairs
+        }

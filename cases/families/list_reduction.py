@@ -93,6 +93,10 @@ class ListReduction(Folding):
             columns = zip(make(max(*sizes, 1), 3).T, sizes, shapes, strict=True)
             yield (tuple(column[:size].reshape(shape) for column, size, shape in columns),)
 
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        make = self.telling_rows(typing, stream)
+        return ((_items(make(size, length), (size,)),) for size, length in ((2**16 + 7, 9), (2**14, 33)))
+
     def edge_calls(self) -> dict[str, Callable[[], Call]]:
         def with_second(dtype: str) -> Call:
             call = self.plain_call()

@@ -16,9 +16,9 @@ from cases.abi.dtypes import DTYPES, Array, numeric, raw
 from cases.families.base import Operator, Problems
 from cases.families.building import build
 from cases.families.truth import Bounded, Copied, Estimate, Truth
-from cases.inputs import boundaries, distinct, numbers
+from cases.inputs import boundaries, distinct, model_shapes, numbers
 from cases.inputs.arrangements import Arguments, Draw
-from cases.inputs.layouts import DENSE, Layout
+from cases.inputs.layouts import DENSE, Layout, Layouts, in_turn
 from cases.inputs.levels import Level, by_level
 from cases.inputs.movement_shapes import Examples
 from cases.inputs.randomness import Chooser, First, Stream
@@ -60,6 +60,7 @@ class Movement(Operator):
     suited: Callable[[Shape], Shape] | None = None
     """Given the shape that a check asks for, the nearest one of that rank to use."""
     examples: Examples | None = None
+    in_models: Examples | None = None
 
     # Rules and truth
 
@@ -208,8 +209,8 @@ class Movement(Operator):
         self,
         typing: Typing,
         operands: Operands,
-        source: Layout | Sequence[Layout] = DENSE,
-        out: Layout = DENSE,
+        source: Layouts = DENSE,
+        out: Layouts = DENSE,
     ) -> Call:
         """A spoiled argument can ask for any size. Such a call gets an out of the wrong shape instead."""
         shapes = None if self.flaws(operands) else self.out_shapes(operands)
@@ -219,10 +220,8 @@ class Movement(Operator):
         ):
             shapes = None
         if self.facts.of_kind("no-views"):
-            out = Layout(guarded=out.guarded)
-        return build(
-            self.signature, typing, operands, shapes, [source] if isinstance(source, Layout) else source, out
-        )
+            out = Layout(guarded=next(in_turn(out)).guarded)
+        return build(self.signature, typing, operands, shapes, source, out)
 
     # The problems of the checks
 
@@ -276,6 +275,14 @@ class Movement(Operator):
             for sizes in planes:
                 shape = (*[1] * rank, *sizes)[-rank:]
                 yield from (self.draw(typing, shape, choose, stream) for choose in (First(), stream))
+
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        block = max(boundaries.BLOCK_BYTES // DTYPES[typing[0]].size, 2)
+        for shape, arguments in self.in_models(block) if self.in_models else ():
+            yield self.problem(typing, shape, arguments, stream)
+        for sizes in model_shapes.aligned(block):
+            shape = (*[1] * (self.ranks[0] - len(sizes)), *sizes)[-self.ranks[-1] :]
+            yield from (self.draw(typing, shape, choose, stream) for choose in (First(), stream))
 
     def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterator[Operands]:
         """Each integer in turn takes the values around 0, the rank and each size, and one past 32 bits."""

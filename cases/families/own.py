@@ -110,6 +110,9 @@ class OwnElementwise(Own, Elementwise):
         problems = super().shape_problems(typing, stream) if self.broadcasts else ()
         return (self._from_a_pool(each, stream) for each in problems)
 
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        return super().model_problems(typing, stream) if self.is_fast else iter(())
+
     def _random_columns(self, typing: Typing, count: int, stream: Stream, related: bool) -> Sequence[Array]:
         return super()._random_columns(
             typing, count if self.is_fast else max(count // 8, 60), stream, related

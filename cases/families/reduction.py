@@ -17,7 +17,7 @@ from cases.families.folding import Folding, MakeRows
 from cases.families.folds import Rows
 from cases.families.selection import axis_of
 from cases.families.truth import Bounded, Estimate, Truth
-from cases.inputs import numbers
+from cases.inputs import model_shapes, numbers
 from cases.inputs.randomness import Chooser, First, Stream
 from cases.inputs.rows import Axes, from_rows, to_rows, two_factors
 from cases.rules.expectation import Rule, always
@@ -257,6 +257,13 @@ class Reduction(Folding):
         for shape, axes in ways:
             if len(axes) <= most:
                 yield self._along(typing, shape, axes, self.telling_rows(typing, stream), stream)
+
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        most = 4 if "dims" in self._roles else 1
+        for shape, axes in model_shapes.FOLDS:
+            if len(shape) in self.ranks and (len(axes) <= most if self._roles else len(shape) > 2):
+                along = axes if self._roles else self.choose_axes(shape, First())
+                yield self._along(typing, shape, along, self.telling_rows(typing, stream), stream)
 
     def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterator[Operands]:
         plain, rank = self.draw(typing, shape, First(), stream), len(shape)

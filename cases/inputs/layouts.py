@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,8 @@ class Layout:
         )
 
 
+Layouts = Layout | Sequence[Layout]
+"""One layout for all of some tensors, or one for each in turn."""
 DENSE = Layout()
 TIGHT = Layout(guarded=False)
 VIEWS = {
@@ -76,6 +79,10 @@ VIEWS = {
     "padded-planes": Layout(gaps=(0, 0, 5)),
     "scrambled": Layout(depth=(2, 0, 3, 1), gaps=(2, 1, 0, 3), offset=7),
 }
+
+
+def in_turn(layouts: Layouts) -> Iterator[Layout]:
+    return itertools.repeat(layouts) if isinstance(layouts, Layout) else itertools.cycle(layouts)
 
 
 def draw_layout(choose: Chooser, rank: int, may_broadcast: bool) -> Layout:

@@ -8,6 +8,7 @@ from cases.families.filling import Filling
 from cases.families.movement import Movement
 from cases.families.two_tensors import Assignment, Copying, MaskedSelection
 from cases.inputs import arrangements as draw
+from cases.inputs import model_shapes as models
 from cases.inputs import movement_shapes as shapes
 from cases.rules import movement_conditions as rules
 from oracles import borders, joining, rearranging, slicing
@@ -22,9 +23,15 @@ RECORDS: list[Operator] = [
         conditions=(rules.FLAT_EMPTY,),
         if_stated=(rules.LONG_LIST,),
         examples=shapes.lists_to_concatenate,
+        in_models=models.concatenations,
     ),
     Joining(
-        "Stack", joining.stacked, draw.equal_items, all_ranks=range(1, 8), examples=shapes.lists_to_stack
+        "Stack",
+        joining.stacked,
+        draw.equal_items,
+        all_ranks=range(1, 8),
+        examples=shapes.lists_to_stack,
+        in_models=models.stacks,
     ),
     Joining(
         "ChunkCat",
@@ -33,7 +40,13 @@ RECORDS: list[Operator] = [
         conditions=(rules.NARROWER_OUT,),
         examples=shapes.lists_to_chunk,
     ),
-    Movement("SplitTensor", slicing.split_evenly, draw.piece_length, examples=shapes.even_pieces),
+    Movement(
+        "SplitTensor",
+        slicing.split_evenly,
+        draw.piece_length,
+        examples=shapes.even_pieces,
+        in_models=models.even_splits,
+    ),
     Movement(
         "SplitWithSize",
         slicing.split_into,
@@ -41,16 +54,17 @@ RECORDS: list[Operator] = [
         all_ranks=_FROM_1,
         if_stated=(rules.MANY_WIDE_OUTPUTS,),
         examples=shapes.uneven_pieces,
+        in_models=models.uneven_splits,
     ),
-    Movement("Slice", slicing.sliced, draw.one_slice, all_ranks=_FROM_1),
-    Movement("SliceV2", slicing.sliced_on_axes, draw.slices, all_ranks=_FROM_1),
-    Movement("StridedSlice", slicing.sliced_with_masks, draw.masked_slices),
+    Movement("Slice", slicing.sliced, draw.one_slice, all_ranks=_FROM_1, in_models=models.slices_of_one_axis),
+    Movement("SliceV2", slicing.sliced_on_axes, draw.slices, all_ranks=_FROM_1, in_models=models.slices),
+    Movement("StridedSlice", slicing.sliced_with_masks, draw.masked_slices, in_models=models.masked_slices),
     Assignment(
         "StridedSliceAssignV2", slicing.slice_assigned, draw.assigned_slice, all_ranks=_FROM_1, optional=(5,)
     ),
     Copying("Copy", rearranging.copied, draw.smaller_shape, conditions=(rules.COMPLEX_VIEW,)),
     MaskedSelection("MaskedSelect", rearranging.candidates, draw.mask_shape, conditions=(rules.MASK_VALUES,)),
-    Movement("Permute", rearranging.permuted, draw.permutation),
+    Movement("Permute", rearranging.permuted, draw.permutation, in_models=models.permutations),
     Movement(
         "ConfusionTranspose",
         rearranging.transposed_and_reshaped,
@@ -67,7 +81,7 @@ RECORDS: list[Operator] = [
     Movement(
         "Flatten", rearranging.flattened, draw.second_axis, all_ranks=_FROM_2, conditions=(rules.OTHER_AXIS,)
     ),
-    Movement("Roll", rearranging.rolled, draw.shifts),
+    Movement("Roll", rearranging.rolled, draw.shifts, in_models=models.rolls),
     Movement("Expand", rearranging.expanded, draw.larger_shape, examples=shapes.wide_expansions),
     Movement(
         "Repeat",
@@ -139,5 +153,6 @@ RECORDS: list[Operator] = [
         draw.window,
         all_ranks=range(3, 5),
         examples=shapes.usual_windows,
+        in_models=models.windows,
     ),
 ]

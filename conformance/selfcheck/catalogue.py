@@ -8,6 +8,7 @@ from cases.pages.releases import pages_for
 from conformance.backends.protocol import BackendError, Setup
 from conformance.selfcheck import (
     families,
+    fast_path_faults,
     legal,
     numeric_faults,
     operator_faults,
@@ -26,6 +27,7 @@ SPECIMENS = {
         *operator_faults.FAULTS,
         *path_faults.FAULTS,
         *tiling_faults.FAULTS,
+        *fast_path_faults.FAULTS,
         *legal.LEGAL,
         *families.SPECIMENS,
     )

@@ -15,6 +15,12 @@ SAMPLE = (
     "round-decimals-at-most-9",
     "nan-to-num-zero-means-default",
     "equal-to-itself",
+    "add-mixed-long",
+    "cube-long",
+    "outer-product-long",
+    "second-output-as-the-first",
+    "many-long-rows",
+    "step-in-a-byte",
 )
 MARKS = {**dict.fromkeys(SAMPLE, ()), "prod-pairwise": pytest.mark.system}
 
