@@ -46,6 +46,8 @@ class Arithmetic(Binary):
 class ScaledSum(Arithmetic):
     """A sum or difference in which the third operand, alpha, scales one term."""
 
+    SHAPELESS = ("alpha",)
+
     _: KW_ONLY
     promotes: tuple[int, ...] | None = (0, 1)
     hard: Callable[..., pairs.Batches] = field(default_factory=lambda: pairs.sums)

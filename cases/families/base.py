@@ -57,6 +57,8 @@ class Operator(ABC):
 
     FLAWS: ClassVar[Mapping[str, str]] = {}
     """What `flaws` can find: the id of each rule, as errata name it, and its text."""
+    SHAPELESS: ClassVar[tuple[str, ...]] = ()
+    """Operands that decide no shape. A call can lack one and have a wrong shape too."""
 
     @abstractmethod
     def out_shapes(self, operands: Operands) -> Sequence[Shape]:
@@ -210,7 +212,8 @@ class Operator(ABC):
     def rules(self) -> tuple[Rule, ...]:
         optional = tuple(self.signature.operands[position] for position in self.optional)
         general = PageRules(self.facts, optional, self.rank_0_implied).all()
-        own = shape_rules(self.facts, optional, self.FLAWS, self.flaws, self.out_shapes, self.own_rules())
+        unneeded = (*optional, *self.SHAPELESS)
+        own = shape_rules(self.facts, unneeded, self.FLAWS, self.flaws, self.out_shapes, self.own_rules())
         return (*(rule for rule in general if rule.id not in {each.id for each in own}), *own)
 
     @cached_property

@@ -309,8 +309,10 @@ class Movement(Operator):
 
         def all_twos(name: str) -> Call:
             shape = (2,) * min(self.ranks, key=lambda rank: abs(rank - 5))
-            changes: dict[str, Any] = {name: (2,) * len(self.plain_call(shape=shape)[name])}
-            return self.plain_call(None, shape, **changes)
+            # Not through plain_call's keywords, since an operand may be called shape.
+            operands = dict(zip(self.signature.operands, self.plain(self.plain_typing, shape), strict=True))
+            operands[name] = (2,) * len(operands[name])
+            return self.build(self.plain_typing, tuple(operands.values()))
 
         names = self.signature.named("ints") if self.conditions else ()
         return {f"twos/{name}": functools.partial(all_twos, name) for name in names}

@@ -23,7 +23,10 @@ WHERE_TO_LOOK = {
     "binary-unlisted-dtype": "Atan2 Gcd Mul",
     "binary-cast-unchecked": "FloorDivide FmodTensor",
     "binary-listed-dtype-refused": "Gcd XLogYScalarSelf",
+    "strided-out-dtype": "Complex",
 }
+# The status checks send views only of the plainest dtype.
+KINDS = {"strided-out-dtype": "layout"}
 # Where the truth offers another reading: an entry point, a product line and a dtype that have it.
 IN_READINGS = {
     "nan-skipped": "aclnnMaximum A2 float32",
@@ -68,7 +71,7 @@ def test_some_status_check_sends_a_call_that_the_source_treats_differently(name)
         if departure.deviation.id == name
         for operator in operators(departure)
         if is_named(operator.api, WHERE_TO_LOOK.get(name, "*"))
-        for call in calls_of(operator, lambda check: check.kind == "status")
+        for call in calls_of(operator, lambda check: check.kind == KINDS.get(name, "status"))
     )
 
 

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from cases.abi.call import is_named
-from cases.rules.departures import binary, comparison, first_five, movement, reduction, shared, unary
+from cases.rules.departures import (
+    binary,
+    comparison,
+    first_five,
+    last_copy,
+    movement,
+    reduction,
+    shared,
+    unary,
+)
 from cases.rules.expectation import Departure
 
 DEPARTURES = [
     each
-    for module in (first_five, shared, unary, binary, comparison, reduction, movement)
+    for module in (first_five, shared, last_copy, unary, binary, comparison, reduction, movement)
     for each in module.DEPARTURES
 ]
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call, Scalar
-from cases.abi.dtypes import DTYPES
+from cases.abi.dtypes import COMPLEX, DTYPES
 from cases.abi.products import Target
 from cases.rules.departures import binary_dtypes
 from cases.rules.deviations import Deviation, listed
 from cases.rules.expectation import Departure
+from cases.rules.movement_conditions import holds
 from cases.rules.page_rules import has_private_format
 
 
@@ -28,8 +29,9 @@ UNLISTED_OPERAND = _deviation(
 REFUSED_DTYPE = _deviation(
     "binary-listed-dtype-refused",
     "An operator of two operands refuses dtypes that its page allows, such as bfloat16 on an older line.",
-    "atan2 div fmod_tensor gcd mul pow x_log_y_scalar_self",
-    "the source's list for this product line is shorter than the page's.",
+    "atan2 div fmod_scalar fmod_tensor gcd mul pow rsub x_log_y_scalar_self",
+    "the source's list for this product line is shorter than the page's. Fmod holds the promoted dtype to "
+    "it too, and before Ascend 950 Rsubs leaves a complex scalar out of the promotion.",
 )
 SCALAR_NOT_PROMOTED = _deviation(
     "binary-scalar-not-promoted",
@@ -63,9 +65,16 @@ NULL_IS_INTERNAL = _deviation(
 )
 EXPONENT_UNCHECKED = _deviation(
     "pow-exponent-unchecked",
-    "PowTensorScalar accepts a negative exponent of an integer, and one outside the dtype's range.",
+    "PowTensorScalar accepts a negative exponent of an integer, and one outside the dtype's range. "
+    "On Ascend 950, it refuses one that a complex64 power cannot hold, even if the table gives complex128.",
     "pow",
     "only Ascend 950 checks the exponent, and only after the shortcut for empty tensors.",
+)
+ANY_RANK = _deviation(
+    "muls-rank-unchecked",
+    "Muls accepts a rank above 8, or gives 561103 if its kernel refuses it. The page gives 161002.",
+    "mul",
+    "neither form with a scalar checks the rank.",
 )
 ANY_FORMAT = _deviation(
     "binary-format-unchecked",
@@ -131,6 +140,24 @@ def _unless_accepted(call: Call, target: Target) -> Collection[int]:
     return binary_dtypes.statuses(call, target) - {SUCCESS}
 
 
+def _promotes_to_int16(call: Call, target: Target) -> bool:
+    return {*map(call.dtype_of, call.signature.operands)} == {"int8", "uint8"}
+
+
+def _has_complex_other(call: Call, target: Target) -> bool:
+    return call["other"].dtype in COMPLEX
+
+
+def _overflows_complex64(call: Call, target: Target) -> bool:
+    base, exponent = call.input, call["exponent"]
+    is_complex64 = base.dtype not in ("float64", "complex128") and {base.dtype, exponent.dtype} & {*COMPLEX}
+    return bool(is_complex64 and base.size) and not holds("complex64", exponent)
+
+
+def _status_of_rank(call: Call, target: Target) -> Collection[int]:
+    return (SUCCESS, INNER_NULLPTR) if call.input.size else (SUCCESS,)
+
+
 def _is_empty(call: Call, target: Target) -> bool:
     has_null = call.null_outputs or any(value is None for value in call.args.values())
     return not has_null and not all(each.size for each in call.inputs.values())
@@ -170,6 +197,9 @@ DEPARTURES = [
     Departure(
         REFUSED_DTYPE, "XLogYScalarSelf", "", PARAM_INVALID, lambda call, _: call.input.dtype == "float64"
     ),
+    Departure(REFUSED_DTYPE, "FmodTensor FmodScalar", gives=_unless_accepted, when=_promotes_to_int16),
+    Departure(REFUSED_DTYPE, "Rsubs", "", _unless_accepted, _has_complex_other, "A3 A2 200I INF TRN"),
+    Departure(ANY_RANK, "Muls", "rank", _status_of_rank),
     Departure(EMPTY_FIRST, "Complex", when=_is_empty, first=True),
     Departure(EMPTY_FIRST, "DivMod DivMods", "complex-mode", when=_is_empty),
     Departure(EMPTY_FIRST, "LeftShift LeftShifts RightShift", "promotable", when=_is_empty),
@@ -183,6 +213,7 @@ DEPARTURES = [
         "negative-exponent exponent-range",
         when=lambda call, target: target.line != "950" or _is_empty(call, target),
     ),
+    Departure(EXPONENT_UNCHECKED, "PowTensorScalar", "", PARAM_INVALID, _overflows_complex64, "950"),
     Departure(ANY_FORMAT, "FloorDivide FloorDivides FmodTensor RemainderTensorScalar", "format same-format"),
     Departure(
         ANY_FORMAT, "Div Divs DivMod DivMods LeftShift LeftShifts Xlog1py", "format", when=_has_plain_formats

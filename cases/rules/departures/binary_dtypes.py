@@ -10,10 +10,10 @@ from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
 from cases.abi.dtypes import COMPLEX, DTYPES, FLOATS, INTEGERS
 from cases.abi.products import NEW_LINES, Target
 from cases.pages.releases import bundled
+from cases.rules.departures.last_copy import INNER
 from cases.rules.promotion import can_cast
 
 _UNDEFINED = ""
-_INNER = 561000  # ACLNN_ERR_INNER
 _REAL = frozenset({*FLOATS, *INTEGERS, "bool"})
 _USUAL = _REAL | {*COMPLEX}
 _REMAINDER = frozenset({*FLOATS, "int32", "int64"})
@@ -169,7 +169,7 @@ def _statuses(name: str, d: _Dtypes) -> frozenset[int]:
     if d.out != "complex32" or d.is_empty:
         return frozenset({SUCCESS})
     # Only Ascend 950 has casts to complex32, and only from some dtypes.
-    return frozenset({_INNER if name == "PowScalarTensor" else INNER_NULLPTR, *[SUCCESS] * d.is_950})
+    return frozenset({INNER if name == "PowScalarTensor" else INNER_NULLPTR, *[SUCCESS] * d.is_950})
 
 
 def statuses(call: Call, target: Target) -> frozenset[int]:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, Call
+from collections.abc import Collection
+
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import Target
+from cases.rules.departures.last_copy import FORMAT_NOT_COPIED, cannot_copy_format, cannot_take_format
 from cases.rules.deviations import listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
@@ -71,7 +74,7 @@ _OTHER_LIST = listed(
     "aclnn_hardtanh.cpp lacks bool. That file, aclnn_clamp.cpp and aclnn_ne_tensor.cpp have bfloat16 only "
     "from Atlas A2 on.",
 )
-_PROMOTION = listed(
+PROMOTION = listed(
     "compared-promotion",
     "Dtypes that the page's table cannot promote are accepted.",
     f"{_SOURCE}: on Ascend 950, aclnn_*_scalar.cpp promotes by the kinds of the dtypes. On other lines, "
@@ -133,6 +136,15 @@ def _bfloat16_is_widened(call: Call, target: Target) -> bool:
     """An operand is bfloat16, and the promoted dtype is another real one."""
     dtypes = {*_operand_dtypes(call)}
     return "bfloat16" in dtypes and len(dtypes & {*FLOATS}) > 1 and not dtypes & _COMPLEX
+
+
+def _status_of_selected_bfloat16(call: Call, target: Target) -> Collection[int]:
+    dtypes = {*_operand_dtypes(call)}
+    if "bfloat16" not in dtypes or "complex32" in dtypes:
+        return ()
+    # Unless it is widened, bfloat16 reaches a kernel that these chips may lack.
+    stays = dtypes.isdisjoint({"float16", "float32", "float64", *_COMPLEX})
+    return (SUCCESS, INNER_NULLPTR) if stays and call.output.size else (SUCCESS,)
 
 
 def _clamps_bfloat16(call: Call, target: Target) -> bool:
@@ -214,7 +226,8 @@ def _whole_bounds(call: Call) -> tuple[int, float] | None:
 
 def _truncation_orders_bounds(call: Call, target: Target) -> bool:
     bounds = _whole_bounds(call)
-    return bounds is not None and bounds[0] - 1 < bounds[1] < 0
+    # A bound below every int64 becomes the lowest one.
+    return bounds is not None and (bounds[0] - 1 < bounds[1] < 0 or bounds[0] == -(2**63))
 
 
 def _upper_bound_is_no_int64(call: Call, target: Target) -> bool:
@@ -236,6 +249,13 @@ DEPARTURES = [
     Departure(_EMPTY, "SWhere", "promotable", when=_has_empty_input),
     Departure(_EMPTY, "=InplaceEqTensor", "one-empty"),
     Departure(
+        _EMPTY,
+        "EqTensor",
+        _INPUT_DTYPES,
+        when=lambda call, target: _widens_complex32(call, target) and _has_empty_input(call, target),
+        lines=_BEFORE_950,
+    ),
+    Departure(
         _BFLOAT16_PASSES,
         f"GeScalar GeTensor {_TENSOR_CLAMPS}",
         "other-dtype max-dtype",
@@ -243,9 +263,8 @@ DEPARTURES = [
         lines=_OLD,
     ),
     Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "self-dtype", when=_bfloat16_is_widened, lines=_OLD),
-    Departure(
-        _BFLOAT16_PASSES, "GtTensor SWhere", _INPUT_DTYPES, when=_bfloat16_is_widened, lines="200I INF"
-    ),
+    Departure(_BFLOAT16_PASSES, "GtTensor", _INPUT_DTYPES, when=_bfloat16_is_widened, lines="200I INF"),
+    Departure(_BFLOAT16_PASSES, "SWhere", _INPUT_DTYPES, _status_of_selected_bfloat16, lines="200I INF"),
     Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "out-dtype", when=_out_in("bfloat16"), lines=_OLD),
     Departure(
         _BFLOAT16_PASSES,
@@ -280,20 +299,21 @@ DEPARTURES = [
         when=_is_in_lacks_dtype,
     ),
     Departure(
-        _PROMOTION, "GeScalar GtScalar LeScalar NeScalar", "promotable", when=_scalar_promotes, lines="950"
+        PROMOTION, "GeScalar GtScalar LeScalar NeScalar", "promotable", when=_scalar_promotes, lines="950"
     ),
-    Departure(_PROMOTION, "LeScalar LtScalar", "promotable", when=_scalar_becomes_float, lines=_BEFORE_950),
+    Departure(PROMOTION, "LeScalar LtScalar", "promotable", when=_scalar_becomes_float, lines=_BEFORE_950),
     Departure(
-        _PROMOTION,
+        PROMOTION,
         "LtScalar",
         "other-dtype",
         when=lambda call, _: call.input.dtype in FLOATS,
         lines=_BEFORE_950,
     ),
-    Departure(_PROMOTION, "SWhere", "promotable", when=_unsigned_then_complex),
-    Departure(_PROMOTION, "EqScalar", "promotable", when=_unsigned_then_complex, lines="TRN"),
+    Departure(PROMOTION, "SWhere", "promotable", when=_unsigned_then_complex),
+    Departure(PROMOTION, "EqTensor NeTensor", "promotable", when=_unsigned_then_complex, lines="950"),
+    Departure(PROMOTION, "EqScalar", "promotable", when=_unsigned_then_complex, lines="TRN"),
     Departure(
-        _PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_unsigned_then_complex, lines=_BEFORE_950
+        PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_unsigned_then_complex, lines=_BEFORE_950
     ),
     Departure(
         RANK_0_AS_SCALAR,
@@ -316,9 +336,14 @@ DEPARTURES = [
     ),
     Departure(_FORMAT, "Addcmul", "format", when=lambda call, target: not has_private_format(call, target)),
     Departure(
-        _FORMAT,
-        f"Addcdiv Clamp ClampMin {_TENSOR_CLAMPS} LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor",
-        "format",
+        _FORMAT, f"Addcdiv {_TENSOR_CLAMPS} LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor", "format"
+    ),
+    Departure(_FORMAT, "Clamp ClampMin", "format", when=lambda call, _: not cannot_copy_format(call)),
+    Departure(
+        FORMAT_NOT_COPIED, "Clamp ClampMin", "format", INNER_NULLPTR, lambda call, _: cannot_copy_format(call)
+    ),
+    Departure(
+        FORMAT_NOT_COPIED, _TENSOR_CLAMPS, "format", INNER_NULLPTR, lambda call, _: cannot_take_format(call)
     ),
     Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", "crossed-bounds", when=_truncation_orders_bounds),
     Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", gives=PARAM_INVALID, when=_upper_bound_is_no_int64),

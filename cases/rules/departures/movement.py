@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection
 
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
-from cases.abi.dtypes import PRIVATE_FORMATS
+from cases.abi.dtypes import COMPLEX, PRIVATE_FORMATS
 from cases.abi.products import Target
+from cases.rules.departures.comparison import PROMOTION
+from cases.rules.departures.last_copy import cannot_copy_format
 from cases.rules.deviations import listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
@@ -54,9 +57,10 @@ DIAG_FLAT_NULL = listed(
 )
 FILL_UNCHECKED = listed(
     "fill-value-unchecked",
-    "ConstantPadNd accepts a value of any dtype, and FillDiagonal one that overflows bfloat16.",
+    "ConstantPadNd accepts a value of any dtype, and FillDiagonal one that overflows bfloat16 or lies "
+    "just above the largest int32 or int64.",
     f"{_SOURCE}: aclnn_constant_pad_nd.cpp never looks at the dtype of value, and the overflow check in "
-    "aclnn_fill_diagonal.cpp has no case for bfloat16.",
+    "aclnn_fill_diagonal.cpp has no case for bfloat16 and compares with limits that are rounded to floats.",
 )
 COPY_CASTS = listed(
     "copy-cast-unchecked",
@@ -93,8 +97,10 @@ MANY_REPEATS = listed(
 )
 SHORT_STEPS = listed(
     "slice-steps-unchecked",
-    "SliceV2 accepts fewer steps than axes, if out has the shape that those steps give.",
-    f"{_SOURCE}, aclnn_slice_v2.cpp: CheckArray compares only starts and ends with axes.",
+    "SliceV2 gives 0 or 561103 for fewer steps than axes, if out has the shape that those steps give, and "
+    "may do so for more steps.",
+    f"{_SOURCE}, aclnn_slice_v2.cpp: CheckArray compares only starts and ends with axes. With more steps, "
+    "CheckShape reads past the end of the other arrays.",
 )
 SELECTION_RESIZES_OUT = listed(
     "masked-select-resizes-out",
@@ -130,9 +136,22 @@ def _has_one_format(call: Call, target: Target) -> bool:
 
 
 def _status_of_view_copy(call: Call, target: Target) -> Collection[int]:
-    fits = call.input.format in ("ND", call.output.format) or not call.output.size
     # An inner operator may have relabelled its result as ND.
-    return (SUCCESS,) if fits else (SUCCESS, INNER_NULLPTR)
+    return (SUCCESS, INNER_NULLPTR) if cannot_copy_format(call) else (SUCCESS,)
+
+
+def _unsigned_follow_complex(call: Call, target: Target) -> bool:
+    """Each wide unsigned tensor comes after a complex one. Cat first drops the tensors of shape [0]."""
+    dtypes = [each.dtype for each in call["tensors"] if each.shape != (0,) or call.api == "aclnnStack"]
+    real = set(itertools.takewhile(lambda dtype: dtype not in COMPLEX, dtypes))
+    return not {*dtypes}.isdisjoint(COMPLEX) and real.isdisjoint(_UNSIGNED)
+
+
+def _rounds_to_the_limit(call: Call, target: Target) -> bool:
+    fill = call["fillValue"]
+    is_single = fill.dtype in ("bfloat16", "float32", "complex64")
+    limit = {"int64": 2.0**63, "int32": 2.0**31 if is_single else None}.get(call.input.dtype)
+    return bool(float(fill.value.real) == limit and not fill.value.imag)
 
 
 def _cat_refuses(call: Call, target: Target) -> bool:
@@ -203,13 +222,24 @@ def _reflection_skips_out(call: Call, target: Target) -> bool:
     return is_batch and out[2:] == padded and 0 in (*shape, *out)
 
 
-def _has_short_steps(call: Call, target: Target) -> bool:
+def _status_of_steps(call: Call, target: Target) -> Collection[int]:
     _, starts, ends, axes, steps = call.operands
+
+    def fits_out(*arrays: tuple[int, ...]) -> bool:
+        moves = _moves(sliced_on_axes, call.input.shape, *arrays)
+        return any(move.shape == call.output.shape for move in moves)
+
     count = len(call["steps"])
-    if None in (starts, ends, axes) or not count < len(axes) == len(starts) == len(ends):
-        return False
-    moves = _moves(sliced_on_axes, call.input.shape, starts[:count], ends[:count], axes[:count], steps)
-    return any(move.shape == call.output.shape for move in moves)
+    if None in (starts, ends, axes) or not len(axes) == len(starts) == len(ends):
+        return ()
+    if count > len(axes):
+        # What lies behind the shorter arrays decides.
+        return (SUCCESS, INNER_NULLPTR) if min(steps) > 0 else ()
+    if not fits_out(starts[:count], ends[:count], axes[:count], steps):
+        return ()
+    # Shape inference slices every axis, and takes a missing step for 1.
+    is_same = fits_out(starts, ends, axes, (*steps, *[1] * (len(axes) - count)))
+    return (SUCCESS if is_same or not call.input.size else INNER_NULLPTR,)
 
 
 _DTYPE_RULES = "self-dtype out-dtype"
@@ -248,7 +278,10 @@ DEPARTURES = [
         FORMAT_ACCEPTED, "ChunkCat", "format", when=lambda call, target: not has_private_format(call, target)
     ),
     Departure(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", when=_has_one_format),
-    Departure(FORMAT_ACCEPTED, "Expand Repeat Roll", "format", _status_of_view_copy),
+    Departure(FORMAT_ACCEPTED, "Expand", "format"),
+    Departure(FORMAT_ACCEPTED, "Repeat Roll", "format", _status_of_view_copy),
+    Departure(PROMOTION, "Stack", "promotable", when=_unsigned_follow_complex),
+    Departure(PROMOTION, "Cat", "promotable", when=_unsigned_follow_complex, lines="950"),
     Departure(
         FLAT_EMPTY_UNCHECKED,
         "Cat",
@@ -262,6 +295,7 @@ DEPARTURES = [
     Departure(DIAG_FLAT_NULL, "DiagFlat", "null", INNER_NULLPTR, first=True),
     Departure(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
     Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_has("bfloat16"), lines="950 A3 A2"),
+    Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_rounds_to_the_limit),
     Departure(COPY_CASTS, "Copy", "cast"),
     Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]),
     Departure(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
@@ -277,5 +311,5 @@ DEPARTURES = [
     Departure(OUT_SHAPE_UNCHECKED, _REFLECTIONS, "out-shape", when=_reflection_skips_out),
     Departure(LONG_REPLICATION, _REPLICATIONS, "pad-size"),
     Departure(MANY_REPEATS, "Repeat", "repeated-axes"),
-    Departure(SHORT_STEPS, "SliceV2", "lengths", when=_has_short_steps),
+    Departure(SHORT_STEPS, "SliceV2", "lengths", _status_of_steps),
 ]

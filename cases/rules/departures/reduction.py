@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection
 
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, SUCCESS, Call
 from cases.abi.products import Target
+from cases.rules.departures.last_copy import cannot_copy_format, cannot_take_format
 from cases.rules.deviations import listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
@@ -40,14 +42,18 @@ OUT_SHAPE = listed(
 DIM_UNCHECKED = listed(
     "reduction-dim-unchecked",
     "An empty axis is accepted if dim is an empty list (Amax, Amin) or negative (Aminmax, AminmaxDim). "
-    "Aminmax gives 161001 for a wrong dim among several, and ReduceLogSum accepts a repeated one.",
+    "Aminmax gives 161001 or 0 for a wrong dim among several, ReduceLogSum accepts a repeated one, and "
+    "Cumprod reads only the low 32 bits of dim.",
     f"{_SOURCE}, CheckDimValid in aclnn_amax.cpp, aclnn_amin.cpp, aclnn_aminmax.cpp and "
-    "aclnn_aminmax_dim.cpp. CheckAxesValid in aclnn_reduce_log_sum.cpp only logs a repeated axis.",
+    "aclnn_aminmax_dim.cpp. CheckAxesValid in aclnn_reduce_log_sum.cpp only logs a repeated axis. "
+    "CheckShape in aclnn_cumprod.cpp converts dim to int32.",
 )
 INDEX_DTYPE = listed(
     "index-dtype-unchecked",
-    "ArgMax, MaxDim and MinDim accept indices of any dtype. complex32 gives 561103 or 161001.",
-    f"{_SOURCE}, aclnn_argmax.cpp, aclnn_max_dim.cpp and aclnn_min_dim.cpp: they cast the indices unchecked.",
+    "ArgMax, MaxDim and MinDim accept indices of any dtype. complex32 gives 561103 or 161001, and on "
+    "Ascend 950 MaxDim and MinDim may give 161001 for the others too.",
+    f"{_SOURCE}, aclnn_argmax.cpp, aclnn_max_dim.cpp and aclnn_min_dim.cpp: they cast the indices unchecked. "
+    "On Ascend 950 the last two pass the dtype to a kernel that is defined only for int32 and int64.",
 )
 DTYPE_ACCEPTED = listed(
     "reduction-dtype-accepted",
@@ -126,11 +132,25 @@ def _status_of_std_shape(call: Call, target: Target) -> Collection[int]:
 def _status_of_aminmax_dim(call: Call, target: Target) -> Collection[int]:
     if len(call["dim"]) == 1 or not call.input.size:
         return ()
-    return (PARAM_NULLPTR,) if call.input.shape else (SUCCESS,)
+    rank = len(call.input.shape)
+    valid = itertools.takewhile(lambda dim: -rank <= dim < rank, call["dim"])
+    # Shape inference stops reading dim once it has found each axis there.
+    is_unread = not call["keepDim"] and len({dim % rank for dim in valid}) == rank
+    return (SUCCESS,) if is_unread or not rank else (PARAM_NULLPTR,)
+
+
+def _low_bits_are_a_dim(call: Call, target: Target) -> bool:
+    rank = max(len(call.input.shape), 1)
+    return bool(call["dim"].dtype == "int64" and (call["dim"].value + rank) % 2**32 < 2 * rank)
 
 
 def _status_of_index_cast(call: Call, target: Target) -> Collection[int]:
-    if call[call.signature.outputs[-1]].dtype != "complex32" or not call.input.size:
+    indices = call[call.signature.outputs[-1]]
+    if not call.input.size or not indices.size:
+        return (SUCCESS,)
+    if call.api != "aclnnArgMax" and target.line == "950":
+        return (SUCCESS, PARAM_NULLPTR)
+    if indices.dtype != "complex32":
         return (SUCCESS,)
     return (INNER_NULLPTR if call.api == "aclnnArgMax" else PARAM_NULLPTR,)
 
@@ -160,10 +180,14 @@ def _status_of_list(call: Call, target: Target) -> Collection[int]:
 
 
 def _status_of_format(call: Call, target: Target) -> Collection[int]:
-    if call.api == "aclnnArgMin" and has_private_format(call, target):
-        return ()
-    # The copy to an output may refuse a format that is not the result's.
-    return (SUCCESS, INNER_NULLPTR, *[PARAM_NULLPTR] * (call.api == "aclnnMaxDim"))
+    if call.api == "aclnnArgMin":
+        if has_private_format(call, target):
+            return ()
+        may_fail = cannot_take_format(call) or cannot_copy_format(call)
+    else:
+        # Only a self that needs no reducing is copied, and then keeps its format.
+        may_fail = call.input.size == call.output.size and cannot_copy_format(call)
+    return (SUCCESS, INNER_NULLPTR) if may_fail else (SUCCESS,)
 
 
 def _unlisted_only(dtype: str, *others: str) -> Predicate:
@@ -195,6 +219,7 @@ DEPARTURES = [
         when=lambda call, _: len(_dims(call)) == 1 and _dims(call)[0] < 0,
     ),
     Departure(DIM_UNCHECKED, "Aminmax", "dim", _status_of_aminmax_dim),
+    Departure(DIM_UNCHECKED, "Cumprod", "dim", when=_low_bits_are_a_dim),
     Departure(DIM_UNCHECKED, "ReduceLogSum", "dim-repeated"),
     Departure(INDEX_DTYPE, "ArgMax", "out-dtype", _status_of_index_cast),
     Departure(INDEX_DTYPE, "MaxDim MinDim", "indices-dtype", _status_of_index_cast),
@@ -221,7 +246,6 @@ DEPARTURES = [
     Departure(SCAN_CAST, "Cummin", gives=INNER_NULLPTR, when=_cummin_lacks_cast),
     Departure(LIST_DTYPES, "AddN Sum", "same-dtype", _status_of_list),
     Departure(LIST_DTYPES, "AddN", gives=_status_of_list, when=_out_differs, first=True),
-    Departure(
-        FORMAT_UNCHECKED, "Amax Amin ArgMin Max Min MaxDim Mean MeanV2 Cumprod", "format", _status_of_format
-    ),
+    Departure(FORMAT_UNCHECKED, "Amax Amin ArgMin Max Mean MeanV2", "format", _status_of_format),
+    Departure(FORMAT_UNCHECKED, "Min MaxDim Cumprod", "format"),
 ]

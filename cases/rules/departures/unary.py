@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
-from cases.abi.dtypes import COMPLEX, INTEGERS
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call, is_named
+from cases.abi.dtypes import COMPLEX, DTYPES, INTEGERS
 from cases.abi.products import Target
+from cases.rules.departures.last_copy import FORMAT_NOT_COPIED, cannot_copy_format
 from cases.rules.deviations import listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
@@ -106,6 +107,13 @@ def _passes_format_checks(call: Call, target: Target) -> bool:
     return not private and not (name in _MIXED_REFUSED.split() and call.input.format != call.output.format)
 
 
+def _keeps_another_format(call: Call) -> bool:
+    """The result is ND unless the kernel takes self's format, or self is copied as it is."""
+    kinds = {"aclnnFloor": ("integer",), "aclnnNanToNum": ("bool", "integer"), "aclnnReal": ("float",)}
+    is_copied = DTYPES[call.input.dtype].kind in kinds.get(call.api, ())
+    return (is_copied or is_named(call.api, "Cast Round RoundDecimals")) and cannot_copy_format(call)
+
+
 DEPARTURES = [
     Departure(WIDER_SELF_LIST, "=Acosh =Cosh", _SELF, when=_self_in(*_WHOLE), lines=_OLDER),
     Departure(WIDER_SELF_LIST, "Acosh Asinh Atanh Cosh Tan", _SELF, when=_self_in(*COMPLEX), lines=_OLDER),
@@ -139,6 +147,13 @@ DEPARTURES = [
         FORMAT_IGNORED,
         f"{_FORMAT_UNREAD} {_PRIVATE_REFUSED} {_MIXED_REFUSED}",
         "format same-format",
-        when=_passes_format_checks,
+        when=lambda call, target: _passes_format_checks(call, target) and not _keeps_another_format(call),
+    ),
+    Departure(
+        FORMAT_NOT_COPIED,
+        "Cast Floor NanToNum Real Round RoundDecimals",
+        "format same-format",
+        INNER_NULLPTR,
+        lambda call, target: _passes_format_checks(call, target) and _keeps_another_format(call),
     ),
 ]
