@@ -132,6 +132,10 @@ def _has_empty_input(call: Call, target: Target) -> bool:
     return not all(tensor.size for tensor in call.inputs.values())
 
 
+def _has_elements(call: Call, target: Target) -> bool:
+    return not _has_empty_input(call, target)
+
+
 def _bfloat16_is_widened(call: Call, target: Target) -> bool:
     """An operand is bfloat16, and the promoted dtype is another real one."""
     dtypes = {*_operand_dtypes(call)}
@@ -209,6 +213,15 @@ def _lt_lacks_operand(call: Call, target: Target) -> bool:
 
 def _copies_bools_uncast(call: Call, target: Target) -> bool:
     return _operand_dtypes(call) == ["bool", "bool"] and call.output.dtype != "bool" and call.output.size > 0
+
+
+def _cannot_take_format(call: Call, target: Target) -> bool:
+    return cannot_take_format(call) and _has_elements(call, target)
+
+
+def _may_take_format(call: Call, target: Target) -> bool:
+    """The source relabels self as ND, and in place that can be out too."""
+    return call.signature.in_place or not _cannot_take_format(call, target)
 
 
 def _self_fits_out(call: Call, target: Target) -> bool:
@@ -327,24 +340,30 @@ DEPARTURES = [
     ),
     Departure(_CAST_UNCHECKED, "ClampMax", "cast", when=_self_fits_out, lines=_BEFORE_950),
     Departure(_CAST_UNCHECKED, "MaskedFillScalar MaskedFillTensor", "cast"),
-    Departure(_INNER_FAILURE, "IsClose", "out-dtype", INNER_NULLPTR),
-    Departure(_INNER_FAILURE, "SWhere", "promotable", INNER_NULLPTR),
+    Departure(_INNER_FAILURE, "IsClose", "out-dtype", INNER_NULLPTR, _has_elements),
+    Departure(_INNER_FAILURE, "SWhere", "promotable", INNER_NULLPTR, _has_elements),
     Departure(_INNER_FAILURE, "SWhere", gives=INNER_NULLPTR, when=_copies_bools_uncast),
-    Departure(_INNER_FAILURE, "EqTensor", _INPUT_DTYPES, INNER_NULLPTR, _widens_complex32, _BEFORE_950),
+    Departure(
+        _INNER_FAILURE,
+        "EqTensor",
+        _INPUT_DTYPES,
+        INNER_NULLPTR,
+        lambda call, target: _widens_complex32(call, target) and _has_elements(call, target),
+        _BEFORE_950,
+    ),
     Departure(
         _INNER_FAILURE, "LtScalar", gives=INNER_NULLPTR, when=_lt_lacks_operand, lines=_BEFORE_950, first=True
     ),
     Departure(_FORMAT, "Addcmul", "format", when=lambda call, target: not has_private_format(call, target)),
     Departure(
-        _FORMAT, f"Addcdiv {_TENSOR_CLAMPS} LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor", "format"
+        _FORMAT, "Addcdiv Clamp ClampMin LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor", "format"
     ),
-    Departure(_FORMAT, "Clamp ClampMin", "format", when=lambda call, _: not cannot_copy_format(call)),
+    Departure(_FORMAT, _TENSOR_CLAMPS, "format", when=_may_take_format),
+    # Only the AI Core kernel keeps self's format, so 0 remains possible.
     Departure(
         FORMAT_NOT_COPIED, "Clamp ClampMin", "format", INNER_NULLPTR, lambda call, _: cannot_copy_format(call)
     ),
-    Departure(
-        FORMAT_NOT_COPIED, _TENSOR_CLAMPS, "format", INNER_NULLPTR, lambda call, _: cannot_take_format(call)
-    ),
+    Departure(FORMAT_NOT_COPIED, _TENSOR_CLAMPS, "format", INNER_NULLPTR, _cannot_take_format),
     Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", "crossed-bounds", when=_truncation_orders_bounds),
     Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", gives=PARAM_INVALID, when=_upper_bound_is_no_int64),
 ]

@@ -65,7 +65,7 @@ def _has_no_kernel(out: Tensor, target: Target) -> bool:
 def _status_of_strided_out(call: Call, target: Target) -> Collection[int]:
     if not any(_has_no_kernel(out, target) for out in call.outputs.values()):
         return ()
-    # These have no such dtype on their pages, so no check sends them this call.
+    # Their pages list no such out, and no check sends them one with gaps.
     if is_named(call.api, "Expm1 Log1p Exp2 Prod ProdDim CircularPad2d"):
         return ()
     return (_STATUSES.get(call.api, INNER_NULLPTR),)

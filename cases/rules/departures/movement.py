@@ -127,8 +127,8 @@ def _has_only(dtype: str) -> Predicate:
     return lambda call, _: _dtypes(call) == {dtype}
 
 
-def _is_empty(call: Call, target: Target) -> bool:
-    return not call.input.size
+def _rolls_nothing(call: Call, target: Target) -> bool:
+    return not call.input.size and call.input.shape == call.output.shape
 
 
 def _has_one_format(call: Call, target: Target) -> bool:
@@ -136,8 +136,9 @@ def _has_one_format(call: Call, target: Target) -> bool:
 
 
 def _status_of_view_copy(call: Call, target: Target) -> Collection[int]:
-    # An inner operator may have relabelled its result as ND.
-    return (SUCCESS, INNER_NULLPTR) if cannot_copy_format(call) else (SUCCESS,)
+    # The kernels of Expand and Repeat give ND, and Roll's may.
+    may_keep_format = call.api == "aclnnRoll" or call.input.shape == call.output.shape
+    return (SUCCESS, INNER_NULLPTR) if may_keep_format and cannot_copy_format(call) else (SUCCESS,)
 
 
 def _unsigned_follow_complex(call: Call, target: Target) -> bool:
@@ -278,8 +279,7 @@ DEPARTURES = [
         FORMAT_ACCEPTED, "ChunkCat", "format", when=lambda call, target: not has_private_format(call, target)
     ),
     Departure(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", when=_has_one_format),
-    Departure(FORMAT_ACCEPTED, "Expand", "format"),
-    Departure(FORMAT_ACCEPTED, "Repeat Roll", "format", _status_of_view_copy),
+    Departure(FORMAT_ACCEPTED, "Expand Repeat Roll", "format", _status_of_view_copy),
     Departure(PROMOTION, "Stack", "promotable", when=_unsigned_follow_complex),
     Departure(PROMOTION, "Cat", "promotable", when=_unsigned_follow_complex, lines="950"),
     Departure(
@@ -305,7 +305,7 @@ DEPARTURES = [
         "rank",
         when=lambda call, _: {each.shape for each in call.tensors.values()} == {(0,)},
     ),
-    Departure(EMPTY_UNCHECKED, "Roll", "dim", when=_is_empty),
+    Departure(EMPTY_UNCHECKED, "Roll", "dim", when=_rolls_nothing),
     Departure(OUT_SHAPE_UNCHECKED, "Diag", "out-shape", when=_diag_skips_out),
     Departure(OUT_SHAPE_UNCHECKED, "StridedSlice", "out-shape", _status_of_sliced_out),
     Departure(OUT_SHAPE_UNCHECKED, _REFLECTIONS, "out-shape", when=_reflection_skips_out),

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, SUCCESS, Call
 from cases.abi.products import Target
-from cases.rules.departures.last_copy import cannot_copy_format, cannot_take_format
+from cases.rules.departures.last_copy import cannot_copy_format
 from cases.rules.deviations import listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
@@ -183,7 +183,8 @@ def _status_of_format(call: Call, target: Target) -> Collection[int]:
     if call.api == "aclnnArgMin":
         if has_private_format(call, target):
             return ()
-        may_fail = cannot_take_format(call) or cannot_copy_format(call)
+        # The result is given out's format, which fails at a wrong rank.
+        may_fail = call.output.format != "ND" or (not call.input.shape and cannot_copy_format(call))
     else:
         # Only a self that needs no reducing is copied, and then keeps its format.
         may_fail = call.input.size == call.output.size and cannot_copy_format(call)
