@@ -215,7 +215,9 @@ def _each(arguments: Iterable[Any], change: Callable[[Any], Any]) -> tuple[Any, 
 
 
 def _descriptor(value: Any) -> Any:
-    return (value.dtype, value.shape, value.format, value.is_dense) if isinstance(value, Tensor) else value
+    if isinstance(value, Tensor):
+        return value.dtype, value.shape, value.format, value.is_dense, value.strides
+    return value
 
 
 @dataclass(frozen=True, eq=False)
@@ -313,7 +315,7 @@ class Call:
 
     @property
     def descriptors(self) -> Hashable:
-        """All that stage 1 can see of the call, but for the strides of a view."""
+        """All that stage 1 can see of the call, but for the offset of a view."""
         return self.null_outputs, _each(map(self.args.__getitem__, self.signature.kinds), _descriptor)
 
     @cached_property

@@ -26,7 +26,7 @@ A2  161001 MaxDim f32[2,3,4] 2 False f32[2,3] {u64|i64}[2,3]/8,2
 A2  561103 Cast f32[3]:NCL 'int32' i32[3]{|:NCL}
 A2  561103 Floor {i32[3]:NCL i32|f32[3]:NCL f32}[3]
 A2  561103 Round f32[3]{:NCL f32[3]| f32[3]:NCL}
-A2  561103 NanToNum {i32[3]:NCL 0 0 0 i32|f32[3]:NCL 0 0 0 f32}[3]
+A2  561103 NanToNum i32[3]:NCL 0 0 0 i32[3]{|:NCL}
 A2  561103 Real {f32|c64}[3]:NCL f32[3]
 A2  561103 ClampMin f32[3]:NCL f32=0 f32[3]{|:NCL}
 A2  561103 ClampTensor f32[1,2,3] f32[3] f32[3] f32[1,2,3]:{NCHW|NCL}
@@ -40,9 +40,7 @@ A2  161002 FmodTensor i8[3] {u8|i8}[3] i32[3]
 950 161002 PowTensorScalar c64[3] f64={1e300|1e30} c64[3]
 950 0      NeTensor {u64[3] c64|c64[3] u64}[3] bool[3]
 A2  0      InplaceEqTensor c64[{0] c32[0|3] c32[3}]
-A2  561103 InplaceEqTensor c64[{3] c32[3|0] c32[0}]
 {INF|TRN} 0 SWhere bool[3] bf16[3] i8[3] f32[3]
-A2  561103 SWhere bool[{3] i32[] u64[] i32[3|0] i32[] u64[] i32[0}]
 A2  0      InplaceHardtanh f32[3] i64={-9223372036854775808|-5} f32=-1e30
 A2  0      Stack {c64[3]+u16|u16[3]+c64}[3] 0 c64[2,3]
 {950|A2} 0 Cat c64[3]+u16[3] 0 c64[6]
