@@ -69,9 +69,10 @@ COPY_CASTS = listed(
 )
 IM2COL_REFUSES = listed(
     "im2col-refusals",
-    "Im2col gives 161002 for an empty image, and 561103 for most casts of complex32.",
-    f"{_SOURCE}: aclnn_im2col.cpp lets only the batch be empty, and cast.cpp pairs complex32 only with "
-    "float16 and complex64.",
+    "Im2col gives 161002 for an empty image or more than 2^31 windows along an axis, and 561103 for most "
+    "casts of complex32.",
+    f"{_SOURCE}: aclnn_im2col.cpp lets only the batch be empty and counts windows in an int, and cast.cpp "
+    "pairs complex32 only with float16 and complex64.",
 )
 EMPTY_UNCHECKED = listed(
     "empty-movement-unchecked",
@@ -187,6 +188,14 @@ def _status_of_chunk_dim(call: Call, target: Target) -> Collection[int]:
     return (INNER_NULLPTR if any(tensor.size for tensor in call["tensors"]) else SUCCESS,)
 
 
+def _has_too_many_windows(call: Call, target: Target) -> bool:
+    arrays = (call[name] for name in ("kernelSize", "dilation", "padding", "stride"))
+    return any(
+        stride > 0 and (size + 2 * pad - dilation * (kernel - 1) - 1) // stride >= 2**31
+        for size, kernel, dilation, pad, stride in zip(call.input.shape[-2:], *arrays, strict=False)
+    )
+
+
 def _lacks_cast(call: Call, target: Target) -> bool:
     others = set(call.dtypes) - {"complex32"}
     return "complex32" in call.dtypes and call.input.size > 0 and not others <= {"float16", "complex64"}
@@ -298,6 +307,7 @@ DEPARTURES = [
     Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_rounds_to_the_limit),
     Departure(COPY_CASTS, "Copy", "cast"),
     Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]),
+    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=_has_too_many_windows),
     Departure(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
     Departure(
         EMPTY_UNCHECKED,
