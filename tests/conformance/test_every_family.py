@@ -71,6 +71,14 @@ def test_the_numpy_backend_passes_the_tiny_level_which_stays_tiny(cli, family):
         assert all(each.elements <= each.calls * MOST_ELEMENTS for each in results)
 
 
+@pytest.mark.system
+@pytest.mark.parametrize("line", ["950", *map(slow, ("A2", "INF"))])
+def test_every_operators_own_status_cases_can_be_built(line):
+    """The tiny level runs on one line, and stops at the first few."""
+    for operator in supported("all", line):
+        assert all(make().api == operator.api for make in operator.edge_calls().values())
+
+
 @pytest.mark.full
 @by_family
 @pytest.mark.parametrize("line", ["A2", "950", "INF"])

@@ -59,6 +59,17 @@ def test_a_spreadsheet_reads_no_text_as_a_formula():
     assert list(map(spreadsheet_text, cells)) == ["'=1+1", "' @A1", "'+1", "'-2+3", *cells[4:]]
 
 
+def test_the_summary_counts_each_familys_entry_points_by_their_worst_verdict(cli):
+    flags = ["--op", "expm1,max", "--level", "tiny", "--backend", specimen("naive-expm1")]
+    blocks = Report(cli("accuracy", *flags).run).summary().blocks
+    [table] = next(each for each in blocks if getattr(each, "title", "") == "Entry points by family").blocks
+    rows = {
+        row[0].text: dict(zip(table.headers, (cell.text for cell in row), strict=True)) for row in table.rows
+    }
+    assert [rows["unary-transcendental"][name] for name in ("entry points", "fail", "pass")] == ["2", "2", ""]
+    assert [rows["reduction"][name] for name in ("entry points", "fail")] == ["1", ""]
+
+
 def test_the_summary_stays_small_when_every_operator_fails_in_many_ways():
     run = conformance.load_run(ROOT / "tests/formats/1/run")
     model = next(result for result in run.records if any(each.reproducer for each in result.failures))
