@@ -17,7 +17,7 @@ from cases.families.base import Operator
 from cases.inputs import boundaries
 from cases.inputs.layouts import DENSE, TIGHT, VIEWS, Layout, Layouts
 from cases.inputs.levels import Level, by_level
-from cases.inputs.randomness import Stream
+from cases.inputs.randomness import First, Stream
 
 T = TypeVar("T")
 _CASTS = (
@@ -147,7 +147,10 @@ class LayoutCalls:
                 yield self.call(stream, self.at_rank((3, 67, 131)), layout, stream.pick(list(VIEWS.values())))
             # Strides and offsets that no longer fit 16 bits.
             far = Layout(gaps=(0, 70001), offset=66000)
-            yield self.call(stream, self.at_rank((3, 5)), far, far)
+            # Other choices may give another tensor many rows, and each row here takes 70,001 elements.
+            choose = stream if self.operator.deep else First()
+            operands = self.operator.draw(self.typing, self.at_rank((3, 5)), choose, stream)
+            yield self.operator.build(self.typing, operands, far, far)
         if self.main and self.level != "smoke":
             for shape in boundaries.long_copies(DTYPES[self.typing[0]].size):
                 yield self.call(stream, self.at_rank(shape), VIEWS["padded-rows"], VIEWS["padded-rows"])
