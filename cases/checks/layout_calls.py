@@ -283,8 +283,11 @@ class LayoutCalls:
             places = [(rank, axis) for rank, axis in places if rank <= whole or axis % step == turn % rank]
         elif self.level != "full" and self.typing != peers[0]:
             places = [(rank, stream.integer(0, rank - 1)) for rank in filter(None, self.operator.ranks)]
+        # The plainest arguments keep an output of the widest elements within a worker's memory.
+        choose = stream if self.operator.deep or DTYPES[self.typing[0]].size < 16 else First()
         for rank, axis in places:
-            yield self.call(stream, self.operator.long_shape(rank, axis, 2**16 + 3, self.typing[0]))
+            shape = self.operator.long_shape(rank, axis, 2**16 + 3, self.typing[0])
+            yield self.operator.build(self.typing, self.operator.draw(self.typing, shape, choose, stream))
 
     def guards(self, stream: Stream) -> Iterator[Call]:
         """Short runs at every alignment, where a whole-block store would reach the elements beside them."""
