@@ -12,13 +12,13 @@ Place = Literal["parameter", "dtypes", "formats", "ranks", "views", "error", "co
 
 # A longer name comes before a name that it holds.
 _PRODUCTS = {
-    "950": r"(?:Ascend ?9[15]0(?:PR|DT|_95)|Ascend ?950|昇腾910_95 ?AI处理器)",
+    "950": r"(?:Ascend ?9[15]0(?:PR|DT|_95)|Ascend ?950|昇腾 ?910_95 ?AI ?处理器)",
     "A3": r"Atlas ?A3 ?(?:训练|推理)?系列产品",
     "A2": r"(?:Atlas ?A2 ?(?:训练|推理)?系列产品|Atlas ?800I ?A2 ?推理产品"
-    r"|A200I ?A2 ?Box ?异构组件|昇腾910B ?AI处理器)",
-    "200I": r"(?:Atlas ?200I/500 ?A2 ?推理产品|昇腾310B ?AI处理器)",
-    "INF": r"(?:Atlas ?推理系列产品|昇腾310P ?AI处理器)",
-    "TRN": r"(?:Atlas ?训练系列产品|昇腾910 ?AI处理器)",
+    r"|A200I ?A2 ?Box ?异构组件|昇腾 ?910B ?AI ?处理器)",
+    "200I": r"(?:Atlas ?200I/500 ?A2 ?推理产品|昇腾 ?310B ?AI ?处理器)",
+    "INF": r"(?:Atlas ?推理系列产品|昇腾 ?310P ?AI ?处理器)",
+    "TRN": r"(?:Atlas ?训练系列产品|昇腾 ?910 ?AI ?处理器)",
     "other": r"(?:Kirin ?\w+ ?处理器系列产品|Atlas ?200/300/500 ?推理产品)",
 }
 _PRODUCT = "|".join(_PRODUCTS.values())

@@ -159,7 +159,7 @@ def _depends_on_size(sender: Sender, call: Call) -> bool:
         tuple(stream.integer(min(length, 1), min(length, 4)) for length in shape) for _ in range(_PROBES)
     ]
     probes = (probe(_few_elements(each, stream), same) for each in shapes for same in (True, False))
-    small = [each for each in probes if size(each) <= min(size(call) // 2, 4 * _FEW)]
+    small = [each for each in probes if size(each) <= 4 * _FEW]
     return bool(small) and not any(sender.send(each).faults for each in small)
 
 
@@ -167,7 +167,7 @@ def _few_elements(shape: Shape, stream: Stream) -> Shape:
     """At a high rank, even short axes make a large tensor."""
     lengths = list(shape)
     while math.prod(lengths) > _FEW:
-        lengths[stream.integer(0, len(lengths) - 1)] = 1
+        lengths[stream.pick([axis for axis, length in enumerate(lengths) if length == max(lengths)])] -= 1
     return tuple(lengths)
 
 
