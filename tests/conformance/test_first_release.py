@@ -1,12 +1,19 @@
 """What programs written against the first release rely on."""
 
+import json
 import lzma
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import ROOT, quick
 
 import conformance
+from cases.abi.call import Call, Tensor
+from cases.abi.dtypes import DTYPES
+from cases.abi.products import DOCS, LINES, Target
+from cases.operators.registry import Catalogue, Registry
+from cases.pages.releases import bundled
 from conformance.run.plan import plan
 from conformance.run.survey import survey
 from reports.schema.records import Options
@@ -22,6 +29,45 @@ def test_every_check_id_still_exists(soc, docs):
     options = Options(soc=soc, docs=docs, op=SEVEN)
     assert len(old) > 1000
     assert old - {task.check.id for task in plan(options, survey(options, "numpy"))} == set()
+
+
+def stored_argument(value):
+    if not isinstance(value, dict):
+        return tuple(value) if isinstance(value, list) else value
+    storage = np.zeros(value["storage"], DTYPES[value["dtype"]].numpy)
+    shape, strides = tuple(value["shape"]), tuple(value["strides"])
+    return Tensor(value["dtype"], shape, strides, value["offset"], storage, value["format"])
+
+
+def has_a_large_pad_with_0_opposite(call):
+    pads = call.args.get("padding") or ()
+    axes = zip(call.input.shape[::-1], pads[::2], pads[1::2], strict=False) if pads else ()
+    return any(0 in (a, b) and max(a, b) > size for size, a, b in axes)
+
+
+@pytest.mark.parametrize("docs", DOCS)
+def test_the_promises_read_from_the_pages_give_the_verdicts_of_the_written_ones(docs):
+    """The file holds the status calls of commit b1e2788, with the initials of its verdicts on `statuses`."""
+    statuses = (0, 161001, 161002, 561103)
+    registries = {line: Registry(Catalogue(), bundled(docs), Target(line, docs)) for line in LINES}
+    with lzma.open(Path(__file__).with_name("first_release_statuses.jsonl.xz"), "rt") as file:
+        rows = [json.loads(text) for text in file]
+    assert len(rows) > 4000
+    for row in rows:
+        old = {target: initials for initials, targets in row["verdicts"].items() for target in targets}
+        args = {name: stored_argument(value) for name, value in row["args"].items()}
+        for line, operators in registries.items():
+            expected = old.get(f"{docs}/{line}")
+            assert bool(operators.reason_not_to_test(row["api"])) == (expected is None)
+            if expected is None:
+                continue
+            operator = operators[row["api"]]
+            call = Call(operator.signature, args, tuple(row["null_outputs"]))
+            expectation = operator.expectation(call)
+            got = "".join(expectation.verdict(status)[0] for status in statuses)
+            # Releases after 9.1 refuse such a pad with 561103, and that repair must not fail.
+            repaired = got == expected[:3] + "d" and has_a_large_pad_with_0_opposite(call)
+            assert got == expected or repaired, f"{line}: {call}"
 
 
 def test_every_export_still_exists():
