@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import mpmath
@@ -23,19 +24,19 @@ class Format:
     emin: int
     emax: int
 
-    @property
+    @cached_property
     def largest(self) -> float:
         return math.ldexp(2 - 2.0 ** (1 - self.precision), self.emax)
 
-    @property
+    @cached_property
     def smallest_normal(self) -> float:
         return math.ldexp(1, self.emin)
 
-    @property
+    @cached_property
     def smallest(self) -> float:
         return math.ldexp(1, self.emin - self.precision + 1)
 
-    @property
+    @cached_property
     def top_ulp(self) -> float:
         return math.ldexp(1, self.emax - self.precision + 1)
 
@@ -45,10 +46,13 @@ class Format:
 
     def ulps(self, true: Array) -> Array:
         """OpenCL's ULP at each true value: at a power of two the smaller gap counts."""
-        magnitude = np.maximum(np.abs(true), 2 * self.smallest_normal)
+        magnitude = np.asarray(np.maximum(np.abs(true), 2 * self.smallest_normal))
         if magnitude.dtype == np.float64:
-            binade = ((magnitude.view(np.int64) - 1) & _EXPONENT_BITS).view(np.float64)
-            return np.asarray(binade * 2.0 ** (1 - self.precision))
+            bits = magnitude.view(np.int64)
+            bits -= 1
+            bits &= _EXPONENT_BITS
+            magnitude *= 2.0 ** (1 - self.precision)
+            return magnitude
         mantissa, exponent = np.frexp(magnitude)
         return np.asarray(np.ldexp(np.ones_like(magnitude), exponent - (mantissa == 0.5) - self.precision))
 

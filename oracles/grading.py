@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import mpmath
@@ -45,15 +46,15 @@ class Yardstick:
         has_long_integers = any(each.dtype.kind in "iu" and each.dtype.itemsize == 8 for each in x)
         return np.longdouble if has_long_integers else np.float64
 
-    @property
+    @cached_property
     def coarser(self) -> Format:
         return min(self.out, self.compute, key=lambda fmt: fmt.precision)
 
-    @property
+    @cached_property
     def narrower(self) -> Format:
         return min(self.out, self.compute, key=lambda fmt: fmt.largest)
 
-    @property
+    @cached_property
     def smallest_ulp(self) -> float:
         return max(self.out.smallest, self.compute.smallest)
 
@@ -61,7 +62,7 @@ class Yardstick:
     def screen_type(self) -> type[np.floating[Any]]:
         return np.longdouble if self.coarser == FLOAT64 else np.float64
 
-    @property
+    @cached_property
     def screen_error(self) -> float:
         """The screen's error bound in ULP."""
         return SCREEN_ERROR * float(np.finfo(self.screen_type).eps) * 2.0**self.coarser.precision
@@ -246,10 +247,10 @@ def settle_ties(function: Function, grades: Grades, yardstick: Yardstick, most: 
 
     Returns how many of those that remain are counted as correctly rounded without proof.
     """
-    sizes = np.abs(grades.error)
-    close = np.flatnonzero(np.abs(sizes - 0.5) <= yardstick.screen_error)
     if function.is_exact or abs(yardstick.limit - 0.5) <= yardstick.screen_error:
         return 0  # `grade` has asked already
+    sizes = np.abs(grades.error)
+    close = np.flatnonzero(np.abs(sizes - 0.5) <= yardstick.screen_error)
     _ask_mpmath(function, grades, yardstick, close[:most], np.zeros(sizes.size, np.bool_))
     return int(np.count_nonzero(sizes[close[most:]] <= 0.5))
 

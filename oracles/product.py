@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ def integer_product(factors: Array) -> Array:
     """The product in the factors' own integer type, wrapping."""
     # Unsigned arithmetic is exact modulo 2^64, and so modulo every smaller power of two.
     with np.errstate(over="ignore"):
-        return np.asarray(np.multiply.reduce(factors.astype(np.uint64))).astype(factors.dtype)
+        return np.asarray(np.multiply.reduce(factors, dtype=np.uint64)).astype(factors.dtype)
 
 
 def bool_product(factors: Array) -> bool:
@@ -44,17 +45,29 @@ def binary_range(factors: Array) -> tuple[float, float]:
     return float(logs[logs < 0].sum()), float(logs[logs > 0].sum())
 
 
-def float_product(factors: Array, accumulator: Format) -> FloatProduct:
-    """Multiply float64 or complex128 factors exactly, and bound an accumulator of the given format."""
-    telling = factors[np.abs(factors.real) != 1] if factors.dtype.kind == "f" else factors  # most are 1 or -1
-    lowest, highest = binary_range(telling)
+def with_units_folded(factors: Array) -> Array:
+    """Float or complex factors, with one in place of all that are 1, -1, i or -i. Long inputs hold many."""
+    units = np.array([1, 1j, -1, -1j] if factors.dtype.kind == "c" else [1, -1], factors.dtype)
+    if factors.itemsize == 2:  # NumPy compares 16-bit floats one by one
+        found = [factors.view(np.uint16) == unit for unit in units.view(np.uint16)]
+    else:
+        found = [factors == unit for unit in units]
+    turns = sum(k * np.count_nonzero(each) for k, each in enumerate(found))
+    return np.append(factors[~functools.reduce(np.logical_or, found)], units[turns % units.size])
+
+
+def float_product(factors: Array, accumulator: Format, length: int | None = None) -> FloatProduct:
+    """Multiply float64 or complex128 factors exactly, and bound an accumulator of the given format.
+
+    `length` is how many factors there were before their units were folded.
+    """
+    length = factors.size if length is None else length
+    lowest, highest = binary_range(factors)
     is_complex = factors.dtype.kind == "c"
-    margin = (
-        2 if is_complex else 0 if factors.size == 1 else 1e-3 + factors.size * 2.0**-accumulator.precision
-    )
-    over = factors.size > 1 and highest + margin >= accumulator.emax + 1
+    margin = 2 if is_complex else 0 if length == 1 else 1e-3 + length * 2.0**-accumulator.precision
+    over = length > 1 and highest + margin >= accumulator.emax + 1
     under = lowest - margin < accumulator.emin
-    has_zero, finite = not telling.all(), bool(np.isfinite(telling).all())
+    has_zero, finite = not factors.all(), bool(np.isfinite(factors).all())
 
     def result(value: Real, order_decides: bool, tolerance: Real = 0) -> FloatProduct:
         return FloatProduct(value, tolerance, over, under, order_decides)
@@ -69,18 +82,18 @@ def float_product(factors: Array, accumulator: Format) -> FloatProduct:
         return result(value, False, abs(value) * _growth(roundings, math.sqrt(5), accumulator))
 
     sign = -1.0 if np.count_nonzero(np.signbit(factors)) % 2 else 1.0
-    if np.isnan(telling).any() or (has_zero and not finite):
+    if np.isnan(factors).any() or (has_zero and not finite):
         return result(math.nan, False)
     if has_zero:
         return result(sign * 0.0, over)
     if not finite:
         return result(sign * math.inf, under)
-    value, roundings = _real_product(np.abs(telling), accumulator)
+    value, roundings = _real_product(np.abs(factors), accumulator)
     tolerance = value * _growth(roundings, 1, accumulator)
     if under:
-        tolerance += mpmath.mpf(accumulator.smallest) * (factors.size - 1)
+        tolerance += mpmath.mpf(accumulator.smallest) * (length - 1)
     surely_overflows = lowest + highest - margin > accumulator.emax + 1 and not under
-    order_decides = factors.size > 2 and ((over and not surely_overflows) or (under and highest > 0))
+    order_decides = length > 2 and ((over and not surely_overflows) or (under and highest > 0))
     return result(mpmath.fmul(value, sign, exact=True), order_decides, tolerance)
 
 

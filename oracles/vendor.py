@@ -46,12 +46,15 @@ def vendor_errors(got: Array, true: Array, fmt: Format, terms: int = 1) -> Vendo
     tolerance = TOLERANCES[fmt.name]
     with np.errstate(all="ignore"):
         golden = fmt.rounded(true)
-        golden = np.where(np.isinf(golden), true, golden)
-        distance = np.abs(got - golden)
+        if (overflowed := np.isinf(golden)).any():
+            golden = np.where(overflowed, true, golden)
+        distance, size = np.abs(got - golden), np.abs(golden)
+        if (over_cap := distance > tolerance.cap).any():
+            over_cap &= distance > 32 * fmt.ulps(golden)
         return VendorErrors(
-            distance > (tolerance.atol + tolerance.rtol * np.abs(golden)) * (1 + (terms >= LARGE_REDUCTION)),
-            distance > np.maximum(tolerance.cap, 32 * fmt.ulps(golden)),
-            (distance / (np.abs(golden) + 1e-7)).astype(np.float64),
+            distance > (tolerance.atol + tolerance.rtol * size) * (1 + (terms >= LARGE_REDUCTION)),
+            over_cap,
+            (distance / (size + 1e-7)).astype(np.float64, copy=False),
         )
 
 

@@ -68,13 +68,20 @@ class Signature:
     @property
     def has_input_and_output(self) -> bool:
         """The suite reads no facts for any other operator, such as a random generator."""
-        return bool(self.outputs and self.named("in", "inout", "list"))
+        return bool(self.outputs and self.inputs)
+
+    @cached_property
+    def tensors(self) -> list[str]:
+        return self.named(*DATA_KINDS)
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        return self.named("in", "inout", "list")
 
     @cached_property
     def input(self) -> str:
         """The first tensor that holds data. A condition only selects."""
-        inputs = self.named("in", "inout", "list")
-        return next((name for name in inputs if name != "condition"), inputs[0])
+        return next((name for name in self.inputs if name != "condition"), self.inputs[0])
 
     @cached_property
     def outputs(self) -> list[str]:
@@ -148,12 +155,14 @@ class Tensor:
             return np.empty(self.shape, storage.dtype)
         if self.is_dense:
             return storage[: self.size].reshape(self.shape)
-        width = storage.dtype.itemsize
-        strides = tuple(stride * width for stride in self.strides)
+        width = storage.itemsize
+        strides = [stride * width for stride in self.strides]
         return np.ndarray(self.shape, storage.dtype, storage.view(np.uint8), self.offset * width, strides)
 
     def copy(self) -> Tensor:
-        return Tensor(self.dtype, self.shape, self.strides, self.offset, self.storage.copy(), self.format)
+        twin = object.__new__(Tensor)  # every call makes copies, and these keep the cached properties
+        twin.__dict__.update(self.__dict__, storage=self.storage.copy())
+        return twin
 
     def position(self, index: int) -> int:
         """Where in the storage the view's `index`th element lies."""
@@ -220,6 +229,12 @@ def _descriptor(value: Any) -> Any:
     return value
 
 
+def _outline(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.dtype, len(value.shape), not value.size, value.format, value.is_dense
+    return value.dtype if isinstance(value, Scalar) else value if isinstance(value, str) else value is None
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     signature: Signature
@@ -271,11 +286,11 @@ class Call:
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
         """Every tensor. A list's items have keys such as "tensors[2]"."""
-        return self._keyed(name for name, kind in self.signature.params if kind in DATA_KINDS)
+        return self._keyed(self.signature.tensors)
 
     @cached_property
     def inputs(self) -> dict[str, Tensor]:
-        return self._keyed(self.signature.named("in", "inout", "list"))
+        return self._keyed(self.signature.inputs)
 
     @cached_property
     def outputs(self) -> dict[str, Tensor]:
@@ -310,13 +325,18 @@ class Call:
     def operands(self) -> Operands:
         """A tensor that is passed twice gives the same array twice."""
         views = {id(tensor): tensor.view() for tensor in self.inputs.values()}
-        values = (self.args[name] for name in self.signature.operands)
+        values = map(self.args.__getitem__, self.signature.operands)
         return _each(values, lambda value: views.get(id(value), value))
 
     @property
     def descriptors(self) -> Hashable:
         """All that stage 1 can see of the call, but for the offset of a view."""
         return self.null_outputs, _each(map(self.args.__getitem__, self.signature.kinds), _descriptor)
+
+    @property
+    def outline(self) -> Hashable:
+        """The NULLs, dtypes, ranks and formats, and which tensors are empty or dense. No sizes or values."""
+        return self.null_outputs, _each(map(self.args.__getitem__, self.signature.kinds), _outline)
 
     @cached_property
     def elements(self) -> int:
@@ -334,8 +354,10 @@ class Call:
         return self.with_args(**args)
 
     def with_private_storages(self) -> Call:
-        copies = {key: self.tensors[key].copy() for key in dict.fromkeys(self.owners.values())}
-        return self.with_tensors({key: copies[owner] for key, owner in self.owners.items()})
+        copies: dict[str, Tensor] = {}
+        for key, owner in self.owners.items():
+            copies[key] = self.tensors[key].copy() if key == owner else copies[owner]
+        return self.with_tensors(copies)
 
     def __str__(self) -> str:
         def shown(name: str) -> str:

@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from cases.abi.caching import cached_property
 from cases.errors import UsageError
 
 Array = NDArray[Any]
@@ -22,11 +23,11 @@ class DType:
     kind: Kind
     numpy: np.dtype[Any]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.numpy.itemsize
 
-    @property
+    @cached_property
     def component(self) -> str:
         """The real dtype that each part of a complex number has; otherwise the dtype itself."""
         return {"complex32": "float16", "complex64": "float32", "complex128": "float64"}.get(

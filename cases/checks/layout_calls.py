@@ -175,9 +175,7 @@ class LayoutCalls:
             ((2, 2, 2), (0, -1, 3)),
             ((4, 40), (0, -8)),
         ):
-            if len(
-                self.operator.signature.named("in", "inout", "list")
-            ) == 1 and not self.operator.signature.named("list"):
+            if len(self.operator.signature.inputs) == 1 and not self.operator.signature.named("list"):
                 yield self.call(stream, self.at_rank(shape), Layout(gaps=gaps, guarded=False))
 
     def shapes(self, stream: Stream) -> Iterator[Call]:

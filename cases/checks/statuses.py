@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from cases.abi.call import DATA_KINDS, LIST_KINDS, OUT_PARAMETERS, POINTER_KINDS, Call, Shape, Typing
+from cases.abi.call import LIST_KINDS, OUT_PARAMETERS, POINTER_KINDS, Call, Shape, Typing
 from cases.checks import compose
 from cases.families.base import Operator
 from cases.inputs.layouts import VIEWS
@@ -40,7 +40,7 @@ def conditions(operator: Operator) -> Conditions:
         found["null/" + "+".join(fact.params)] = functools.partial(with_null, fact.params)
     for name in signature.named(*LIST_KINDS):
         found[f"list/no-{name}"] = functools.partial(with_empty_list, name)
-    tensors = signature.named(*DATA_KINDS)
+    tensors = signature.tensors
     for format in ("NCHW", "NHWC", "FRACTAL_NZ", "NC1HWC0"):
         for names in (*((name,) for name in tensors), tuple(tensors)):
             found[f"format/{format}/" + "+".join(names)] = functools.partial(with_format, format, *names)

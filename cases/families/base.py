@@ -25,15 +25,25 @@ from cases.inputs.randomness import Chooser, First, Stream
 from cases.pages.releases import NEWEST, bundled
 from cases.rules.departures import departures_of
 from cases.rules.deviations import Deviation
-from cases.rules.expectation import Departure, Expectation, Rule, expect
+from cases.rules.expectation import Departure, Expectation, Rule, expect, holds
 from cases.rules.page_rules import PageRules
 from cases.rules.promotion import combined
 
 Problems = Callable[[Stream], Iterable[Operands]]
+T = TypeVar("T")
 Family = TypeVar("Family", bound="Operator")
 _EXPECTATIONS: dict[object, Expectation] = {}
+_OPEN_RULES: dict[object, list[Rule]] = {}  # those that a call's outline does not rule out
 _REMEMBERED = 4000
 _PREFERRED = ("float32", "int64", "int32", "bool", "float16", "complex64", *DTYPES)
+
+
+def _remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) -> T:
+    if (found := known.get(key)) is None:
+        if len(known) > _REMEMBERED:
+            known.clear()
+        found = known[key] = work_out()
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,16 +236,16 @@ class Operator(ABC):
 
     def expectation(self, call: Call) -> Expectation:
         """Stage 1 sees only descriptors, so calls that differ in their data share one expectation."""
-        known, key = _EXPECTATIONS, (self, call.descriptors)
-        if key not in known:
-            if len(known) > _REMEMBERED:
-                known.clear()
-            known[key] = self._expectation(call)
-        return known[key]
+        return _remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
 
     def _by_the_rules(self, call: Call) -> Expectation:
         silent = self.promise.support(self.target.line) == "silent"
-        return expect(self.rules, self.departures, call, self.target, excused_refusal=silent)
+        rules = _remembered(
+            _OPEN_RULES,
+            (self, call.outline),
+            lambda: [r for r in self.rules if not r.by_outline or holds(r.applies, call, self.target)],
+        )
+        return expect(rules, self.departures, call, self.target, excused_refusal=silent)
 
     def _expectation(self, call: Call) -> Expectation:
         expectation = self._by_the_rules(call)
@@ -304,7 +314,7 @@ class Operator(ABC):
 
     def uniform_typing(self, dtype: str) -> Typing:
         """Every tensor has this dtype. If it is unlisted, the call breaks no rule but the lists of dtypes."""
-        return self.typing_for(dtype, dict.fromkeys(self.signature.named(*DATA_KINDS), dtype))
+        return self.typing_for(dtype, dict.fromkeys(self.signature.tensors, dtype))
 
     @cached_property
     def natural_typings(self) -> tuple[Typing, ...]:

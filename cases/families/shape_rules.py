@@ -24,7 +24,7 @@ def shape_rules(
     may_be_null = {*optional, *(name for fact in promise.of_kind("all-null") for name in fact.params)}
     required = [name for name in signature.operands if name not in may_be_null]
     lists = signature.named("list")
-    inputs = signature.named("in", "inout", "list")
+    inputs = signature.inputs
     same_shapes = [
         replace(fact, params=tuple(name for name in fact.params if signature.kinds[name] in DATA_KINDS))
         for fact in promise.of_kind("same-shape")

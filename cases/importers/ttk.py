@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cases.abi.call import DATA_KINDS, LIST_KINDS, TYPED_KINDS, Signature
+from cases.abi.call import LIST_KINDS, TYPED_KINDS, Signature
 from cases.abi.dtypes import parse_dtype
 from cases.errors import UsageError, full_width_hint, nearest
 from cases.importers.attributes import attribute
@@ -137,7 +137,7 @@ def _is_number(value: object) -> bool:
 class _Row:
     def __init__(self, cells: dict[str, str], signature: Signature) -> None:
         self._cells, self._signature = cells, signature
-        self._tensors = signature.named(*DATA_KINDS)
+        self._tensors = signature.tensors
 
     def _literal(self, column: str) -> Any:
         try:

@@ -65,7 +65,8 @@ def strata(dtype: str, span: Span, per_binade: int, stream: Stream) -> Iterator[
 
 def neighbours(dtype: str, points: Array, reach: int) -> Array:
     """Each finite point with the `reach` values on either side of it, in both signs."""
-    centres = np.unique(raw(convert(np.abs(points), dtype)).astype(np.int64))
+    centres = np.sort(raw(convert(np.abs(points), dtype)).astype(np.int64), axis=None)
+    centres = centres[np.diff(centres, prepend=-1) != 0]  # np.unique would hash them, which is far slower
     patterns = (centres[centres < pattern(dtype, math.inf), None] + np.arange(-reach, reach + 1)).ravel()
     patterns = np.clip(patterns, 0, pattern(dtype, math.inf))
     return np.concatenate([from_patterns(dtype, patterns, negative) for negative in (False, True)])

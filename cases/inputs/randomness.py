@@ -13,6 +13,7 @@ from cases.abi.dtypes import Array
 from cases.inputs import portable
 
 T = TypeVar("T")
+_HALF = np.uint64(32)
 
 
 class Chooser(Protocol):
@@ -57,8 +58,11 @@ class Stream:
 
     def below(self, bound: int, count: int) -> Array:
         if bound < 2**32:
-            scaled = (self.bits(count) >> np.uint64(32)) * np.uint64(bound)
-            return np.asarray(scaled >> np.uint64(32)).view(np.int64)
+            scaled = self.bits(count)
+            scaled >>= _HALF
+            scaled *= np.uint64(bound)
+            scaled >>= _HALF
+            return scaled.view(np.int64)
         return np.asarray(self.bits(count) % np.uint64(bound)).view(np.int64)
 
     def uniform(self, count: int, low: float = 0, high: float = 1) -> Array:
@@ -73,7 +77,7 @@ class Stream:
         return np.asarray(1 - 2 * self.below(2, count))
 
     def choices(self, options: Array, count: int) -> Array:
-        return np.asarray(options[self.below(len(options), count)])
+        return options.take(self.below(len(options), count), axis=0)
 
     def shuffled(self, values: Array) -> Array:
         return np.asarray(values[np.argsort(self.bits(len(values)), kind="stable")])

@@ -82,7 +82,7 @@ def parameter_named(word: str, signature: Signature) -> str | None:
     for same in (str.lower, plain):
         if found := [name for name in names if same(name) == same(word)]:
             return found[0]
-    if plain(word) in ("self", "cost") and signature.named("in", "inout", "list"):
+    if plain(word) in ("self", "cost") and signature.inputs:
         return signature.input
     return signature.output if word.lower() in ("out", "output", "p") and signature.outputs else None
 

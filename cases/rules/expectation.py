@@ -34,6 +34,8 @@ class Rule:
     """Whether stage 2 could touch memory outside the tensors, were the call accepted."""
     source: str = "not on the page"
     about_dtypes: bool = False
+    by_outline: bool = False
+    """It reads nothing but `Call.outline`."""
 
 
 @dataclass(frozen=True)
@@ -105,13 +107,7 @@ class Expectation:
 def expect(
     rules: Iterable[Rule], departures: Sequence[Departure], call: Call, target: Target, excused_refusal: bool
 ) -> Expectation:
-    applying = []
-    for rule in rules:  # not through _holds, since this loop runs for every call of a run
-        try:
-            if rule.applies(call, target):
-                applying.append(rule)
-        except NullArgument:
-            continue
+    applying = [rule for rule in rules if holds(rule.applies, call, target)]
     if not applying and not departures:
         return Expectation(excused_refusal=excused_refusal)
     broken = tuple(rule for rule in applying if rule.status)
@@ -124,12 +120,12 @@ def expect(
         broken,
         tuple(rule for rule in silent if not (rule.about_dtypes and wrong_dtype)),
         deviations,
-        any(_holds(rule.unsafe, call, target) for rule in applying),
+        any(holds(rule.unsafe, call, target) for rule in applying),
         excused_refusal,
     )
 
 
-def _holds(predicate: Predicate, call: Call, target: Target) -> bool:
+def holds(predicate: Predicate, call: Call, target: Target) -> bool:
     try:
         return predicate(call, target)
     except NullArgument:
@@ -144,8 +140,8 @@ def _deviations(
     def of(chosen: Iterable[Departure]) -> dict[int, Deviation]:
         return {status: each.deviation for each in chosen for status in each.statuses(call, target)}
 
-    if not departures:
-        return {}
+    if not broken:
+        return of(each for each in departures if not each.rules)
     ids = list(dict.fromkeys(rule.id for rule in broken))
     early = of(
         each for each in departures if each.first and (not each.rules or {*ids} & {*each.rules.split()})

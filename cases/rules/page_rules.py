@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cases.abi.call import DATA_KINDS, POINTER_KINDS, Call, Tensor
 from cases.abi.dtypes import PRIVATE_FORMATS
@@ -40,7 +40,8 @@ class PageRules:
     """An upper limit on the rank promises rank 0 too."""
 
     def all(self) -> list[Rule]:
-        return [*self._nulls(), *self._dtypes(), *self._relations(), *self._ranks(), *self._formats()]
+        rules = [*self._nulls(), *self._dtypes(), *self._relations(), *self._ranks(), *self._formats()]
+        return [replace(rule, by_outline=True) for rule in rules]
 
     def _named(self, *kinds: str) -> list[str]:
         return [name for name, kind in self.promise.promise.signature.params if kind in kinds]

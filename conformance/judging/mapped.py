@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -39,6 +40,7 @@ _BY_READING = UNJUDGED + 1  # this plus k is the grade of a result that only the
 _NO_VALUE = (
     "some elements have no defined value, or lie outside the range in which the page promises accuracy"
 )
+_yardstick = functools.lru_cache(maxsize=256)(Yardstick)  # each works out its properties once
 _Expected = tuple[str, Array, float | None, float | None]
 """The right result as text and as an element, how far another may lie from it, and the actual one's error."""
 
@@ -60,13 +62,12 @@ def grader_for(operator: Elementwise, reading: Reading, out: str, profile: Profi
         or (grader.is_complex and not function.regular)
     ):
         return grader
-    limit = limit_of(operator, profile, Yardstick(formats[0], formats[1], 0).coarser.name)
+    limit = limit_of(operator, profile, _yardstick(formats[0], formats[1], 0).coarser.name)
     if grader.is_complex:
         limit = max(operator.limits.complex, min(limit, 2**10))
     rounds_twice = reading.rounds_input or not formats[0].holds(formats[1])
-    return Grader(
-        reading, out, Yardstick(formats[0], formats[1], limit + 0.5 * rounds_twice, saturating), saturating
-    )
+    yardstick = _yardstick(formats[0], formats[1], limit + 0.5 * rounds_twice, saturating)
+    return Grader(reading, out, yardstick, saturating)
 
 
 def flat_operands(truth: Mapped, shape: tuple[int, ...]) -> list[Array]:

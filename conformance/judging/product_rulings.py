@@ -19,9 +19,18 @@ from cases.rules import deviations
 from cases.rules.deviations import Deviation
 from oracles.casts import widen
 from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
-from oracles.product import FloatProduct, binary_range, bool_product, float_product, integer_product
+from oracles.product import (
+    FloatProduct,
+    binary_range,
+    bool_product,
+    float_product,
+    integer_product,
+    with_units_folded,
+)
 from oracles.vendor import VendorErrors, vendor_errors
 from reports.schema.accuracy import LARGEST_ERROR
+
+_SHORT = 1024  # factors; folding their units would save nothing
 
 
 @dataclass(frozen=True)
@@ -46,8 +55,9 @@ def rule_on(
         if DTYPES[dtype].kind == "integer":
             return _rule_integer(row, got, dtype, truth)
         rulings = []
-        for factors in _casts(row, FORMATS[DTYPES[dtype].component], DTYPES[dtype].kind == "complex"):
-            rulings.append(_FloatRule(got, dtype, truth, target, profile).rule(factors))
+        telling = with_units_folded(row) if row.size > _SHORT and row.dtype.kind not in "iub" else row
+        for factors in _casts(telling, FORMATS[DTYPES[dtype].component], DTYPES[dtype].kind == "complex"):
+            rulings.append(_FloatRule(got, dtype, truth, target, profile).rule(factors, row.size))
             if rulings[-1].verdict == "right":
                 return rulings[-1]
         return next((ruling for ruling in rulings if ruling.verdict != "wrong"), rulings[0])
@@ -94,7 +104,7 @@ def _casts(row: Array, out: Format, is_complex: bool) -> Iterator[Array]:
         for part in parts
     ]
     readings: list[tuple[Format, ...]] = [(out,), (FLOAT32, out) if out != FLOAT64 else (out,), (FLOAT64,)]
-    own = FORMATS.get(parts[0].dtype.name)
+    own = FORMATS.get(parts[0].dtype.type.__name__)
     for steps in [()] if own and out.holds(own) else readings:
         cast = [functools.reduce(lambda values, fmt: fmt.rounded(values), steps, part) for part in wide]
         factors = cast[0].astype(np.complex128 if is_complex else np.float64)
@@ -123,8 +133,8 @@ class _FloatRule:
     def accumulator(self) -> Format:
         return FLOAT64 if self.out == FLOAT64 else FLOAT32
 
-    def rule(self, factors: Array) -> Ruling:
-        product = float_product(factors, self.accumulator)
+    def rule(self, factors: Array, length: int) -> Ruling:
+        product = float_product(factors, self.accumulator, length)
         true = product.value
         is_complex = isinstance(true, mpmath.mpc)
         rounded = (
@@ -145,9 +155,9 @@ class _FloatRule:
             unrounded = self
             if self.truth.rounded_to != self.dtype:
                 unrounded = replace(self, truth=replace(self.truth, rounded_to=self.dtype))
-            finite = unrounded._rule_finite(product, got, ruling, factors.size)
+            finite = unrounded._rule_finite(product, got, ruling, length)
             if finite.verdict == "wrong" and self.rounded_to != self.out:
-                early = self._rule_finite(product, got, ruling, factors.size).verdict
+                early = self._rule_finite(product, got, ruling, length).verdict
                 finite = replace(finite, verdict=deviations.PROD_ROUNDED_EARLY if early == "right" else early)
             ruling = finite
         if ruling.verdict != "wrong" or got != 0:

@@ -38,13 +38,16 @@ def band_indices(x: Array) -> Array:
 
 
 def histogram(sizes: Array) -> list[int]:
-    above = [sizes.size, *(int(np.count_nonzero(sizes > edge)) for edge in HISTOGRAM_EDGES), 0]
+    largest = sizes.max(initial=0)
+    counts = (0 if edge >= largest else int(np.count_nonzero(sizes > edge)) for edge in HISTOGRAM_EDGES)
+    above = [sizes.size, *counts, 0]
     return [more - fewer for more, fewer in itertools.pairwise(above)]
 
 
 def _flushed(grades: Grades) -> Array:
     """Zeros in place of a subnormal that lie inside the limit. They pass, but are no measure of accuracy."""
-    return np.asarray((grades.got == 0) & (np.abs(grades.error) > 0.5) & ~grades.failed)
+    zeros = np.asarray(grades.got == 0)
+    return zeros & (np.abs(grades.error) > 0.5) & ~grades.failed if zeros.any() else zeros
 
 
 class Tally:
@@ -62,7 +65,8 @@ class Tally:
 
     def plot(self, power: int, ulp: float) -> None:
         power = power if abs(power) <= _CURVE_DETAIL else power // 16 * 16
-        self.curve[power] = max(self.curve.get(power, 0), float(f"{ulp:.4g}"))
+        if ulp > self.curve.setdefault(power, 0):
+            self.curve[power] = max(self.curve[power], float(f"{ulp:.4g}"))
 
     def bands(self) -> list[Band]:
         bands = [combined(name, self._parts[name]) for name in sorted(self._parts, key=band_order)]
@@ -110,8 +114,9 @@ class Tally:
     ) -> None:
         """`x` and `got` are the graded arrays in their own dtypes. The `lead` operand decides the band."""
         magnitudes = np.abs(grades.x[lead]).astype(np.float64, copy=False)
-        first, last = band_indices(np.array([magnitudes.min(), magnitudes.max()]))
-        if first == last and not np.isnan(magnitudes).any():
+        least, most = magnitudes.min(), magnitudes.max()
+        first, last = band_indices(np.array([least, most]))
+        if first == last and not np.isnan(most):
             self._add_band(BANDS[first], grades, yardstick, function, x, got)
         else:
             indices = band_indices(magnitudes)
@@ -126,14 +131,22 @@ class Tally:
                     got[inside],
                 )
         plotted = ~np.isnan(grades.error) & (magnitudes > 0) & (magnitudes < np.inf) & ~_flushed(grades)
-        if plotted.any():
-            powers = np.frexp(magnitudes[plotted])[1] - 1
-            largest = np.full(powers.max() - powers.min() + 1, -1.0)
-            np.maximum.at(
-                largest, powers - powers.min(), np.minimum(np.abs(grades.error[plotted]), LARGEST_ERROR)
-            )
-            for offset in np.flatnonzero(largest >= 0):
-                self.plot(int(powers.min() + offset), float(largest[offset]))
+        if plotted.all():
+            self._plot_all(magnitudes, grades.error)
+        elif plotted.any():
+            self._plot_all(magnitudes[plotted], grades.error[plotted])
+
+    def _plot_all(self, magnitudes: Array, errors: Array) -> None:
+        powers = np.frexp(magnitudes)[1] - 1
+        # Most inputs come in long runs of one binade.
+        starts = np.flatnonzero(np.r_[True, powers[1:] != powers[:-1]])
+        powers, sizes = powers[starts], np.maximum.reduceat(np.abs(errors), starts)
+        lowest = int(powers.min())
+        largest = np.full(powers.max() - lowest + 1, -1.0)
+        np.maximum.at(largest, powers - lowest, np.minimum(sizes, LARGEST_ERROR))
+        for power, size in enumerate(largest.tolist(), lowest):
+            if size >= 0:
+                self.plot(power, size)
 
     def _add_band(
         self,
@@ -146,15 +159,19 @@ class Tally:
     ) -> None:
         near_ties = settle_ties(function, grades, yardstick, self._ties_to_settle)
         flushed_inside = _flushed(grades)
-        scored = np.flatnonzero(~np.isnan(grades.error) & ~flushed_inside)
-        part = grades if scored.size == got.size else grades.subset(scored)
-        errors = np.clip(part.error, -LARGEST_ERROR, LARGEST_ERROR)
+        no_error = np.isnan(grades.error)
+        scored = np.flatnonzero(~(no_error | flushed_inside))
+        errors, results, true = (
+            each if scored.size == got.size else each[scored]
+            for each in (grades.error, grades.got, grades.true)
+        )
+        errors = errors.clip(-LARGEST_ERROR, LARGEST_ERROR)
         sizes = np.abs(errors)
-        by_grade = np.bincount(grades.grade, minlength=Grade.COUNT).tolist()
-        vendor = vendor_errors(part.got, part.true, yardstick.coarser)
+        by_grade = np.bincount(grades.grade[grades.grade != Grade.OK], minlength=Grade.COUNT).tolist()
+        vendor = vendor_errors(results, true, yardstick.coarser)
         relative = np.minimum(vendor.relative, LARGEST_ERROR)
         counts = histogram(sizes)
-        matching_specials = int(np.count_nonzero((grades.grade == Grade.OK) & np.isnan(grades.error)))
+        matching_specials = int(np.count_nonzero((grades.grade == Grade.OK) & no_error))
         band = Band(
             band=name,
             count=got.size,

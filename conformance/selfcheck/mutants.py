@@ -133,7 +133,7 @@ def _narrowed(call: Call) -> dict[str, Any]:
         values: Array = convert(convert(tensor.view(), narrow), tensor.dtype) if narrow else tensor.view()
         return place(tensor.dtype, values)
 
-    names = [name for name in call.signature.named("in", "inout", "list") if call.args[name]]
+    names = [name for name in call.signature.inputs if call.args[name]]
     return {
         name: tuple(map(through, call[name])) if isinstance(call[name], tuple) else through(call[name])
         for name in names
@@ -145,7 +145,7 @@ def _strides_ignored(call: Call) -> dict[str, Any]:
         fits = tensor.offset + tensor.size <= tensor.storage.size
         return replace(tensor, strides=dense_strides(tensor.shape)) if fits else tensor
 
-    name = [name for name in call.signature.named("in", "inout", "list") if call.args[name]][-1]
+    name = [name for name in call.signature.inputs if call.args[name]][-1]
     return {name: tuple(map(dense, call[name])) if isinstance(call[name], tuple) else dense(call[name])}
 
 

@@ -16,6 +16,7 @@ from cases.inputs import numbers
 from cases.inputs.layouts import Layout, draw_layout, place
 from cases.inputs.randomness import Stream
 from cases.rules.deviations import DEVIATIONS
+from cases.rules.expectation import holds
 
 
 def checks(api, level="standard"):
@@ -97,6 +98,17 @@ def test_each_rule_has_a_status_check_and_most_have_one_to_themselves(api):
     # A dtype that cannot be promoted or cast is also unlisted, and an in-place form has no other shape.
     shared = {"self-dtype", "out-dtype"} if "Pad" in api else set()  # self and out share one dtype
     assert documented - alone <= {"promotable", "cast", "out-shape", *shared}
+
+
+@pytest.mark.parametrize("api", ["aclnnProdDim", "aclnnAdds", "aclnnCat", "aclnnClamp", "aclnnSplitTensor"])
+def test_calls_with_one_outline_meet_the_same_rules_of_the_page(api):
+    operator, met = operator_for(api), {}
+    rules = [rule for rule in operator.rules if rule.by_outline]
+    calls = inputs(api, "status")
+    for call in calls:
+        applying = [holds(rule.applies, call, operator.target) for rule in rules]
+        assert met.setdefault(call.outline, applying) == applying, str(call)
+    assert rules and len(met) < len(calls)
 
 
 def test_each_deviation_has_evidence():

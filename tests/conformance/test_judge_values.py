@@ -202,3 +202,11 @@ def test_the_bound_of_a_product_grows_with_its_length():
 def test_a_pad_is_exact_to_the_bit(bits, got, expected):
     x, y = (np.full((1, 1, 1), each, np.uint32).view(np.float32) for each in (bits, got))
     assert ruling(judged(call_of("aclnnCircularPad2d", x, "float32", padding=(0, 0, 0, 0)), y)) == expected
+
+
+@pytest.mark.parametrize(("dtype", "out"), [("float16", "float64"), ("float32",) * 2, ("int64", "float32")])
+def test_only_a_right_result_is_remembered_as_right(dtype, out):
+    call = call_of("aclnnExp2", [0, 3], dtype, out)
+    results = ([0, 8], [0, 8], [1, 8], [1, 8], [1, 9], [1, 9], [8, 1])
+    wrong = [sum(fault.count for fault in judged(call, result).faults) for result in results]
+    assert wrong == [1, 1, 0, 0, 1, 1, 2]

@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SHARED
 
+from cases.abi.dtypes import convert
 from cases.inputs import factors
 from cases.inputs.randomness import Stream
 from oracles.formats import FLOAT16, FLOAT32, FLOAT64
 from oracles.pad import circular_pad
-from oracles.product import bool_product, float_product, integer_product
+from oracles.product import bool_product, float_product, integer_product, with_units_folded
 
 moderate = st.floats(2**-6, 2**6, width=32) | st.floats(-(2**6), -(2**-6), width=32)
 
@@ -65,6 +66,19 @@ def test_the_suites_long_products_are_exact_in_any_order_and_never_zero(dtype, c
     product = float_product(values.astype(np.complex128 if "complex" in dtype else np.float64), FLOAT32)
     assert (product.order_decides, product.tolerance) == (False, 0)
     assert FLOAT16.smallest_normal < abs(product.value) < FLOAT16.largest
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "complex64"])
+@given(data=st.data())
+def test_folding_the_units_changes_nothing_about_a_product(dtype, data):
+    units = [1, -1, 1j, -1j] if "complex" in dtype else [1, -1]
+    others = st.sampled_from([0.0, -0.0, math.inf, math.nan, 1e-30, 1e30]) | moderate
+    values = convert(data.draw(st.lists(st.sampled_from(units) | others, min_size=1, max_size=12)), dtype)
+    wide = np.complex128 if "complex" in dtype else np.float64
+    folded = with_units_folded(values).astype(wide)
+    assert np.isin(folded, units).sum() == 1
+    whole = float_product(values.astype(wide), FLOAT32)
+    assert repr(float_product(folded, FLOAT32, values.size)) == repr(whole)
 
 
 def test_the_suites_integer_products_never_wrap_to_zero():

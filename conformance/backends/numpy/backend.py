@@ -79,8 +79,10 @@ class NumpyBackend(Backend):
         results = result if isinstance(result, list | tuple) else [result]
         for tensor, values in zip(call.outputs.values(), results, strict=True):
             values = np.asarray(values)
+            if values.dtype != tensor.storage.dtype:
+                values = as_dtype(values, tensor.dtype)
             is_bits = values.dtype == tensor.storage.dtype
-            tensor.view()[...] = values if is_bits else convert(as_dtype(values, tensor.dtype), tensor.dtype)
+            tensor.view()[...] = values if is_bits else convert(values, tensor.dtype)
 
     def compute(self, values: Array, call: Call) -> Array | Sequence[Array]:
         """The result, or one for each output, with `values` as the first input's contiguous elements."""
