@@ -1,6 +1,7 @@
 """CPU time and memory of certify on the NumPy backend, against the default run of the first release.
 
-That release is taken from this repository's history, and it needs matplotlib.
+That release is taken from this repository's history, and it needs matplotlib. A shared host changes speed
+from minute to minute, so the baseline takes turns on one core with the first of the runs.
 """
 
 from __future__ import annotations
@@ -10,9 +11,10 @@ import json
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measure import ROOT, Cost, cost_of, show
+from measure import ROOT, cost_of, pin_to_one_core, show
 
 FIRST_RELEASE, ITS_ENTRY_POINTS = "b1e2788", 8
 RUNS = {
@@ -22,11 +24,10 @@ RUNS = {
 }
 
 
-def first_release(folder: Path) -> Cost:
+def unpack_first_release(folder: Path) -> None:
     archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
-    return cost_of("certify", "--out", str(folder / "run"), source=folder)
 
 
 def tested(run: Path) -> int:
@@ -39,17 +40,20 @@ def main() -> None:
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the run folders here")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        old = first_release(Path(folder))
-        show(f"the default run at {FIRST_RELEASE}", old.cpu_seconds, "CPU s")
+    pin_to_one_core()
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as background:
+        unpack_first_release(Path(folder))
+        baseline = background.submit(cost_of, "certify", "--out", f"{folder}/run", source=Path(folder))
         for name in arguments.runs:
             out = (arguments.keep or Path(folder)).absolute() / name
             new = cost_of("certify", *RUNS[name], "--out", str(out))
-            ratio, what = new.cpu_seconds / old.cpu_seconds, f"{name} ({new.cpu_seconds:.0f} CPU s)"
+            ratio = new.cpu_seconds / baseline.result().cpu_seconds
+            what = f"{name} ({new.cpu_seconds:.0f} CPU s)"
             if name == "all":
                 ratio, what = ratio * ITS_ENTRY_POINTS / tested(out), f"{what}, for each of {tested(out)}"
             show(what, ratio, "times", at_most={"default": 1, "smoke": 3, "all": 0.5}[name])
             show(f"{name}: largest process", new.mebibytes, "MiB", at_most=1024)
+        show(f"the default run at {FIRST_RELEASE}", baseline.result().cpu_seconds, "CPU s")
 
 
 if __name__ == "__main__":
