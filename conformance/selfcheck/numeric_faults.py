@@ -27,7 +27,8 @@ def _hole(low: float, high: float, steps: int) -> Values:
 
 
 def _naive_expm1(x: Array, y: Array) -> Array:
-    return np.asarray(np.exp(x) - 1)
+    """Only the cancellation is at fault. NumPy's float32 exp would add an error that depends on the CPU."""
+    return np.asarray(np.exp(x.astype(np.float64)).astype(x.dtype) - 1)
 
 
 def _short_polynomial(x: Array, y: Array) -> Array:
