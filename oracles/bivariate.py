@@ -26,8 +26,8 @@ def _power(x: Real, y: Real) -> Real:
 
 
 def _screened_power(x: Array, y: Array) -> Array:
-    """On x86, glibc's powl gives Inf for -Inf to the power of -2^63."""
-    return np.where(np.isinf(x) & (y == -(2.0**63)), 0, np.power(x, y))
+    """Libraries differ on a signalling NaN. On x86, glibc's powl gives Inf for -Inf to the power of -2^63."""
+    return np.select([(x == 1) | (y == 0), np.isinf(x) & (y == -(2.0**63))], [1, 0], np.power(x, y))
 
 
 def _complex_power(x: Array, y: Array) -> Array:
@@ -49,7 +49,9 @@ def _has_complex_power(x: Array, y: Array) -> Array:
     return np.asarray((x != 0) & ~(np.abs(y) * (np.abs(np.log(x)) + 1) > 2**16))
 
 
-POWER = Function("pow", _screened_power, _power, on_integers=wrapped_power, defined=_has_power)
+POWER = Function(
+    "pow", _screened_power, _power, on_integers=wrapped_power, defined=_has_power, may_signal=True
+)
 COMPLEX_POWER = replace(
     POWER, on_complex=_complex_power, slack=_complex_power_slack, defined=_has_complex_power
 )

@@ -30,6 +30,16 @@ def format_of(dtype: np.dtype[Any]) -> Format | None:
     return FORMATS.get({"complex64": "float32", "complex128": "float64"}.get(dtype.name, dtype.name))
 
 
+def is_signalling(values: Array) -> Array:
+    """Where a real value is a NaN whose quiet bit is clear."""
+    fmt = FORMATS.get(values.dtype.name)
+    if fmt is None:
+        return np.zeros(values.shape, np.bool_)
+    bits = values.view(f"u{values.itemsize}")
+    with np.errstate(invalid="ignore"):
+        return np.asarray((values != values) & (bits & bits.dtype.type(1 << (fmt.precision - 2)) == 0))
+
+
 def cast(values: Array, dtype: np.dtype[Any]) -> Array:
     """Floats round to nearest even, integers wrap, and a float becomes an integer by truncation."""
     if values.dtype == dtype:

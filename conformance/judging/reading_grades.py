@@ -9,7 +9,7 @@ import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
 from cases.families.truth import Reading
-from oracles.casts import cast, exactly_wide, flushed, is_castable, widen
+from oracles.casts import cast, exactly_wide, flushed, is_castable, is_signalling, widen
 from oracles.complex_grading import grade_complex
 from oracles.formats import FLOAT32, FLOAT64, FORMATS
 from oracles.grading import Grade, Grades, Yardstick, grade
@@ -42,9 +42,9 @@ class Grader:
     def operands(self, x: Sequence[Array]) -> tuple[Array, ...]:
         return tuple(map(cast_to, x, self.reading.casts))
 
-    def grade(self, x: Sequence[Array], result: Array) -> Grades:
+    def grade(self, sent: Sequence[Array], result: Array) -> Grades:
         """Where the function has no value, the grade is UNJUDGED."""
-        function, x = self.reading.function, self.operands(x)
+        function, x = self.reading.function, self.operands(sent)
         if self.yardstick is None:
             grades = self._equality(x, result)
         elif self.is_complex:
@@ -56,6 +56,9 @@ class Grader:
                 grades.grade[(result.imag != 0) & ~(np.isnan(result.real) & np.isnan(result.imag))] = (
                     Grade.SPECIAL
                 )
+        if function.may_signal and grades.failed.any():
+            signalled = np.isnan(result) & np.logical_or.reduce([is_signalling(each) for each in sent])
+            grades.grade[signalled], grades.error[signalled] = Grade.OK, np.nan
         if function.defined:
             with np.errstate(all="ignore"):
                 undefined = ~function.defined(*(cast_to(each, self.reading.compute) for each in x))

@@ -7,7 +7,7 @@ import pytest
 from support import judged, operator_for
 
 from cases.abi.call import Scalar
-from cases.abi.dtypes import convert
+from cases.abi.dtypes import convert, raw
 from cases.abi.products import Target
 from cases.inputs.randomness import Stream
 
@@ -77,6 +77,16 @@ def test_an_answer_other_than_torchs_is_a_deviation(name, operands, torch, other
 def test_a_float_scalar_does_not_take_an_integer_tensors_dtype():
     call = call_with("Divs", "int32", 7, Scalar("float32", 2.5), out="float32")
     assert [verdict(call, each) for each in (2.8, 3.5)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(("operands", "name"), [((1, NAN), "exponent"), ((NAN, 0), "self")])
+def test_a_power_of_1_may_be_nan_only_for_a_signalling_operand(dtype, operands, name):
+    call = call_with("PowTensorTensor", dtype, *operands)
+    assert [verdict(call, each) for each in (1, NAN, 0)] == ["pass", "fail", "fail"]
+    call = call_with("PowTensorTensor", dtype, *operands)
+    raw(call[name].view())[...] = raw(convert([INF], dtype)) + 1
+    assert [verdict(call, each) for each in (1, NAN, 0)] == ["pass", "pass", "fail"]
 
 
 def test_a_power_may_saturate_on_the_older_lines():
