@@ -45,7 +45,7 @@ FORMAT_1_PARAMS: dict[str, Params] = {
 
 def stored_signature(api: str, params: Params) -> Signature:
     signature = Signature(api, params or FORMAT_1_PARAMS.get(api, ()))
-    if not signature.outputs or not signature.inputs:
+    if not signature.has_input_and_output:
         raise UsageError(f"unknown entry point {api!r}")
     return signature
 

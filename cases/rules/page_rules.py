@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cases.abi.call import DATA_KINDS, POINTER_KINDS, Call, Tensor
+from cases.abi.call import POINTER_KINDS, Call, Signature, Tensor
 from cases.abi.dtypes import PRIVATE_FORMATS
 from cases.abi.products import Target
 from cases.abi.promise import Fact, FactKind, LinePromise
@@ -43,8 +43,9 @@ class PageRules:
         rules = [*self._nulls(), *self._dtypes(), *self._relations(), *self._ranks(), *self._formats()]
         return [replace(rule, by_outline=True) for rule in rules]
 
-    def _named(self, *kinds: str) -> list[str]:
-        return [name for name, kind in self.promise.promise.signature.params if kind in kinds]
+    @property
+    def _signature(self) -> Signature:
+        return self.promise.promise.signature
 
     def _rule(
         self, kind: FactKind, name: str, id: str, text: str, applies: Predicate, unsafe: Predicate = never
@@ -62,7 +63,7 @@ class PageRules:
 
         together = self.promise.of_kind("all-null")
         optional = {*self.optional, *(name for fact in together for name in fact.params)}
-        for name in self._named(*POINTER_KINDS):
+        for name in self._signature.named(*POINTER_KINDS):
             rule = self._rule("null", name, "null", f"{name} is NULL", is_null(name), always)
             if rule.status or name not in optional:
                 yield rule
@@ -76,7 +77,7 @@ class PageRules:
             SILENT,
             always,
         )
-        for name in self._named("list", "list_out"):
+        for name in self._signature.named("list", "list_out"):
             yield Rule("empty-list", f"{name} holds no tensor", _is_empty_list(name), SILENT, always)
 
     def _dtypes(self) -> Iterator[Rule]:
@@ -84,9 +85,9 @@ class PageRules:
             return lambda call, _: not listed.issuperset(dtypes_in(call, name))
 
         lists = self.promise.dtypes
-        output = lists.get(self.promise.promise.signature.output)
+        output = lists.get(self._signature.output)
         for name, listed in (
-            lists | dict.fromkeys(self._named("dtype") if output else (), output or ())
+            lists | dict.fromkeys(self._signature.named("dtype") if output else (), output or ())
         ).items():
             id, text = f"{name.removesuffix('Ref')}-dtype", f"{name}'s dtype is unsupported"
             rule = self._rule("dtype", name, id, text, unlisted(name, frozenset(listed)))
@@ -95,13 +96,13 @@ class PageRules:
 
     @property
     def _promoted_inputs(self) -> tuple[str, ...]:
-        inputs = self._named("in", "inout", "list", "scalar")
+        inputs = self._signature.named("in", "inout", "list", "scalar")
         named = {name for fact in self.promise.of_kind("promotable") for name in fact.params}
-        return tuple(name for name in inputs if name in named) or (self.promise.promise.signature.input,)
+        return tuple(name for name in inputs if name in named) or (self._signature.input,)
 
     def _relations(self) -> Iterator[Rule]:
         promise, scalar_table = self.promise.promise, bool(self.promise.of_kind("scalar-table"))
-        typed = {*promise.signature.typed, *self._named("dtype")}
+        typed = {*promise.signature.typed, *self._signature.named("dtype")}
 
         def dtype_of(call: Call, names: Sequence[str]) -> str | None:
             return promoted(promise, call, names, scalar_table)
@@ -120,7 +121,7 @@ class PageRules:
                 text = f"the promoted dtype of {both} is unsupported"
                 return "promoted-dtype", text, lambda call: dtype_of(call, names) not in listed
             if fact.kind == "castable":
-                to_output = {*fact.values} <= {*promise.signature.outputs, *self._named("dtype")}
+                to_output = {*fact.values} <= {*promise.signature.outputs, *self._signature.named("dtype")}
 
                 def cannot_cast(call: Call) -> bool:
                     source, target = dtype_of(call, names), dtype_of(call, fact.values)
@@ -156,7 +157,7 @@ class PageRules:
             return lambda call, _: any(wanted(len(tensor.shape)) for tensor in call.tensors_of(name))
 
         promise = self.promise
-        for name in self._named(*DATA_KINDS):
+        for name in self._signature.tensors:
             ranks = promise.ranks(name)
             errors = [fact for fact in promise.of_kind("rank") if fact.status and name in fact.params]
             # "More than 8" in the error list says nothing of a rank below the parameter's range.
@@ -196,7 +197,7 @@ class PageRules:
         def unlisted(formats: Sequence[str]) -> Callable[[Tensor], bool]:
             return lambda tensor: tensor.format not in formats
 
-        data = self._named(*DATA_KINDS)
+        data = self._signature.tensors
         for name in data:
             formats = self.promise.formats(name)
             text = f"{name}'s format is not {_listed(formats, 'or')}"

@@ -10,6 +10,7 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import Array, convert, raw
 from conformance.selfcheck.specimen import Specimen, moved
+from oracles.casts import is_signalling
 
 Values = Callable[[Array, Array], Array]
 
@@ -56,10 +57,6 @@ def _nan_spreads(x: Array, y: Array) -> Array:
 
 def _log1p_of_half(values: Array, call: Call) -> Array:
     return np.asarray(np.log1p(values.astype(np.float16).astype(np.float64)))
-
-
-def _signalling(x: Array) -> Array:
-    return np.asarray(np.isnan(x) & (raw(x) & 0x0040_0000 == 0))
 
 
 FAULTS = [
@@ -147,7 +144,7 @@ FAULTS = [
         "exp2",
         "a signalling NaN gives Inf",
         "float32",
-        compute=lambda x, call: np.where(_signalling(x), np.inf, np.exp2(x.astype(np.float64))),
+        compute=lambda x, call: np.where(is_signalling(x), np.inf, np.exp2(x.astype(np.float64))),
     ),
     Specimen(
         "flushes-normal-numbers",
