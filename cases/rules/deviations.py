@@ -13,6 +13,8 @@ class Deviation:
 
 
 DEVIATIONS: dict[str, Deviation] = {}
+KNOWN_FAULTS: dict[str, Deviation] = {}
+"""Wrong values that the vendor's code is known to give. They fail, with the id as their cause."""
 
 
 def listed(id: str, summary: str, evidence: str) -> Deviation:
@@ -66,6 +68,11 @@ COMPUTE_RANGE = listed(
     "into float32 or Log1p(int32 70000) into float16.",
     f"{_UNARY}: the kernel runs in one dtype, between two casts. {_PROD}: on Ascend 950 a 16-bit self "
     "is multiplied in its own dtype before it is widened to float32.",
+)
+OUTSIDE_RANGE = listed(
+    "outside-promised-range",
+    "A result is wrong for an input outside the range in which the page promises accuracy.",
+    "The operator's page states the range.",
 )
 ONE_SIDED = listed(
     "one-sided-rounding",
