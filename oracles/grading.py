@@ -27,7 +27,8 @@ class Grade:
     FLUSHED = 3
     ZERO_SIGN = 4
     RANGE = 5  # overflowed in the compute dtype, though out could hold the result
-    COUNT = 6
+    OTHER_ZERO = 6  # a zero of the other sign, where the truth is only near zero or comes from a cancellation
+    COUNT = 7
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,11 @@ def _grade_unusual(function: Function, part: Grades, yardstick: Yardstick, margi
     if function.signed_zeros:
         # Where a step was rounded, a sum may cancel to +0 although its truth is just below.
         may_cancel = function.slack is not None and not function.is_exact
-        verdict[scored & ~too_far & (got == 0) & ~same_sign & ~(may_cancel & (true != 0))] = Grade.ZERO_SIGN
+        other = scored & ~too_far & (got == 0) & ~same_sign & ~(may_cancel & (true != 0))
+        is_defined = function.is_exact | (true == 0)
+        if may_cancel:
+            is_defined &= _anywhere(each == 0 for each in x)
+        verdict[other] = np.where(is_defined, Grade.ZERO_SIGN, Grade.OTHER_ZERO)[other]
 
     def excuse(where: Array, as_grade: int) -> None:
         where = where & part.failed

@@ -106,10 +106,14 @@ class LayoutCalls:
         yield self.call(stream, self.at_rank((3, 5, 17)), VIEWS["scrambled"])
         yield self.call(stream, self.at_rank((3, 5, 17)), DENSE, VIEWS["scrambled"])
         if not self.operator.deep:
-            yield self.call(stream, self.operator.shape_of_size(2**16 + stream.integer(1, 999)))
+            yield self.call(stream, self.operator.shape_of_size(2**16 + stream.integer(1, 999) | 1))
             # A narrow dtype that has no kernel of its own is computed in 16 bits or more.
             lanes = boundaries.VECTOR_BYTES // min(max(DTYPES[self.typing[0]].size, 2), 8)
             yield self.call(stream, self.operator.shape_of_size(boundaries.past_all_repeats(lanes)))
+
+    def ragged(self, stream: Stream) -> Iterator[Call]:
+        """A long tensor that ends inside a block."""
+        yield self.call(stream, self.operator.shape_of_size(2**17 + 3))
 
     def ranks(self, stream: Stream) -> Iterator[Call]:
         for rank in self.operator.ranks:
@@ -246,7 +250,7 @@ class LayoutCalls:
     def large(self, stream: Stream) -> Iterator[Call]:
         shape_of, dtype = self.operator.shape_of_size, self.typing[0]
         if self.level == "smoke" or not self.main:
-            yield self.call(stream, shape_of(2**17 + 3))
+            yield from self.ragged(stream)
             return
         yield self.call(stream, shape_of(2**20 + stream.integer(1, 999)))
         if not self.in_depth:
@@ -289,7 +293,8 @@ class LayoutCalls:
 
     def guards(self, stream: Stream) -> Iterator[Call]:
         """Short runs at every alignment, where a whole-block store would reach the elements beside them."""
-        for offset, count in self.some(list(itertools.product((0, 1, 7, 31), (1, 3, 9, 31, 33))), stream, 3):
+        ways = list(itertools.product((0, 1, 7, 31), (1, 3, 9, 31, 33)))
+        for offset, count in self.some(ways, stream, 3) if self.typing in self.siblings else ways[::7]:
             layout = Layout(offset=offset, gaps=(0, stream.pick((1, 32))))
             yield self.call(stream, self.at_rank((2, count)), layout, layout)
             yield self.call(stream, self.at_rank((count,)), Layout(offset=offset), Layout(offset=offset))

@@ -193,7 +193,7 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
     signature, thorough = operator.signature, thorough_typings(operator, level)
     every = operator.typings if operator.deep else operator.natural_typings
     by_width = [] if operator.deep else one_of_each_width(operator)
-    for typing in thorough if level == "smoke" else every:
+    for typing in operator.natural_typings if level == "smoke" else every:
         calls = LayoutCalls(operator, typing, level, thorough)
         groups: list[tuple[CheckKind, str, Calls]] = [
             ("layout", "ranks", calls.ranks),
@@ -208,7 +208,11 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
             ("cache", "descriptors", calls.cached),
         ]
         if typing not in thorough:
-            groups = [("layout", "brief", calls.brief)]
+            # At the standard level a default operator has no brief check in a natural typing.
+            name = "large" if operator.deep and calls.natural else "brief"
+            groups = [("layout", name, calls.ragged if level == "smoke" else calls.brief)]
+            if calls.natural:
+                groups.append(("memory", "guards", calls.guards))
         if level != "smoke" and calls.natural and (typing in thorough or typing in by_width):
             groups += [("layout", "tiles", calls.tiles), ("layout", "long-axes", calls.long_axes)]
         if typing in thorough and not operator.deep:

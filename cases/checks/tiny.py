@@ -1,4 +1,4 @@
-"""The tiny level: at most 50 small calls for each entry point, for a simulator that takes seconds a call."""
+"""The tiny level: few calls for each entry point, for a simulator that takes seconds a call."""
 
 from __future__ import annotations
 
@@ -58,6 +58,11 @@ def tiny_checks(operator: Operator) -> Iterator[Check]:
     def some(make: Calls, count: int, stream: Stream) -> list[Call]:
         return _spread(filter(_is_small, make(stream)), count)
 
+    for typing in operator.natural_typings:
+        each = LayoutCalls(operator, typing, "smoke", typings)
+        yield Check(operator.api, "layout", "tiny-long", typing, each.ragged)
+        if typing != typings[0]:
+            yield Check(operator.api, "memory", "tiny", typing, functools.partial(some, each.guards, 1))
     for kind, typing, count, make in groups:
         calls = functools.partial(some, make, count)
         yield Check(

@@ -12,7 +12,7 @@ from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array
 from cases.families.base import Problems
 from cases.families.elementwise import Elementwise
-from cases.families.readings import with_casts
+from cases.families.readings import with_casts, with_rank_0_as_scalar
 from cases.families.truth import Reading, Truth, Unjudged
 from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
@@ -54,7 +54,7 @@ def past_int8_cast(values: Array) -> Array:
 class Binary(Elementwise):
     _: KW_ONLY
     otherwise: tuple[Function, Deviation] | None = None
-    """What the page allows too, although torch does not."""
+    """A likely mistake, so that a result that has it is named for it."""
 
     def page_says(self, condition: str) -> bool:
         return self.target.aclnn and any(
@@ -119,6 +119,13 @@ class Binary(Elementwise):
             return self.problems_from(wide, columns, by_level(level, 2, 12, 400), stream)
 
         return sets | {"wide-scalars": wide_scalars}
+
+
+@dataclass(frozen=True, eq=False)
+class Extremum(Binary):
+    def readings(self, call: Call) -> Iterator[Reading]:
+        yield from super().readings(call)
+        yield from with_rank_0_as_scalar(self.function_of(call), self.promise, self.target, call)
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,12 +75,12 @@ class Clamp(Pooled):
         for reading in found:
             ways = [(clamping.upper_wins, UPPER_BOUND_WINS)] if len(arguments) == 3 else []
             ways += [
-                (each, deviations.NAN_SKIPPED) for each in clamping.skipping_nan if reading.compute in FLOATS
+                (each, deviations.NAN_LOST) for each in clamping.skipping_nan if reading.compute in FLOATS
             ]
             if reading.compute in FLOATS:
                 variants.append(replace(reading, function=clamping.other_zero))
             variants += [replace(reading, function=function, deviation=name) for function, name in ways]
-        return scalar_casts.deviations_last([*found, *variants])
+        return [*found, *variants]
 
     def _may_clamp_in(self, out: str) -> bool:
         return DTYPES[out].kind in ("integer", "float") and (

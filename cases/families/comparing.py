@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Operands, Scalar, Tensor, Typing
+from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
 from cases.families import scalar_casts
 from cases.families.base import Problems
 from cases.families.elementwise import Columns
 from cases.families.pooled import Pooled
-from cases.families.readings import with_casts
+from cases.families.readings import with_rank_0_as_scalar
 from cases.families.truth import Reading
 from cases.inputs import numbers, thresholds
 from cases.inputs import operands as values_for
@@ -24,9 +24,9 @@ from cases.inputs.layouts import place
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import First, Stream
 from cases.rules import deviations
-from cases.rules.departures.comparison import CLOSE_IN_FLOAT32, RANK_0_AS_SCALAR
+from cases.rules.departures.comparison import CLOSE_IN_FLOAT32
 from cases.rules.expectation import Rule
-from cases.rules.promotion import can_cast, combined
+from cases.rules.promotion import can_cast
 from oracles import comparing
 from oracles.casts import exactly_wide, flushed
 from oracles.formats import FLOAT32, FORMATS
@@ -89,21 +89,9 @@ class Comparison(Predicate):
             is_known = self.wraps_scalar or self.target.line == "950"
             marked = scalar_casts.with_wrapping_marked(found, arguments)
             found = [each for each in marked if is_known or not each.deviation]
-        if found and (dtype := self._with_rank_0_as_scalar(arguments)):
-            as_scalar = with_casts(function, dtype, arguments)
-            found += [replace(each, deviation=RANK_0_AS_SCALAR) for each in as_scalar]
-        return scalar_casts.deviations_last(found)
-
-    def _with_rank_0_as_scalar(self, arguments: Sequence[Any]) -> str | None:
-        if self.target.line != "950" or not all(isinstance(each, Tensor) for each in arguments):
-            return None
-        single, whole = sorted(arguments, key=lambda tensor: len(tensor.shape))
-        if single.shape or not whole.shape or single.dtype == whole.dtype:
-            return None
-        if can_cast(single.dtype, whole.dtype):
-            return str(whole.dtype)
-        is_complex_over_float = whole.dtype in FLOATS
-        return combined(self.promise, [whole.dtype], [single.dtype]) if is_complex_over_float else None
+        if found:
+            found += with_rank_0_as_scalar(function, self.promise, self.target, call)
+        return found
 
     def scalars(self, position: int, dtype: str) -> tuple[Scalar, ...]:
         return tuple(Scalar.of(dtype, value) for value in ((1, 0) if dtype == "bool" else _COMMON))
@@ -188,7 +176,10 @@ class Logical(Predicate):
         if self.target.saturating:
             yield Reading(comparing.logic_after(function, comparing.saturated), "bool", ("",) * count)
         yield Reading(
-            comparing.logic_after(function, flushed), "bool", ("",) * count, deviation=deviations.FLUSHED
+            comparing.logic_after(function, flushed),
+            "bool",
+            ("",) * count,
+            deviation=deviations.SUBNORMAL_LOST,
         )
 
     def column(self, position: int, dtype: str, count: int, stream: Stream) -> Array:

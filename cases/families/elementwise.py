@@ -14,6 +14,7 @@ from cases.abi.dtypes import DTYPES, Array, numeric
 from cases.families import broadcasting, readings
 from cases.families.elementwise_inputs import Columns, ElementwiseInputs
 from cases.families.truth import Mapped, Reading, Truth, Unjudged
+from cases.rules.deviations import leniency
 from cases.rules.expectation import SILENT, Rule
 from cases.rules.promotion import can_cast
 from oracles.casts import exactly_wide
@@ -114,7 +115,8 @@ class Elementwise(ElementwiseInputs):
             yield from readings.with_casts(self.function_of(call), compute, arguments)
 
     def truth(self, call: Call) -> list[Truth] | None:
-        found = tuple(each for each in self.readings(call) if readings.has_reference(each))
+        possible = filter(readings.has_reference, self.readings(call))
+        found = tuple(sorted(possible, key=lambda reading: leniency(reading.deviation)))
         if not found:
             return None
         first = found[0]

@@ -83,15 +83,20 @@ class Rows:
         undefined = first.undefined | undefined
         if self.target.saturating and fmt:
             undefined = undefined | self.reached_by(~np.isfinite(self.values)).reshape(undefined.shape)
-        if self.unpromised is not None:
-            undefined = undefined | self.reached_by(self.unpromised).reshape(undefined.shape)
 
         def readings() -> Iterator[Estimate]:
             yield from others(first)
             if fmt and values.dtype.kind not in "iubc":
-                yield self.estimate(enclose(flushed(values, fmt)), deviations.FLUSHED)
+                yield self.estimate(enclose(flushed(values, fmt)), deviations.SUBNORMAL_LOST)
 
-        return Bounded(what, self.estimate(first), readings, self.length, self.to_output(undefined))
+        undefined = self.to_output(undefined)
+        return Bounded(
+            what, self.estimate(first), readings, self.length, undefined, unpromised=self.outside()
+        )
+
+    def outside(self) -> Array | None:
+        """The results for which the page promises no accuracy."""
+        return None if self.unpromised is None else self.to_output(self.reached_by(self.unpromised))
 
 
 def exactly(results: Array) -> Enclosure:

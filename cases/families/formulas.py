@@ -56,7 +56,7 @@ class Rearranged(Elementwise):
         # Only a reading that rounds every step shows what an overflow or underflow on the way leads to.
         for make, deviation in (
             (arithmetic.step_by_step, None),
-            (quotient_sums.flushing_each_step, deviations.FLUSHED),
+            (quotient_sums.flushing_each_step, deviations.SUBNORMAL_LOST),
         ):
             for each in floats:
                 own = FORMATS[each.compute]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from cases.abi.call import Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import Target
-from cases.abi.promise import LinePromise
+from cases.abi.promise import LinePromise, Promise
 from cases.families.truth import Reading
-from cases.rules.promotion import combined, promoted
+from cases.rules.departures.comparison import RANK_0_AS_SCALAR
+from cases.rules.promotion import can_cast, combined, promoted
 from oracles.functions import Function
 
 _WIDER = {"float16": "float32", "bfloat16": "float32", "complex32": "complex64"}
@@ -62,6 +64,23 @@ def with_casts(function: Function, compute: str, arguments: Sequence[Tensor | Sc
         if casts not in seen:
             seen.add(casts)
             yield Reading(function, compute, casts)
+
+
+def with_rank_0_as_scalar(
+    function: Function, promise: Promise, target: Target, call: Call
+) -> Iterator[Reading]:
+    """On Ascend 950, some operators of two tensors promote one of rank 0 as torch does."""
+    tensors = list(call.inputs.values())
+    if target.line != "950" or not target.aclnn or len(tensors) != 2:
+        return
+    single, whole = sorted(tensors, key=lambda tensor: len(tensor.shape))
+    if single.shape or not whole.shape or single.dtype == whole.dtype:
+        return
+    dtype = whole.dtype if can_cast(single.dtype, whole.dtype) else None
+    if not dtype and whole.dtype in FLOATS:
+        dtype = combined(promise, [whole.dtype], [single.dtype])
+    for reading in with_casts(function, dtype, tensors) if dtype else ():
+        yield replace(reading, deviation=RANK_0_AS_SCALAR)
 
 
 def _holds(dtype: str, source: str) -> bool:

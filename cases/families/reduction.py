@@ -169,7 +169,8 @@ class Reduction(Folding):
 
     def operands_for(self, typing: Typing, values: Array, axes: Axes, choose: Chooser) -> Operands:
         """With the axes in any order and sign, or as an empty list or NULL where that means the same."""
-        if limits := self._accurate_range(typing[0]):
+        # Only the edges, in rows of one or two, leave the page's range: a wrong result there fails nothing.
+        if (limits := self._accurate_range(typing[0])) and math.prod(values.shape[k] for k in axes) > 2:
             values = np.asarray(np.clip(values, *limits))
         if not self._roles:
             return (values,)

@@ -48,11 +48,6 @@ def with_wrapping_marked(readings: Iterable[Reading], arguments: Sequence[Tensor
     ]
 
 
-def deviations_last(readings: Iterable[Reading]) -> list[Reading]:
-    """The judge stops at the first reading that explains a result."""
-    return sorted(readings, key=lambda reading: reading.deviation is not None)
-
-
 def has_no_value_in(argument: Tensor | Scalar, dtype: str) -> bool:
     """True for a float outside an integer dtype's range, and for a complex number in a real dtype."""
     source, target = DTYPES[argument.dtype].kind, DTYPES[dtype].kind

@@ -40,6 +40,7 @@ class Scan(Reduction):
         return replace(
             rows,
             values=values,
+            unpromised=None if rows.unpromised is None else rows.unpromised[:, ::step],
             running=True,
             to_output=lambda results: from_rows(results[:, ::step], shape, axes),
             from_output=lambda results: to_rows(results.reshape(shape), axes)[:, ::step],

@@ -20,6 +20,7 @@ from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, Stream
 from cases.rules import deviations
+from cases.rules.deviations import leniency
 from oracles import comparing
 from oracles.casts import exactly_wide
 
@@ -61,14 +62,14 @@ class Search(Operator):
             with np.errstate(all="ignore"):
                 return np.full(call.output.shape, self.answer(call, np.asarray(x == y)))
 
-        for reading in sorted(readings, key=lambda reading: reading.deviation is not None):
+        for reading in sorted(readings, key=lambda reading: leniency(reading.deviation)):
             yield Estimate(centre(*cast(reading)), deviation=reading.deviation)
             if self.target.saturating:
                 as_read = (comparing.parts_changed(each, comparing.saturated) for each in cast(reading))
                 yield Estimate(centre(*as_read), deviation=reading.deviation)
         for reading in readings:
             yield Estimate(
-                centre(*map(comparing.without_subnormals, cast(reading))), deviation=deviations.FLUSHED
+                centre(*map(comparing.without_subnormals, cast(reading))), deviation=deviations.SUBNORMAL_LOST
             )
 
     def truth(self, call: Call) -> list[Truth] | None:

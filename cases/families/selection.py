@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ import numpy as np
 from cases.abi.call import Typing
 from cases.abi.dtypes import Array, convert
 from cases.families.folds import Batches, Fold, Rows, exactly
-from cases.families.truth import Bounded, Estimate, Indexed, Truth, Unjudged
+from cases.families.truth import Bounded, Estimate, Indexed, Truth
 from cases.inputs import operands as values_for
 from cases.inputs import rows as rows_for
 from cases.inputs.randomness import Stream
@@ -21,7 +21,7 @@ from cases.inputs.rows import whole_numbers
 from cases.rules import deviations
 from cases.rules.departures.reduction import INT64_IN_FLOAT32
 from oracles import extremes
-from oracles.casts import flushed, format_of
+from oracles.casts import format_of
 from oracles.sums import Enclosure
 
 _INDEX_DTYPES = ("int32", "int64")
@@ -75,7 +75,7 @@ class Extreme(Fold):
                 # Where every element is skipped, a kernel returns the value that it started from.
                 for start in (math.inf, fmt.largest):
                     kept = np.where(np.isnan(skipping), -start if largest else start, skipping)
-                    yield rows.estimate(exactly(kept), deviations.NAN_SKIPPED)
+                    yield rows.estimate(exactly(kept), deviations.NAN_LOST)
             if self._is_narrowed(rows):
                 rounded = best.astype(np.float32).astype(np.float64)
                 yield rows.estimate(exactly(rounded), INT64_IN_FLOAT32)
@@ -83,8 +83,6 @@ class Extreme(Fold):
         return rows.bounded("the largest" if largest else "the smallest", enclose, values, others)
 
     def _indices(self, rows: Rows, values: Array, best: Array, largest: bool, out: str) -> Truth:
-        if rows.unpromised is not None:
-            return Unjudged("the page promises no accuracy for these values")
         preferred = (extremes.latest_places if rows.running else extremes.first_places)(values, best)
         if out not in _INDEX_DTYPES:
             # An index that was cast may no longer name an element, so it is judged only where one wins alone.
@@ -92,24 +90,33 @@ class Extreme(Fold):
             return Bounded("the index", Estimate(rows.to_output(preferred)), undefined=unsure)
         fmt = format_of(rows.values.dtype)
 
-        def accepts(results: Sequence[Array]) -> Array:
-            indices = rows.from_output(results[-1]).reshape(best.shape)
-            inside, found = extremes.pointed_at(values, indices, rows.running)
-            right = extremes.same(found, best)
-            if self._is_narrowed(rows):
-                right |= found.astype(np.float32) == best.astype(np.float32)
-            if fmt:
-                skipping = extremes.extreme(values, largest, rows.running, skip_nan=True)
-                right |= flushed(found, fmt) == flushed(skipping, fmt)
-                if len(results) > 1 and results[0].dtype == rows.values.dtype:
-                    # The value and the index must agree on whether a NaN wins.
-                    returned = rows.from_output(results[0]).reshape(best.shape)
-                    right &= (np.isnan(returned) == np.isnan(found)) | np.isnan(skipping)
-                if rows.target.saturating:
-                    right |= rows.reached_by(~np.isfinite(values)).reshape(best.shape)
-            return rows.to_output(inside & right)
+        def pointing(is_right: Callable[[Array], Array]) -> Callable[[Sequence[Array]], Array]:
+            def accepts(results: Sequence[Array]) -> Array:
+                indices = rows.from_output(results[-1]).reshape(best.shape)
+                inside, found = extremes.pointed_at(values, indices, rows.running)
+                return rows.to_output(inside & is_right(found))
 
-        return Indexed(rows.to_output(preferred), accepts)
+            return accepts
+
+        def at_the_best(found: Array) -> Array:
+            right = extremes.same(found, best)
+            if fmt and rows.target.saturating:
+                right |= rows.reached_by(~np.isfinite(values)).reshape(best.shape)
+            return right
+
+        def past_nan(found: Array) -> Array:
+            skipping = extremes.extreme(values, largest, rows.running, skip_nan=True)
+            return np.asarray((found == skipping) | np.isnan(skipping))
+
+        mistakes = []
+        if fmt:
+            mistakes.append((deviations.NAN_LOST, pointing(past_nan)))
+        if self._is_narrowed(rows):
+            narrowed = pointing(lambda found: found.astype(np.float32) == best.astype(np.float32))
+            mistakes.append((INT64_IN_FLOAT32, narrowed))
+        if (outside := rows.outside()) is not None:
+            mistakes.append((deviations.OUTSIDE_RANGE, lambda results: outside))
+        return Indexed(rows.to_output(preferred), pointing(at_the_best), mistakes)
 
     def _with_winners(
         self, dtype: str, places: Sequence[Array], length: int, largest: bool, stream: Stream

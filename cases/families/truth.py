@@ -34,7 +34,7 @@ class Mapped:
     lead: int = 0
     """The operand by whose magnitude the accuracy figures are banded."""
     unpromised: Callable[..., Array] | None = None
-    """Given flat operands, where the page promises no accuracy. Those results are only measured."""
+    """Given flat operands, where the page promises no accuracy. A wrong result there is a deviation."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class Bounded:
     """The elements that have no single right value."""
     signed_zeros: bool = False
     """The sign of a zero result is defined."""
+    unpromised: Array | None = None
+    """The elements for which the page promises no accuracy. A wrong one is a deviation."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Indexed:
     """torch's answer. Another valid one is a deviation."""
     accepts: Callable[[Sequence[Array]], Array]
     """Given all of the call's outputs, which of these indices are valid."""
+    mistakes: Sequence[tuple[Deviation, Callable[[Sequence[Array]], Array]]] = ()
+    """In the same way, the indices that each of these would explain."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ def by_level(level: Level, smoke: T, standard: T, full: T) -> T:
 
 
 LEFT_OUT: dict[Level, str] = {
-    "tiny": "the tiny level sends about 50 calls to each entry point, so it leaves out most values, "
+    "tiny": "the tiny level sends about 60 calls to each entry point, so it leaves out most values, "
     "dtype pairs, layouts, sizes and error conditions, and the fuzzer",
     "smoke": "the smoke level leaves out most float32 and float64 values, mixed dtypes, most layouts in all "
     "dtypes but one, tensors of millions of elements, and the fuzzer",

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from cases.families.arithmetic import Arithmetic, Multiplication, ScaledSum
 from cases.families.base import Operator
-from cases.families.binary import Binary, FromParts, Gcd, InOutputDtype, OnIntegers, Shift
+from cases.families.binary import Binary, Extremum, FromParts, Gcd, InOutputDtype, OnIntegers, Shift
 from cases.families.division import DIVISION, Division, DivisionByMode
 from cases.families.power import Power
 from cases.inputs import pairs
-from cases.rules.deviations import NAN_SKIPPED, listed
+from cases.rules.deviations import NAN_LOST, Deviation
 from oracles import bivariate, division, integers
 from oracles.limits import Limits, opencl
 
@@ -19,11 +19,7 @@ _LOG_ADD_EXP = Limits(
     1, 1, 1, "one rounded sum, besides OpenCL's limits for exp and log1p in its smaller term"
 )
 _POLAR = Limits(9, 9, 9, "OpenCL's limit for sin and cos, as a relative error, and one product", complex=9)
-_ZERO_TIMES_LOG = listed(
-    "zero-times-log",
-    "XLogY gives NaN where x is 0 and log(y) is not finite. torch gives 0 unless y is NaN.",
-    "The pages give only the formula x * log(y).",
-)
+_ZERO_TIMES_LOG = Deviation("zero-times-log", "Where x is 0 and y is not NaN, XLogY must give 0.")
 BARE_PRODUCT = bivariate.X_TIMES_LOG, _ZERO_TIMES_LOG
 
 _FAMILY = "binary"
@@ -42,11 +38,11 @@ RECORDS: list[Operator] = [
     Division("FmodTensor", division.FMOD, family=_FAMILY),
     Power("PowTensorTensor", bivariate.POWER, family=_FAMILY, limits=POW, hard=pairs.powers),
     Binary("Atan2", bivariate.ATAN2, family=_FAMILY, limits=opencl(2, 6), hard=pairs.angles),
-    Binary(
-        "Maximum", bivariate.MAXIMUM, family=_FAMILY, otherwise=(bivariate.MAXIMUM_OF_NUMBERS, NAN_SKIPPED)
+    Extremum(
+        "Maximum", bivariate.MAXIMUM, family=_FAMILY, otherwise=(bivariate.MAXIMUM_OF_NUMBERS, NAN_LOST)
     ),
-    Binary(
-        "Minimum", bivariate.MINIMUM, family=_FAMILY, otherwise=(bivariate.MINIMUM_OF_NUMBERS, NAN_SKIPPED)
+    Extremum(
+        "Minimum", bivariate.MINIMUM, family=_FAMILY, otherwise=(bivariate.MINIMUM_OF_NUMBERS, NAN_LOST)
     ),
     Binary(
         "XLogYTensor",

@@ -1,4 +1,7 @@
-"""Known departures from the pages or from IEEE 754. They are reported, and fail only under --strict."""
+"""Departures from the pages or from IEEE 754 that the suite can name.
+
+A listed one is reported, and fails only under --strict. Any other fails, with its id as the cause.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,11 @@ from dataclasses import dataclass
 class Deviation:
     id: str
     summary: str
-    evidence: str
+    evidence: str = ""
+
+    @property
+    def fails(self) -> bool:
+        return self.id not in DEVIATIONS
 
 
 DEVIATIONS: dict[str, Deviation] = {}
@@ -20,6 +27,16 @@ KNOWN_FAULTS: dict[str, Deviation] = {}
 def listed(id: str, summary: str, evidence: str) -> Deviation:
     DEVIATIONS[id] = Deviation(id, summary, evidence)
     return DEVIATIONS[id]
+
+
+def known_fault(id: str, summary: str, evidence: str) -> Deviation:
+    KNOWN_FAULTS[id] = Deviation(id, summary, evidence)
+    return KNOWN_FAULTS[id]
+
+
+def leniency(deviation: Deviation | None) -> int:
+    """Sorts the readings of a call, so that a result is explained by the most lenient one that fits."""
+    return 0 if deviation is None else 1 + deviation.fails
 
 
 _UNARY = "hicann/ops-math v8.5.0 to v9.1.0, aclnn_expm1.cpp, aclnn_log1p.cpp and aclnn_exp2.cpp"
@@ -52,22 +69,34 @@ PAD_SIZE = listed(
     "batch is empty or, up to 9.1, when the opposite pad is 0. The page gives 161002 for all of these.",
     f"{_PAD}: stage 1 leaves pad sizes to circular_pad_tiling.cpp, which an empty batch never reaches.",
 )
+SUBNORMAL_LOST = Deviation("subnormal-lost", "A subnormal input or result is replaced by zero.")
 FLUSHED = listed(
     "flushed-subnormal",
-    "A subnormal input or result is replaced by zero.",
-    "The Ascend C reference for Exp, Ln and Div has flush-to-zero on by default.",
+    "On Ascend 950, an operator that needs Exp, Ln, Sqrt or Div replaces a float32 subnormal by zero.",
+    "The Ascend C precision table for Ascend 950 says that these instructions do not support subnormals.",
 )
-ZERO_SIGN = listed(
-    "zero-sign",
-    "A zero result has the wrong sign.",
-    "No operator page mentions signed zero, and the vendor's comparison tools ignore it.",
+FLUSHED_BEFORE_950 = known_fault(
+    "flushed-before-950",
+    "Before Ascend 950, an operator that needs Exp, Ln, Sqrt or Div replaces a float32 subnormal by zero.",
+    "The Ascend C precision table says this of the four instructions, but speaks of Ascend 950 alone.",
 )
-COMPUTE_RANGE = listed(
+ZERO_SIGN = Deviation("zero-sign", "A zero result has the wrong sign.")
+OTHER_ZERO = listed(
+    "other-zero",
+    "A result that is near zero is inside its limit, but is the zero of the other sign.",
+    "IEEE 754 gives an underflow the sign of the true result. The limit allows a larger error than this.",
+)
+COMPUTE_RANGE = known_fault(
     "compute-range",
     "The result overflows in the compute dtype although out could hold it, as float16 Expm1(12) "
     "into float32 or Log1p(int32 70000) into float16.",
     f"{_UNARY}: the kernel runs in one dtype, between two casts. {_PROD}: on Ascend 950 a 16-bit self "
     "is multiplied in its own dtype before it is widened to float32.",
+)
+PROMOTED_RANGE = listed(
+    "promoted-range",
+    "A value overflows in the dtype that the operands are promoted to, although out could hold the result.",
+    "The pages on promotion and torch both compute in the promoted dtype, and cast to out's afterwards.",
 )
 OUTSIDE_RANGE = listed(
     "outside-promised-range",
@@ -79,10 +108,16 @@ ONE_SIDED = listed(
     "Results stay inside the limit but are always rounded the same way, as by a cast that truncates.",
     "IEEE 754 rounds to nearest by default, and so does torch. No operator page gives a rounding rule.",
 )
+NAN_LOST = Deviation("nan-lost", "A NaN operand is passed over, where the result must be NaN.")
 NAN_SKIPPED = listed(
     "nan-skipped",
-    "A NaN operand is passed over, where torch returns NaN.",
-    "The pages do not mention NaN. torch and NumPy keep it, and the vendor's own fix a585836d1 follows them.",
+    "In saturation mode, a NaN operand is passed over.",
+    "The runtime's reference says that this mode keeps neither Inf nor NaN.",
+)
+CUMMIN_SKIPS_NAN = known_fault(
+    "cummin-skips-nan",
+    "On Ascend 950, Cummin passes over NaN.",
+    "hicann/ops-math up to v9.1.0, math/cummin: the vendor mended it afterwards, in a585836d1.",
 )
 OTHER_INDEX = listed(
     "other-index",
@@ -99,24 +134,24 @@ INTEGER_SATURATES = listed(
     "In a library that is not aclnn, an integer result that overflows stops at the end of its range.",
     "C++ leaves signed overflow undefined. torch and NumPy wrap, and some compilers of arrays saturate.",
 )
-PROD_ROUNDED_EARLY = listed(
+PROD_ROUNDED_EARLY = known_fault(
     "prod-rounded-to-16-bits",
     "On Ascend 950, a product of 16-bit factors is rounded to 16 bits before it is widened to float32: "
     "bfloat16 [255, 255] gives 65024.",
     f"{_PROD}: on Ascend 950 self is not cast first, and the result is cast afterwards.",
 )
-PROD_RELABELS_SELF = listed(
+PROD_RELABELS_SELF = known_fault(
     "prod-relabels-self",
     "On Ascend 950, Prod from uint8 to bool changes the dtype of the caller's aclTensor to int8.",
     f"{_PROD}: it calls SetDataType on a tensor that is the caller's own when that is contiguous.",
 )
-PROD_BOOL_IN_FLOAT = listed(
+PROD_BOOL_IN_FLOAT = known_fault(
     "prod-bool-in-float32",
     "Before Ascend 950, a bool product is wrong when the float32 product underflows, or meets both "
     "an overflow and a zero.",
     f"{_PROD}: self is cast to float32, multiplied, and cast to bool.",
 )
-PROD_BYTES_IN_HALF = listed(
+PROD_BYTES_IN_HALF = known_fault(
     "prod-8-bit-in-float16",
     "On Atlas inference and Atlas training, an int8 or uint8 product that overflows does not wrap.",
     "CANN 8.1.RC1's ReduceProd kernel multiplies 8-bit integers in float16 on these chips.",

@@ -58,11 +58,20 @@ def _explained(file: OperatorsFile, line: int | None = None) -> Iterator[None]:
         raise UsageError(_located(error, file, line)) from None
 
 
-def _means_no_value(error: Exception, file: OperatorsFile, operands: Sequence[Any]) -> bool:
-    """As at a pole, or at Inf or NaN. The same errors from the file's own code are mistakes."""
-    is_own = traceback.extract_tb(error.__traceback__)[-1].filename == file.name
-    is_excused = isinstance(error, ZeroDivisionError) or not is_own or not all(map(mpmath.isfinite, operands))
-    return isinstance(error, ArithmeticError | ValueError) and is_excused
+def _means_no_value(error: Exception, function: Callable[..., Any], operands: Sequence[Any]) -> bool:
+    """As at a pole, or at Inf or NaN. A pole is one point, so an error beside it too is a mistake."""
+    if not isinstance(error, ArithmeticError | ValueError):
+        return False
+    in_mpmath = "mpmath" in Path(traceback.extract_tb(error.__traceback__)[-1].filename).parts
+    is_beyond_mpmath = in_mpmath and (isinstance(error, OverflowError) or "converge" in str(error))
+    if is_beyond_mpmath or not all(map(mpmath.isfinite, operands)):
+        return True
+    try:
+        with mpmath.workprec(1200):  # enough for a small step beside the largest float64
+            function(*(x + k * mpmath.ldexp(min(abs(x), 1) or 1, -60) for k, x in enumerate(operands, 1)))
+    except Exception:
+        return False
+    return True
 
 
 def _guarded(
@@ -75,7 +84,7 @@ def _guarded(
             return result
         except Exception as error:
             is_scalar = declaration.is_elementwise and not hasattr(operands[0], "shape")
-            if is_scalar and _means_no_value(error, file, operands):
+            if is_scalar and _means_no_value(error, function, operands):
                 raise ZeroDivisionError from error
             raise OracleError(_located(error, file, declaration.line)) from error
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 from cases.abi.call import OUT_PARAMETERS, ParamKind, Signature
@@ -42,12 +43,16 @@ def read_signature(text: str, wanted: str | None = None) -> Signature:
     for name in (name for name, kind in kinds.items() if kind in _UNSUPPORTED):
         raise UsageError(f"an operator of your own cannot take {types[name]} {name} yet")
     tensors = [name for name, kind in kinds.items() if kind in ("in", "out", "inout")]
-    # A generated header writes const on outputs too. Its names for them are `out`, or end in Out or Ref.
-    for name in tensors:
-        if kinds[name] == "in" and (name == "out" or name.endswith(("Out", "Ref"))):
-            kinds[name] = "inout" if name.endswith("Ref") else "out"
     if all(kinds[name] == "in" for name in tensors):
-        kinds[tensors[-1]] = "out"
+        kinds |= _outputs_by_name(tensors)
     if all(kinds[name] == "out" for name in tensors):
         raise UsageError(f"{api} has no input; write an input as const aclTensor *")
     return Signature(api, tuple(kinds.items()))
+
+
+def _outputs_by_name(tensors: list[str]) -> dict[str, ParamKind]:
+    """A generated header writes const on every tensor. Its outputs come last, unless they end in Ref."""
+    last = itertools.takewhile(lambda name: name == "out" or name.endswith("Out"), tensors[:0:-1])
+    outputs: dict[str, ParamKind] = {name: "inout" for name in tensors if name.endswith("Ref")}
+    outputs |= dict.fromkeys(last, "out")
+    return outputs or {tensors[-1]: "out"}

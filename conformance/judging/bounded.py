@@ -11,7 +11,8 @@ from cases.abi.products import Target
 from cases.families.truth import Bounded, Estimate
 from cases.policy.profiles import Profile
 from cases.rules import deviations
-from cases.rules.deviations import Deviation
+from cases.rules.deviations import Deviation, leniency
+from cases.rules.excuses import counted_as
 from conformance.judging.judgement import Fault, Output, decimal, show
 from conformance.judging.tally import Tally
 from oracles.casts import cast, exactly_wide, is_castable, widen
@@ -95,13 +96,16 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
     undefined = first.undefined if truth.undefined is None else first.undefined | truth.undefined.reshape(-1)
     wrong = ~first.right & ~undefined
     excused: dict[Deviation, Array] = {}
-    for estimate in truth.others() if wrong.any() else ():
+    for estimate in sorted(truth.others(), key=lambda each: leniency(each.deviation)) if wrong.any() else ():
         other = _Measure(output, estimate, target)
         if (rescued := wrong & (other.right | other.undefined)).any() and estimate.deviation:
             excused[estimate.deviation] = excused.get(estimate.deviation, False) | rescued
         wrong = wrong & ~rescued
     if first.fmt and first.got.dtype.kind != "c":
         wrong = _excuse_small_differences(first, first.fmt, truth, wrong, excused, profile)
+    if truth.unpromised is not None and (outside := wrong & truth.unpromised.reshape(-1)).any():
+        excused[deviations.OUTSIDE_RANGE], wrong = outside, wrong & ~outside
+    counted = {each: counted_as(each, output.judgement.call, target) for each in excused}
     output.note_judged(int(np.count_nonzero(undefined)), _UNDEFINED)
 
     def right(index: int) -> Array:
@@ -130,7 +134,7 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         return Fault("value", cause, expected, actual, int(where.sum()), ulp, index, where, spot=spot)
 
     if tally:
-        flushed = (excused.get(deviations.FLUSHED, False) | first.flushed()) & ~wrong & ~undefined
+        flushed = (excused.get(deviations.SUBNORMAL_LOST, False) | first.flushed()) & ~wrong & ~undefined
         errors = np.where(
             np.logical_or.reduce([undefined, flushed, *excused.values()]), np.nan, first.errors()
         )
@@ -145,7 +149,8 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
                 expected=str(first.centre[index]),
             )
 
-        tally.add_errors(length_band(truth.terms), errors, wrong, sample, flushed=int(flushed.sum()))
+        failed = np.logical_or.reduce([wrong, *(excused[each] for each in excused if counted[each].fails)])
+        tally.add_errors(length_band(truth.terms), errors, failed, sample, flushed=int(flushed.sum()))
         if not np.isnan(errors).all():
             tally.plot(max(truth.terms - 1, 0).bit_length(), float(np.nanmax(errors)))
     never_written = undefined & (output.dtype.size > 1)
@@ -161,7 +166,7 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
     if wrong.any():
         output.fail(fault("wrong-float-result" if first.fmt else "wrong-integer-result", wrong))
     for deviation, where in excused.items():
-        output.deviate(fault(deviation.id, where))
+        output.deviate(counted[deviation], fault(deviation.id, where))
 
 
 def _excuse_small_differences(
@@ -180,7 +185,7 @@ def _excuse_small_differences(
         signs = truth.signed_zeros & (got == 0) & (centre == 0) & (np.signbit(got) != np.signbit(centre))
     excused |= {
         name: where
-        for name, where in ((deviations.FLUSHED, flushed), (deviations.ZERO_SIGN, signs))
+        for name, where in ((deviations.SUBNORMAL_LOST, flushed), (deviations.ZERO_SIGN, signs))
         if where.any()
     }
     wrong = wrong & ~flushed

@@ -5,18 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from cases.abi.dtypes import Array, convert
+from cases.abi.products import Target
 from cases.families.truth import Indexed
 from cases.rules import deviations
+from cases.rules.excuses import counted_as
 from conformance.judging.judgement import Fault, Output, decimal
 
 
-def judge(output: Output, truth: Indexed) -> None:
+def judge(output: Output, truth: Indexed, target: Target) -> None:
     preferred = truth.preferred.reshape(-1)
     output.note_judged(0, "")
     if not (other := output.got != preferred).any():
         return
     # A wrong value is reported by itself, so torch's index is right whatever the value beside it.
-    valid = truth.accepts(list(output.judgement.results().values())).reshape(-1) | ~other
+    results = list(output.judgement.results().values())
+    valid = truth.accepts(results).reshape(-1) | ~other
 
     def fault(cause: str, where: Array) -> Fault:
         index = int(where.argmax())
@@ -39,7 +42,11 @@ def judge(output: Output, truth: Indexed) -> None:
     wrong = output.without_unwritten(
         ~valid, lambda index: output.spot(index, convert(preferred[index], output.dtype.name))
     )
+    for mistake, explains in truth.mistakes:
+        if (where := wrong & explains(results).reshape(-1)).any():
+            output.deviate(counted_as(mistake, output.judgement.call, target), fault("", where))
+            wrong = wrong & ~where
     if wrong.any():
         output.fail(fault("wrong-index", wrong))
     if np.any(other & valid):
-        output.deviate(fault(deviations.OTHER_INDEX.id, other & valid))
+        output.deviate(deviations.OTHER_INDEX, fault("", other & valid))

@@ -102,7 +102,7 @@ class Judge:
             )
             judgement.faults.append(Fault("status", cause, expected, actual))
         elif verdict == "deviation":
-            judgement.deviate(Fault("status", expectation.deviations[outcome.status].id, expected, actual))
+            judgement.deviate(expectation.deviations[outcome.status], Fault("status", "", expected, actual))
         elif verdict == "unspecified":
             where = "this product line" if expectation.valid else f"the status when {expectation.reason}"
             judgement.note = f"status {outcome.status}; the page is silent on {where}"
@@ -146,7 +146,7 @@ class Judge:
                 case Copied() as each:
                     copied.judge(output, each, tally)
                 case Indexed() as each:
-                    indexed.judge(output, each)
+                    indexed.judge(output, each, self.target)
                 case Unjudged(reason):
                     output.note_judged(output.got.size, reason)
             if judgement.faults and not self.target.aclnn:

@@ -13,6 +13,7 @@ from cases.abi.dtypes import DTYPES, Array, hex_bits, raw
 from cases.families.truth import Mapped
 from cases.inputs.numbers import Span
 from cases.policy.waivers import FailureKind
+from cases.rules.deviations import Deviation
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation
 from reports.schema.extent import Part
@@ -104,9 +105,17 @@ class Judgement:
     def results(self) -> dict[str, Array]:
         return {key: self.result(key) for key in self.call.outputs}
 
-    def deviate(self, fault: Fault) -> None:
-        self.deviations[fault.cause] += fault.count
-        self.deviating.append(fault)
+    def deviate(self, deviation: Deviation, fault: Fault) -> None:
+        """Record a fault that has a name. Only a listed deviation passes."""
+        fault = replace(fault, cause=deviation.id)
+        if not deviation.fails:
+            self.deviations[deviation.id] += fault.count
+            self.deviating.append(fault)
+        elif deviation.evidence:
+            remark = f"The cause is known: {deviation.summary} Source: {deviation.evidence}"
+            self.faults.append(replace(fault, remark=remark))
+        else:
+            self.faults.append(replace(fault, remark=deviation.summary))
 
 
 class Output:
@@ -129,8 +138,8 @@ class Output:
     def fail(self, fault: Fault) -> None:
         self.judgement.faults.append(replace(fault, tensor=self.key))
 
-    def deviate(self, fault: Fault) -> None:
-        self.judgement.deviate(replace(fault, tensor=self.key))
+    def deviate(self, deviation: Deviation, fault: Fault) -> None:
+        self.judgement.deviate(deviation, replace(fault, tensor=self.key))
 
     def note_judged(self, unjudged: int, reason: str) -> None:
         judgement = self.judgement

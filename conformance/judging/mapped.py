@@ -14,6 +14,7 @@ from cases.families.truth import Mapped, Reading
 from cases.inputs import numbers
 from cases.policy.profiles import Profile
 from cases.rules import deviations
+from cases.rules.excuses import counted_as
 from conformance.judging.exact import Exact
 from conformance.judging.judgement import Fault, Output, decimal, show
 from conformance.judging.magnitudes import parts_of, spans_of
@@ -31,15 +32,16 @@ from reports.schema.accuracy import BANDS, LARGEST_ERROR, Band, Sample
 from reports.schema.records import Spot
 
 _BLOCK = numbers.PERIOD  # also keeps the float64 temporaries in cache
+_OUTSIDE = UNJUDGED + 1  # wrong, where the page promises no accuracy
 _DEVIATIONS = {
-    Grade.FLUSHED: deviations.FLUSHED,
+    _OUTSIDE: deviations.OUTSIDE_RANGE,
+    Grade.FLUSHED: deviations.SUBNORMAL_LOST,
     Grade.ZERO_SIGN: deviations.ZERO_SIGN,
+    Grade.OTHER_ZERO: deviations.OTHER_ZERO,
     Grade.RANGE: deviations.COMPUTE_RANGE,
 }
-_BY_READING = UNJUDGED + 1  # this plus k is the grade of a result that only the deviating reading k explains
-_NO_VALUE = (
-    "some elements have no defined value, or lie outside the range in which the page promises accuracy"
-)
+_BY_READING = _OUTSIDE + 1  # this plus k is the grade of a result that only the deviating reading k explains
+_NO_VALUE = "some elements have no defined value"
 _yardstick = functools.lru_cache(maxsize=256)(Yardstick)  # each works out its properties once
 _Expected = tuple[str, Array, float | None, float | None]
 """The right result as text and as an element, how far another may lie from it, and the actual one's error."""
@@ -139,7 +141,9 @@ class _Elements:
             passes = ~other.failed & (part.failed[rest] | missed[rest] | (other.grade == Grade.OK))
             if self.by_vendor:
                 passes &= ~self._apply_vendor_tolerance(other) & ~other.failed
-            if self.truth.readings[k].deviation:
+            if deviation := self.truth.readings[k].deviation:
+                if not deviation.fails:  # it excuses nothing but itself
+                    passes &= np.isin(other.grade, (Grade.OK, UNJUDGED))
                 other.grade[:], other.error[:] = _BY_READING + k, np.nan
             rescued = rest[passes]
             part.grade[rescued], part.error[rescued], missed[rescued], own[rescued] = (
@@ -156,8 +160,9 @@ class _Elements:
                     [each[rescued] for each in x],
                     result[rescued],
                 )
-        if self.truth.unpromised and part.failed.any():
-            part.grade[part.failed & self.truth.unpromised(*x)] = UNJUDGED
+        if self.truth.unpromised and part.grade.any():
+            wrong = (part.grade != Grade.OK) & (part.grade != UNJUDGED)
+            part.grade[wrong & self.truth.unpromised(*x)] = _OUTSIDE
         if tally:
             whole = own.all()
             self._count(
@@ -279,19 +284,29 @@ class _Elements:
         names = (name for name in self._operator.data_names if call.args[name] is not None)
         return (pair for pair in zip(names, self.x, strict=False) if pair[0] != call.signature.input)
 
+    def _limit_and_error(self, index: int, ulp: float) -> tuple[str, str]:
+        yardstick, function, off = self.first.yardstick, self.first.reading.function, f", {ulp:.6g} ULP off"
+        assert yardstick
+        if self.by_vendor:
+            return " within the vendor's tolerance", off
+        if function.is_exact:
+            return ", correctly rounded", off
+        if not function.slack:
+            return f" within {yardstick.limit:g} ULP", off
+        # After a cancellation, a figure in ULP would look as if it were inside the limit.
+        x = self.first.operands([each[index : index + 1] for each in self.x])
+        wide = np.clongdouble if self.first.is_complex else np.longdouble
+        true, got = self.first.value(x), widen(self.result[index : index + 1], wide)
+        slack = function.allowance(yardstick.compute, *(widen(each, wide) for each in x))
+        allowed = slack + yardstick.limit * yardstick.ulps(np.abs(true) + slack)
+        return f" within {float(allowed[0]):.3g}", f", {float(np.abs(got - true)[0]):.3g} off"
+
     def fault(self, cause: str, where: Array, errors: Array, graded: int) -> Fault:
         inaccurate = graded == Grade.INACCURATE
         index = int(np.where(where, np.nan_to_num(errors), -1).argmax() if inaccurate else where.argmax())
         ulp = self._expected(index)[3] if inaccurate else None
-        yardstick, lead, function = self.first.yardstick, self.x[self.truth.lead], self.first.reading.function
-        limit = (
-            "the vendor's tolerance" if self.by_vendor else f"{yardstick.limit:g} ULP" if yardstick else ""
-        )
-        within = (
-            ", correctly rounded"
-            if function.is_exact and not self.by_vendor
-            else f" within {limit}" + " and the rounding of its steps" * bool(function.slack)
-        )
+        lead = self.x[self.truth.lead]
+        within, off = self._limit_and_error(index, ulp) if ulp else ("", "")
         # With several operands, the magnitude of one says too little to tell two faults apart.
         bands = [
             *band_indices(lead[index : index + 1]),
@@ -300,19 +315,19 @@ class _Elements:
         return Fault(
             "value",
             cause,
-            self.formula(index) + within * bool(ulp),
-            show(self.result[index, ...]) + (f", {ulp:.6g} ULP off" if ulp else ""),
+            self.formula(index) + within,
+            show(self.result[index, ...]) + off,
             int(np.count_nonzero(where)),
             ulp,
             index,
             where,
             tuple(dict.fromkeys(BANDS[band] for band in bands)) if inaccurate and len(self.x) == 1 else (),
-            self.spot(index, bit_exact=graded == Grade.ZERO_SIGN),
+            self.spot(index, bit_exact=graded in (Grade.ZERO_SIGN, Grade.OTHER_ZERO)),
             parts=parts_of(lead[where], ulp, errors[where]),
             other_spans=spans_of({name: each[where] for name, each in self._other_operands()}),
         )
 
-    def report(self, errors: Array, grades: Array) -> None:
+    def report(self, errors: Array, grades: Array, tally: Tally | None) -> None:
         output, unjudged = self.output, grades == UNJUDGED
         failed = (grades == Grade.INACCURATE) | (grades == Grade.SPECIAL)
         suspects = failed | (unjudged & (output.dtype.size > 1))
@@ -328,7 +343,21 @@ class _Elements:
         }
         for number, deviation in (*_DEVIATIONS.items(), *by_reading.items()):
             if (where := grades == number).any():
-                output.deviate(self.fault(deviation.id, where, errors, number))
+                fault = self.fault("", where, errors, number)
+                largest = max((part.high for part in fault.parts), default=None)
+                counted = counted_as(deviation, output.judgement.call, self._operator.target, largest)
+                output.deviate(counted, fault)
+                if tally and counted.fails:
+                    self._count_as_failed(tally, where)
+
+    def _count_as_failed(self, tally: Tally, where: Array) -> None:
+        if self.real_yardstick:
+            counts = dict(zip(BANDS, np.bincount(band_indices(self.x[self.truth.lead][where])), strict=False))
+        else:
+            counts = {"complex" if self.first.yardstick else "copy": np.count_nonzero(where)}
+        for band, count in counts.items():
+            if count:
+                tally.add(Band(band=band, failed=int(count)))
 
 
 def judge(
@@ -362,7 +391,7 @@ def judge(
     if grades.any():
         if periodic:
             judgement.errors, grades = errors, grades = np.resize(errors, size), np.resize(grades, size)
-        elements.report(errors, grades)
+        elements.report(errors, grades, tally)
         errors[(grades == Grade.FLUSHED) | (grades == Grade.RANGE)] = np.inf
         errors[grades >= UNJUDGED] = np.nan
     output.note_judged(int(np.count_nonzero(grades == UNJUDGED)), _NO_VALUE)
@@ -375,5 +404,5 @@ def judge(
             elements.spot(index, bit_exact=True),
         )
         output.deviate(
-            Fault("value", deviations.ONE_SIDED.id, expected, actual, bias.misrounded.size, spot=spot)
+            deviations.ONE_SIDED, Fault("value", "", expected, actual, bias.misrounded.size, spot=spot)
         )

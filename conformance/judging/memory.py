@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-from dataclasses import replace
 
 import numpy as np
 
@@ -63,7 +62,7 @@ def judge_descriptors(judgement: Judgement, operator: Operator) -> None:
     for change in judgement.observation.outcome.descriptors:
         fault = Fault("memory", "descriptor-changed", "the caller's descriptors unchanged", change)
         if deviation := operator.excuse_for_descriptor(call, change):
-            judgement.deviate(replace(fault, cause=deviation.id))
+            judgement.deviate(deviation, fault)
         else:
             judgement.faults.append(fault)
 

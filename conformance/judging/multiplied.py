@@ -52,7 +52,9 @@ def judge(output: Output, truth: Multiplied, target: Target, profile: Profile, t
         family = "float" if DTYPES[dtype].kind in ("float", "complex") else "integer"
         output.fail(fault(f"wrong-{family}-product", wrong))
     for deviation in dict.fromkeys(verdict for verdict in verdicts if isinstance(verdict, Deviation)):
-        output.deviate(fault(deviation.id, np.array([verdict == deviation for verdict in verdicts])))
+        output.deviate(
+            deviation, fault(deviation.id, np.array([verdict == deviation for verdict in verdicts]))
+        )
     judgement.judged = any(verdict != "undefined" for verdict in verdicts)
     if "undefined" in verdicts:
         judgement.undefined, judgement.note = (
@@ -79,8 +81,8 @@ def _record(tally: Tally, ruling: Ruling, got: Array, dtype: str, length: int) -
     band = Band(
         band=length_band(length),
         count=1,
-        failed=ruling.verdict == "wrong",
-        flushed=ruling.verdict == deviations.FLUSHED,
+        failed=ruling.verdict != "right",
+        flushed=ruling.verdict == deviations.SUBNORMAL_LOST,
     )
     sample = Sample(
         input=f"{length} factors",
@@ -91,7 +93,7 @@ def _record(tally: Tally, ruling: Ruling, got: Array, dtype: str, length: int) -
     )
     if ruling.ulp is None:
         band.rounded = int(ruling.verdict == "right")
-        if band.failed and DTYPES[dtype].kind in ("float", "complex"):
+        if ruling.verdict == "wrong" and DTYPES[dtype].kind in ("float", "complex"):
             band.special, band.special_example = 1, sample
     else:
         size, fmt = abs(ruling.ulp), FORMATS[DTYPES[dtype].component]

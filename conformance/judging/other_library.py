@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from cases.abi.call import Call
@@ -36,7 +34,7 @@ def excuse(output: Output, truth: Truth, operator: Operator) -> None:
     for fault in faults:
         if fault.wrong is not None and explained[fault.wrong].all():
             judgement.faults.remove(fault)
-            judgement.deviate(replace(fault, cause=deviation.id))
+            judgement.deviate(deviation, fault)
 
 
 def _other_payloads(output: Output, truth: Copied) -> Array:

@@ -165,7 +165,7 @@ class _FloatRule:
         has_subnormal = ((factors != 0) & (np.abs(factors) < self.rounded_to.smallest_normal)).any()
         tiny = abs(true) - product.tolerance < self.rounded_to.smallest_normal
         if has_subnormal or product.may_underflow or tiny:
-            return replace(ruling, verdict=deviations.FLUSHED, ulp=None)
+            return replace(ruling, verdict=deviations.SUBNORMAL_LOST, ulp=None)
         return ruling
 
     def _rule_finite(self, product: FloatProduct, got: complex, ruling: Ruling, length: int) -> Ruling:

@@ -50,7 +50,7 @@ def tasks(options: Options, environment: Environment, plan: Plan) -> Iterator[Ta
         ]
 
     for specimen in filter(None, specimens) if specimens else SPECIMENS.values():
-        apis = apis_of(specimen)
+        apis = apis_of(specimen) if specimen.line in (None, environment.line) else []
         if apis and (specimen.dtype != "bfloat16" or environment.target.has_bfloat16):
             yield Task(
                 Check(apis[0], "selfcheck", specimen.name),

@@ -42,14 +42,8 @@ def _vendor_pipeline(values: Array, call: Call) -> Array:
     (source, out), name = call.dtypes, operator_name(call)
     compute = source if source in FLOATS else out if name == "Log1p" else "float32"
     compute = "float32" if (name, source) == ("Exp2", "bfloat16") else compute
-    return convert(_accurately(convert(values, compute), call), compute).astype(np.float64)
-
-
-def _flushing(backend: Altered, call: Call) -> None:
-    backend.honestly(call)
-    if call.output.dtype in FLOATS:
-        result = call.output.view()
-        result[np.abs(result) < FORMATS[call.output.dtype].smallest_normal] = 0
+    result = convert(_accurately(convert(values, compute), call), compute).astype(np.float64)
+    return np.where(np.isinf(result), _accurately(values, call), result)
 
 
 def _saturating(backend: Altered, call: Call) -> None:
@@ -109,16 +103,18 @@ LEGAL = [
     Specimen(
         "vendor-compute-dtypes",
         _ELEMENTWISE,
-        "the vendor's casts before and after the kernel",
+        "the vendor's casts before and after the kernel, where nothing overflows in them",
         compute=_vendor_pipeline,
         legal=True,
     ),
     Specimen(
-        "flushed-subnormals",
-        _ELEMENTWISE + " prod",
-        "subnormal results become +0",
-        execute=_flushing,
+        "instructions-flush",
+        _ELEMENTWISE,
+        "subnormal results become 0, as the instructions of Ascend 950 may make them",
+        "float32",
+        values=lambda x, y: np.where(abs(y) < 2.0**-126, y * 0, y),
         legal=True,
+        line="950",
     ),
     Specimen(
         "saturation-mode",

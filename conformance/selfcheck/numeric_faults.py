@@ -154,6 +154,23 @@ FAULTS = [
         values=_where(lambda x: abs(x) < 2.0**-120, _constant(0)),
     ),
     Specimen(
+        "flushed-subnormals",
+        "expm1 log1p exp2",
+        "subnormal results become 0",
+        "float16",
+        values=lambda x, y: np.where(abs(y) < 2.0**-14, y * 0, y),
+    ),
+    Specimen(
+        "minus-zero-lost", "expm1", "-0 gives +0", "float32", values=_where(lambda x: x == 0, _constant(0))
+    ),
+    Specimen(
+        "overflows-before-the-cast",
+        "expm1",
+        "a float16 input overflows although out is wider",
+        "float16",
+        compute=lambda x, call: np.expm1(x.astype(np.float64)).astype(np.float16),
+    ),
+    Specimen(
         "exp2-subnormals-garbled",
         "exp2",
         "subnormal results stick at the smallest normal",

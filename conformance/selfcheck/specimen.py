@@ -33,6 +33,8 @@ class Specimen:
     """Given the honest status, the one to return."""
     legal: bool = False
     saturating: bool = False
+    line: str | None = None
+    """The only product line on which it is examined."""
     kills_process: bool = False
     api: str | None = None
     """The only entry point that is affected."""

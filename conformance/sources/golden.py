@@ -10,7 +10,6 @@ import numpy as np
 from cases.abi.dtypes import DTYPES, Array, hex_bits
 from cases.errors import UsageError
 from cases.policy.profiles import Profile
-from cases.rules import deviations
 from conformance.judging.judgement import decimal, show
 from conformance.judging.tally import Tally, band_indices
 from conformance.sources.array_files import read_array
@@ -53,7 +52,7 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
         widen(each, np.clongdouble) if each.dtype.kind == "c" else exactly_wide(each)
         for each in (got, expected)
     )
-    limit, errors, flushed = None, np.full(got.size, np.nan), np.zeros(got.size, np.bool_)
+    limit, errors = None, np.full(got.size, np.nan)
     with np.errstate(all="ignore"):
         wrong = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
         if fmt:
@@ -61,8 +60,6 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
             errors = (np.abs(ours - theirs) / fmt.ulps(np.abs(theirs))).astype(np.float64)
             errors[~np.isfinite(errors)] = np.nan
             wrong &= ~(errors <= limit) & (ours != (theirs if got.dtype.kind == "c" else fmt.rounded(theirs)))
-            flushed = wrong & (ours == 0) & (np.abs(theirs) < fmt.smallest_normal)
-            wrong, errors[flushed] = wrong & ~flushed, np.nan
         if fmt and profile.vendor:
             vendor = vendor_errors(np.abs(theirs) + np.abs(ours - theirs), np.abs(theirs), fmt)
             too_many = np.count_nonzero(vendor.missed) > MISS_SHARE * got.size
@@ -91,9 +88,7 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
     result = Result(id=check.id, api=check.api, kind=check.kind, verdict="pass", dtype=dtype, out_dtype=dtype)
     result.calls, result.promised, result.judged, result.elements = 1, 1, 1, got.size
     result.accuracy = tally.bands()
-    if flushed.any():
-        result.verdict, result.deviations = "deviation", {deviations.FLUSHED.id: int(flushed.sum())}
-    if (wrong := wrong | (flushed & check_run.sender.judge.strict)).any():
+    if wrong.any():
         index = int(np.where(wrong, np.nan_to_num(errors, nan=np.inf), -1).argmax())
         ulp = None if np.isnan(errors[index]) else min(float(errors[index]), LARGEST_ERROR)
         worst = sample(index)

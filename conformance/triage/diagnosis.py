@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from cases.abi.call import Call, Operands, Shape
-from cases.abi.dtypes import Array, convert, raw
+from cases.abi.dtypes import Array, raw
 from cases.families.base import Operator
 from cases.families.elementwise import Elementwise
 from cases.inputs import numbers
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
+from cases.rules.deviations import KNOWN_FAULTS
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement, Output
 
@@ -65,7 +66,9 @@ def diagnose(sender: Sender, judgement: Judgement) -> list[Fault]:
 
 def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     call, operator = judgement.call, sender.judge.operators[judgement.call.api]
-    if fault.kind in ("crash", "hang", "determinism", "regression") or fault in judgement.deviating:
+    if fault.kind in ("crash", "hang", "determinism", "regression"):
+        return fault
+    if fault.cause in KNOWN_FAULTS or fault in judgement.deviating:
         return fault
     if sender.uncached and not _has(sender.uncached.send(call), fault):
         return replace(
@@ -79,7 +82,7 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     if elementwise and fault.kind == "value":
         assert fault.index is not None
         if _holds_its_input(judgement):
-            ordinary = sender.send(_ordinary(operator, call, fault.index))
+            ordinary = sender.send(operator.plain_call(typing_of(operator, call)))
             if ordinary.faults and _holds_its_input(ordinary):
                 return _unwritten(fault)
         single = sender.send(alone(operator, call, fault.index))
@@ -177,13 +180,6 @@ def _harmless(call: Call) -> Call:
     return call.with_tensors(
         {key: place(each.dtype, numbers.harmless(each.dtype, each.shape)) for key, each in first.items()}
     )
-
-
-def _ordinary(operator: Operator, call: Call, index: int) -> Call:
-    """Return one element's call with the input 3. A tiny input will not do: expm1(x) rounds to x."""
-    operands = list(alone(operator, call, index).operands)
-    operands[operator.lead] = convert(np.full(operands[operator.lead].shape, 3), call.input.dtype)
-    return operator.build(typing_of(operator, call), tuple(operands))
 
 
 def _holds_its_input(judgement: Judgement, where: Array | None = None) -> bool:

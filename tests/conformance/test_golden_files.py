@@ -46,3 +46,8 @@ def test_special_values_and_integers(judge, got, expected, code):
 
 def test_files_of_different_shapes_are_refused(judge):
     assert judge(GOLDEN, GOLDEN.T).refused("[4, 6]", "[6, 4]")
+
+
+def test_zeros_fail_against_a_softmax_whose_values_are_subnormal(judge):
+    ended = judge(np.zeros(20_000, np.float16), np.full(20_000, 5e-5, np.float16))
+    assert ended.code == 1 and ended.run.accuracy.failed.max() == 20_000

@@ -8,7 +8,7 @@ from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call, Scalar
 from cases.abi.dtypes import COMPLEX, DTYPES
 from cases.abi.products import Target
 from cases.rules.departures import binary_dtypes
-from cases.rules.deviations import Deviation, listed
+from cases.rules.deviations import Deviation, known_fault, listed
 from cases.rules.expectation import Departure
 from cases.rules.movement_conditions import holds
 from cases.rules.page_rules import has_private_format
@@ -94,11 +94,11 @@ NO_COMPLEX32 = _deviation(
     "complex",
     "its own checks pass, and the operator that it then calls fails.",
 )
-OTHER_COMPUTE_DTYPE = _deviation(
+OTHER_COMPUTE_DTYPE = known_fault(
     "binary-other-compute-dtype",
     "The operands are cast to a dtype other than the promoted one: to out's, or to a 16-bit scalar's.",
-    "div maximum minimum pow remainder rsub",
-    "each chooses the dtype of the arithmetic by rules of its own.",
+    "hicann/ops-math v9.1.0, aclnn_div.cpp, aclnn_maximum.cpp, aclnn_minimum.cpp, aclnn_pow.cpp, "
+    "aclnn_remainder.cpp, aclnn_rsub.cpp: each chooses the dtype of the arithmetic by rules of its own.",
 )
 
 

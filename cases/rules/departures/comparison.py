@@ -8,7 +8,7 @@ from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import Target
 from cases.rules.departures.last_copy import FORMAT_NOT_COPIED, cannot_copy_format, cannot_take_format
-from cases.rules.deviations import listed
+from cases.rules.deviations import known_fault, listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
 from cases.rules.promotion import can_cast
@@ -17,7 +17,7 @@ _SOURCE = "hicann/ops-math v9.1.0"
 
 # What changes values.
 
-SCALAR_WRAPS = listed(
+SCALAR_WRAPS = known_fault(
     "compared-scalar-wraps",
     "An integer scalar wraps to the tensor's dtype before it is compared, so int8 44 equals 300. The "
     "page's promotion keeps the scalar whole.",
@@ -27,9 +27,10 @@ SCALAR_WRAPS = listed(
 )
 RANK_0_AS_SCALAR = listed(
     "compared-rank-0-as-scalar",
-    "On Ascend 950, a comparison casts a tensor of rank 0 to the other tensor's dtype, as torch does.",
-    f"{_SOURCE}, common/inc/op_api/data_type_utils.h: BinaryOpTypePromote, which each aclnn_*_tensor.cpp "
-    "calls.",
+    "On Ascend 950, a comparison, Maximum or Minimum casts a tensor of rank 0 to the other tensor's "
+    "dtype, as torch does.",
+    f"{_SOURCE}, common/inc/op_api/data_type_utils.h: BinaryOpTypePromote, which each of "
+    "these operators calls.",
 )
 CLOSE_IN_FLOAT32 = listed(
     "isclose-in-float32",
@@ -43,7 +44,7 @@ UPPER_BOUND_WINS = listed(
     "the lower.",
     f"{_SOURCE}, clip_by_value_v2_aicpu.cpp: the kernel applies the upper bound last.",
 )
-CLAMPED_IN_OUT_DTYPE = listed(
+CLAMPED_IN_OUT_DTYPE = known_fault(
     "clamped-in-out-dtype",
     "self and the scalar bounds are cast to out's dtype before the clamp, so an integer can wrap first.",
     f"{_SOURCE}: aclnn_hardtanh.cpp, and aclnn_clamp.cpp before Ascend 950, compute in out's dtype.",

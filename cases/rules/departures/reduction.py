@@ -9,24 +9,24 @@ from collections.abc import Collection
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, SUCCESS, Call
 from cases.abi.products import Target
 from cases.rules.departures.last_copy import cannot_copy_format
-from cases.rules.deviations import listed
+from cases.rules.deviations import known_fault, listed
 from cases.rules.expectation import Departure, Predicate
 from cases.rules.page_rules import has_private_format
 
 _SOURCE = "hicann/ops-math v9.1.0"
-EMPTY_LOG_SUM = listed(
+EMPTY_LOG_SUM = known_fault(
     "empty-log-sum",
     "ReduceLogSum of no elements gives 0, where the logarithm of an empty sum is -Inf.",
     f"{_SOURCE}, aclnn_reduce_log_sum.cpp: it fills the output with 0.",
 )
-ROUNDED_MEAN = listed(
+ROUNDED_MEAN = known_fault(
     "variance-about-rounded-mean",
     "Before Ascend 950, a 16-bit variance is taken about a mean that was rounded to 16 bits: "
     "float16 [1024, 1025] gives 1 in place of 0.5.",
     f"{_SOURCE}, aclnn_var.cpp, aclnn_var_mean.cpp, aclnn_std.cpp and aclnn_std_mean_correction.cpp: "
     "the mean is a tensor of self's dtype, which a second kernel subtracts.",
 )
-INT64_IN_FLOAT32 = listed(
+INT64_IN_FLOAT32 = known_fault(
     "int64-compared-in-float32",
     "On Atlas inference, MaxDim and MinDim round int64 values to float32.",
     f"{_SOURCE}, aclnn_max_dim.cpp and aclnn_min_dim.cpp: self is cast to float32 on this chip.",

@@ -159,6 +159,7 @@ def _cummin_without_nan(rows: Array, call: Call) -> list[Array]:
 
 
 _FAULTS = [
+    _fault("cummin-skips-nan", "cummin", "never takes a NaN", "float32", "specials", _cummin_without_nan),
     _fault(
         "sum-in-16-bits",
         "reduce_sum",
@@ -371,6 +372,5 @@ _LEGAL = [
         "float32",
         _lowest_lane_wins,
     ),
-    _legal("cummin-skips-nan", "cummin", "never takes a NaN", "float32", _cummin_without_nan),
 ]
 SPECIMENS = [*_FAULTS, *_LEGAL]
