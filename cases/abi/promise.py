@@ -20,6 +20,7 @@ FactKind = Literal[
 ]  # fmt: skip
 NOT_ON_THIS_LINE = "the page says that this product line does not support the operator"
 NOT_IN_THIS_RELEASE = "the pages of this release do not have the entry point"
+NOT_IN_THE_FILE = "the pages file has no page for the entry point"
 Support = Literal["yes", "no", "silent"]
 PromotionTable = Mapping[str, Mapping[str, str]]
 
@@ -51,7 +52,9 @@ class Promise:
     """By the tensor's dtype, and then by the scalar's."""
 
     def support(self, line: str) -> Support:
-        return "silent" if line not in self.supported else "yes" if self.supported[line] else "no"
+        if line not in self.supported:
+            return "silent"
+        return "yes" if self.supported[line] else "no"
 
     def on(self, line: str) -> LinePromise:
         return self._by_line[line]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from cases.abi.call import Signature
 from cases.abi.products import LINES, Target
-from cases.abi.promise import NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE, Promise
+from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE, Promise
 from cases.errors import UsageError, nearest
 from cases.families.base import Operator
 from cases.operators import RECORDS
@@ -129,7 +129,7 @@ class Registry:
 
     def _obstacle(self, promise: Promise | None, newest: Promise) -> str:
         if promise is None:
-            return NOT_IN_THIS_RELEASE
+            return NOT_IN_THIS_RELEASE if self.pages.release_lacks(newest.signature.api) else NOT_IN_THE_FILE
         if [*promise.signature.kinds.values()] != [*newest.signature.kinds.values()]:
             return "the page gives another prototype than the one that the suite's reference is for"
         if promise.support(self.target.line) == "no":

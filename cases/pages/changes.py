@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from cases.abi.products import LINES
 from cases.abi.promise import Promise
-from cases.pages.errata import errata
 from cases.pages.releases import Pages
 
 _LISTS = ("dtypes", "more-dtypes", "no-dtypes", "unread", "unread-dtypes")
@@ -30,19 +30,21 @@ def _dtype_changes(old: Promise, new: Promise) -> Iterator[str]:
 
 
 def _rules(promise: Promise) -> set[str]:
-    return {
-        " ".join([fact.kind, *sorted(fact.params), *fact.values])
-        + f" gives {fact.status}" * bool(fact.status)
-        + f" on {' '.join(fact.products)}" * bool(fact.products)
-        for fact in promise.facts
-        if fact.kind not in _LISTS
-    }
+    rules = set()
+    for fact in promise.facts:
+        words = [fact.kind, *sorted(fact.params), *fact.values]
+        if fact.status:
+            words += ["gives", str(fact.status)]
+        if fact.products:
+            words += ["on", *fact.products]
+        if fact.kind not in _LISTS:
+            rules.add(" ".join(words))
+    return rules
 
 
 def changes_between(old: Pages, new: Pages) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {
         "New entry points": sorted(set(new.apis) - set(old.apis)),
-        "Entry points that are gone": sorted(set(old.apis) - set(new.apis)),
         **{
             title: []
             for title in ("Changed prototypes", "Changed product lines", "Changed dtypes", "Changed rules")
@@ -61,10 +63,11 @@ def changes_between(old: Pages, new: Pages) -> dict[str, list[str]]:
             for line in LINES
             if before.support(line) != after.support(line)
         ]
-        found["Changed product lines"] += [f"{api}: {', '.join(lines)}"] * bool(lines)
+        if lines:
+            found["Changed product lines"].append(f"{api}: {', '.join(lines)}")
         found["Changed dtypes"] += [f"{api}: {change}" for change in _dtype_changes(before, after)]
-        rules = _signed(_rules(before), _rules(after), "; ")
-        found["Changed rules"] += [f"{api}: {rules}"] * bool(rules)
+        if rules := _signed(_rules(before), _rules(after), "; "):
+            found["Changed rules"].append(f"{api}: {rules}")
     return found
 
 
@@ -72,9 +75,14 @@ def idle_errata(old: Pages, new: Pages) -> list[str]:
     """Those that matched a sentence of an entry point's old page, and match none of its new one."""
     return [
         f"{api}: {erratum.reason}"
-        for erratum in errata()
-        for api in new.apis
-        if erratum.concerns(api, new.name)
-        and old.sentences(api) & {*erratum.sentences.split()}
-        and not new.sentences(api) & {*erratum.sentences.split()}
+        for api in sorted(set(old.apis) & set(new.apis))
+        for erratum in old.errata(api)
+        if erratum not in new.errata(api)
     ]
+
+
+def differing(old: Pages, new: Pages) -> list[str]:
+    """The entry points of `new` that `old` lacks, or for which it promises something else."""
+    return sorted(
+        {re.split("[:(]", item)[0] for items in changes_between(old, new).values() for item in items}
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import tomli
@@ -15,36 +14,50 @@ from cases.abi.promise import Fact
 from cases.pages.clauses import parameter_named
 from cases.pages.schema import StoredFact
 
+# A page that states one of these has said how the dtypes relate.
+_DTYPE_RELATIONS = {"same-dtype", "promotable", "castable"}
+
 
 class Erratum(BaseModel):
     model_config = ConfigDict(extra="forbid")
     operators: str
     """Names as in C, without aclnn. Each covers its in-place form too, unless it is written =Name."""
     sentences: str = ""
-    """Digests. An erratum without one is about something that the page leaves out."""
-    releases: str = "*"
+    """Digests. An erratum without one fills a gap, for as long as the page leaves that gap."""
+    scope: str = ""
+    """For an erratum about the product lines that a sentence names: those lines. No digest covers them."""
+    seed_only: bool = False
     drops: str = ""
-    """The kinds of fact to remove. The sentences no longer count as unread in any case."""
+    """The kinds of fact to remove from the sentences, which no longer count as unread in any case."""
     facts: list[StoredFact] = []
     """Each takes its status and its product lines from the sentence, unless it sets them."""
     reason: str
 
-    def concerns(self, api: str, release: str) -> bool:
-        in_release = any(fnmatchcase(release, pattern) for pattern in self.releases.split())
-        return in_release and is_named(api, self.operators)
+    def follows(self, fact: Fact) -> bool:
+        in_scope = not self.scope or set(self.scope.split()) == set(fact.products)
+        return fact.sentence in self.sentences.split() and in_scope
 
-    def applied(self, facts: list[Fact], signature: Signature) -> list[Fact]:
-        digests = self.sentences.split()
-        models = (
-            {(each.sentence, each.products): each for each in facts if each.sentence in digests}
-            if digests
-            else {("", ()): Fact("unread")}
-        )
-        dropped = [*self.drops.split(), *["unread", "unread-dtypes"] * bool(digests)]
-        kept = [
-            fact for fact in facts if not (fact.kind in dropped and (not digests or fact.sentence in digests))
-        ]
+    def applied(self, facts: list[Fact], page: list[Fact], signature: Signature) -> list[Fact]:
+        """`facts` is what the errata before this one have made of the facts of the `page`."""
+        if not self.sentences:
+            fillers = (_placed(new, Fact("unread"), signature) for new in self.facts)
+            return facts + [new for new in fillers if not any(_settles(fact, new) for fact in facts)]
+        models = {(fact.sentence, fact.products): fact for fact in page if self.follows(fact)}
+        dropped = [*self.drops.split(), "unread", "unread-dtypes"]
+        kept = [fact for fact in facts if not (fact.kind in dropped and self.follows(fact))]
         return kept + [_placed(new, model, signature) for model in models.values() for new in self.facts]
+
+
+def _settles(stated: Fact, filler: Fact) -> bool:
+    """Whether the page itself speaks on what the filler is about. A rule without its status does not."""
+    if filler.status and not stated.status:
+        return False
+    if filler.kind == "condition":
+        return (stated.kind, stated.values) == (filler.kind, filler.values)
+    if filler.kind == "accurate":  # the reader files a range under the first input, whichever it is for
+        return stated.kind == "accurate"
+    topic = _DTYPE_RELATIONS if filler.kind in _DTYPE_RELATIONS else {filler.kind}
+    return stated.kind in topic and (not stated.params or not set(stated.params).isdisjoint(filler.params))
 
 
 def _placed(new: StoredFact, model: Fact, signature: Signature) -> Fact:
@@ -69,8 +82,17 @@ def errata() -> list[Erratum]:
     return [Erratum(**entry) for file in files for entry in tomli.loads(file.read_text("utf-8"))["erratum"]]
 
 
-def corrected(facts: list[Fact], signature: Signature, release: str) -> tuple[Fact, ...]:
-    for erratum in errata():
-        if erratum.concerns(signature.api, release):
-            facts = erratum.applied(facts, signature)
+def errata_for(api: str, docs: str) -> list[Erratum]:
+    """No release's number decides here, so a wrong or missing one cannot change a promise."""
+    return [
+        each for each in errata() if is_named(api, each.operators) and (docs == "seed" or not each.seed_only)
+    ]
+
+
+def corrected(page: list[Fact], signature: Signature, docs: str) -> tuple[Fact, ...]:
+    if not signature.has_input_and_output:  # such a page is unread as a whole
+        return tuple(page)
+    facts = page
+    for erratum in errata_for(signature.api, docs):
+        facts = erratum.applied(facts, page, signature)
     return tuple(facts)

@@ -85,7 +85,8 @@ def _plain(markup: str) -> str:
     )
     text = re.sub(r"\[([^\[\]]*)\]\((?:[^()]*\.md|https?:|#)[^()]*\)", r"\1", text.replace("<sup>", "^"))
     text = re.sub(r"\\(?=[\W_])|\*\*(?=\S*[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff：:])\*\*|`|</sup>", "", text)
-    return html.unescape(text).replace("\xa0", " ").removeprefix("term>").strip()
+    # The control characters serve as marks in a clause's skeleton.
+    return re.sub("[\0-\2\xa0]", " ", html.unescape(text)).removeprefix("term>").strip()
 
 
 def _html_rows(table: str, first_line: int) -> Iterator[Row]:
@@ -97,11 +98,12 @@ def _html_rows(table: str, first_line: int) -> Iterator[Row]:
             left, text = spanning.get(len(cells), (0, ""))
             if not left:
                 cell = written.pop(0)
-                rows = re.search(r'rowspan="?(\d+)', cell[1])
+                rows = re.search(r'rowspan="?0*([1-9]\d{0,3})', cell[1])
                 left, text = int(rows[1]) if rows else 1, _plain(cell[2])
             spanning[len(cells)] = left - 1, text
             cells.append(text)
-        yield Row(first_line + table.count("\n", 0, row.start()), 0, tuple(cells), in_table=True)
+        if cells:
+            yield Row(first_line + table.count("\n", 0, row.start()), 0, tuple(cells), in_table=True)
 
 
 def rows_of(page: str) -> Iterator[Row]:
@@ -243,8 +245,12 @@ def entries_of(page: str) -> list[Entry]:
         elif "产品" in section:
             text = " ".join(row.cells)
             # A product that is newer than this tool keeps its own name, so that `pages` can show it.
-            named_here = _products(text) or row.cells[:1] * bool(row.in_table and re.search("[√×]", text))
-            support |= dict.fromkeys(named_here, not re.search(r"不支持|[×xX✗]\s*$", text))
+            named_here = _products(text)
+            if not named_here and row.in_table and re.search("[√×]", text):
+                named_here = row.cells[:1]
+            # A line may have a row for each of its cards. It has the operator if any of them does.
+            for name in named_here:
+                support[name] = support.get(name, False) or not re.search(r"不支持|[×xX✗]\s*$", text)
         else:
             for reader in readers:
                 reader.read(row)

@@ -5,15 +5,21 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from cases.abi.call import ParamKind, Signature
 from cases.abi.promise import Fact
 from cases.errors import UsageError
-from cases.pages.layout import Entry, entries_of, rows_of
+from cases.pages.clauses import digest
+from cases.pages.layout import Entry, Sentence, entries_of, rows_of
 from cases.pages.meanings import facts_of
+from cases.pages.origin import origin_of
 from cases.pages.schema import PagesFile, StoredFact, StoredPromise
 from cases.user_files import read_text
 
 _MAX_PAGE_BYTES = 2**22
+_CONFLICT = re.compile(r"^\s*(?:<{7}|>{7}) ", re.MULTILINE)
+_DECLARED = re.compile(r"aclnnStatus\s+(aclnn\w+?)GetWorkspaceSize\s*\(", re.ASCII)
 _KINDS: dict[str, ParamKind] = {
     "aclScalar*": "scalar",
     "aclIntArray*": "ints",
@@ -35,7 +41,9 @@ def kind_of(c_type: str, name: str, direction: str) -> ParamKind:
     writes = "出" in direction if re.search("[入出]", direction) else "const" not in c_type
     reads = "入" in direction or name.endswith("Ref")
     if plain == "aclTensor*":
-        return "in" if not writes else "inout" if reads else "out"
+        if not writes:
+            return "in"
+        return "inout" if reads else "out"
     if plain == "aclTensorList*":
         return "list_out" if writes else "list"
     return _KINDS.get(plain, "other")
@@ -44,10 +52,19 @@ def kind_of(c_type: str, name: str, direction: str) -> ParamKind:
 def _signature(entry: Entry) -> Signature:
     kinds = {name: kind_of(c_type, name, entry.directions.get(name, "")) for c_type, name in entry.parameters}
     tensors = [name for name, kind in kinds.items() if kind in ("in", "out", "inout")]
-    # Some pages give a wrong direction. An in-place form writes its first tensor, and any other its last.
+    references = [
+        name
+        for c_type, name in entry.parameters
+        if name in tensors and name.endswith("Ref") and "const" not in c_type
+    ]
+    writes = bool({"out", "inout", "list_out"} & set(kinds.values()))
+    # Some pages give a wrong direction. An in-place form writes its first tensor. Any other writes those
+    # that are named Ref and are not const, or else its last.
     if tensors and entry.api.startswith("aclnnInplace"):
         kinds[tensors[0]] = "inout"
-    elif (tensors and not {"out", "inout", "list_out"} & set(kinds.values())) or (
+    elif references and not writes:
+        kinds |= dict.fromkeys(references, "inout")
+    elif (tensors and not writes) or (
         len(tensors) > 1 and kinds[tensors[-1]] == "inout" and not tensors[-1].endswith("Ref")
     ):
         kinds[tensors[-1]] = "out"
@@ -59,12 +76,22 @@ def _signature(entry: Entry) -> Signature:
     return Signature(entry.api, tuple(kinds.items()))
 
 
+def _stored_facts(sentence: Sentence, signature: Signature) -> list[StoredFact]:
+    try:
+        return [StoredFact.of(fact) for fact in facts_of(sentence, signature)]
+    except ValidationError:  # it gives a number that no fact can hold, such as a rank of 88
+        unread = Fact(
+            "unread", (), (), sentence.status, sentence.products, sentence.line, digest(sentence.text)
+        )
+        return [StoredFact.of(unread)]
+
+
 def _promise(entry: Entry, page: str) -> StoredPromise:
     signature = _signature(entry)
-    facts = [Fact("unread", line=sentence.line) for sentence in entry.sentences[:1]]
+    facts = [StoredFact(kind="unread", line=entry.sentences[0].line)]
     if signature.has_input_and_output:
-        facts = [fact for sentence in entry.sentences for fact in facts_of(sentence, signature)]
-    stored = [StoredFact.of(fact) for fact in dict.fromkeys(facts) if fact.products != ("other",)]
+        facts = [fact for sentence in entry.sentences for fact in _stored_facts(sentence, signature)]
+    stored = [fact for fact in dict.fromkeys(facts) if fact.products != "other"]
     return StoredPromise(page=page, params=signature.params, supported=entry.support, facts=stored)
 
 
@@ -89,25 +116,21 @@ def _promotion_tables(text: str) -> dict[str, dict[str, dict[str, str]]]:
     return tables
 
 
-def _release_of(folder: Path) -> str | None:
-    """From a checkout's version file, or from the name of the folder that holds the pages."""
-    files = [folder / "version.cmake", folder / "version.info"]
-    texts = [read_text(path) for path in files if path.is_file()]
-    written = [
-        found for text in texts for found in re.findall(r"(?i)\bversion[\s=\"]+(\d+\.\d+[\w.-]*)", text)
-    ]
-    inner = [path.name for path in folder.iterdir() if path.is_dir()]
-    names = [folder.resolve().name, *inner * (len(inner) == 1)]
-    named = [found[1] for name in names if (found := re.fullmatch(r"(?:.*-)?v?(\d+\.\d+\.\d+[\w.-]*)", name))]
-    return next(iter(written + named), None)
+def _is_whole(entry: Entry) -> bool:
+    names = [entry.api, *(name for _, name in entry.parameters)]
+    in_c = all(re.fullmatch(r"[A-Za-z_]\w{0,99}", name, re.ASCII) for name in names)
+    return bool(entry.sentences) and in_c and len(set(names)) == len(names)
 
 
 def read_pages(folder: Path, release: str | None = None) -> PagesFile:
     """Pages are found by their content. A copy under experimental/ counts only where there is no other."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; unpack the archive of pages, and name its folder")
-    file = PagesFile(release=release or _release_of(folder))
+    if not release and (origin := origin_of(folder)):
+        release = origin.release
+    file = PagesFile(release=release)
     paths = [path.relative_to(folder) for pattern in ("*.md", "[0-9]*.txt") for path in folder.rglob(pattern)]
+    expected: dict[str, str] = {}
     for path in sorted(
         paths, key=lambda path: ("experimental" in path.parts, not path.name.startswith("aclnn"), path)
     ):
@@ -115,10 +138,23 @@ def read_pages(folder: Path, release: str | None = None) -> PagesFile:
         if re.match(r"\s*#.*互推导关系", text):
             file.promotion |= _promotion_tables(text)
         page = re.sub(r"^v\d[^/]*/", "", path.as_posix())
-        for entry in entries_of(text):
-            if entry.sentences and entry.api not in file.entry_points:
-                file.entry_points[entry.api] = _promise(entry, page)
+        if _CONFLICT.search(text):
+            file.unread_pages.append(f"{page}: it holds the marks of a merge conflict")
+            continue
+        entries = {entry.api: entry for entry in entries_of(text) if _is_whole(entry)}
+        for api in entries.keys() - file.entry_points.keys():
+            file.entry_points[api] = _promise(entries[api], page)
+        if path.name.startswith("aclnn"):
+            named = [*_DECLARED.findall(text), *re.findall(r"aclnn[A-Z]\w*", path.stem)]
+            expected |= {api: page for api in named if api not in expected}
+    read = {api.lower() for api in file.entry_points}
+    file.unread_pages += [
+        f"{page}: no prototype with its parameters was found for {api}"
+        for api, page in expected.items()
+        if api.lower() not in read
+    ]
     if not file.entry_points:
-        raise UsageError(f"{folder} holds no page of an aclnn entry point; name a checkout of ops-math")
+        cause = file.unread_pages[0] if file.unread_pages else "name a checkout of ops-math"
+        raise UsageError(f"{folder} holds no page of an aclnn entry point that can be read; {cause}")
     file.entry_points = dict(sorted(file.entry_points.items()))
     return file

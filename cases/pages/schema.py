@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from cases.abi.promise import Fact, FactKind
 from cases.abi.stored import Identifier, Params
@@ -15,7 +15,7 @@ from cases.user_files import json_text
 class StoredFact(BaseModel):
     """A Fact, with spaces between the items of each list."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", frozen=True)
     kind: FactKind
     params: str = ""
     values: str = ""
@@ -57,7 +57,9 @@ class StoredPromise(BaseModel):
     @model_validator(mode="after")
     def _names_its_own_parameters(self) -> StoredPromise:
         for fact in self.facts:
-            named = fact.params.split() + fact.values.split() * (fact.kind == "castable")
+            named = fact.params.split()
+            if fact.kind == "castable":
+                named += fact.values.split()
             for name in set(named) - set(dict(self.params)):
                 raise ValueError(f"a fact names {name[:40]!r}, which is no parameter")
         return self
@@ -69,6 +71,8 @@ class PagesFile(BaseModel):
     promotion: dict[str, dict[str, dict[str, str]]] = {}
     """The tables "tensor" and "scalar"."""
     entry_points: dict[Identifier, StoredPromise] = {}
+    unread_pages: list[str] = Field(default=[], exclude=True)
+    """What the reader had to leave out, and why. It is shown, and not stored."""
 
     def text(self) -> str:
         """JSON with one fact on a line, so that a diff of two files can be read."""

@@ -9,17 +9,47 @@ from pathlib import Path
 from cases.abi.products import LINES
 from cases.errors import UsageError
 from cases.operators.registry import Catalogue
-from cases.pages.changes import changes_between, idle_errata
+from cases.pages.changes import changes_between, differing, idle_errata
+from cases.pages.origin import VERSION, Origin, origin_of
 from cases.pages.reading import read_pages
-from cases.pages.releases import NEWEST, Pages, bundled
+from cases.pages.releases import NEWEST, Pages, bundled, bundled_release
 from reports.content.document import Block, Items, Page, Section, Text
 from reports.render import terminal
 from reports.store.folder import write_atomically
 from reports.text import counted
 
 
+def _doubt(origin: Origin, pages: Pages) -> str:
+    """Why a version file's number cannot be relied on; empty if that release's bundled pages bear it out."""
+    if not origin.may_lag:
+        return ""
+    said = f"{origin.source} says {origin.release}, but the vendor often updates it a release late"
+    if not (whole := bundled_release(origin.release)):
+        return f"{said}; name the release with --release"
+    if others := set(differing(whole, pages)) & set(bundled(NEWEST).apis):
+        count = counted(len(others), "entry point")
+        return f"{said}, and {whole.name} has other pages for {count}; name the release with --release"
+    return ""
+
+
+def _lacking(pages: Pages) -> list[Block]:
+    whole = bundled_release(pages.name) or bundled(NEWEST)
+    apis = sorted(set(whole.apis) - set(pages.apis))
+    if not apis:
+        return []
+    blocks: list[Block] = [
+        Text(
+            "The folder may hold only a part of its release, so they do not count as removed. "
+            "A run that selects one of them is incomplete."
+        )
+    ]
+    if len(apis) < len(whole.apis) / 2:  # a longer list would hide what was read
+        blocks.append(Items(apis))
+    return [Section(f"Entry points of {whole.name} that this folder has no page for: {len(apis)}", blocks)]
+
+
 def run(folder: str, out: str | None, release: str | None) -> int:
-    if release is not None and not re.fullmatch(r"\d+\.\d+[\w.-]*", release):
+    if release is not None and not re.fullmatch(VERSION, release):
         raise UsageError(f"--release takes a version such as 9.2.0, not {release!r}")
     if (
         out
@@ -30,6 +60,10 @@ def run(folder: str, out: str | None, release: str | None) -> int:
     file = read_pages(Path(folder), release)
     text = file.text()
     pages, known = Pages(file.release or "file", text), Catalogue().record_of
+    origin = Origin(release, "--release") if release else origin_of(Path(folder))
+    doubt = _doubt(origin, pages) if origin else ""
+    if doubt and out:  # the file would certify the release that it names
+        raise UsageError(doubt)
     unread = {api: promise for api in pages.apis if (promise := pages.promise(api)) and promise.unread}
     lines = [
         f"{api}: line {', '.join(map(str, sorted({fact.line for fact in promise.unread})))} of {promise.page}"
@@ -44,6 +78,7 @@ def run(folder: str, out: str | None, release: str | None) -> int:
         "Products that the suite does not know, and cannot certify": sorted(
             {name for entry in file.entry_points.values() for name in entry.supported} - LINES.keys()
         ),
+        "Pages that could not be read": file.unread_pages,
         "Sentences that could not be read": lines,
         "Errata whose sentence is gone": idle_errata(bundled(NEWEST), pages),
     }
@@ -51,16 +86,20 @@ def run(folder: str, out: str | None, release: str | None) -> int:
         Section(f"{title}: {len(items)}", [Items(items)]) for title, items in sections.items() if items
     ]
     if not any(title.endswith(NEWEST) and items for title, items in sections.items()):
-        blocks.append(Text(f"Nothing changed against {NEWEST}."))
+        blocks.append(Text(f"Nothing on these pages changed against {NEWEST}."))
+    blocks += _lacking(pages)
+    named = f"{origin.release} (from {origin.source})" if origin else "unknown (name it with --release)"
     tested = sum(api in known for api in pages.apis)
     blocks.append(
         Text(
-            f"\nRelease {file.release or 'unknown (name it with --release)'}: "
+            f"\nRelease {named}: "
             f"{counted(len(pages.apis), 'entry point')}. "
             f"The suite has a reference for {tested}; {len(lines)} of those, "
             f"and {len(unread) - len(lines)} others, have unread sentences."
         )
     )
+    if doubt:
+        blocks.append(Text(f"{doubt}."))
     if out:
         Path(out).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(Path(out), text)

@@ -2,15 +2,26 @@
 
 import csv
 import hashlib
+import json
+import random
 import re
+import subprocess
 import tarfile
 
 import pytest
 from support import CATALOGUE, ROOT, SHARED, faults, long, quick
 
+from cases.abi.call import is_named
+from cases.abi.products import DOCS, Target
+from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE
+from cases.errors import UsageError
+from cases.operators.registry import Registry
+from cases.pages.changes import idle_errata
 from cases.pages.errata import errata
+from cases.pages.origin import origin_of
 from cases.pages.reading import read_pages
 from cases.pages.releases import Pages, bundled
+from cases.pages.schema import PagesFile
 
 ARCHIVES = SHARED / "vendor-pages"
 needs_archives = pytest.mark.skipif(not ARCHIVES.exists(), reason="the vendor's pages are not here")
@@ -81,7 +92,9 @@ def test_a_page_gives_the_signature_lines_dtypes_and_rules(pages, tmp_path, text
 def test_changes_against_the_newest_bundled_release_are_shown(pages):
     shown = pages(PAGE).out
     assert re.search(r"aclnnSin: self on A2 INF: .*-float16", shown)
-    assert "Atlas training yes to no" in shown and "Entry points that are gone" in shown
+    assert "Atlas training yes to no" in shown
+    assert "this folder has no page for: 384" in shown and "only a part of its release" in shown
+    assert "are gone" not in shown
 
 
 def test_a_sentence_that_is_not_understood_is_listed_everywhere(cli, pages):
@@ -136,11 +149,158 @@ def test_the_bundled_pages_hold_no_prose_and_leave_nothing_unread(docs):
 def test_each_erratum_concerns_a_page_and_gives_a_reason():
     for erratum in errata():
         assert erratum.reason.endswith(".")
-        assert any(
-            erratum.concerns(api, docs)
-            for docs in ("seed", "8.5", "9.0", "9.1")
-            for api in bundled(docs).apis
-        )
+        named = [
+            (docs, api) for docs in DOCS for api in bundled(docs).apis if is_named(api, erratum.operators)
+        ]
+        assert named and (erratum.sentences or not (erratum.drops or erratum.scope))
+
+
+def bundled_text(docs="9.1"):
+    return (ROOT / f"cases/pages/bundled/{docs}.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("release", "api", "reason"),
+    [
+        ("9.0.0", "aclnnExpm1", NOT_IN_THE_FILE),
+        ("9.0.0", "aclnnXlog1py", NOT_IN_THIS_RELEASE),
+        ("9.1.0", "aclnnXlog1py", NOT_IN_THE_FILE),
+        ("9.2.0", "aclnnXlog1py", NOT_IN_THE_FILE),
+        ("8.3.0", "aclnnXlog1py", NOT_IN_THE_FILE),
+        ("file", "aclnnXlog1py", NOT_IN_THE_FILE),
+    ],
+)
+def test_a_missing_page_is_no_proof_that_the_release_lacks_the_operator(release, api, reason):
+    one_page = Pages(release, (ROOT / "tests/formats/2/pages.json").read_text())
+    assert Registry(CATALOGUE, one_page, Target(docs=release)).reason_not_to_test(api) == reason
+    assert (
+        Registry(CATALOGUE, bundled("9.0"), Target()).reason_not_to_test("aclnnXlog1py")
+        == NOT_IN_THIS_RELEASE
+    )
+
+
+@pytest.mark.parametrize(
+    ("docs", "release"), [("9.1", "9.2.0"), ("9.1", "10.0.0"), ("9.1", "file"), ("8.5", "9.0.0")]
+)
+def test_the_same_pages_promise_the_same_under_any_release(docs, release):
+    renamed = Pages(release, bundled_text(docs))
+    for api in CATALOGUE.record_of.keys() & set(renamed.apis):
+        assert renamed.promise(api).facts == bundled(docs).promise(api).facts
+
+
+@pytest.mark.parametrize("change", [{"sentence": "00000000"}, {"products": "950"}])
+def test_an_erratum_stops_when_its_sentence_or_its_lines_change(change):
+    content = json.loads(bundled_text())
+    next(
+        fact for fact in content["entry_points"]["aclnnAcos"]["facts"] if fact["kind"] == "more-dtypes"
+    ).update(change)
+    changed = Pages("9.2.0", json.dumps(content))
+    assert "bfloat16" in bundled("9.1").promise("aclnnAcos").on("A2").dtypes["input"]
+    assert "bfloat16" not in changed.promise("aclnnAcos").on("A2").dtypes["input"]
+    assert [each.partition(":")[0] for each in idle_errata(bundled("9.1"), changed)] == ["aclnnAcos"]
+
+
+def test_an_erratum_fills_a_gap_until_the_page_does():
+    content = json.loads(bundled_text())
+    content["entry_points"]["aclnnRoll"]["facts"].append({"kind": "castable", "params": "x", "values": "out"})
+    assert bundled("9.1").promise("aclnnRoll").on("A2").of_kind("same-dtype")
+    assert not Pages("9.2.0", json.dumps(content)).promise("aclnnRoll").on("A2").of_kind("same-dtype")
+
+
+@pytest.mark.parametrize("line", ["950", "A3", "A2", "INF"])
+def test_polar_has_the_range_of_sin(line):
+    polar, sin = (
+        [fact.values[:2] for fact in bundled("9.1").promise(api).on(line).of_kind("accurate")]
+        for api in ("aclnnPolar", "aclnnSin")
+    )
+    assert polar == sin == {"950": [], "INF": [("-65504", "65504")]}.get(line, [("-10000000", "10000000")])
+
+
+def checkout(folder, version="9.0.0", page=PAGE):
+    folder.mkdir()
+    (folder / "aclnnSin.md").write_text(page, "utf-8")
+    (folder / "version.cmake").write_text(
+        "# Some Licence Version 2.0\n#[[\nset_package(old VERSION 1.0.0)\n]]\n"
+        f'cmake_minimum_required(VERSION 3.16)\nset_cann_package(ops_math VERSION "{version}")\n'
+    )
+    return folder
+
+
+def test_the_release_comes_from_the_best_evidence(tmp_path):
+    assert origin_of(checkout(tmp_path / "copy-1.0.0")) == ("9.0.0", "version.cmake")
+    folder = checkout(tmp_path / "ops-math-v9.1.0")
+    assert origin_of(folder) == ("9.1.0", "the folder's name")
+    git = ["git", "-C", folder, "-c", "user.name=a", "-c", "user.email=a@example.org"]
+    for command in ("init", "commit --allow-empty -m pages", "tag v9.2.0.pre", "tag v9.2.0"):
+        subprocess.run([*git, *command.split()], check=True, capture_output=True)
+    assert origin_of(folder) == ("9.2.0", "the git tag")
+    (tmp_path / "version.info").write_text("# Version=2.0\nruntime_version=8.0\nVersion=8.5.0-beta.1\n")
+    assert origin_of(tmp_path) == ("8.5.0-beta.1", "version.info")
+
+
+@pytest.mark.parametrize("version", ["9.0.0", "9.7.0"])
+def test_a_version_file_that_may_lag_names_no_pages_file(cli, tmp_path, version):
+    checkout(tmp_path / "ops-math", version)
+    shown = cli("pages", "ops-math")
+    assert shown.code == 0 and f"Release {version} (from version.cmake)" in shown.out
+    assert cli("pages", "ops-math", "--out", "new.json").refused("--release")
+    assert not (tmp_path / "new.json").exists()
+    assert cli("pages", "ops-math", "--out", "new.json", "--release", version).code == 0
+
+
+def entry_point(folder, page):
+    (folder / "aclnnSin.md").write_text(page, "utf-8")
+    return read_pages(folder).entry_points["aclnnSin"]
+
+
+def test_an_empty_table_row_is_passed_over(tmp_path):
+    assert entry_point(tmp_path, PAGE + "<table><tr>\n</tr></table>") == entry_point(tmp_path, PAGE)
+
+
+def test_a_line_has_the_operator_if_one_of_its_cards_does(tmp_path):
+    row = "| <term>Atlas 推理"
+    page = PAGE.replace(row, f"| <term>Atlas 800I A2 推理产品</term> | × |\n{row}")
+    assert entry_point(tmp_path, page).supported["A2"]
+
+
+def test_a_page_without_an_output_writes_its_reference(tmp_path):
+    page = PAGE.replace(
+        "const aclTensor *self, aclTensor *out", "aclTensor *selfRef, const aclTensor *values"
+    )
+    page = page.replace("| out | 输出", "| values | 输入")
+    assert entry_point(tmp_path, page).params == (("selfRef", "inout"), ("values", "in"))
+
+
+@pytest.mark.parametrize("damage", ["\n<<<<<<< HEAD\n", "(", "int self, "])
+def test_a_page_that_cannot_be_read_is_named(pages, tmp_path, damage):
+    pages(PAGE)
+    page = PAGE.replace("Sin", "Cos").replace("aclTensor *out", damage + "aclTensor *out")
+    (tmp_path / "pages/aclnnCos.md").write_text(page, "utf-8")
+    assert re.search(r"Pages that could not be read: 1\W+aclnnCos.md", pages(PAGE).out)
+
+
+def test_control_characters_and_a_lost_input_are_no_crash(pages):
+    assert pages(PAGE.replace("self或out", "self\0或out")).code == 0
+    assert pages(PAGE.replace("Sin", "Signbit").replace("const aclTensor *self", "int self")).code == 0
+
+
+def test_damaged_pages_are_read_or_refused(tmp_path):
+    pieces = ["", "|", "\n", "<table><tr><td rowspan=0>", "<tr>", "88", "名", "，", "(", "\n## 约束说明\n"]
+    stream, read = random.Random(1), 0
+    for _ in range(150):
+        start = stream.randrange(len(PAGE))
+        end = start + stream.choice([0, 1, 30, len(PAGE)])
+        (tmp_path / "aclnnSin.md").write_text(PAGE[:start] + stream.choice(pieces) + PAGE[end:], "utf-8")
+        try:
+            text = read_pages(tmp_path).text()
+        except UsageError as error:
+            assert "aclnnSin.md" in str(error)
+        else:
+            pages = Pages("file", text)
+            read += all(
+                pages.promise(api).on("A2") for api in PagesFile.model_validate_json(text).entry_points
+            )
+    assert read > 80
 
 
 def unpacked(release, folder):
@@ -163,6 +323,16 @@ def test_the_layout_of_9_2_is_read(cli, tmp_path):
     pages = Pages("9.2.0-beta.1", (tmp_path / "9.2.json").read_text())
     promises = list(filter(None, map(pages.promise, CATALOGUE.record_of)))
     assert len(promises) > 280 and [each.signature.api for each in promises if each.unread] == []
+
+
+@needs_archives
+@pytest.mark.system
+@pytest.mark.parametrize("name", [long(path.name) for path in sorted(ARCHIVES.glob("ops-*.tar.xz"))])
+def test_the_pages_of_the_other_libraries_are_read(cli, tmp_path, name):
+    with tarfile.open(ARCHIVES / name) as archive:
+        archive.extractall(tmp_path / "pages", filter="data")
+    assert cli("pages", "pages", "--out", "other.json").code == 0
+    assert len(PagesFile.model_validate_json((tmp_path / "other.json").read_text()).entry_points) > 40
 
 
 @needs_archives
