@@ -53,7 +53,7 @@ class Seen(NamedTuple):
     span: Span | None = None
     other_spans: Mapping[str, Span] = {}
     check: str = ""
-    """Empty for a call that belongs to none of the suite's fixed checks."""
+    """Its name, without entry point and dtypes."""
 
 
 def _inside(span: Span | None, text: str) -> bool:
@@ -65,6 +65,10 @@ def _toml(value: Any) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + " }"
     return json.dumps(value[0] if isinstance(value, list) and len(value) == 1 else value, ensure_ascii=False)
+
+
+def _day_text(day: datetime.date) -> str:
+    return day.isoformat()
 
 
 class Waiver(BaseModel):
@@ -84,7 +88,7 @@ class Waiver(BaseModel):
     """The magnitudes of the first input, as LO:HI."""
     other_ranges: dict[str, str] = {}
     """Those of other operands, by their C names."""
-    expires: Annotated[datetime.date, PlainSerializer(str)] | None = None
+    expires: Annotated[datetime.date, PlainSerializer(_day_text)] | None = None
     """The last day on which it holds."""
 
     @field_validator("range")
@@ -155,9 +159,7 @@ class Waiver(BaseModel):
             self.concerns(seen.api, seen.dtype)
             and (not self.kind or seen.kind in self.kind)
             and (not self.cause or seen.cause in self.cause)
-            and (
-                not (self.checks and seen.check) or any(fnmatchcase(seen.check, each) for each in self.checks)
-            )
+            and (not self.checks or any(fnmatchcase(seen.check, each) for each in self.checks))
             and (self.max_ulp is None or (seen.ulp is not None and seen.ulp <= self.max_ulp))
             and (not self.range or _inside(seen.span, self.range))
             and all(_inside(seen.other_spans.get(name), text) for name, text in self.other_ranges.items())

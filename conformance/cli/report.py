@@ -5,28 +5,39 @@ from __future__ import annotations
 from contextlib import closing
 from pathlib import Path
 
-from conformance.cli.stored import load_runs, save_page
+from cases.user_files import read_json
+from conformance.cli.stored import save_page, waived
 from conformance.run.settings import read_language
+from reports.analysis.run import RUN_FILE, Run
 from reports.content.comparison_page import overview_page
 from reports.content.run_page import Report
 from reports.render import terminal
-from reports.store.folder import RunFolder, unused_folder, write_reports
+from reports.store.folder import RunFolder, claimed, write_reports
+from reports.store.loading import load_run
 
 
 def run(runs: list[str], out: str | None, waivers: list[str] | None, lang: str | None) -> int:
     """The exit code is that of the reporting, not of the runs."""
-    language, loaded = read_language(lang), load_runs(runs, waivers)
+    language, stored = read_language(lang), [load_run(path) for path in runs]
+    loaded, path = waived(stored, waivers), Path(out) if out else None
     if len(loaded) > 1:
-        page, folder = overview_page(loaded), unused_folder(Path(out) if out else None, "overview")
-        terminal.show(page, language)
-        save_page(page, folder, language)
+        page = overview_page(loaded)
+        with claimed(path, "overview") as folder:
+            terminal.show(page, language)
+            save_page(page, folder, language)
         return 0
     (only,) = loaded
-    if out:
-        only.path = unused_folder(Path(out), "report")
-        write_reports(only, only.path, language)
-    else:
-        with closing(RunFolder.reopen(only.path)):
+    if path or only is not stored[0] or not _rewrite_in_place(only, language):
+        with claimed(path, "report") as only.path:
             write_reports(only, only.path, language)
     terminal.show(Report(only).terminal(), language)
     return 0
+
+
+def _rewrite_in_place(run: Run, language: str) -> bool:
+    """Only if run.json holds the same verdict, since a run's own reports must agree with it."""
+    with closing(RunFolder.reopen(run.path)):
+        if read_json(run.path / RUN_FILE, 2**30).get("verdict") != run.verdict:
+            return False
+        write_reports(run, run.path, language)
+        return True

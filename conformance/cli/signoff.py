@@ -10,10 +10,11 @@ from conformance.cli.stored import load_runs, read_margin, save_page
 from conformance.run.settings import read_language
 from conformance.triage import emit
 from reports.analysis.findings import finding_of
-from reports.analysis.signoff import STANDING, Entry, Signoff, release_of
-from reports.content.signoff_page import folder_of, signoff_page, ticket_of
+from reports.analysis.run import Run
+from reports.analysis.signoff import STANDING, Entry, Signoff
+from reports.content.signoff_page import folders_of, signoff_page, ticket_of
 from reports.render import junit, terminal
-from reports.store.folder import unused_folder, write_atomically, write_reports
+from reports.store.folder import claimed, write_atomically, write_reports
 
 
 def run(
@@ -25,34 +26,43 @@ def run(
     lang: str | None,
 ) -> int:
     language, loaded = read_language(lang), load_runs([*runs, *(against or ())], waivers)
-    new, old = loaded[: len(runs)], loaded[len(runs) :]
+    new, old = _by_folder(loaded[: len(runs)]), _by_folder(loaded[len(runs) :])
     for each in loaded:
-        if each.info.command not in ("certify", "accuracy", "fuzz"):
+        if each.info.command not in ("certify", "accuracy", "fuzz", "replay"):
             raise UsageError(f"{each.path} is from {each.info.command}; a sign-off takes runs of certify")
-    for each in new:
-        if any(each.path.samefile(other.path) for other in old):
-            raise UsageError(f"{each.path} is named both as a run and after --against")
-    signoff = Signoff(new, old, read_margin(margin))
-    folder = unused_folder(Path(out) if out else None, "signoff")
+    if both := [each for folder, each in new.items() if folder in old]:
+        raise UsageError(f"{both[0].path} is named both as a run and after --against")
+    signoff = Signoff([*new.values()], [*old.values()], read_margin(margin))
+    with claimed(Path(out) if out else None, "signoff") as folder:
+        _write(signoff, folder, language)
+    return signoff.exit_code
+
+
+def _by_folder(runs: list[Run]) -> dict[Path, Run]:
+    """Two patterns may name one run twice."""
+    return {each.path.resolve(): each for each in runs}
+
+
+def _write(signoff: Signoff, folder: Path, language: str) -> None:
     tickets = {ticket_of(entry): text for entry in signoff.entries for text in _ticket(entry, language)}
     for name, text in tickets.items():
         (folder / name).parent.mkdir(exist_ok=True)
         write_atomically(folder / name, text)
     for soc in signoff.socs:
-        write_reports(soc.run, folder / folder_of(soc), language)
+        for each in soc.new.runs:
+            write_reports(each, folder / folders_of(soc)[each.path], language)
     write_atomically(folder / "junit.xml", junit.render_signoff(signoff, language))
     terminal.show(signoff_page(signoff, tickets, brief=True), language)
     save_page(signoff_page(signoff, tickets), folder, language)
-    return signoff.exit_code
 
 
 def _ticket(entry: Entry, language: str) -> Iterator[str]:
     """For a fault that the earlier release is not known to have."""
     socs = [soc for soc, state in entry.states.items() if state in STANDING]
     new = [soc for soc in socs if entry.states[soc] != "known"]
-    parts = (part.standing for soc in new if (part := entry.fault.within(soc.run.info)))
-    for finding in list(filter(None, (finding_of(part) for part in parts if part)))[:1]:
-        good = {release_of(run) for soc in new if (run := soc.last_good(entry.fault))}
+    parts = (part.standing for soc in new for each in soc.new.runs if (part := entry.fault.within(each.info)))
+    if finding := next(filter(None, (finding_of(part) for part in parts if part)), None):
+        good = {earlier.release for soc in new if (earlier := soc.last_good(entry.fault))}
         history = {
             "SoCs that show it": ", ".join(soc.soc for soc in socs),
             "last good release": ", ".join(sorted(good)) or "unknown",

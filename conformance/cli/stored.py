@@ -18,8 +18,11 @@ from reports.store.loading import load_run
 
 
 def load_runs(paths: Sequence[str], waiver_files: Sequence[str] | None) -> list[Run]:
+    return waived([load_run(path) for path in paths], waiver_files)
+
+
+def waived(runs: Sequence[Run], waiver_files: Sequence[str] | None) -> list[Run]:
     """With the waivers applied, and without those of their own that have expired since."""
-    runs = [load_run(path) for path in paths]
     apis = {api for run in runs for api in run.by_api}
     waivers = [each for file in waiver_files or () for each in load_waivers(Path(file), Catalogue(), apis)]
     return [with_waivers(run, waivers) for run in runs]

@@ -21,6 +21,7 @@ from conformance.judging.tally import Tally
 from conformance.triage import evidence
 from conformance.triage.diagnosis import diagnose
 from conformance.triage.evidence import Evidence
+from reports.analysis.unsent import ALL_SENT, CUT_SHORT, DEATHS, NOT_SENT
 from reports.schema.extent import as_one
 from reports.schema.records import Failure, Result, Verdict, Work, waiver_covering
 from reports.text import counted
@@ -42,6 +43,8 @@ class KnownFaults:
     reproduces_alone: dict[tuple[str, ...], bool] = field(default_factory=dict)
     """For the faults of calls that were sent in between: whether they need no earlier call."""
     seconds_investigating: float = 0
+    waived_deaths: Counter[str] = field(default_factory=Counter)
+    """By kind."""
 
 
 def _failure(call: Call, fault: Fault, message: str) -> Failure:
@@ -70,6 +73,8 @@ class CheckRun:
         self.details: dict[str, str] = {}
         self.notes: Counter[str] = Counter()
         self.fatal: Fault | None = None
+        """The crash or the hang after which the check should not go on."""
+        self._deaths: Counter[str] = Counter()
         self.known_faults = known_faults
         self._verdicts: Counter[Verdict] = Counter()
         self._deviations: Counter[str] = Counter()
@@ -84,13 +89,17 @@ class CheckRun:
         self._last: tuple[Outcome, Expectation] | None = None
 
     def run_calls(self) -> None:
-        """The usual procedure. It ends at a crash or a hang, which the next calls would only repeat."""
+        """The usual procedure. It counts the calls that a crash or a hang keeps it from sending."""
         first: dict[int, tuple[Call, Judgement]] = {}
-        for call in self.check.calls(self.stream):
+        calls = iter(self.check.calls(self.stream))
+        for call in calls:
             judgement = self.send(call, first[id(call)][1] if id(call) in first else None)
             if self.check.kind == "determinism":
                 first.setdefault(id(call), (call, judgement))
-            if self.fatal or (judgement.faults and not self.known_faults.investigates):
+            if judgement.faults and not self.known_faults.investigates:
+                return
+            if self.fatal:
+                self._skipped += Counter(NOT_SENT for _ in calls)
                 return
 
     def send(self, call: Call, earlier: Judgement | None = None) -> Judgement:
@@ -168,10 +177,10 @@ class CheckRun:
 
     def fail(self, judgement: Judgement, fault: Fault) -> Failure:
         call = judgement.call
-        if fault.kind in ("crash", "hang"):
-            self.fatal = fault
         new = _failure(call, fault, fault.describe(call))
         new.waiver = self._waiver_for(new)
+        if fault.kind in DEATHS:
+            self._note_death(fault, is_waived=new.waiver is not None)
         key = (
             fault.name,
             call.api,
@@ -189,6 +198,28 @@ class CheckRun:
             failure.ulp = fault.ulp
             failure.message = failure.message if failure.reproducer else new.message
         return failure
+
+    def _note_death(self, fault: Fault, is_waived: bool) -> None:
+        """The next calls would most likely repeat it. Only a waiver makes them worth the restarts."""
+        kind, in_all = fault.kind, self.known_faults.waived_deaths
+        self._deaths[kind] += 1
+        if is_waived:
+            in_all[kind] += 1
+            self._unjudged["the calls ended in a waived crash or hang, so they gave no value"] += 1
+        if (
+            not is_waived
+            or self._deaths[kind] >= _DEATHS_IN_A_CHECK[kind]
+            or in_all[kind] >= _DEATHS_IN_ALL[kind]
+        ):
+            self.fatal = fault
+
+    def _account_for_deaths(self) -> None:
+        """The fuzzer and the sweep cannot count what they would still have sent."""
+        ended_at_one = self.fatal and self._last and self._last[0].fatal
+        if self.check.kind == "sweep" or (self.check.kind == "fuzz" and ended_at_one):
+            self._skipped[CUT_SHORT] = 1
+        elif NOT_SENT not in self._skipped:
+            self.details[ALL_SENT] = "yes"
 
     def _investigate(
         self, name: tuple[str, ...], original: Evidence, history: Sequence[Call]
@@ -216,6 +247,8 @@ class CheckRun:
         return self.judged_calls.total()
 
     def result(self) -> Result:
+        if self._deaths:
+            self._account_for_deaths()
         check, failures = self.check, list(self._failures.values())
         standing = [failure for failure in failures if failure.waiver is None]
         faults = [failure for failure in standing if failure.cause not in DEVIATIONS]
@@ -260,6 +293,9 @@ class CheckRun:
         return result
 
 
+# A hang costs a whole timeout, a crash only a new process.
+_DEATHS_IN_A_CHECK = {"crash": 100, "hang": 3}
+_DEATHS_IN_ALL = {"crash": 2000, "hang": 30}  # for one worker
 _PATIENT_SECONDS = 120
 _MEASURED_ELEMENTS = 2**17
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "unspecified")

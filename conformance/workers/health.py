@@ -16,7 +16,7 @@ _HANGS_IN_ALL = 120
 
 
 class Health:
-    """Checks are skipped only after a failure, so skipping never turns a run into a pass."""
+    """Checks are skipped only after a failure. A sign-off knows them by the "not run: " of their reason."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._names = (

@@ -12,9 +12,11 @@ from cases.policy.waivers import Seen, parse_range
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.analysis.tables import KEY_COLUMNS
+from reports.analysis.waiving import CLEARLY_WORSE
 from reports.schema.accuracy import ALL, BANDS, bands_meeting, span_of_bands
 from reports.schema.extent import merged
 
+_WITHOUT_VALUES = ("status", "crash", "hang")
 _MEAN_SHARE = 0.2  # of the margin
 _FEWEST_SAMPLES = 1000  # for comparing bands whose inputs differ
 
@@ -73,11 +75,15 @@ def waiver_for_band(row: dict[Any, Any], run: Run) -> int | None:
     """A waiver of regressions must hold the whole band. One of wrong values need only reach into it."""
     ulp = None if row["special_mismatches_new"] else row["max_ulp_new"]
     seen = Seen(row["api"], row["dtype"], "regression", "", ulp, span_of_bands([row["band"]]), check="value")
+    is_clearly_worse = row["failed_old"] and row["max_ulp_new"] > CLEARLY_WORSE * row["max_ulp_old"]
     for index, waiver in run.waivers_in_force.items():
+        if not waiver.concerns(row["api"], row["dtype"]):
+            continue
         reaches = not waiver.range or row["band"] in bands_meeting(*parse_range(waiver.range, "range"))
-        under = waiver.max_ulp is None or (ulp is not None and ulp <= waiver.max_ulp)
+        under = not is_clearly_worse if waiver.max_ulp is None else ulp is not None and ulp <= waiver.max_ulp
         failed_here = row["failed_new"] and any(
-            (each.api, each.dtype) == (row["api"], row["dtype"]) for each in run.waived.get(index, ())
+            (each.api, each.dtype) == (row["api"], row["dtype"]) and each.kind not in _WITHOUT_VALUES
+            for each in run.waived.get(index, ())
         )
         if waiver.covers(seen) or (failed_here and reaches and under):
             return index

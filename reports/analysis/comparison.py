@@ -8,17 +8,19 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cases.errors import UsageError
 from cases.policy.waivers import Seen
 from cases.rules.deviations import FLUSHED, ONE_SIDED, ZERO_SIGN
 from reports.analysis.accuracy_changes import accuracy_changes, waiver_for_band
+from reports.analysis.clearing import is_own, pages_of
 from reports.analysis.coverage import NOT_PROMISED
 from reports.analysis.faults import Fault, faults_of, located
 from reports.analysis.run import Run
 from reports.schema.records import Result, check_name
 
 DEFAULT_MARGIN = 0.25
+NOTHING_IN_COMMON = "they have no check in common, and fuzz rounds never count"
 _TINY = 2.0**-24
+_PLANNED_BY = ("command", "level", "exhaustive", "range", "cases")
 Grouped = dict[tuple[str, str], list[str]]
 """The ids of checks, by operator and by what happened to them."""
 
@@ -55,7 +57,9 @@ class Comparison:
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.regressed else 3 if "incomplete" in (self.old.verdict, self.new.verdict) else 0
+        if self.regressed:
+            return 1
+        return 3 if "incomplete" in (self.old.verdict, self.new.verdict) else 0
 
 
 def _stable(run: Run) -> dict[str, Result]:
@@ -90,28 +94,48 @@ def obstacle(old: Run, new: Run) -> str:
         return f"one is for {lines[0]} and the other for {lines[1]}; `report` shows them side by side"
     if commands[0] != commands[1]:
         return f"one is from {commands[0]} and the other from {commands[1]}"
-    return "they have no check in common, and fuzz rounds never count" * _stable(old).keys().isdisjoint(
-        _stable(new)
-    )
+    return NOTHING_IN_COMMON if _stable(old).keys().isdisjoint(_stable(new)) else ""
 
 
 def _caveats(old: Run, new: Run, differing: list[str]) -> list[str]:
     def shown(run: Run, name: str) -> object:
         return run.info.profile if name == "profile" else _settings(run)[name]
 
-    return [
-        *(
-            f"not fully comparable: the {name} differs ({shown(old, name)} before, {shown(new, name)} now)"
-            for name in differing
-        ),
-        *["not fully comparable: the old run is incomplete"] * (old.verdict == "incomplete"),
-        *["not fully comparable: the new run is incomplete"] * (new.verdict == "incomplete"),
+    caveats = [
+        f"not fully comparable: the {name} differs ({shown(old, name)} before, {shown(new, name)} now)"
+        for name in differing
     ]
+    if old.verdict == "incomplete":
+        caveats.append("not fully comparable: the old run is incomplete")
+    if new.verdict == "incomplete":
+        caveats.append("not fully comparable: the new run is incomplete")
+    return caveats
+
+
+def no_longer_promised(was: Result, old: Run, new: Run) -> bool:
+    """Whether the new run's pages took away what the check was about. They never make a backend skip one."""
+    entry, results = new.info.entry_points.get(was.api), new.by_api.get(was.api, [])
+    if pages_of(old)[:2] == pages_of(new)[:2] or is_own(old, was.api) or not (entry and results):
+        return False
+    if all(result.message in NOT_PROMISED for result in results):
+        return True
+    if any(result.id == was.id for result in results):
+        return False
+    before = old.info.entry_points.get(was.api, entry)
+    if was.dtype in before.dtypes and was.dtype not in entry.dtypes:
+        return True
+    # The pages also decide on error rules and pairs of dtypes. Nothing else differs between these two plans.
+    then, now = old.info.options, new.info.options
+    return (
+        new.verdict != "incomplete"
+        and all(getattr(then, name) == getattr(now, name) for name in _PLANNED_BY)
+        and (not now.dtype or (was.dtype or "float32") in now.dtype)
+        and any(result.verdict != "skipped" and result.kind == was.kind for result in results)
+    )
 
 
 def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
-    if reason := obstacle(old, new):
-        raise UsageError(f"the runs are not comparable: {reason}")
+    """For runs that have no `obstacle`."""
     before, after = _stable(old), _stable(new)
     differing = [name for name, value in _settings(old).items() if value != _settings(new)[name]]
     same_inputs = {"level", "seed", "exhaustive", "range", "tester version"}.isdisjoint(differing)
@@ -144,11 +168,6 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
         for id, was in before.items()
         if was.verdict != "skipped" and (id not in after or after[id].verdict == "skipped")
     ]
-    only_the_pages = "pages" in differing and {"level", "selection", "exhaustive"}.isdisjoint(differing)
-    # Other pages may leave a check out of the plan. They never make a backend skip one.
-    by_the_pages = (
-        only_the_pages and (was.id not in after or after[was.id].message in NOT_PROMISED) for was in gone
-    )
     return Comparison(
         old,
         new,
@@ -165,7 +184,8 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
             (now, f"{was.status} to {now.status}") for was, now in sound if was.status != now.status
         ),
         vanished=grouped((was, _why_vanished(after.get(was.id), new, differing)) for was in gone),
-        lost_checks=new.verdict != "incomplete" and not all(by_the_pages),
+        lost_checks=new.verdict != "incomplete"
+        and not all(no_longer_promised(was, old, new) for was in gone),
         worse=worse[~is_accepted],
         waived_worse=worse[is_accepted],
         better=better,
@@ -234,4 +254,4 @@ def _lost_ground(was: Result, now: Result, same_inputs: bool) -> str:
         )
     if same_inputs and deviations and (was.kind != "status" or was.calls == now.calls):
         return f"new deviation: {deviations}"
-    return "calls that gave values are now refused" * (was.elements > 0 and now.elements == 0)
+    return "calls that gave values are now refused" if was.elements and not now.elements else ""

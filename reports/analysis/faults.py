@@ -68,7 +68,8 @@ class Fault:
         return Fault(self.operator, self.kind, self.cause, kept) if kept else None
 
     def within(self, *infos: RunInfo) -> Fault | None:
-        return self.part(each for each in self.members if any(each.info is info for info in infos))
+        wanted = set(map(id, infos))
+        return self.part(each for each in self.members if id(each.info) in wanted)
 
     @property
     def standing(self) -> Fault | None:

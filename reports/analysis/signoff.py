@@ -1,97 +1,183 @@
-"""The verdict on a release as a whole, from one run for each SoC."""
+"""The verdict on a release as a whole, from the evidence for each SoC."""
 
 from __future__ import annotations
 
-import datetime
 import functools
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from reports.analysis.comparison import Comparison, compare, obstacle
-from reports.analysis.faults import Fault, faults_of, located
+from cases.abi.products import chip_name
+from cases.errors import UsageError
+from reports.analysis import clearing
+from reports.analysis.comparison import NOTHING_IN_COMMON, Comparison, Grouped, compare, no_longer_promised
+from reports.analysis.evidence import UNREPEATABLE, Evidence, Made, release_of
+from reports.analysis.faults import Fault, faults_of
 from reports.analysis.run import Run
-from reports.schema.records import EXIT_CODES, RunVerdict
+from reports.analysis.waiving import WORSE_THAN_BEFORE, held_to, largest_errors
+from reports.schema.records import EXIT_CODES, Result, RunVerdict
 from reports.text import counted
 
 State = Literal["new", "known", "not compared", "waived", "fixed"]
 STANDING: tuple[State, ...] = ("new", "known", "not compared")
 _WORST_FIRST: tuple[State, ...] = (*STANDING, "waived", "fixed")
-
-
-def release_of(run: Run) -> str:
-    environment = run.info.environment
-    return f"CANN {environment.cann}" if environment.cann else environment.backend
+_NO_LONGER_PROMISED = "the new pages no longer promise them"
 
 
 def _by_soc(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """The latest comes last. Of two that began in the same second, that is the one named last."""
-    groups: dict[str, list[Run]] = {}
-    for run in sorted(runs, key=lambda run: datetime.datetime.fromisoformat(run.info.started).timestamp()):
-        groups.setdefault(run.info.environment.soc, []).append(run)
-    return dict(sorted(groups.items()))
+    """Ascend910B3 and "ascend 910b3" are one SoC, and so are all the names of a product line."""
+    groups: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        soc, line = run.info.environment.soc, run.info.environment.line
+        plain = re.sub(r"[\W_]", "", soc.lower()).removeprefix("ascend")
+        is_a_line = not chip_name(soc) and re.fullmatch(r"atlas.*|a[23]|950|200i.*|inf.*|tr(n|aining)", plain)
+        groups[line if is_a_line else plain].append(run)
+    return groups
 
 
-@dataclass(frozen=True, eq=False)
+def _version_order(version: str) -> tuple[list[int], bool, list[int]]:
+    """9.0.0-beta.1 comes before 9.0.0, and 9.2 before 9.10."""
+    suffix = version.lstrip("0123456789.")
+    leading, trailing = (re.findall(r"\d+", text) for text in (version.removesuffix(suffix), suffix))
+    return [*map(int, leading)], not suffix, [*map(int, trailing)]
+
+
+def _releases(runs: Sequence[Run], several: bool) -> list[list[Run]]:
+    """One SoC's runs by release, the newest last."""
+    groups: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        groups[run.info.environment.cann or ""].append(run)
+    if len(groups) > 1 and ("" in groups or not several):
+        named = (f"{each[0].path} is of CANN {cann or 'unknown'}" for cann, each in groups.items())
+        raise UsageError(
+            f"the runs of {runs[0].info.environment.soc} are not of one release: {', '.join(named)}"
+        )
+    return [groups[cann] for cann in sorted(groups, key=_version_order)]
+
+
+def _part(run: Run, results: list[Result]) -> Run:
+    return Run(run.path, run.info.model_copy(), results)
+
+
+def _likeness(now: Made, was: Made) -> tuple[bool, bool, float]:
+    """The best baseline has the same inputs and the same backend."""
+    inputs = [(each.seed, each.level, each.range) for each in (was.run.info.options, now.run.info.options)]
+    same_backend = clearing.backend_of(was.run) == clearing.backend_of(now.run)
+    return inputs[0] == inputs[1], same_backend, clearing.started(was.run)
+
+
 class SocResult:
-    soc: str
-    runs: list[Run]
-    earlier_releases: list[Run]
-    margin: float
-
-    @property
-    def run(self) -> Run:
-        return self.runs[-1]
-
-    @property
-    def old(self) -> Run | None:
-        return self.earlier_releases[-1] if self.earlier_releases else None
+    def __init__(self, runs: Sequence[Run], against: Sequence[Run], margin: float) -> None:
+        self.soc, self._margin = min(run.info.environment.soc for run in runs), margin
+        if all(run.info.command == "replay" for run in runs):
+            raise UsageError(f"{runs[0].path} is from replay; a sign-off also needs a run of certify")
+        self.earlier_releases = [Evidence(each) for each in _releases(against, several=True)]
+        self.old = self.earlier_releases[-1] if self.earlier_releases else None
+        errors = largest_errors(self.old.failures if self.old else ())
+        [release] = _releases(runs, several=False)
+        self.new = Evidence([held_to(run, errors) for run in release])
 
     @functools.cached_property
-    def comparison(self) -> Comparison | None:
-        return (
-            compare(self.old, self.run, self.margin)
-            if self.old and not obstacle(self.old, self.run)
-            else None
-        )
+    def comparisons(self) -> list[Comparison]:
+        """Each result is set beside the baseline's for that check. Each pair of runs gives one comparison."""
+        pairs: dict[tuple[int, int], list[tuple[Made, Made]]] = defaultdict(list)
+        for check, results in self.new.made.items():
+            for now in results:
+                line = now.run.info.environment.line
+                before = self.old.made.get(check, []) if self.old else []
+                before = [was for was in before if was.run.info.environment.line == line]
+                if before and now.result.kind not in UNREPEATABLE:
+                    was = max(before, key=functools.partial(_likeness, now))
+                    pairs[id(was.run), id(now.run)].append((was, now))
+        return [
+            compare(
+                _part(each[0][0].run, [was.result for was, _ in each]),
+                _part(each[0][1].run, [now.result for _, now in each]),
+                self._margin,
+            )
+            for each in pairs.values()
+        ]
+
+    @functools.cached_property
+    def vanished(self) -> Grouped:
+        """Every check of the baseline must be made again, and every entry point of any earlier release."""
+        apis = {results[0].result.api for results in self.new.made.values()}
+        groups: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for release in self.earlier_releases:
+            for run, result in (each for results in release.made.values() for each in results):
+                if release is self.old and result.kind not in UNREPEATABLE:
+                    again = self.new.made.get(result.id, ())
+                    is_made = any(not clearing.obstacle_in_depth(run, each.run) for each in again)
+                else:
+                    is_made = result.api in apis
+                if not is_made:
+                    groups[run.info.operator_of(result.api), self._why_vanished(run, result)].add(result.id)
+        return {key: sorted(checks) for key, checks in groups.items()}
+
+    def _why_vanished(self, old: Run, result: Result) -> str:
+        if any(no_longer_promised(result, old, run) for run in self.new.runs_of(result.api)):
+            return _NO_LONGER_PROMISED
+        if result.id in self.new.made:
+            return "they were made at a lower level or in a narrower range"
+        return "no run of the new release made them"
 
     @property
     def regressed(self) -> bool:
-        return bool(self.comparison and self.comparison.regressed_inside_the_limit)
+        return any(each.regressed_inside_the_limit for each in self.comparisons)
+
+    @functools.cached_property
+    def gaps(self) -> list[str]:
+        gaps = [f"{run.path} is incomplete: {run.info.why[0]}" for run in self._incomplete]
+        if hidden := self.new.hidden:
+            gaps.append(
+                f"a crash or a hang left calls of {counted(len(hidden), 'check')} unsent, "
+                f"such as {hidden[0].result.id}"
+            )
+        if any(why != _NO_LONGER_PROMISED for _, why in self.vanished):
+            gaps.append("some checks of the earlier release were not run")
+        if self.old and not self.comparisons:
+            gaps.append(f"the runs are not comparable: {NOTHING_IN_COMMON}")
+        return gaps
 
     @property
-    def lost_checks(self) -> bool:
-        return bool(self.comparison and self.comparison.lost_checks)
+    def _incomplete(self) -> list[Run]:
+        return [run for side in (self.new, *self.earlier_releases) for run in side.incomplete]
+
+    @functools.cached_property
+    def failures(self) -> list[str]:
+        """Besides its faults and regressions."""
+        failures = [run.info.why[0] for run in self.new.failed_without_a_fault]
+        if self.has_standing_faults and any(WORSE_THAN_BEFORE in run.info.why for run in self.new.runs):
+            failures.append(WORSE_THAN_BEFORE)
+        return failures
 
     @property
-    def not_repeated(self) -> list[Run]:
-        """Replaced runs with a fault that the later run did not look for."""
-        return [run for run in self.runs[:-1] if not all(_tested(self.run, fault) for fault in run.faults)]
+    def has_standing_faults(self) -> bool:
+        return any(each.failure.waiver is None for each in self.new.failures)
 
     @property
     def verdict(self) -> RunVerdict:
-        if self.regressed or self.run.verdict == "failed":
+        if self.has_standing_faults or self.failures or self.regressed:
             return "failed"
-        is_whole = not (self.lost_checks or self.not_repeated) and bool(self.comparison) == bool(self.old)
-        return self.run.info.verdict if is_whole else "incomplete"
+        if self.gaps:
+            return "incomplete"
+        return "certified" if all(run.verdict == "certified" for run in self.new.runs) else "passed"
 
     def state(self, fault: Fault) -> State | None:
-        now, before = fault.within(self.run.info), fault.within(self.old.info) if self.old else None
-        if now and now.is_waived:
+        now, before = self.new.part_of(fault), self.old.part_of(fault) if self.old else None
+        if now is None:
+            return "fixed" if before and self.new.tested(before) else None
+        if now.is_waived:
             return "waived"
-        if now:
-            return "known" if before else "new" if self.old and _tested(self.old, now) else "not compared"
-        return "fixed" if before and _tested(self.run, before) else None
+        if before:
+            return "known"
+        return "new" if self.old and self.old.tested(now) else "not compared"
 
-    def last_good(self, fault: Fault) -> Run | None:
-        good = (run for run in reversed(self.earlier_releases) if not fault.within(run.info))
-        return next((run for run in good if _tested(run, fault)), None)
-
-
-def _tested(run: Run, fault: Fault) -> bool:
-    """Whether the run made a check that shows the fault. A fuzz round does not repeat its calls."""
-    ids = {each.result.id for each in fault.members if each.result.kind != "fuzz"}
-    return any(result.id in ids and result.verdict != "skipped" for result in run.results_of(fault.operator))
+    def last_good(self, fault: Fault) -> Evidence | None:
+        good = (each for each in reversed(self.earlier_releases) if not each.part_of(fault))
+        return next((each for each in good if each.tested(fault)), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,21 +193,23 @@ class Entry:
     @property
     def shown(self) -> Fault:
         """As the release has it, or as it was before it was fixed."""
-        now = self.fault.within(*(each.run.info for each in self.states))
+        now = self.fault.within(*(run.info for each in self.states for run in each.new.runs))
         return (now.standing or now) if now else self.fault
 
 
 class Signoff:
     def __init__(self, runs: Sequence[Run], against: Sequence[Run], margin: float) -> None:
         new, old = _by_soc(runs), _by_soc(against)
-        self.socs = [SocResult(soc, each, old.get(soc, []), margin) for soc, each in new.items()]
-        self.not_run = [soc for soc in old if soc not in new]
+        socs = (SocResult(each, old.get(key, []), margin) for key, each in new.items())
+        self.socs = sorted(socs, key=lambda each: each.soc)
+        self.not_run = sorted(each[0].info.environment.soc for key, each in old.items() if key not in new)
         self.has_baseline = bool(against)
-        self.releases = sorted({release_of(each.run) for each in self.socs})
-        counting = [run for each in self.socs for run in (each.run, *each.earlier_releases)]
+        self.releases = sorted({release_of(run) for run in runs})
+        self._is_one_release = len({run.info.environment.cann for run in runs}) == 1
+        sides = [side for each in self.socs for side in (each.new, *each.earlier_releases)]
         entries = (
             Entry(fault, {each: state for each in self.socs if (state := each.state(fault))})
-            for fault in faults_of(failure for run in counting for failure in located(run.info, run.records))
+            for fault in faults_of(failure for side in sides for failure in side.failures)
         )
         self.entries = sorted(
             (each for each in entries if each.states), key=lambda each: _WORST_FIRST.index(each.state)
@@ -129,39 +217,29 @@ class Signoff:
         self.failures, self.gaps = list(self._failures()), list(self._gaps())
 
     def _failures(self) -> Iterator[str]:
-        if standing := [each for each in self.entries if each.state in STANDING]:
-            socs = {soc.soc for each in standing for soc, state in each.states.items() if state in STANDING}
-            yield f"no waiver covers {counted(len(standing), 'fault')} on {', '.join(sorted(socs))}"
-        for each in self.socs:
-            if each.run.verdict == "failed" and not each.run.faults:
-                yield f"{each.soc}: {each.run.info.why[0]}"
+        if socs := [each.soc for each in self.socs if each.has_standing_faults]:
+            standing = sum(each.state in STANDING for each in self.entries)
+            yield f"no waiver covers {counted(standing, 'fault')} on {', '.join(socs)}"
+        yield from (f"{each.soc}: {failure}" for each in self.socs for failure in each.failures)
         if regressed := [each.soc for each in self.socs if each.regressed]:
             yield f"results got worse inside the limit on {', '.join(regressed)}"
 
     def _gaps(self) -> Iterator[str]:
-        for each in self.socs:
-            if each.run.verdict == "incomplete":
-                yield f"{each.soc}: {each.run.info.why[0]}"
-            if each.lost_checks:
-                yield f"{each.soc}: some checks of the earlier release were not run"
-            for run in each.not_repeated:
-                yield f"{each.soc}: the later run did not repeat the checks that failed in {run.path}"
-            if each.old and not each.comparison:
-                yield f"{each.soc}: the runs are not comparable: {obstacle(each.old, each.run)}"
+        yield from (f"{each.soc}: {gap}" for each in self.socs for gap in each.gaps)
         if self.not_run:
             yield f"{', '.join(self.not_run)}: only the earlier release was run"
-        if len({each.run.info.environment.cann for each in self.socs}) > 1:
+        if not self._is_one_release:
             yield f"the runs are of different releases: {', '.join(self.releases)}"
 
     @property
     def verdict(self) -> RunVerdict:
         if self.failures or self.gaps:
             return "failed" if self.failures else "incomplete"
-        return "certified" if all(each.run.verdict == "certified" for each in self.socs) else "passed"
+        return "certified" if all(each.verdict == "certified" for each in self.socs) else "passed"
 
     @property
     def why(self) -> list[str]:
-        others = [each.soc for each in self.socs if each.run.verdict != "certified"]
+        others = [each.soc for each in self.socs if each.verdict != "certified"]
         fine = ["nothing stands against the release", f"there is no certificate for {', '.join(others)}"]
         return [*self.failures, *self.gaps] or (fine if others else ["every SoC is certified"])
 

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import decimal
+import glob
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from cases.abi.dtypes import DTYPES
 from cases.abi.products import chip_name
 from cases.policy.waivers import PLACEHOLDER, Waiver
-from oracles.formats import FORMATS
-from reports.analysis.faults import Fault, Located
+from cases.rules.deviations import KNOWN_FAULTS
+from reports.analysis.faults import Fault, Located, located
 from reports.schema.extent import Part, as_one, merged, shared_spans
 from reports.schema.records import Failure, check_name
 
-_LARGEST_CEILING = 2**16
+_HEADROOM, _HEADROOM_FOR_THE_FUZZER = 1.1, 2
 _CLEAR_GAP, _MOST_HOLES = 64, 3
 _NARROW, _FEWEST_ELEMENTS = 2**16, 100
-_MOST_CHECKS = 24
+_MOST_CHECKS = 100
 
 
 def range_text(span: tuple[float, float]) -> str:
@@ -29,13 +29,6 @@ def range_text(span: tuple[float, float]) -> str:
         return f"{float(digits):g}" if math.isfinite(value) else "inf"
 
     return f"{rounded(min(span[0], 1e308), decimal.ROUND_FLOOR)}:{rounded(span[1], decimal.ROUND_CEILING)}"
-
-
-def _is_absurd(ulp: float, failures: list[Failure]) -> bool:
-    """A ceiling that lets the leading digits be wrong limits nothing."""
-    parts = (DTYPES[each.out_dtype].component for each in failures if each.out_dtype in DTYPES)
-    precision = max((FORMATS[part].precision for part in parts if part in FORMATS), default=0)
-    return ulp > min(2 ** (precision - 1), _LARGEST_CEILING)
 
 
 def _parts(failures: list[Failure]) -> list[Part]:
@@ -56,43 +49,71 @@ def _other_ranges(failures: list[Failure]) -> dict[str, str]:
 
 
 def _checks(members: list[Located]) -> list[str]:
-    names = {check_name(each.result.id) for each in members} - {""}
-    return sorted(names) if len(names) <= _MOST_CHECKS else []
+    names = {glob.escape(check_name(each.result.id)) for each in members}
+    if len(names) > _MOST_CHECKS:
+        names = {f"{name.partition('/')[0]}/*" for name in names}
+    options = members[0].info.options
+    if options.command == "certify" and options.level in ("standard", "full") and not options.cases:
+        names.add("fuzz/round")  # in a rerun, the fuzzer may meet what it missed this time
+    return sorted(names)
+
+
+def _ceiling(ulp: float | None, members: list[Located]) -> float | None:
+    if not ulp:
+        return None
+    is_by_chance = any(each.result.kind == "fuzz" and (each.failure.ulp or 0) >= ulp for each in members)
+    return float(f"{ulp * (_HEADROOM_FOR_THE_FUZZER if is_by_chance else _HEADROOM):.3g}")
+
+
+def _naming(members: list[Located]) -> Waiver:
+    """The entry that names these failures, and sets no bound on them."""
+    environment, first = members[0].info.environment, members[0].failure
+    soc = environment.soc if environment.soc_detected and chip_name(environment.soc) else environment.line
+    known = KNOWN_FAULTS.get(first.cause)
+    return Waiver.model_construct(
+        reason=known.summary if known else PLACEHOLDER,
+        api=sorted({each.failure.api for each in members}),
+        dtype=sorted({each.failure.dtype for each in members} - {""}),
+        kind=[first.kind],
+        cause=[first.cause],
+        soc=[soc] if environment.aclnn else [],
+        cann=[environment.cann] if environment.cann else [],
+    )
+
+
+def _bounded(members: list[Located]) -> Iterator[Waiver]:
+    """A ceiling and a range bound a fault. Where either is missing, the checks that show it must."""
+    failures = [each.failure for each in members]
+    bounds: list[tuple[str | None, float | None]] = [
+        (range_text(part[:2]), part.ulp) for part in _parts(failures)
+    ]
+    for span, ulp in bounds or [(None, max(each.ulp or 0 for each in failures))]:
+        yield _naming(members).model_copy(
+            update={
+                "checks": [] if span and ulp else _checks(members),
+                "max_ulp": _ceiling(ulp, members),
+                "range": span,
+                "other_ranges": _other_ranges(failures),
+            }
+        )
+
+
+def _stray_writes(fault: Fault) -> list[Located]:
+    """Those that a misread view brings with it are no fault of their own, but they need an entry too."""
+    if (fault.kind, fault.cause) != ("layout", "view"):
+        return []
+    results = {id(each.result): each.result for each in fault.members}
+    beside = located(fault.members[0].info, results.values())
+    return [each for each in beside if each.failure.cause == "stray-write" and each.failure.waiver is None]
 
 
 def suggested(fault: Fault) -> str:
     """A ULP is another size in each dtype, so each dtype gets a ceiling and a range of its own."""
-    environment = fault.members[0].info.environment
-    soc = environment.soc if environment.soc_detected and chip_name(environment.soc) else environment.line
-    by_dtype = any(failure.ulp or failure.span for failure in fault.failures)
-    groups: dict[str, list[Located]] = defaultdict(list)
-    for member in fault.members:
-        groups[member.failure.dtype if by_dtype else ""].append(member)
-    waivers = []
-    for _, members in sorted(groups.items()):
-        group = [each.failure for each in members]
-        dtypes, errors = {each.dtype for each in group}, [each.ulp or 0 for each in group]
-        parts: Sequence[Part | None] = _parts(group)
-        for part in parts or [None]:
-            ulp = part.ulp if part else max(errors) * all(errors)
-            ceiling = float(f"{ulp * 1.1:.3g}") if ulp else None
-            if ceiling and _is_absurd(ceiling, group):
-                if not part and fault.kind == "value":
-                    return ""
-                ceiling = None
-            waivers.append(
-                Waiver.model_construct(
-                    reason=PLACEHOLDER,
-                    api=sorted({each.api for each in group}),
-                    dtype=sorted(dtypes) if all(dtypes) else [],
-                    kind=[fault.kind],
-                    cause=[fault.cause],
-                    soc=[soc] * environment.aclnn,
-                    cann=[environment.cann] if environment.cann else [],
-                    checks=[] if part else _checks(members),
-                    max_ulp=ceiling,
-                    range=range_text(part[:2]) if part else None,
-                    other_ranges=_other_ranges(group),
-                )
-            )
-    return "\n\n".join(waiver.as_toml() for waiver in waivers)
+    if fault.cause in KNOWN_FAULTS:  # its cause names one exact result, so a worse fault has another
+        return _naming(list(fault.members)).as_toml()
+    groups: dict[tuple[str, str, bool, bool], list[Located]] = defaultdict(list)
+    for member in (*fault.members, *_stray_writes(fault)):
+        failure = member.failure
+        dtype = failure.dtype if failure.ulp or failure.span else ""
+        groups[failure.cause, dtype, not failure.dtype, not failure.ulp].append(member)
+    return "\n\n".join(waiver.as_toml() for key in sorted(groups) for waiver in _bounded(groups[key]))

@@ -13,7 +13,7 @@ from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.content import plots
 from reports.content.cells import facts, verdict_cell, worst_cell
-from reports.content.document import Block, Cell, Items, Page, Section, Table, Text, and_more, verbatim
+from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.fault_sections import sentence
 from reports.content.legend import legend
 from reports.language import Name
@@ -67,6 +67,12 @@ def accuracy_rows(table: pd.DataFrame, run: Run, side: str = "new") -> Table:
     return Table.of(headers, (row(*group) for group in groups.items()))
 
 
+def _facts(run: Run) -> Facts:
+    """The page is meant to be sent, and a backend's options may hold a secret."""
+    other = {"against": run.info.against.backend} if run.info.against else {}
+    return Facts(facts(run).facts | other)
+
+
 def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
     old, new = comparison.old, comparison.new
     tables = {
@@ -87,7 +93,7 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
     ):
         sizes |= {title: sum(map(len, groups.values()))} if groups else {}
     blocks: list[Block] = [Items(comparison.caveats)] if comparison.caveats else []
-    blocks += [Section(f"Old run: {old.path}", [facts(old)]), Section(f"New run: {new.path}", [facts(new)])]
+    blocks += [Section(f"Old run: {old.path}", [_facts(old)]), Section(f"New run: {new.path}", [_facts(new)])]
     for title, size in sizes.items():
         table = tables[title]
         rows = table.rows[: _TERMINAL_ROWS if brief else None]
@@ -104,10 +110,9 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
         ]
         names = list(dict.fromkeys([*changed, *new.by_operator]))[:_MOST_PICTURES]
         pictures = [picture for name in names for picture in plots.pictures(name, new, old)]
-        blocks += [
-            *[Section("Error against input", pictures)] * bool(pictures),
-            legend(new.info.environment.aclnn),
-        ]
+        if pictures:
+            blocks.append(Section("Error against input", pictures))
+        blocks.append(legend(new.info.environment.aclnn))
     verdicts = {
         0: Cell("no regression", "pass"),
         1: Cell("regression", "fail"),

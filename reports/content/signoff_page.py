@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import datetime
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 
-from reports.analysis.signoff import STANDING, Entry, Signoff, SocResult, release_of
+from cases.inputs.levels import LEVELS
+from reports.analysis.evidence import Evidence
+from reports.analysis.faults import Located, faults_of
+from reports.analysis.run import Run
+from reports.analysis.signoff import STANDING, Entry, Signoff, SocResult
 from reports.content import fault_sections
 from reports.content.cells import file_name, page_of
 from reports.content.comparison_page import accuracy_rows, change_rows
@@ -19,47 +24,98 @@ _TONES = dict.fromkeys(STANDING, "fail") | {"waived": "waived", "fixed": "pass"}
 _LISTED_GAPS = 100
 
 
-def folder_of(soc: SocResult) -> str:
-    """Where the sign-off keeps that SoC's report, with the waivers applied."""
-    return f"runs/{file_name(soc.soc)}"
+def folders_of(soc: SocResult) -> dict[Path, str]:
+    """Where the sign-off keeps each run's report, with the waivers applied."""
+    folder, runs = f"runs/{file_name(soc.soc)}", soc.new.runs
+    if len(runs) == 1:
+        return {runs[0].path: folder}
+    return {run.path: f"{folder}/{number}" for number, run in enumerate(runs, 1)}
 
 
 def ticket_of(entry: Entry) -> str:
     return f"tickets/{entry.fault.id}.md"
 
 
-def _scope(soc: SocResult) -> str:
-    info = soc.run.info
-    judged = counted(len({result.api for result in soc.run.records if result.judged}), "entry point")
+def _link(soc: SocResult, run: Run, page: str = "report.html") -> str:
+    return f"{folders_of(soc)[run.path]}/{page}"
+
+
+def _soc_cell(soc: SocResult) -> Cell:
+    """The reports of several runs are linked from the table of runs."""
+    runs = soc.new.runs
+    return verbatim(soc.soc, _link(soc, runs[0]) if len(runs) == 1 else "")
+
+
+def _scope(run: Run) -> str:
+    info = run.info
+    judged = counted(len({result.api for result in run.records if result.judged}), "entry point")
     scope = "" if info.options.dtype or info.options.cases else info.scope
     if info.command == "fuzz":
         return f"{scope or 'a selection'}: {judged}, fuzzed"
     return f"{scope or 'a selection'}: {judged} at the {info.options.level} level"
 
 
+def _depth(runs: Iterable[Run]) -> Iterator[Cell]:
+    """The levels, and the ranges. A run that has no level is named by what it ran."""
+    levels, ranges = set[str](), set[str]()
+    for options in (run.info.options for run in runs):
+        if options.cases:
+            levels.add("--cases")
+        else:
+            levels.add(options.level if options.command in ("certify", "accuracy") else options.command)
+        ranges.add("{:g}:{:g}".format(*options.range) if options.range else "any")
+    yield verbatim(", ".join([*(each for each in LEVELS if each in levels), *sorted(levels - {*LEVELS})]))
+    yield Cell(", ".join(sorted(ranges)))
+
+
 def _soc_row(signoff: Signoff, soc: SocResult) -> Iterator[object]:
-    states = [entry.states.get(soc) for entry in signoff.entries]
-    yield verbatim(soc.soc, f"{folder_of(soc)}/report.html")
-    yield from (Cell(soc.verdict, soc.verdict), release_of(soc.run))
-    yield release_of(soc.old) if soc.old else "none"
+    states, runs = [entry.states.get(soc) for entry in signoff.entries], soc.new.runs
+    yield from (_soc_cell(soc), Cell(soc.verdict, soc.verdict), *_depth(runs), soc.new.release)
+    yield soc.old.release if soc.old else "none"
     for group in (("new",), ("known", "not compared"), ("waived",), ("fixed",)):
         count = sum(state in group for state in states)
-        yield Cell(str(count), _TONES[group[0]] * bool(count))
-    yield (Cell("yes", "fail") if soc.regressed else Cell("no")) if soc.comparison else "-"
-    yield from (soc.run.info.started[:10], verbatim(soc.run.path))
+        yield Cell(str(count), _TONES[group[0]] if count else "")
+    if soc.regressed:
+        yield Cell("yes", "fail")
+    else:
+        yield "no" if soc.comparisons else "-"
+    yield runs[-1].info.started[:10]
+    yield verbatim(runs[0].path) if len(runs) == 1 else counted(len(runs), "run")
+
+
+def _runs(signoff: Signoff) -> Iterator[Section]:
+    rows = [
+        [
+            verbatim(soc.soc),
+            verbatim(run.path, _link(soc, run)),
+            Cell(run.verdict, run.verdict),
+            *_depth([run]),
+            verbatim(run.info.environment.backend),
+            run.info.started,
+        ]
+        for soc in signoff.socs
+        for run in soc.new.runs
+    ]
+    if len(rows) > len(signoff.socs):
+        headers = ["SoC", "run", "verdict", "level", "range", "backend", "started"]
+        yield Section("Runs", [Table.of(headers, rows)])
 
 
 def _notes(signoff: Signoff) -> Iterator[str]:
     for soc in signoff.socs:
-        for runs in (soc.runs, soc.earlier_releases):
-            for run in runs[:-1]:
-                yield (
-                    f"{soc.soc} has more than one run, and the later counts: "
-                    f"{runs[-1].path} replaces {run.path} ({run.verdict})"
-                )
         if signoff.has_baseline and not soc.old:
             yield f"{soc.soc} has no run of an earlier release"
-        yield from (f"{soc.soc}: {caveat}" for caveat in (soc.comparison.caveats if soc.comparison else ()))
+        if soc.new.hidden:
+            yield f"{soc.soc}: a run goes on after a crash or a hang only if it gets the waiver itself"
+        yield from (f"{soc.soc}: {caveat}" for each in soc.comparisons for caveat in each.caveats)
+
+
+def _fault_link(soc: SocResult, entry: Entry) -> str:
+    """To the latest run that shows the fault, or else that tested the operator."""
+    operator, part = entry.fault.operator, soc.new.part_of(entry.fault)
+    showing = {id(each.info) for each in (part.standing or part).members} if part else set()
+    runs = [run for run in reversed(soc.new.runs) if operator in run.by_operator]
+    return _link(soc, max(runs, key=lambda run: id(run.info) in showing), page_of(operator))
 
 
 def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
@@ -67,11 +123,7 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
         yield from (Cell(entry.state, _TONES[entry.state]), fault_sections.sentence(entry.shown))
         for soc in signoff.socs:
             state = entry.states.get(soc)
-            yield (
-                Cell(state, _TONES[state], f"{folder_of(soc)}/{page_of(entry.fault.operator)}")
-                if state
-                else ""
-            )
+            yield Cell(state, _TONES[state], _fault_link(soc, entry)) if state else ""
         yield Cell("ticket", link=ticket_of(entry)) if ticket_of(entry) in tickets else ""
 
     if signoff.entries:
@@ -79,60 +131,97 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
         yield Section("Faults", [Table.of(headers, map(row, signoff.entries))])
 
 
-def _with_socs(tables: dict[SocResult, Table]) -> list[Block]:
-    rows = [
-        [verbatim(soc.soc, f"{folder_of(soc)}/report.html"), *row]
-        for soc, table in tables.items()
-        for row in table.rows
-    ]
-    return [Table(["SoC", *next(iter(tables.values())).headers], rows)] if rows else []
+def _with_socs(tables: Iterable[tuple[SocResult, Table]]) -> list[Block]:
+    tables = list(tables)
+    rows = [[_soc_cell(soc), *row] for soc, table in tables for row in table.rows]
+    return [Table(["SoC", *tables[0][1].headers], rows)] if rows else []
+
+
+def _rulings(evidence: Evidence) -> Table:
+    groups: dict[tuple[Path, Path, str], list[Located]] = defaultdict(list)
+    for each in evidence.rulings:
+        groups[each.run.path, each.later.path, each.obstacle].append(each.failure)
+    rows = (
+        [
+            fault_sections.sentence(fault),
+            len(fault.checks),
+            verbatim(run),
+            verbatim(later),
+            Cell(f"not cleared: {obstacle}", "fail") if obstacle else Cell("cleared", "pass"),
+        ]
+        for (run, later, obstacle), failures in groups.items()
+        for fault in faults_of(failures)
+    )
+    return Table.of(["fault", "checks", "run", "later run", "effect"], rows)
 
 
 def _changes(signoff: Signoff) -> Iterator[Section]:
-    compared = {soc: soc.comparison for soc in signoff.socs if soc.comparison}
-    worse = _with_socs({soc: accuracy_rows(each.worse, soc.run) for soc, each in compared.items()})
-    worse += _with_socs({soc: change_rows(each.lost_ground, "change") for soc, each in compared.items()})
+    if blocks := _with_socs((soc, _rulings(soc.new)) for soc in signoff.socs):
+        yield Section("Failures and later runs", blocks)
+    compared = [(soc, each) for soc in signoff.socs for each in soc.comparisons]
+    worse = _with_socs((soc, accuracy_rows(each.worse, each.new)) for soc, each in compared)
+    worse += _with_socs((soc, change_rows(each.lost_ground, "change")) for soc, each in compared)
     if worse:
         advice = Text(
             'To accept one, add a waiver with kind = "regression". Its range must hold the whole band.'
         )
         yield Section("Regressions inside the limit", [*worse, advice])
-    accepted = {soc: accuracy_rows(each.waived_worse, soc.run) for soc, each in compared.items()}
-    if blocks := _with_socs(accepted):
+    if blocks := _with_socs((soc, accuracy_rows(each.waived_worse, each.new)) for soc, each in compared):
         yield Section("Waived regressions", blocks)
-    if gone := _with_socs({soc: change_rows(each.vanished, "why") for soc, each in compared.items()}):
+    if gone := _with_socs((soc, change_rows(soc.vanished, "why")) for soc in signoff.socs):
         yield Section("Checks that vanished", gone)
 
 
+def _waiver_table(soc: SocResult) -> Table:
+    """A row for each run in which a waiver covered something. One that never did has a single row."""
+    used: dict[Path, list[int]] = defaultdict(list)
+    for each in soc.comparisons:
+        used[each.new.path] += each.waivers_used
+    effect = fault_sections.WAIVER_HEADERS.index("effect")
+    active: dict[str, list[Sequence[Cell]]] = defaultdict(list)
+    idle: dict[str, Sequence[Cell]] = {}
+    for run in soc.new.runs:
+        rows = Table.of([], fault_sections.waiver_rows(run, used[run.path])).rows
+        for waiver, row in zip(run.info.options.waivers, rows, strict=True):
+            key, tone = waiver.model_dump_json(), row[effect].tone
+            if tone == "waived":
+                active[key].append(row)
+            if key not in idle or tone != "skipped":
+                idle[key] = row
+    shown = [row for key, last in idle.items() for row in active.get(key, [last])]
+    return Table(fault_sections.WAIVER_HEADERS, shown)
+
+
 def _waivers(signoff: Signoff) -> Iterator[Section]:
-    tables = {
-        soc: Table.of(
-            fault_sections.WAIVER_HEADERS,
-            fault_sections.waiver_rows(soc.run, soc.comparison.waivers_used if soc.comparison else ()),
-        )
-        for soc in signoff.socs
-    }
-    if blocks := _with_socs(tables):
+    if blocks := _with_socs((soc, _waiver_table(soc)) for soc in signoff.socs):
         yield Section("Waivers", blocks)
 
 
+def _gaps(soc: SocResult) -> Iterator[tuple[str, Run]]:
+    """Of the runs that still count. An operator that another run selected is no gap."""
+    counting = {each.run.path: each.run for each in soc.new.results}.values()
+    tested = {operator for run in counting for operator in run.by_operator}
+    for run in counting:
+        info = run.info
+        if run.verdict == "passed":
+            yield from ((line, run) for line in info.why[1:2])
+        for line in (*info.not_covered, *info.notes):
+            if line != f"{', '.join(info.not_selected)}: not selected":
+                yield line, run
+            elif others := [name for name in info.not_selected if name not in tested]:
+                yield f"{', '.join(others)}: not selected", run
+
+
 def _not_covered(signoff: Signoff) -> Iterator[Section]:
-    socs: dict[str, list[SocResult]] = defaultdict(list)
+    cells: dict[str, dict[SocResult, Cell]] = defaultdict(dict)
     for soc in signoff.socs:
-        uncertified = soc.run.info.why[1:2] * (soc.run.verdict == "passed")
-        for line in (*uncertified, *soc.run.info.not_covered, *soc.run.info.notes):
-            socs[line].append(soc)
+        for line, run in _gaps(soc):
+            cells[line][soc] = Cell("yes", link=_link(soc, run))
     rows = [
-        [
-            line,
-            *(
-                Cell("yes", link=f"{folder_of(soc)}/report.html") if soc in each else ""
-                for soc in signoff.socs
-            ),
-        ]
-        for line, each in list(socs.items())[:_LISTED_GAPS]
+        [line, *(each.get(soc, "") for soc in signoff.socs)]
+        for line, each in list(cells.items())[:_LISTED_GAPS]
     ]
-    more = and_more(len(socs), len(rows))
+    more = and_more(len(cells), len(rows))
     if rows:
         yield Section(
             "Not covered", [Table.of(["what", *(Name(soc.soc) for soc in signoff.socs)], rows), *more]
@@ -141,23 +230,25 @@ def _not_covered(signoff: Signoff) -> Iterator[Section]:
 
 def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False) -> Page:
     release = ", ".join(signoff.releases)
+    runs = [run for soc in signoff.socs for run in soc.new.runs if run.info.command != "replay"]
     facts = {
         "release": release,
-        "against": ", ".join(sorted({release_of(soc.old) for soc in signoff.socs if soc.old})) or "none",
+        "against": ", ".join(sorted({soc.old.release for soc in signoff.socs if soc.old})) or "none",
         "date": datetime.date.today().isoformat(),
-        "scope": "; ".join(dict.fromkeys(map(_scope, signoff.socs))),
+        "scope": "; ".join(dict.fromkeys(map(_scope, runs))),
     }
-    headers = ["SoC", "verdict", "release", "against", "new", "other faults", "waived", "fixed"]
-    headers += ["worse inside the limit", "date", "run"]
+    headers = ["SoC", "verdict", "level", "range", "release", "against", "new", "other faults", "waived"]
+    headers += ["fixed", "worse inside the limit", "date", "run"]
     rows = [list(_soc_row(signoff, soc)) for soc in signoff.socs]
     rows += [
-        [verbatim(soc), Cell("not run", "incomplete"), *[""] * (len(headers) - 2)] for soc in signoff.not_run
+        [verbatim(soc), Cell("not run", "incomplete"), *("" for _ in headers[2:])] for soc in signoff.not_run
     ]
-    notes = list(_notes(signoff))
-    blocks: list[Block] = [Facts(facts), Table.of(headers, rows), *[Items(notes)] * bool(notes)]
+    blocks: list[Block] = [Facts(facts), Table.of(headers, rows)]
+    if notes := list(dict.fromkeys(_notes(signoff))):
+        blocks.append(Items(notes))
     blocks += [*_faults(signoff, tickets), *_changes(signoff), *_waivers(signoff)]
     verdict = Cell(signoff.verdict, signoff.verdict)
     if brief:
         return Page("; ".join(signoff.why), verdict, blocks)
-    blocks = [Items(signoff.why), *blocks, *_not_covered(signoff), legend(states=True)]
+    blocks = [Items(signoff.why), *blocks, *_runs(signoff), *_not_covered(signoff), legend(states=True)]
     return Page(f"Sign-off of {release}", verdict, blocks)

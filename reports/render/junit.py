@@ -53,14 +53,14 @@ def render(run: Run, language: str = "en") -> str:
 def render_signoff(signoff: Signoff, language: str) -> str:
     def cases() -> Iterator[_Case]:
         for soc in signoff.socs:
-            tag = {"failed": "failure", "incomplete": "error"}.get(soc.run.verdict, "")
-            yield _Case("soc", soc.soc, tag, "; ".join(soc.run.info.why))
-            if soc.comparison:
+            tag = {"failed": "failure", "incomplete": "error"}.get(soc.verdict, "")
+            yield _Case("soc", soc.soc, tag, "; ".join([soc.verdict, *soc.failures, *soc.gaps]))
+            if soc.comparisons:
                 message = f"results got worse inside the limit on {soc.soc}"
-                yield _Case("regression", soc.soc, "failure" * soc.regressed, message)
+                yield _Case("regression", soc.soc, "failure" if soc.regressed else "", message)
+        tags = dict.fromkeys(STANDING, "failure") | {"waived": "skipped", "fixed": ""}
         for entry in signoff.entries:
-            tag = "failure" if entry.state in STANDING else "skipped" * (entry.state == "waived")
-            yield _Case("fault", entry.fault.id, tag, f"{entry.state}: {sentence(entry.shown)}")
-        yield _Case("release", "complete", "error" * bool(signoff.gaps), "; ".join(signoff.gaps))
+            yield _Case("fault", entry.fault.id, tags[entry.state], f"{entry.state}: {sentence(entry.shown)}")
+        yield _Case("release", "complete", "error" if signoff.gaps else "", "; ".join(signoff.gaps))
 
     return _xml("signoff", cases(), language)

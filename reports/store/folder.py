@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from cases.errors import UsageError
@@ -15,6 +17,7 @@ from reports.content.document import Page
 from reports.schema.records import RESUMABLE, Result, RunInfo
 
 _DEFAULT_PARENT = Path("aclnn-runs")
+_CLAIM = ".claimed"
 _REPORTS = ("report.html", "report.md", "summary.md", "junit.xml", "accuracy.csv")
 _REPORT_FOLDERS = ("findings/*.json", "operators/*.html")
 
@@ -31,13 +34,35 @@ def write_atomically(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def _used(path: Path, command: str) -> UsageError:
+    advice = "choose another --out"
+    if command in RESUMABLE and (path / RUN_FILE).exists():
+        advice += ", or finish that run with --resume"
+    return UsageError(f"{path} exists and is not empty; {advice}")
+
+
 def refuse_if_used(path: Path, command: str) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        resumable = command in RESUMABLE and (path / RUN_FILE).exists()
-        raise UsageError(
-            f"{path} exists and is not empty; choose another --out"
-            + ", or finish that run with --resume" * resumable
-        )
+        raise _used(path, command)
+
+
+@contextlib.contextmanager
+def claimed(path: Path | None, command: str) -> Iterator[Path]:
+    """An empty folder that no other command gets. By default it is named after the command and the time."""
+    path = path or _DEFAULT_PARENT / f"{command}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    claim = path / _CLAIM
+    refuse_if_used(path, command)
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        claim.touch(exist_ok=False)
+    except FileExistsError:
+        raise _used(path, command) from None
+    try:
+        if any(each != claim for each in path.iterdir()):  # another command came and went in between
+            raise _used(path, command)
+        yield path
+    finally:
+        claim.unlink()
 
 
 class RunFolder:
@@ -55,7 +80,8 @@ class RunFolder:
     @staticmethod
     def create(path: Path | None, info: RunInfo) -> RunFolder:
         try:
-            folder = RunFolder(unused_folder(path, info.command), os.O_CREAT | os.O_EXCL)
+            with claimed(path, info.command) as empty:
+                folder = RunFolder(empty, os.O_CREAT | os.O_EXCL)
             folder.write_info(info)
         except OSError as error:
             raise UsageError(
@@ -121,11 +147,3 @@ def write_reports(run: Run, path: Path, language: str = "en") -> None:
     write_atomically(path / "summary.md", markdown.render(report.short().in_language(language)))
     write_atomically(path / "junit.xml", junit.render(run, language))
     write_atomically(path / "accuracy.csv", tables.to_csv(run.accuracy))
-
-
-def unused_folder(path: Path | None, command: str) -> Path:
-    """Create `path`, or by default a folder named after the command and the time."""
-    path = path or _DEFAULT_PARENT / f"{command}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    refuse_if_used(path, command)
-    path.mkdir(parents=True, exist_ok=True)
-    return path

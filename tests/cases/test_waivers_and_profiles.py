@@ -35,12 +35,16 @@ def test_a_findings_own_entry_waives_it_until_it_gets_worse(cli):
     assert cli("accuracy", *quick("log1p"), "--waivers", waivers).run.info.stale_waivers == []
 
 
-def test_each_dtype_gets_its_own_range_and_no_ceiling_is_absurd(cli):
+def test_each_dtype_gets_its_own_range_and_its_own_ceiling(cli):
     flags = ["accuracy", "--backend", specimen("naive-log1p"), *quick("log1p", "float32,float64")]
     suggested = "\n".join(finding.waiver for finding in cli(*flags).run.finding_records)
     entries = written(suggested.replace(PLACEHOLDER, "ticket 4711"))
-    ranges = {each.dtype[0]: each.range for each in load_waivers(entries) if each.max_ulp is None}
-    assert "max_ulp" not in suggested and ranges["float32"] != ranges["float64"]
+    narrow, wide = (
+        next(each for each in load_waivers(entries) if each.dtype == [dtype] and each.max_ulp)
+        for dtype in ("float32", "float64")
+    )
+    assert narrow.range != wide.range and narrow.max_ulp < wide.max_ulp
+    assert all(each.max_ulp or each.checks for each in load_waivers(entries))
     assert cli(*flags, "--waivers", entries).code == 0
 
 
@@ -66,6 +70,7 @@ def test_a_waived_run_is_no_certificate(cli):
         ({"cann": "8.5"}, True),
         ({"cann": "8.*"}, True),
         ({"cann": "8.5.1"}, False),
+        ({"checks": "status/*"}, False),
         ({"max_ulp": 10}, True),
         ({"max_ulp": 9.9}, False),
     ],

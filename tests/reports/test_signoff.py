@@ -130,14 +130,6 @@ def test_a_missing_soc_a_mix_of_releases_and_an_unfinished_run_are_incomplete(cl
         assert (ended.code, junit(ended)) == (3, (False, True))
 
 
-def test_the_later_of_two_runs_counts(cli, run_of, tmp_path):
-    earlier = shutil.copytree(run_of(A2, "9.1.0", "hole"), tmp_path / "earlier")
-    info = json.loads((earlier / "run.json").read_text())
-    (earlier / "run.json").write_text(json.dumps(info | {"started": "2020-01-01T23:00:00+08:00"}))
-    ended = cli("signoff", run_of(A2, "9.1.0"), earlier)
-    assert ended.code == 0 and "the later counts" in page(ended) and "earlier (failed)" in page(ended)
-
-
 def test_the_suggested_waiver_clears_every_gate_and_changes_no_result(cli, run_of, old, waivers):
     faulty = run_of(A2, "9.1.0", "hole")
     stored = [(faulty / name).read_bytes() for name in ("run.json", "results.jsonl")]
@@ -227,10 +219,9 @@ def test_other_pages_do_not_excuse_an_entry_point_that_the_backend_skips(cli):
 
 
 def test_a_later_run_of_other_checks_does_not_clear_a_fault(cli, run_of):
-    failed = run_of(A2, "9.1.0", "hole")
-    later = cli("accuracy", *quick("log1p"), "--soc", A2).folder
-    ended = cli("signoff", failed, later)
-    assert ended.code == 3 and "did not repeat the checks that failed" in " ".join(ended.out.split())
+    backend = f"{odd('Release')}:soc={A2},cann=9.1.0,fault=none"
+    later = cli("accuracy", *quick(), "--backend", backend, "--range", "1:2").folder
+    assert cli("signoff", run_of(A2, "9.1.0", "hole"), later).code == 1
 
 
 def test_each_reason_of_a_verdict_is_translated_by_itself(cli, run_of, old):
