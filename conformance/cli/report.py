@@ -27,7 +27,8 @@ def run(runs: list[str], out: str | None, waivers: list[str] | None, lang: str |
             save_page(page, folder, language)
         return 0
     (only,) = loaded
-    if path or only is not stored[0] or not _rewrite_in_place(only, language):
+    is_as_stored = not waivers and only.records == stored[0].records
+    if path or not is_as_stored or not _rewrite_in_place(only, language):
         with claimed(path, "report") as only.path:
             write_reports(only, only.path, language)
     terminal.show(Report(only).terminal(), language)

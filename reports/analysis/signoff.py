@@ -50,9 +50,9 @@ def _releases(runs: Sequence[Run], several: bool) -> list[list[Run]]:
     for run in runs:
         groups[run.info.environment.cann or ""].append(run)
     if len(groups) > 1 and ("" in groups or not several):
-        named = (f"{each[0].path} is of CANN {cann or 'unknown'}" for cann, each in groups.items())
         raise UsageError(
-            f"the runs of {runs[0].info.environment.soc} are not of one release: {', '.join(named)}"
+            f"the runs of {runs[0].info.environment.soc} are not of one release: "
+            + ", ".join(f"{each[0].path} is of CANN {cann or 'unknown'}" for cann, each in groups.items())
         )
     return [groups[cann] for cann in sorted(groups, key=_version_order)]
 

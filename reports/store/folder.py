@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
 from cases.errors import UsageError
 from cases.user_files import as_json
@@ -34,16 +35,17 @@ def write_atomically(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _used(path: Path, command: str) -> UsageError:
-    advice = "choose another --out"
-    if command in RESUMABLE and (path / RUN_FILE).exists():
-        advice += ", or finish that run with --resume"
-    return UsageError(f"{path} exists and is not empty; {advice}")
+def _refuse(path: Path, command: str) -> NoReturn:
+    resumable = command in RESUMABLE and (path / RUN_FILE).exists()
+    raise UsageError(
+        f"{path} exists and is not empty; choose another --out"
+        + (", or finish that run with --resume" if resumable else "")
+    )
 
 
 def refuse_if_used(path: Path, command: str) -> None:
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise _used(path, command)
+        _refuse(path, command)
 
 
 @contextlib.contextmanager
@@ -56,10 +58,10 @@ def claimed(path: Path | None, command: str) -> Iterator[Path]:
     try:
         claim.touch(exist_ok=False)
     except FileExistsError:
-        raise _used(path, command) from None
+        _refuse(path, command)
     try:
         if any(each != claim for each in path.iterdir()):  # another command came and went in between
-            raise _used(path, command)
+            _refuse(path, command)
         yield path
     finally:
         claim.unlink()
