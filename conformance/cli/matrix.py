@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from cases.abi.products import DOCS, LINES, Target, product_line
-from cases.abi.promise import NOT_IN_THIS_RELEASE
+from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE
 from cases.families.base import Operator
 from cases.families.elementwise import Elementwise
 from cases.operators.registry import Registry
@@ -66,7 +66,7 @@ def run(soc: str | None, docs: str | None, op: list[str] | None) -> int:
 
 
 def _support(registry: Registry, api: str) -> Cell:
-    if registry.reason_not_to_test(api) == NOT_IN_THIS_RELEASE:
+    if registry.reason_not_to_test(api) in (NOT_IN_THIS_RELEASE, NOT_IN_THE_FILE):
         return Cell("no page", "skipped")
     return _SUPPORT[registry[api].promise.support(registry.target.line)]
 

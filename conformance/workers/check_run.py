@@ -151,6 +151,9 @@ class CheckRun:
         self._verdicts[judgement.verdict] += 1
         if judgement.deviations:
             self._deviations.update(judgement.deviations)
+        for fault in judgement.deviating:
+            if fault.kind == "value" and f"example of {fault.cause}" not in self.details:
+                self.details[f"example of {fault.cause}"] = fault.describe(judgement.call)
         elements = max((tensor.size for tensor in judgement.call.inputs.values()), default=0)
         self._elements += elements if judgement.executed else 0
         self._promised += judgement.promised

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cases.policy.waivers import Seen
-from cases.rules.deviations import FLUSHED, ONE_SIDED, ZERO_SIGN
+from cases.rules.deviations import FLUSHED, ONE_SIDED, OTHER_ZERO
 from reports.analysis.accuracy_changes import accuracy_changes, waiver_for_band
 from reports.analysis.clearing import is_own, pages_of
 from reports.analysis.coverage import NOT_PROMISED
@@ -235,7 +235,7 @@ def _is_explained(was: Result, now: Result, new: Run, appeared: list[Fault]) -> 
             fault.kind == "status" and fault.cause.startswith(f"gives-{now.status}-") for fault in ours
         )
     near_zero = any(fault.span and fault.span[0] < _TINY for fault in ours)
-    return near_zero and bool(added) and added <= {FLUSHED.id, ZERO_SIGN.id}
+    return near_zero and bool(added) and added <= {FLUSHED.id, OTHER_ZERO.id}
 
 
 def _lost_ground(was: Result, now: Result, same_inputs: bool) -> str:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validat
 from cases.abi.dtypes import DTYPES
 from cases.abi.products import LINES, Target
 from cases.abi.stored import Params, StoredCall, StoredTensor
-from cases.checks.kinds import SUITE_KINDS, CheckKind
+from cases.checks.kinds import CheckKind
 from cases.importers.recipe import CaseFile
 from cases.inputs.levels import Level
 from cases.policy.profiles import Profile
@@ -110,10 +110,14 @@ def joined_span(failures: Iterable[Failure]) -> tuple[float, float] | None:
 
 
 def check_name(id: str) -> str:
-    """A check's id without its entry point and dtypes; empty if its calls are not the suite's fixed ones."""
+    """What a waiver calls a check: its id without the entry point, the dtypes and a round's number."""
     _, kind, *rest = [*id.split("/"), ""]
-    names = (part for part in rest if part and not {*part.split("-")} <= DTYPES.keys())
-    return "/".join([kind, *names]) * (kind in SUITE_KINDS)
+    names = [part for part in rest if part and not {*part.split("-")} <= DTYPES.keys()]
+    if kind == "fuzz":
+        return "fuzz/round"
+    if kind == "value" and names and names[0].partition("-")[0] in ("dump", "golden"):
+        kind = "judge"
+    return "/".join([kind, *names])
 
 
 def waivers_covering(failure: Failure, check: str, waivers: Mapping[int, Waiver]) -> list[int]:

@@ -51,7 +51,9 @@ def test_only_ascend_950_has_a_document_that_lets_exp_flush(dtype):
 
 def test_a_flushed_sum_fails():
     axes = ((0,), False)
-    assert verdict_on("aclnnReduceSum", "float16", [[1e-5, 2e-5]], 0, attributes=axes)[0] == ["subnormal-lost"]
+    assert verdict_on("aclnnReduceSum", "float16", [[1e-5, 2e-5]], 0, attributes=axes)[0] == [
+        "subnormal-lost"
+    ]
 
 
 def test_a_lost_nan_fails_unless_the_device_saturates():

@@ -29,7 +29,9 @@ def test_each_part_has_its_own_largest_error():
     [
         ("aclnnExpm1/layout/float16-float32/ranks", "layout/ranks"),
         ("aclnnAdd/status/crossed/axis-of-0", "status/crossed/axis-of-0"),
-        ("aclnnAdd/fuzz/round", ""),
+        ("aclnnAdd/fuzz/round-3", "fuzz/round"),
+        ("aclnnAdd/case/float32/a.csv/small", "case/a.csv/small"),
+        ("aclnnAdd/value/float32/dump", "judge/dump"),
     ],
 )
 def test_a_checks_name_is_the_same_for_every_entry_point_and_dtype(id, name):
