@@ -65,16 +65,8 @@ def run(backend: str | None) -> int:
         if ready
         else f"for --backend {backend or 'aclnn'}"
     )
-    terminal.show(
-        Page(
-            advice,
-            verdict,
-            [
-                Table.of(["what", "state", "found"], rows),
-                *[Section("Next steps", [Items(steps)])] * bool(steps),
-            ],
-        )
-    )
+    next_steps = [Section("Next steps", [Items(steps)])] if steps else []
+    terminal.show(Page(advice, verdict, [Table.of(["what", "state", "found"], rows), *next_steps]))
     return 0 if ready else 2
 
 
@@ -89,14 +81,15 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
         )
         return
     yield _Item("CANN", f"{installation.version or 'unknown release'} at {installation.home}")
-    libraries = [
-        *installation.runtime_libraries,
-        *installation.operator_libraries,
-        *installation.custom_libraries(),
-    ]
+    try:
+        custom = installation.custom_libraries(installation.environment(dict(os.environ), cache=False))
+    except BackendError as error:
+        yield _Item("custom libraries", "not found", str(error))
+        return
+    libraries = [*installation.runtime_libraries, *installation.operator_libraries]
     yield _Item(
         "libraries",
-        ", ".join(path.name for path in libraries),
+        ", ".join([*(path.name for path in libraries), *map(str, custom)]),
         "" if installation.operator_libraries else "install CANN's operator package",
     )
     yield from _simulators(installation, home)
@@ -115,11 +108,8 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
     operators = registry_of(options, environment.target)
     for api in selected_apis(options):
         needed = operators[api].promise.support(environment.line) == "yes" and api not in environment.symbols
-        yield _Item(
-            api, environment.symbols.get(api, "no symbol"), "install this release's operator package" * needed
-        )
-    if environment.cannot_express:
-        yield _Item("passed over", "; ".join(environment.cannot_express))
+        step = "install this release's operator package" if needed else ""
+        yield _Item(api, environment.symbols.get(api, "no symbol"), step)
     yield _known_good_calls(backend, environment)
 
 

@@ -1,6 +1,7 @@
 """The ctypes backend and doctor, against the stand-in libraries."""
 
 import itertools
+import os
 import shutil
 import subprocess
 from contextlib import closing
@@ -158,13 +159,88 @@ def test_an_older_release_does_not_leak_in_through_links(make_home, tmp_path):
     assert not any(str(old) in value for old in (release, latest) for value in environment.values())
 
 
-def test_a_broken_custom_library_is_passed_over_in_plain_sight(cli, make_home, tmp_path, monkeypatch):
-    (tmp_path / "op_api/lib").mkdir(parents=True)
-    shutil.copy(__file__, tmp_path / "op_api/lib/libcust_opapi.so")
-    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(tmp_path))
-    run = cli("accuracy", *on(make_home()), *quick(dtype="bool")).run
-    assert run.verdict == "passed"
-    assert any("passed over" in line and "libcust_opapi.so" in line for line in run.info.not_covered)
+def cut_to(size):
+    return lambda library: os.truncate(library, size)
+
+
+def need_an_absent_library(library):
+    absent = library.with_name("libabsent.so")
+    link = ["g++", "-shared", "-xc++", "/dev/null", "-xnone", "-Wl,--no-as-needed"]
+    subprocess.run([*link, "-Wl,-soname,libabsent.so", "-o", absent], check=True)
+    subprocess.run([*link, absent, "-o", library], check=True)
+    absent.unlink()
+
+
+def link_to_nothing(library):
+    library.unlink()
+    library.symlink_to("nothing")
+
+
+DAMAGES = [
+    (cut_to(40), "file too short"),
+    (cut_to(5000), "file too short: it has 5000 of"),
+    (need_an_absent_library, "libabsent.so: cannot open shared object file"),
+    (link_to_nothing, "No such file"),
+]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [*DAMAGES, (lambda library: library.rename(library.with_name("libmine.so")), "No such file")],
+)
+@pytest.mark.parametrize("named_by", ["variable", "config.ini"])
+def test_a_custom_library_that_does_not_load_is_refused(
+    cli, built, make_home, monkeypatch, named_by, damage, cause
+):
+    home = make_home()
+    package = standin.make_custom_opp(built, home / "opp/vendors/mine")
+    if named_by == "variable":
+        monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(package))
+    else:
+        (home / "opp/vendors/config.ini").write_text("load_priority=mine\n")
+    library = package / "op_api/lib/libcust_opapi.so"
+    damage(library)
+    assert cli("certify", *on(home), *quick()).refused(f"cannot load {library}: {cause}")
+
+
+@pytest.mark.parametrize(("damage", "cause"), DAMAGES)
+def test_no_other_built_in_library_takes_the_place_of_one_that_does_not_load(cli, make_home, damage, cause):
+    home = make_home()
+    library = home / "lib64/libopapi_math.so"
+    shutil.copy(library, home / "lib64/libopapi_nn.so")
+    damage(library)
+    assert cli("certify", *on(home), *quick()).refused(f"cannot load {library}: {cause}")
+
+
+@pytest.mark.parametrize(
+    ("named", "cause"),
+    [
+        ("vendors/mien", "does not exist"),
+        ("vendors", "has neither"),
+        ("vendors/mine/op_api/lib", "has neither"),
+        ("vendors/mine/op_api/lib/libcust_opapi.so", "has neither"),
+        ("vendors/mine", "file too short"),
+    ],
+)
+def test_a_wrong_custom_path_stops_a_run_and_doctor(
+    cli, built, make_home, tmp_path, monkeypatch, named, cause
+):
+    os.truncate(standin.make_custom_opp(built, tmp_path / "vendors/mine") / "op_api/lib/libcust_opapi.so", 40)
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(tmp_path / named))
+    home = make_home()
+    assert cli("certify", *on(home), *quick()).refused(str(tmp_path / named), cause)
+    doctor = cli("doctor", *on(home))
+    assert doctor.code == 2 and cause in " ".join(doctor.out.split())
+
+
+def test_what_the_vendors_installers_leave_is_not_refused(cli, make_home, monkeypatch):
+    home = make_home()
+    for folder in ("kernels/op_impl/ai_core", "kernels/op_api/lib", "parsers/framework/onnx"):
+        (home / "opp/vendors" / folder).mkdir(parents=True)
+    (home / "opp/vendors/config.ini").write_text("load_priority=deleted,kernels,parsers,\n")
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", f":{home}/opp/vendors/kernels/::{home}/opp/vendors/parsers:")
+    assert cli("accuracy", *on(home), *quick()).run.verdict == "passed"
+    assert cli("doctor", *on(home)).code == 0
 
 
 def test_the_child_sees_nothing_of_another_cann(tmp_path):

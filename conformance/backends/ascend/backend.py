@@ -68,7 +68,6 @@ class AclnnBackend(Backend):
             simulator=str(self._installation.simulator or ""),
             symbols=symbols,
             versions=versions,
-            cannot_express=tuple(self._acl.passed_over),
         )
 
     def run(self, call: Call) -> Outcome:

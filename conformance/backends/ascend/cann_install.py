@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ _HOMES_UNDER_A_PREFIX = ("", "cann", "latest", "ascend-toolkit/latest")
 _DRIVER = Path("/usr/local/Ascend/driver")
 _LINK_TIME_STUBS = {"devlib", "stub"}
 _CUSTOM_LIBRARY = "op_api/lib/libcust_opapi.so"
+_PARTS_WITHOUT_ENTRY_POINTS = ("op_impl", "op_proto", "op_graph", "framework", "custom_fusion_passes")
 _OWN_LIBRARIES = ("libascendcl.so", "libacl_rt.so", "libnnopbase.so", "libopapi.so", "libopapi_math.so")
 # Besides DISABLE_L2_CACHE, each of these can leave the executor cache empty or off.
 CACHE_SWITCHES = ("ACLNN_CACHE_LIMIT", "NPU_COLLECT_PATH", "ASCEND_DUMP_SCENE")
@@ -40,10 +42,9 @@ class Installation:
         return self.home / "lib64"
 
     def _present(self, *names: str) -> list[Path]:
-        folders = [*[self.simulator] * bool(self.simulator), self.lib64]
-        paths = (
-            [folder / name for folder in folders if folder and (folder / name).exists()] for name in names
-        )
+        """A link that leads nowhere counts, or another library would be tested in its place."""
+        folders = list(filter(None, (self.simulator, self.lib64)))
+        paths = ([folder / name for folder in folders if os.path.lexists(folder / name)] for name in names)
         return [found[0] for found in paths if found]
 
     @property
@@ -61,17 +62,19 @@ class Installation:
             "libopapi.so", "libaclnn_ops_infer.so", "libaclnn_ops_train.so", "libaclnn_math.so"
         )
 
-    def custom_libraries(self) -> list[Path]:
+    def custom_libraries(self, environment: Mapping[str, str]) -> list[Path]:
         """In the order in which torch_npu searches them."""
-        vendors = Path(os.environ.get("ASCEND_OPP_PATH") or self.home / "opp") / "vendors"
-        names = read_keys(vendors / "config.ini").get("load_priority", "").split(",")
-        folders = [
-            Path(folder) for folder in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if folder
-        ]
-        folders += [vendors / name.strip() for name in names if name.strip()]
-        return [
-            folder.absolute() / _CUSTOM_LIBRARY for folder in folders if (folder / _CUSTOM_LIBRARY).exists()
-        ]
+        vendors = Path(environment.get("ASCEND_OPP_PATH") or self.home / "opp") / "vendors"
+        named = [Path(each) for each in environment.get("ASCEND_CUSTOM_OPP_PATH", "").split(":") if each]
+        try:
+            for folder in named:
+                _require_a_package(folder)
+            # config.ini goes on naming a package whose folder was deleted, so that is no fault.
+            names = read_keys(vendors / "config.ini").get("load_priority", "").split(",")
+            listed = [vendors / name.strip() for name in names if name.strip()]
+            return [folder.absolute() / _CUSTOM_LIBRARY for folder in named + listed if _has_op_api(folder)]
+        except OSError as error:
+            raise BackendError(f"cannot read the custom operator packages: {error}") from None
 
     def _package_version(self, file: str) -> str | None:
         folders = (self.home / f"{platform.machine()}-linux", *sorted(self.home.glob("*-linux")))
@@ -119,8 +122,7 @@ class Installation:
         ours.append(self.home / f"opp/built-in/op_impl/ai_core/tbe/op_tiling/lib/linux/{platform.machine()}")
         drivers = [_DRIVER / "lib64", _DRIVER / "lib64/common", _DRIVER / "lib64/driver"]
         search = [
-            *[str(self.simulator)] * bool(self.simulator),
-            *map(str, ours),
+            *map(str, filter(None, (self.simulator, *ours))),
             *(folder for folder in usable("LD_LIBRARY_PATH") if not is_stub(Path(folder))),
             *map(str, drivers),
         ]
@@ -142,6 +144,22 @@ class Installation:
         if not environment["ASCEND_CUSTOM_OPP_PATH"]:
             del environment["ASCEND_CUSTOM_OPP_PATH"]
         return environment
+
+
+def _has_op_api(package: Path) -> bool:
+    """Whether it should have a library. A package of kernels alone has no file in op_api."""
+    folder = package / "op_api"
+    return folder.exists() and any(part.is_file() or os.listdir(part) for part in folder.iterdir())
+
+
+def _require_a_package(folder: Path) -> None:
+    if not folder.exists():
+        raise BackendError(f"ASCEND_CUSTOM_OPP_PATH names {folder}, which does not exist")
+    if not _has_op_api(folder) and not any((folder / part).is_dir() for part in _PARTS_WITHOUT_ENTRY_POINTS):
+        raise BackendError(
+            f"ASCEND_CUSTOM_OPP_PATH names {folder}, which has neither {_CUSTOM_LIBRARY} nor kernels; "
+            "name the folder of one package, such as vendors/customize"
+        )
 
 
 def _roots(home: Path) -> set[Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import struct
 from collections.abc import Callable
 from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from conformance.backends.ascend.cann_install import Installation, is_stub
 from conformance.backends.protocol import BackendError
 
 _INTS = POINTER(c_int64)
+_ELF_SECTION_TABLE = struct.Struct("<40xQ10xHH2x")  # e_shoff, e_shentsize and e_shnum of a 64-bit header
 DELETE_ARRAY = "_ZdaPv"  # C++'s delete[], which the caller owes to what aclGetViewShape returns
 # Name: (result, arguments). Without them ctypes would cut pointers to 32 bits.
 _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
@@ -78,6 +80,17 @@ def file_of(function: Any) -> str:
     return os.fsdecode(info.file)
 
 
+def _require_a_whole_file(path: Path) -> None:
+    """The loader dies of SIGBUS on a library that was cut short, and names no file."""
+    with path.open("rb") as file:
+        header = file.read(_ELF_SECTION_TABLE.size)
+    if len(header) == _ELF_SECTION_TABLE.size and header.startswith(b"\x7fELF\x02\x01"):
+        offset, entry_size, entries = _ELF_SECTION_TABLE.unpack(header)
+        size, needed = path.stat().st_size, offset + entry_size * entries
+        if size < needed:
+            raise OSError(f"file too short: it has {size} of at least {needed} bytes")
+
+
 @dataclass(frozen=True)
 class EntryPoint:
     stage1: Any
@@ -90,7 +103,7 @@ class Libraries:
 
     def __init__(self, installation: Installation) -> None:
         self._loaded: dict[Path, ctypes.CDLL] = {}
-        self._custom = installation.custom_libraries()
+        self._custom = installation.custom_libraries(os.environ)
         self._operators = installation.operator_libraries
         runtime, *more = installation.runtime_libraries
         self._base = [
@@ -102,14 +115,8 @@ class Libraries:
                 f"{installation.lib64} has no libopapi_math.so or libopapi.so; "
                 "install CANN's operator package for this chip"
             )
-        self._load(self._operators[0])
-        self.passed_over: list[str] = []
-        for path in list(self._custom):
-            try:
-                self._load(path)
-            except BackendError as error:  # torch_npu goes on without it too
-                self._custom.remove(path)
-                self.passed_over.append(f"calls to a custom operator library that it passed over ({error})")
+        for path in (self._operators[0], *self._custom):
+            self._load(path)
 
     def _load(self, path: Path, scope: int = os.RTLD_LOCAL) -> ctypes.CDLL:
         """A global operator library would capture a custom library's calls to its own functions."""
@@ -117,10 +124,12 @@ class Libraries:
             if is_stub(path.resolve().parent):
                 raise BackendError(f"{path} is a link-time stub, not the real library")
             try:
+                _require_a_whole_file(path)
                 self._loaded[path] = ctypes.CDLL(str(path), scope | os.RTLD_LAZY)
             except OSError as error:
                 hint = "; is the Ascend driver installed?" if "libascend_hal" in str(error) else ""
-                raise BackendError(f"cannot load {path}: {error}{hint}") from None
+                cause = error.strerror or str(error).removeprefix(f"{path}: ")
+                raise BackendError(f"cannot load {path}: {cause}{hint}") from None
         return self._loaded[path]
 
     def has(self, name: str) -> bool:
