@@ -1,13 +1,16 @@
 """Real torch on the CPU, and the real torch_npu on the stand-in."""
 
+import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 import standin
-from support import TORCH_PYTHON, faults, needs_torch, quick
+from support import CATALOGUE, ROOT, TORCH_PYTHON, faults, needs_torch, quick
 
 import conformance
+from conformance.backends.registry import parse_backend
 
 pytestmark = [pytest.mark.system, needs_torch]
 
@@ -44,6 +47,40 @@ def test_torch_npu_reaches_aclnn_and_says_what_it_cannot_test(npu_home):
     reached = {api for entry in standin.ledger(home) for api in entry["stage2"]}
     assert reached >= set(run.accuracy.api) and len(set(run.accuracy.api)) == 7
     assert not any(entry["violations"] for entry in standin.ledger(home))
+
+
+def test_no_result_is_filed_under_an_entry_point_that_the_ledger_did_not_see(npu_home):
+    home = npu_home(version="9.1.0")
+    environment = parse_backend(f"torch_npu:home={home}").environment(conformance.Setup())
+    command = [TORCH_PYTHON, ROOT / "tests/standin/torch_forms.py", "A2"]
+    found = json.loads(subprocess.check_output(command, env=environment))
+
+    def having(count):
+        return {api for api, counts in found.items() if counts[count]}
+
+    assert found.keys() == CATALOGUE.record_of.keys()
+    assert having("misfiled") == having("lost") == set()
+    # torch_npu keeps aclnnSplitWithSize for shapes far larger than these.
+    assert having("has_file") == having("called") | {"aclnnSplitWithSize"}
+    assert having("called") & having("diverted") >= {"aclnnChunkCat", "aclnnAddV3"}
+
+
+def test_what_torch_npu_never_calls_on_this_chip_is_skipped_and_has_no_file(npu_home):
+    home = npu_home(version="9.1.0", soc="Ascend910ProB")
+    run = certified(f"torch_npu:home={home}", "--level", "tiny", "--op", "im2col,neg")
+    assert set(run.results.query("verdict != 'skipped'").api) == {"aclnnNeg"}
+    assert set(run.info.environment.symbols) == {"aclnnNeg"}
+    assert not any(entry["violations"] for entry in standin.ledger(home))
+
+
+def test_torch_npu_does_not_go_on_without_a_custom_library(npu_home, built, tmp_path):
+    library = standin.make_custom_opp(built, tmp_path / "custom") / "op_api/lib/libcust_opapi.so"
+    os.truncate(library, 40)
+    command = [TORCH_PYTHON, "-m", "conformance", "certify", "--backend", f"torch_npu:home={npu_home()}"]
+    environment = os.environ | {"ASCEND_CUSTOM_OPP_PATH": str(tmp_path / "custom")}
+    ended = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
+    assert f"cannot load {library}: file too short" in ended.stderr
 
 
 def test_torch_npu_shows_the_librarys_fault(npu_home):

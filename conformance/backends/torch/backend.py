@@ -15,9 +15,12 @@ from conformance.backends.ascend import cann_install
 from conformance.backends.ascend.backend import device_error, is_device_error
 from conformance.backends.ascend.libraries import Libraries
 from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
-from conformance.backends.torch.form import FRESH_OUT, LIMITS
+from conformance.backends.torch.form import FRESH_OUT, LIMITS, never_called
 from conformance.backends.torch.forms import FORMS, form_of, obstacle
 
+_TRACE_KERNELS = 1  # torch_npu's SanitizerMode.KERNEL
+# AttributeError: an older torch lacks the function.
+_REFUSALS = (RuntimeError, TypeError, IndexError, ValueError, OverflowError, AttributeError)
 _BARELY_SUPPORTED = ("uint16", "uint32", "uint64", "complex32")
 
 
@@ -31,8 +34,6 @@ def _import(name: str) -> Any:
 
 
 class TorchBackend(Backend):
-    on_npu = False
-
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         warnings.simplefilter("ignore")
@@ -62,7 +63,7 @@ class TorchBackend(Backend):
         )
 
     def run(self, call: Call) -> Outcome:
-        if reason := obstacle(call, self.on_npu):
+        if reason := obstacle(call, on_npu=False):
             return Outcome(skipped=reason)
         try:
             owned = {
@@ -87,7 +88,7 @@ class TorchBackend(Backend):
             result = eval(form.source(call), {"torch": self.torch, "view": views})
             if self.device.type != "cpu":
                 getattr(self.torch, self.device.type).synchronize()
-        except (RuntimeError, TypeError, IndexError, ValueError, OverflowError) as error:
+        except _REFUSALS as error:
             return self._refusal(error)
         for name, tensor in call.tensors.items():
             if tensor.storage.size:  # as bytes, or torch would turn the guards of a bool tensor into 1
@@ -122,9 +123,11 @@ class TorchBackend(Backend):
 
 
 class TorchNpuBackend(TorchBackend):
-    on_npu = True
-
     def _open(self) -> Any:
+        # These come first, since torch_npu goes on without a library that does not load.
+        self._installation = cann_install.find(self.setup.options.get("home"))
+        libraries = Libraries(self._installation)
+        self._symbols = {api: entry.file for api in self.setup.apis if (entry := libraries.find(api))}
         self._npu = _import("torch_npu")
         try:
             device = self.torch.device(f"npu:{self.setup.options.get('device', self.setup.card)}")
@@ -135,10 +138,11 @@ class TorchNpuBackend(TorchBackend):
             raise BackendError(
                 f"torch_npu cannot open the card: {' '.join(str(error).split())[:900]}"
             ) from None
-        self._installation = cann_install.find(self.setup.options.get("home"))
-        libraries = Libraries(self._installation)
-        self._symbols = {api: entry.file for api in self.setup.apis if (entry := libraries.find(api))}
-        self._passed_over = libraries.passed_over
+        # torch_npu picks an entry point by chip, release, dtype and shape. Its trace names each that it runs.
+        self._launched: list[str] = []
+        trace = _import("torch_npu.utils._npu_trace")
+        trace.register_callback_for_acl_start_execution(self._launched.append, "aclnn-conformance")
+        self._npu._C._activate_npu_trace(_TRACE_KERNELS)
         return device
 
     def describe(self) -> Description:
@@ -150,17 +154,31 @@ class TorchNpuBackend(TorchBackend):
             saturating=not self._npu.npu.utils.is_support_inf_nan(),
             cards=self.torch.npu.device_count(),
             simulator=str(self._installation.simulator or ""),
-            symbols={api: file for api, file in self._symbols.items() if _reaches_aclnn(api)},
+            symbols={api: file for api, file in self._symbols.items() if self._can_reach(api)},
             versions={"torch": str(self.torch.__version__), "torch_npu": str(self._npu.__version__)}
             | cann_install.cache_switches(),
-            cannot_express=(*LIMITS, *self._passed_over),
+            cannot_express=LIMITS,
         )
 
+    def _can_reach(self, api: str) -> bool:
+        form = FORMS.get(api.removeprefix("aclnn"))
+        return bool(form and form.reaches_aclnn and self._npu.npu.utils.get_soc_version() >= form.lowest_soc)
+
     def run(self, call: Call) -> Outcome:
+        if reason := obstacle(call, on_npu=True):
+            return Outcome(skipped=reason)
+        if not self._can_reach(call.api):
+            return Outcome(skipped=never_called(call.api))
         # Without the symbol, torch_npu would quietly take the older path.
-        if call.api in self.setup.apis and call.api not in self._symbols and not obstacle(call, True):
+        if call.api in self.setup.apis and call.api not in self._symbols:
             return Outcome(missing=True, message=f"no operator library exports {call.api}")
-        return super().run(call)
+        self._launched.clear()
+        outcome = super().run(call)
+        # A refusal by stage 1 launches nothing, but names the entry point.
+        called = call.api in self._launched or f"call {call.api} failed" in outcome.message
+        if called or outcome.fatal or (outcome.skipped and not outcome.refused):
+            return outcome
+        return Outcome(skipped=f"torch_npu did not call {call.api} for these arguments")
 
     def _refusal(self, error: Exception) -> Outcome:
         text = str(error)
@@ -170,11 +188,6 @@ class TorchNpuBackend(TorchBackend):
         if re.search(r"call aclnn\w+ failed", text):
             return Outcome(skipped="torch_npu's error holds no status code", refused=True, message=text)
         return super()._refusal(error)
-
-
-def _reaches_aclnn(api: str) -> bool:
-    form = FORMS.get(api.removeprefix("aclnn"))
-    return bool(form and form.reaches_aclnn)
 
 
 def _first_line(error: Exception) -> str:

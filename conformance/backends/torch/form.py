@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -26,9 +27,11 @@ class TorchForm:
     unless: Callable[[Call], str] = lambda call: ""
     """What about a call torch cannot express, or has another meaning for."""
     reaches_aclnn: bool = True
-    """False where torch_npu builds the result from other operators."""
+    """False where torch_npu never calls the entry point: it uses other operators, or the CPU."""
     optional: tuple[int, ...] = ()
     """The positions of operands that may be None."""
+    lowest_soc: int = 0
+    """On a chip with a lower number of torch_npu's, it runs a graph operator instead."""
 
     def returns_result(self, call: Call) -> bool:
         return "{out}" not in self.expression and not call.signature.in_place
@@ -56,7 +59,7 @@ class TorchForm:
     def obstacle(self, call: Call, on_npu: bool) -> str:
         """What keeps torch from making this call; empty if nothing does."""
         if on_npu and not self.reaches_aclnn:
-            return f"torch_npu cannot express {call.api}: it builds the result from other operators"
+            return never_called(call.api)
         optional = {call.signature.operands[position] for position in self.optional}
         scalars = [value for value in call.args.values() if isinstance(value, Scalar)]
         if call.null_outputs or any(
@@ -76,24 +79,23 @@ class TorchForm:
         return reason and f"torch cannot express {reason}"
 
 
+def never_called(api: str) -> str:
+    return f"torch_npu cannot express {api}: it builds the result from other operators or on the CPU"
+
+
 def _literal(value: object) -> str:
     """repr would give nan and inf as bare names, and lose the sign of a complex number's zero."""
     if isinstance(value, complex):
         return f"complex({_literal(value.real)}, {_literal(value.imag)})"
-    return (
-        f"float('{value}')"
-        if isinstance(value, float) and repr(value).lstrip("-") in ("nan", "inf")
-        else f"({value!r})"
-        if repr(value).startswith("-")
-        else repr(value)
-    )
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return f"({value!r})" if repr(value).startswith("-") else repr(value)
 
 
 def with_in_place(name: str, function: str, arguments: str = "", **options: Any) -> dict[str, TorchForm]:
     """torch.function(x, arguments, out=out) for aclnn + name, and x.function_(arguments) in place."""
+    operands = f"{{0}}, {arguments}" if arguments else "{0}"
     return {
-        name: TorchForm(
-            f"torch.{function}({{0}}, {arguments + ', ' * bool(arguments)}out={{out}})", **options
-        ),
+        name: TorchForm(f"torch.{function}({operands}, out={{out}})", **options),
         f"Inplace{name}": TorchForm(f"{{0}}.{function}_({arguments})", **options),
     }

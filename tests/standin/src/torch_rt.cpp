@@ -39,10 +39,29 @@ Status aclrtMemcpyAsync(void *to, size_t room, const void *from, size_t count, i
     return OK;
 }
 
+// torch_npu frees a scalar's host memory after an event. Recording one drains the queue, so all are complete.
+Status aclrtCreateEventWithFlag(void **event, uint32_t) {
+    Entry entry;
+    *event = new_handle();
+    return OK;
+}
+Status aclrtRecordEvent(void *, void *) { return aclrtSynchronizeDevice(); }
+Status aclrtQueryEventStatus(void *, int32_t *status) {
+    *status = 1;
+    return OK;
+}
+
 // torch_npu comes here with JIT on, or for an operator that the stand-in lacks. Success would be a lie.
 Status aclopCompileAndExecute(const char *op) {
     Entry entry;
     return misuse(RT_NOT_SUPPORTED, std::string("graph operator ") + op + " was called in place of aclnn");
+}
+
+// For a test that reads the ledger between two calls.
+int64_t standinStage1Calls(const char *api) {
+    Entry entry;
+    auto found = ledger.stage1.find(api);
+    return found == ledger.stage1.end() ? 0 : found->second;
 }
 
 // torch_npu looks these up by name, and their effect does not matter here.

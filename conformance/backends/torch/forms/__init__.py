@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
 from conformance.backends.torch.forms import binary, comparison, first_five, movement, reduction, unary
 
+# torch has these in-place forms, but torch_npu serves them with the ordinary entry point.
+_SERVED_OUT_OF_PLACE = (
+    "InplaceNeg",
+    "InplaceRound",
+    "InplaceTrunc",
+    "InplaceXLogYTensor",
+    "InplaceBitwiseOrTensor",
+    "InplaceBitwiseOrScalar",
+    "InplaceCumprod",
+)
 FORMS: dict[str, TorchForm] = {
-    name: form
+    name: replace(form, reaches_aclnn=False) if name in _SERVED_OUT_OF_PLACE else form
     for module in (first_five, unary, binary, comparison, reduction, movement)
     for name, form in module.FORMS.items()
 }

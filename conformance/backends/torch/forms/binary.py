@@ -57,7 +57,7 @@ _GROUPS = [
 ]
 FORMS = {
     **{name: form for group in _GROUPS for name, form in group.items()},
-    "AddV3": TorchForm("torch.add({0}, {1}, alpha={2}, out={out})", reaches_aclnn=False),
+    "AddV3": TorchForm("torch.add({0}, {1}, alpha={2}, out={out})"),
     "InplaceAddV3": TorchForm("torch.add({0}, {1}, alpha={2}, out={1})", reaches_aclnn=False),
     "Rsub": TorchForm("torch.rsub({0}, {1}, alpha={2})"),
     "Rsubs": TorchForm("torch.rsub({0}, {1}, alpha={2})"),
@@ -74,6 +74,6 @@ FORMS = {
     "Polar": _out("polar"),
     "Gcd": _out("gcd"),
     "LeftShift": _out("bitwise_left_shift"),
-    "LeftShifts": _out("bitwise_left_shift"),
+    "LeftShifts": TorchForm("{0} << {1}"),  # torch_npu turns the scalar of bitwise_left_shift into a tensor
     "RightShift": _out("bitwise_right_shift"),
 }

@@ -5,6 +5,8 @@ from __future__ import annotations
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm, with_in_place
 
+_ASCEND_910B1 = 220
+
 
 def _casts(call: Call) -> str:
     return "an out of another dtype" * any(out.dtype != call.input.dtype for out in call.outputs.values())
@@ -20,6 +22,14 @@ def _has_masks_or_negative_steps(call: Call) -> str:
     return "a mask or a negative step" * bool(
         start | end | ellipsis | new | shrink or min(steps, default=1) < 0
     )
+
+
+def _has_no_window(call: Call) -> str:
+    """torch_npu works out the shape of out from these unchecked, and would crash before it calls aclnn."""
+    kernel, dilation, padding, stride = call.operands[1:]
+    if any(len(pair) != 2 for pair in (kernel, dilation, padding, stride)) or 0 in stride:
+        return "a window without two axes, or a stride of 0"
+    return _casts(call)
 
 
 def _narrowed(tensor: str, starts: str, ends: str, axes: str, steps: str) -> str:
@@ -57,7 +67,7 @@ FORMS = {
     "Repeat": TorchForm("{0}.repeat({1})"),
     **with_in_place("Tril", "tril", "{1}"),
     **with_in_place("Triu", "triu", "{1}"),
-    "Diag": TorchForm("torch.diag({0}, {1}, out={out})"),
+    "Diag": TorchForm("torch.diag({0}, {1}, out={out})", reaches_aclnn=False),
     "DiagFlat": TorchForm("torch.diagflat({0}, {1})", reaches_aclnn=False),
     "InplaceFillDiagonal": TorchForm("{0}.fill_diagonal_({1}, {2})"),
     "ConstantPadNd": TorchForm("torch.constant_pad_nd({0}, {1}, {2})"),
@@ -66,5 +76,7 @@ FORMS = {
         for kind in ("reflection", "replication")
         for axes in (1, 2, 3)
     },
-    "Im2col": TorchForm("torch._C._nn.im2col({0}, {1}, {2}, {3}, {4}, out={out})", _casts),
+    "Im2col": TorchForm(
+        "torch._C._nn.im2col({0}, {1}, {2}, {3}, {4}, out={out})", _has_no_window, lowest_soc=_ASCEND_910B1
+    ),
 }

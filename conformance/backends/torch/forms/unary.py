@@ -9,11 +9,11 @@ _SAME_NAME = (
     "Exp Log Log2 Log10 Sqrt Rsqrt Reciprocal Sin Cos Tan Sinc Asin Acos Atan Sinh Cosh Tanh Asinh Acosh "
     "Atanh Erf Erfc Neg Ceil Floor Trunc Frac Round"
 )
-_WITHOUT_IN_PLACE = "Lgamma Digamma Abs IsPosInf IsNegInf Signbit"
+_WITHOUT_IN_PLACE = "Abs IsPosInf IsNegInf Signbit"
 
 
 def _has_integers(call: Call) -> str:
-    return "decimals for an integer dtype" * (DTYPES[call.input.dtype].kind == "integer")
+    return "decimals for an integer dtype" if DTYPES[call.input.dtype].kind == "integer" else ""
 
 
 FORMS = {
@@ -25,8 +25,13 @@ FORMS = {
     "Sign": TorchForm("torch.sgn({0}, out={out})"),
     "AngleV2": TorchForm("torch.angle({0}, out={out})"),
     "IsFinite": TorchForm("torch.isfinite({0})"),
-    "IsInf": TorchForm("torch.isinf({0})"),
+    "IsInf": TorchForm("torch.isinf({0})", reaches_aclnn=False),
+    "Lgamma": TorchForm("torch.lgamma({0}, out={out})", reaches_aclnn=False),
+    "Digamma": TorchForm("torch.digamma({0}, out={out})", reaches_aclnn=False),
     "Square": TorchForm("torch.square({0}, out={out})", reaches_aclnn=False),
     "Real": TorchForm("{out}.copy_(torch.real({0}))", reaches_aclnn=False),
-    "Cast": TorchForm("{out}.copy_({0})"),
+    # On a card, copy_ alone would convert with aclnnInplaceCopy.
+    "Cast": TorchForm(
+        "{out}.copy_(torch.ops.npu.npu_dtype_cast({0}, {dtype}) if {0}.device.type == 'npu' else {0})"
+    ),
 }
