@@ -10,6 +10,7 @@ certify: $(VENV)/.installed
 
 test: $(VENV)/.installed-for-tests
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	@command -v g++ >/dev/null || echo "g++ is not installed, so the tests on the stand-in for CANN were skipped."
 
 # Needs what docs/development.md lists: torch, a browser, sshd and a package index.
 test-system: $(VENV)/.installed-for-tests
@@ -28,14 +29,19 @@ benchmarks: $(VENV)/.installed-for-tests
 	$(BIN)/pip install --quiet matplotlib  # the first release, which is the baseline, needs it
 	for name in suite supervision fuzz sweep; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
-$(BIN)/python:
+# The target is pip, since a venv that failed halfway already has its python.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null || \
+	  { echo "$(PYTHON) is not Python 3.10 or later. Name one that is: make PYTHON=python3.11" >&2; exit 2; }
+	@$(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || \
+	  { echo "$(PYTHON) cannot create an environment. On Debian or Ubuntu: apt install python3-venv" >&2; exit 2; }
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml | $(BIN)/python
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.installed-for-tests: pyproject.toml | $(BIN)/python
+$(VENV)/.installed-for-tests: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]' $(PINS)
 	touch $@
 

@@ -62,6 +62,10 @@ _DEFAULT_VERSIONS = {"8.1": "8.1.RC1", "8.5": "8.5.0"}
 
 def build(build_dir: Path) -> Path:
     """Compile into build_dir, unless it already holds a build of these sources, and return it."""
+    if not shutil.which("g++"):
+        import pytest  # late, since the processes that use a home do not need it
+
+        pytest.skip("g++ is not installed, and the stand-in for CANN is built with it")
     built = Path(build_dir).resolve()
     inputs = [Path(__file__), *sorted(SOURCES.iterdir())]
     from standin import exports  # late, since the stand-in's own tests import this module without the suite
