@@ -7,11 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import standin
-from support import OWN_EXPM1, ROOT, faults, quick
+from support import OWN_EXPM1, ROOT, faults, quick, specimen
 
 import conformance
+from conformance.cli.main import _SUMMARIES
 
 
 def run(*command, **options):
@@ -23,6 +25,30 @@ def run(*command, **options):
 def test_no_pytest_plugin_is_registered_globally():
     groups = {point.group for point in importlib.metadata.distribution("aclnn-conformance").entry_points}
     assert groups == {"console_scripts"}
+
+
+def test_every_command_runs(cli):
+    """CI runs this on the lowest version of each dependency too."""
+    ran = set()
+
+    def code_of(*arguments):
+        ran.add(arguments[0])
+        return cli(*arguments).code
+
+    tiny = ["--level", "tiny", "--op", "expm1"]
+    assert code_of("certify", *tiny, "--out", "good") == 0
+    assert code_of("accuracy", *tiny) == 0
+    assert code_of("fuzz", "--time", 1, "--op", "expm1") == 0
+    assert code_of("selfcheck", "--specimens", "null-is-invalid") == 0
+    assert code_of("certify", *tiny, "--backend", specimen("null-is-invalid"), "--out", "bad") == 1
+    assert code_of("replay", min(Path("bad/findings").glob("*.json")), "--emit", "cpp") == 0
+    assert code_of("compare", "good", "bad") == code_of("signoff", "bad") == 1
+    assert code_of("report", "good", "--lang", "zh") == 0
+    np.save("zeros.npy", np.zeros(4, np.float32))
+    assert code_of("judge", "--op", "expm1", "--input", "zeros.npy", "--output", "zeros.npy") == 0
+    assert code_of("matrix") == code_of("doctor", "--backend", "numpy") == 0
+    # Reading a page needs a page, so .ci/run names a test of tests/cases/test_pages.py for that command.
+    assert ran == _SUMMARIES.keys() - {"pages"}
 
 
 @pytest.fixture
