@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from cases.errors import UsageError
 from cases.user_files import as_json, from_json
 from conformance.backends.protocol import BackendError
 from conformance.execution.child import die_with_parent
@@ -58,6 +59,7 @@ class WorkerPlugin:
         if isinstance(item, CheckItem) and call.when == "call":
             # xdist carries a report's attributes to the controller.
             report.aclnn_result, report.aclnn_stop = item.result_json, item.stop
+            report.aclnn_resumable = item.resumable
             item.result_json = ""
         return report
 
@@ -89,12 +91,14 @@ class CheckItem(pytest.Item):
         super().__init__(**arguments)
         self._task, self._worker = task, worker
         self.result_json = self.stop = ""
+        self.resumable = True
 
     def runtest(self) -> None:
         try:
             result = self._worker.run(self._task)
-        except (BackendError, OracleError) as error:
-            self.stop = printable(str(error))
+        except (BackendError, OracleError, UsageError) as error:
+            self.stop = printable(" ".join(str(error).splitlines()))
+            self.resumable = isinstance(error, BackendError)
             raise
         self.result_json = as_json(result, exclude_defaults=True)
         if fails(result):

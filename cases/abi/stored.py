@@ -6,6 +6,7 @@ import base64
 import math
 import re
 import zlib
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, Array, hex_bits, nu
 from cases.errors import UsageError
 
 MAX_ELEMENTS = 2**26
+MAX_CALL_ELEMENTS = 4 * MAX_ELEMENTS  # three inputs and an output of the largest size
 _PREVIEW = 8
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
 Params = tuple[tuple[Identifier, ParamKind], ...]
@@ -51,7 +53,7 @@ def stored_signature(api: str, params: Params) -> Signature:
 
 
 class TooLarge(UsageError):
-    """A tensor is past MAX_ELEMENTS."""
+    """A tensor, or all those of a call, are past the limit."""
 
 
 def encode_bits(storage: Array) -> str:
@@ -69,11 +71,19 @@ def decode_bits(text: str, dtype: str, count: int) -> Array:
     return np.frombuffer(bytearray(data), DTYPES[dtype].numpy)
 
 
+def check_sizes(tensors: Iterable[tuple[tuple[int, ...], int]]) -> None:
+    """Of one call, before any memory is taken. Each tensor is given as its shape and its storage's size."""
+    sizes = [max(math.prod(max(size, 1) for size in shape), storage) for shape, storage in tensors]
+    if max(sizes, default=0) > MAX_ELEMENTS:
+        raise TooLarge(f"a tensor is past the limit of {MAX_ELEMENTS:,} elements")
+    if sum(sizes) > MAX_CALL_ELEMENTS:
+        raise TooLarge(f"the tensors together are past the limit of {MAX_CALL_ELEMENTS:,} elements")
+
+
 def check_view(shape: tuple[int, ...], strides: tuple[int, ...], offset: int, storage_size: int) -> None:
     if len(shape) != len(strides):
         raise UsageError(f"shape {list(shape)} and strides {list(strides)} differ in length")
-    if max(math.prod(max(size, 1) for size in shape), storage_size) > MAX_ELEMENTS:
-        raise TooLarge(f"shape {list(shape)} or its storage is past the limit of {MAX_ELEMENTS:,} elements")
+    check_sizes([(shape, storage_size)])
     last = offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     if math.prod(shape) and last >= storage_size:
         raise UsageError(
@@ -172,6 +182,11 @@ class StoredCall(BaseModel):
             stage1_only=call.stage1_only,
         )
 
+    @property
+    def tensors(self) -> list[StoredTensor]:
+        items = (item for arg in self.args.values() for item in (arg if isinstance(arg, tuple) else [arg]))
+        return [item for item in items if isinstance(item, StoredTensor)]
+
     def load(self) -> Call:
         def loaded(value: Any) -> Any:
             if isinstance(value, StoredTensor | StoredScalar):
@@ -181,6 +196,7 @@ class StoredCall(BaseModel):
         signature = stored_signature(self.api, self.params)
         if not set(self.null_outputs) <= set(OUT_PARAMETERS):
             raise UsageError(f"{self.api}: unknown null_outputs")
+        check_sizes((tensor.shape, tensor.storage_size) for tensor in self.tensors)
         args: dict[str, Any] = {}
         for name, kind in signature.params:
             value: Any = self.args.get(name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,11 @@ from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, field_valid
 
 from cases.abi.call import TYPED_KINDS, Call, Tensor
 from cases.abi.dtypes import DTYPES, parse_dtype
-from cases.abi.stored import MAX_ELEMENTS
+from cases.abi.stored import TooLarge
 from cases.errors import UsageError
 from cases.families.base import Operator
-from cases.importers.attributes import attribute
-from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values
+from cases.importers.attributes import attribute, written_dtype
+from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values, check_count
 from cases.inputs.randomness import Stream
 from cases.operators.registry import Registry
 from cases.user_files import read_json, validated
@@ -24,6 +23,14 @@ class _Head(BaseModel):
     id: int | str | None = None
     aclnn_name: str | None = None
     name: str = "unnamed"
+    inputs: Any = None
+
+    @property
+    def dtype(self) -> str:
+        first = self.inputs
+        while isinstance(first, list) and first:
+            first = first[0]
+        return written_dtype(str(first.get("dtype", ""))) if isinstance(first, dict) else ""
 
 
 class _Input(BaseModel):
@@ -54,13 +61,14 @@ def read_atk(path: Path, operators: Registry) -> CaseFile:
     entries = read_json(path)
     if not isinstance(entries, list):
         raise UsageError(f"{path}: an ATK file is a JSON array of cases")
+    check_count(len(entries), path)
     file = CaseFile(name=path.name)
     for position, entry in enumerate(entries):
         head = validated(_Head, entry, f"{path}, item {position + 1}")
         name = str(position if head.id is None else head.id)
         api = operators.catalogue.find(head.aclnn_name or "")
         if api is None:
-            file.leave_out(head.aclnn_name or head.name)
+            file.leave_out(Case(name=name, api=head.aclnn_name or head.name, dtype=head.dtype))
             continue
         body = validated(_Body, entry, f"{path}, case {name}")
         unread = {
@@ -71,16 +79,16 @@ def read_atk(path: Path, operators: Registry) -> CaseFile:
         }
         file.notes += [note for note, value in unread.items() if value and note not in file.notes]
         try:
-            file.add(_case(name, operators[api], body.inputs))
+            file.add(_case(name, head.dtype, operators[api], body.inputs))
         except UsageError as error:
             raise UsageError(f"{path}, case {name}: {error}") from None
     return file
 
 
-def _case(name: str, operator: Operator, inputs: list[_Input | list[_Input]]) -> Case:
+def _case(name: str, dtype: str, operator: Operator, inputs: list[_Input | list[_Input]]) -> Case:
     """Inputs are bound by position. The file has no output, so it follows from the operator."""
     signature = operator.signature
-    case = Case(name=name, api=signature.api, params=signature.params)
+    case = Case(name=name, api=signature.api, params=signature.params, dtype=dtype)
     params = [(param, kind) for param, kind in signature.params if kind not in ("out", "list_out")]
     given = [item for item in inputs if isinstance(item, list) or item.dtype != "non_param"]
     if len(given) == len(signature.operands):  # the dtype argument is left to follow from the inputs
@@ -100,12 +108,8 @@ def _case(name: str, operator: Operator, inputs: list[_Input | list[_Input]]) ->
             is_list = isinstance(item, list) or (kind == "ints" and not isinstance(values[0], list))
             case.attributes[param] = attribute(param, kind, values if is_list else values[0])
         elif any(each.range_values in ("null", ["null"], None) for each in items):
-            return Case(
-                name=name,
-                api=case.api,
-                params=case.params,
-                skip='range_values is "null", whose meaning is unknown',
-            )
+            reason = 'range_values is "null", whose meaning is unknown'
+            return case.model_copy(update={"tensors": {}, "skip": reason})
         elif isinstance(item, list) != (kind == "list") or (
             kind != "scalar" and any(each.shape is None for each in items)
         ):
@@ -130,7 +134,9 @@ def _recipe(item: _Input, kind: str) -> TensorRecipe:
 def _add_outputs(case: Case, operator: Operator) -> None:
     signature = operator.signature
     recipes = {key: recipe for key, recipe in case.tensors.items() if recipe}
-    if any(math.prod(recipe.shape) > MAX_ELEMENTS or len(recipe.shape) > 16 for recipe in recipes.values()):
+    try:
+        case.check()
+    except TooLarge:
         return  # the file reports it
     # Only the shapes count here, so one element stands for each tensor.
     small = {key: each.model_copy(update={"shape": ()}) for key, each in recipes.items()}

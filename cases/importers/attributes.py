@@ -11,6 +11,14 @@ from cases.errors import UsageError
 _BY_CODE = {dtype.code: name for name, dtype in DTYPES.items()} | {-1: UNDEFINED}
 
 
+def written_dtype(text: str) -> str:
+    """Of a case that is not run, which may name a dtype that the suite does not know."""
+    try:
+        return parse_dtype(text)
+    except UsageError:
+        return text
+
+
 def attribute(name: str, kind: str, value: Any) -> Any:
     """The value as it is stored, with a float as text."""
     if kind == "dtype" and isinstance(value, str):

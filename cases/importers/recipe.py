@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydantic import BaseModel, NonNegativeInt, StrictBool, StrictInt, StrictStr
 from cases.abi.call import LIST_KINDS, Call, Scalar, Signature, Tensor, dense_strides
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, convert, numeric
 from cases.abi.products import product_line
-from cases.abi.stored import MAX_ELEMENTS, Params, TooLarge, check_view, stored_signature
+from cases.abi.stored import Params, TooLarge, check_sizes, check_view, stored_signature
 from cases.errors import UsageError
 from cases.inputs import layouts, numbers
 from cases.inputs.randomness import Stream
@@ -20,6 +21,12 @@ from cases.user_files import StoredNumber
 from oracles.formats import FORMATS
 
 MAX_CASES = 50_000
+DISABLED, OTHER_SOC = TURNED_OFF = ("is_enabled is false", "its soc_series leaves this SoC out")
+
+
+def check_count(cases: int, path: Path) -> None:
+    if cases > MAX_CASES:
+        raise UsageError(f"{path} is past the limit of {MAX_CASES:,} cases")
 
 
 class Values(BaseModel):
@@ -149,6 +156,8 @@ class Case(BaseModel):
     socs: list[str] = []
     """TTK's soc_series: a leading minus excludes."""
     skip: str = ""
+    dtype: str = ""
+    """The first input's as the file writes it, for a case whose tensors are not read."""
 
     def reason_to_skip(self, line: str) -> str:
         def on_this_line(name: str) -> bool:
@@ -159,22 +168,28 @@ class Case(BaseModel):
 
         wanted = [name for name in self.socs if not name.startswith("-")]
         excluded = any(on_this_line(name) for name in self.socs if name.startswith("-"))
-        return (
-            "its soc_series leaves this SoC out"
-            if excluded or (wanted and not any(map(on_this_line, wanted)))
-            else self.skip
-        )
+        if excluded or (wanted and not any(map(on_this_line, wanted))):
+            return OTHER_SOC
+        return self.skip
+
+    def may_have(self, dtypes: list[str]) -> bool:
+        """Whether --dtype selects it. A case of unknown dtype is never left out unseen."""
+        dtype = self.dtypes()[0]
+        return not dtypes or not dtype or dtype in dtypes
 
     @property
     def signature(self) -> Signature:
         return stored_signature(self.api, self.params)
 
     def dtypes(self) -> tuple[str, str]:
-        names = self.signature.typed[:2] if self.tensors else ("", "")
+        if not self.tensors:
+            return self.dtype, ""
+        names = self.signature.typed[:2]
         first, second = (self.tensors.get(name) or self.tensors.get(f"{name}[0]") for name in names)
         return first.dtype if first else "", second.dtype if second else ""
 
     def check(self) -> None:
+        check_sizes((each.shape, each.geometry()[1]) for each in self.tensors.values() if each)
         for key, tensor in self.tensors.items():
             if tensor:
                 tensor.check(is_output=key.partition("[")[0] in self.signature.outputs)
@@ -199,20 +214,21 @@ class Case(BaseModel):
 class CaseFile(BaseModel):
     name: str
     cases: list[Case] = []
-    left_out: dict[str, int] = {}
+    left_out: dict[str, NonNegativeInt] = {}
     """How many cases there are for each operator that the suite does not cover."""
+    left_out_cases: list[Case] = []
+    """Those cases, without their tensors. Formats 1 and 2 only counted them."""
     notes: list[str] = []
     """What the file asks for and the suite does in another way."""
 
     def add(self, case: Case) -> None:
-        if len(self.cases) == MAX_CASES:
-            raise UsageError(f"the file is past the limit of {MAX_CASES:,} cases")
         try:
             case.check()
-        except TooLarge:
-            reason = f"a tensor is past the limit of {MAX_ELEMENTS:,} elements"
-            case = Case(name=case.name, api=case.api, params=case.params, socs=case.socs, skip=reason)
+        except TooLarge as error:
+            unread = {"tensors": {}, "dtype": case.dtypes()[0], "skip": str(error)}
+            case = case.model_copy(update=unread)
         self.cases.append(case)
 
-    def leave_out(self, api: str) -> None:
-        self.left_out[api] = self.left_out.get(api, 0) + 1
+    def leave_out(self, case: Case) -> None:
+        self.left_out[case.api] = self.left_out.get(case.api, 0) + 1
+        self.left_out_cases.append(case)

@@ -12,10 +12,11 @@ from typing import Any
 
 from cases.abi.call import LIST_KINDS, TYPED_KINDS, Signature
 from cases.abi.dtypes import parse_dtype
+from cases.abi.products import product_line
 from cases.errors import UsageError, full_width_hint, nearest
-from cases.importers.attributes import attribute
+from cases.importers.attributes import attribute, written_dtype
 from cases.importers.literals import parse_literal
-from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values
+from cases.importers.recipe import DISABLED, Case, CaseFile, TensorRecipe, Values, check_count
 from cases.operators.registry import Registry
 from cases.user_files import read_text, validated
 
@@ -49,11 +50,16 @@ _KNOWN_COLUMNS = {
 }
 # soc_series holds the vendor's names for families of chips, which are not the names that devices report.
 _FAMILIES = {"ascend910b": "A2", "910b": "A2"}
+_OTHER_CHIPS = (
+    r"ascend(031|035|310|610(lite)?|615|91055|960\w*)|kirin\w+|mc6\w+|bs9sx\w+|hi3796\w+|sd3403|as31xm1"
+)
+_BETWEEN_SOCS = r"(?i)[,;|]|(?<=\w)[\s/]+(?=(?:-\s*)?(?:ascend|atlas|kirin))"
 
 
 def read_ttk(path: Path, operators: Registry) -> CaseFile:
-    file = CaseFile(name=path.name)
-    for number, row in _rows(path):
+    file, rows = CaseFile(name=path.name), list(_rows(path))
+    check_count(len(rows), path)
+    for number, row in rows:
         api = row.get("api_name", "")
         for column, note in _REPLACED_COLUMNS.items():
             if _is_set(row.get(column)) and note.format(column) not in file.notes:
@@ -61,14 +67,42 @@ def read_ttk(path: Path, operators: Registry) -> CaseFile:
         try:
             if not re.fullmatch(r"[\w.]+", api, re.ASCII):
                 raise UsageError(f"api_name {api!r} is not the name of an entry point{full_width_hint(api)}")
+            case = _outline(row, row.get("testcase_name") or f"case-{len(file.cases) + 1}")
             if found := operators.catalogue.find(api):
-                name = row.get("testcase_name") or f"case-{len(file.cases) + 1}"
-                file.add(_Row(row, operators[found].signature).case(name))
+                file.add(_Row(row, operators[found].signature).completed(case))
             else:
-                file.leave_out(api)
+                file.leave_out(case)
         except UsageError as error:
             raise UsageError(f"{path}, row {number}: {error}") from None
     return file
+
+
+def _outline(row: dict[str, str], name: str) -> Case:
+    """What decides whether a case is to run. It needs no signature."""
+    enabled = _SWITCHES.get(row.get("is_enabled", "").lower())
+    if enabled is None:
+        raise UsageError(f"is_enabled must be true or false, not {row['is_enabled']!r}")
+    dtype = re.search(r"(?i)\b(?!none\b)[\w.]+", row.get("tensor_dtypes", ""))
+    socs = re.split(_BETWEEN_SOCS, re.sub(r"[()\[\]'\"]", " ", row.get("soc_series", "")))
+    return Case(
+        name=name,
+        api=row["api_name"],
+        socs=[_soc(each.strip()) for each in socs if each.strip().lower() not in ("", "none")],
+        skip="" if enabled else DISABLED,
+        dtype=written_dtype(dtype[0]) if dtype else "",
+    )
+
+
+def _soc(written: str) -> str:
+    name = written.removeprefix("-").strip()
+    plain = re.sub(r"[\s_-]", "", name.lower())
+    name = _FAMILIES.get(plain, name)
+    if not re.fullmatch(_OTHER_CHIPS, plain):
+        try:
+            product_line(name)
+        except UsageError as error:
+            raise UsageError(f"soc_series: {error}{full_width_hint(name)}") from None
+    return f"-{name}" if written.startswith("-") else name
 
 
 def _is_set(cell: str | None) -> bool:
@@ -87,6 +121,12 @@ def _check_header(header: list[str]) -> None:
 
 def _column(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def _is_header(names: list[str], header: list[str]) -> bool:
+    """Files may be joined, each with its header. A case names an entry point, whatever else it says."""
+    api = dict(zip(header, names, strict=False)).get("api_name")
+    return "api_name" in names and (not api or api in _KNOWN_COLUMNS)
 
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
@@ -111,7 +151,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         for number, written in enumerate(reader, 1):
             cells = [cell.strip() for cell in written]
             names = list(map(_column, cells))
-            if "api_name" in names:
+            if _is_header(names, header):
                 header = names
                 try:
                     _check_header(header)
@@ -184,13 +224,10 @@ class _Row:
                 recipes[name] = TensorRecipe(dtype=parse_dtype(str(dtype)), shape=(), values=values)
         return recipes
 
-    def case(self, name: str) -> Case:
-        case = Case(name=name, api=self._signature.api, params=self._signature.params)
-        enabled = _SWITCHES.get(self._cells.get("is_enabled", "").lower())
-        if enabled is None:
-            raise UsageError(f"is_enabled must be true or false, not {self._cells['is_enabled']!r}")
-        if not enabled:
-            return case.model_copy(update={"skip": "is_enabled is false"})
+    def completed(self, outline: Case) -> Case:
+        case = outline.model_copy(update={"api": self._signature.api, "params": self._signature.params})
+        if case.skip:
+            return case
         if reason := self._what_cannot_be_followed():
             return case.model_copy(update={"skip": reason})
         written: dict[str, Any] = {}
@@ -210,12 +247,7 @@ class _Row:
                 if param not in defaults | written:
                     raise UsageError(f"attributes has no {param!r}")
                 attributes[param] = attribute(param, kind, (defaults | written)[param])
-        socs = [
-            sign + _FAMILIES.get(family.lower(), family)
-            for sign, family in re.findall(r"(-?)(\w[\w-]*)", self._cells.get("soc_series", ""))
-            if family.lower() != "none"
-        ]
-        return case.model_copy(update={"tensors": tensors, "attributes": attributes, "socs": socs})
+        return case.model_copy(update={"tensors": tensors, "attributes": attributes})
 
     def _what_cannot_be_followed(self) -> str:
         if _is_set(self._cells.get("manual_tensor_binaries")):

@@ -14,7 +14,7 @@ from conformance.run.recorder import Recorder
 from conformance.triage import emit
 from reports.analysis.findings import finding_json
 from reports.analysis.run import Run
-from reports.schema.records import Command
+from reports.schema.records import Command, Finding
 from reports.store.folder import write_atomically
 
 
@@ -29,6 +29,8 @@ def run(command: Command, written: dict[str, Any]) -> int:
             emit.ticket_text(finding, chosen.language) if form == "md" else emit.program(finding, form)
         )
         return 0
+    if command == "replay" and "backend" not in chosen.given:
+        _require_numpy_findings(chosen.given["findings"])
     recorder = Recorder(*chosen)
     with progress_of(recorder):
         finished = engine.execute(recorder)
@@ -39,6 +41,14 @@ def run(command: Command, written: dict[str, Any]) -> int:
         _add_to_corpus(finished, Path(written["corpus"]))
     terminal.show(Report(finished).terminal(), chosen.language)
     return finished.exit_code
+
+
+def _require_numpy_findings(findings: list[Finding]) -> None:
+    """A backend is code, so a file never chooses it. And a plug-in can describe itself as numpy."""
+    for finding in findings:
+        if finding.backend != "numpy":
+            origin = finding.backend or f"a backend that described itself as {finding.environment.backend}"
+            raise UsageError(f"{finding.id} came from {origin}; name the backend to test with --backend")
 
 
 def _add_to_corpus(run: Run, corpus: Path) -> None:

@@ -78,7 +78,7 @@ class Controller:
         if getattr(report, "aclnn_result", ""):
             recorder.accept(from_json(Result, report.aclnn_result))
         elif getattr(report, "aclnn_stop", ""):
-            recorder.stopped = report.aclnn_stop
+            recorder.stopped, recorder.info.resumable = report.aclnn_stop, report.aclnn_resumable
         elif report.failed and report.nodeid.startswith(NODE_ID):
             self.errors.append(f"{report.nodeid}: {report.longreprtext}")
         if recorder.stopped:
@@ -118,8 +118,10 @@ class Controller:
             session.exitstatus = self.finish().exit_code or int(others_failed)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        from reports.content.run_page import beside_the_verdict
+
         run = self.finish()
         language = self.recorder.language
         terminalreporter.section(f"aclnn-conformance: {translate(run.verdict, language)}")
-        for line in (*run.info.why, f"report: {run.path / 'report.html'}"):
+        for line in (*run.info.why, *beside_the_verdict(run), f"report: {run.path / 'report.html'}"):
             terminalreporter.line(translate(line, language))

@@ -24,7 +24,8 @@ from conformance.sources import dumps, golden, sweep
 from conformance.sources.replay import replay
 from conformance.workers.check_run import CheckRun
 from conformance.workers.worker import Task
-from reports.analysis.coverage import OUTSIDE_THE_RANGE
+from oracles.functions import OracleError
+from reports.analysis.coverage import NOT_PROMISED, OUTSIDE_THE_RANGE
 from reports.schema.records import Environment, Options, Result
 
 _ROUND_SECONDS = 3
@@ -34,10 +35,14 @@ _FUZZ_CALLS = {"standard": 80, "full": 2000}  # in certify, for a deep entry poi
 def plan(options: Options, environment: Environment) -> list[Task]:
     planner = _Planner(options, environment)
     steps: Callable[[], Iterator[Task]] = getattr(planner, options.command)
-    tasks = list(_with_unique_ids(steps()))
-    if not tasks:
+    try:
+        tasks = list(_with_unique_ids(steps()))
+    except OracleError as error:  # from a user's own operator
+        raise UsageError(str(error)) from None
+    obstacles = list(planner.obstacles())
+    if not tasks and all(reason in (*NOT_PROMISED, OUTSIDE_THE_RANGE) for _, reason in obstacles):
         raise UsageError(f"the selection matches nothing {_scope(options, environment)}")
-    return tasks + list(planner.unsupported())
+    return tasks + [_skipped(check, reason) for check, reason in obstacles]
 
 
 def _scope(options: Options, environment: Environment) -> str:
@@ -49,7 +54,7 @@ def _scope(options: Options, environment: Environment) -> str:
     promised = f"that the {environment.docs} pages promise for {line}"
     if options.range:
         return f"{promised}; {OUTSIDE_THE_RANGE}"
-    return promised
+    return f"{promised}, so it is not supported there"
 
 
 def _with_unique_ids(tasks: Iterator[Task]) -> Iterator[Task]:
@@ -96,13 +101,14 @@ class _Planner:
         )
         return (check for check in checks if check.typing[0] in ("", *declared))
 
-    def unsupported(self) -> Iterator[Task]:
+    def obstacles(self) -> Iterator[tuple[Check, str]]:
+        """For each selected entry point that gets no call, the check that says why."""
         if self._options.command in ("certify", "fuzz", "accuracy") and not self._options.cases:
             for api in self._selected:
                 if reason := self._operators.reason_not_to_test(api):
-                    yield _skipped(Check(api, "status", "support"), reason)
+                    yield Check(api, "status", "support"), reason
                 elif self._options.range and self._options.op and not self._fuzz_dtypes(self._operators[api]):
-                    yield _skipped(Check(api, "value", "range"), OUTSIDE_THE_RANGE)
+                    yield Check(api, "value", "range"), OUTSIDE_THE_RANGE
 
     def certify(self) -> Iterator[Task]:
         options = self._options
@@ -129,12 +135,15 @@ class _Planner:
                 case.api, "case", f"{file}/{case.name}", case.dtypes(), lambda stream: [case.call(stream)]
             )
             reason = case.reason_to_skip(self._target.line)
+            obstacle = self._operators.reason_not_to_test(case.api)
+            if self._options.pages and obstacle not in NOT_PROMISED:
+                reason = reason or obstacle
             return _skipped(check, reason) if reason else Task(check)
 
         for file in self._options.cases:
             for case in file.cases:
                 named = not self._options.op or case.api in self._selected
-                if named and self._wanted(case.dtypes()[0]):
+                if named and case.may_have(self._options.dtype):
                     yield task(file.name, case)
 
     def accuracy(self) -> Iterator[Task]:
@@ -198,9 +207,9 @@ class _Planner:
                     name = Path(finding.operators_file).name
                     raise UsageError(f"{finding.api} is declared in {name}; name that file with --operators")
                 self._operators[finding.api]  # refuses an operator that this installation lacks
-            mode: Mode = (
-                "cache" if finding.cache else "plain" if finding.deterministic else "default-determinism"
-            )
+            mode: Mode = "plain" if finding.deterministic else "default-determinism"
+            if finding.cache:
+                mode = "cache"
             yield Task(Check(finding.api, "replay", finding.id, mode=mode), partial(replay, finding))
 
     def judge(self) -> Iterator[Task]:

@@ -20,6 +20,7 @@ from conformance.run.placement import Placement, Workplaces, place_workers
 from conformance.run.plan import plan
 from reports.analysis.run import Run
 from reports.analysis.verdict import conclude, fails
+from reports.schema.hiding import HIDDEN, without_secrets
 from reports.schema.records import Environment, OperatorsFile, Options, Result, RunInfo
 from reports.store.folder import RunFolder, refuse_if_used, write_reports
 from reports.store.loading import load_run
@@ -61,6 +62,7 @@ class Recorder:
         self.expected = set(self._planned)
 
     def _prepare(self, options: Options, placement: Placement) -> None:
+        self._options = options  # with the secrets that workers need, and that `info` never holds
         self.workplaces: Workplaces = place_workers(options, placement)
         if options.command == "fuzz":
             options.lanes = max(len(self.workplaces.places), 1)
@@ -86,6 +88,7 @@ class Recorder:
         scope.describe(
             self.info, registry_of(options, environment.target), [task.check.api for task in self.tasks]
         )
+        self.info = without_secrets(self.info, options)
         self._folder = RunFolder.create(out, self.info)
 
     def _resume(self, given: dict[str, Any], placement: Placement, out: Path | None) -> None:
@@ -98,11 +101,18 @@ class Recorder:
             run = load_run(out)  # again, now that no other run can be adding to it
             self.info, self._results = run.info, {result.id: result for result in run.records}
             _restore_operators(self.info.options, given.get("operators"))
-            _refuse_changes("option", self.info.options, Options(**given), list(given))
-            self._prepare(self.info.options, placement)
-            _refuse_changes(
-                "library's", self.info.environment, self.workplaces.environment, list(_SAME_LIBRARY)
+            stored, again = self.info.options, Options(**given)
+            if HIDDEN in stored.backend and "backend" not in given:
+                raise UsageError(
+                    f"the run folder holds no secret; give --backend {stored.backend} again, with its values"
+                )
+            _refuse_changes("option", stored, without_secrets(again, again), list(given))
+            self._prepare(
+                stored.model_copy(update={"backend": given.get("backend", stored.backend)}), placement
             )
+            environment = without_secrets(self.workplaces.environment, self._options)
+            _refuse_changes("library's", self.info.environment, environment, list(_SAME_LIBRARY))
+            self.info.resumable = True
             self.info.verdict, self.info.why, self.info.finished = (
                 "incomplete",
                 ["the run has not finished"],
@@ -117,7 +127,7 @@ class Recorder:
     @property
     def assignment(self) -> Assignment:
         return Assignment(
-            options=self.info.options,
+            options=self._options,
             environment=self.info.environment,
             against=self.info.against,
             done=list(self._results),
@@ -141,6 +151,7 @@ class Recorder:
         earlier = self._results.get(result.id)
         if (earlier and (fails(earlier) or not fails(result))) or self.stopped.startswith("cannot write"):
             return
+        result = without_secrets(result, self._options)
         try:
             self._folder.append(result)
         except OSError as error:
@@ -155,6 +166,7 @@ class Recorder:
         met = sorted({name for result in run.records for name in result.deviations} & DEVIATIONS.keys())
         self.info.deviations = {name: (DEVIATIONS[name].summary, DEVIATIONS[name].evidence) for name in met}
         conclude(run, self.missing, self.stopped, self.deselected)
+        run.info = self.info = without_secrets(self.info, self._options)  # a backend may say why it stopped
         try:
             write_reports(run, run.path, self.language)
             self._folder.write_info(self.info)

@@ -28,6 +28,7 @@ from conformance.run.placement import Placement
 from conformance.run.survey import Cards
 from reports.analysis.findings import load_finding
 from reports.language import LANGUAGES
+from reports.schema.hiding import HIDDEN
 from reports.schema.records import Command, Finding
 
 _MAX_WORKERS = 256
@@ -77,6 +78,10 @@ def number(flag: str, kind: type[int] | type[float], low: float, high: float) ->
 
 
 def _backend(text: str) -> str:
+    if HIDDEN in text:
+        raise UsageError(
+            f"{HIDDEN} stands for a value that a report hides; write the backend's own value there"
+        )
     parse_backend(text)
     return text.strip()
 

@@ -13,6 +13,11 @@ from cases.abi.stored import MAX_ELEMENTS
 from cases.errors import UsageError
 
 _NPY_MAGIC = b"\x93NUMPY"
+_HEADER_READERS = {
+    (1, 0): np.lib.format.read_array_header_1_0,
+    **dict.fromkeys([(2, 0), (3, 0)], np.lib.format.read_array_header_2_0),
+}
+_MAX_RANK = 32  # NumPy 1 holds no more
 _TORCH_FILE = (
     "is a torch file. It can hold code, so it is never loaded; convert it with "
     "numpy.save('x.npy', torch.load(FILE, weights_only=True).cpu().numpy()), "
@@ -29,19 +34,18 @@ def _read_npy(path: Path, dtype: str | None, flag: str) -> Array:
     with path.open("rb") as file:
         try:
             version = np.lib.format.read_magic(file)
-            read_header = (
-                np.lib.format.read_array_header_1_0
-                if version == (1, 0)
-                else np.lib.format.read_array_header_2_0
-            )
-            shape, fortran, stored = read_header(file)
-        except ValueError as error:
+            if version not in _HEADER_READERS:
+                raise ValueError(f"unknown version {version}")
+            shape, fortran, stored = _HEADER_READERS[version](file)
+        except Exception as error:  # the header is Python text, and its parser raises errors of many kinds
             raise UsageError(f"{path} is not a NumPy .npy file, or its header is damaged: {error}") from None
         if stored.hasobject:
             raise UsageError(
                 f"{path} holds pickled Python objects, which are never loaded; save a numeric array"
             )
-        _check_size(path, math.prod(shape), stored.itemsize, path.stat().st_size - file.tell(), shape)
+        if stored.shape or not stored.itemsize:
+            raise UsageError(f"{path} holds {stored}, which is no aclnn dtype")
+        _check_size(path, stored.itemsize, path.stat().st_size - file.tell(), shape)
         values = np.fromfile(file, stored, math.prod(shape)).reshape(shape, order="F" if fortran else "C")
     values = np.asarray(values, stored.newbyteorder("="), order="C")
     # NumPy has no bfloat16, so such a file holds two-byte records or integers.
@@ -56,9 +60,12 @@ def _read_npy(path: Path, dtype: str | None, flag: str) -> Array:
     return values
 
 
-def _check_size(path: Path, count: int, itemsize: int, available: int, shape: Shape) -> None:
-    if count > MAX_ELEMENTS:
+def _check_size(path: Path, itemsize: int, available: int, shape: Shape) -> None:
+    if len(shape) > _MAX_RANK or any(type(size) is not int or size < 0 for size in shape):
+        raise UsageError(f"{path} cannot have the shape {str(list(shape))[:80]}")
+    if (count := math.prod(filter(None, shape))) > MAX_ELEMENTS:
         raise UsageError(f"{path} has {count:,} elements, past the limit of {MAX_ELEMENTS:,}; split it")
+    count = math.prod(shape)
     if available != count * itemsize:
         state = "is truncated" if available < count * itemsize else "is too long"
         raise UsageError(
@@ -83,7 +90,7 @@ def read_array(
             raise UsageError(f"{path} is raw bytes, so it needs {flag}")
         size, width = path.stat().st_size, DTYPES[dtype].size
         shape = (-(-size // width),) if shape is None else shape
-        _check_size(path, math.prod(shape), width, size, shape)
+        _check_size(path, width, size, shape)
         return np.fromfile(path, np.uint8).view(DTYPES[dtype].numpy).reshape(shape)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from cases.abi.products import DOCS, is_newer_than_the_pages
 from cases.abi.promise import NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE
+from cases.importers.recipe import TURNED_OFF
 from reports.analysis.run import Run
 from reports.schema.records import Result, Work
 from reports.text import counted
@@ -15,6 +17,13 @@ NOT_PROMISED = (NOT_ON_THIS_LINE, NOT_IN_THIS_RELEASE)
 OUTSIDE_THE_RANGE = "--range keeps only elementwise operators, and float dtypes with a value in it"
 _FEWEST_FUZZ_CALLS = 20  # with judged values, for an entry point
 _FEWEST_PER_DTYPE = 3
+_MOST_NAMES = 10
+
+
+def some_of(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        return f"{', '.join(names[:_MOST_NAMES])} and more"
+    return ", ".join(names)
 
 
 def computed_nothing(results: Iterable[Result]) -> bool:
@@ -23,19 +32,53 @@ def computed_nothing(results: Iterable[Result]) -> bool:
     return any(result.promised for result in results) and not any(result.judged for result in results)
 
 
-def without_values(by_api: Mapping[str, list[Result]]) -> dict[str, str]:
-    """The entry points that never computed a value, as "not supported" or "skipped"."""
+def why_no_values(results: Sequence[Result], is_own: bool = False) -> str:
+    """Only the refusal of valid calls shows that an operator is not supported."""
+    if any(result.skipped for result in results):
+        return "skipped"
+    if is_own or any(result.unjudged or result.failures for result in results):
+        return "not judged"
+    return "not supported"
+
+
+def without_values(run: Run, apis: Iterable[str]) -> dict[str, str]:
+    """The entry points of which values were promised and none was judged, each with the word for why."""
     return {
-        api: "skipped" if any(result.skipped for result in results) else "not supported"
-        for api, results in by_api.items()
-        if computed_nothing(results)
+        api: why_no_values(run.by_api[api], run.info.is_own(api))
+        for api in apis
+        if computed_nothing(run.by_api[api])
     }
 
 
-def cases_not_run(run: Run) -> tuple[int, int]:
-    """How many cases of the files did not run, and how many the files hold."""
-    total = sum(len(file.cases) + sum(file.left_out.values()) for file in run.info.options.cases)
-    return total - sum(result.verdict != "skipped" for result in run.records), total
+def is_untested(result: Result) -> bool:
+    """Whether it stands for an entry point that may well be supported, and that could not be tested."""
+    is_support = result.id.endswith("/status/support") and result.verdict == "skipped"
+    return is_support and result.message not in NOT_PROMISED
+
+
+class CaseCounts(NamedTuple):
+    wanted: int
+    """Those that neither the selection nor their own file leaves out."""
+    not_run: int
+    turned_off: int
+
+
+def case_counts(run: Run) -> CaseCounts:
+    options, line = run.info.options, run.info.environment.line
+    skipped = [
+        result.message for result in run.records if result.kind == "case" and result.verdict == "skipped"
+    ]
+    off = sum(reason in TURNED_OFF for reason in skipped)
+    wanted, not_run = sum(result.kind == "case" for result in run.records) - off, len(skipped) - off
+    if options.op and "all" not in options.op:  # no other selection can name an unknown operator
+        return CaseCounts(wanted, not_run, off)
+    unknown = sum(sum(file.left_out.values()) for file in options.cases)
+    for case in (case for file in options.cases for case in file.left_out_cases):
+        if not case.may_have(options.dtype):
+            unknown -= 1
+        elif case.reason_to_skip(line):
+            unknown, off = unknown - 1, off + 1
+    return CaseCounts(wanted + unknown, not_run + unknown, off)
 
 
 def fuzz_work(results: Iterable[Result]) -> dict[str, dict[str, Work]]:
@@ -53,15 +96,15 @@ def not_covered(run: Run) -> list[str]:
     lines = [
         *_gaps(run),
         *not_selected(run),
-        *_dtypes_without_values(run),
+        *dtypes_without_values(run),
         *_starved(run),
         *_left_out(run),
         *unread(run),
     ]
-    if refused := [api for api, state in without_values(run.by_api).items() if state == "not supported"]:
-        lines.insert(
-            0, f"{', '.join(refused)}: not supported; no valid call gave a value that could be judged"
-        )
+    lacking = without_values(run, run.by_api)
+    for word in ("not judged", "not supported"):
+        if apis := [api for api in lacking if lacking[api] == word]:
+            lines.insert(0, f"{', '.join(apis)}: {word}; no valid call gave a value that could be judged")
     if is_newer_than_the_pages(environment.cann) and not environment.docs_digest:
         lines.append(
             f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]}), "
@@ -77,7 +120,9 @@ def _gaps(run: Run) -> Iterator[str]:
         operator = run.info.operator_of(result.api)
         for reason, calls in (result.skipped | result.unjudged).items():
             gaps[reason, "call"][operator] += calls
-        if result.verdict == "skipped" and not result.skipped:
+        if is_untested(result):
+            gaps[f"not tested: {result.message}", "check"][operator] += 1
+        elif result.verdict == "skipped" and not result.skipped:
             gaps[result.message, "check"][operator] += 1
         elif (
             result.verdict == "unspecified"
@@ -98,11 +143,12 @@ def not_selected(run: Run) -> list[str]:
     options = run.info.options
     if options.command != "certify":
         return []
-    others = run.info.not_selected
-    return [
-        *[f"{', '.join(others)}: not selected"] * bool(others and not options.cases),
-        *[f"input dtypes other than {', '.join(options.dtype)}: not selected"] * bool(options.dtype),
-    ]
+    lines = []
+    if run.info.not_selected and not options.cases:
+        lines.append(f"{', '.join(run.info.not_selected)}: not selected")
+    if options.dtype:
+        lines.append(f"input dtypes other than {', '.join(options.dtype)}: not selected")
+    return lines
 
 
 def unread(run: Run) -> list[str]:
@@ -118,7 +164,7 @@ def _left_out(run: Run) -> Iterator[str]:
     files = run.info.options.cases
     for file in files:
         if file.left_out:
-            names = ", ".join(sorted(file.left_out)[:10]) + " and more" * (len(file.left_out) > 10)
+            names = some_of(sorted(file.left_out))
             count = counted(sum(file.left_out.values()), "case")
             yield f"{file.name}: skipped {count} for other operators ({names})"
         yield from (f"{file.name}: {note}" for note in file.notes)
@@ -139,11 +185,13 @@ def _starved(run: Run) -> Iterator[str]:
             yield f"{api}: fewer than {_FEWEST_PER_DTYPE} calls were judged for {', '.join(few)}"
 
 
-def _dtypes_without_values(run: Run) -> Iterator[str]:
+def dtypes_without_values(run: Run) -> Iterator[str]:
     """A dtype that was asked for by name must not look tested when only its refusal was."""
     promised: dict[str, set[str]] = defaultdict(set)
     for api, entry in run.info.entry_points.items():
-        if any(result.message not in NOT_PROMISED for result in run.by_api.get(api, ())):
+        if any(
+            each.message not in NOT_PROMISED and not is_untested(each) for each in run.by_api.get(api, ())
+        ):
             promised[entry.operator].update(entry.dtypes)
     for dtype in run.info.options.dtype:
         without = [name for name, dtypes in promised.items() if dtype not in dtypes]

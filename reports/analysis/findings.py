@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from cases.abi.stored import StoredTensor
 from cases.errors import UsageError
 from cases.user_files import json_text, read_json, validated
 from reports.analysis.faults import Fault, faults_of, located
+from reports.analysis.narrowing import narrowed_by
 from reports.analysis.suggested_waivers import suggested
 from reports.schema.records import FORMAT, Failure, Finding, Reproducer, Result, RunInfo
 
@@ -23,9 +23,7 @@ def standing_faults(info: RunInfo, results: Iterable[Result]) -> list[Fault]:
 def _rank(failure: Failure) -> tuple[bool, int, float]:
     """The best example is confirmed, small, and far off."""
     assert failure.reproducer
-    arguments = (arg for call in failure.reproducer.calls for arg in call.args.values())
-    items = (item for arg in arguments for item in (arg if isinstance(arg, tuple) else [arg]))
-    size = sum(math.prod(item.shape) for item in items if isinstance(item, StoredTensor))
+    size = sum(math.prod(tensor.shape) for call in failure.reproducer.calls for tensor in call.tensors)
     return not failure.reproducer.confirmed, size, -(failure.ulp or 0)
 
 
@@ -35,7 +33,7 @@ def finding_of(fault: Fault) -> Finding | None:
     best = min((failure for failure in failures if failure.reproducer), key=_rank, default=None)
     if best is None:
         return None
-    own = best.api in info.entry_points and info.entry_points[best.api].family == "own"
+    own = info.is_own(best.api)
     return Finding(
         **{field: getattr(best.reproducer, field) for field in Reproducer.model_fields},
         id=fault.id,
@@ -54,6 +52,8 @@ def finding_of(fault: Fault) -> Finding | None:
         strict=info.options.strict,
         waiver=suggested(fault),
         operators_file=info.options.operators.name if own and info.options.operators else "",
+        backend="" if info.options.dump else info.options.backend,
+        narrowed_by=narrowed_by(info),
     )
 
 

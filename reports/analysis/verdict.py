@@ -6,6 +6,7 @@ from cases.abi.products import DOCS, docs_for_release, is_newer_than_the_pages, 
 from cases.checks.kinds import SUITE_KINDS
 from reports.analysis import coverage
 from reports.analysis.run import Run
+from reports.analysis.unjudged import first_reason, unanswered
 from reports.schema.records import Result
 from reports.text import counted
 
@@ -23,8 +24,8 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     failures = [f"{failing} of {len(run.records)} checks failed"] if failing else []
     if run.faults:
         failures[0] += f", with {counted(len(run.faults), 'distinct finding')}"
-    if info.options.strict and any(result.deviations for result in run.records):
-        failures += ["--strict makes deviations fail"] if failing else []
+    if failing and info.options.strict and any(result.deviations for result in run.records):
+        failures.append("--strict makes deviations fail")
     info.not_covered = coverage.not_covered(run)
     if missing:
         info.verdict = "incomplete"
@@ -34,8 +35,11 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
         ]
         return
     info.stale_waivers = _stale_waivers(run)
+    gaps = unanswered(run)
     if failing:
-        info.verdict, info.why = "failed", failures
+        info.verdict, info.why = "failed", [*failures, *gaps]
+    elif gaps:
+        info.verdict, info.why = "incomplete", gaps
     elif lack := _lack_of_evidence(run):
         info.verdict, info.why = "incomplete", [lack]
     elif obstacles := _obstacles_to_a_certificate(run, deselected):
@@ -52,9 +56,8 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
         info.why.append("no oracle was used")
     if info.environment.simulator and info.verdict != "passed":
         info.why.append("the card was simulated")
-    not_run, total = coverage.cases_not_run(run)
-    if total and not_run:
-        info.why.append(f"{not_run:,} of {counted(total, 'case')} could not run")
+    if off := coverage.case_counts(run).turned_off:
+        info.why.append(f"the files turn off {counted(off, 'case')} for this SoC")
 
 
 def _scope(run: Run) -> str:
@@ -65,49 +68,45 @@ def _scope(run: Run) -> str:
     covered = (
         ", ".join(sorted(names)) if len(names) <= _NAMED_OPERATORS else counted(len(judged), "entry point")
     )
-    digest = info.environment.docs_digest
-    return (
-        f"it covers {info.scope}: {covered}"
-        + f" (not supported: {', '.join(sorted(others))})" * bool(others)
-        + f", by the pages file with SHA-256 {digest}" * bool(digest)
-    )
+    text = f"it covers {info.scope}: {covered}"
+    if others:
+        text += f" (not supported: {', '.join(sorted(others))})"
+    if info.environment.docs_digest:
+        text += f", by the pages file with SHA-256 {info.environment.docs_digest}"
+    return text
 
 
 def _lack_of_evidence(run: Run) -> str:
     """Why a run in which nothing failed has still shown nothing; empty if it has."""
     records, options = run.records, run.info.options
     if all(result.verdict == "skipped" for result in records):
-        return "every check was skipped, so nothing was tested" + _first_reason(records)
+        return "every check was skipped, so nothing was tested" + first_reason(records)
     if options.command == "replay":
         untested = [
             each for each in records if each.verdict == "skipped" or coverage.computed_nothing([each])
         ]
         untested = [result for result in untested if result.verdict != "waived"]
         lack = f"the values of {counted(len(untested), 'finding')} could not be judged"
-        return lack + _first_reason(untested) if untested else ""
+        return lack + first_reason(untested) if untested else ""
     is_about_values = options.command in ("accuracy", "fuzz", "judge") or any(
         each.promised for each in records
     )
     if is_about_values and not any(result.judged for result in records):
-        return "no value was judged" + _first_reason(records)
+        return "no value was judged" + first_reason(records)
     if all(result.verdict in ("skipped", "unspecified") and not result.judged for result in records):
-        return "the pages promise nothing for any call that ran" + _first_reason(records)
+        return "the pages promise nothing for any call that ran" + first_reason(records)
+    if options.command == "certify" and not any(result.judged for result in records):
+        return "only refusals were checked, so the selection is not supported or no call was valid"
     if options.against and not any(result.compared for result in records):
-        return "no value was compared with the other backend's" + _first_reason(records)
+        return "no value was compared with the other backend's" + first_reason(records)
     return ""
-
-
-def _first_reason(results: list[Result]) -> str:
-    reasons = [reason for result in results for reason in (*result.skipped, *result.unjudged)]
-    reasons += [result.message for result in results if result.message and result.promised]
-    reasons += [result.message for result in results if result.message]
-    return "".join(f": {reason}" for reason in reasons[:1])
 
 
 def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     options, environment = run.info.options, run.info.environment
     if options.command != "certify":
-        return ["only certify gives one", *["the card was simulated"] * bool(environment.simulator)]
+        reasons = ["only certify gives one"]
+        return [*reasons, "the card was simulated"] if environment.simulator else reasons
     if not environment.aclnn:
         return [f"the backend is {environment.backend}, not aclnn"]
     if options.cases:
@@ -134,12 +133,13 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
         "some sentences of the pages could not be read": bool(coverage.unread(run)),
         "the SoC or the pages are not those detected": is_aclnn
         and (not detected or "cann=" in options.backend),
-        f"profile {options.profile.name} is looser than default": options.profile.vendor
-        or any(entry.looser for entry in run.info.entry_points.values()),
+        f"profile {options.profile.name} is looser than default": run.info.is_loose,
         "some failures were waived": run.info.counts["waived"] > 0,
         "some promised checks were skipped": any(
             each.verdict == "skipped" or each.skipped for each in tested
         ),
+        "some entry points gave no value that could be judged": "not judged"
+        in coverage.without_values(run, run.by_api).values(),
     }
     return [text for text, holds in conditions.items() if holds]
 

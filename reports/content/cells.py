@@ -35,8 +35,9 @@ def worst_cell(results: Sequence[Result], without_values: str = "") -> Cell:
     if worst is None:
         return Cell("")
     if worst not in ("fail", "waived") and (without_values or coverage.computed_nothing(results)):
-        skipped = any(result.skipped for result in results)
-        return Cell(without_values or ("skipped" if skipped else "not supported"), "skipped")
+        return Cell(without_values or coverage.why_no_values(results), "skipped")
+    if all(map(coverage.is_untested, results)):
+        return Cell("not tested", "skipped")
     if all(result.message in coverage.NOT_PROMISED for result in results):
         return Cell("not supported", "skipped")
     return Cell(f"{worst} {counts[worst]}/{len(results)}" if worst in WORST_FIRST[:3] else worst, worst)

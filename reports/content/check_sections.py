@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from cases.abi.dtypes import DTYPES
-from cases.rules.deviations import DEVIATIONS
+from cases.rules.deviations import DEVIATIONS, OUTSIDE_RANGE
 from reports.analysis import coverage
 from reports.analysis.run import Run
 from reports.content.cells import worst_cell
@@ -20,7 +20,7 @@ def by_dtype(run: Run, apis: Sequence[str]) -> Iterator[Section]:
     for result in (result for api in apis for result in run.by_api[api] if result.kind != "selfcheck"):
         is_status = result.kind == "status" and run.info.environment.aclnn
         cells[result.api, "statuses" if is_status else result.dtype or "any"].append(result)
-    lacking = coverage.without_values({api: run.by_api[api] for api in apis})
+    lacking = coverage.without_values(run, apis)
     names = [name for name in ("statuses", *DTYPES, "any") if any((api, name) in cells for api in apis)]
     rows = [[name, *(worst_cell(cells[api, name], lacking.get(api, "")) for api in apis)] for name in names]
     if rows:
@@ -93,6 +93,24 @@ def deviations(run: Run, results: Iterable[Result]) -> Iterator[Section]:
         rows.append([Cell(name, "deviation", verbatim=True), f"{len(ids)}, such as {ids[0]}", *texts])
     if rows:
         yield Section("Deviations", [Table.of(["deviation", "checks", "what happens", "evidence"], rows)])
+
+
+def value_deviations(run: Run) -> Iterator[str]:
+    """A line for each, since a wrong value that does not fail must not go unseen."""
+    seen: dict[str, list[Result]] = defaultdict(list)
+    for result in run.records:
+        for name in result.deviations:
+            if result.kind != "status" or name == OUTSIDE_RANGE.id:
+                seen[name].append(result)
+    for name in sorted(seen, key=lambda name: (name != OUTSIDE_RANGE.id, name)):
+        operators = coverage.some_of(sorted({run.info.operator_of(result.api) for result in seen[name]}))
+        line = f"deviation {name} in {operators}"
+        if name == OUTSIDE_RANGE.id:
+            line += "; values are wrong outside the range that the page promises"
+        examples = (result.details.get(f"example of {name}") for result in seen[name])
+        if example := next(filter(None, examples), None):
+            line += f"; for example, {example}"
+        yield line
 
 
 def selfcheck(run: Run) -> Iterator[Section]:

@@ -8,7 +8,7 @@ _VERDICTS = {
     "certified": "Every promised check ran on a card through aclnn, and none failed.",
     "passed": "No check failed, but the run does not meet the conditions of a certificate.",
     "failed": "At least one check failed, and no waiver covers it.",
-    "incomplete": "Some checks did not run, or no value was judged. Nothing can be concluded.",
+    "incomplete": "Some checks or cases did not run, or no value was judged of something that was asked for.",
     "pass": "The library did what is promised.",
     "fail": "The library broke a promise. In a cell, 2/40 means 2 of its 40 checks.",
     "deviation": "The library departs from its page or from IEEE 754 in a known way. Only --strict fails it.",
@@ -18,6 +18,8 @@ _VERDICTS = {
 }
 _TERMS = {
     "not supported": "The product line does not offer the operator, so no value was computed.",
+    "not judged": "Calls ran, but none gave a value that could be judged.",
+    "not tested": "The entry point has no page that can be used, so nothing is known of it.",
     "a blank cell": "No check of this kind exists here, usually because the dtype is not promised.",
     "ULP": "Unit in the last place: the gap between two neighbouring floats. Correct rounding is within 0.5.",
     "band": "A range of input magnitudes, or of the number of terms in a reduction.",

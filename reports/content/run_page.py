@@ -9,18 +9,28 @@ from collections.abc import Iterator
 
 from cases.abi.dtypes import FLOATS
 from reports.analysis import coverage
+from reports.analysis.narrowing import narrowed_by
 from reports.analysis.run import Run
 from reports.content import accuracy_sections, check_sections, fault_sections, plots
 from reports.content.accuracy_sections import Row
 from reports.content.cells import WORST_FIRST, environment_facts, facts, page_of, verdict_cell, worst_cell
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.legend import legend
+from reports.schema.hiding import HIDDEN
 from reports.schema.records import RESUMABLE, Finding
 from reports.text import counted
 
 # These keep the summary short, whatever the run. The operators' pages and run.json hold the rest.
 _FEW_OPERATORS, _FULL_FINDINGS, _LISTED_FAULTS, _LISTED_GAPS = 12, 12, 400, 150
 _KINDS = ("status", "value", "layout", "memory", "determinism", "cache", "fuzz", "sweep", "case", "replay")
+
+
+def beside_the_verdict(run: Run) -> list[str]:
+    """What a reader of the verdict must not miss, other than its reasons."""
+    lines = [*check_sections.value_deviations(run), *narrowed_by(run.info)]
+    if run.info.options.op and len(run.by_operator) <= _FEW_OPERATORS:
+        lines += coverage.dtypes_without_values(run)
+    return [line for line in lines if not any(line in reason for reason in run.info.why)]
 
 
 class Report:
@@ -31,7 +41,11 @@ class Report:
             run.info.options.dump and run.info.options.dump.expected
         )
         self._operators = {} if run.info.command == "selfcheck" else run.by_operator
-        self._rows: list[Row] = run.accuracy.to_dict("records")
+        self._lacking = coverage.without_values(run, run.by_api)
+        self._rows: list[Row] = [
+            row for row in run.accuracy.to_dict("records") if row["failed"] or row["api"] not in self._lacking
+        ]
+        self._beside = beside_the_verdict(run)
 
     @functools.cached_property
     def _rows_of(self) -> dict[str, list[Row]]:
@@ -43,7 +57,7 @@ class Report:
     @functools.cached_property
     def _families(self) -> dict[str, dict[str, Cell]]:
         """Each entry point's worst verdict. Families and entry points with failures come first."""
-        run, lacking = self._run, coverage.without_values(self._run.by_api)
+        run, lacking = self._run, self._lacking
         cells = {
             api: worst_cell(run.by_api[api], lacking.get(api, ""))
             for apis in self._operators.values()
@@ -57,7 +71,7 @@ class Report:
 
     def summary(self) -> Page:
         run, small = self._run, self._is_small
-        blocks: list[Block] = [Items(self._info.why), facts(run), *self._what_is_wrong()]
+        blocks: list[Block] = [Items([*self._info.why, *self._beside]), facts(run), *self._what_is_wrong()]
         blocks += (
             [*self._coverage(_LISTED_GAPS), *self._by_family()]
             if small
@@ -76,7 +90,8 @@ class Report:
                 *accuracy_sections.brief(self._rows, True, self._vendor),
             ]
             pictures = [picture for name in self._operators for picture in plots.pictures(name, run)]
-            blocks += [Section("Error against input", pictures)] * bool(pictures)
+            if pictures:
+                blocks.append(Section("Error against input", pictures))
         blocks += [*check_sections.deviations(run, run.records), self._environment(), legend(self._vendor)]
         return Page(f"aclnn-conform {self._info.command}", verdict_cell(run), blocks)
 
@@ -105,7 +120,8 @@ class Report:
                 legend(self._vendor),
             ]
             up = Cell("Back to the summary", link="../report.html")
-            yield page_of(name), Page(", ".join(apis), worst_cell(results), blocks, up=up)
+            lacking = self._lacking.get(apis[0], "") if coverage.computed_nothing(results) else ""
+            yield page_of(name), Page(", ".join(apis), worst_cell(results, lacking), blocks, up=up)
 
     def short(self) -> Page:
         """To paste into a pull request."""
@@ -116,12 +132,17 @@ class Report:
             if text
         }
         worst = sorted(totals, key=lambda row: row["verdict"] == "pass")[:40]
-        blocks: list[Block] = [Text("; ".join(f"{key}: {text}" for key, text in versions.items()))]
-        blocks += [accuracy_sections.totals_table(worst, vendor=False)] * bool(worst)
-        blocks += and_more(len(totals), len(worst))
-        blocks += [Items.at_most(10, [*map(fault_sections.sentence, self._run.faults)])] * bool(
-            self._run.faults
-        )
+        blocks: list[Block] = [
+            Items([*self._info.why, *self._beside]),
+            Text("; ".join(f"{key}: {text}" for key, text in versions.items())),
+        ]
+        if worst:
+            blocks += [
+                accuracy_sections.totals_table(worst, vendor=False),
+                *and_more(len(totals), len(worst)),
+            ]
+        if self._run.faults:
+            blocks.append(Items.at_most(10, [*map(fault_sections.sentence, self._run.faults)]))
         return Page(f"aclnn-conform {self._info.command}", verdict_cell(self._run), blocks)
 
     def terminal(self) -> Page:
@@ -133,28 +154,30 @@ class Report:
             *check_sections.selfcheck(run),
             *([] if small else self._by_family()),
             *accuracy_sections.brief(
-                self._rows * (small or info.command == "accuracy"), info.command != "certify", self._vendor
+                self._rows if small or info.command == "accuracy" else [],
+                info.command != "certify",
+                self._vendor,
             ),
             *check_sections.fuzzed(run, run.by_api),
-            *[Section("Deviations", [Text(", ".join(named))])] * bool(named),
-            *self._coverage(30),
-            *self._differences(),
-            *fault_sections.waivers(run),
-            *self._findings(),
         ]
+        if named:
+            blocks.append(Section("Deviations", [Text(", ".join(named))]))
+        blocks += [*self._coverage(30), *self._differences(), *fault_sections.waivers(run), *self._findings()]
         if info.command == "fuzz":
             calls, elements = (
                 sum(getattr(each, name) for each in run.records) for name in ("calls", "elements")
             )
             blocks.append(Text(f"\n{calls:,} calls and {elements:,} inputs were tried."))
-        report = run.path / "report.html"
-        resumable = len(run.records) < info.planned and info.command in RESUMABLE
-        own = ["--operators", info.options.operators.name] if info.options.operators else []
-        resumable &= not (own and own[1] in info.why[0])  # the file has a mistake, and must change
-        lines = ["; ".join(info.why), *[f"report: {report}"] * report.exists()]
-        lines += [
-            f"to finish it: aclnn-conform {info.command} --resume {shlex.join([str(run.path), *own])}"
-        ] * resumable
+        lines = ["; ".join(info.why), *self._beside]
+        if (report := run.path / "report.html").exists():
+            lines.append(f"report: {report}")
+        if len(run.records) < info.planned and info.command in RESUMABLE and info.resumable:
+            arguments = [str(run.path)]
+            if info.options.operators:
+                arguments += ["--operators", info.options.operators.name]
+            if HIDDEN in info.options.backend:
+                arguments += ["--backend", info.options.backend]
+            lines.append(f"to finish it: aclnn-conform {info.command} --resume {shlex.join(arguments)}")
         return Page("\n".join(lines), verdict_cell(run), blocks)
 
     def _what_is_wrong(self) -> Iterator[Section]:
@@ -196,7 +219,7 @@ class Report:
             yield Section("Entry points by family", [table])
 
     def _entry_points(self) -> Iterator[Section]:
-        run, lacking = self._run, coverage.without_values(self._run.by_api)
+        run, lacking = self._run, self._lacking
         present = {result.kind for result in run.records if result.verdict != "skipped" or self._vendor}
         kinds = [kind for kind in _KINDS if kind in present]
         errors = {(row["api"], row["dtype"]): row for row in accuracy_sections.own_dtype(self._rows)}

@@ -27,7 +27,11 @@ def _inputs(call: Call) -> Iterator[str]:
 def ticket(finding: Finding, program: str, history: dict[str, str] | None = None) -> Page:
     """`history` holds what only a sign-off knows, such as the last good release."""
     environment, calls = finding.environment, [stored.load() for stored in finding.calls]
-    known = environment_facts(environment) | (history or {}) | {"tester": environment.tester}
+    known = (
+        environment_facts(environment)
+        | (history or {})
+        | {"profile": finding.profile.name, "tester": environment.tester}
+    )
     files = {name: text for name, text in environment.symbols.items() if name == finding.api}
     rows = [
         *(pair for pair in known.items() if pair[1]),
@@ -48,7 +52,8 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
     if finding.span:
         low, high = range_text(finding.span).split(":")
         extent.append(f"The first input's magnitude was from {low} to {high}.")
-    extent += [f"The largest error was {figure(finding.ulp)} ULP."] * bool(finding.ulp)
+    if finding.ulp:
+        extent.append(f"The largest error was {figure(finding.ulp)} ULP.")
     rules = finding.rules or [f"See the page of {finding.api} in the {environment.docs} documentation."]
     blocks = [
         Section("Environment", [Table.of(["what", "detail"], rows)]),
@@ -56,6 +61,8 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
         Section("Expected and got", [Items([f"Expected: {finding.expected}", f"Got: {finding.actual}"])]),
         Section("Failing range", [Items(extent)]),
     ]
+    if finding.narrowed_by:
+        blocks.append(Section("Limits of the run that found it", [Items(finding.narrowed_by)]))
     about_aclnn = [
         Section("The page's rule", [Items(rules)]),
         Section(
@@ -66,6 +73,6 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
             ],
         ),
     ]
-    return Page(
-        f"{finding.api}: {finding.kind}, {finding.cause}", None, blocks + about_aclnn * environment.aclnn
-    )
+    if environment.aclnn:
+        blocks += about_aclnn
+    return Page(f"{finding.api}: {finding.kind}, {finding.cause}", None, blocks)

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections.abc import Iterable
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, field_validator
+
+from oracles.formats import FORMATS
 
 _BAND_POWERS = (-126, -64, -24, -16, -10, -6, -3, 0, 3, 7)
 BAND_EDGES = (*(2.0**power for power in _BAND_POWERS), math.inf)
@@ -16,7 +20,11 @@ BANDS = (*(f"{low}..{high}" for low, high in itertools.pairwise(_EDGE_NAMES)), "
 ALL = "all"
 HISTOGRAM_EDGES = (0.5, 1, 2, 4, 8, 64, 4096)
 HISTOGRAM_COLUMNS = (*(f"ulp_le_{edge}" for edge in HISTOGRAM_EDGES), f"ulp_gt_{HISTOGRAM_EDGES[-1]}")
+_BINS = len(HISTOGRAM_COLUMNS)
 LARGEST_ERROR = 1e290  # errors are capped, so that sums of them stay finite
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+Error = Annotated[float, Field(ge=0)]
+"""In ULP. It may be Inf, and is never NaN."""
 
 
 def length_band(length: int) -> str:
@@ -54,29 +62,43 @@ class Sample(BaseModel):
 
 class Band(BaseModel):
     band: str
-    count: int = 0
-    scored: int = 0
+    count: Count = 0
+    scored: Count = 0
     """Results with a ULP error. The rest are Inf, NaN, flushed or out of the compute range."""
-    max_ulp: float = 0
+    max_ulp: Error = 0
     sum_ulp: float = 0
     sum_signed: float = 0
-    rounded: int = 0
-    near_ties: int = 0
+    rounded: int = Field(0, gt=-(2**63), lt=2**63)
+    near_ties: Count = 0
     """Results too close to 0.5 ULP for the fast reference. `rounded` leaves them out."""
-    failed: int = 0
-    special: int = 0
-    flushed: int = 0
-    limit: float | None = None
+    failed: Count = 0
+    special: Count = 0
+    flushed: Count = 0
+    limit: Error | None = None
     worst: Sample | None = None
     special_example: Sample | None = None
-    sampled: int = 0
+    sampled: Count = 0
     """The results behind the histogram and the vendor's figures. Only an exhaustive sweep samples them."""
-    histogram: list[int] = [0] * len(HISTOGRAM_COLUMNS)
+    histogram: list[Count] = Field([0] * _BINS, min_length=_BINS, max_length=_BINS)
     vendor_format: str | None = None
-    vendor_missed: int = 0
-    vendor_over_cap: int = 0
+    vendor_missed: Count = 0
+    vendor_over_cap: Count = 0
     vendor_sum: float = 0
     vendor_max: float = 0
+
+    @field_validator("band")
+    @classmethod
+    def _known_band(cls, band: str) -> str:
+        if band not in (*BANDS, ALL, "copy") and not re.fullmatch(r"n<=[0-9]{1,20}", band):
+            raise ValueError(f"{band[:40]!r} is no band")
+        return band
+
+    @field_validator("vendor_format")
+    @classmethod
+    def _known_format(cls, name: str | None) -> str | None:
+        if name is not None and name not in FORMATS:
+            raise ValueError(f"it is none of {', '.join(FORMATS)}")
+        return name
 
 
 SAMPLED_FIELDS = {"sampled", "histogram", *(name for name in Band.model_fields if name.startswith("vendor_"))}

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator
 
 from cases.user_files import StoredNumber
+from reports.schema.accuracy import Error
 
 GAP = 2
 """Magnitudes within this factor of each other belong to one part."""
@@ -15,10 +19,20 @@ MOST_PARTS = 8
 _NEXT_TO_ZERO = 1e-7  # above float16's smallest value
 
 
+def _magnitude(number: float) -> float:
+    if not (0 <= number <= sys.float_info.max or number == math.inf):
+        raise ValueError("it is no magnitude")
+    return number
+
+
+Magnitude = Annotated[StoredNumber, AfterValidator(_magnitude)]
+StoredSpan = tuple[Magnitude, Magnitude]
+
+
 class Part(NamedTuple):
-    low: StoredNumber
-    high: StoredNumber
-    ulp: float | None = None
+    low: Magnitude
+    high: Magnitude
+    ulp: Error | None = None
     """The largest error in it."""
 
 

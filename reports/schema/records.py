@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
 
@@ -15,12 +15,10 @@ from cases.importers.recipe import CaseFile
 from cases.inputs.levels import Level
 from cases.policy.profiles import Profile
 from cases.policy.waivers import FailureKind, Seen, Waiver
-from cases.user_files import StoredNumber
-from reports.schema.accuracy import Band, span_of_bands
-from reports.schema.extent import Part, merged, shared_spans
+from reports.schema.accuracy import Band, Count, Error, span_of_bands
+from reports.schema.extent import Part, StoredSpan, merged, shared_spans
 
 FORMAT = 2
-StoredSpan = tuple[StoredNumber, StoredNumber]
 Verdict = Literal["pass", "fail", "deviation", "unspecified", "waived", "skipped"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 RunVerdict = Literal["certified", "passed", "failed", "incomplete"]
@@ -76,9 +74,9 @@ class Failure(BaseModel):
     dtype: str
     out_dtype: str
     message: str
-    count: int = 1
+    count: Count = 1
     """Wrong elements, or calls where the fault is not in an element."""
-    ulp: float | None = None
+    ulp: Error | None = None
     bands: list[str] = []
     span: StoredSpan | None = None
     """The smallest and the largest magnitude of the first input at which it was seen."""
@@ -136,8 +134,8 @@ def waiver_covering(failure: Failure, check: str, waivers: Mapping[int, Waiver])
 class Work(BaseModel):
     """The calls of one dtype whose values were judged, and their input elements."""
 
-    calls: int = 0
-    elements: int = 0
+    calls: Count = 0
+    elements: Count = 0
 
 
 class Result(BaseModel):
@@ -149,33 +147,40 @@ class Result(BaseModel):
     dtype: str = ""
     out_dtype: str = ""
     host: str = ""
-    card: int = 0
+    card: Count = 0
     seconds: float = 0
-    calls: int = 0
-    elements: int = 0
-    promised: int = 0
+    calls: Count = 0
+    elements: Count = 0
+    promised: Count = 0
     """Calls for which the page promises a result."""
-    judged: int = 0
+    judged: Count = 0
     """Calls whose values were judged."""
-    compared: int = 0
+    compared: Count = 0
     """Calls whose values were also set beside those of the other backend."""
-    skipped: dict[str, int] = {}
+    skipped: dict[str, Count] = {}
     """Calls that were not run, and promised outputs that have no reference, by reason."""
-    unjudged: dict[str, int] = {}
+    unjudged: dict[str, Count] = {}
     """Calls that ran, where no single value is the right one, by reason."""
     work: dict[str, Work] = {}
     """For a fuzz round, by dtype."""
     status: int | None = None
     """What stage 1 returned, where the check is a single call."""
     expected: list[int] = []
-    deviations: dict[str, int] = {}
+    deviations: dict[str, Count] = {}
     failures: list[Failure] = []
     accuracy: list[Band] = []
     accuracy_by_dtypes: dict[str, list[Band]] = {}
     """For a fuzz round, which mixes dtypes. A key is the input's and the output's, with a space between."""
-    curve: dict[int, float] = {}
+    curve: dict[Annotated[int, Field(gt=-(2**16), lt=2**16)], Error] = {}
     """The largest ULP error by log2 of the input's magnitude, or of a product's length."""
     details: dict[str, str] = {}
+
+    @field_validator("id")
+    @classmethod
+    def _has_three_parts(cls, id: str) -> str:
+        if id.count("/") < 2:
+            raise ValueError("a check's id is ENTRY-POINT/KIND/NAME")
+        return id
 
 
 class Environment(BaseModel):
@@ -231,8 +236,8 @@ class Finding(Reproducer):
     kind: FailureKind
     cause: str
     message: str
-    count: int
-    ulp: float | None = None
+    count: Count
+    ulp: Error | None = None
     span: StoredSpan | None = None
     checks: list[str] = []
     affected: list[str] = []
@@ -243,6 +248,10 @@ class Finding(Reproducer):
     """The entry that would waive it."""
     operators_file: str = ""
     """The --operators file that declares the operator. Only its name is kept, and nothing opens it."""
+    backend: str = ""
+    """The run's --backend, which nothing loads. Empty for dumped files, and in formats 1 and 2."""
+    narrowed_by: list[str] = []
+    """What narrowed the run that found it, as sentences."""
 
 
 class Dump(BaseModel):
@@ -329,8 +338,8 @@ class RunInfo(BaseModel):
     format: int = FORMAT
     verdict: RunVerdict = "incomplete"
     why: list[str] = []
-    counts: dict[str, int] = {}
-    planned: int = 0
+    counts: dict[str, Count] = {}
+    planned: Count = 0
     command: str
     seed: int
     profile: str
@@ -341,6 +350,8 @@ class RunInfo(BaseModel):
     stale_waivers: list[int] = []
     started: str
     finished: str | None = None
+    resumable: bool = True
+    """False if a mistake in the user's files stopped it, which would stop it again."""
     scope: str = ""
     """What a certificate would be for. Empty if the selection is no whole group."""
     not_selected: list[str] = []
@@ -349,6 +360,13 @@ class RunInfo(BaseModel):
     deviations: dict[str, tuple[str, str]] = {}
     """The summary and the evidence of each deviation that the run met."""
     options: Options
+
+    @property
+    def is_loose(self) -> bool:
+        return self.options.profile.vendor or any(entry.looser for entry in self.entry_points.values())
+
+    def is_own(self, api: str) -> bool:
+        return api in self.entry_points and self.entry_points[api].family == "own"
 
     def operator_of(self, api: str) -> str:
         return self.entry_points[api].operator if api in self.entry_points else api

@@ -13,6 +13,7 @@ from reports.analysis.findings import check_format
 from reports.analysis.run import RESULTS_FILE, RUN_FILE, Run
 from reports.analysis.verdict import conclude, fails
 from reports.schema import format_1
+from reports.schema.hiding import without_secrets
 from reports.schema.records import Result, RunInfo
 
 
@@ -26,7 +27,9 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     check_format(content, folder / RUN_FILE)
     info = validated(RunInfo, content, folder / RUN_FILE)
     written = sum(info.counts.values())
-    run = Run(folder, info, _read_results(folder / RESULTS_FILE))
+    results = [without_secrets(result, info.options) for result in _read_results(folder / RESULTS_FILE)]
+    info = without_secrets(info, info.options)
+    run = Run(folder, info, results)
     if len(run.records) < written and info.verdict != "incomplete":
         raise UsageError(
             f"{folder / RESULTS_FILE} is cut short: "
