@@ -47,8 +47,10 @@ def _require_numpy_findings(findings: list[Finding]) -> None:
     """A backend is code, so a file never chooses it. And a plug-in can describe itself as numpy."""
     for finding in findings:
         if finding.backend != "numpy":
-            origin = finding.backend or f"a backend that described itself as {finding.environment.backend}"
-            raise UsageError(f"{finding.id} came from {origin}; name the backend to test with --backend")
+            raise UsageError(
+                f"{finding.id} came from the backend {finding.backend or finding.environment.backend}, "
+                "which need not be the default one; name the backend to test with --backend"
+            )
 
 
 def _add_to_corpus(run: Run, corpus: Path) -> None:

@@ -52,7 +52,7 @@ def without_values(run: Run, apis: Iterable[str]) -> dict[str, str]:
 
 def is_untested(result: Result) -> bool:
     """Whether it stands for an entry point that may well be supported, and that could not be tested."""
-    is_support = result.id.endswith("/status/support") and result.verdict == "skipped"
+    is_support = result.id == f"{result.api}/status/support" and result.verdict == "skipped"
     return is_support and result.message not in NOT_PROMISED
 
 
@@ -102,9 +102,12 @@ def not_covered(run: Run) -> list[str]:
         *unread(run),
     ]
     lacking = without_values(run, run.by_api)
-    for word in ("not judged", "not supported"):
-        if apis := [api for api in lacking if lacking[api] == word]:
-            lines.insert(0, f"{', '.join(apis)}: {word}; no valid call gave a value that could be judged")
+    if unjudged := [api for api in lacking if lacking[api] == "not judged"]:
+        lines.insert(0, f"{', '.join(unjudged)}: not judged; no valid call gave a value that could be judged")
+    if refused := [api for api in lacking if lacking[api] == "not supported"]:
+        lines.insert(
+            0, f"{', '.join(refused)}: not supported; no valid call gave a value that could be judged"
+        )
     if is_newer_than_the_pages(environment.cann) and not environment.docs_digest:
         lines.append(
             f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]}), "

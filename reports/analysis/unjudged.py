@@ -63,6 +63,17 @@ def _operators(run: Run) -> Iterator[tuple[str, str]]:
         results = [result for api in apis for result in run.by_api.get(api, ())]
         if not any(_has_values(result, dtypes) for result in results):
             yield name, _reason(run, results, dtypes)
+        elif name in own and _only_at_inf_and_nan(results):
+            yield name, "no value was judged: the reference has none for a finite input"
+
+
+def _only_at_inf_and_nan(results: Sequence[Result]) -> bool:
+    """A reference that fails on every number can still pass a NaN through."""
+    tallies = (bands for each in results for bands in (each.accuracy, *each.accuracy_by_dtypes.values()))
+    finite = [band for bands in tallies for band in bands if band.band != "nonfinite"]
+    return bool(finite) and not any(
+        each.scored or each.rounded or each.failed or each.flushed for each in finite
+    )
 
 
 def _dtypes(run: Run) -> Iterator[tuple[str, str]]:

@@ -59,7 +59,7 @@ def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
         ]
         others = [
             [
-                verbatim(result.id.split("/", 2)[2]),
+                verbatim(result.id.split("/", 2)[-1]),
                 " or ".join(map(str, result.expected)) or ("page silent" if result.calls == 1 else "-"),
                 f"{result.calls:,} calls" if result.status is None else result.status,
                 Cell(result.verdict, result.verdict),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, get_args
 
@@ -174,13 +175,6 @@ class Result(BaseModel):
     curve: dict[Annotated[int, Field(gt=-(2**16), lt=2**16)], Error] = {}
     """The largest ULP error by log2 of the input's magnitude, or of a product's length."""
     details: dict[str, str] = {}
-
-    @field_validator("id")
-    @classmethod
-    def _has_three_parts(cls, id: str) -> str:
-        if id.count("/") < 2:
-            raise ValueError("a check's id is ENTRY-POINT/KIND/NAME")
-        return id
 
 
 class Environment(BaseModel):
@@ -360,6 +354,13 @@ class RunInfo(BaseModel):
     deviations: dict[str, tuple[str, str]] = {}
     """The summary and the evidence of each deviation that the run met."""
     options: Options
+
+    @field_validator("started", "finished")
+    @classmethod
+    def _is_a_time(cls, text: str | None) -> str | None:
+        if text is not None and datetime.datetime.fromisoformat(text).tzinfo is None:
+            raise ValueError("it has no time zone")
+        return text
 
     @property
     def is_loose(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import SHARED, faults, registry, spawn, specimen
+from support import SHARED, faults, one_case, registry, spawn, specimen
 
 import conformance
 from cases import importers
@@ -182,3 +182,40 @@ def test_each_of_the_vendors_atk_files_is_read(tmp_path):
         archive.extractall(tmp_path, filter="data")
     files = [load_cases(path) for path in tmp_path.rglob("*.json")]
     assert sum(not case.reason_to_skip("A2") for file in files for case in file.cases) > 20_000
+
+
+@pytest.mark.parametrize(
+    ("cell", "lines"),
+    [
+        ("-Ascend 950", ["A2", "INF"]),
+        ("('- ascend950',)", ["A2", "INF"]),
+        ("Ascend 910B", ["A2"]),
+        ("Ascend950PR Ascend910B", ["950", "A2"]),
+        ("(Ascend310P, Ascend610)", ["INF"]),
+        ("None", ["950", "A2", "INF"]),
+    ],
+)
+def test_soc_series_is_read_however_it_is_spaced(tmp_path, cell, lines):
+    [case] = load_cases(one_case(tmp_path, soc_series=cell)).cases
+    assert [line for line in ("950", "A2", "INF") if not case.reason_to_skip(line)] == lines
+
+
+@pytest.mark.parametrize("cell", ["Acend910B", "-Ascend905", "Ascend950\uff0cAscend910B", "-"])
+def test_a_name_that_is_no_soc_is_refused(tmp_path, cell):
+    with pytest.raises(UsageError, match="row 2: soc_series: unknown SoC"):
+        load_cases(one_case(tmp_path, soc_series=cell))
+
+
+def test_a_remark_is_no_header_and_joined_files_are_read(tmp_path):
+    text = one_case(tmp_path, remark="API name").read_text()
+    joined = text + 'tensor_dtypes,api_name,tensor_view_shapes\nfp16,aclnnSin,"((2,),)"\n'
+    assert [case.api for case in load_cases(written(joined)).cases] == ["aclnnExpm1", "aclnnSin"]
+
+
+def test_the_limits_hold_for_a_whole_case_and_come_before_the_work(tmp_path):
+    shapes = str((((2**26,),) * 5, (4,)))
+    path = one_case(tmp_path, api_name="aclnnCat", tensor_view_shapes=shapes, attributes="{'dim': 0}")
+    assert "together are past the limit" in load_cases(path).cases[0].skip
+    for path in (written(HEADER + "a,aclnnExp2,wrong\n" * 50_001), written(str([0] * 50_001), "cases.json")):
+        with pytest.raises(UsageError, match="limit of 50,000 cases"):
+            load_cases(path)

@@ -79,7 +79,8 @@ def test_one_fault_gives_one_finding_of_the_right_kind(cli, name, op, expected):
     assert json.loads(path.read_text())["count"] > 1
     assert f"aclnn-conform replay {path} --backend {specimen(name)}" in ended.out
     assert cli("replay", path, "--backend", specimen(name)).code == 1
-    assert cli("replay", path).code == 0
+    assert cli("replay", path).refused("--backend")
+    assert cli("replay", path, "--backend", "numpy").code == 0
 
 
 def test_a_fault_in_one_dtype_fails_no_check_of_another(cli, tmp_path):

@@ -81,7 +81,7 @@ def test_a_case_run_says_how_many_cases_did_not_run(cli, tmp_path):
         path.read_text() + 'aclnnMatmul,"((2,2),)","(fp32,)"\naclnnExpm1,"((9000,9000),)","(fp32,)"\n'
     )
     ended = cli("certify", "--cases", path)
-    assert ended.code == 0 and "2 of 3 cases could not run" in ended.out.partition("PASSED")[2]
+    assert ended.code == 3 and "2 of 3 cases could not run" in ended.out.partition("INCOMPLETE")[2]
     assert any("past the limit" in line for line in ended.run.info.not_covered)
 
 

@@ -56,6 +56,7 @@ NOT_MESSAGES = {
     *(" strides {} offset {}", "say why this is acceptable"),
     # Ids and keys
     *("read _; kill -s KILL 0", "large sizes", "value/float32 value/int", "other backend", "bold red"),
+    "example of {}",
     *("stable", "records", "old", "en", "findings", "aclnn", "cpp", "call", "element"),
     *("view", "size", "broadcast", "alias", "unwritten", "varies"),
 }
