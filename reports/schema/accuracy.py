@@ -68,7 +68,7 @@ class Band(BaseModel):
     max_ulp: Error = 0
     sum_ulp: float = 0
     sum_signed: float = 0
-    rounded: int = Field(0, gt=-(2**63), lt=2**63)
+    rounded: int = Field(default=0, gt=-(2**63), lt=2**63)
     near_ties: Count = 0
     """Results too close to 0.5 ULP for the fast reference. `rounded` leaves them out."""
     failed: Count = 0
@@ -79,7 +79,7 @@ class Band(BaseModel):
     special_example: Sample | None = None
     sampled: Count = 0
     """The results behind the histogram and the vendor's figures. Only an exhaustive sweep samples them."""
-    histogram: list[Count] = Field([0] * _BINS, min_length=_BINS, max_length=_BINS)
+    histogram: list[Count] = Field(default=[0] * _BINS, min_length=_BINS, max_length=_BINS)
     vendor_format: str | None = None
     vendor_missed: Count = 0
     vendor_over_cap: Count = 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import OWN_EXPM1, ROOT, finding_files, one_case, specimen
+from support import OWN_EXPM1, ROOT, finding_files, one_case
 
 import conformance
 from cases.errors import UsageError
@@ -20,7 +20,7 @@ from reports.schema.hiding import hide
 
 TINY = ["--level", "tiny"]
 EXPM1 = [*TINY, "--op", "expm1", "--dtype", "float32"]
-NAIVE = specimen("naive-expm1")
+NAIVE = "plugins.remote:Naive"
 HEADER = "api_name,tensor_view_shapes,tensor_dtypes,is_enabled,soc_series\n"
 GOOD = 'aclnnExpm1,"((4,),)",fp32,,\n'
 HUGE = 'aclnnLog1p,"((9000,9000),)",bf16,,\n'
@@ -101,7 +101,7 @@ def test_an_entry_point_without_a_usable_page_is_not_tested(cli, monkeypatch, se
 
 @pytest.fixture(scope="module")
 def narrow(cli):
-    backend = f"{NAIVE},token=hunter22"
+    backend = f"{NAIVE}:token=hunter22"
     return cli("accuracy", *EXPM1, "--range", "1e-7:1e-5", "--profile", "opencl", "--backend", backend)
 
 
@@ -118,15 +118,15 @@ def test_what_narrows_a_result_stands_beside_every_verdict(cli, narrow):
 
 
 def test_the_other_backend_and_a_loose_profile_are_named(cli):
-    flags = ["--against", f"{NAIVE},password=hunter22", "--profile", "vendor", "--time", 0.2]
+    flags = ["--against", f"{NAIVE}:password=hunter22", "--profile", "vendor", "--time", 0.2]
     summary = (cli("fuzz", "--op", "expm1", *flags).folder / "summary.md").read_text()
-    assert f"the other backend was {NAIVE},password=" in summary and "hunter22" not in summary
+    assert f"the other backend was {NAIVE}:password=" in summary and "hunter22" not in summary
     assert "profile vendor is looser than default" in summary
 
 
 def test_a_replay_never_chooses_another_backend(cli, narrow):
     assert cli("replay", *finding_files(narrow.run)).refused(NAIVE, "--backend")
-    assert cli("replay", *finding_files(narrow.run), "--backend", f"{NAIVE},token=***").refused("hides")
+    assert cli("replay", *finding_files(narrow.run), "--backend", f"{NAIVE}:token=***").refused("hides")
     content = json.loads(next((ROOT / "tests/formats/2/run/findings").iterdir()).read_text())
     content["environment"]["backend"] = "numpy"
     assert cli("replay", written("old.json", json.dumps(content))).refused("--backend")
@@ -177,25 +177,13 @@ def test_options_that_look_like_secrets_are_hidden(options, shown):
     )
 
 
-TALKATIVE = """
-from conformance import NumpyBackend, Outcome
-
-class Remote(NumpyBackend):
-    def run(self, call):
-        assert self.setup.options["token"] == "hunter22"
-        return Outcome(skipped=str(self.setup.options)) if "Inplace" in call.api else super().run(call)
-"""
-
-
 def holds_the_secret(folder):
     return [path.name for path in folder.rglob("*.*") if "hunter22" in path.read_text()]
 
 
-def test_a_run_folder_holds_no_secret_and_resumes_with_it(cli, narrow, monkeypatch, tmp_path):
+def test_a_run_folder_holds_no_secret_and_resumes_with_it(cli, narrow):
     assert narrow.code == 1 and not holds_the_secret(narrow.folder) and "hunter22" not in narrow.out
-    written("talkative.py", TALKATIVE)
-    monkeypatch.syspath_prepend(tmp_path)
-    backend = ["--backend", "talkative:Remote:token=hunter22"]
+    backend = ["--backend", "plugins.remote:Talkative:token=hunter22"]
     folder = cli("accuracy", *EXPM1, *backend).folder
     info = json.loads((folder / "run.json").read_text())
     (folder / "run.json").write_text(json.dumps(info | {"verdict": "incomplete", "finished": None}))
