@@ -55,7 +55,7 @@ def test_a_dtype_that_is_not_promised_is_shown_as_not_covered(cli):
 
 def test_an_unsupported_operator_is_shown_as_not_covered(cli):
     ended = cli("certify", "--soc", "TRN", *quick("expm1,circular_pad2d"))
-    assert ended.code == 0
+    assert ended.code == 3 and "not supported" in ended.run.info.why[0]
     assert "circular_pad2d: the page says that this product line does not support" in ended.out
 
 
