@@ -112,8 +112,8 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     if options.cases:
         return ["case files ran in place of the suite's own cases"]
     is_aclnn = options.backend.partition(":")[0] == "aclnn"
-    if environment.docs_digest:  # a file that names no release is taken at the user's word
-        right_pages = release_number(environment.docs) in ((0, 0), release_number(environment.cann))
+    if environment.docs_digest:
+        right_pages = release_number(environment.docs) == release_number(environment.cann)
     else:
         right_pages = environment.docs == docs_for_release(environment.cann)
     detected = environment.soc_detected and environment.cann and right_pages

@@ -70,11 +70,7 @@ def findings(run: Run, chosen: Sequence[Finding]) -> Iterator[Section]:
         blocks.append(Code(replay_command(run, finding)))
         if "\n" in finding.detail:
             blocks.append(Section("What the backend said", [Code(finding.detail[-20_000:])], folded=True))
-        none = Text("No waiver is suggested, since one that covers this fault would cover any wrong value.")
-        detail: list[Block] = [
-            Code(finding.waiver) if finding.waiver else none,
-            Items.at_most(40, finding.checks),
-        ]
+        detail: list[Block] = [Code(finding.waiver), Items.at_most(40, finding.checks)]
         blocks.append(Section("What would waive it, and its checks", detail, folded=True))
         return Section(f"{finding.operator}: {finding.kind}, {finding.cause}", blocks)
 

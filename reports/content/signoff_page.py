@@ -17,6 +17,7 @@ from reports.content.cells import file_name, page_of
 from reports.content.comparison_page import accuracy_rows, change_rows
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.legend import legend
+from reports.content.run_page import beside_the_verdict
 from reports.language import Name
 from reports.text import counted
 
@@ -105,6 +106,8 @@ def _notes(signoff: Signoff) -> Iterator[str]:
     for soc in signoff.socs:
         if signoff.has_baseline and not soc.old:
             yield f"{soc.soc} has no run of an earlier release"
+        narrowing = (line for run in soc.new.runs for line in beside_the_verdict(run))
+        yield from (f"{soc.soc}: {line}" for line in dict.fromkeys(narrowing))
         if soc.new.hidden:
             yield f"{soc.soc}: a run goes on after a crash or a hang only if it gets the waiver itself"
         yield from (f"{soc.soc}: {caveat}" for each in soc.comparisons for caveat in each.caveats)
