@@ -30,7 +30,8 @@ from conformance.run.plan import plan
 from conformance.run.survey import survey
 from conformance.sources.sweep import BINADE, CALL_SIZE, SHARD_SIZE, sweep
 from conformance.workers.worker import Worker
-from oracles import segments_scoring, special_functions
+from oracles.elementwise import special_functions
+from oracles.sweep import segments_scoring
 from reports.schema.records import Options
 
 FIRST_THREE = ("expm1", "log1p", "exp2")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from cases.abi.call import OUT_PARAMETERS, POINTER_KINDS, Call, ParamKind, Shape
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from cases.inputs import boundaries, numbers
 from cases.inputs.layouts import DENSE, Layout, draw_layout, place, place_output
 from cases.inputs.randomness import Chooser

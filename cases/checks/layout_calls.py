@@ -13,7 +13,7 @@ import numpy as np
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.checks import compose
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from cases.inputs import boundaries
 from cases.inputs.layouts import DENSE, TIGHT, VIEWS, Layout, Layouts
 from cases.inputs.levels import Level, by_level
@@ -213,7 +213,7 @@ class LayoutCalls:
         ]
         # A shortcut such as x == x or x - x = 0 is wrong only for NaN and Inf.
         for special in (math.nan, math.inf) * (self.typing[0] in FLOATS):
-            operands = self.operator.telling(self.typing, self.at_rank((9,)), stream)
+            operands = self.operator.exact_inputs(self.typing, self.at_rank((9,)), stream)
             first = operands[self.operator.lead]
             (first[0] if isinstance(first, tuple) else first).flat[-1:] = special
             problems.append((operands, DENSE))
@@ -223,7 +223,9 @@ class LayoutCalls:
                 (*each, lead[0]) if each is lead and isinstance(lead, tuple) else same(lead, each)
                 for each in operands
             )
-            yield self.operator.build(self.typing, self.operator.tamed(self.typing, twice), layout)
+            yield self.operator.build(
+                self.typing, self.operator.without_undefined(self.typing, twice), layout
+            )
 
     def sizes(self, stream: Stream) -> Iterator[Call]:
         operator = self.operator

@@ -15,7 +15,7 @@ from cases.abi.dtypes import DTYPES
 from cases.checks import statuses
 from cases.checks.kinds import CheckKind
 from cases.checks.layout_calls import LayoutCalls, one_of_each_width, thorough_typings
-from cases.families.base import Operator, Problems
+from cases.declaring.operator import Operator, Problems
 from cases.inputs import numbers
 from cases.inputs.layouts import DENSE, TIGHT, VIEWS
 from cases.inputs.levels import Level, by_level

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from cases.abi.call import LIST_KINDS, OUT_PARAMETERS, POINTER_KINDS, Call, Shape, Typing
 from cases.checks import compose
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from cases.inputs.layouts import VIEWS
 from cases.inputs.randomness import Stream
 

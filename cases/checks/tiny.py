@@ -15,8 +15,8 @@ from cases.checks import statuses
 from cases.checks.kinds import CheckKind
 from cases.checks.layout_calls import LayoutCalls
 from cases.checks.listing import Calls, Check
-from cases.families.base import Operator
-from cases.families.elementwise import Elementwise
+from cases.declaring.operator import Operator
+from cases.families.elementwise.family import Elementwise
 from cases.inputs.layouts import DENSE, VIEWS, Layout
 from cases.inputs.randomness import Stream
 
@@ -110,13 +110,13 @@ def _values(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call
         yield from _spread(
             (call for call in calls if _is_small(call) and operator.expectation(call).valid), 4
         )
-    yield operator.build(typing, operator.telling(typing, operator.shape_of_size(1003), stream))
+    yield operator.build(typing, operator.exact_inputs(typing, operator.shape_of_size(1003), stream))
 
 
 def _layouts(calls: LayoutCalls, stream: Stream) -> Iterator[Call]:
     operator, typing = calls.operator, calls.typing
     for shape in (operator.shape_of_size(259), calls.at_rank((3, 5, 17)), calls.at_rank((4, 37))):
-        yield operator.build(typing, operator.telling(typing, shape, stream))
+        yield operator.build(typing, operator.exact_inputs(typing, shape, stream))
     yield calls.call(stream, operator.empty_shapes()[0])
     yield calls.call(stream, calls.at_rank((3, 5, 17)), VIEWS["scrambled"], DENSE)
     yield calls.call(stream, calls.at_rank((4, 4)), VIEWS["transposed"], VIEWS["stepped"])

@@ -12,15 +12,15 @@ import numpy as np
 
 from cases.abi.call import PARAM_INVALID, Call, Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import FLOATS, Array, convert
-from cases.families.base import Operator, Problems
-from cases.families.elementwise import Elementwise
-from cases.families.truth import Bounded, Estimate, Truth
-from cases.families.unary import Unary
+from cases.declaring.operator import Operator, Problems
+from cases.declaring.truths import Bounded, Estimate, Truth
+from cases.families.elementwise.family import Elementwise
+from cases.families.elementwise.unary import Unary
 from cases.inputs import numbers
 from cases.inputs.levels import Level, by_level
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, First, Stream
-from cases.rules.expectation import SILENT, Departure, Rule, always
+from cases.rules.expectation import SILENT, Rule, StatusDeviation, always
 from oracles.casts import widen
 from oracles.formats import FORMATS
 
@@ -41,7 +41,7 @@ class Own(Operator):
         return self.api, self.api
 
     @functools.cached_property
-    def departures(self) -> list[Departure]:
+    def departures(self) -> list[StatusDeviation]:
         return []
 
     def typing_for(self, dtype: str, chosen: Mapping[str, str] | None = None) -> Typing:

@@ -10,8 +10,8 @@ from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, field_valid
 from cases.abi.call import TYPED_KINDS, Call, Tensor
 from cases.abi.dtypes import DTYPES, parse_dtype
 from cases.abi.stored import TooLarge
+from cases.declaring.operator import Operator
 from cases.errors import UsageError
-from cases.families.base import Operator
 from cases.importers.attributes import attribute, written_dtype
 from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values, check_count
 from cases.inputs.randomness import Stream

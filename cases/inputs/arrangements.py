@@ -14,8 +14,8 @@ from typing import Any
 
 from cases.abi.call import Shape
 from cases.inputs.randomness import Chooser
-from oracles.moves import with_item
-from oracles.slicing import run_of
+from oracles.indexing.moves import with_item
+from oracles.indexing.slicing import run_of
 
 Arguments = tuple[Any, ...]
 Draw = Callable[[Shape, Chooser], Arguments]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from cases.abi.call import Shape
 from cases.inputs.arrangements import Arguments
-from oracles.moves import with_item
+from oracles.indexing.moves import with_item
 
 Examples = Callable[[int], Iterator[tuple[Shape, Arguments]]]
 """Given the number of elements in a block, pairs of a first input's shape and drawn arguments."""

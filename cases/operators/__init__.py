@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from cases.operators import (
     binary,
     comparison,

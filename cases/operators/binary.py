@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from cases.families.arithmetic import Arithmetic, Multiplication, ScaledSum
-from cases.families.base import Operator
-from cases.families.binary import Binary, Extremum, FromParts, Gcd, InOutputDtype, OnIntegers, Shift
-from cases.families.division import DIVISION, Division, DivisionByMode
-from cases.families.power import Power
+from cases.declaring.operator import Operator
+from cases.families.elementwise.arithmetic import Arithmetic, Multiplication, ScaledSum
+from cases.families.elementwise.binary import (
+    Binary,
+    Extremum,
+    FromParts,
+    Gcd,
+    InOutputDtype,
+    OnIntegers,
+    Shift,
+)
+from cases.families.elementwise.division import DIVISION, Division, DivisionByMode
+from cases.families.elementwise.power import Power
 from cases.inputs import pairs
 from cases.rules.deviations import NAN_LOST, Deviation
-from oracles import bivariate, division, integers
+from oracles.elementwise import bivariate, division, integers
 from oracles.limits import Limits, opencl
 
 POW = opencl(4, 16)

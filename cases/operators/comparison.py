@@ -5,10 +5,10 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from cases.families.base import Operator
-from cases.families.comparing import Closeness, Comparison, Logical, closeness
-from cases.families.searching import AllEqual, Membership
-from oracles.comparing import relation
+from cases.declaring.operator import Operator
+from cases.families.elementwise.comparing import Closeness, Comparison, Logical, closeness
+from cases.families.elementwise.equal_isin import AllEqual, Membership
+from oracles.elementwise.comparing import relation
 from oracles.functions import Function
 
 _FAMILY = "comparison"

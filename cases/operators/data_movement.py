@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from cases.families.base import Operator
-from cases.families.concatenation import Joining
-from cases.families.filling import Filling
-from cases.families.movement import Movement
-from cases.families.two_tensors import Assignment, Copying, MaskedSelection
+from cases.declaring.operator import Operator
+from cases.families.movement.assign_mask import Assignment, Copying, MaskedSelection
+from cases.families.movement.concatenation import Joining
+from cases.families.movement.family import Movement
+from cases.families.movement.filling import Filling
 from cases.inputs import arrangements as draw
 from cases.inputs import model_shapes as models
 from cases.inputs import movement_shapes as shapes
 from cases.rules import movement_conditions as rules
-from oracles import borders, joining, rearranging, slicing
+from oracles.indexing import borders, joining, rearranging, slicing
 
 _FROM_1, _FROM_2 = range(1, 9), range(2, 9)
 RECORDS: list[Operator] = [

@@ -6,14 +6,14 @@ import functools
 import math
 
 from cases.abi.dtypes import FLOATS
-from cases.families.base import Operator
-from cases.families.circular_pad import CircularPad
-from cases.families.prod import Prod
-from cases.families.prod_dim import ProdDim
-from cases.families.unary import Unary, own_or_float32
+from cases.declaring.operator import Operator
+from cases.families.elementwise.unary import Unary, own_or_float32
+from cases.families.movement.circular_pad import CircularPad
+from cases.families.reduction.prod import Prod
+from cases.families.reduction.prod_dim import ProdDim
+from oracles.elementwise.transcendental import EXP2, EXPM1, LOG1P
 from oracles.formats import FORMATS
 from oracles.limits import FIRST_THREE
-from oracles.transcendental import EXP2, EXPM1, LOG1P
 
 
 def exponent_edges(dtype: str) -> list[float]:

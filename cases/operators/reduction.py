@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 
-from cases.families.base import Operator
-from cases.families.list_reduction import ListReduction
-from cases.families.pooling import Pooling
-from cases.families.reduction import Reduction
-from cases.families.selection import Extreme, Quantifier
-from cases.families.statistics import LogSumExp, Variance
-from cases.families.summing import LogSum, Mean, Sum
+from cases.declaring.operator import Operator
+from cases.families.reduction.family import Reduction
+from cases.families.reduction.global_pools import Pooling
+from cases.families.reduction.lists import ListReduction
+from cases.families.reduction.min_max import Extreme, Quantifier
+from cases.families.reduction.statistics import LogSumExp, Variance
+from cases.families.reduction.summing import LogSum, Mean, Sum
 
 _FAMILY = "reduction"
 _reduction = functools.partial(Reduction, family=_FAMILY)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from cases.abi.call import Signature
 from cases.abi.products import LINES, Target
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE, Promise
+from cases.declaring.operator import Operator
 from cases.errors import UsageError, nearest
-from cases.families.base import Operator
 from cases.operators import RECORDS
 from cases.pages.other_library import with_declared_dtypes
 from cases.pages.releases import NEWEST, Pages, bundled

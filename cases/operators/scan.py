@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from cases.families.base import Operator
-from cases.families.scan import Scan
-from cases.families.selection import Extreme
-from cases.families.summing import RunningProduct, RunningSum
+from cases.declaring.operator import Operator
+from cases.families.reduction.min_max import Extreme
+from cases.families.reduction.scan import Scan
+from cases.families.reduction.summing import RunningProduct, RunningSum
 
 _scan = functools.partial(Scan, family="scan", dim_at_rank_0=True)
 RECORDS: list[Operator] = [

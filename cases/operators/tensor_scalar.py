@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from cases.families.arithmetic import Multiplication, ScaledSum
-from cases.families.base import Operator
-from cases.families.binary import Binary, OnIntegers, Shift
-from cases.families.division import DIVISION, Division, DivisionByMode
-from cases.families.power import Power
+from cases.declaring.operator import Operator
+from cases.families.elementwise.arithmetic import Multiplication, ScaledSum
+from cases.families.elementwise.binary import Binary, OnIntegers, Shift
+from cases.families.elementwise.division import DIVISION, Division, DivisionByMode
+from cases.families.elementwise.power import Power
 from cases.inputs import pairs
 from cases.operators.binary import BARE_PRODUCT, POW, XLOGY
-from oracles import bivariate, division, integers
+from oracles.elementwise import bivariate, division, integers
 
 _FAMILY = "tensor-scalar"
 RECORDS: list[Operator] = [

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from cases.families.base import Operator
-from cases.families.choosing import Clamp, Masked
-from cases.families.formulas import QuotientSum, Rearranged
+from cases.declaring.operator import Operator
+from cases.families.elementwise.clamp_where import Clamp, Masked
+from cases.families.elementwise.formulas import QuotientSum, Rearranged
 from cases.inputs import triples
-from oracles.choosing import MASKED_FILL, WHERE
+from oracles.elementwise.choosing import MASKED_FILL, WHERE
 
 _FAMILY = "ternary"
 RECORDS: list[Operator] = [

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import math
 
-from cases.families.base import Operator
-from cases.families.unary import Unary
-from cases.families.unary_exact import Cast, NanToNum, RoundDecimals
+from cases.declaring.operator import Operator
+from cases.families.elementwise.unary import Unary
+from cases.families.elementwise.unary_exact import Cast, NanToNum, RoundDecimals
 from cases.inputs import unary_places as places
 from cases.rules.deviations import listed
-from oracles import unary_exact as truth
+from oracles.elementwise import unary_exact as truth
 from oracles.formats import FLOAT32
 from oracles.limits import DECIMALS, exact_but_complex
 

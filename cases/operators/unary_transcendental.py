@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import math
 
-from cases.families.base import Operator
-from cases.families.unary import Unary
+from cases.declaring.operator import Operator
+from cases.families.elementwise.unary import Unary
 from cases.inputs import unary_places as places
 from cases.inputs.portable import LN2
-from oracles import transcendental as truth
+from oracles.elementwise import transcendental as truth
 from oracles.formats import FORMATS
 from oracles.limits import GAMMA, RECIPROCAL, SINC, SQRT, opencl
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from cases.abi.dtypes import FLOATS, parse_dtype
 from cases.errors import UsageError
-from cases.families.elementwise import Elementwise
+from cases.families.elementwise.family import Elementwise
 from cases.operators.registry import Catalogue
 from cases.policy.profiles import BUNDLED, Limit, Profile
 from cases.policy.waivers import PLACEHOLDER, Waiver

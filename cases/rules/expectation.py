@@ -39,7 +39,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Departure:
+class StatusDeviation:
     """A status that the vendor's source returns against its page, stated as a rule."""
 
     deviation: Deviation
@@ -105,7 +105,11 @@ class Expectation:
 
 
 def expect(
-    rules: Iterable[Rule], departures: Sequence[Departure], call: Call, target: Target, excused_refusal: bool
+    rules: Iterable[Rule],
+    departures: Sequence[StatusDeviation],
+    call: Call,
+    target: Target,
+    excused_refusal: bool,
 ) -> Expectation:
     applying = [rule for rule in rules if holds(rule.applies, call, target)]
     if not applying and not departures:
@@ -133,11 +137,11 @@ def holds(predicate: Predicate, call: Call, target: Target) -> bool:
 
 
 def _deviations(
-    broken: tuple[Rule, ...], departures: Sequence[Departure], call: Call, target: Target
+    broken: tuple[Rule, ...], departures: Sequence[StatusDeviation], call: Call, target: Target
 ) -> dict[int, Deviation]:
     """A call deviates only if the source overlooks every rule that it breaks."""
 
-    def of(chosen: Iterable[Departure]) -> dict[int, Deviation]:
+    def of(chosen: Iterable[StatusDeviation]) -> dict[int, Deviation]:
         return {status: each.deviation for each in chosen for status in each.statuses(call, target)}
 
     if not broken:

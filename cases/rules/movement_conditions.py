@@ -13,8 +13,8 @@ from cases.abi.call import Call, Scalar
 from cases.abi.dtypes import DTYPES
 from cases.inputs.movement_shapes import is_narrow
 from cases.rules.expectation import Predicate, Rule, always, never
-from oracles.borders import sides
 from oracles.formats import FORMATS
+from oracles.indexing.borders import sides
 
 
 def _rule(id: str, text: str, applies: Callable[[Call], object], unsafe: Predicate = never) -> Rule:

@@ -10,8 +10,8 @@ import numpy as np
 from cases.abi.call import Call, Scalar, Shape
 from cases.abi.dtypes import Array
 from cases.abi.promise import Promise
+from cases.declaring.truths import Bounded, Mapped
 from cases.families.own import Own
-from cases.families.truth import Bounded, Mapped
 from conformance.authoring.loading import Declared, load
 from conformance.authoring.records import results_of
 from conformance.backends.numpy.kernel import Kernel, require, widened

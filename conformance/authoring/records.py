@@ -26,9 +26,9 @@ from cases.policy.profiles import DEFAULT_LIMITS
 from cases.user_files import read_text
 from conformance.authoring.declarations import Declaration
 from conformance.authoring.signatures import read_signature
+from oracles.elementwise.tabulated import Tabulated
 from oracles.functions import Function
 from oracles.limits import Limits
-from oracles.tabulated import Tabulated
 
 Guard = Callable[[Callable[..., Any]], Callable[..., Any]]
 """Wraps a user's function, so that its exception names the line."""

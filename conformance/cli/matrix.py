@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from cases.abi.products import DOCS, LINES, Target, product_line
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE
-from cases.families.base import Operator
-from cases.families.elementwise import Elementwise
+from cases.declaring.operator import Operator
+from cases.families.elementwise.family import Elementwise
 from cases.operators.registry import Registry
 from conformance.lookup import catalogue_of, registry_of, selected_apis
 from conformance.run.settings import read_docs, read_selection

@@ -8,7 +8,7 @@ import numpy as np
 
 from cases.abi.dtypes import Array, convert, hex_bits, numeric, raw
 from cases.abi.products import Target
-from cases.families.truth import Bounded, Estimate
+from cases.declaring.truths import Bounded, Estimate
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.deviations import Deviation, leniency
@@ -17,7 +17,7 @@ from conformance.judging.judgement import Fault, Output, decimal, show
 from conformance.judging.tally import Tally
 from oracles.casts import cast, exactly_wide, is_castable, widen
 from oracles.formats import FLOAT32, FORMATS, Format
-from oracles.vendor import MISS_SHARE, vendor_errors
+from oracles.grading.vendor import MISS_SHARE, vendor_errors
 from reports.schema.accuracy import LARGEST_ERROR, Sample, length_band
 
 _UNDEFINED = "the order of evaluation, or an undefined cast, decides some results"

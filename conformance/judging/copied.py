@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cases.abi.dtypes import raw
-from cases.families.truth import Copied
+from cases.declaring.truths import Copied
 from conformance.judging.judgement import Fault, Output, show
 from conformance.judging.memory import same_bits
 from conformance.judging.tally import Tally

@@ -6,7 +6,7 @@ import numpy as np
 
 from cases.abi.dtypes import Array, convert
 from cases.abi.products import Target
-from cases.families.truth import Indexed
+from cases.declaring.truths import Indexed
 from cases.rules import deviations
 from cases.rules.excuses import counted_as
 from conformance.judging.judgement import Fault, Output, decimal

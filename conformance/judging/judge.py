@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call
 from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
-from cases.families.elementwise import Elementwise
-from cases.families.truth import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
+from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
+from cases.families.elementwise.family import Elementwise
 from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
 from cases.rules.expectation import Expectation

@@ -10,7 +10,7 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, hex_bits, raw
-from cases.families.truth import Mapped
+from cases.declaring.truths import Mapped
 from cases.inputs.numbers import Span
 from cases.policy.waivers import FailureKind
 from cases.rules.deviations import Deviation

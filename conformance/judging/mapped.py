@@ -9,25 +9,25 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, hex_bits, numeric
-from cases.families.elementwise import Elementwise
-from cases.families.truth import Mapped, Reading
+from cases.declaring.truths import Mapped, Reading
+from cases.families.elementwise.family import Elementwise
 from cases.inputs import numbers
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.excuses import counted_as
-from conformance.judging.exact import Exact
 from conformance.judging.judgement import Fault, Output, decimal, show
 from conformance.judging.magnitudes import parts_of, spans_of
 from conformance.judging.memory import same_bits
-from conformance.judging.proven import proven_by
 from conformance.judging.reading_grades import UNJUDGED, Grader, cast_to
+from conformance.judging.result_cache import proven_by
 from conformance.judging.tally import Tally, band_indices
+from conformance.judging.worst_case import Exact
 from oracles.casts import widen
 from oracles.formats import FORMATS
-from oracles.grading import Grade, Grades, Yardstick
+from oracles.grading.grading import Grade, Grades, Yardstick
+from oracles.grading.rounding_bias import rounding_bias
+from oracles.grading.vendor import MISS_SHARE, vendor_errors
 from oracles.limits import ROUNDED
-from oracles.rounding_bias import rounding_bias
-from oracles.vendor import MISS_SHARE, vendor_errors
 from reports.schema.accuracy import BANDS, LARGEST_ERROR, Band, Sample
 from reports.schema.records import Spot
 

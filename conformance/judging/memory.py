@@ -8,7 +8,7 @@ import numpy as np
 
 from cases.abi.call import Tensor
 from cases.abi.dtypes import Array, hex_bits, raw
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from conformance.judging.judgement import Fault, Judgement
 from reports.schema.records import Spot
 

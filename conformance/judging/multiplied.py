@@ -6,7 +6,7 @@ import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, hex_bits
 from cases.abi.products import Target
-from cases.families.truth import Multiplied
+from cases.declaring.truths import Multiplied
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.deviations import Deviation

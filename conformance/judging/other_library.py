@@ -6,8 +6,8 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array, raw
-from cases.families.base import Operator
-from cases.families.truth import Bounded, Copied, Mapped, Multiplied, Truth
+from cases.declaring.operator import Operator
+from cases.declaring.truths import Bounded, Copied, Mapped, Multiplied, Truth
 from cases.rules.deviations import INTEGER_SATURATES, NAN_PAYLOAD
 from conformance.judging.judgement import Output
 from conformance.judging.mapped import flat_operands

@@ -13,12 +13,13 @@ import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, raw
 from cases.abi.products import Target
-from cases.families.truth import Multiplied
+from cases.declaring.truths import Multiplied
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
 from oracles.casts import widen
 from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
+from oracles.grading.vendor import VendorErrors, vendor_errors
 from oracles.product import (
     FloatProduct,
     binary_range,
@@ -27,7 +28,6 @@ from oracles.product import (
     integer_product,
     with_units_folded,
 )
-from oracles.vendor import VendorErrors, vendor_errors
 from reports.schema.accuracy import LARGEST_ERROR
 
 _SHORT = 1024  # factors; folding their units would save nothing

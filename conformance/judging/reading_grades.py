@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
-from cases.families.truth import Reading
+from cases.declaring.truths import Reading
 from oracles.casts import cast, exactly_wide, flushed, is_castable, is_signalling, widen
-from oracles.complex_grading import grade_complex
 from oracles.formats import FLOAT32, FLOAT64, FORMATS
-from oracles.grading import Grade, Grades, Yardstick, grade
+from oracles.grading.complex_grading import grade_complex
+from oracles.grading.grading import Grade, Grades, Yardstick, grade
 
 UNJUDGED = Grade.COUNT
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cases.abi.dtypes import Array
-from conformance.judging.exact import Exact
+from conformance.judging.worst_case import Exact
 from oracles.casts import widen
 from oracles.functions import Function
-from oracles.grading import Grade, Grades, Yardstick, settle_ties
-from oracles.vendor import vendor_errors
+from oracles.grading.grading import Grade, Grades, Yardstick, settle_ties
+from oracles.grading.vendor import vendor_errors
 from reports.schema.accuracy import (
     BAND_EDGES,
     BANDS,

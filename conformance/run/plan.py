@@ -13,9 +13,9 @@ from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import LINES
 from cases.checks.listing import Check, Mode, checks_of, range_check, value_checks
 from cases.checks.tiny import tiny_checks
+from cases.declaring.operator import Operator
 from cases.errors import UsageError
-from cases.families.base import Operator
-from cases.families.elementwise import Elementwise
+from cases.families.elementwise.family import Elementwise
 from cases.importers.recipe import Case
 from cases.inputs import numbers
 from conformance.backends.registry import parse_backend

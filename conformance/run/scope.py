@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 
 from cases.abi.dtypes import DTYPES, FLOATS
-from cases.families.elementwise import Elementwise
+from cases.families.elementwise.family import Elementwise
 from cases.operators.registry import ALL, Registry
 from cases.policy.profiles import Profile
 from conformance.authoring.loading import load

@@ -11,8 +11,8 @@ import numpy as np
 
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor, dense_strides
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert, raw
-from cases.families.base import Operator
-from cases.families.elementwise import Elementwise
+from cases.declaring.operator import Operator
+from cases.families.elementwise.family import Elementwise
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
 from conformance.backends.numpy.kernel import Refusal

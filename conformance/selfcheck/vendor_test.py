@@ -9,7 +9,7 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, FLOATS, convert
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from cases.inputs.layouts import TIGHT
 from cases.inputs.randomness import Stream
 from conformance.judging.judgement import Judgement

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from cases.abi.call import Call, Operands, Scalar
 from cases.abi.dtypes import DTYPES, Array, parse_dtype
 from cases.abi.stored import MAX_ELEMENTS, fits
+from cases.declaring.operator import Operator
 from cases.errors import UsageError
-from cases.families.base import Operator
 from cases.inputs.layouts import with_another_prefill
 from cases.rules.expectation import Expectation
 from conformance.execution.recorded import Recorded

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import FLOATS, Array
 from cases.checks import compose
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from cases.inputs import numbers
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, Stream
@@ -101,5 +101,5 @@ class CallSource:
             first, last = max(first, centre - 2**zoom), min(last, centre + 2**zoom)
             patterns = first + stream.below(max(last - first, 0) + 1, math.prod(shape))
             values = numbers.from_patterns(dtype, patterns, bool(peak[0] < 0)).reshape(shape)
-            return self.operator.tamed(typing, (*operands[:lead], values, *operands[lead + 1 :]))
+            return self.operator.without_undefined(typing, (*operands[:lead], values, *operands[lead + 1 :]))
         return operands

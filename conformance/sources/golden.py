@@ -17,7 +17,7 @@ from conformance.sources.dumps import one_each
 from conformance.workers.check_run import CheckRun
 from oracles.casts import exactly_wide, widen
 from oracles.formats import FORMATS
-from oracles.vendor import MISS_SHARE, vendor_errors
+from oracles.grading.vendor import MISS_SHARE, vendor_errors
 from reports.schema.accuracy import BANDS, LARGEST_ERROR, Sample
 from reports.schema.records import Dump, Failure, Result, waiver_covering
 

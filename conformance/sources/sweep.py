@@ -12,9 +12,9 @@ import numpy as np
 from cases.abi.call import Call, Typing
 from cases.abi.dtypes import Array
 from cases.checks.listing import Check
-from cases.families.base import Operator
-from cases.families.elementwise import Elementwise
-from cases.families.truth import Mapped
+from cases.declaring.operator import Operator
+from cases.declaring.truths import Mapped
+from cases.families.elementwise.family import Elementwise
 from conformance.backends.protocol import Observation, Outcome
 from conformance.execution.hosts import LendingHost
 from conformance.execution.recorded import Recorded

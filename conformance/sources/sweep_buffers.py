@@ -11,7 +11,7 @@ from cases.abi.dtypes import Array, raw
 from conformance.backends.protocol import Observation, Outcome
 from conformance.execution.hosts import LendingHost
 from conformance.sources.sweep_inputs import Inputs, as_array
-from oracles.segments_scoring import Results
+from oracles.sweep.segments_scoring import Results
 
 
 @functools.lru_cache(maxsize=1)

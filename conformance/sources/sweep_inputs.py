@@ -10,10 +10,10 @@ import numpy as np
 
 from cases.abi.call import Call, Scalar, Typing
 from cases.abi.dtypes import DTYPES, Array
-from cases.families.elementwise import Elementwise
+from cases.families.elementwise.family import Elementwise
 from conformance.judging.reading_grades import cast_to
-from oracles import segments_scoring
 from oracles.casts import widen
+from oracles.sweep import segments_scoring
 
 _HALF = 2**16
 _EVERY = np.arange(_HALF, dtype=np.uint16)

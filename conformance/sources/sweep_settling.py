@@ -10,11 +10,11 @@ from cases.abi.dtypes import DTYPES, Array, raw
 from conformance.judging.reading_grades import Grader, cast_to
 from conformance.judging.tally import band_indices
 from conformance.sources.sweep_inputs import Inputs, Numbers, Singles
-from oracles import segments, segments_scoring
 from oracles.casts import widen
 from oracles.formats import FLOAT32
-from oracles.segments import FIT_ERROR, SEGMENT, SURELY_ROUNDED
-from oracles.segments_scoring import (
+from oracles.sweep import segments, segments_scoring
+from oracles.sweep.segments import FIT_ERROR, SEGMENT, SURELY_ROUNDED
+from oracles.sweep.segments_scoring import (
     COLUMNS,
     LARGEST,
     ROUNDED,

@@ -11,8 +11,8 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape
 from cases.abi.dtypes import Array, raw
-from cases.families.base import Operator
-from cases.families.elementwise import Elementwise
+from cases.declaring.operator import Operator
+from cases.families.elementwise.family import Elementwise
 from cases.inputs import numbers
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
@@ -143,7 +143,7 @@ def _depends_on_size(sender: Sender, call: Call) -> bool:
     typing = typing_of(operator, call)
 
     def probe(shape: Shape, same_attributes: bool) -> Call:
-        operands = operator.telling(typing, shape, stream)
+        operands = operator.exact_inputs(typing, shape, stream)
         return operator.build(
             typing, operator.with_attributes_of(call.operands, operands) if same_attributes else operands
         )

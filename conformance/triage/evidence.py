@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from cases.abi.call import Call
 from cases.abi.stored import StoredCall, StoredTensor
-from cases.families.elementwise import Elementwise
+from cases.families.elementwise.family import Elementwise
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement
 from conformance.triage.diagnosis import alone, diagnose, typing_of

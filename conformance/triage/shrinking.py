@@ -13,7 +13,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import Array
-from cases.families.base import Operator
+from cases.declaring.operator import Operator
 from cases.inputs.layouts import DENSE, Layout
 
 _EVERY_SIZE_UP_TO = 40  # tail faults come and go with the size, so small sizes are tried one by one

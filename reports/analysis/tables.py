@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from cases.abi.dtypes import DTYPES
-from oracles.vendor import passes_mixed, passes_relative
+from oracles.grading.vendor import passes_mixed, passes_relative
 from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, Band, band_order, combined
 from reports.schema.records import Finding, Result
 from reports.text import spreadsheet_text

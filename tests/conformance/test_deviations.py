@@ -8,7 +8,7 @@ from cases.abi.call import is_named
 from cases.abi.dtypes import convert
 from cases.abi.products import LINES, Target
 from cases.checks.listing import checks_of
-from cases.families.truth import Bounded, Mapped
+from cases.declaring.truths import Bounded, Mapped
 from cases.inputs.randomness import Stream
 from cases.policy.profiles import Profile
 from cases.rules.departures import DEPARTURES

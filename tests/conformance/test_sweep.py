@@ -20,13 +20,13 @@ from conformance.execution.supervisor import Supervisor
 from conformance.judging.judge import Judge
 from conformance.sources import sweep
 from conformance.workers.check_run import CheckRun, KnownFaults
-from oracles import segments, segments_scoring
 from oracles.casts import widen
 from oracles.formats import FLOAT32, FORMATS
 from oracles.functions import Function
-from oracles.grading import Grade, Yardstick, grade
-from oracles.segments import FIT_ERROR, SEGMENT
-from oracles.segments_scoring import COLUMNS, LARGEST, SETTLED, Bounds, Results
+from oracles.grading.grading import Grade, Yardstick, grade
+from oracles.sweep import segments, segments_scoring
+from oracles.sweep.segments import FIT_ERROR, SEGMENT
+from oracles.sweep.segments_scoring import COLUMNS, LARGEST, SETTLED, Bounds, Results
 from reports.schema.accuracy import combined
 
 CALL = 2**16

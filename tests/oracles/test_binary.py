@@ -11,7 +11,7 @@ import pytest
 
 from cases.inputs import operands, pairs
 from cases.inputs.randomness import Stream
-from oracles import bivariate, division, integers
+from oracles.elementwise import bivariate, division, integers
 from oracles.formats import FLOAT32, FLOAT64
 
 

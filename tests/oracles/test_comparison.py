@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from oracles import choosing, comparing, quotient_sums
+from oracles.elementwise import choosing, comparing, quotient_sums
 from oracles.formats import FLOAT16, FLOAT32
 
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mpfr import mpfr_format
 
+from oracles.elementwise.transcendental import EXP2, EXPM1, LOG1P
 from oracles.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS, exactly
-from oracles.transcendental import EXP2, EXPM1, LOG1P
 
 
 @st.composite

@@ -12,10 +12,10 @@ from mpfr import mpfr_format
 
 from cases.inputs import numbers
 from cases.inputs.randomness import Stream
+from oracles.elementwise.transcendental import EXP2, EXPM1, LOG1P
 from oracles.formats import FLOAT32, FLOAT64, FORMATS
 from oracles.functions import OracleError
-from oracles.grading import Yardstick, grade
-from oracles.transcendental import EXP2, EXPM1, LOG1P
+from oracles.grading.grading import Yardstick, grade
 
 each_function = pytest.mark.parametrize("function", [EXPM1, LOG1P, EXP2], ids=lambda each: each.name)
 

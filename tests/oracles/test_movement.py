@@ -6,8 +6,8 @@ import math
 import numpy as np
 import pytest
 
-from oracles import borders, joining, rearranging, slicing
-from oracles.moves import Flaw
+from oracles.indexing import borders, joining, rearranging, slicing
+from oracles.indexing.moves import Flaw
 
 FILL = -7
 

@@ -13,7 +13,7 @@ from cases.abi.dtypes import convert
 from cases.inputs import factors
 from cases.inputs.randomness import Stream
 from oracles.formats import FLOAT16, FLOAT32, FLOAT64
-from oracles.pad import circular_pad
+from oracles.indexing.pad import circular_pad
 from oracles.product import bool_product, float_product, integer_product, with_units_folded
 
 moderate = st.floats(2**-6, 2**6, width=32) | st.floats(-(2**6), -(2**-6), width=32)

@@ -8,7 +8,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from oracles import transcendental, unary_exact
+from oracles.elementwise import transcendental, unary_exact
 from oracles.formats import FLOAT32, FLOAT64, exactly
 from oracles.functions import SCREEN_ERROR
 

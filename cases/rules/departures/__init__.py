@@ -13,7 +13,7 @@ from cases.rules.departures import (
     shared,
     unary,
 )
-from cases.rules.expectation import Departure
+from cases.rules.expectation import StatusDeviation
 
 DEPARTURES = [
     each
@@ -22,7 +22,7 @@ DEPARTURES = [
 ]
 
 
-def departures_of(api: str, line: str) -> list[Departure]:
+def departures_of(api: str, line: str) -> list[StatusDeviation]:
     return [
         each
         for each in DEPARTURES

@@ -9,7 +9,7 @@ from cases.abi.dtypes import COMPLEX, DTYPES
 from cases.abi.products import Target
 from cases.rules.departures import binary_dtypes
 from cases.rules.deviations import Deviation, known_fault, listed
-from cases.rules.expectation import Departure
+from cases.rules.expectation import StatusDeviation
 from cases.rules.movement_conditions import holds
 from cases.rules.page_rules import has_private_format
 
@@ -187,40 +187,46 @@ _LONGER_LISTS = (
     "=InplacePowTensorScalar =InplacePowTensorTensor"
 )
 DEPARTURES = [
-    Departure(UNLISTED_OPERAND, _ALL, "other-dtype exponent-dtype out-dtype promoted-dtype", _unless_refused),
-    Departure(UNLISTED_OPERAND, _LONGER_LISTS, "self-dtype", _unless_refused),
-    Departure(SCALAR_NOT_PROMOTED, _ALL, "promotable", _unless_refused),
-    Departure(CAST_UNCHECKED, _ALL, "cast result-cast", _unless_refused),
-    Departure(INTEGER_ALPHA, "Add Adds Sub Subs", "alpha-cast", _unless_refused),
-    Departure(REFUSED_DTYPE, _ALL, gives=_unless_accepted, when=_has_old_bfloat16, lines="200I INF TRN"),
-    Departure(REFUSED_DTYPE, "Gcd", gives=_unless_accepted, lines="A3 A2 200I INF TRN"),
-    Departure(
+    StatusDeviation(
+        UNLISTED_OPERAND, _ALL, "other-dtype exponent-dtype out-dtype promoted-dtype", _unless_refused
+    ),
+    StatusDeviation(UNLISTED_OPERAND, _LONGER_LISTS, "self-dtype", _unless_refused),
+    StatusDeviation(SCALAR_NOT_PROMOTED, _ALL, "promotable", _unless_refused),
+    StatusDeviation(CAST_UNCHECKED, _ALL, "cast result-cast", _unless_refused),
+    StatusDeviation(INTEGER_ALPHA, "Add Adds Sub Subs", "alpha-cast", _unless_refused),
+    StatusDeviation(
+        REFUSED_DTYPE, _ALL, gives=_unless_accepted, when=_has_old_bfloat16, lines="200I INF TRN"
+    ),
+    StatusDeviation(REFUSED_DTYPE, "Gcd", gives=_unless_accepted, lines="A3 A2 200I INF TRN"),
+    StatusDeviation(
         REFUSED_DTYPE, "XLogYScalarSelf", "", PARAM_INVALID, lambda call, _: call.input.dtype == "float64"
     ),
-    Departure(REFUSED_DTYPE, "FmodTensor FmodScalar", gives=_unless_accepted, when=_promotes_to_int16),
-    Departure(REFUSED_DTYPE, "Rsubs", "", _unless_accepted, _has_complex_other, "A3 A2 200I INF TRN"),
-    Departure(ANY_RANK, "Muls", "rank", _status_of_rank),
-    Departure(EMPTY_FIRST, "Complex", when=_is_empty, first=True),
-    Departure(EMPTY_FIRST, "DivMod DivMods", "complex-mode", when=_is_empty),
-    Departure(EMPTY_FIRST, "LeftShift LeftShifts RightShift", "promotable", when=_is_empty),
-    Departure(
+    StatusDeviation(REFUSED_DTYPE, "FmodTensor FmodScalar", gives=_unless_accepted, when=_promotes_to_int16),
+    StatusDeviation(REFUSED_DTYPE, "Rsubs", "", _unless_accepted, _has_complex_other, "A3 A2 200I INF TRN"),
+    StatusDeviation(ANY_RANK, "Muls", "rank", _status_of_rank),
+    StatusDeviation(EMPTY_FIRST, "Complex", when=_is_empty, first=True),
+    StatusDeviation(EMPTY_FIRST, "DivMod DivMods", "complex-mode", when=_is_empty),
+    StatusDeviation(EMPTY_FIRST, "LeftShift LeftShifts RightShift", "promotable", when=_is_empty),
+    StatusDeviation(
         NULL_IS_INTERNAL, "FmodScalar RemainderScalarTensor", "", INNER_NULLPTR, _lacks_scalar, first=True
     ),
-    Departure(NULL_IS_INTERNAL, "RemainderScalarTensor", "null", INNER_NULLPTR, first=True),
-    Departure(
+    StatusDeviation(NULL_IS_INTERNAL, "RemainderScalarTensor", "null", INNER_NULLPTR, first=True),
+    StatusDeviation(
         EXPONENT_UNCHECKED,
         "PowTensorScalar",
         "negative-exponent exponent-range",
         when=lambda call, target: target.line != "950" or _is_empty(call, target),
     ),
-    Departure(EXPONENT_UNCHECKED, "PowTensorScalar", "", PARAM_INVALID, _overflows_complex64, "950"),
-    Departure(ANY_FORMAT, "FloorDivide FloorDivides FmodTensor RemainderTensorScalar", "format same-format"),
-    Departure(
+    StatusDeviation(EXPONENT_UNCHECKED, "PowTensorScalar", "", PARAM_INVALID, _overflows_complex64, "950"),
+    StatusDeviation(
+        ANY_FORMAT, "FloorDivide FloorDivides FmodTensor RemainderTensorScalar", "format same-format"
+    ),
+    StatusDeviation(
         ANY_FORMAT, "Div Divs DivMod DivMods LeftShift LeftShifts Xlog1py", "format", when=_has_plain_formats
     ),
-    Departure(ANY_FORMAT, "Complex", "format", when=_suits_complex),
-    Departure(ONE_ELEMENT_OUT, "=RemainderTensorTensor", "out-shape", when=_is_one_element),
-    Departure(
+    StatusDeviation(ANY_FORMAT, "Complex", "format", when=_suits_complex),
+    StatusDeviation(ONE_ELEMENT_OUT, "=RemainderTensorTensor", "out-shape", when=_is_one_element),
+    StatusDeviation(
         NO_COMPLEX32,
         "Complex",
         gives=INNER_NULLPTR,

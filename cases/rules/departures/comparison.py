@@ -9,7 +9,7 @@ from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import Target
 from cases.rules.departures.last_copy import FORMAT_NOT_COPIED, cannot_copy_format, cannot_take_format
 from cases.rules.deviations import known_fault, listed
-from cases.rules.expectation import Departure, Predicate
+from cases.rules.expectation import Predicate, StatusDeviation
 from cases.rules.page_rules import has_private_format
 from cases.rules.promotion import can_cast
 
@@ -250,101 +250,111 @@ def _upper_bound_is_no_int64(call: Call, target: Target) -> bool:
 
 
 DEPARTURES = [
-    Departure(
+    StatusDeviation(
         _EMPTY,
         "LeTensor NeTensor",
         f"{_INPUT_DTYPES} out-dtype promotable rank broadcast out-shape",
         when=_has_empty_input,
     ),
-    Departure(_EMPTY, _TENSOR_CLAMPS, "max-dtype promotable cast broadcast out-shape", when=_has_empty_input),
-    Departure(_EMPTY, "ClampMax", "cast", when=_has_empty_input),
-    Departure(_EMPTY, "IsClose", "out-dtype", when=_has_empty_input),
-    Departure(_EMPTY, "LogicalXor", "complex-rank", when=_has_empty_input),
-    Departure(_EMPTY, "SWhere", "promotable", when=_has_empty_input),
-    Departure(_EMPTY, "=InplaceEqTensor", "one-empty"),
-    Departure(
+    StatusDeviation(
+        _EMPTY, _TENSOR_CLAMPS, "max-dtype promotable cast broadcast out-shape", when=_has_empty_input
+    ),
+    StatusDeviation(_EMPTY, "ClampMax", "cast", when=_has_empty_input),
+    StatusDeviation(_EMPTY, "IsClose", "out-dtype", when=_has_empty_input),
+    StatusDeviation(_EMPTY, "LogicalXor", "complex-rank", when=_has_empty_input),
+    StatusDeviation(_EMPTY, "SWhere", "promotable", when=_has_empty_input),
+    StatusDeviation(_EMPTY, "=InplaceEqTensor", "one-empty"),
+    StatusDeviation(
         _EMPTY,
         "EqTensor",
         _INPUT_DTYPES,
         when=lambda call, target: _widens_complex32(call, target) and _has_empty_input(call, target),
         lines=_BEFORE_950,
     ),
-    Departure(
+    StatusDeviation(
         _BFLOAT16_PASSES,
         f"GeScalar GeTensor {_TENSOR_CLAMPS}",
         "other-dtype max-dtype",
         when=_bfloat16_is_widened,
         lines=_OLD,
     ),
-    Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "self-dtype", when=_bfloat16_is_widened, lines=_OLD),
-    Departure(_BFLOAT16_PASSES, "GtTensor", _INPUT_DTYPES, when=_bfloat16_is_widened, lines="200I INF"),
-    Departure(_BFLOAT16_PASSES, "SWhere", _INPUT_DTYPES, _status_of_selected_bfloat16, lines="200I INF"),
-    Departure(_BFLOAT16_PASSES, "GeScalar GeTensor", "out-dtype", when=_out_in("bfloat16"), lines=_OLD),
-    Departure(
+    StatusDeviation(
+        _BFLOAT16_PASSES, "GeScalar GeTensor", "self-dtype", when=_bfloat16_is_widened, lines=_OLD
+    ),
+    StatusDeviation(_BFLOAT16_PASSES, "GtTensor", _INPUT_DTYPES, when=_bfloat16_is_widened, lines="200I INF"),
+    StatusDeviation(
+        _BFLOAT16_PASSES, "SWhere", _INPUT_DTYPES, _status_of_selected_bfloat16, lines="200I INF"
+    ),
+    StatusDeviation(_BFLOAT16_PASSES, "GeScalar GeTensor", "out-dtype", when=_out_in("bfloat16"), lines=_OLD),
+    StatusDeviation(
         _BFLOAT16_PASSES,
         "LogicalAnd LogicalNot",
         f"{_INPUT_DTYPES} out-dtype",
         when=_only_bfloat16_is_unlisted,
         lines=_OLD,
     ),
-    Departure(_OTHER_LIST, "EqScalar", "out-dtype", when=_out_in("uint32", "uint64"), lines="TRN"),
-    Departure(
+    StatusDeviation(_OTHER_LIST, "EqScalar", "out-dtype", when=_out_in("uint32", "uint64"), lines="TRN"),
+    StatusDeviation(
         _OTHER_LIST,
         "LeScalar LeTensor",
         gives=PARAM_INVALID,
         when=_out_in("uint32", "uint64", *_COMPLEX),
         lines=_BEFORE_950,
     ),
-    Departure(
+    StatusDeviation(
         _OTHER_LIST, "LtScalar LtTensor", gives=PARAM_INVALID, when=_out_in(*_COMPLEX), lines=_BEFORE_950
     ),
-    Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in(*_ALONE), lines=_BEFORE_950),
-    Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_operand_in("uint64"), lines=_BEFORE_950),
-    Departure(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in("bfloat16"), lines=_OLD),
-    Departure(
+    StatusDeviation(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in(*_ALONE), lines=_BEFORE_950),
+    StatusDeviation(
+        _OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_operand_in("uint64"), lines=_BEFORE_950
+    ),
+    StatusDeviation(_OTHER_LIST, "NeTensor", gives=PARAM_INVALID, when=_out_in("bfloat16"), lines=_OLD),
+    StatusDeviation(
         _OTHER_LIST, "NeTensor Hardtanh", gives=PARAM_INVALID, when=_operand_in("bfloat16"), lines=_OLD
     ),
-    Departure(_OTHER_LIST, "ClampTensor", gives=PARAM_INVALID, when=_clamps_bfloat16, lines=_OLD),
-    Departure(_OTHER_LIST, "Hardtanh", gives=PARAM_INVALID, when=_operand_in("bool")),
-    Departure(
+    StatusDeviation(_OTHER_LIST, "ClampTensor", gives=PARAM_INVALID, when=_clamps_bfloat16, lines=_OLD),
+    StatusDeviation(_OTHER_LIST, "Hardtanh", gives=PARAM_INVALID, when=_operand_in("bool")),
+    StatusDeviation(
         _OTHER_LIST,
         "IsInScalarTensor IsInTensorScalar",
         gives=PARAM_INVALID,
         when=_is_in_lacks_dtype,
     ),
-    Departure(
+    StatusDeviation(
         PROMOTION, "GeScalar GtScalar LeScalar NeScalar", "promotable", when=_scalar_promotes, lines="950"
     ),
-    Departure(PROMOTION, "LeScalar LtScalar", "promotable", when=_scalar_becomes_float, lines=_BEFORE_950),
-    Departure(
+    StatusDeviation(
+        PROMOTION, "LeScalar LtScalar", "promotable", when=_scalar_becomes_float, lines=_BEFORE_950
+    ),
+    StatusDeviation(
         PROMOTION,
         "LtScalar",
         "other-dtype",
         when=lambda call, _: call.input.dtype in FLOATS,
         lines=_BEFORE_950,
     ),
-    Departure(PROMOTION, "SWhere", "promotable", when=_unsigned_then_complex),
-    Departure(PROMOTION, "EqTensor NeTensor", "promotable", when=_unsigned_then_complex, lines="950"),
-    Departure(PROMOTION, "EqScalar", "promotable", when=_unsigned_then_complex, lines="TRN"),
-    Departure(
+    StatusDeviation(PROMOTION, "SWhere", "promotable", when=_unsigned_then_complex),
+    StatusDeviation(PROMOTION, "EqTensor NeTensor", "promotable", when=_unsigned_then_complex, lines="950"),
+    StatusDeviation(PROMOTION, "EqScalar", "promotable", when=_unsigned_then_complex, lines="TRN"),
+    StatusDeviation(
         PROMOTION, "EqTensor", f"promotable {_INPUT_DTYPES}", when=_unsigned_then_complex, lines=_BEFORE_950
     ),
-    Departure(
+    StatusDeviation(
         RANK_0_AS_SCALAR,
         "EqTensor NeTensor GeTensor GtTensor LeTensor LtTensor",
         "promotable",
         when=_rank_0_promotes,
         lines="950",
     ),
-    Departure(
+    StatusDeviation(
         RANK_0_AS_SCALAR, "EqTensor NeTensor", gives=PARAM_INVALID, when=_rank_0_gives_complex32, lines="950"
     ),
-    Departure(_CAST_UNCHECKED, "ClampMax", "cast", when=_self_fits_out, lines=_BEFORE_950),
-    Departure(_CAST_UNCHECKED, "MaskedFillScalar MaskedFillTensor", "cast"),
-    Departure(_INNER_FAILURE, "IsClose", "out-dtype", INNER_NULLPTR, _has_elements),
-    Departure(_INNER_FAILURE, "SWhere", "promotable", INNER_NULLPTR, _has_elements),
-    Departure(_INNER_FAILURE, "SWhere", gives=INNER_NULLPTR, when=_copies_bools_uncast),
-    Departure(
+    StatusDeviation(_CAST_UNCHECKED, "ClampMax", "cast", when=_self_fits_out, lines=_BEFORE_950),
+    StatusDeviation(_CAST_UNCHECKED, "MaskedFillScalar MaskedFillTensor", "cast"),
+    StatusDeviation(_INNER_FAILURE, "IsClose", "out-dtype", INNER_NULLPTR, _has_elements),
+    StatusDeviation(_INNER_FAILURE, "SWhere", "promotable", INNER_NULLPTR, _has_elements),
+    StatusDeviation(_INNER_FAILURE, "SWhere", gives=INNER_NULLPTR, when=_copies_bools_uncast),
+    StatusDeviation(
         _INNER_FAILURE,
         "EqTensor",
         _INPUT_DTYPES,
@@ -352,19 +362,21 @@ DEPARTURES = [
         lambda call, target: _widens_complex32(call, target) and _has_elements(call, target),
         _BEFORE_950,
     ),
-    Departure(
+    StatusDeviation(
         _INNER_FAILURE, "LtScalar", gives=INNER_NULLPTR, when=_lt_lacks_operand, lines=_BEFORE_950, first=True
     ),
-    Departure(_FORMAT, "Addcmul", "format", when=lambda call, target: not has_private_format(call, target)),
-    Departure(
+    StatusDeviation(
+        _FORMAT, "Addcmul", "format", when=lambda call, target: not has_private_format(call, target)
+    ),
+    StatusDeviation(
         _FORMAT, "Addcdiv Clamp ClampMin LeScalar LogicalAnd MaskedFillScalar MaskedFillTensor", "format"
     ),
-    Departure(_FORMAT, _TENSOR_CLAMPS, "format", when=_may_take_format),
+    StatusDeviation(_FORMAT, _TENSOR_CLAMPS, "format", when=_may_take_format),
     # Only the AI Core kernel keeps self's format, so 0 remains possible.
-    Departure(
+    StatusDeviation(
         FORMAT_NOT_COPIED, "Clamp ClampMin", "format", INNER_NULLPTR, lambda call, _: cannot_copy_format(call)
     ),
-    Departure(FORMAT_NOT_COPIED, _TENSOR_CLAMPS, "format", INNER_NULLPTR, _cannot_take_format),
-    Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", "crossed-bounds", when=_truncation_orders_bounds),
-    Departure(_BOUNDS_AS_INTEGERS, "Hardtanh", gives=PARAM_INVALID, when=_upper_bound_is_no_int64),
+    StatusDeviation(FORMAT_NOT_COPIED, _TENSOR_CLAMPS, "format", INNER_NULLPTR, _cannot_take_format),
+    StatusDeviation(_BOUNDS_AS_INTEGERS, "Hardtanh", "crossed-bounds", when=_truncation_orders_bounds),
+    StatusDeviation(_BOUNDS_AS_INTEGERS, "Hardtanh", gives=PARAM_INVALID, when=_upper_bound_is_no_int64),
 ]

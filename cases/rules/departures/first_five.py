@@ -9,9 +9,9 @@ from cases.abi.dtypes import COMPLEX, FLOATS
 from cases.abi.products import Target
 from cases.inputs.boundaries import pad_width_limit
 from cases.rules import deviations
-from cases.rules.expectation import Departure
+from cases.rules.expectation import StatusDeviation
 from cases.rules.page_rules import has_private_format
-from oracles.pad import left_after_crop, padded_axes
+from oracles.indexing.pad import left_after_crop, padded_axes
 
 
 def _status_of_cast(call: Call, target: Target) -> Collection[int]:
@@ -58,11 +58,11 @@ def _has_one_plain_format(call: Call, target: Target) -> bool:
 
 _PADS = "CircularPad2d CircularPad3d"
 DEPARTURES = [
-    Departure(deviations.UNLISTED_OUT, "=Expm1 =Exp2", "out-dtype", _status_of_cast),
-    Departure(deviations.FORMAT_UNCHECKED, "Log1p", "format"),
-    Departure(deviations.UNLISTED_OUT, "Prod ProdDim", "out-dtype", _status_of_unlisted_out),
-    Departure(deviations.PROD_CAST_UNCHECKED, "Prod ProdDim", "cast"),
-    Departure(deviations.PROD_OUT_SHAPE, "Prod", "out-shape", _status_of_out_shape),
-    Departure(deviations.PAD_SIZE, _PADS, "pad-size", _tiling_status),
-    Departure(deviations.FORMAT_UNCHECKED, _PADS, "format", _tiling_status, _has_one_plain_format),
+    StatusDeviation(deviations.UNLISTED_OUT, "=Expm1 =Exp2", "out-dtype", _status_of_cast),
+    StatusDeviation(deviations.FORMAT_UNCHECKED, "Log1p", "format"),
+    StatusDeviation(deviations.UNLISTED_OUT, "Prod ProdDim", "out-dtype", _status_of_unlisted_out),
+    StatusDeviation(deviations.PROD_CAST_UNCHECKED, "Prod ProdDim", "cast"),
+    StatusDeviation(deviations.PROD_OUT_SHAPE, "Prod", "out-shape", _status_of_out_shape),
+    StatusDeviation(deviations.PAD_SIZE, _PADS, "pad-size", _tiling_status),
+    StatusDeviation(deviations.FORMAT_UNCHECKED, _PADS, "format", _tiling_status, _has_one_plain_format),
 ]

@@ -8,7 +8,7 @@ from cases.abi.call import INNER_NULLPTR, PARAM_NULLPTR, Call, Tensor, is_named
 from cases.abi.dtypes import PRIVATE_FORMATS
 from cases.abi.products import Target
 from cases.rules.deviations import listed
-from cases.rules.expectation import Departure
+from cases.rules.expectation import StatusDeviation
 
 INNER = 561000  # ACLNN_ERR_INNER
 STRIDED_OUT = listed(
@@ -71,4 +71,4 @@ def _status_of_strided_out(call: Call, target: Target) -> Collection[int]:
     return (_STATUSES.get(call.api, INNER_NULLPTR),)
 
 
-DEPARTURES = [Departure(STRIDED_OUT, "*", gives=_status_of_strided_out)]
+DEPARTURES = [StatusDeviation(STRIDED_OUT, "*", gives=_status_of_strided_out)]

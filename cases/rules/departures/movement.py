@@ -11,13 +11,13 @@ from cases.abi.products import Target
 from cases.rules.departures.comparison import PROMOTION
 from cases.rules.departures.last_copy import cannot_copy_format
 from cases.rules.deviations import listed
-from cases.rules.expectation import Departure, Predicate
+from cases.rules.expectation import Predicate, StatusDeviation
 from cases.rules.page_rules import has_private_format
 from cases.rules.promotion import can_cast
-from oracles.borders import sides
-from oracles.moves import Flaw, Move, Source
-from oracles.rearranging import to_or_from_a_diagonal
-from oracles.slicing import sliced_on_axes, sliced_with_masks
+from oracles.indexing.borders import sides
+from oracles.indexing.moves import Flaw, Move, Source
+from oracles.indexing.rearranging import to_or_from_a_diagonal
+from oracles.indexing.slicing import sliced_on_axes, sliced_with_masks
 
 _SOURCE = "hicann/ops-math v9.1.0"
 DTYPE_REFUSED = listed(
@@ -254,8 +254,8 @@ def _status_of_steps(call: Call, target: Target) -> Collection[int]:
 
 _DTYPE_RULES = "self-dtype out-dtype"
 DEPARTURES = [
-    Departure(DTYPE_REFUSED, "Cat", gives=PARAM_INVALID, when=_cat_refuses),
-    Departure(
+    StatusDeviation(DTYPE_REFUSED, "Cat", gives=PARAM_INVALID, when=_cat_refuses),
+    StatusDeviation(
         DTYPE_REFUSED,
         "Diag DiagFlat Flatten FillDiagonal Roll",
         "",
@@ -263,63 +263,67 @@ DEPARTURES = [
         _has("bfloat16"),
         _OLD_LINES,
     ),
-    Departure(DTYPE_REFUSED, "Roll", "", PARAM_INVALID, _has("int16"), _OLD_LINES),
-    Departure(DTYPE_REFUSED, "FillDiagonal", "", PARAM_INVALID, _has("complex64")),
-    Departure(DTYPE_REFUSED, "Repeat", "", PARAM_INVALID, _has("uint16"), "200I TRN"),
-    Departure(DTYPE_REFUSED, _SPLITS, "", PARAM_INVALID, _has(*_UNSIGNED), f"A3 A2 {_OLD_LINES}"),
-    Departure(DTYPE_ACCEPTED, "Permute", _DTYPE_RULES, when=_has_only("complex128"), lines=_OLD_LINES),
-    Departure(
+    StatusDeviation(DTYPE_REFUSED, "Roll", "", PARAM_INVALID, _has("int16"), _OLD_LINES),
+    StatusDeviation(DTYPE_REFUSED, "FillDiagonal", "", PARAM_INVALID, _has("complex64")),
+    StatusDeviation(DTYPE_REFUSED, "Repeat", "", PARAM_INVALID, _has("uint16"), "200I TRN"),
+    StatusDeviation(DTYPE_REFUSED, _SPLITS, "", PARAM_INVALID, _has(*_UNSIGNED), f"A3 A2 {_OLD_LINES}"),
+    StatusDeviation(DTYPE_ACCEPTED, "Permute", _DTYPE_RULES, when=_has_only("complex128"), lines=_OLD_LINES),
+    StatusDeviation(
         DTYPE_ACCEPTED, "Repeat ChannelShuffle", _DTYPE_RULES, when=_has_only("bfloat16"), lines=_OLD_LINES
     ),
-    Departure(
+    StatusDeviation(
         DTYPE_ACCEPTED,
         _SPLITS,
         _DTYPE_RULES,
         when=lambda call, _: _dtypes(call).isdisjoint({"complex32", *_UNSIGNED}),
         lines=_OLD_LINES,
     ),
-    Departure(
+    StatusDeviation(
         FORMAT_ACCEPTED,
         "Cat",
         "format",
         when=lambda call, target: _has_one_format(call, target) and not has_private_format(call, target),
     ),
-    Departure(
+    StatusDeviation(
         FORMAT_ACCEPTED, "ChunkCat", "format", when=lambda call, target: not has_private_format(call, target)
     ),
-    Departure(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", when=_has_one_format),
-    Departure(FORMAT_ACCEPTED, "Expand Repeat Roll", "format", _status_of_view_copy),
-    Departure(PROMOTION, "Stack", "promotable", when=_unsigned_follow_complex),
-    Departure(PROMOTION, "Cat", "promotable", when=_unsigned_follow_complex, lines="950"),
-    Departure(
+    StatusDeviation(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", when=_has_one_format),
+    StatusDeviation(FORMAT_ACCEPTED, "Expand Repeat Roll", "format", _status_of_view_copy),
+    StatusDeviation(PROMOTION, "Stack", "promotable", when=_unsigned_follow_complex),
+    StatusDeviation(PROMOTION, "Cat", "promotable", when=_unsigned_follow_complex, lines="950"),
+    StatusDeviation(
         FLAT_EMPTY_UNCHECKED,
         "Cat",
         "null tensors-dtype promotable cast format dim",
         when=_all_flat_empty,
         first=True,
     ),
-    Departure(FLAT_EMPTY_UNCHECKED, "Cat", "tensors-dtype promotable cast format", when=_rest_is_fine),
-    Departure(FLAT_EMPTY_UNCHECKED, "ChunkCat", "null", when=lambda call, _: not call["tensors"], first=True),
-    Departure(CHUNK_DIM, "ChunkCat", "dim", _status_of_chunk_dim),
-    Departure(DIAG_FLAT_NULL, "DiagFlat", "null", INNER_NULLPTR, first=True),
-    Departure(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
-    Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_has("bfloat16"), lines="950 A3 A2"),
-    Departure(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_rounds_to_the_limit),
-    Departure(COPY_CASTS, "Copy", "cast"),
-    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]),
-    Departure(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=_has_too_many_windows),
-    Departure(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
-    Departure(
+    StatusDeviation(FLAT_EMPTY_UNCHECKED, "Cat", "tensors-dtype promotable cast format", when=_rest_is_fine),
+    StatusDeviation(
+        FLAT_EMPTY_UNCHECKED, "ChunkCat", "null", when=lambda call, _: not call["tensors"], first=True
+    ),
+    StatusDeviation(CHUNK_DIM, "ChunkCat", "dim", _status_of_chunk_dim),
+    StatusDeviation(DIAG_FLAT_NULL, "DiagFlat", "null", INNER_NULLPTR, first=True),
+    StatusDeviation(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
+    StatusDeviation(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_has("bfloat16"), lines="950 A3 A2"),
+    StatusDeviation(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_rounds_to_the_limit),
+    StatusDeviation(COPY_CASTS, "Copy", "cast"),
+    StatusDeviation(
+        IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]
+    ),
+    StatusDeviation(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=_has_too_many_windows),
+    StatusDeviation(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
+    StatusDeviation(
         EMPTY_UNCHECKED,
         "Triu",
         "rank",
         when=lambda call, _: {each.shape for each in call.tensors.values()} == {(0,)},
     ),
-    Departure(EMPTY_UNCHECKED, "Roll", "dim", when=_rolls_nothing),
-    Departure(OUT_SHAPE_UNCHECKED, "Diag", "out-shape", when=_diag_skips_out),
-    Departure(OUT_SHAPE_UNCHECKED, "StridedSlice", "out-shape", _status_of_sliced_out),
-    Departure(OUT_SHAPE_UNCHECKED, _REFLECTIONS, "out-shape", when=_reflection_skips_out),
-    Departure(LONG_REPLICATION, _REPLICATIONS, "pad-size"),
-    Departure(MANY_REPEATS, "Repeat", "repeated-axes"),
-    Departure(SHORT_STEPS, "SliceV2", "lengths", _status_of_steps),
+    StatusDeviation(EMPTY_UNCHECKED, "Roll", "dim", when=_rolls_nothing),
+    StatusDeviation(OUT_SHAPE_UNCHECKED, "Diag", "out-shape", when=_diag_skips_out),
+    StatusDeviation(OUT_SHAPE_UNCHECKED, "StridedSlice", "out-shape", _status_of_sliced_out),
+    StatusDeviation(OUT_SHAPE_UNCHECKED, _REFLECTIONS, "out-shape", when=_reflection_skips_out),
+    StatusDeviation(LONG_REPLICATION, _REPLICATIONS, "pad-size"),
+    StatusDeviation(MANY_REPEATS, "Repeat", "repeated-axes"),
+    StatusDeviation(SHORT_STEPS, "SliceV2", "lengths", _status_of_steps),
 ]

@@ -10,7 +10,7 @@ from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, SUCCESS,
 from cases.abi.products import Target
 from cases.rules.departures.last_copy import cannot_copy_format
 from cases.rules.deviations import known_fault, listed
-from cases.rules.expectation import Departure, Predicate
+from cases.rules.expectation import Predicate, StatusDeviation
 from cases.rules.page_rules import has_private_format
 
 _SOURCE = "hicann/ops-math v9.1.0"
@@ -205,48 +205,54 @@ _BFLOAT16_SCAN = _unlisted_only("bfloat16", *_CUMULATIVE)
 _SCAN_RULES = "self-dtype valuesOut-dtype"
 _BEFORE_950 = "A3 A2 200I INF TRN"
 DEPARTURES = [
-    Departure(
+    StatusDeviation(
         OUT_SHAPE,
         "Max Min Mean ArgMin ReduceSum ReduceNansum ReduceLogSum",
         "out-shape",
         _status_of_out_shape,
     ),
-    Departure(OUT_SHAPE, "Std StdMeanCorrection", "out-shape", _status_of_std_shape),
-    Departure(DIM_UNCHECKED, "Amax Amin", "empty-axis", when=lambda call, _: not call["dim"]),
-    Departure(
+    StatusDeviation(OUT_SHAPE, "Std StdMeanCorrection", "out-shape", _status_of_std_shape),
+    StatusDeviation(DIM_UNCHECKED, "Amax Amin", "empty-axis", when=lambda call, _: not call["dim"]),
+    StatusDeviation(
         DIM_UNCHECKED,
         "Aminmax AminmaxDim",
         "empty-axis",
         when=lambda call, _: len(_dims(call)) == 1 and _dims(call)[0] < 0,
     ),
-    Departure(DIM_UNCHECKED, "Aminmax", "dim", _status_of_aminmax_dim),
-    Departure(DIM_UNCHECKED, "Cumprod", "dim", when=_low_bits_are_a_dim),
-    Departure(DIM_UNCHECKED, "ReduceLogSum", "dim-repeated"),
-    Departure(INDEX_DTYPE, "ArgMax", "out-dtype", _status_of_index_cast),
-    Departure(INDEX_DTYPE, "MaxDim MinDim", "indices-dtype", _status_of_index_cast),
-    Departure(DTYPE_ACCEPTED, "Any", "out-dtype", when=lambda call, _: call.output.dtype == "uint8"),
-    Departure(DTYPE_ACCEPTED, "Cumprod", "dim-dtype", when=lambda call, _: call["dim"].dtype == "int64"),
-    Departure(DTYPE_ACCEPTED, "Cummax", _SCAN_RULES, when=_BFLOAT16_SCAN, lines="A3"),
-    Departure(DTYPE_ACCEPTED, "Cummin", _SCAN_RULES, when=_BFLOAT16_SCAN, lines="200I INF TRN"),
-    Departure(
+    StatusDeviation(DIM_UNCHECKED, "Aminmax", "dim", _status_of_aminmax_dim),
+    StatusDeviation(DIM_UNCHECKED, "Cumprod", "dim", when=_low_bits_are_a_dim),
+    StatusDeviation(DIM_UNCHECKED, "ReduceLogSum", "dim-repeated"),
+    StatusDeviation(INDEX_DTYPE, "ArgMax", "out-dtype", _status_of_index_cast),
+    StatusDeviation(INDEX_DTYPE, "MaxDim MinDim", "indices-dtype", _status_of_index_cast),
+    StatusDeviation(DTYPE_ACCEPTED, "Any", "out-dtype", when=lambda call, _: call.output.dtype == "uint8"),
+    StatusDeviation(
+        DTYPE_ACCEPTED, "Cumprod", "dim-dtype", when=lambda call, _: call["dim"].dtype == "int64"
+    ),
+    StatusDeviation(DTYPE_ACCEPTED, "Cummax", _SCAN_RULES, when=_BFLOAT16_SCAN, lines="A3"),
+    StatusDeviation(DTYPE_ACCEPTED, "Cummin", _SCAN_RULES, when=_BFLOAT16_SCAN, lines="200I INF TRN"),
+    StatusDeviation(
         DTYPE_ACCEPTED, "ArgMax", "self-dtype", when=lambda call, _: call.input.dtype == "uint16", lines="950"
     ),
-    Departure(DTYPE_ACCEPTED, "MaxN", "tensors-dtype out-dtype", when=_unlisted_only("uint8"), lines="950"),
-    Departure(CALL_REFUSED, "Cummax", gives=PARAM_INVALID, when=lambda call, _: not call.input.shape),
-    Departure(CALL_REFUSED, "Cummax StdMeanCorrection", gives=PARAM_INVALID, when=_has_bfloat16, lines="TRN"),
-    Departure(CALL_REFUSED, "VarMean", gives=PARAM_INVALID, when=_has_bfloat16, lines="A3 A2"),
-    Departure(
+    StatusDeviation(
+        DTYPE_ACCEPTED, "MaxN", "tensors-dtype out-dtype", when=_unlisted_only("uint8"), lines="950"
+    ),
+    StatusDeviation(CALL_REFUSED, "Cummax", gives=PARAM_INVALID, when=lambda call, _: not call.input.shape),
+    StatusDeviation(
+        CALL_REFUSED, "Cummax StdMeanCorrection", gives=PARAM_INVALID, when=_has_bfloat16, lines="TRN"
+    ),
+    StatusDeviation(CALL_REFUSED, "VarMean", gives=PARAM_INVALID, when=_has_bfloat16, lines="A3 A2"),
+    StatusDeviation(
         CALL_REFUSED,
         "StdMeanCorrection",
         gives=PARAM_INVALID,
         when=lambda call, _: len(set(call.typing)) > 1,
         lines=_BEFORE_950,
     ),
-    Departure(SCAN_CAST, "Cumsum", "cast", _status_of_cumsum_cast),
-    Departure(SCAN_CAST, "Cummin", "cast", _status_of_cummin_cast),
-    Departure(SCAN_CAST, "Cummin", gives=INNER_NULLPTR, when=_cummin_lacks_cast),
-    Departure(LIST_DTYPES, "AddN Sum", "same-dtype", _status_of_list),
-    Departure(LIST_DTYPES, "AddN", gives=_status_of_list, when=_out_differs, first=True),
-    Departure(FORMAT_UNCHECKED, "Amax Amin ArgMin Max Mean MeanV2", "format", _status_of_format),
-    Departure(FORMAT_UNCHECKED, "Min MaxDim Cumprod", "format"),
+    StatusDeviation(SCAN_CAST, "Cumsum", "cast", _status_of_cumsum_cast),
+    StatusDeviation(SCAN_CAST, "Cummin", "cast", _status_of_cummin_cast),
+    StatusDeviation(SCAN_CAST, "Cummin", gives=INNER_NULLPTR, when=_cummin_lacks_cast),
+    StatusDeviation(LIST_DTYPES, "AddN Sum", "same-dtype", _status_of_list),
+    StatusDeviation(LIST_DTYPES, "AddN", gives=_status_of_list, when=_out_differs, first=True),
+    StatusDeviation(FORMAT_UNCHECKED, "Amax Amin ArgMin Max Mean MeanV2", "format", _status_of_format),
+    StatusDeviation(FORMAT_UNCHECKED, "Min MaxDim Cumprod", "format"),
 ]

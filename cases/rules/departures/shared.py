@@ -5,7 +5,7 @@ from __future__ import annotations
 from cases.abi.call import PARAM_NULLPTR, Call, Scalar
 from cases.abi.products import Target
 from cases.rules.deviations import listed
-from cases.rules.expectation import Departure
+from cases.rules.expectation import StatusDeviation
 
 COMPLEX32_SCALAR = listed(
     "complex32-scalar",
@@ -18,4 +18,6 @@ def _has_complex32_scalar(call: Call, target: Target) -> bool:
     return any(isinstance(value, Scalar) and value.dtype == "complex32" for value in call.args.values())
 
 
-DEPARTURES = [Departure(COMPLEX32_SCALAR, "*", gives=PARAM_NULLPTR, when=_has_complex32_scalar, first=True)]
+DEPARTURES = [
+    StatusDeviation(COMPLEX32_SCALAR, "*", gives=PARAM_NULLPTR, when=_has_complex32_scalar, first=True)
+]

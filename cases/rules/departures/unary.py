@@ -9,7 +9,7 @@ from cases.abi.dtypes import COMPLEX, DTYPES, INTEGERS
 from cases.abi.products import Target
 from cases.rules.departures.last_copy import FORMAT_NOT_COPIED, cannot_copy_format
 from cases.rules.deviations import listed
-from cases.rules.expectation import Departure, Predicate
+from cases.rules.expectation import Predicate, StatusDeviation
 from cases.rules.page_rules import has_private_format
 from cases.rules.promotion import can_cast
 
@@ -115,41 +115,49 @@ def _keeps_another_format(call: Call) -> bool:
 
 
 DEPARTURES = [
-    Departure(WIDER_SELF_LIST, "=Acosh =Cosh", _SELF, when=_self_in(*_WHOLE), lines=_OLDER),
-    Departure(WIDER_SELF_LIST, "Acosh Asinh Atanh Cosh Tan", _SELF, when=_self_in(*COMPLEX), lines=_OLDER),
-    Departure(WIDER_SELF_LIST, "=InplaceSin", _SELF, when=_self_in("float64", *COMPLEX)),
-    Departure(WIDER_SELF_LIST, "=InplaceAtan", _SELF, when=_self_in("float64"), lines="950"),
-    Departure(WIDER_SELF_LIST, "=InplaceTrunc", _SELF, when=_self_in("int8", "uint8", "int32"), lines="950"),
-    Departure(WIDER_SELF_LIST, "IsFinite IsPosInf IsNegInf", _SELF, when=_self_in(*_WHOLE)),
-    Departure(WIDER_SELF_LIST, "BitwiseNot", _SELF, when=_self_in("uint16", "uint32", "uint64"), lines="950"),
-    Departure(
+    StatusDeviation(WIDER_SELF_LIST, "=Acosh =Cosh", _SELF, when=_self_in(*_WHOLE), lines=_OLDER),
+    StatusDeviation(
+        WIDER_SELF_LIST, "Acosh Asinh Atanh Cosh Tan", _SELF, when=_self_in(*COMPLEX), lines=_OLDER
+    ),
+    StatusDeviation(WIDER_SELF_LIST, "=InplaceSin", _SELF, when=_self_in("float64", *COMPLEX)),
+    StatusDeviation(WIDER_SELF_LIST, "=InplaceAtan", _SELF, when=_self_in("float64"), lines="950"),
+    StatusDeviation(
+        WIDER_SELF_LIST, "=InplaceTrunc", _SELF, when=_self_in("int8", "uint8", "int32"), lines="950"
+    ),
+    StatusDeviation(WIDER_SELF_LIST, "IsFinite IsPosInf IsNegInf", _SELF, when=_self_in(*_WHOLE)),
+    StatusDeviation(
+        WIDER_SELF_LIST, "BitwiseNot", _SELF, when=_self_in("uint16", "uint32", "uint64"), lines="950"
+    ),
+    StatusDeviation(
         WIDER_OUT_LIST,
         "=Acos =Acosh =Asinh =Atan =Atanh =Cosh =Rsqrt =Sin =Sinc",
         "out-dtype",
         when=_out_in("bfloat16"),
         lines=_OLDER,
     ),
-    Departure(
+    StatusDeviation(
         WIDER_OUT_LIST, "=Acosh =Asinh =Atanh =Cosh", "out-dtype", when=_out_in(*COMPLEX), lines=_OLDER
     ),
-    Departure(OUT_ONLY_CASTABLE, "=Erf =Erfc =Exp =Neg =Sqrt =Tan", "out-dtype", _status_of_last_cast),
-    Departure(NARROWER_LIST, "Abs", "", PARAM_INVALID, _self_in("complex32"), "A3 A2"),
-    Departure(NARROWER_LIST, "Cast", "", PARAM_INVALID, _either_is("complex32"), _OLDER),
-    Departure(NARROWER_LIST, "Reciprocal Trunc", "", PARAM_INVALID, _either_is("bfloat16"), _OLDER),
-    Departure(NARROWER_LIST, "IsPosInf IsNegInf", "", PARAM_INVALID, _self_in("float64")),
-    Departure(NARROWER_LIST, "Real", "", PARAM_INVALID, _self_in("float16", "float32", "complex32"), _OLDER),
-    Departure(RANK_ONLY_LOGGED, "IsInf", "rank", lines="A3 A2 INF"),
-    Departure(NULL_AS_INNER_ERROR, "BitwiseNot =Sinc", "null", INNER_NULLPTR, first=True),
-    Departure(
+    StatusDeviation(OUT_ONLY_CASTABLE, "=Erf =Erfc =Exp =Neg =Sqrt =Tan", "out-dtype", _status_of_last_cast),
+    StatusDeviation(NARROWER_LIST, "Abs", "", PARAM_INVALID, _self_in("complex32"), "A3 A2"),
+    StatusDeviation(NARROWER_LIST, "Cast", "", PARAM_INVALID, _either_is("complex32"), _OLDER),
+    StatusDeviation(NARROWER_LIST, "Reciprocal Trunc", "", PARAM_INVALID, _either_is("bfloat16"), _OLDER),
+    StatusDeviation(NARROWER_LIST, "IsPosInf IsNegInf", "", PARAM_INVALID, _self_in("float64")),
+    StatusDeviation(
+        NARROWER_LIST, "Real", "", PARAM_INVALID, _self_in("float16", "float32", "complex32"), _OLDER
+    ),
+    StatusDeviation(RANK_ONLY_LOGGED, "IsInf", "rank", lines="A3 A2 INF"),
+    StatusDeviation(NULL_AS_INNER_ERROR, "BitwiseNot =Sinc", "null", INNER_NULLPTR, first=True),
+    StatusDeviation(
         SIGN_OF_BFLOAT16, "Sign", "same-dtype result-dtype", _status_of_last_copy, _self_in("bfloat16")
     ),
-    Departure(
+    StatusDeviation(
         FORMAT_IGNORED,
         f"{_FORMAT_UNREAD} {_PRIVATE_REFUSED} {_MIXED_REFUSED}",
         "format same-format",
         when=lambda call, target: _passes_format_checks(call, target) and not _keeps_another_format(call),
     ),
-    Departure(
+    StatusDeviation(
         FORMAT_NOT_COPIED,
         "Cast Floor NanToNum Real Round RoundDecimals",
         "format same-format",

@@ -1,0 +1,1 @@
+"""How far a result is off, and whether that is inside its limit."""

@@ -1,0 +1,1 @@
+"""Movements of data, stated as the position that each output element comes from."""
