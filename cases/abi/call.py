@@ -6,28 +6,24 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from cases.abi.caching import cached_property
 from cases.abi.dtypes import DTYPES, Array, convert, numeric
+from cases.abi.kinds import DATA_KINDS as DATA_KINDS
+from cases.abi.kinds import LIST_KINDS as LIST_KINDS
+from cases.abi.kinds import POINTER_KINDS as POINTER_KINDS
+from cases.abi.kinds import TENSOR_KINDS as TENSOR_KINDS
+from cases.abi.kinds import TYPED_KINDS as TYPED_KINDS
+from cases.abi.kinds import ParamKind as ParamKind
 
 Shape = tuple[int, ...]
 Typing = tuple[str, ...]
 """A dtype for each name in `Signature.typed`."""
 Operands = tuple[Any, ...]
 """A value for each name in `Signature.operands`, with arrays in place of Tensors."""
-# "in", "out" and "inout" are tensors. "other" is a C type that the suite cannot pass.
-ParamKind = Literal[
-    "in", "out", "inout", "list", "list_out", "scalar", "ints",
-    "int", "int32", "uint64", "float", "double", "bool", "dtype", "other",
-]  # fmt: skip
-TENSOR_KINDS: tuple[ParamKind, ...] = ("in", "out", "inout")
-LIST_KINDS: tuple[ParamKind, ...] = ("list", "list_out")
-DATA_KINDS: tuple[ParamKind, ...] = (*TENSOR_KINDS, *LIST_KINDS)
-TYPED_KINDS: tuple[ParamKind, ...] = (*DATA_KINDS, "scalar")
-POINTER_KINDS: tuple[ParamKind, ...] = (*TYPED_KINDS, "ints")
 OUT_PARAMETERS = ("workspaceSize", "executor")
 
 SUCCESS = 0

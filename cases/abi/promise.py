@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from cases.abi.call import Signature
+from cases.abi.kinds import TYPED_KINDS
 from cases.abi.products import LINES, NEW_LINES
 
 # docs/pages.md says what each kind means.
@@ -15,6 +16,7 @@ FactKind = Literal[
     "dtypes", "more-dtypes", "no-dtypes", "formats", "ranks", "max-rank", "empty", "no-views",
     "deterministic", "accurate", "scalar-table",
     "null", "all-null", "dtype", "promoted-dtype", "promotable", "castable", "same-dtype", "not-all",
+    "result-dtype", "no-mix",
     "format", "same-format", "private-format", "rank", "same-rank", "same-shape", "condition",
     "unread", "unread-dtypes",
 ]  # fmt: skip
@@ -89,9 +91,8 @@ class LinePromise:
         """The line whose facts apply."""
         promise = self.promise
         supported = [line for line in LINES if promise.support(line) == "yes"]
-        lists = [
-            fact for fact in promise.facts if fact.kind == "dtypes" and promise.signature.input in fact.params
-        ]
+        first = promise.signature.input if promise.signature.inputs else None
+        lists = [fact for fact in promise.facts if fact.kind == "dtypes" and first in fact.params]
         listed = [line for line in supported if any(line in (fact.products or [line]) for fact in lists)]
         return nearest_line(self.line, listed or supported)
 
@@ -113,21 +114,20 @@ class LinePromise:
     def dtypes(self) -> dict[str, tuple[str, ...]]:
         """For each parameter that has a list, the dtypes in it."""
         signature = self.promise.signature
-        names = signature.typed if signature.has_input_and_output else ()
+        names = signature.typed if signature.has_input_and_output else signature.named(*TYPED_KINDS)
         lists = {name: values for name in names if (values := self._values("dtypes", name)) is not None}
-        for fact in self.of_kind("same-dtype", "dtype"):
+        for fact in self.of_kind("same-dtype"):
             known = [lists[name] for name in fact.params if name in lists]
-            if known and fact.kind == "same-dtype":
+            if known:
                 lists = {name: known[0] for name in fact.params if name in names} | lists
         lacks_bfloat16 = self.lender in NEW_LINES and self.line not in NEW_LINES
         for name, listed in lists.items():
             changes = [fact for fact in self.of_kind("more-dtypes", "no-dtypes") if name in fact.params]
             added = [each for fact in changes if fact.kind == "more-dtypes" for each in fact.values]
             removed = [each for fact in changes if fact.kind == "no-dtypes" for each in fact.values]
-            removed += ["bfloat16"] * (
-                lacks_bfloat16
-                and not any(self.line in fact.products for fact in changes if fact.kind == "more-dtypes")
-            )
+            gains = any(self.line in fact.products for fact in changes if fact.kind == "more-dtypes")
+            if lacks_bfloat16 and not gains:
+                removed.append("bfloat16")
             lists[name] = tuple(each for each in dict.fromkeys([*listed, *added]) if each not in removed)
         return lists
 

@@ -94,6 +94,8 @@ def _dtypes_in(text: str) -> list[str]:
 
 def clauses_of(text: str, signature: Signature) -> list[Clause]:
     text = re.sub(_RANK_OF, "#", _REFERENCE.sub("", text))
+    # A rule for a tensor that is present is a plain rule, since an absent one breaks none.
+    text = re.sub(r"(?<=Optional)（非空时）(?:，(?=shape|数据类型))?|且?当\w+Optional存在时，?", "", text)
     for together in (_DTYPES, _FORMATS):
         text = together.sub(lambda found: re.sub("[，,]", "、", found[0]), text)
     names = "|".join(signature.kinds)

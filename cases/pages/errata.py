@@ -90,8 +90,6 @@ def errata_for(api: str, docs: str) -> list[Erratum]:
 
 
 def corrected(page: list[Fact], signature: Signature, docs: str) -> tuple[Fact, ...]:
-    if not signature.has_input_and_output:  # such a page is unread as a whole
-        return tuple(page)
     facts = page
     for erratum in errata_for(signature.api, docs):
         facts = erratum.applied(facts, page, signature)

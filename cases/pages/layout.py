@@ -48,10 +48,19 @@ class Sentence:
     text: str
     line: int
     place: Place
-    parameter: str = ""
+    subject: tuple[str, ...] = ()
+    """The parameters whose row it stands in."""
+
+    @property
+    def condition(self) -> str:
+        """The headings that say when it holds. One that only asks for a tensor's presence does not count."""
+        return " ".join(re.findall(r"^.*(?<!非空)(?:时|场景下?)[：:]$", self.context, re.MULTILINE))
+
     products: tuple[str, ...] = ()
     """Empty where it holds for every product line."""
     status: int = 0
+    context: str = ""
+    """The headings of the lists that it stands in."""
 
 
 @dataclass
@@ -100,6 +109,9 @@ def _html_rows(table: str, first_line: int) -> Iterator[Row]:
                 cell = written.pop(0)
                 rows = re.search(r'rowspan="?0*([1-9]\d{0,3})', cell[1])
                 left, text = int(rows[1]) if rows else 1, _plain(cell[2])
+                columns = re.search(r'colspan="?([1-9])', cell[1])
+                for more in range(1, int(columns[1]) if columns else 1):
+                    spanning[len(cells) + more] = left, text
             spanning[len(cells)] = left - 1, text
             cells.append(text)
         if cells:
@@ -138,8 +150,10 @@ def _sentences(text: str, model: Sentence) -> Iterator[Sentence]:
             if scope := _SCOPE.match(piece):
                 current, piece = replace(model, products=_products(scope[1])), piece[scope.end() :]
                 heading = heading if piece else current
-            if re.search(r"[\w√×]", piece):
+            if re.search(r"[\w√×]", piece) or (piece, model.place) == ("-", "views"):
                 yield replace(current, text=piece)
+            if lead := re.match(r"[^，,：:]*时[：:](?=.)", piece):
+                current = replace(current, context=lead[0])
 
 
 class _Reader:
@@ -164,6 +178,10 @@ class _Reader:
             self._read_error(row)
         elif row.in_table and self._place == "parameter":
             self._read_parameter(row)
+        elif row.in_table and not self._header and len(row.cells) > 1 and all(map(_products, row.cells[1:])):
+            self._header = row.cells
+        elif row.in_table and self._header:
+            self._read_by_product(row)
         else:
             self._read_text(row)
 
@@ -193,9 +211,19 @@ class _Reader:
                 self._entry.directions[name] = cell
             else:
                 place: Place = next((each for word, each in _COLUMNS.items() if word in title), "parameter")
-                self._entry.sentences += _sentences(cell, Sentence("", row.line, place, name))
+                self._entry.sentences += _sentences(cell, Sentence("", row.line, place, (name,)))
+
+    def _read_by_product(self, row: Row) -> None:
+        """A table of constraints that has a column for each product line."""
+        names = map(self._name_in, re.split("[、，,]", row.cells[0]))
+        subject = tuple(name for name in names if name in self._names)
+        for title, cell in list(zip(self._header, row.cells, strict=False))[1:]:
+            model = Sentence("", row.line, "constraint", subject, _products(title))
+            self._entry.sentences += _sentences(cell, model)
 
     def _read_text(self, row: Row) -> None:
+        if self._place == "constraint":
+            self._header = ()
         self._above = [each for each in self._above if each[0] < row.indent]
         model = (
             replace(self._above[-1][1], line=row.line) if self._above else Sentence("", row.line, self._place)
@@ -205,10 +233,11 @@ class _Reader:
         if head and self._place == "parameter":
             name = self._name_in(head[1]) or self._next_name()
             self._entry.directions[name] = head[2]
-            model, text = Sentence("", row.line, "parameter", name), text[head.end() :]
+            model, text = Sentence("", row.line, "parameter", (name,)), text[head.end() :]
         scope = _SCOPE.match(text)
-        self._above.append((row.indent, replace(model, products=_products(scope[1])) if scope else model))
-        if model.parameter in ("", *self._names):
+        parent = replace(model, products=_products(scope[1])) if scope else model
+        self._above.append((row.indent, replace(parent, context=f"{model.context}{text}\n")))
+        if set(model.subject) <= set(self._names):
             self._entry.sentences += _sentences(text, model)
 
     def _read_error(self, row: Row) -> None:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from cases.abi.call import ParamKind, Signature
-from cases.abi.promise import Fact
+from cases.abi.call import Signature
+from cases.abi.kinds import ParamKind, kind_for
 from cases.errors import UsageError
-from cases.pages.clauses import digest
 from cases.pages.layout import Entry, Sentence, entries_of, rows_of
-from cases.pages.meanings import facts_of
+from cases.pages.meanings import facts_of, unread
 from cases.pages.origin import origin_of
 from cases.pages.schema import PagesFile, StoredFact, StoredPromise
 from cases.user_files import read_text
@@ -20,33 +20,14 @@ from cases.user_files import read_text
 _MAX_PAGE_BYTES = 2**22
 _CONFLICT = re.compile(r"^\s*(?:<{7}|>{7}) ", re.MULTILINE)
 _DECLARED = re.compile(r"aclnnStatus\s+(aclnn\w+?)GetWorkspaceSize\s*\(", re.ASCII)
-_KINDS: dict[str, ParamKind] = {
-    "aclScalar*": "scalar",
-    "aclIntArray*": "ints",
-    "aclDataType": "dtype",
-    "int64_t": "int",
-    "int": "int32",
-    "int32_t": "int32",
-    "uint64_t": "uint64",
-    "float": "float",
-    "double": "double",
-    "bool": "bool",
-}
+_MAY_BE_NULL = re.compile(r"^可选(?:输入|输出|参数)|可以?(?:传入?|为) ?(?:nullptr|空指针)|忽略该配置")
 _SHORT_DTYPES = {"f": "float", "bf": "bfloat", "s": "int", "u": "uint", "c": "complex"}
 
 
 def kind_of(c_type: str, name: str, direction: str) -> ParamKind:
     """`direction` is the page's word for input, output or both. Without one, const decides."""
-    plain = re.sub(r"const|\s", "", c_type)
     writes = "出" in direction if re.search("[入出]", direction) else "const" not in c_type
-    reads = "入" in direction or name.endswith("Ref")
-    if plain == "aclTensor*":
-        if not writes:
-            return "in"
-        return "inout" if reads else "out"
-    if plain == "aclTensorList*":
-        return "list_out" if writes else "list"
-    return _KINDS.get(plain, "other")
+    return kind_for(c_type, "入" in direction or name.endswith("Ref"), writes)
 
 
 def _signature(entry: Entry) -> Signature:
@@ -57,7 +38,7 @@ def _signature(entry: Entry) -> Signature:
         for c_type, name in entry.parameters
         if name in tensors and name.endswith("Ref") and "const" not in c_type
     ]
-    writes = bool({"out", "inout", "list_out"} & set(kinds.values()))
+    writes = bool({"out", "inout", "list_out", "list_inout"} & set(kinds.values()))
     # Some pages give a wrong direction. An in-place form writes its first tensor. Any other writes those
     # that are named Ref and are not const, or else its last.
     if tensors and entry.api.startswith("aclnnInplace"):
@@ -76,21 +57,29 @@ def _signature(entry: Entry) -> Signature:
     return Signature(entry.api, tuple(kinds.items()))
 
 
-def _stored_facts(sentence: Sentence, signature: Signature) -> list[StoredFact]:
+def _stored_facts(sentence: Sentence, signature: Signature, optional: set[str]) -> list[StoredFact]:
+    facts = facts_of(sentence, signature)
+    for index, fact in enumerate(facts):
+        if fact.kind == "null":
+            facts[index] = replace(fact, params=tuple(name for name in fact.params if name not in optional))
     try:
-        return [StoredFact.of(fact) for fact in facts_of(sentence, signature)]
+        return [StoredFact.of(fact) for fact in facts if fact.params or fact.kind != "null"]
     except ValidationError:  # it gives a number that no fact can hold, such as a rank of 88
-        unread = Fact(
-            "unread", (), (), sentence.status, sentence.products, sentence.line, digest(sentence.text)
-        )
-        return [StoredFact.of(unread)]
+        return [StoredFact.of(unread(sentence, signature))]
+
+
+def _said_deterministic(sentence: Sentence) -> list[str]:
+    return re.findall(r"aclnn\w+", sentence.text, re.ASCII) if "确定性" in sentence.text else []
 
 
 def _promise(entry: Entry, page: str) -> StoredPromise:
     signature = _signature(entry)
-    facts = [StoredFact(kind="unread", line=entry.sentences[0].line)]
-    if signature.has_input_and_output:
-        facts = [fact for sentence in entry.sentences for fact in _stored_facts(sentence, signature)]
+    optional = {name for each in entry.sentences if _MAY_BE_NULL.search(each.text) for name in each.subject}
+    optional |= {name for name in signature.kinds if name.endswith("Optional")}
+    # A page of several entry points may say of each one whether it is deterministic.
+    own = [each for each in entry.sentences if entry.api in _said_deterministic(each)]
+    sentences = [each for each in entry.sentences if not own or each in own or not _said_deterministic(each)]
+    facts = [fact for sentence in sentences for fact in _stored_facts(sentence, signature, optional)]
     stored = [fact for fact in dict.fromkeys(facts) if fact.products != "other"]
     return StoredPromise(page=page, params=signature.params, supported=entry.support, facts=stored)
 

@@ -58,7 +58,7 @@ class StoredPromise(BaseModel):
     def _names_its_own_parameters(self) -> StoredPromise:
         for fact in self.facts:
             named = fact.params.split()
-            if fact.kind == "castable":
+            if fact.kind in ("castable", "result-dtype"):
                 named += fact.values.split()
             for name in set(named) - set(dict(self.params)):
                 raise ValueError(f"a fact names {name[:40]!r}, which is no parameter")

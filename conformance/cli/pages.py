@@ -33,8 +33,10 @@ def _doubt(origin: Origin, pages: Pages) -> str:
 
 
 def _lacking(pages: Pages) -> list[Block]:
-    whole = bundled_release(pages.name) or bundled(NEWEST)
-    apis = sorted(set(whole.apis) - set(pages.apis))
+    """A library of which the folder has no page at all is left out."""
+    whole, read = bundled_release(pages.name) or bundled(NEWEST), set(pages.apis)
+    expected = {api for library in whole.libraries.values() if library & read for api in library}
+    apis = sorted(expected - read)
     if not apis:
         return []
     blocks: list[Block] = [
@@ -43,7 +45,7 @@ def _lacking(pages: Pages) -> list[Block]:
             "A run that selects one of them is incomplete."
         )
     ]
-    if len(apis) < len(whole.apis) / 2:  # a longer list would hide what was read
+    if len(apis) < len(expected) / 2:  # a longer list would hide what was read
         blocks.append(Items(apis))
     return [Section(f"Entry points of {whole.name} that this folder has no page for: {len(apis)}", blocks)]
 
