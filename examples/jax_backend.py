@@ -1,4 +1,8 @@
-"""A plug-in that tests JAX: aclnn-conform accuracy --backend jax_backend:JaxBackend"""
+"""A plug-in that tests JAX: aclnn-conform accuracy --backend jax_backend:JaxBackend
+
+On a CPU, XLA replaces subnormals by zero, which fails with the cause subnormal-lost. To accept
+that, add --waivers jax_waivers.toml. The report still lists it, and any other error still fails.
+"""
 
 import jax
 import jax.numpy as jnp

@@ -18,6 +18,8 @@ from cases.policy.waivers import PLACEHOLDER, Waiver
 from cases.user_files import read_toml, validated
 from oracles.limits import ROUNDED
 
+KNOWN_FAULTS_FILE = Path(__file__).with_name("known-faults.toml")
+
 
 class _ProfileFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -61,6 +63,8 @@ def load_profile(name: str, catalogue: Catalogue) -> Profile:
 
 def load_waivers(path: Path, catalogue: Catalogue, more_apis: Collection[str] = ()) -> list[Waiver]:
     """`more_apis` holds the entry points of stored runs, which the catalogue need not know."""
+    if str(path) == KNOWN_FAULTS_FILE.stem and not path.is_file():
+        path = KNOWN_FAULTS_FILE
     content = read_toml(path)
     entries = content.pop("waiver", [])
     if content or not isinstance(entries, list):

@@ -1,4 +1,4 @@
-"""Every listed deviation is reached by some check. One that is not would excuse nothing, or hide a gap."""
+"""Some check reaches each deviation and each known fault. A name that none reaches may hide a gap."""
 
 import numpy as np
 import pytest
@@ -11,8 +11,10 @@ from cases.checks.listing import checks_of
 from cases.families.truth import Bounded, Mapped
 from cases.inputs.randomness import Stream
 from cases.policy.profiles import Profile
+from cases.policy.reading import KNOWN_FAULTS_FILE, load_waivers
+from cases.policy.waivers import Seen, in_force
 from cases.rules.departures import DEPARTURES
-from cases.rules.deviations import DEVIATIONS
+from cases.rules.deviations import DEVIATIONS, KNOWN_FAULTS
 from conformance.judging.mapped import flat_operands, grader_for
 
 IN_STATUSES = {each.deviation.id for each in DEPARTURES}
@@ -29,7 +31,7 @@ WHERE_TO_LOOK = {
 KINDS = {"strided-out-dtype": "layout"}
 # Where the truth offers another reading: an entry point, a product line and a dtype that have it.
 IN_READINGS = {
-    "nan-skipped": "aclnnMaximum A2 float32",
+    "cummin-skips-nan": "aclnnCummin 950 float32",
     "binary-other-compute-dtype": "aclnnRemainderTensorScalar A2 int32",
     "compared-scalar-wraps": "aclnnEqScalar A2 int8",
     "compared-rank-0-as-scalar": "aclnnGtTensor 950 float16",
@@ -39,11 +41,21 @@ IN_READINGS = {
     "empty-log-sum": "aclnnReduceLogSum A2 float32",
     "variance-about-rounded-mean": "aclnnVar A2 float16",
     "int64-compared-in-float32": "aclnnMaxDim INF int64",
-    "zero-times-log": "aclnnXLogYTensor A2 float32",
     "replacement-clamped": "aclnnNanToNum A2 float16",
     "sign-of-nan": "aclnnSign A2 float32",
     "signbit-of-nan": "aclnnSignbit A2 float32",
     "angle-of-minus-zero": "aclnnAngleV2 A2 float32",
+}
+# The truth names the mistake, and the judge then names it for the product line.
+MISTAKES = {"cummin-skips-nan": "nan-lost"}
+# Where the judge knows it by the result: an entry point, a line, a dtype, and the result from the inputs.
+IN_RESULTS = {
+    "flushed-subnormal": ("aclnnSqrt 950 float32", lambda x: np.sqrt(np.where(abs(x) < 2.0**-126, x * 0, x))),
+    "flushed-before-950": ("aclnnSqrt A2 float32", lambda x: np.sqrt(np.where(abs(x) < 2.0**-126, x * 0, x))),
+    "other-zero": ("aclnnLog1p A2 float16", lambda x: np.where(x == -(2.0**-24), 0, np.log1p(x))),
+    "outside-promised-range": ("aclnnSin A2 float32", lambda x: np.where(abs(x) > 1e7, np.nan, np.sin(x))),
+    "promoted-range": ("aclnnMul A2 float16", np.multiply),
+    "nan-skipped": ("aclnnMaximum INF float32", np.fmax),
 }
 # tests/conformance/test_other_libraries.py has the first two.
 ELSEWHERE = {"nan-payload", "integer-saturates"}
@@ -77,14 +89,18 @@ def test_some_status_check_sends_a_call_that_the_source_treats_differently(name)
 
 def deviating_results(operator, call, name):
     """What a library that has the deviation would give."""
+
+    def has_it(each):
+        return each.deviation and each.deviation.id == MISTAKES.get(name, name)
+
     first, *rest = operator.truth(call) or [None]
     if isinstance(first, Mapped):
-        for reading in (each for each in first.readings if each.deviation is DEVIATIONS[name]):
+        for reading in (each for each in first.readings if has_it(each)):
             grader = grader_for(operator, reading, call.output.dtype, Profile())
             values = grader.value(grader.operands(flat_operands(first, call.output.shape)))
             yield [convert(values, call.output.dtype).reshape(call.output.shape)]
     elif isinstance(first, Bounded):
-        for estimate in (each for each in first.others() if each.deviation is DEVIATIONS[name]):
+        for estimate in (each for each in first.others() if has_it(each)):
             yield [convert(estimate.centre, call.output.dtype), *(each.preferred for each in rest)]
 
 
@@ -94,12 +110,32 @@ def test_some_input_tells_the_other_reading_from_the_right_one(name):
     api, line, dtype = IN_READINGS[name].split()
     operator = operator_for(api, line=line, docs="9.1")
     calls = calls_of(operator, lambda check: check.typing[0] == dtype or check.name == "crossed/axis-of-0")
-    assert any(
-        name in judged(call, *map(np.asarray, results), operator.target).deviations
+    judgements = (
+        judged(call, *map(np.asarray, results), operator.target)
         for call in calls
         if operator.expectation(call).valid and call.output.size
         for results in deviating_results(operator, call, name)
     )
+    assert any(name in (*each.deviations, *(fault.cause for fault in each.faults)) for each in judgements)
+    waivers = in_force(load_waivers(KNOWN_FAULTS_FILE, CATALOGUE), line, line, "9.1.0").values()
+    assert any(each.covers(Seen(api, dtype, "value", name)) for each in waivers) == (name in KNOWN_FAULTS)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("name", IN_RESULTS)
+def test_some_input_shows_a_result_that_the_judge_names(name):
+    where, function = IN_RESULTS[name]
+    api, line, dtype = where.split()
+    operator = operator_for(api, line=line, docs="9.1", saturating=line == "INF")
+
+    def names(call):
+        with np.errstate(all="ignore"):
+            result = convert(function(*call.operands), call.output.dtype)
+        judgement = judged(call, np.asarray(result), operator.target)
+        return (*judgement.deviations, *(fault.cause for fault in judgement.faults))
+
+    calls = calls_of(operator, lambda check: check.kind == "value" and check.typing[0] == dtype)
+    assert any(name in names(call) for call in calls)
 
 
 @pytest.mark.system
@@ -116,13 +152,13 @@ def test_a_run_meets_each_of_the_others(cli, make_home):
     runs += [
         [*quick(op), "--backend", backend]
         for op, backend in [
-            ("expm1", specimen("flushed-subnormals")),
             ("expm1", odd("Truncates")),
             ("masked_select", odd("ShrinksOut")),
         ]
     ]
     runs.append(["--op", "arg_max", "--dtype", "float32", "--backend", specimen("argmax-lowest-lane")])
-    ended = [cli("certify", *flags) for flags in runs]
+    ended = [cli("certify", *flags, "--waivers", "known-faults") for flags in runs]
     assert [each.code for each in ended] == [0] * len(runs)
     met = {name for each in ended for result in each.run.records for name in result.deviations}
-    assert set(DEVIATIONS) - IN_STATUSES - set(IN_READINGS) - ELSEWHERE - met == set()
+    met |= {failure.cause for each in ended for failures in each.run.waived.values() for failure in failures}
+    assert {*DEVIATIONS, *KNOWN_FAULTS} - IN_STATUSES - {*IN_READINGS, *IN_RESULTS} - ELSEWHERE - met == set()

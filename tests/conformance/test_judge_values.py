@@ -49,10 +49,10 @@ def ruling(judgement):
         ("aclnnLog1p", "float32", -1, NAN, ["special-value"]),
         ("aclnnLog1p", "float32", 1, -1232, ["unwritten"]),
         ("aclnnExpm1", "float32", -0.0, 0.0, ["zero-sign"]),
-        ("aclnnExpm1", "float32", 1e-40, 0, ["flushed-subnormal"]),
+        ("aclnnExpm1", "float32", 1e-40, 0, ["flushed-before-950"]),
         ("aclnnExpm1", "float32", 1e-40, 2e-40, ["inaccurate"]),
         ("aclnnExpm1", "float32", 2e-38, 0, ["inaccurate"]),
-        ("aclnnExp2", "float32", -140, 0, ["flushed-subnormal"]),
+        ("aclnnExp2", "float32", -140, 0, ["flushed-before-950"]),
         ("aclnnLog1p", "float32", 2**-149, 0, "pass"),
         # Mixed dtypes are judged at the coarser one, and more accuracy is welcome.
         ("aclnnExpm1", "float16 float32", 1, 1.71875, "pass"),
@@ -90,8 +90,9 @@ def test_saturation_mode_excuses_only_overflow_and_nan(x, got, expected):
 
 
 def test_strict_makes_a_deviation_fail():
-    call = call_of("aclnnExpm1", [-0.0], "float32")
-    assert [judged(call, [0.0], strict=strict).verdict for strict in (False, True)] == ["deviation", "fail"]
+    call = call_of("aclnnExpm1", [1e-40], "float32")
+    verdicts = [judged(call, [0.0], Target("950"), strict=strict).verdict for strict in (False, True)]
+    assert verdicts == ["deviation", "fail"]
 
 
 def test_a_nan_does_not_hide_the_largest_error():
@@ -136,14 +137,14 @@ def test_the_vendors_tolerance_cannot_see_a_naive_expm1():
         ("float32", [-2, 0], 0.0, "A2", ["zero-sign"]),
         ("float32", [INF, 0], NAN, "A2", "pass"),
         ("float32", [INF, -2], INF, "A2", ["wrong-float-product"]),
-        ("float32", [1e-20, 1e-20], 0, "A2", ["flushed-subnormal"]),
+        ("float32", [1e-20, 1e-20], 0, "A2", ["subnormal-lost"]),
         ("float32", [1e-10, 1e-20], 0, "A2", ["wrong-float-product"]),
         ("float32", [], 1, "A2", "pass"),
         ("float32", [], 0, "A2", ["wrong-float-product"]),
         ("float16 float32", [1 + 2**-10] * 2, 1 + 2**-9, "950", ["prod-rounded-to-16-bits"]),
         ("float16 float32", [1 + 2**-10] * 2, 1 + 2**-9, "A2", ["wrong-float-product"]),
         ("float16 float32", [300, 300], INF, "950", ["compute-range"]),
-        ("float32 bool", [1e-30, 1e-30], False, "A2", ["prod-cast-unchecked", "prod-bool-in-float32"]),
+        ("float32 bool", [1e-30, 1e-30], False, "A2", ["prod-bool-in-float32"]),
         ("float32 bool", [1e-30, 1e-30], False, "950", ["wrong-integer-product"]),
         ("complex64", [1j, 1 + 1j], -1 + 1j, "A2", "pass"),
         ("complex64", [1j, 1 + 1j], -1 - 1j, "A2", ["wrong-float-product"]),

@@ -74,10 +74,13 @@ def test_the_package_runs_as_a_module():
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
 def test_the_jax_example_measures_every_dtype(cli, monkeypatch):
     monkeypatch.chdir(ROOT / "examples")
-    run = cli("accuracy", "--backend", "jax_backend:JaxBackend", "--op", "expm1,exp2", "--level", "smoke").run
+    flags = ["--op", "expm1,exp2", "--level", "smoke", "--waivers", "jax_waivers.toml"]
+    run = cli("accuracy", "--backend", "jax_backend:JaxBackend", *flags).run
     totals = run.accuracy.query("band == 'all'")
     assert len(totals) == 8 and totals["count"].min() > 1000 and "jax" in run.info.environment.versions
     assert {kind for kind, _ in faults(run)} <= {"value"}
+    assert {failure.cause for failure in run.waived[0]} == {"subnormal-lost"}
+    assert ("value", "subnormal-lost") not in faults(run)
 
 
 def test_every_entry_point_has_a_valid_call_in_declared_dtypes():

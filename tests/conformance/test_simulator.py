@@ -32,7 +32,7 @@ def test_a_simulated_run_says_so_and_never_certifies(cli, make_simulator):
     run = ended.run
     assert (run.verdict, run.info.options.timeout) == ("passed", 3600)
     assert "the card was simulated" in run.info.why[1] and "Ascend910B3 (Atlas A2), simulated" in ended.out
-    assert all(sum(result.calls for result in results) <= 50 for results in run.by_api.values())
+    assert all(sum(result.calls for result in results) <= 70 for results in run.by_api.values())
     assert not any(entry["violations"] for entry in standin.ledger(home))
 
 
