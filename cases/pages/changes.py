@@ -43,13 +43,8 @@ def _rules(promise: Promise) -> set[str]:
 
 
 def changes_between(old: Pages, new: Pages) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {
-        "New entry points": sorted(set(new.apis) - set(old.apis)),
-        **{
-            title: []
-            for title in ("Changed prototypes", "Changed product lines", "Changed dtypes", "Changed rules")
-        },
-    }
+    found = {"New entry points": sorted(set(new.apis) - set(old.apis))}
+    found |= {f"Changed {topic}": [] for topic in ("prototypes", "product lines", "dtypes", "rules")}
     for api in new.apis:
         before, after = old.promise(api), new.promise(api)
         if not before or not after:

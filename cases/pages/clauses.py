@@ -1,6 +1,7 @@
 """Reduces a sentence's clauses to skeletons, so that one pattern covers the many ways to word a rule.
 
 "self和other的数据类型不在支持的范围之内" becomes "PT!支持", with P standing for (self, other).
+D is a list of dtypes, G one of formats, A an entry point and # a rank. _WORDS has the other symbols.
 """
 
 from __future__ import annotations
@@ -100,9 +101,7 @@ def clauses_of(text: str, signature: Signature) -> list[Clause]:
         text = together.sub(lambda found: re.sub("[，,]", "、", found[0]), text)
     names = "|".join(signature.kinds)
     text = re.sub(rf"({names})\s*[，,]\s*(?=(?:{names})(?:[、和或，,是为]|的?数据类型))", r"\1、", text)
-    text = re.sub(
-        r"undefined(?=支持)|，支持undefined|(?<=ND)）", "", text
-    )  # what a broken link leaves behind
+    text = re.sub(r"undefined(?=支持)|，支持undefined|(?<=ND)）", "", text)  # left by a broken link
     parts = re.split(r"[；;]|[，,](?![^\[(（]*[\])）])|(?<=broadcast)或(?=broadcast)", text)
     return [_clause(part.strip(), signature) for part in parts if part.strip()]
 
@@ -112,9 +111,8 @@ def _clause(text: str, signature: Signature) -> Clause:
 
     def mark(word: re.Match[str]) -> str:
         # After 的 or a dot, a word such as dtype or dim is a property and no parameter.
-        is_property = word[0] in ("dtype", "dim", "shape", "size") and text[
-            word.start() - 1 : word.start()
-        ] in ("的", ".", "和", "及")
+        before = text[word.start() - 1 : word.start()]
+        is_property = word[0] in ("dtype", "dim", "shape", "size") and before in ("的", ".", "和", "及")
         name = None if is_property else parameter_named(word[0], signature)
         mentioned.extend([name] if name else [])
         return "\0" if name else word[0]

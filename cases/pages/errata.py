@@ -10,6 +10,7 @@ import tomli
 from pydantic import BaseModel, ConfigDict
 
 from cases.abi.call import Signature, is_named
+from cases.abi.kinds import TENSOR_KINDS, ParamKind
 from cases.abi.promise import Fact
 from cases.pages.clauses import parameter_named
 from cases.pages.schema import StoredFact
@@ -31,6 +32,8 @@ class Erratum(BaseModel):
     """The kinds of fact to remove from the sentences, which no longer count as unread in any case."""
     facts: list[StoredFact] = []
     """Each takes its status and its product lines from the sentence, unless it sets them."""
+    directions: dict[str, ParamKind] = {}
+    """The kinds of the tensors whose direction the page gets wrong."""
     reason: str
 
     def follows(self, fact: Fact) -> bool:
@@ -82,11 +85,19 @@ def errata() -> list[Erratum]:
     return [Erratum(**entry) for file in files for entry in tomli.loads(file.read_text("utf-8"))["erratum"]]
 
 
+@functools.cache
 def errata_for(api: str, docs: str) -> list[Erratum]:
     """No release's number decides here, so a wrong or missing one cannot change a promise."""
     return [
         each for each in errata() if is_named(api, each.operators) and (docs == "seed" or not each.seed_only)
     ]
+
+
+def with_directions(signature: Signature, docs: str) -> Signature:
+    kinds = dict(signature.params)
+    for erratum in errata_for(signature.api, docs):
+        kinds |= {name: kind for name, kind in erratum.directions.items() if kinds.get(name) in TENSOR_KINDS}
+    return Signature(signature.api, tuple(kinds.items()))
 
 
 def corrected(page: list[Fact], signature: Signature, docs: str) -> tuple[Fact, ...]:

@@ -170,10 +170,9 @@ class _Reader:
         first = row.cells[0]
         if re.match(r"(?:#+\s*)?参数说明", first) and not row.in_table:
             return
-        if re.match(r"(?:#+\s*)?返回[值码]|aclnnStatus|第一段接口", first) and "16100" not in "".join(
-            row.cells
-        ):
-            self._place, self._above = ("error" if self._place != "constraint" else self._place), []
+        starts_errors = re.match(r"(?:#+\s*)?返回[值码]|aclnnStatus|第一段接口", first)
+        if starts_errors and "16100" not in "".join(row.cells):
+            self._place, self._above = "constraint" if self._place == "constraint" else "error", []
         elif self._place == "error":
             self._read_error(row)
         elif row.in_table and self._place == "parameter":
@@ -225,9 +224,7 @@ class _Reader:
         if self._place == "constraint":
             self._header = ()
         self._above = [each for each in self._above if each[0] < row.indent]
-        model = (
-            replace(self._above[-1][1], line=row.line) if self._above else Sentence("", row.line, self._place)
-        )
+        model = replace(self._above[-1][1] if self._above else Sentence("", 0, self._place), line=row.line)
         text = "，".join(row.cells)
         head = re.match(r"[-\s]*(\w+)\s*[(（]([^:：]*?[入出][^:：]*?|acl[\w\s]+\*)[)）]\s*[:：,，]?", text)
         if head and self._place == "parameter":
@@ -267,12 +264,13 @@ def entries_of(page: str) -> list[Entry]:
             section = heading[1] or heading[2]
             named = re.match(r"(aclnn\w+?)GetWorkspaceSize", section, re.IGNORECASE)
             readers = [_Reader(each, in_constraints=True) for each in entries.values() if "约束" in section]
-            if named:
+            # A page may head both stages with the entry point's bare name. The first is stage 1.
+            if named or (section in entries and not any(each.directions for each in entries.values())):
                 unread = (each for each in entries.values() if not each.directions)
-                if entry := entries.get(named[1]) or next(unread, None):
+                if entry := entries.get(named[1] if named else section) or next(unread, None):
                     readers = [_Reader(entry)]
         elif "产品" in section:
-            text = " ".join(row.cells)
+            text = " ".join(row.cells[:2])
             # A product that is newer than this tool keeps its own name, so that `pages` can show it.
             named_here = _products(text)
             if not named_here and row.in_table and re.search("[√×]", text):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cases.abi.products import release_number
+from cases.errors import UsageError
 from cases.user_files import read_text
 
 VERSION = r"\d{1,4}\.\d{1,4}(?!\d)[\w.-]*"
@@ -46,15 +47,27 @@ def _tags(folder: Path) -> list[str]:
     return sorted(listing.stdout.split(), key=len)
 
 
-def origin_of(folder: Path) -> Origin | None:
+def _origin(folder: Path) -> Origin | None:
     stated = _stated(folder)
     names = [(tag, "the git tag") for tag in _tags(folder)]
     names.append((folder.resolve().name, "the folder's name"))
-    if len(inner := [path for path in folder.glob("[!.]*") if path.is_dir()]) == 1:
-        names.append((inner[0].name, "the inner folder's name"))
     for name, source in names:
         found = re.fullmatch(rf"(?:.*-)?v?(?=\d+\.\d+\.\d)({VERSION})", name)
         # The version file is never ahead, so an older number is the version of something else.
         if found and not (stated and release_number(found[1]) < release_number(stated.release)):
             return Origin(found[1], source)
     return stated
+
+
+def origin_of(*folders: Path) -> Origin | None:
+    """A folder that names no release may hold checkouts that do. They must all be of one release."""
+    found = []
+    for folder in folders:
+        own = _origin(folder)
+        inner = [_origin(path) for path in sorted(folder.glob("[!.]*")) if path.is_dir()]
+        found += [own] if own else [each for each in inner if each]
+    sure = [each for each in found if not each.may_lag]
+    if len({release_number(each.release) for each in sure}) > 1:
+        releases = " and ".join(dict.fromkeys(each.release for each in sure))
+        raise UsageError(f"these pages are of the releases {releases}; give one, or name it with --release")
+    return next(iter(sure or found), None)

@@ -10,7 +10,7 @@ from cases.abi.dtypes import DTYPES
 from cases.abi.products import LINES
 from cases.abi.promise import Fact, Promise
 
-_OF_THE_PRODUCT = ("dtypes", "more-dtypes", "no-dtypes", "accurate", "unread")
+_OF_THE_PRODUCT = ("dtypes", "more-dtypes", "no-dtypes", "accurate", "no-mix", "unread")
 
 
 def _widened(listed: Sequence[str], declared: Sequence[str]) -> tuple[str, ...]:

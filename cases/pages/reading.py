@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from cases.abi.call import Signature
-from cases.abi.kinds import ParamKind, kind_for
+from cases.abi.kinds import KINDS, TENSOR_KINDS, ParamKind, kind_for
 from cases.errors import UsageError
 from cases.pages.layout import Entry, Sentence, entries_of, rows_of
 from cases.pages.meanings import facts_of, unread
@@ -31,29 +31,21 @@ def kind_of(c_type: str, name: str, direction: str) -> ParamKind:
 
 
 def _signature(entry: Entry) -> Signature:
+    """Some pages give a wrong direction, which the names then correct."""
     kinds = {name: kind_of(c_type, name, entry.directions.get(name, "")) for c_type, name in entry.parameters}
-    tensors = [name for name, kind in kinds.items() if kind in ("in", "out", "inout")]
-    references = [
-        name
-        for c_type, name in entry.parameters
-        if name in tensors and name.endswith("Ref") and "const" not in c_type
-    ]
-    writes = bool({"out", "inout", "list_out", "list_inout"} & set(kinds.values()))
-    # Some pages give a wrong direction. An in-place form writes its first tensor. Any other writes those
-    # that are named Ref and are not const, or else its last.
-    if tensors and entry.api.startswith("aclnnInplace"):
-        kinds[tensors[0]] = "inout"
-    elif references and not writes:
-        kinds |= dict.fromkeys(references, "inout")
-    elif (tensors and not writes) or (
-        len(tensors) > 1 and kinds[tensors[-1]] == "inout" and not tensors[-1].endswith("Ref")
-    ):
-        kinds[tensors[-1]] = "out"
-    for c_type, name in entry.parameters if "out" in kinds.values() else ():
-        if kinds[name] == "inout" and "const" in c_type:
-            kinds[name] = "in"
-        elif kinds[name] == "in" and "const" not in c_type and name.endswith("Out"):
+    is_const = {name: "const" in c_type for c_type, name in entry.parameters}
+    tensors = [name for name, kind in kinds.items() if kind in TENSOR_KINDS]
+    for name in tensors:
+        if name.endswith("Ref") or (name == tensors[0] and entry.api.startswith("aclnnInplace")):
+            kinds[name] = "inout"
+        elif name.endswith("Out") and not (is_const[name] and name in entry.directions):
             kinds[name] = "out"
+    for name in tensors if "out" in kinds.values() else ():
+        if kinds[name] == "inout" and is_const[name] and not name.endswith("Ref"):
+            kinds[name] = "in"
+    writes = any(KINDS[kind].writes for kind in kinds.values())
+    if tensors and not writes and not is_const[tensors[-1]]:
+        kinds[tensors[-1]] = "out"
     return Signature(entry.api, tuple(kinds.items()))
 
 
@@ -111,22 +103,27 @@ def _is_whole(entry: Entry) -> bool:
     return bool(entry.sentences) and in_c and len(set(names)) == len(names)
 
 
-def read_pages(folder: Path, release: str | None = None) -> PagesFile:
-    """Pages are found by their content. A copy under experimental/ counts only where there is no other."""
+def _pages_in(folder: Path) -> list[tuple[Path, str]]:
+    """Each with its name in its checkout."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder; unpack the archive of pages, and name its folder")
-    if not release and (origin := origin_of(folder)):
+    paths = [path for pattern in ("*.md", "[0-9]*.txt") for path in folder.rglob(pattern)]
+    checkout = re.compile(r"^(?:v\d|ops-)[^/]*/")
+    return [(path, checkout.sub("", path.relative_to(folder).as_posix())) for path in sorted(paths)]
+
+
+def read_pages(*folders: Path, release: str | None = None) -> PagesFile:
+    """Pages are found by their content. A copy under experimental/ counts only where there is no other."""
+    pages = [page for folder in folders for page in _pages_in(folder)]
+    if not release and (origin := origin_of(*folders)):
         release = origin.release
     file = PagesFile(release=release)
-    paths = [path.relative_to(folder) for pattern in ("*.md", "[0-9]*.txt") for path in folder.rglob(pattern)]
     expected: dict[str, str] = {}
-    for path in sorted(
-        paths, key=lambda path: ("experimental" in path.parts, not path.name.startswith("aclnn"), path)
-    ):
-        text = read_text(folder / path, _MAX_PAGE_BYTES).replace("\r\n", "\n")
+    pages.sort(key=lambda each: ("experimental" in each[1].split("/"), not each[0].name.startswith("aclnn")))
+    for path, page in pages:
+        text = read_text(path, _MAX_PAGE_BYTES).replace("\r\n", "\n")
         if re.match(r"\s*#.*互推导关系", text):
             file.promotion |= _promotion_tables(text)
-        page = re.sub(r"^v\d[^/]*/", "", path.as_posix())
         if _CONFLICT.search(text):
             file.unread_pages.append(f"{page}: it holds the marks of a merge conflict")
             continue
@@ -143,7 +140,8 @@ def read_pages(folder: Path, release: str | None = None) -> PagesFile:
         if api.lower() not in read
     ]
     if not file.entry_points:
-        cause = file.unread_pages[0] if file.unread_pages else "name a checkout of ops-math"
-        raise UsageError(f"{folder} holds no page of an aclnn entry point that can be read; {cause}")
+        cause = file.unread_pages[0] if file.unread_pages else "name a checkout such as ops-math"
+        where = ", ".join(map(str, folders))
+        raise UsageError(f"{where} holds no page of an aclnn entry point that can be read; {cause}")
     file.entry_points = dict(sorted(file.entry_points.items()))
     return file

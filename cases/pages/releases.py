@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import json
 from pathlib import Path
-from typing import Any
 
 from cases.abi.call import Signature
 from cases.abi.products import DOCS, release_number
 from cases.abi.promise import Promise, PromotionTable
-from cases.pages.errata import Erratum, corrected, errata_for
+from cases.pages.errata import Erratum, corrected, errata_for, with_directions
 from cases.pages.schema import StoredPromise
 
 NEWEST = DOCS[-1]
@@ -21,44 +19,33 @@ _LIBRARIES = {"ops-math": "", "ops-nn": "-nn", "ops-cv": "-cv", "ops-transformer
 
 
 class _File:
-    def __init__(self, text: str) -> None:
-        content = json.loads(text)
-        self.text, self.tables = text, content.get("promotion", {})
-        self.entries: dict[str, Any] = content["entry_points"]
+    def __init__(self, text: str, is_bundled: bool = False) -> None:
+        """In a bundled file each entry point starts a line, so only those that are asked for are parsed."""
+        head, *entries = text.removesuffix("}}\n").split('\n"aclnn') if is_bundled else [text]
+        content = json.loads(head + "}}" if is_bundled else head)
+        self.tables: dict[str, PromotionTable] = content.get("promotion", {})
+        self.entries = content["entry_points"] | {"aclnn" + each[: each.index('"')]: each for each in entries}
 
     def stored(self, api: str) -> StoredPromise:
-        return StoredPromise(**self.entries[api])
+        if isinstance(entry := self.entries[api], str):
+            return StoredPromise.model_validate_json(entry.partition(":")[2].removesuffix(","))
+        return StoredPromise(**entry)
 
-
-class _BundledFile(_File):
-    """Each of its entry points starts a line, so only those that are asked for need be parsed."""
-
-    def __init__(self, path: Path) -> None:
-        self.text = path.read_text("utf-8")
-        head, *entries = self.text.removesuffix("}}\n").split('\n"aclnn')
-        self.tables = json.loads(head + "}}").get("promotion", {})
-        self.entries = {"aclnn" + entry[: entry.index('"')]: entry for entry in entries}
-
-    def stored(self, api: str) -> StoredPromise:
-        return StoredPromise.model_validate_json(self.entries[api].partition(":")[2].removesuffix(","))
+    def table(self, name: str) -> PromotionTable:
+        """A folder without the shared pages is read with the newest bundled tables."""
+        return self.tables.get(name) or bundled(NEWEST)._files["ops-math"].tables[name]
 
 
 class Pages:
     def __init__(self, name: str, text: str = "", fallback: Pages | None = None) -> None:
         """Without a file's `text`, the bundled pages. `fallback` supplies the entry points that they lack."""
         self.name, self._fallback = name, fallback
-        paths = {library: _FOLDER / f"{name}{end}.json" for library, end in _LIBRARIES.items()}
-        self._files: dict[str, _File]
-        if text:
-            self._files = {name: _File(text)}
-        else:
-            self._files = {library: _BundledFile(path) for library, path in paths.items() if path.exists()}
+        self._files = {name: _File(text)} if text else {}
+        for library, end in _LIBRARIES.items():
+            if not text and (path := _FOLDER / f"{name}{end}.json").exists():
+                self._files[library] = _File(path.read_text("utf-8"), is_bundled=True)
         self._file_of = {api: file for file in reversed(self._files.values()) for api in file.entries}
         self._promises: dict[str, Promise] = {}
-
-    @functools.cached_property
-    def digest(self) -> str:
-        return hashlib.sha256("".join(file.text for file in self._files.values()).encode()).hexdigest()
 
     @property
     def apis(self) -> list[str]:
@@ -67,10 +54,7 @@ class Pages:
     @property
     def libraries(self) -> dict[str, set[str]]:
         """The entry points of each bundled library."""
-        return {
-            library: {api for api in file.entries if self._file_of[api] is file}
-            for library, file in self._files.items()
-        }
+        return {library: set(file.entries) for library, file in self._files.items()}
 
     def release_lacks(self, api: str) -> bool:
         """Only bundled pages prove it, since a user's file may hold just a part of its release."""
@@ -90,17 +74,11 @@ class Pages:
         if api not in self._promises:
             file = self._file_of[api]
             stored = file.stored(api)
-            signature = Signature(api, stored.params)
+            signature = with_directions(Signature(api, stored.params), self.name)
             facts = corrected([fact.load() for fact in stored.facts], signature, self.name)
-            tables = _table(file, "tensor"), _table(file, "scalar")
+            tables = file.table("tensor"), file.table("scalar")
             self._promises[api] = Promise(signature, stored.page, stored.supported, facts, *tables)
         return self._promises[api]
-
-
-def _table(file: _File, name: str) -> PromotionTable:
-    """A folder without the shared pages is read with the newest bundled tables."""
-    table: PromotionTable = file.tables.get(name) or bundled(NEWEST)._files["ops-math"].tables[name]
-    return table
 
 
 @functools.cache

@@ -89,7 +89,10 @@ def build_parser() -> argparse.ArgumentParser:
         help="write to this new folder (default: the run's own; for several runs, a new one)",
     )
     commands["pages"].add_argument(
-        "folder", metavar="DIR", help="a checkout of ops-math, or a folder of its pages"
+        "folder",
+        nargs="+",
+        metavar="DIR",
+        help="a checkout of ops-math, ops-nn or ops-cv, or a folder of pages",
     )
     commands["pages"].add_argument(
         "--out", metavar="FILE", help="the pages file to write (default: only show what changed)"

@@ -35,7 +35,9 @@ def _doubt(origin: Origin, pages: Pages) -> str:
 def _lacking(pages: Pages) -> list[Block]:
     """A library of which the folder has no page at all is left out."""
     whole, read = bundled_release(pages.name) or bundled(NEWEST), set(pages.apis)
-    expected = {api for library in whole.libraries.values() if library & read for api in library}
+    libraries = whole.libraries.values()
+    own = {api for api in read if sum(api in each for each in libraries) == 1}  # a few pages are in two
+    expected = {api for library in libraries if library & own for api in library}
     apis = sorted(expected - read)
     if not apis:
         return []
@@ -50,19 +52,22 @@ def _lacking(pages: Pages) -> list[Block]:
     return [Section(f"Entry points of {whole.name} that this folder has no page for: {len(apis)}", blocks)]
 
 
-def run(folder: str, out: str | None, release: str | None) -> int:
+def _may_be_replaced(path: Path) -> bool:
+    if not path.exists():
+        return True
+    return path.is_file() and (not path.stat().st_size or b'"pages_format"' in path.read_bytes()[:100])
+
+
+def run(folder: str | list[str], out: str | None, release: str | None) -> int:
     if release is not None and not re.fullmatch(VERSION, release):
         raise UsageError(f"--release takes a version such as 9.2.0, not {release!r}")
-    if (
-        out
-        and Path(out).exists()
-        and (Path(out).is_dir() or b'"pages_format"' not in Path(out).read_bytes()[:100] != b"")
-    ):
+    if out and not _may_be_replaced(Path(out)):
         raise UsageError(f"{out} exists and is no pages file; choose another --out")
-    file = read_pages(Path(folder), release)
+    folders = [Path(folder)] if isinstance(folder, str) else [Path(each) for each in folder]
+    file = read_pages(*folders, release=release)
     text = file.text()
     pages, known = Pages(file.release or "file", text), Catalogue().record_of
-    origin = Origin(release, "--release") if release else origin_of(Path(folder))
+    origin = Origin(release, "--release") if release else origin_of(*folders)
     doubt = _doubt(origin, pages) if origin else ""
     if doubt and out:  # the file would certify the release that it names
         raise UsageError(doubt)

@@ -11,13 +11,17 @@ import tarfile
 import pytest
 from support import CATALOGUE, ROOT, SHARED, faults, long, quick
 
-from cases.abi.call import is_named
-from cases.abi.products import DOCS, Target
+from cases.abi.call import Signature, is_named
+from cases.abi.kinds import KINDS, kind_for
+from cases.abi.products import DOCS, LINES, Target
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE
 from cases.errors import UsageError
 from cases.operators.registry import Registry
 from cases.pages.changes import idle_errata
+from cases.pages.clauses import clauses_of
 from cases.pages.errata import errata
+from cases.pages.layout import Sentence
+from cases.pages.meanings import facts_of, patterns
 from cases.pages.origin import origin_of
 from cases.pages.reading import read_pages
 from cases.pages.releases import Pages, bundled
@@ -25,6 +29,7 @@ from cases.pages.schema import PagesFile
 
 ARCHIVES = SHARED / "vendor-pages"
 needs_archives = pytest.mark.skipif(not ARCHIVES.exists(), reason="the vendor's pages are not here")
+OF_OPS_MATH = sorted(CATALOGUE.record_of.keys() & bundled("9.1").libraries["ops-math"])
 PAGE = """# aclnnSin
 
 ## 产品支持情况
@@ -141,9 +146,9 @@ def test_bad_folders_and_files_are_refused_and_nothing_is_overwritten(cli, pages
 
 @pytest.mark.parametrize("docs", ["seed", "8.5", "9.0", "9.1"])
 def test_the_bundled_pages_hold_no_prose_and_leave_nothing_unread(docs):
-    promises = filter(None, map(bundled(docs).promise, CATALOGUE.record_of))
+    promises = filter(None, map(bundled(docs).promise, OF_OPS_MATH))
     assert [each.signature.api for each in promises if each.unread] == []
-    assert (ROOT / f"cases/pages/bundled/{docs}.json").read_text("utf-8").isascii()
+    assert all(path.read_bytes().isascii() for path in (ROOT / "cases/pages/bundled").glob(f"{docs}*"))
 
 
 def test_each_erratum_concerns_a_page_and_gives_a_reason():
@@ -310,10 +315,20 @@ def unpacked(release, folder):
 
 
 @needs_archives
-@pytest.mark.parametrize("release", [long("8.5.0"), long("9.0.0"), "9.1.0"])
-def test_the_bundled_pages_are_what_the_reader_gives(tmp_path, release):
-    text = read_pages(unpacked(release, tmp_path)).text()
-    assert text.splitlines() == (ROOT / f"cases/pages/bundled/{release[:3]}.json").read_text().splitlines()
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in ("9.1", "9.1-cv") else long(name)
+        for name in sorted(path.stem for path in (ROOT / "cases/pages/bundled").glob("[0-9]*"))
+    ],
+)
+def test_the_bundled_pages_are_what_the_reader_gives(tmp_path, name):
+    release, _, library = name.partition("-")
+    [path] = ARCHIVES.glob(f"ops-{library}-v{release}.0*" if library else f"v{release}.0.tar.xz")
+    with tarfile.open(path) as archive:
+        archive.extractall(tmp_path, filter="data")
+    expected = (ROOT / f"cases/pages/bundled/{name}.json").read_text()
+    assert read_pages(tmp_path).text().splitlines() == expected.splitlines()
 
 
 @needs_archives
@@ -321,7 +336,7 @@ def test_the_bundled_pages_are_what_the_reader_gives(tmp_path, release):
 def test_the_layout_of_9_2_is_read(cli, tmp_path):
     assert cli("pages", unpacked("9.2.0-beta.1", tmp_path), "--out", "9.2.json").code == 0
     pages = Pages("9.2.0-beta.1", (tmp_path / "9.2.json").read_text())
-    promises = list(filter(None, map(pages.promise, CATALOGUE.record_of)))
+    promises = list(filter(None, map(pages.promise, OF_OPS_MATH)))
     assert len(promises) > 280 and [each.signature.api for each in promises if each.unread] == []
 
 
@@ -336,12 +351,172 @@ def test_the_pages_of_the_other_libraries_are_read(cli, tmp_path, name):
 
 
 @needs_archives
-def test_the_records_and_signatures_agree_with_the_census():
+def test_the_records_agree_with_the_census():
     with (ARCHIVES / "census.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if not row["family"].startswith("other")]
     assert {row["api"]: row["family"] for row in rows} == {
-        api: record.family for api, record in CATALOGUE.record_of.items()
+        api: CATALOGUE.record_of[api].family for api in OF_OPS_MATH
     }
-    for row in rows:
-        names = [each.partition(":")[0] for each in row["params"].split()]
-        assert list(CATALOGUE.signature(row["api"]).kinds) == names
+
+
+CENSUS_KINDS = {
+    "tensor_in": "in", "tensor_out": "out", "tensor_inout": "inout", "tensor_list": "list",
+    "tensor_list_in": "list", "tensor_list_out": "list_out", "tensor_list_inout": "list_inout",
+    "int_array": "ints", "bool_array": "bools", "float_array": "floats", "scalar_list": "scalars",
+    "int64": "int",
+}  # fmt: skip
+UNLIKE_THE_CENSUS = {
+    "aclnnFusedInferAttentionScoreV4": "The census follows the header; the page omits a parameter.",
+    "aclnnMlaPrologV3WeightNz": "The census follows the header; the page has other names and another order.",
+    "aclnnMoeDistributeBufferReset": "The census follows the header; the page gives int32_t for int64_t.",
+    "aclnnGroupedMatmulFinalizeRoutingV2": "The page holds the marks of a merge conflict.",
+    "aclnnGroupedMatmulFinalizeRoutingV3": "The page holds the marks of a merge conflict.",
+}
+
+
+def census():
+    """Each row with its promise. ops-transformer is bundled for 8.5 only."""
+    for name in ("census.csv", "census-network.csv"):
+        with (ARCHIVES / name).open(encoding="utf-8") as file:
+            for row in csv.DictReader(file):
+                docs = "8.5" if row.get("library") == "ops-transformer" else "9.1"
+                if "no-page" not in row.get("needs", ""):
+                    yield row, bundled(docs).promise(row["api"])
+
+
+@needs_archives
+def test_signatures_and_product_lines_agree_with_the_census():
+    differing = set()
+    for row, promise in {row["api"]: (row, promise) for row, promise in census()}.values():
+        params = [each.split(":") for each in row["params"].split()]
+        expected = tuple((name, CENSUS_KINDS.get(kind, kind)) for name, kind in params)
+        if promise is None or promise.signature.params != expected:
+            differing.add(row["api"])
+        else:
+            assert {line for line in LINES if promise.support(line) == "yes"} == set(row["lines"].split())
+    assert differing == UNLIKE_THE_CENSUS.keys()
+
+
+@needs_archives
+@pytest.mark.parametrize("library", ["ops-cv", long("ops-nn")])
+def test_the_first_list_of_dtypes_is_that_of_the_table(tmp_path, library):
+    """The census has no dtypes, so a plain search of each page stands in for it."""
+    with tarfile.open(ARCHIVES / f"{library}-v9.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    [root], compared = tmp_path.iterdir(), 0
+    spellings = {"float": "float32", "double": "float64", "bf16": "bfloat16"}
+    for row, promise in census():
+        if row.get("library") != library or not promise.signature.inputs:
+            continue
+        section = (root / promise.page).read_text("utf-8").partition(f"# {row['api']}GetWorkspaceSize")[2]
+        name = promise.signature.input
+        cells = re.search(rf"(?s)<td[^>]*>{name}(?:[(（][^<]*)?</td>(.*?)</tr>", section)
+        listed = cells and re.search(r">((?:(?:U?INT\d+|B?FLOAT\d*|BF16|DOUBLE|BOOL)、?)+)</td>", cells[1])
+        if listed:
+            first = next(fact for fact in promise.facts if fact.kind == "dtypes" and not fact.products
+                         and name in fact.params)  # fmt: skip
+            assert set(first.values) == {spellings.get(each, each) for each in listed[1].lower().split("、")}
+            compared += 1
+    assert compared > 30
+
+
+def test_each_c_type_gives_its_kind():
+    assert [kind_for(kind.c_type, kind.reads, kind.writes) for kind in KINDS.values()] == list(KINDS)
+    assert [kind_for(each) for each in ("const aclintArray *", "aclScalar", "int", "float *")] == [
+        "ints", "scalar", "int32", "other",
+    ]  # fmt: skip
+
+
+FOO = Signature("aclnnFoo", (("x", "in"), ("y", "in"), ("axes", "ints"), ("z", "out")))
+
+
+@pytest.mark.parametrize("table", ["errors", "promises", "sentences"])
+def test_each_pattern_reads_its_example(table):
+    for _, meanings, example in patterns(table):
+        skeleton = ",".join(clause.skeleton for clause in clauses_of(example, FOO))
+        assert next(each for pattern, _, each in patterns(table) if pattern.fullmatch(skeleton)) == example
+        sentence = Sentence(example, 1, "constraint", ("z",))
+        if table == "errors":
+            sentence = Sentence(example, 1, "error", status=161002)
+        kinds = [fact.kind for fact in facts_of(sentence, FOO)]
+        assert "unread" not in kinds and len(kinds) == len(meanings), example
+
+
+@pytest.mark.parametrize(
+    ("sentence", "params", "topic"),
+    [
+        (Sentence("y的末轴比x的首轴短", 1, "error", status=561002), ("y", "x"), "shape"),
+        (Sentence("xRef的类型太窄，或shape太小", 1, "error", status=161002), ("x",), "dtype"),
+        (Sentence("x和z的类型不同，且yOptional是奇数", 1, "error", status=161002), ("x", "z", "y"), "dtype"),
+        (Sentence("必须是偶数", 1, "parameter", ("axes",)), ("axes",), "value"),
+        (Sentence("y须用NZ格式存放", 1, "constraint"), ("y",), "format"),
+        (Sentence("x不支持INT8", 1, "constraint", context="axes很长时：\n"), ("axes", "x"), "dtype"),
+    ],
+)
+def test_an_unread_sentence_names_its_parameters_and_its_topic(sentence, params, topic):
+    [fact] = facts_of(sentence, FOO)
+    assert (fact.kind, fact.params, fact.values, fact.status) == ("unread", params, (topic,), sentence.status)
+
+
+def test_prose_that_asks_for_nothing_is_dropped():
+    assert facts_of(Sentence("上一层送来的数", 1, "parameter", ("x",)), FOO) == []
+    assert facts_of(Sentence("这个算子常用于图像", 1, "constraint"), FOO) == []
+
+
+def test_a_page_without_an_input_has_facts():
+    promise = bundled("9.1").promise("aclnnEye").on("A2")
+    assert "float32" in promise.dtypes["out"] and promise.of_kind("null")
+
+
+@pytest.mark.parametrize("docs", ["8.5", "9.0", "9.1"])
+def test_network_pages_leave_only_shapes_and_attributes_unread(docs):
+    required = {
+        "Softmax": "self out",
+        "LayerNorm": "input normalizedShape out",
+        "Matmul": "self mat2 out",
+        "SiluBackward": "gradOutput self gradInput",
+        "Convolution": "input weight stride padding dilation output",
+        "Scatter": "self index src out",
+        "InplaceScatter": "selfRef index src",
+    }
+    for name, pointers in required.items():
+        promise = bundled(docs).promise(f"aclnn{name}")
+        attributes = promise.signature.kinds.keys() - promise.signature.tensors
+        assert all(fact.values == ("shape",) or attributes & {*fact.params} for fact in promise.unread)
+        assert [fact.params for fact in promise.on("A2").of_kind("null")] == [tuple(pointers.split())]
+        assert set(promise.on("A2").dtypes) == set(promise.signature.typed)
+
+
+def test_network_promises_follow_the_product_line():
+    matmul, convolution, scatter = (
+        bundled("9.1").promise(f"aclnn{name}") for name in ("Matmul", "Convolution", "Scatter")
+    )
+    assert [line for line in ("950", "A2", "INF") if matmul.on(line).of_kind("deterministic")] == [
+        "950",
+        "INF",
+    ]
+    assert [line for line in ("950", "A2") if scatter.on(line).of_kind("deterministic")] == ["A2"]
+    assert [fact.params for fact in matmul.on("A2").of_kind("no-views")] == [("out",)]
+    assert matmul.on("A2").of_kind("no-mix") and not matmul.on("950").of_kind("no-mix")
+    assert convolution.on("INF").dtypes["weight"] == ("float32", "float16")
+    assert convolution.on("950").dtypes["weight"] == ("float32", "float16", "bfloat16", "hifloat8")
+    assert convolution.on("A2").formats("input") == ("NCL", "NCHW", "NCDHW")
+
+
+def test_no_release_is_said_to_lack_a_library_whose_pages_are_not_bundled():
+    api = "aclnnFlashAttentionScore"
+    assert bundled("8.5").promise(api) and not bundled("9.1").promise(api)
+    assert not bundled("9.1").release_lacks(api)
+
+
+def test_several_checkouts_make_one_file_of_one_release(tmp_path):
+    folders = [
+        checkout(tmp_path / "ops-math-v9.7.0"),
+        checkout(tmp_path / "ops-nn-v9.7.0", page=PAGE.replace("Sin", "Relu")),
+    ]
+    file = read_pages(tmp_path)
+    assert (file.release, list(file.entry_points)) == ("9.7.0", ["aclnnRelu", "aclnnSin"])
+    assert read_pages(*folders).text() == file.text()
+    checkout(tmp_path / "ops-cv-v9.8.0")
+    with pytest.raises(UsageError, match=r"releases 9\.8\.0 and 9\.7\.0"):
+        read_pages(tmp_path)
