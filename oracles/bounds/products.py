@@ -1,0 +1,98 @@
+"""Matrix products and convolutions: sums of products, in any order and with or without fused steps."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from oracles.bounds.value import Grain, Value, implements, result_of
+from oracles.formats import Array
+
+
+def _bilinear(product: Callable[[Array, Array], Array], a: Value, b: Value, terms: Any) -> Value:
+    """`terms` is the most products other than 0 that go into each result."""
+    arithmetic = a.arithmetic
+    if narrow := arithmetic.factors:
+        a, b = (Value(narrow.rounded(each.centre), each.radius, arithmetic, each.grain) for each in (a, b))
+    mass = product(a.magnitude, b.magnitude)
+    radius = mass * (terms * arithmetic.sum_roundoff)
+    radius += terms * arithmetic.steps.smallest
+    if a.has_error:
+        radius += product(a.radii, b.magnitude)
+    if b.has_error:
+        radius += product(a.magnitude, b.radii)
+
+    def grain(x: Grain, y: Grain) -> Grain:
+        step = x.step.min(initial=np.inf) * y.step.min(initial=np.inf)
+        if a.dtype and b.dtype:  # they are operands, so their magnitudes are their masses
+            return Grain(step, mass)
+        return Grain(step, product(np.broadcast_to(x.mass, a.shape), np.broadcast_to(y.mass, b.shape)))
+
+    centre, overflows = product(a.centre, b.centre), mass > arithmetic.accumulator.largest
+    if a.is_ordinary and b.is_ordinary and not overflows.any():
+        return result_of(centre, radius, a, b, grain=grain, reach=np.any, terms=int(np.max(terms, initial=0)))
+    ones = np.ones(a.shape), np.ones(b.shape)
+    lost = product(a.unknown * 1.0, ones[1]) + product(ones[0], b.unknown * 1.0) > 0
+    finite = product(*(np.where(np.isfinite(each.centre), each.magnitude, 0) for each in (a, b)))
+    radius = np.where(np.isfinite(centre), radius, 0)
+    return Value(
+        centre, np.where(lost | (finite > arithmetic.accumulator.largest), np.inf, radius), arithmetic
+    )
+
+
+@implements(np.matmul)
+def matmul(a: Value, b: Value) -> Value:
+    if a.ndim == 1:
+        return matmul(a[None], b)[..., 0, :] if b.ndim > 1 else matmul(a[None], b)[0]
+    if b.ndim == 1:
+        return matmul(a, b[:, None])[..., 0]
+    in_rows = np.count_nonzero(a.magnitude, axis=-1)[..., None]
+    in_columns = np.count_nonzero(b.magnitude, axis=-2)[..., None, :]
+    return _bilinear(np.matmul, a, b, np.minimum(in_rows, in_columns))
+
+
+def convolution(
+    image: Value,
+    weight: Value,
+    stride: Sequence[int],
+    before: Sequence[int],
+    dilation: Sequence[int],
+    groups: int,
+    transposed: bool,
+    result: Sequence[int],
+) -> Value:
+    """With torch's layouts. `before` is the padding at the start of each axis, and `result` their lengths."""
+    kernel, batch = weight.shape[2:], image.shape[0]
+    channels = image.shape[1] // groups
+    filters = weight.shape[1] if transposed else weight.shape[0] // groups
+    # A transposed convolution pairs the same places, with the image and the result in each other's roles.
+    strided, dense = (result, image.shape[2:]) if transposed else (image.shape[2:], result)
+
+    def product(x: Array, w: Array) -> Array:
+        x = x.reshape(batch, groups, channels, *x.shape[2:])
+        w = w.reshape(groups, w.shape[0] // groups, *w.shape[1:])
+        out = np.zeros((batch, groups, filters, *result), x.dtype)
+        for tap in itertools.product(*map(range, kernel)):
+            offsets = (k * gap - pad for k, gap, pad in zip(tap, dilation, before, strict=True))
+            far, near = zip(*map(_overlap, offsets, stride, strided, dense), strict=True)
+            source, target = (near, far) if transposed else (far, near)
+            part, taps = x[(..., *source)], w[(slice(None),) * 3 + tap]
+            flat = part.reshape(batch, groups, channels, math.prod(part.shape[3:]))
+            taps = taps.swapaxes(1, 2) if transposed else taps
+            summed = taps * flat if channels == 1 else taps @ flat  # BLAS is slow at an inner size of 1
+            out[(..., *target)] += summed.reshape(batch, groups, filters, *part.shape[3:])
+        return out.reshape(batch, groups * filters, *result)
+
+    return _bilinear(product, image, weight, channels * math.prod(kernel))
+
+
+def _overlap(offset: int, stride: int, strided: int, dense: int) -> tuple[slice, slice]:
+    """The places offset + stride * k that lie inside one axis, and those k, which lie inside the other."""
+    first = max(-(offset // stride), 0)
+    end = max(min(-((offset - strided) // stride), dense), first)
+    start = offset + stride * first
+    return slice(start, start + stride * (end - first), stride), slice(first, end)

@@ -1,0 +1,121 @@
+"""The steps of a formula that fold axes. Each bound holds for any order of the terms."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oracles.bounds.functions import FUNCTION, extreme_of, sqrt
+from oracles.bounds.value import Grain, Value, implements, result_of
+from oracles.formats import Array
+
+Axes = tuple[int, ...]
+
+
+def _folds(*functions: Any) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    """Gives NumPy's arguments to a step that takes a tuple of axes and keeps them."""
+
+    def register(fold: Callable[..., Value]) -> Callable[..., Value]:
+        def step(x: Value, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Value:
+            axes = tuple(range(x.ndim)) if axis is None else tuple(np.atleast_1d(axis).astype(int).tolist())
+            result = fold(x, axes, **options)
+            return result if keepdims else result.moved(lambda values: values.squeeze(axes))
+
+        return implements(*functions)(step)
+
+    return register
+
+
+def _total(values: Array, axes: Axes) -> Array:
+    return np.asarray(values.sum(axes, keepdims=True))
+
+
+def _anywhere(axes: Axes) -> Callable[[Array], Array]:
+    return lambda marks: np.asarray(marks.any(axes, keepdims=True))
+
+
+def _count(x: Value, axes: Axes) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+@_folds(np.sum)
+def total(x: Value, axes: Axes) -> Value:
+    """An addition loses at most a roundoff of the whole, and at most the term that it adds."""
+    mass, roundoff = _total(x.magnitude, axes), x.arithmetic.sum_roundoff
+    radius = _total(np.minimum(x.magnitude, roundoff * mass), axes)
+    radius = np.maximum(radius - roundoff * mass, 0) * (1 + _count(x, axes) * roundoff)
+    if x.has_error:
+        radius += _total(x.radii, axes)
+
+    def grain(terms: Grain) -> Grain:
+        steps, masses = (np.broadcast_to(each, x.shape) for each in terms)
+        return Grain(steps.min(axes, keepdims=True, initial=np.inf), _total(masses, axes))
+
+    result = result_of(
+        _total(x.centre, axes), radius, x, grain=grain, reach=_anywhere(axes), terms=_count(x, axes)
+    )
+    return _unless_it_may_overflow(result, x, axes, mass)
+
+
+def _unless_it_may_overflow(result: Value, x: Value, axes: Axes, mass: Array) -> Value:
+    """With terms of both signs, the order decides whether a partial sum overflows."""
+    largest, anywhere = x.arithmetic.accumulator.largest, _anywhere(axes)
+    if mass.max(initial=0) <= largest or _count(x, axes) < 3:
+        return result
+    finite = _total(np.where(np.isfinite(x.centre), x.magnitude, 0), axes)
+    mixed = (anywhere(x.centre.real > 0) & anywhere(x.centre.real < 0)) | anywhere(x.centre.imag != 0)
+    unknown = (finite > largest) & mixed & ~anywhere(np.isnan(x.centre))
+    return Value(result.centre, np.where(unknown, np.inf, result.radius), x.arithmetic)
+
+
+@_folds(np.mean)
+def mean(x: Value, axes: Axes) -> Value:
+    """It may be updated term by term, as in Welford's method. That always rounds, and turns Inf into NaN."""
+    count, arithmetic, mass = _count(x, axes), x.arithmetic, _total(x.magnitude, axes)
+    centre, largest = _total(x.centre, axes) / count, x.magnitude.max(axes, keepdims=True, initial=0)
+    radius = arithmetic.sum_roundoff * mass + (FUNCTION + 2) * arithmetic.roundoff * largest
+    radius += count * arithmetic.steps.smallest
+    if x.has_error:
+        radius += _total(x.radii, axes) / count
+    may_overflow = mass > arithmetic.accumulator.largest
+    radius = np.where(may_overflow, np.inf, radius)
+    return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: may_overflow)
+
+
+@_folds(np.var)
+def variance(x: Value, axes: Axes, ddof: int = 0) -> Value:
+    """The bound admits two passes, Welford's updates and Chan's merges, but not E[x^2] - E[x]^2."""
+    count, arithmetic, middle = _count(x, axes), x.arithmetic, mean(x, axes, keepdims=True)
+    divisor = float(max(count - ddof - arithmetic.extra_correction, 0))
+    apart = x.centre - middle.centre
+    squares = _total(np.square(apart), axes)
+    drift = math.sqrt(2 * count) * middle.radius
+    if x.has_error:
+        drift = drift + np.sqrt(_total(np.square(x.radii), axes))
+    rounded = _total(np.square(x.centre), axes) if arithmetic.mean_of_squares else squares
+    error = (count * arithmetic.sum_roundoff + 2 * FUNCTION * arithmetic.roundoff) * rounded
+    error += drift * (2 * np.sqrt(squares) + drift) + (count + divisor) * arithmetic.steps.smallest_normal
+    may_overflow = np.isfinite(middle.centre) & (
+        4 * count * (squares + error) > arithmetic.accumulator.largest
+    )
+    centre = squares / divisor if count else np.full(squares.shape, np.nan)
+    radius = np.where(may_overflow, np.inf, error / divisor)
+    return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: may_overflow)
+
+
+@_folds(np.std)
+def _deviation(x: Value, axes: Axes, ddof: int = 0) -> Value:
+    return sqrt(variance(x, axes, keepdims=True, ddof=ddof))
+
+
+def _extreme(better: Callable[..., Array], start: float, x: Value, axes: Axes) -> Value:
+    pick = functools.partial(better, axis=axes, keepdims=True, initial=start)
+    return extreme_of(pick, x, reach=_anywhere(axes))
+
+
+_folds(np.max, np.amax)(functools.partial(_extreme, np.max, -np.inf))
+_folds(np.min, np.amin)(functools.partial(_extreme, np.min, np.inf))
