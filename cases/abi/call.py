@@ -212,6 +212,16 @@ class Scalar:
         return f"{self.dtype}({self.value})"
 
 
+class _Inputs(dict[str, Any]):
+    def __init__(self, tensors: Mapping[str, Tensor], names: Iterable[str]) -> None:
+        super().__init__(tensors)
+        self._names = names
+
+    def __missing__(self, name: str) -> None:
+        if name not in self._names:
+            raise KeyError(name)
+
+
 def _each(arguments: Iterable[Any], change: Callable[[Any], Any]) -> tuple[Any, ...]:
     """Each argument changed, and each item of a list or an array."""
     return tuple(
@@ -286,7 +296,8 @@ class Call:
 
     @cached_property
     def inputs(self) -> dict[str, Tensor]:
-        return self._keyed(self.signature.inputs)
+        """A NULL input is not among the keys, and gives None when it is asked for by name."""
+        return _Inputs(self._keyed(self.signature.inputs), self.signature.inputs)
 
     @cached_property
     def outputs(self) -> dict[str, Tensor]:

@@ -30,7 +30,12 @@ MAX_CALL_ELEMENTS = 4 * MAX_ELEMENTS  # three inputs and an output of the larges
 _PREVIEW = 8
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
 Params = tuple[tuple[Identifier, ParamKind], ...]
-_INTEGER_RANGES = {"int": range(-(2**63), 2**63), "int32": range(-(2**31), 2**31), "uint64": range(2**64)}
+INTEGER_RANGES = {
+    "int": range(-(2**63), 2**63),
+    "int32": range(-(2**31), 2**31),
+    "int8": range(-128, 128),
+    "uint64": range(2**64),
+}
 _UNARY: Params = (("self", "in"), ("out", "out"))
 _IN_PLACE: Params = (("selfRef", "inout"),)
 _PAD: Params = (("self", "in"), ("padding", "ints"), ("out", "out"))
@@ -223,5 +228,5 @@ def fits(value: object, kind: str) -> bool:
     return (
         isinstance(value, bool)
         if kind == "bool"
-        else type(value) is int and value in _INTEGER_RANGES.get(kind, ())
+        else type(value) is int and value in INTEGER_RANGES.get(kind, ())
     )

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cases.abi.call import OUT_PARAMETERS, POINTER_KINDS, Call, ParamKind, Shape
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, FORMAT_RANKS, UNDEFINED
 from cases.declaring.operator import Operator
 from cases.inputs import boundaries, numbers
 from cases.inputs.layouts import DENSE, Layout, draw_layout, place, place_output
 from cases.inputs.randomness import Chooser
 
-_SPOILED_KINDS: tuple[ParamKind, ...] = ("dtype", "ints", "int", "int32", "uint64", "bool")
+_SPOILED_KINDS: tuple[ParamKind, ...] = ("dtype", "ints", "int", "int32", "int8", "uint64", "bool")
 _NOTABLE_SIZES = boundaries.around([8, 16, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096])
 
 
@@ -59,8 +59,13 @@ def _null(operator: Operator, call: Call, choose: Chooser) -> Call:
 def with_tensor(call: Call, key: str, dtype: str, shape: Shape, layout: Layout = DENSE) -> Call:
     """The call with one tensor replaced by another of harmless values."""
     if key in call.inputs:
-        return call.with_tensors({key: place(dtype, numbers.harmless(dtype, shape), layout)})
-    return call.with_tensors({key: place_output(dtype, shape, layout)})
+        tensor = place(dtype, numbers.harmless(dtype, shape), layout)
+    else:
+        tensor = place_output(dtype, shape, layout)
+    keeps_format = FORMAT_RANKS.get(call.tensors[key].format) == len(shape)
+    return call.with_tensors(
+        {key: replace(tensor, format=call.tensors[key].format) if keeps_format else tensor}
+    )
 
 
 def _dtype(operator: Operator, call: Call, choose: Chooser) -> Call:
@@ -110,6 +115,7 @@ def _attribute(operator: Operator, call: Call, choose: Chooser) -> Call:
         ),
         "int": lambda: choose.integer(-10, 10),
         "int32": lambda: choose.integer(-2, 4),
+        "int8": lambda: choose.integer(-1, 5),
         "uint64": lambda: choose.integer(0, 10),
         "bool": lambda: not value,
     }

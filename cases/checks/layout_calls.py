@@ -87,7 +87,7 @@ class LayoutCalls:
 
     def call(self, stream: Stream, shape: Shape, source: Layouts = DENSE, out: Layouts = DENSE) -> Call:
         return self.operator.build(
-            self.typing, self.operator.draw(self.typing, shape, stream, stream), source, out
+            self.typing, self.operator.inputs.draw(self.typing, shape, stream, stream), source, out
         )
 
     def at_rank(self, shape: Shape) -> Shape:
@@ -96,7 +96,7 @@ class LayoutCalls:
 
     @property
     def _empty(self) -> Shape:
-        return self.operator.empty_shapes()[0]
+        return self.operator.inputs.empty_shapes()[0]
 
     def brief(self, stream: Stream) -> Iterator[Call]:
         """For a typing that gets no other layout check: its cast is still code of its own."""
@@ -106,14 +106,14 @@ class LayoutCalls:
         yield self.call(stream, self.at_rank((3, 5, 17)), VIEWS["scrambled"])
         yield self.call(stream, self.at_rank((3, 5, 17)), DENSE, VIEWS["scrambled"])
         if not self.operator.deep:
-            yield self.call(stream, self.operator.shape_of_size(2**16 + stream.integer(1, 999) | 1))
+            yield self.call(stream, self.operator.inputs.shape_of_size(2**16 + stream.integer(1, 999) | 1))
             # A narrow dtype that has no kernel of its own is computed in 16 bits or more.
             lanes = boundaries.VECTOR_BYTES // min(max(DTYPES[self.typing[0]].size, 2), 8)
-            yield self.call(stream, self.operator.shape_of_size(boundaries.past_all_repeats(lanes)))
+            yield self.call(stream, self.operator.inputs.shape_of_size(boundaries.past_all_repeats(lanes)))
 
     def ragged(self, stream: Stream) -> Iterator[Call]:
         """A long tensor that ends inside a block."""
-        yield self.call(stream, self.operator.shape_of_size(2**17 + 3))
+        yield self.call(stream, self.operator.inputs.shape_of_size(2**17 + 3))
 
     def ranks(self, stream: Stream) -> Iterator[Call]:
         for rank in self.operator.ranks:
@@ -127,7 +127,7 @@ class LayoutCalls:
             yield self.call(stream, (2,) * rank, gapped, gapped)
 
     def empty(self, stream: Stream) -> Iterator[Call]:
-        ways = list(itertools.product(self.operator.empty_shapes(), (DENSE, TIGHT, VIEWS["offset"])))
+        ways = list(itertools.product(self.operator.inputs.empty_shapes(), (DENSE, TIGHT, VIEWS["offset"])))
         return (self.call(stream, shape, layout, layout) for shape, layout in self.some(ways, stream))
 
     def views(self, stream: Stream) -> Iterator[Call]:
@@ -153,7 +153,7 @@ class LayoutCalls:
             far = Layout(gaps=(0, 70001), offset=66000)
             # Other choices may give another tensor many rows, and each row here takes 70,001 elements.
             choose = stream if self.operator.deep else First()
-            operands = self.operator.draw(self.typing, self.at_rank((3, 5)), choose, stream)
+            operands = self.operator.inputs.draw(self.typing, self.at_rank((3, 5)), choose, stream)
             yield self.operator.build(self.typing, operands, far, far)
         if self.main and self.level != "smoke":
             for shape in boundaries.long_copies(DTYPES[self.typing[0]].size):
@@ -183,7 +183,7 @@ class LayoutCalls:
                 yield self.call(stream, self.at_rank(shape), Layout(gaps=gaps, guarded=False))
 
     def shapes(self, stream: Stream) -> Iterator[Call]:
-        problems = list(self.operator.shape_problems(self.typing, stream))
+        problems = list(self.operator.inputs.shape_problems(self.typing, stream))
         is_whole = self.in_models and not self.main and not self.operator.is_twin
         for operands in problems if is_whole else self.some(problems, stream, 2 if self.main else 4):
             layouts = [stream.pick((DENSE, DENSE, TIGHT, VIEWS["scrambled"])) for _ in range(3)]
@@ -192,9 +192,23 @@ class LayoutCalls:
     def models(self, stream: Stream) -> Iterator[Call]:
         calls = (
             self.operator.build(self.typing, each)
-            for each in self.operator.model_problems(self.typing, stream)
+            for each in self.operator.inputs.model_problems(self.typing, stream)
         )
         return (call for call in calls if self.operator.expectation(call).valid)
+
+    def without_optional_outputs(self, stream: Stream) -> Iterator[Call]:
+        """Each set of them in turn is NULL, which takes another path to the others."""
+        signature, inputs = self.operator.signature, self.operator.inputs
+        optional = [name for name in signature.outputs if name in self.operator.optional_names]
+        for count, size in itertools.product(range(1, len(optional) + 1), (67, 2**16 + 3)):
+            for absent in itertools.combinations(optional, count):
+                typing = tuple(
+                    "" if name in absent else each
+                    for name, each in zip(signature.typed, self.typing, strict=True)
+                )
+                yield self.operator.build(
+                    typing, inputs.draw(self.typing, inputs.shape_of_size(size), stream, stream)
+                )
 
     def aliases(self, stream: Stream) -> Iterator[Call]:
         """One tensor as two inputs, as in x * x."""
@@ -208,12 +222,12 @@ class LayoutCalls:
             return first if fits else other
 
         problems = [
-            (self.operator.order_sensitive(self.typing, self.at_rank(shape), stream), layout)
+            (self.operator.inputs.order_sensitive(self.typing, self.at_rank(shape), stream), layout)
             for shape, layout in itertools.product(((5,), (3, 67), (9001,)), (DENSE, VIEWS["scrambled"]))
         ]
         # A shortcut such as x == x or x - x = 0 is wrong only for NaN and Inf.
         for special in (math.nan, math.inf) * (self.typing[0] in FLOATS):
-            operands = self.operator.exact_inputs(self.typing, self.at_rank((9,)), stream)
+            operands = self.operator.inputs.exact_inputs(self.typing, self.at_rank((9,)), stream)
             first = operands[self.operator.lead]
             (first[0] if isinstance(first, tuple) else first).flat[-1:] = special
             problems.append((operands, DENSE))
@@ -224,7 +238,7 @@ class LayoutCalls:
                 for each in operands
             )
             yield self.operator.build(
-                self.typing, self.operator.without_undefined(self.typing, twice), layout
+                self.typing, self.operator.inputs.without_undefined(self.typing, twice), layout
             )
 
     def sizes(self, stream: Stream) -> Iterator[Call]:
@@ -238,7 +252,7 @@ class LayoutCalls:
         ]
         return (
             operator.build(self.typing, each)
-            for each in operator.boundary_problems(self.typing, sizes, wide, stream)
+            for each in operator.inputs.boundary_problems(self.typing, sizes, wide, stream)
         )
 
     def assorted(self, stream: Stream) -> Iterator[Call]:
@@ -250,7 +264,7 @@ class LayoutCalls:
             yield self.call(stream, shape, *compose.draw_layouts(self.operator, stream, len(shape)))
 
     def large(self, stream: Stream) -> Iterator[Call]:
-        shape_of, dtype = self.operator.shape_of_size, self.typing[0]
+        shape_of, dtype = self.operator.inputs.shape_of_size, self.typing[0]
         if self.level == "smoke" or not self.main:
             yield from self.ragged(stream)
             return
@@ -273,7 +287,7 @@ class LayoutCalls:
         else:
             counts = [*counts[widths[0] > 4 : 2], *boundaries.whole_tiles(max(widths), 32 * 1024)]
         for count in dict.fromkeys(counts):
-            yield self.call(stream, self.operator.shape_of_size(count))
+            yield self.call(stream, self.operator.inputs.shape_of_size(count))
 
     def long_axes(self, stream: Stream) -> Iterator[Call]:
         """At each rank, each axis in turn is the long one. Dtypes of one width share the axes out."""
@@ -290,8 +304,10 @@ class LayoutCalls:
         # The plainest arguments keep an output of the widest elements within a worker's memory.
         choose = stream if self.operator.deep or DTYPES[self.typing[0]].size < 16 else First()
         for rank, axis in places:
-            shape = self.operator.long_shape(rank, axis, 2**16 + 3, self.typing[0])
-            yield self.operator.build(self.typing, self.operator.draw(self.typing, shape, choose, stream))
+            shape = self.operator.inputs.long_shape(rank, axis, 2**16 + 3, self.typing[0])
+            yield self.operator.build(
+                self.typing, self.operator.inputs.draw(self.typing, shape, choose, stream)
+            )
 
     def guards(self, stream: Stream) -> Iterator[Call]:
         """Short runs at every alignment, where a whole-block store would reach the elements beside them."""
@@ -310,7 +326,8 @@ class LayoutCalls:
         )
         subjects = [self._order_sensitive(count, stream) for count in (67, 4099, 70001)]
         others = [
-            self.call(stream, operator.shape_of_size(count), VIEWS["stepped"]) for count in (5, 67, 5000)
+            self.call(stream, operator.inputs.shape_of_size(count), VIEWS["stepped"])
+            for count in (5, 67, 5000)
         ]
         others += [
             operator.plain_call((dtype,) * len(self.typing)) for dtype in ("float16", "float32", "uint32")
@@ -326,7 +343,8 @@ class LayoutCalls:
     def _order_sensitive(self, count: int, stream: Stream) -> Call:
         operator = self.operator
         return operator.build(
-            self.typing, operator.order_sensitive(self.typing, operator.shape_of_size(count), stream)
+            self.typing,
+            operator.inputs.order_sensitive(self.typing, operator.inputs.shape_of_size(count), stream),
         )
 
     def cached(self, stream: Stream) -> Iterator[Call]:
@@ -335,13 +353,16 @@ class LayoutCalls:
         shape, other = self.at_rank((2, 6, 6)), self.at_rank((6, 2, 6))
         seed = stream.integer(0, 2**32)
         first, second = (
-            operator.draw(typing, self.at_rank((2, 2, 6)), each, stream) for each in (Stream(seed), stream)
+            operator.inputs.draw(typing, self.at_rank((2, 2, 6)), each, stream)
+            for each in (Stream(seed), stream)
         )
 
         def call(model: Operands, shape: Shape, source: Layout = DENSE, out: Layout = DENSE) -> Call:
-            fresh = operator.draw(typing, shape, Stream(seed), stream)
+            fresh = operator.inputs.draw(typing, shape, Stream(seed), stream)
             operands = operator.with_attributes_of(model, fresh)
-            return operator.build(typing, fresh if list(operator.flaws(operands)) else operands, source, out)
+            return operator.build(
+                typing, fresh if list(operator.shapes.flaws(operands)) else operands, source, out
+            )
 
         views = [DENSE, Layout(offset=8), Layout(offset=8, depth=(1, 0)), VIEWS["transposed"]]
         for _ in range(3 if self.in_depth else 2):

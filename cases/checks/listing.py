@@ -15,7 +15,8 @@ from cases.abi.dtypes import DTYPES
 from cases.checks import statuses
 from cases.checks.kinds import CheckKind
 from cases.checks.layout_calls import LayoutCalls, one_of_each_width, thorough_typings
-from cases.declaring.operator import Operator, Problems
+from cases.declaring.operator import Operator
+from cases.declaring.parts import AroundTheFirstInput, Problems
 from cases.inputs import numbers
 from cases.inputs.layouts import DENSE, TIGHT, VIEWS
 from cases.inputs.levels import Level, by_level
@@ -61,7 +62,7 @@ def value_checks(operator: Operator, level: Level) -> Iterator[Check]:
 
     # At the smoke level, the status check of any other typing judges a few values.
     for typing in operator.typings if operator.deep and level != "smoke" else operator.natural_typings:
-        for name, problems in operator.value_sets(typing, level).items():
+        for name, problems in operator.inputs.value_sets(typing, level).items():
             # These repeat a few values, which would weigh too much in a mean.
             measured = name not in ("neighbours", "tails")
             yield Check(
@@ -78,12 +79,15 @@ def range_check(operator: Operator, typing: Typing, span: Span, level: Level) ->
         for start, negative in itertools.product(range(0, count, numbers.BLOCK), (False, True)):
             runs = np.arange(start, min(start + numbers.BLOCK, count), dtype=np.int64)
             if len(operator.signature.named("in", "inout")) > 1:
-                operands = operator.fuzzed(typing, (max(runs.size // 8, 2**10),), First(), stream, span)
+                operands = operator.inputs.fuzzed(
+                    typing, (max(runs.size // 8, 2**10),), First(), stream, span
+                )
             else:
                 width, spare = divmod(last - first + 1, count)
                 patterns = first + runs * width + runs * spare // count + stream.below(width, runs.size)
                 values = numbers.from_patterns(typing[0], patterns, negative)
-                operands = operator.complete(typing, values, First(), stream)
+                assert isinstance(operator.inputs, AroundTheFirstInput)
+                operands = operator.inputs.complete(typing, values, First(), stream)
             yield operator.build(typing, operands)
 
     return Check(operator.api, "value", "range", typing, calls, measured=True)
@@ -95,8 +99,10 @@ def _mixed_checks(operator: Operator) -> Iterator[Check]:
     def calls(natural: Typing, stream: Stream) -> Iterator[Call]:
         typings = list(filter(operator.is_valid, operator.typings_around(natural[0])))
         for typing in typings:
-            yield from (operator.build(typing, each) for each in operator.hard_problems(typing, stream))
-            operands = operator.draw(
+            yield from (
+                operator.build(typing, each) for each in operator.inputs.hard_problems(typing, stream)
+            )
+            operands = operator.inputs.draw(
                 typing, (*[2] * (operator.ranks[0] - 2), 3, 37)[-operator.ranks[-1] :], stream, stream
             )
             yield operator.build(typing, operands, *(stream.pick((DENSE, VIEWS["scrambled"])) for _ in "io"))
@@ -104,8 +110,10 @@ def _mixed_checks(operator: Operator) -> Iterator[Check]:
         is_cast = bool(operator.signature.named("dtype"))
         long = [each for each in typings if is_cast or _is_mixed_precision(operator, each)]
         for typing in long or [stream.pick(typings)]:
-            shape = operator.shape_of_size(2**16 + stream.integer(1, 999))
-            call = operator.build(typing, operator.draw(typing, shape, First() if long else stream, stream))
+            shape = operator.inputs.shape_of_size(2**16 + stream.integer(1, 999))
+            call = operator.build(
+                typing, operator.inputs.draw(typing, shape, First() if long else stream, stream)
+            )
             yield call
             if long and "alpha" in call.args:  # an alpha of 1 takes another kernel
                 yield call.with_args(alpha=Scalar.of(call["alpha"].dtype, 1))
@@ -136,9 +144,11 @@ def _checks_if_accepted(operator: Operator) -> Iterator[Check]:
 
     def calls(typing: Typing, stream: Stream) -> Iterator[Call]:
         for count in (2, 2, 3, 4, 5, 9, 33, 70, 1025, 4099):
-            operands = operator.fuzzed(typing, operator.shape_of_size(count), stream, stream, None)
+            operands = operator.inputs.fuzzed(
+                typing, operator.inputs.shape_of_size(count), stream, stream, None
+            )
             yield operator.build(typing, operands, TIGHT if count % 2 else DENSE)
-        yield from (operator.build(typing, each) for each in operator.hard_problems(typing, stream))
+        yield from (operator.build(typing, each) for each in operator.inputs.hard_problems(typing, stream))
 
     for typing in _every_pair(operator) if operator.departures else ():
         if (
@@ -216,11 +226,13 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
         if level != "smoke" and calls.natural and (typing in thorough or typing in by_width):
             groups += [("layout", "tiles", calls.tiles), ("layout", "long-axes", calls.long_axes)]
         if typing in thorough and not operator.deep:
-            if next(iter(operator.shape_problems(typing, Stream("any"))), None):
+            if next(iter(operator.inputs.shape_problems(typing, Stream("any"))), None):
                 groups.append(("layout", "shapes", calls.shapes))
             if len(signature.named("in", "inout")) > 1 or signature.named("list"):
                 groups.append(("layout", "aliases", calls.aliases))
-        if calls.in_models and next(iter(operator.model_problems(typing, Stream("any"))), None):
+        if calls.natural and not {*signature.outputs}.isdisjoint(operator.optional_names):
+            groups.append(("layout", "optional-outputs", calls.without_optional_outputs))
+        if calls.in_models and next(iter(operator.inputs.model_problems(typing, Stream("any"))), None):
             groups.append(("layout", "models", calls.models))
         for kind, name, make in groups:
             yield Check(operator.api, kind, name, typing, make, mode="cache" if kind == "cache" else "plain")

@@ -48,14 +48,14 @@ def conditions(operator: Operator) -> Conditions:
         shape = (*[1] * rank, 2, 2, 2)[::-1][:rank][::-1]
         found[f"rank/{rank}"] = functools.partial(operator.plain_call, shape=shape)
     # The shortcut for empty tensors must not come before validation.
-    empty = operator.empty_shapes()[0]
+    empty = operator.inputs.empty_shapes()[0]
     found["empty"] = functools.partial(operator.plain_call, shape=empty)
     found["empty-uint32"] = functools.partial(operator.plain_call, ("uint32",) * len(signature.typed), empty)
     found["empty-rank-9"] = functools.partial(operator.plain_call, shape=(0, *[1] * 8))
     for name in pointers:
         if name != signature.input:
             found[f"empty-null/{name}"] = functools.partial(with_null, (name,), empty)
-    return found | operator.edge_calls()
+    return found | operator.inputs.edge_calls()
 
 
 def crossings(pairs: list[Typing]) -> dict[str, Callable[[Call], Call]]:
@@ -89,7 +89,8 @@ def crossed(
     for make in found.values():
         call = make()
         is_plain = all(
-            each.dtype in plain and each.format == "ND" and each.size for each in call.tensors.values()
+            each.dtype in plain and each.format == operator.format_of(key, len(each.shape)) and each.size
+            for key, each in call.tensors.items()
         )
         if is_plain and all(call[name] == plain[1] for name in call.signature.named("dtype")):
             yield change(call)
@@ -100,7 +101,7 @@ def on_a_shape(operator: Operator, stream: Stream, shape: Shape | None = None) -
     rank = min(operator.ranks, key=lambda rank: abs(rank - 3))
     typing, shape = operator.plain_typing, (2, 2, 2, 2, 2, 3, 2, 4)[8 - rank :] if shape is None else shape
     yield from (
-        operator.build(typing, operands) for operands in operator.edge_problems(typing, shape, stream)
+        operator.build(typing, operands) for operands in operator.inputs.edge_problems(typing, shape, stream)
     )
     yield from _mistakes(operator.plain_call(typing, shape))
 

@@ -105,32 +105,36 @@ def _values(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call
         kept = stream.below(size, MOST_ELEMENTS - 3)
         return tuple(each[..., kept] if np.shape(each)[-1:] == (size,) else each for each in operands)
 
-    for problems in operator.value_sets(typing, "smoke").values():
+    for problems in operator.inputs.value_sets(typing, "smoke").values():
         calls = (operator.build(typing, thinned(operands)) for operands in problems(stream))
         yield from _spread(
             (call for call in calls if _is_small(call) and operator.expectation(call).valid), 4
         )
-    yield operator.build(typing, operator.exact_inputs(typing, operator.shape_of_size(1003), stream))
+    yield operator.build(
+        typing, operator.inputs.exact_inputs(typing, operator.inputs.shape_of_size(1003), stream)
+    )
 
 
 def _layouts(calls: LayoutCalls, stream: Stream) -> Iterator[Call]:
     operator, typing = calls.operator, calls.typing
-    for shape in (operator.shape_of_size(259), calls.at_rank((3, 5, 17)), calls.at_rank((4, 37))):
-        yield operator.build(typing, operator.exact_inputs(typing, shape, stream))
-    yield calls.call(stream, operator.empty_shapes()[0])
+    for shape in (operator.inputs.shape_of_size(259), calls.at_rank((3, 5, 17)), calls.at_rank((4, 37))):
+        yield operator.build(typing, operator.inputs.exact_inputs(typing, shape, stream))
+    yield calls.call(stream, operator.inputs.empty_shapes()[0])
     yield calls.call(stream, calls.at_rank((3, 5, 17)), VIEWS["scrambled"], DENSE)
     yield calls.call(stream, calls.at_rank((4, 4)), VIEWS["transposed"], VIEWS["stepped"])
     yield calls.call(stream, calls.at_rank((2, 33)), Layout(offset=7), Layout(offset=1))
-    shaped = (operator.build(typing, operands) for operands in operator.shape_problems(typing, stream))
+    shaped = (operator.build(typing, operands) for operands in operator.inputs.shape_problems(typing, stream))
     yield from _spread((call for call in shaped if _is_small(call) and operator.expectation(call).valid), 4)
 
 
 def _repeats(calls: LayoutCalls, stream: Stream) -> list[Call]:
     operator, typing = calls.operator, calls.typing
-    subject = operator.build(typing, operator.order_sensitive(typing, operator.shape_of_size(67), stream))
-    return [subject, calls.call(stream, operator.shape_of_size(5)), subject]
+    subject = operator.build(
+        typing, operator.inputs.order_sensitive(typing, operator.inputs.shape_of_size(67), stream)
+    )
+    return [subject, calls.call(stream, operator.inputs.shape_of_size(5)), subject]
 
 
 def _same_descriptors(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:
-    shape = operator.shape_of_size(40)
-    return (operator.build(typing, operator.draw(typing, shape, Stream(0), stream)) for _ in range(3))
+    shape = operator.inputs.shape_of_size(40)
+    return (operator.build(typing, operator.inputs.draw(typing, shape, Stream(0), stream)) for _ in range(3))

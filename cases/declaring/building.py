@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from cases.abi.call import Call, Operands, Shape, Signature, Tensor, Typing
 from cases.abi.dtypes import DTYPES, Array
-from cases.inputs.layouts import Layouts, in_turn, place, place_output
+from cases.inputs.layouts import Layout, Layouts, in_turn, place, place_output
 
 
 def build(
@@ -18,13 +18,18 @@ def build(
     out_shapes: Sequence[Shape] | None,
     layouts: Layouts,
     out_layouts: Layouts,
+    dense_only: Collection[str] = (),
 ) -> Call:
     """Without `out_shapes`, each output gets the first input's shape. One array twice gives one tensor."""
     dtypes, turns = dict(zip(signature.typed, typing, strict=True)), in_turn(layouts)
     placed: dict[int, Tensor] = {}
 
-    def tensor(name: str, values: Array) -> Tensor:
+    def layout_of(name: str, turns: Iterator[Layout]) -> Layout:
         layout = next(turns)
+        return Layout(guarded=layout.guarded) if name in dense_only else layout
+
+    def tensor(name: str, values: Array) -> Tensor:
+        layout = layout_of(name, turns)
         if id(values) not in placed:
             # A list's items can differ from its first in dtype.
             dtype = dtypes[name] if values.dtype == DTYPES[dtypes[name]].numpy else values.dtype.name
@@ -45,7 +50,10 @@ def build(
     out_turns = in_turn(out_layouts)
     for name, shape in zip(signature.outputs, shapes or [()], strict=False):
         if signature.kinds[name] == "list_out":
-            args[name] = tuple(place_output(dtypes[name], each, next(out_turns)) for each in shapes)
+            args[name] = tuple(
+                place_output(dtypes[name], each, layout_of(name, out_turns)) for each in shapes
+            )
         elif signature.kinds[name] == "out":
-            args[name] = place_output(dtypes[name], tuple(shape), next(out_turns))
+            layout = layout_of(name, out_turns)
+            args[name] = place_output(dtypes[name], tuple(shape), layout) if dtypes[name] else None
     return Call(signature, args)

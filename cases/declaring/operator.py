@@ -1,35 +1,30 @@
-"""What a family of operators provides. Checks, the judge, the fuzzer and the shrinker know nothing else."""
+"""The record of an operator. It joins three parts to the promise of one entry point."""
 
 from __future__ import annotations
 
-import math
+import functools
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
-from cases.abi.call import DATA_KINDS, Call, Operands, Shape, Signature, Typing
-from cases.abi.dtypes import DTYPES, Array
+from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Operands, Shape, Signature, Typing
+from cases.abi.dtypes import DTYPES, FORMAT_RANKS
 from cases.abi.products import Target
-from cases.abi.promise import LinePromise, Promise
+from cases.abi.promise import Fact, LinePromise, Promise
+from cases.declaring.attributes import Attribute
 from cases.declaring.building import build
+from cases.declaring.domains import Operand
+from cases.declaring.parts import Inputs, Shapes, Truths
 from cases.declaring.shape_rules import shape_rules
-from cases.declaring.truths import Truth
-from cases.inputs import numbers
 from cases.inputs.layouts import DENSE, Layouts
-from cases.inputs.levels import Level
-from cases.inputs.numbers import Span
-from cases.inputs.randomness import Chooser, First, Stream
 from cases.pages.releases import NEWEST, bundled
 from cases.rules.departures import departures_of
-from cases.rules.deviations import Deviation
-from cases.rules.expectation import Expectation, Rule, StatusDeviation, expect, holds
+from cases.rules.expectation import SILENT, Expectation, Rule, StatusDeviation, always, expect, holds
 from cases.rules.page_rules import PageRules
 from cases.rules.promotion import combined
 
-Problems = Callable[[Stream], Iterable[Operands]]
 T = TypeVar("T")
 Family = TypeVar("Family", bound="Operator")
 _EXPECTATIONS: dict[object, Expectation] = {}
@@ -47,136 +42,32 @@ def _remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) 
 
 
 @dataclass(frozen=True, eq=False)
-class Operator(ABC):
-    """A record. `bound` ties a copy of it to one entry point's promise, and the methods need such a copy."""
+class Operator:
+    """`bound` ties a copy of it to one entry point's promise, and the methods need such a copy."""
 
     c_name: str
     """As in C, without aclnn. The record covers aclnnInplace + this name too."""
     _: KW_ONLY
     family: str
+    shapes: Shapes = field(default=None, repr=False)  # type: ignore[assignment]
+    truths: Truths = field(default=None, repr=False)  # type: ignore[assignment]
+    inputs: Inputs = field(default=None, repr=False)  # type: ignore[assignment]
+    parameters: Mapping[str, Operand | Attribute] = field(default_factory=dict)
+    """What the record says about each, by its name on the newest page."""
     by_default: bool = False
     deep: bool = False
     """It gets a check for each dtype pair and error condition, where others get a covering design."""
     all_ranks: range = range(9)
-    """The ranks of the first input at which the family can draw a valid call."""
+    """The ranks of the first input at which a valid call can be drawn."""
     optional: tuple[int, ...] = ()
     """The positions of operands that may be NULL."""
     rank_0_implied: bool = True
     promise: Promise = field(default=None, repr=False)  # type: ignore[assignment]
     target: Target = field(default_factory=Target, repr=False)
 
-    FLAWS: ClassVar[Mapping[str, str]] = {}
-    """What `flaws` can find: the id of each rule, as errata name it, and its text."""
-    SHAPELESS: ClassVar[tuple[str, ...]] = ()
-    """Operands that decide no shape. A call can lack one and have a wrong shape too."""
-
-    @abstractmethod
-    def out_shapes(self, operands: Operands) -> Sequence[Shape]:
-        """One for each output tensor. It is asked only about operands without a flaw."""
-
-    @abstractmethod
-    def truth(self, call: Call) -> Sequence[Truth] | None:
-        """One for each output tensor of an accepted call; None where the suite has no reference."""
-
-    @abstractmethod
-    def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
-        """Flat values for the first input that show an element read from, or written to, the wrong place."""
-
-    @abstractmethod
-    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
-        """The value checks of one typing, by name."""
-
-    def complete(self, typing: Typing, values: Array, choose: Chooser, stream: Stream) -> Operands:
-        """Operands around this first input, valid if its shape allows that. It must work for any shape.
-
-        `choose` decides the structure, and its first options are the plainest. `stream` gives the data.
-        """
-        return (values,)
-
-    def flaws(self, operands: Operands) -> Iterable[str]:
-        """The ids in FLAWS of what leaves these operands without a result. The call stops after stage 1."""
-        return ()
-
-    def own_rules(self) -> Iterable[Rule]:
-        """Rules that do not stop a call, or that need its dtypes or outputs. The page gives their status."""
-        return ()
-
-    def fit(self, operands: Operands) -> Operands:
-        """With the nearest attributes that suit tensors whose shapes have changed."""
-        return operands
-
-    def without_undefined(self, typing: Typing, operands: Operands) -> Operands:
-        """Generated operands, without the values that no call may hold, such as an integer divisor of 0."""
-        return operands
-
-    def natural_output(self, dtype: str) -> str:
-        """The first output's dtype where only the first input's is known."""
-        return dtype
-
-    def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
-        """For layout checks: valid operands whose first input has this shape."""
-        return self.complete(typing, self._shaped(self.sample, typing, shape, stream), choose, stream)
-
-    def plain(self, typing: Typing, shape: Shape) -> Operands:
-        return self.complete(typing, numbers.harmless(typing[0], shape), First(), Stream("plain"))
-
-    def exact_inputs(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
-        """Operands that any sound algorithm gets right, and that still show a lost or misplaced element."""
-        return self.draw(typing, shape, stream, stream)
-
-    def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
-        """Operands on which a change of algorithm or order between two calls would show."""
-        return self.draw(typing, shape, First(), stream)
-
-    def fuzzed(
-        self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream, span: Span | None
-    ) -> Operands:
-        """`choose` picks a recipe, and `stream` fills it in. `span` is the magnitudes of --range."""
-        return self.draw(typing, shape, choose, stream)
-
-    def hard_problems(self, typing: Typing, stream: Stream) -> Iterable[Operands]:
-        """A few short inputs at the edges of the dtypes, for a typing that has no value checks of its own."""
-        return ()
-
-    def boundary_problems(
-        self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
-    ) -> Iterator[Operands]:
-        """Problems on both sides of the hardware's boundaries, which lie at these element counts."""
-        return (self.draw(typing, self.shape_of_size(count), stream, stream) for count in sizes)
-
-    def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterable[Operands]:
-        """Arguments on both sides of each limit that this shape sets, legal or not."""
-        return [self.draw(typing, shape, First(), stream)]
-
-    def edge_calls(self) -> dict[str, Callable[[], Call]]:
-        """The operator's own status cases, by name. NULLs, dtypes, formats and ranks are added for it."""
-        return {}
-
-    def shape_problems(self, typing: Typing, stream: Stream) -> Iterable[Operands]:
-        """Valid shapes that `draw` would seldom find, such as each direction of broadcasting."""
-        return ()
-
-    def model_problems(self, typing: Typing, stream: Stream) -> Iterable[Operands]:
-        """What models often ask for, and libraries have fast paths for. Invalid ones are dropped."""
-        return ()
-
-    def shape_of_size(self, count: int) -> Shape:
-        """A shape of about this many elements."""
-        return (*[1] * (self.ranks[0] - 1), count)
-
-    def empty_shapes(self) -> list[Shape]:
-        shapes = [(0,), (0, 3), (3, 0), (2, 0, 5), (0, 0), (1, 1, 1, 1, 1, 1, 1, 0)]
-        return [shape for shape in shapes if len(shape) in self.ranks] or [(0, *[2] * (self.ranks[0] - 1))]
-
-    def long_shape(self, rank: int, axis: int, length: int, dtype: str) -> Shape:
-        """A shape in which one axis is long, and the next one round is not 1."""
-        return tuple(length if k == axis else 2 if k == (axis + 1) % rank else 1 for k in range(rank))
-
-    def excuse_for_descriptor(self, call: Call, change: str) -> Deviation | None:
-        """The deviation under which the vendor's source makes this change to a caller's aclTensor."""
-        return None
-
-    # What follows is the same for every family.
+    def __post_init__(self) -> None:
+        for name in ("shapes", "truths", "inputs"):
+            object.__setattr__(self, name, replace(getattr(self, name), operator=self))
 
     @cached_property
     def name(self) -> str:
@@ -208,6 +99,54 @@ class Operator(ABC):
         return self.promise.on(self.target.line)
 
     @cached_property
+    def _own_names(self) -> dict[str, str]:
+        """An in-place form adds Ref to a name, and an older page may have another one in the same place."""
+        names = {
+            name: name if name in self.parameters else name.removesuffix("Ref")
+            for name in self.signature.kinds
+        }
+        if self.parameters.keys() >= {*names.values()} or len(self.parameters) != len(names):
+            return names
+        return dict(zip(names, self.parameters, strict=True))
+
+    def own_name(self, name: str) -> str:
+        """The record's name for a parameter of this entry point."""
+        return self._own_names[name]
+
+    @cached_property
+    def declared(self) -> dict[str, Operand | Attribute]:
+        """The record's parameters that this entry point has."""
+        return {name: each for name, each in self.parameters.items() if name in self._own_names.values()}
+
+    @cached_property
+    def _operands(self) -> dict[str, Operand]:
+        """By the page's names."""
+        declared = {name: self.declared.get(own) for name, own in self._own_names.items()}
+        return {name: each for name, each in declared.items() if isinstance(each, Operand)}
+
+    @cached_property
+    def optional_names(self) -> tuple[str, ...]:
+        """The parameters that may be NULL."""
+        by_position = (self.signature.operands[position] for position in self.optional)
+        attributes = (
+            name
+            for name, own in self._own_names.items()
+            if getattr(self.declared.get(own), "optional", False)
+        )
+        return (*by_position, *attributes)
+
+    def dtypes_by_name(self, typing: Typing) -> dict[str, str]:
+        return dict(zip(map(self.own_name, self.signature.typed), typing, strict=True))
+
+    def output_keys(self, call: Call) -> list[str]:
+        """A key for each of `Shapes.out_shapes`. A NULL output has one too."""
+        keys = []
+        for name in self.signature.outputs:
+            is_list = self.signature.kinds[name] in LIST_KINDS
+            keys += [f"{name}[{k}]" for k in range(len(call.args[name] or ()))] if is_list else [name]
+        return keys
+
+    @cached_property
     def lead(self) -> int:
         """The first input's position among the operands."""
         return self.signature.operands.index(self.signature.input)
@@ -216,42 +155,92 @@ class Operator(ABC):
     def ranks(self) -> tuple[int, ...]:
         name = self.signature.input
         listed = self.facts.ranks(name) or range(self.facts.max_rank(name) + 1)
-        return tuple(rank for rank in self.all_ranks if rank in listed) or tuple(self.all_ranks)
+        drawn = [rank for rank in self.all_ranks if self.shapes.has_rank(rank)]
+        return tuple(rank for rank in drawn if rank in listed) or tuple(drawn)
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
-        optional = tuple(self.signature.operands[position] for position in self.optional)
-        general = PageRules(self.facts, optional, self.rank_0_implied).all()
-        unneeded = (*optional, *self.SHAPELESS)
-        own = shape_rules(self.facts, unneeded, self.FLAWS, self.flaws, self.out_shapes, self.own_rules())
+        general = PageRules(self.facts, self.optional_names, self.rank_0_implied).all()
+        own = [*shape_rules(self), *self._dtype_rules()]
         return (*(rule for rule in general if rule.id not in {each.id for each in own}), *own)
+
+    def _allowed_dtypes(self, name: str, dtypes: Mapping[str, str]) -> list[str]:
+        """By the record. Empty if it leaves the dtype free, or ties it to an absent tensor."""
+        written = self._operands[name].dtypes if name in self._operands else ()
+        allowed = [each if each in DTYPES else dtypes.get(each, "") for each in written]
+        return allowed if all(allowed) else []
+
+    def _dtype_rules(self) -> Iterator[Rule]:
+        def is_other(name: str, call: Call, target: Target) -> bool:
+            allowed = self._allowed_dtypes(name, self.dtypes_by_name(call.typing))
+            return bool(allowed) and any(each.dtype not in allowed for each in call.tensors_of(name))
+
+        for name, operand in self._operands.items():
+            if operand.dtypes:
+                text = f"{name}'s dtype is not that of {' or '.join(operand.dtypes)}"
+                applies = functools.partial(is_other, name)
+                yield Rule("tied-dtype", text, applies, SILENT, always, about_dtypes=True, by_outline=True)
 
     @cached_property
     def departures(self) -> list[StatusDeviation]:
         return departures_of(self.api, self.target.line) if self.target.aclnn else []
 
     @cached_property
-    def _unread_statuses(self) -> frozenset[int]:
-        return frozenset(fact.status for fact in self.facts.of_kind("unread") if fact.status)
+    def unread(self) -> list[Fact]:
+        """The page's sentences that could not be read, and that the record does not cover."""
+        claims = self.shapes.claims().values()
+        return [
+            fact
+            for fact in self.facts.of_kind("unread")
+            if not any(self.is_claimed(fact, *claim) for claim in claims)
+            and not (claims and self._is_general(fact))
+        ]
+
+    def is_claimed(self, fact: Fact, parameter: str, *topics: str) -> bool:
+        named = (self.own_name(name) for name in fact.params if name in self.signature.kinds)
+        return parameter in named and not {*topics}.isdisjoint(fact.values)
+
+    @staticmethod
+    def _is_general(fact: Fact) -> bool:
+        """An error line that names no parameter. It allows its status for any call that is not valid."""
+        return bool(fact.status) and not fact.params
+
+    @cached_property
+    def _value_rules(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.by_values]
 
     def expectation(self, call: Call) -> Expectation:
-        """Stage 1 sees only descriptors, so calls that differ in their data share one expectation."""
-        return _remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
+        """Stage 1 sees only descriptors, so calls that differ in their data share all but a few rules."""
+        found = _remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
+        for rule in self._value_rules:
+            if holds(rule.applies, call, self.target):
+                silent = found.silent if found.broken else (*found.silent, rule)
+                found = replace(
+                    found, silent=silent, unsafe=found.unsafe or holds(rule.unsafe, call, self.target)
+                )
+        return found
 
     def _by_the_rules(self, call: Call) -> Expectation:
         silent = self.promise.support(self.target.line) == "silent"
         rules = _remembered(
             _OPEN_RULES,
             (self, call.outline),
-            lambda: [r for r in self.rules if not r.by_outline or holds(r.applies, call, self.target)],
+            lambda: [
+                rule
+                for rule in self.rules
+                if not rule.by_values and (not rule.by_outline or holds(rule.applies, call, self.target))
+            ],
         )
         return expect(rules, self.departures, call, self.target, excused_refusal=silent)
 
     def _expectation(self, call: Call) -> Expectation:
         expectation = self._by_the_rules(call)
-        if self._unread_statuses and str(call) != str(self.plain_call()):
-            return replace(expectation, unread=self._unread_statuses)
-        return expectation
+        statuses = {fact.status for fact in self.unread if fact.status}
+        if statuses and str(call) == str(self.plain_call()):
+            return expectation
+        if not expectation.valid:
+            statuses |= {fact.status for fact in self.facts.of_kind("unread") if self._is_general(fact)}
+        return replace(expectation, unread=frozenset(statuses)) if statuses else expectation
 
     def build(
         self,
@@ -260,20 +249,46 @@ class Operator(ABC):
         source: Layouts = DENSE,
         out: Layouts = DENSE,
     ) -> Call:
-        shapes = None if any(True for _ in self.flaws(operands)) else self.out_shapes(operands)
-        return build(self.signature, typing, operands, shapes, source, out)
+        """An output whose dtype is empty is NULL."""
+        shapes = None if any(self.shapes.flaws(operands)) else self.shapes.out_shapes(operands)
+        call = build(self.signature, typing, operands, shapes, source, out, self._dense_only)
+        if not self._named_axes:
+            return call
+        formats = {key: self.format_of(key, len(tensor.shape)) for key, tensor in call.tensors.items()}
+        return call.with_tensors(
+            {key: replace(call.tensors[key], format=each) for key, each in formats.items() if each != "ND"}
+        )
+
+    @cached_property
+    def _dense_only(self) -> frozenset[str]:
+        return frozenset(
+            name for fact in self.facts.of_kind("no-views") for name in fact.params if name in self._operands
+        )
+
+    @cached_property
+    def _named_axes(self) -> bool:
+        return any("ND" not in self.facts.formats(name) for name in self.signature.tensors)
+
+    def format_of(self, key: str, rank: int) -> str:
+        """The format of a valid call's tensor."""
+        listed = self.facts.formats(key.partition("[")[0])
+        return (
+            "ND"
+            if "ND" in listed
+            else next((each for each in listed if FORMAT_RANKS.get(each) == rank), listed[0])
+        )
 
     def plain_call(self, typing: Typing | None = None, shape: Shape | None = None, **changes: Any) -> Call:
         """A small call with harmless values: the one that any working library gets right."""
         typing = typing or self.plain_typing
-        operands = self.plain(typing, self.shape_of_size(6) if shape is None else shape)
+        operands = self.inputs.plain(typing, self.inputs.shape_of_size(6) if shape is None else shape)
         named = zip(self.signature.operands, operands, strict=True)
         return self.build(typing, tuple(changes.get(name, value) for name, value in named))
 
     def with_attributes_of(self, model: Operands, operands: Operands) -> Operands:
         """The tensors of `operands`, with the scalars and attributes of `model`."""
         kinds = (self.signature.kinds[name] for name in self.signature.operands)
-        return self.fit(
+        return self.inputs.fit(
             tuple(
                 new if kind in DATA_KINDS else old
                 for kind, old, new in zip(kinds, model, operands, strict=True)
@@ -301,12 +316,15 @@ class Operator(ABC):
             guess = {
                 name: listed(name, out if name in signature.outputs else dtype) for name in signature.typed
             }
-            return tuple((guess | fixed)[name] for name in signature.typed)
+            dtypes = {self.own_name(name): (guess | fixed)[name] for name in signature.typed}
+            for name in (name for name in self._operands if name not in fixed):
+                dtypes[self.own_name(name)] = (*self._allowed_dtypes(name, dtypes), guess[name])[0]
+            return tuple(dtypes[self.own_name(name)] for name in signature.typed)
 
         # As torch calls it, the output has the dtype that the input tensors are promoted to.
         tensors = [fixed[name] for name in signature.named("in") if name in fixed]
         promoted = combined(self.promise, tensors) if len(tensors) > 1 else None
-        first = with_output(self.natural_output(promoted or dtype))
+        first = with_output(self.truths.natural_output(promoted or dtype))
         if any(each not in lists.get(name, DTYPES) for name, each in fixed.items()):
             return first
         outs = (*fixed.values(), "float32", "complex64", "int64", "float64", "complex128")
@@ -342,9 +360,3 @@ class Operator(ABC):
         return tuple(
             sorted(filter(self.is_valid, every), key=lambda typing: [order.index(each) for each in typing])
         )
-
-    @staticmethod
-    def _shaped(
-        make: Callable[[Typing, int, Stream], Array], typing: Typing, shape: Shape, stream: Stream
-    ) -> Array:
-        return make(typing, math.prod(shape), stream).reshape(shape)

@@ -1,26 +1,23 @@
-"""The rules about shapes and arguments. A family says when each applies, and the page gives its status."""
+"""The rules about shapes and arguments. The record says when each applies, and the page gives its status."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from cases.abi.call import DATA_KINDS, Call, Operands, Shape
-from cases.abi.promise import Fact, LinePromise
+from cases.abi.call import DATA_KINDS, Call
+from cases.abi.promise import Fact
 from cases.rules.expectation import SILENT, Predicate, Rule, always
 from cases.rules.page_rules import source_of
 
+if TYPE_CHECKING:
+    from cases.declaring.operator import Operator
 
-def shape_rules(
-    promise: LinePromise,
-    optional: Sequence[str],
-    texts: Mapping[str, str],
-    find_flaws: Callable[[Operands], Iterable[str]],
-    out_shapes: Callable[[Operands], Sequence[Shape]],
-    own: Iterable[Rule],
-) -> list[Rule]:
-    signature = promise.promise.signature
+
+def shape_rules(operator: Operator) -> list[Rule]:
+    promise, signature, shapes = operator.facts, operator.signature, operator.shapes
+    optional = (*operator.optional_names, *shapes.shapeless)
     may_be_null = {*optional, *(name for fact in promise.of_kind("all-null") for name in fact.params)}
     required = [name for name in signature.operands if name not in may_be_null]
     lists = signature.named("list")
@@ -32,6 +29,10 @@ def shape_rules(
     about_out = [fact for fact in same_shapes if not {*fact.params}.isdisjoint(signature.named("out"))]
     statuses = {fact.values[0]: fact for fact in promise.of_kind("condition") if fact.status}
 
+    errors = [fact for fact in promise.of_kind("unread") if fact.status]
+    for id, claim in shapes.claims().items():
+        for fact in (fact for fact in errors if operator.is_claimed(fact, *claim)):
+            statuses.setdefault(id, fact)
     # Several rules ask about one call. A strong reference would keep its storages alive.
     known: WeakKeyDictionary[Call, frozenset[str]] = WeakKeyDictionary()
 
@@ -39,18 +40,23 @@ def shape_rules(
         if any(call.args[name] is None for name in required) or not all(call.args[name] for name in lists):
             return None
         if call not in known:
-            known[call] = frozenset(find_flaws(call.operands))
+            known[call] = frozenset(shapes.flaws(call.operands))
         return known[call]
 
     def has(id: str) -> Predicate:
         return lambda call, _: id in (flaws(call) or ())
 
     def wrong_out(call: Call, target: object) -> bool:
-        if flaws(call) != frozenset() or any(call.args[name] is None for name in signature.outputs):
+        missing = (name for name in signature.outputs if call.args[name] is None)
+        if flaws(call) != frozenset() or not {*missing} <= may_be_null:
             return False
-        return [tensor.shape for tensor in call.outputs.values()] != list(
-            map(tuple, out_shapes(call.operands))
+        keys, right = operator.output_keys(call), shapes.out_shapes(call.operands)
+        given = (
+            (call.outputs[key].shape, shape)
+            for key, shape in zip(keys, right, strict=False)
+            if key in call.outputs
         )
+        return len(keys) != len(right) or any(shape != tuple(wanted) for shape, wanted in given)
 
     def differ(fact: Fact) -> Predicate:
         return lambda call, _: len({each.shape for name in fact.params for each in call.tensors_of(name)}) > 1
@@ -60,7 +66,10 @@ def shape_rules(
             rule, status=fact.status if fact else SILENT, source=source_of(fact) if fact else rule.source
         )
 
-    rules = [*own, *(Rule(id, text, has(id), unsafe=always) for id, text in texts.items())]
+    rules = [
+        *shapes.own_rules(),
+        *(Rule(id, text, has(id), unsafe=always) for id, text in shapes.flaw_texts.items()),
+    ]
     literal = next((fact for fact in about_out if fact.status), None)
     if "out-shape" not in {rule.id for rule in rules}:
         text = f"{signature.output} does not have the result's shape"

@@ -1,4 +1,4 @@
-"""The ways in which a family says what one output of a call must hold."""
+"""The ways in which a record says what one output of a call must hold."""
 
 from __future__ import annotations
 
@@ -55,6 +55,8 @@ class Copied:
     readings: tuple[Array, ...]
     binding: bool = True
     """False where no reading is the only reasonable one; every element must still be written."""
+    rivals: tuple[Array, Array] | None = None
+    """Flat places in the output, and bits that are right there too, as where two indices are equal."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Estimate:
     centre: Array
     """With the output's shape. Floats are float64 or wider, and integers have wrapped already."""
     radius: Array | float = 0
-    """The largest error before the last rounding, which is to the output's dtype."""
+    """The largest error before the rounding to the output's dtype. Inf where no value is the right one."""
     deviation: Deviation | None = None
 
 
@@ -83,6 +85,8 @@ class Bounded:
     """The sign of a zero result is defined."""
     unpromised: Array | None = None
     """The elements for which the page promises no accuracy. A wrong one is a deviation."""
+    suspects: Callable[[], Iterable[tuple[str, Estimate]]] = tuple
+    """What kernels with the usual faults would give. They explain a wrong result, and excuse none."""
 
 
 @dataclass(frozen=True)

@@ -152,7 +152,7 @@ def _add_outputs(case: Case, operator: Operator) -> None:
         chosen[signature.output] = call[name]
     dtypes = dict(zip(signature.typed, operator.typing_for(call.input.dtype, chosen), strict=True))
     fallback = [wide[next(iter(wide))].shape] * len(signature.outputs)
-    shapes = fallback if list(operator.flaws(operands)) else operator.out_shapes(operands)
+    shapes = fallback if list(operator.shapes.flaws(operands)) else operator.shapes.out_shapes(operands)
     for name in signature.named("dtype"):
         case.attributes.setdefault(name, dtypes[signature.output])
     for name in signature.named("list_out"):

@@ -16,6 +16,31 @@ Pairs = Iterator[tuple[Shape, Arguments]]
 
 # A call with several scalars takes neighbours from here, so that a clamp gets 0 and 6, and -1 and 1.
 SCALARS = (0, 6, -1, 1, 2, 3, 0.5, -0.5, -2)
+# The widths and vocabularies of BERT, GPT-2, Llama, Qwen, DeepSeek and SmolLM2.
+WIDTHS = (
+    *(
+        64,
+        128,
+        384,
+        512,
+        576,
+        768,
+        896,
+        1024,
+        1280,
+        1536,
+        2048,
+        2560,
+        3072,
+        3584,
+        4096,
+        5120,
+        6144,
+        7168,
+        8192,
+    ),
+    *(11008, 12288, 13824, 14336, 16384, 30522, 32000, 49152, 50257, 128256, 151936),
+)
 # A result's shape, and two shapes that broadcast to it: an outer product, a bias, a mask, a channel's scale.
 BROADCASTS: tuple[tuple[Shape, Shape, Shape], ...] = (
     ((257, 256), (257, 1), (1, 256)),

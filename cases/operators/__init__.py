@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from cases.declaring.operator import Operator
 from cases.operators import (
+    activation_gradient,
     binary,
     comparison,
+    convolution,
     data_movement,
     first_five,
+    index,
+    matmul,
+    norm,
     reduction,
     scan,
+    softmax,
     tensor_scalar,
     ternary,
     unary_exact,
@@ -27,5 +33,11 @@ _MODULES = (
     reduction,
     scan,
     data_movement,
+    activation_gradient,
+    softmax,
+    norm,
+    matmul,
+    convolution,
+    index,
 )
 RECORDS: tuple[Operator, ...] = tuple(record for module in _MODULES for record in module.RECORDS)

@@ -36,6 +36,8 @@ class Rule:
     about_dtypes: bool = False
     by_outline: bool = False
     """It reads nothing but `Call.outline`."""
+    by_values: bool = False
+    """It reads the data, so it is asked about every call. It has no status."""
 
 
 @dataclass(frozen=True)

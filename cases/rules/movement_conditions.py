@@ -108,11 +108,12 @@ COMPLEX_VIEW = _rule(
     lambda call: DTYPES[call.input.dtype].kind == "complex" and not call.input.is_dense,
     lambda call, target: target.aclnn,
 )
-MASK_VALUES = _rule(
+MASK_VALUES = Rule(
     "mask-values",
     "a uint8 mask holds a value other than 0 and 1",
-    lambda call: call["mask"].dtype == "uint8" and call["mask"].view().max(initial=0) > 1,
-    always,
+    lambda call, _: call["mask"].dtype == "uint8" and call["mask"].view().max(initial=0) > 1,
+    unsafe=always,
+    by_values=True,
 )
 FILLED_DIAGONALS = (
     _rule("high-rank", "selfRef's rank is above 8", lambda call: len(call.input.shape) > 8),

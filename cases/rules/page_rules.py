@@ -136,15 +136,26 @@ class PageRules:
             if fact.kind == "not-all":
                 text = f"{both} are all {_listed(fact.values, 'or')}"
                 return "not-all", text, lambda call: all(call.dtype_of(name) in fact.values for name in names)
+            if fact.kind == "result-dtype":
+                text = f"{_listed(fact.values)} does not have the promoted dtype of {both}"
+                return fact.kind, text, lambda call: dtype_of(call, names) != dtype_of(call, fact.values)
+            if fact.kind == "no-mix":
+                text = f"{both} mix {_listed(fact.values)}"
+                return fact.kind, text, lambda call: {*map(call.dtype_of, names)} >= {*fact.values}
             text = f"the dtypes of {both} differ"
             return (
                 "same-dtype",
                 text,
-                lambda call: len({each for name in names for each in dtypes_in(call, name)}) > 1,
+                lambda call: (
+                    {*fact.values}.isdisjoint(dtypes_in(call, names[0]))
+                    and len({each for name in names for each in dtypes_in(call, name)}) > 1
+                ),
             )
 
         seen = set()
-        facts = self.promise.of_kind("promotable", "promoted-dtype", "castable", "not-all", "same-dtype")
+        facts = self.promise.of_kind(
+            "promotable", "promoted-dtype", "castable", "not-all", "same-dtype", "result-dtype", "no-mix"
+        )
         for fact in sorted(facts, key=lambda fact: not fact.status):
             if (key := (fact.kind, frozenset(fact.params), fact.values)) not in seen:
                 seen.add(key)

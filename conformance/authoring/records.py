@@ -8,7 +8,6 @@ import math
 import numbers
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,26 +19,13 @@ from cases.abi.products import LINES
 from cases.abi.promise import Fact, Promise
 from cases.abi.stored import fits
 from cases.errors import UsageError
-from cases.families.own import FAMILY, Own, OwnArray, OwnElementwise, OwnUnary
+from cases.families.own import FAMILY, Own
+from cases.families.own_array import OwnArray
 from cases.pages.releases import NEWEST, bundled
-from cases.policy.profiles import DEFAULT_LIMITS
 from cases.user_files import read_text
 from conformance.authoring.declarations import Declaration
+from conformance.authoring.elementwise import Guard, by_dtype, elementwise_record
 from conformance.authoring.signatures import read_signature
-from oracles.elementwise.tabulated import Tabulated
-from oracles.functions import Function
-from oracles.limits import Limits
-
-Guard = Callable[[Callable[..., Any]], Callable[..., Any]]
-"""Wraps a user's function, so that its exception names the line."""
-
-
-@dataclass(frozen=True)
-class _StatedLimits(Limits):
-    by_dtype: Mapping[str, float] = field(default_factory=dict)
-
-    def of(self, dtype: str) -> float:
-        return self.by_dtype[dtype]
 
 
 def _signature(options: dict[str, Any], folder: Path) -> Signature:
@@ -94,15 +80,6 @@ def _promise(signature: Signature, typings: Sequence[Typing], ranks: range, page
     return Promise(signature, page, dict.fromkeys(LINES, True), facts, model.tensor_table, model.scalar_table)
 
 
-def _by_dtype(what: str, given: Any, default: Mapping[str, float]) -> dict[str, float]:
-    stated = (
-        given if isinstance(given, Mapping) else dict.fromkeys(FLOATS if given is not None else (), given)
-    )
-    if not all(isinstance(each, numbers.Real) and 0 <= float(each) < math.inf for each in stated.values()):
-        raise UsageError(f"{what} takes a number of 0 or more, or one for each dtype, not {given!r}")
-    return {**default, **{parse_dtype(dtype): float(each) for dtype, each in stated.items()}}
-
-
 def _options(name: str, kind: str, given: Any) -> Callable[[Shape], Sequence[Any]]:
     @functools.cache
     def options(shape: Shape) -> list[Any]:
@@ -151,51 +128,9 @@ def record_of(declaration: Declaration, path: Path, guard: Guard) -> Own:
         "options": {name: _options(name, kinds[name], arguments[name]) for name in needed},
     }
     if declaration.is_elementwise:
-        return _elementwise(declaration, signature, guard, common)
+        return elementwise_record(declaration, signature, guard, common)
     return _array(
         declaration, signature, guard, common, {name: arguments[name] for name in {*shaped} & {*arguments}}
-    )
-
-
-def _elementwise(declaration: Declaration, signature: Signature, guard: Guard, common: dict[str, Any]) -> Own:
-    options, name = declaration.options, signature.api.removeprefix("aclnn")
-    if len(signature.outputs) > 1 or not {*FLOATS}.issuperset(sum(common["declared_typings"], ())):
-        raise UsageError("an elementwise operator has one output and float dtypes; use array_operator")
-    ulp = _by_dtype("ulp", options["ulp"], DEFAULT_LIMITS)
-    if min(ulp.values()) < 0.5:
-        raise UsageError("ulp must be 0.5 or more, since correct rounding alone scores up to 0.5")
-    atol = _by_dtype("atol", options["atol"], dict.fromkeys(FLOATS, 0))
-    attributes = [signature.operands.index(each) for each in common["options"]]
-
-    def with_attributes(function: Callable[..., Any], values: tuple[Any, ...]) -> Callable[..., Any]:
-        def call(*data: Any) -> Any:
-            operands = list(data)
-            for position, value in zip(attributes, values, strict=True):
-                operands.insert(position, value)
-            return function(*operands)
-
-        return guard(call)
-
-    @functools.cache
-    def function_for(*values: Any) -> Function:
-        return Tabulated(with_attributes(declaration.reference, values)).function(
-            name,
-            options["fast"] and with_attributes(options["fast"], values),
-            slack=(lambda fmt, *x: np.full(x[0].shape, atol[fmt.name])) if any(atol.values()) else None,
-        )
-
-    def maker(*operands: Any) -> Function:
-        return function_for(*(operands[position] for position in attributes))
-
-    common |= {
-        "limits": _StatedLimits(ulp["float16"], ulp["float32"], ulp["float64"], "as declared", by_dtype=ulp),
-        "attributes": [values(()) for values in common["options"].values()],
-    }
-    function = maker if attributes else function_for()
-    if len(signature.operands) - len(attributes) == 1:
-        return OwnUnary(name, function, **common)
-    return OwnElementwise(
-        name, function, broadcasts=options["broadcasts"], is_fast=bool(options["fast"]), **common
     )
 
 
@@ -217,7 +152,7 @@ def _array(
     shapes: dict[str, Any],
 ) -> Own:
     options = declaration.options
-    bounds = [_by_dtype(name, options[name], dict.fromkeys(FLOATS, 0)) for name in ("ulp", "rtol", "atol")]
+    bounds = [by_dtype(name, options[name], dict.fromkeys(FLOATS, 0)) for name in ("ulp", "rtol", "atol")]
     outputs = {
         each[signature.typed.index(name)] for each in common["declared_typings"] for name in signature.outputs
     }
@@ -243,7 +178,7 @@ def _array(
     return OwnArray(
         signature.api.removeprefix("aclnn"),
         reference=guard(reference),
-        shapes={
+        other_shapes={
             name: functools.partial(lambda make, shape: tuple(make(shape)), each)
             for name, each in shapes.items()
         },

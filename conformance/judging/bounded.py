@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +19,12 @@ from cases.rules.excuses import counted_as
 from conformance.judging.judgement import Fault, Output, decimal, show
 from conformance.judging.tally import Tally
 from oracles.casts import cast, exactly_wide, is_castable, widen
-from oracles.formats import FLOAT32, FORMATS, Format
+from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
 from oracles.grading.vendor import MISS_SHARE, vendor_errors
 from reports.schema.accuracy import LARGEST_ERROR, Sample, length_band
+from reports.schema.records import Spot
 
+_CHUNK = 2**15  # elements, so that temporaries stay in the cache
 _UNDEFINED = "the order of evaluation, or an undefined cast, decides some results"
 
 
@@ -31,10 +36,10 @@ class _Measure:
         self.radius = np.broadcast_to(estimate.radius, np.shape(estimate.centre)).reshape(-1)
         self.got = numeric(output.got, output.dtype.name)
         self.fmt = FORMATS.get(output.dtype.component)
-        self.undefined = np.zeros(self.got.size, np.bool_)
+        self.undefined = np.isinf(self.radius)
         with np.errstate(all="ignore"):
             if self.fmt is None:
-                self.undefined = ~is_castable(self.centre, self.got.dtype)
+                self.undefined |= ~is_castable(self.centre, self.got.dtype)
                 ends = (
                     [self.centre - self.radius, self.centre + self.radius]
                     if self.radius.any()
@@ -56,11 +61,18 @@ class _Measure:
                 self.right = self._within(self.got, self.centre.real, self.fmt, target)
 
     def _within(self, got: Array, centre: Array, fmt: Format, target: Target) -> Array:
-        got, centre = widen(got, np.float64), exactly_wide(centre)
-        right = got == centre
+        """A result is right if some value within the radius rounds to it."""
+        if centre.dtype.kind != "f":
+            centre = exactly_wide(centre)
+        right = np.empty(got.size, np.bool_)
+        for start in range(0, got.size, _CHUNK):
+            part = slice(start, start + _CHUNK)
+            # The smaller gap counts at a power of two, so half of it is never too much.
+            wide = widen(got[part], np.float64)
+            right[part] = np.abs(wide - centre[part]) < self.radius[part] + fmt.ulps(wide) / 2
         if not (rest := np.flatnonzero(~right)).size:
-            return np.asarray(right)
-        got, centre = got[rest], centre[rest]
+            return right
+        got, centre = widen(got[rest], np.float64), exactly_wide(centre[rest])
         radius = np.where(np.isfinite(centre), self.radius[rest], 0)
         low, high = fmt.rounded(centre - radius), fmt.rounded(centre + radius)
         inside = ((low <= got) & (got <= high)) | (np.isnan(got) & np.isnan(centre))
@@ -71,7 +83,7 @@ class _Measure:
             )
             self.undefined[rest] |= ~np.isfinite(centre)
         right[rest] = inside
-        return np.asarray(right)
+        return right
 
     def flushed(self) -> Array:
         """Zeros in place of a subnormal. They may lie inside the bound, but are no measure of accuracy."""
@@ -80,15 +92,34 @@ class _Measure:
         size = np.abs(exactly_wide(self.centre.real))
         return np.asarray((self.got == 0) & (size >= self.fmt.smallest) & (size < self.fmt.smallest_normal))
 
+    def is_truncated(self) -> bool:
+        """Whether every result is what a cast toward zero makes of a value within the radius."""
+        if self.fmt is None or self.fmt.holds(FLOAT32) or self.got.dtype.kind == "c":
+            return False
+        with np.errstate(all="ignore"):
+            got, centre = widen(self.got, np.float64), exactly_wide(self.centre.real)
+            size, short = np.abs(got), np.abs(centre) - np.abs(got)
+            gap = self.fmt.ulps(size + self.fmt.ulps(size))
+            fits = (-self.radius <= short) & (short < gap + self.radius)
+            fits &= (got * centre >= 0) | self.right
+        return bool((fits | self.undefined | (self.right & ~np.isfinite(got))).all())
+
+    @functools.cached_property
     def errors(self) -> Array:
         """In ULP of the exact value; NaN where there is none."""
         if self.fmt is None:
             return np.full(self.got.size, np.nan)
-        wide = np.clongdouble if "c" in (self.got.dtype.kind, self.centre.dtype.kind) else np.longdouble
+        wide: np.dtype[Any] = np.dtype(np.longdouble if self.fmt == FLOAT64 else np.float64)
+        if "c" in (self.got.dtype.kind, self.centre.dtype.kind):
+            wide = np.result_type(wide, np.complex64)
+        errors = np.empty(self.got.size)
         with np.errstate(all="ignore"):
-            got, centre = widen(self.got, wide), widen(self.centre, wide)
-            errors = (np.abs(got - centre) / self.fmt.ulps(np.abs(centre))).astype(np.float64)
-        return np.where(np.isfinite(errors), np.minimum(errors, LARGEST_ERROR), np.nan)
+            for start in range(0, errors.size, _CHUNK):
+                part = slice(start, start + _CHUNK)
+                got, centre = widen(self.got[part], wide.type), widen(self.centre[part], wide.type)
+                errors[part] = np.abs(got - centre) / self.fmt.ulps(np.abs(centre))
+        errors[np.isinf(errors)] = np.nan
+        return np.minimum(errors, LARGEST_ERROR, out=errors)
 
 
 def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tally: Tally | None) -> None:
@@ -105,6 +136,8 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         wrong = _excuse_small_differences(first, first.fmt, truth, wrong, excused, profile)
     if truth.unpromised is not None and (outside := wrong & truth.unpromised.reshape(-1)).any():
         excused[deviations.OUTSIDE_RANGE], wrong = outside, wrong & ~outside
+    if wrong.any() and not truth.signed_zeros and first.is_truncated():
+        excused[deviations.ONE_SIDED], wrong = wrong, np.zeros_like(wrong)
     counted = {each: counted_as(each, output.judgement.call, target) for each in excused}
     output.note_judged(int(np.count_nonzero(undefined)), _UNDEFINED)
 
@@ -112,32 +145,29 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         return convert(cast(first.centre[index, ...], first.got.dtype), output.dtype.name)
 
     def fault(cause: str, where: Array) -> Fault:
-        errors = first.errors()
-        index = int(np.where(where, np.nan_to_num(errors, nan=np.inf), -1).argmax())
-        radius, ulp = float(first.radius[index]), None if math.isnan(errors[index]) else float(errors[index])
-        expected = (
-            f"{truth.what} at {output.place(index)} = {show(right(index))}"
-            + f" within {radius:.3g}" * (radius > 0)
+        places = np.flatnonzero(where)
+        index = int(places[np.nan_to_num(first.errors[places], nan=np.inf).argmax()])
+        radius, error = float(first.radius[index]), float(first.errors[index])
+        expected, actual = (
+            f"{truth.what} at {output.place(index)} = {show(right(index))}",
+            show(output.got[index, ...]),
         )
-        actual = show(output.got[index, ...]) + (f", {ulp:.6g} ULP off" if ulp else "")
-        rounding = (
-            float(first.fmt.ulps(np.abs(exactly_wide(first.centre[index, None].real)))[0])
-            if first.fmt and radius
-            else 0
-        )
-        tolerance = (
-            None
-            if first.fmt is None or cause == deviations.ZERO_SIGN.id
-            else min(radius + rounding, LARGEST_ERROR)
-        )
-        spot = output.spot(index, right(index), tolerance if tolerance == tolerance else 0)
-        return Fault("value", cause, expected, actual, int(where.sum()), ulp, index, where, spot=spot)
+        tolerance: float | None = 0
+        if radius and first.fmt:
+            expected += f" within {radius:.3g}"
+            rounding = first.fmt.ulps(np.abs(exactly_wide(first.centre[index, None].real)))[0]
+            tolerance = float(np.nan_to_num(min(radius + rounding, LARGEST_ERROR)))
+        if first.fmt is None or cause in (deviations.ZERO_SIGN.id, deviations.ONE_SIDED.id):
+            tolerance = None
+        if error > 0:
+            actual += f", {error:.6g} ULP off"
+        spot, ulp = output.spot(index, right(index), tolerance), None if math.isnan(error) else error
+        return Fault("value", cause, expected, actual, places.size, ulp, index, where, spot=spot)
 
     if tally:
         flushed = (excused.get(deviations.SUBNORMAL_LOST, False) | first.flushed()) & ~wrong & ~undefined
-        errors = np.where(
-            np.logical_or.reduce([undefined, flushed, *excused.values()]), np.nan, first.errors()
-        )
+        unscored = [where for each, where in excused.items() if each is not deviations.ONE_SIDED]
+        errors = np.where(np.logical_or.reduce([undefined, flushed, *unscored]), np.nan, first.errors)
 
         def sample(index: int) -> Sample:
             got = output.got[index, ...]
@@ -153,20 +183,31 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         tally.add_errors(length_band(truth.terms), errors, failed, sample, flushed=int(flushed.sum()))
         if not np.isnan(errors).all():
             tally.plot(max(truth.terms - 1, 0).bit_length(), float(np.nanmax(errors)))
+
+    def spot_unless_undefined(index: int) -> Spot | None:
+        return None if undefined[index] else output.spot(index, right(index), 0 if first.fmt else None)
+
     never_written = undefined & (output.dtype.size > 1)
-    wrong = (
-        output.without_unwritten(
-            wrong | never_written,
-            lambda index: (
-                None if undefined[index] else output.spot(index, right(index), 0 if first.fmt else None)
-            ),
-        )
-        & wrong
-    )
+    wrong &= output.without_unwritten(wrong | never_written, spot_unless_undefined)
     if wrong.any():
-        output.fail(fault("wrong-float-result" if first.fmt else "wrong-integer-result", wrong))
+        found = fault("wrong-float-result" if first.fmt else "wrong-integer-result", wrong)
+        output.fail(
+            replace(found, explain=functools.partial(_likely_cause, output, truth, first, wrong, target))
+        )
     for deviation, where in excused.items():
         output.deviate(counted[deviation], fault(deviation.id, where))
+
+
+def _likely_cause(output: Output, truth: Bounded, first: _Measure, wrong: Array, target: Target) -> str:
+    """The faulty kernel with the tightest bound that holds all results, unless it would hold anything."""
+    scale = np.abs(first.centre[np.isfinite(first.centre)]).max(initial=0)
+    fitting = {}
+    for text, estimate in truth.suspects():
+        suspect = _Measure(output, estimate, target)
+        reach = suspect.radius[wrong].max()
+        if (suspect.right | (suspect.undefined & ~wrong)).all() and reach < scale / 2:
+            fitting[text] = reach
+    return f"It agrees with {min(fitting, key=fitting.__getitem__)}" if fitting else ""
 
 
 def _excuse_small_differences(

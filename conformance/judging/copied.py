@@ -21,6 +21,9 @@ def judge(output: Output, truth: Copied, tally: Tally | None) -> None:
     if not same_bits(got, right):
         right = min(flat, key=lambda reading: np.count_nonzero(got != reading))
         wrong[: got.size] = got != right
+        if truth.rivals:
+            places, bits = truth.rivals
+            wrong[places[got[places] == bits]] = False
     mismatches = int(np.count_nonzero(wrong))
     if tally:
         tally.add(Band(band="copy", count=got.size, rounded=got.size - mismatches, failed=mismatches))

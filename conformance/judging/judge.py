@@ -124,7 +124,7 @@ class Judge:
         if judgement.status_verdict == "fail" or not any(tensor.size for tensor in call.outputs.values()):
             return
         operator = self.operators[call.api]
-        truths = operator.truth(call)
+        truths = operator.truths.truth(call)
         if truths is None:
             if judgement.promised:
                 judgement.note = f"the suite has no reference for {' to '.join(call.dtypes)}"

@@ -44,15 +44,16 @@ class Fault:
     """The magnitudes of the first input at the wrong elements."""
     other_spans: Mapping[str, Span] = field(default_factory=dict)
     """The smallest and the largest magnitude of each other operand there."""
+    explain: Callable[[], str] | None = None
+    """Gives the likely cause, by judging again. That is slow, so it waits until the fault is described."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:
         return self.kind, self.cause
 
     def describe(self, call: Call) -> str:
-        return f"{call}: expected {self.expected}; got {self.actual}" + (
-            f". {self.remark}" if self.remark else ""
-        )
+        remarks = filter(None, (self.remark, self.explain and self.explain()))
+        return ". ".join([f"{call}: expected {self.expected}; got {self.actual}", *remarks])
 
 
 @dataclass(eq=False)

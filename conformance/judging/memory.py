@@ -61,7 +61,7 @@ def judge_descriptors(judgement: Judgement, operator: Operator) -> None:
     call = judgement.call
     for change in judgement.observation.outcome.descriptors:
         fault = Fault("memory", "descriptor-changed", "the caller's descriptors unchanged", change)
-        if deviation := operator.excuse_for_descriptor(call, change):
+        if deviation := operator.truths.excuse_for_descriptor(call, change):
             judgement.deviate(deviation, fault)
         else:
             judgement.faults.append(fault)

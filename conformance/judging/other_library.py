@@ -56,7 +56,7 @@ def _unwrapped(output: Output, truth: Truth, operator: Operator) -> Array | None
     if isinstance(truth, Multiplied) and truth.rows.dtype.kind != "c":
         return np.asarray(widen(truth.rows, np.longdouble).prod(-1))
     if isinstance(truth, Bounded):
-        truths = operator.truth(_in_float64(output.judgement.call, operator)) or ()
+        truths = operator.truths.truth(_in_float64(output.judgement.call, operator)) or ()
         return next((each.estimate.centre.reshape(-1) for each in truths if isinstance(each, Bounded)), None)
     return None
 

@@ -35,7 +35,9 @@ def entry_point(operators: Registry, api: str, profile: Profile) -> EntryPoint:
         entry.looser = any(limit > limit_of(operator, Profile(), dtype) for dtype, limit in limits.items())
     entry.dtypes = list(operator.facts.dtypes.get(operator.signature.input, DTYPES))
     if not operators.reason_not_to_test(api) or operator.facts.of_kind("unread-dtypes"):
-        entry.unread = sorted({fact.line for fact in operator.facts.of_kind("unread", "unread-dtypes")})
+        entry.unread = sorted(
+            {fact.line for fact in (*operator.unread, *operator.facts.of_kind("unread-dtypes"))}
+        )
     return entry
 
 

@@ -171,8 +171,10 @@ def _differs(operator: Operator, specimen: Specimen, setup: Setup) -> bool:
             typings[turn % len(typings)],
             min(operator.ranks, key=lambda rank: abs(rank - 2 - turn % 2)),
         )
-        problems = [operator.fuzzed(typing, (2, 2, 2, 2, 2, 3, 4, 37)[8 - rank :], stream, stream, None)]
-        problems += list(operator.shape_problems(typing, stream))[5::9] * (turn == 0)
+        problems = [
+            operator.inputs.fuzzed(typing, (2, 2, 2, 2, 2, 3, 4, 37)[8 - rank :], stream, stream, None)
+        ]
+        problems += list(operator.inputs.shape_problems(typing, stream))[5::9] * (turn == 0)
         for call in (operator.build(typing, operands) for operands in problems):
             results = [call.with_private_storages() for _ in backends]
             if operator.expectation(call).valid and not any(

@@ -33,11 +33,17 @@ def vendor_calls(operator: Operator, stream: Stream) -> Iterator[Call]:
                 np.full(32, value)
                 for value in (math.nan, math.inf, -math.inf, FORMATS[dtype].largest, -FORMATS[dtype].largest)
             ]
-        shapes = [operator.shape_of_size(len(row)) for row in rows]
-        for row, shape in (*zip(rows, shapes, strict=True), (np.zeros(0), operator.empty_shapes()[0])):
-            values = np.resize(np.abs(row) if DTYPES[dtype].numpy.kind == "u" else row, shape)
+        shapes = [operator.inputs.shape_of_size(len(row)) for row in rows]
+        for row, shape in (*zip(rows, shapes, strict=True), (np.zeros(0), operator.inputs.empty_shapes()[0])):
+            values = np.abs(row) if DTYPES[dtype].numpy.kind == "u" else row
+            operands = list(operator.inputs.draw(typing, shape, stream, stream))
+            first = operands[operator.lead]
+            resized = convert(
+                np.resize(values, (first[0] if isinstance(first, tuple) else first).shape), dtype
+            )
+            operands[operator.lead] = (resized, *first[1:]) if isinstance(first, tuple) else resized
             yield operator.build(
-                typing, operator.complete(typing, convert(values, dtype), stream, stream), TIGHT, TIGHT
+                typing, operator.inputs.without_undefined(typing, tuple(operands)), TIGHT, TIGHT
             )
 
 

@@ -125,8 +125,8 @@ def load_dump(dump: Dump, operator: Operator) -> tuple[Call, list[Array]]:
         chosen[signature.output] = parse_dtype(str(dump.attributes[name]))
     typing = operator.typing_for(chosen[signature.input], chosen)
     if (
-        not list(operator.flaws(operands))
-        and sum(map(math.prod, operator.out_shapes(operands))) > MAX_ELEMENTS
+        not list(operator.shapes.flaws(operands))
+        and sum(map(math.prod, operator.shapes.out_shapes(operands))) > MAX_ELEMENTS
     ):
         raise UsageError(f"the output would be past the limit of {MAX_ELEMENTS:,} elements")
     call = operator.build(typing, operands)
@@ -141,7 +141,7 @@ def load_dump(dump: Dump, operator: Operator) -> tuple[Call, list[Array]]:
         tuple(given.get(name, dtype) for name, dtype in zip(signature.typed, typing, strict=True)), operands
     )
     call = with_another_prefill(call, dict(zip(call.outputs, results, strict=True)))
-    if operator.truth(call) is None:
+    if operator.truths.truth(call) is None:
         raise UsageError(f"{call} has no defined result")
     return call, results
 

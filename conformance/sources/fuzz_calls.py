@@ -80,16 +80,16 @@ class CallSource:
         )
         if size == "large":
             power = choose.integer(12, self.largest_power)
-            return operator.shape_of_size(
+            return operator.inputs.shape_of_size(
                 stream.pick((2**power - 1, 2**power, 2**power + 1, stream.integer(2**power // 2, 2**power)))
             )
         if size == "empty":
-            return choose.pick(operator.empty_shapes())
+            return choose.pick(operator.inputs.empty_shapes())
         return compose.draw_shape(operator, choose, 300 if size == "small" else 2**14)
 
     def _operands(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
         dtype, lead = typing[0], self.operator.lead
-        operands = self.operator.fuzzed(typing, shape, choose, stream, self.span)
+        operands = self.operator.inputs.fuzzed(typing, shape, choose, stream, self.span)
         # Drawn whether or not there is a peak yet: the same choices must always lead to the same draws.
         zoom = (
             choose.integer(-2 * FORMATS[dtype].precision, FORMATS[dtype].precision) if dtype in FLOATS else 0
@@ -101,5 +101,7 @@ class CallSource:
             first, last = max(first, centre - 2**zoom), min(last, centre + 2**zoom)
             patterns = first + stream.below(max(last - first, 0) + 1, math.prod(shape))
             values = numbers.from_patterns(dtype, patterns, bool(peak[0] < 0)).reshape(shape)
-            return self.operator.without_undefined(typing, (*operands[:lead], values, *operands[lead + 1 :]))
+            return self.operator.inputs.without_undefined(
+                typing, (*operands[:lead], values, *operands[lead + 1 :])
+            )
         return operands

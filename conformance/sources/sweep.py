@@ -67,7 +67,7 @@ def inputs_of(operator: Operator) -> list[Inputs]:
 
 def _truth_of(inputs: Inputs) -> Mapped | None:
     call = inputs.call(range(2))
-    truths = inputs.operator.truth(call) if inputs.operator.expectation(call).valid else None
+    truths = inputs.operator.truths.truth(call) if inputs.operator.expectation(call).valid else None
     return truths[0] if truths and len(truths) == 1 and isinstance(truths[0], Mapped) else None
 
 

@@ -47,7 +47,11 @@ class Inputs(ABC):
         self.operator, self.typing = operator, typing
         self.names = operator.signature.named("in", "inout")
         self._plain = dict(
-            zip(operator.signature.operands, operator.plain(typing, operator.shape_of_size(2)), strict=True)
+            zip(
+                operator.signature.operands,
+                operator.inputs.plain(typing, operator.inputs.shape_of_size(2)),
+                strict=True,
+            )
         )
         if isinstance(alpha := self._plain.get("alpha"), Scalar):
             self._plain["alpha"] = Scalar.of(alpha.dtype, 1)
@@ -57,7 +61,7 @@ class Inputs(ABC):
 
     def call(self, numbers: Numbers) -> Call:
         numbers = as_array(numbers)
-        shape = self.operator.shape_of_size(numbers.size)
+        shape = self.operator.inputs.shape_of_size(numbers.size)
         tensors = {
             name: each.reshape(shape) for name, each in zip(self.names, self.values(numbers), strict=True)
         }

@@ -27,8 +27,10 @@ _PROBES = 4
 
 
 def typing_of(operator: Operator, call: Call) -> tuple[str, ...]:
-    """With a stand-in for the dtype of an optional argument that is NULL."""
-    return tuple(dtype or plain for dtype, plain in zip(call.typing, operator.plain_typing, strict=True))
+    """With a stand-in for the dtype of an optional input that is NULL. A NULL output stays so."""
+    absent = [name for name in call.signature.outputs if name in operator.optional_names]
+    named = zip(call.signature.typed, call.typing, operator.plain_typing, strict=True)
+    return tuple(dtype if dtype or name in absent else plain for name, dtype, plain in named)
 
 
 def alone(operator: Operator, call: Call, index: int) -> Call:
@@ -143,7 +145,7 @@ def _depends_on_size(sender: Sender, call: Call) -> bool:
     typing = typing_of(operator, call)
 
     def probe(shape: Shape, same_attributes: bool) -> Call:
-        operands = operator.exact_inputs(typing, shape, stream)
+        operands = operator.inputs.exact_inputs(typing, shape, stream)
         return operator.build(
             typing, operator.with_attributes_of(call.operands, operands) if same_attributes else operands
         )
@@ -178,7 +180,10 @@ def _harmless(call: Call) -> Call:
     """The same shapes and attributes, with values in the first input that any sound algorithm gets right."""
     first = {key: each for key, each in call.inputs.items() if key.partition("[")[0] == call.signature.input}
     return call.with_tensors(
-        {key: place(each.dtype, numbers.harmless(each.dtype, each.shape)) for key, each in first.items()}
+        {
+            key: replace(place(each.dtype, numbers.harmless(each.dtype, each.shape)), format=each.format)
+            for key, each in first.items()
+        }
     )
 
 

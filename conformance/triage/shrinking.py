@@ -75,7 +75,7 @@ class Shrinker:
             return False
         operands, layouts = operands or self._draft.operands, layouts or self._draft.layouts
         if [each.shape for each in _arrays(operands)] != [each.shape for each in self._tensors]:
-            operands = self._operator.fit(operands)
+            operands = self._operator.inputs.fit(operands)
         call = self._operator.build(self._typing, operands, layouts[:-1], layouts[-1])
         if not self._fails(call):
             return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,15 @@ class Move:
             return np.empty(self.shape, elements.dtype)
         positions = np.broadcast_to(self.position(*np.indices(self.shape, sparse=True)), self.shape)
         return elements.take(positions.reshape(-1)).reshape(self.shape)
+
+
+class Contested(NamedTuple):
+    """The positions of an output in which several elements may compete for one place."""
+
+    positions: Array
+    places: Array
+    rivals: Array
+    """For each of the flat places, the position of an element that may end there."""
 
 
 class Flaw(Exception):

@@ -100,7 +100,7 @@ def test_a_power_may_saturate_on_the_older_lines():
 def test_no_generated_integer_call_holds_an_undefined_value(name):
     operator = operator_for(f"aclnn{name}", docs="9.1")
     typing = operator.typing_for("int32")
-    for operands in operator.value_sets(typing, "standard")["edges"](Stream("test")):
+    for operands in operator.inputs.value_sets(typing, "standard")["edges"](Stream("test")):
         x, y = np.broadcast_arrays(*(each.array if isinstance(each, Scalar) else each for each in operands))
         assert np.all(y != 0) or name in ("LeftShift", "PowTensorTensor")
         assert operator.function_of(operator.build(typing, operands)).defined(x, y).all()

@@ -89,9 +89,12 @@ def test_no_two_elements_are_equal(dtype):
 def test_a_draw_has_a_result_of_bounded_size(record):
     operator, stream = operator_for(registry().catalogue.apis_of([record.name])[0]), Stream(record.name)
     rank, typing = operator.ranks[-1], operator.typing_for("float16")
-    for shape in (operator.shape_of_size(2**17), operator.long_shape(rank, 0, 2**13, "float16")):
-        operands = operator.draw(typing, shape, stream, stream)
-        assert 0 < sum(map(math.prod, operator.out_shapes(operands))) < 2**21
+    for shape in (
+        operator.inputs.shape_of_size(2**17),
+        operator.inputs.long_shape(rank, 0, 2**13, "float16"),
+    ):
+        operands = operator.inputs.draw(typing, shape, stream, stream)
+        assert 0 < sum(map(math.prod, operator.shapes.out_shapes(operands))) < 2**21
         assert "Reflection" not in record.c_name or not is_narrow(operands[0].shape, 4096)
 
 

@@ -155,7 +155,7 @@ def test_a_call_comes_back_from_json_bit_for_bit(seed, api):
     stream, operator = Stream(seed), operator_for(api)
     typing, shape = operator.plain_typing, compose.draw_shape(operator, stream, 50)
     layouts = compose.draw_layouts(operator, stream, len(shape))
-    call = operator.build(typing, operator.fuzzed(typing, shape, stream, stream, None), *layouts)
+    call = operator.build(typing, operator.inputs.fuzzed(typing, shape, stream, stream, None), *layouts)
     call = compose.spoil(operator, call, stream)
     again = StoredCall.model_validate_json(StoredCall.of(call).model_dump_json()).load()
     assert str(again) == str(call)

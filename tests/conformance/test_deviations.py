@@ -93,7 +93,7 @@ def deviating_results(operator, call, name):
     def has_it(each):
         return each.deviation and each.deviation.id == MISTAKES.get(name, name)
 
-    first, *rest = operator.truth(call) or [None]
+    first, *rest = operator.truths.truth(call) or [None]
     if isinstance(first, Mapped):
         for reading in (each for each in first.readings if has_it(each)):
             grader = grader_for(operator, reading, call.output.dtype, Profile())

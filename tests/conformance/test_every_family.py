@@ -76,7 +76,7 @@ def test_the_numpy_backend_passes_the_tiny_level_which_stays_tiny(cli, family):
 def test_every_operators_own_status_cases_can_be_built(line):
     """The tiny level runs on one line, and stops at the first few."""
     for operator in supported("all", line):
-        assert all(make().api == operator.api for make in operator.edge_calls().values())
+        assert all(make().api == operator.api for make in operator.inputs.edge_calls().values())
 
 
 @pytest.mark.full

@@ -10,7 +10,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Reading, Truth, Unjudged
 from cases.families.elementwise.family import Elementwise
 from cases.families.elementwise.readings import with_casts, with_rank_0_as_scalar

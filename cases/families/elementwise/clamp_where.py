@@ -11,7 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Reading, Truth
 from cases.families.elementwise import scalar_casts
 from cases.families.elementwise.readings import with_casts

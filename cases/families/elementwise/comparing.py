@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Reading
 from cases.families.elementwise import scalar_casts
 from cases.families.elementwise.family import Columns

@@ -11,7 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Reading
 from cases.families.elementwise.binary import Binary, is_whole, replaced, values_of
 from cases.inputs import operands as values_for

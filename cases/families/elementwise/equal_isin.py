@@ -12,8 +12,9 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
-from cases.declaring.operator import Operator, Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Bounded, Estimate, Reading, Truth
+from cases.families.base import Family
 from cases.families.elementwise.comparing import Comparison
 from cases.inputs import numbers, thresholds
 from cases.inputs import operands as values_for
@@ -28,7 +29,7 @@ _EQUAL = comparing.relation("eq", operator.eq, on_complex=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Search(Operator):
+class Search(Family):
     """At most one element decides the answer of a generated call, so an element that is skipped shows."""
 
     @abstractmethod

@@ -13,7 +13,8 @@ import numpy as np
 
 from cases.abi.call import TENSOR_KINDS, TYPED_KINDS, Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
-from cases.declaring.operator import Operator, Problems
+from cases.declaring.parts import Problems
+from cases.families.base import Family
 from cases.inputs import broadcasting, model_shapes, numbers
 from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
@@ -25,7 +26,7 @@ Columns = Sequence[Array]
 
 
 @dataclass(frozen=True, eq=False)
-class ElementwiseInputs(Operator):
+class ElementwiseInputs(Family):
     _: KW_ONLY
     attributes: Sequence[Sequence[Any]] = ()
     """For each operand that is no tensor or scalar, its legal values. The first is the plainest."""

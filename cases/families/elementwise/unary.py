@@ -11,7 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import COMPLEX, DTYPES, FLOATS, Array, raw
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Reading
 from cases.families.elementwise.family import Elementwise
 from cases.inputs import boundaries, numbers, portable, unary_places

@@ -10,7 +10,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Reading, Truth, Unjudged
 from cases.families.elementwise.unary import Unary
 from cases.inputs import numbers, unary_places

@@ -10,7 +10,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Copied, Truth, Unjudged
 from cases.families.movement.family import Movement
 from cases.inputs import boundaries, numbers

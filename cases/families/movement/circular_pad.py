@@ -12,8 +12,9 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, raw
-from cases.declaring.operator import Operator, Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Copied, Truth
+from cases.families.base import Family
 from cases.inputs import boundaries, numbers
 from cases.inputs.boundaries import pad_width_limit as width_limit
 from cases.inputs.layouts import place_output
@@ -52,7 +53,7 @@ def _large_shapes(dtype: str) -> Iterator[tuple[Shape, Shape]]:
 
 
 @dataclass(frozen=True, eq=False)
-class CircularPad(Operator):
+class CircularPad(Family):
     _: KW_ONLY
     axes: int
 

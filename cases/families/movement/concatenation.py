@@ -11,7 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array
-from cases.declaring.operator import Problems
+from cases.declaring.parts import Problems
 from cases.families.movement.family import Movement
 from cases.inputs import distinct, numbers
 from cases.inputs.arrangements import Arguments

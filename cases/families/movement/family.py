@@ -14,8 +14,9 @@ import numpy as np
 from cases.abi.call import DATA_KINDS, Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, numeric, raw
 from cases.declaring.building import build
-from cases.declaring.operator import Operator, Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Bounded, Copied, Estimate, Truth
+from cases.families.base import Family
 from cases.inputs import boundaries, distinct, model_shapes, numbers
 from cases.inputs.arrangements import Arguments, Draw
 from cases.inputs.layouts import DENSE, Layout, Layouts, in_turn
@@ -48,7 +49,7 @@ def _elements(moves: Iterable[Move]) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Movement(Operator):
+class Movement(Family):
     source: Source
     arguments: Draw
     _: KW_ONLY

@@ -11,7 +11,8 @@ import numpy as np
 
 from cases.abi.call import Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array
-from cases.declaring.operator import Operator, Problems
+from cases.declaring.parts import Problems
+from cases.families.base import Family
 from cases.families.reduction.reducers import Batches, Fold
 from cases.inputs import numbers
 from cases.inputs import rows as rows_for
@@ -29,7 +30,7 @@ _MILLIONS = (2**21, 2**20 + 77)
 
 
 @dataclass(frozen=True, eq=False)
-class Folding(Operator):
+class Folding(Family):
     fold: Fold
 
     @abstractmethod

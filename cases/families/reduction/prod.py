@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import COMPLEX, DTYPES, UNDEFINED, Array
-from cases.declaring.operator import Operator, Problems
+from cases.declaring.parts import Problems
 from cases.declaring.truths import Multiplied, Truth
+from cases.families.base import Family
 from cases.inputs import factors
 from cases.inputs.layouts import place_output
 from cases.inputs.levels import Level, by_level
@@ -36,7 +37,7 @@ DTYPE_RULES = (
 
 
 @dataclass(frozen=True, eq=False)
-class Prod(Operator):
+class Prod(Family):
     def own_rules(self) -> Iterable[Rule]:
         yield from DTYPE_RULES
         yield Rule(

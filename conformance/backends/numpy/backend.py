@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,16 @@ from conformance.backends.numpy.kernels import KERNELS
 from conformance.backends.numpy.validation import Validator
 from conformance.backends.protocol import Backend, Description, Outcome
 
+T = TypeVar("T")
+
 
 def operator_name(call: Call) -> str:
     return call.api.removeprefix("aclnn").removeprefix("Inplace")
+
+
+def _for_present_outputs(call: Call, items: Sequence[T]) -> list[T]:
+    absent = [k for k, name in enumerate(call.signature.outputs) if call.args[name] is None]
+    return [item for k, item in enumerate(items) if k not in absent]
 
 
 class NumpyBackend(Backend):
@@ -62,12 +69,13 @@ class NumpyBackend(Backend):
     def validate(self, call: Call) -> None:
         promise, kernel = self.promise(call.api), self.kernel_for(call)
         if call.api not in self._validators:
-            optional = (call.signature.operands[position] for position in kernel.optional)
+            optional = [call.signature.operands[position] for position in kernel.optional]
+            optional += [name for name in call.signature.kinds if name.endswith("Optional")]
             self._validators[call.api] = Validator(promise.on(self.setup.line), optional)
         self._validators[call.api].check(call)
         shapes = [tuple(shape) for shape in kernel.shapes(call, *call.operands)]
         require(
-            [tensor.shape for tensor in call.outputs.values()] == shapes,
+            [tensor.shape for tensor in call.outputs.values()] == _for_present_outputs(call, shapes),
             f"the output must have shape {shapes}",
         )
         support = promise.support(self.setup.line)
@@ -77,7 +85,7 @@ class NumpyBackend(Backend):
     def execute(self, call: Call) -> None:
         result = self.compute(np.asarray(call.input.view(), order="C"), call)
         results = result if isinstance(result, list | tuple) else [result]
-        for tensor, values in zip(call.outputs.values(), results, strict=True):
+        for tensor, values in zip(call.outputs.values(), _for_present_outputs(call, results), strict=True):
             values = np.asarray(values)
             if values.dtype != tensor.storage.dtype:
                 values = as_dtype(values, tensor.dtype)

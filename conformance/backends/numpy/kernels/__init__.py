@@ -1,9 +1,17 @@
 """The NumPy backend's kernels, by the operator's C name without aclnn. They share no code with an oracle."""
 
-from conformance.backends.numpy.kernels import binary, comparison, first_five, movement, reduction, unary
+from conformance.backends.numpy.kernels import (
+    binary,
+    comparison,
+    first_five,
+    movement,
+    network,
+    reduction,
+    unary,
+)
 
 KERNELS = {
     name: kernel
-    for module in (first_five, unary, binary, comparison, reduction, movement)
+    for module in (first_five, unary, binary, comparison, reduction, movement, network)
     for name, kernel in module.KERNELS.items()
 }

@@ -1,0 +1,163 @@
+"""What a record says about an argument that is no tensor: the values to send, and those that are legal."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cases.declaring.sizes import Known, Slot, by_name
+from cases.inputs.randomness import Chooser
+
+_PAST_32_BITS = 2**32
+
+
+class Attribute(ABC):
+    @abstractmethod
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        """A legal value. The first choice gives the plainest."""
+
+    @abstractmethod
+    def allows(self, value: Any, known: Known) -> bool: ...
+
+    @abstractmethod
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        """Values on both sides of each limit, legal or not."""
+
+    def meaning(self, value: Any, known: Known) -> Any:
+        """A legal value as the record's functions get it."""
+        return value
+
+    def uses(self) -> tuple[str, ...]:
+        """The named sizes that it refers to."""
+        return ()
+
+
+class OneOf(Attribute):
+    """These values. Any other float is legal too. With one function, that gives the values for each call."""
+
+    def __init__(self, *values: Any, up_to: int | None = None) -> None:
+        """With `up_to`, so is every whole number from the smallest of them to that."""
+        self._given, self._up_to = values, up_to
+
+    def values(self, known: Known) -> Sequence[Any]:
+        return list(by_name(self._given[0], known)) if callable(self._given[0]) else self._given
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return choose.pick(self.values(known) or [0])
+
+    def allows(self, value: Any, known: Known) -> bool:
+        if self._up_to is not None:
+            return bool(min(self.values(known)) <= value <= self._up_to)
+        return isinstance(value, float) or value in self.values(known)
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (values := self.values(known))
+        if type(drawn) is int and values:
+            yield from (min(values) - 1, (self._up_to or max(values)) + 1, drawn + _PAST_32_BITS)
+        elif isinstance(drawn, str):
+            yield from ("", "no such mode")
+
+
+class ByForm(OneOf):
+    """The nth value goes with the nth form of the shapes."""
+
+    def values(self, known: Known) -> Sequence[Any]:
+        return [self._given[known["form"]]]
+
+
+@dataclass(frozen=True)
+class Axis(Attribute):
+    """A dimension: any axis of a run, or the place of a single size. The formula gets it counted from 0."""
+
+    name: str
+
+    def uses(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def _places(self, known: Known) -> tuple[Sequence[int], int]:
+        """The legal axes, and the rank. As in torch, a tensor of rank 0 has one axis."""
+        first, rank = known["places"][self.name]
+        count = len(known[self.name]) if isinstance(known[self.name], tuple) else 1
+        return range(first, first + count) if rank else [0], max(rank, 1)
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        axes, rank = self._places(known)
+        return choose.pick(axes[::-1] or [0]) - rank * choose.integer(0, 1)
+
+    def allows(self, value: Any, known: Known) -> bool:
+        axes, rank = self._places(known)
+        return -rank <= value < rank and value % rank in axes
+
+    def meaning(self, value: Any, known: Known) -> Any:
+        return value % self._places(known)[1]
+
+    def slots(self, axis: int, known: Known) -> Iterator[Slot]:
+        """The size at this axis, which is counted from 0."""
+        first, rank = known["places"][self.name]
+        if rank:
+            yield self.name, axis - first if isinstance(known[self.name], tuple) else None
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        rank = self._places(known)[1]
+        yield from (*range(-rank - 1, rank + 1), 2**31 - 1, _PAST_32_BITS, -(2**63))
+
+
+@dataclass(frozen=True)
+class SizesOf(Attribute):
+    """A list that repeats a run of one or more axes, as LayerNorm's normalizedShape does."""
+
+    name: str
+
+    def uses(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return known[self.name]
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return bool(value) and value == known[self.name]
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from _edges_of_a_list(drawn, [-1, 0, max(drawn, default=0) + 1])
+
+
+@dataclass(frozen=True)
+class ForEach(Attribute):
+    """A list with a whole number for each axis of a run, such as a stride."""
+
+    name: str
+    values: Sequence[int]
+    """Those to send, the plainest first. Every number from the smallest of them up is legal."""
+    or_twice: Callable[..., bool] = lambda: False
+    """Whether the list may also have two numbers for each axis."""
+    matters: Callable[..., bool] = lambda: True
+    """Where it does not, any list is legal."""
+
+    def uses(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def _lengths(self, known: Known) -> list[int]:
+        length = len(known[self.name])
+        return [length, length, 2 * length] if by_name(self.or_twice, known) else [length]
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        # Models mostly give each axis the same number, and libraries have paths for that.
+        length, shared = choose.pick(self._lengths(known)), choose.pick(self.values)
+        differs = choose.integer(0, 1)
+        return tuple(choose.pick(self.values) if differs else shared for _ in range(length))
+
+    def allows(self, value: Any, known: Known) -> bool:
+        if not by_name(self.matters, known):
+            return True
+        return len(value) in self._lengths(known) and all(each >= min(self.values) for each in value)
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from _edges_of_a_list(drawn, [min(self.values) - 1, -1, *self.values])
+
+
+def _edges_of_a_list(items: tuple[int, ...], others: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    yield from ((), items[1:], (1, *items), (*[1] * 9, *items))
+    for place in range(len(items)):
+        yield from ((*items[:place], other, *items[place + 1 :]) for other in dict.fromkeys(others))

@@ -1,0 +1,122 @@
+"""What a record says about a tensor: its shape, its dtype, and the values that it may hold."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cases.abi.call import Shape
+from cases.abi.dtypes import Array, convert
+from cases.declaring.sizes import Known, by_name
+from cases.inputs.randomness import Stream
+from oracles.casts import exactly_wide
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A tensor or a list of tensors, with any values."""
+
+    shape: str | Callable[..., Sequence[int]] = ""
+    """Named sizes, with | between the forms of a call. An output may have a function of sizes instead."""
+    _: KW_ONLY
+    dtype: str | tuple[str, ...] = ()
+    """A dtype, or the parameter whose dtype it shares. Of several, the first is the usual one."""
+    optional: bool = False
+    varying: str = ""
+    """For a list, the sizes that each item has for itself."""
+
+    GUARDS_MEMORY: ClassVar[bool] = False
+    """A value outside the domain could make a device touch other memory."""
+
+    @property
+    def dtypes(self) -> tuple[str, ...]:
+        return (self.dtype,) if isinstance(self.dtype, str) else tuple(self.dtype)
+
+    def suits(self, shape: Shape, known: Known) -> bool:
+        """Whether values can be drawn for this shape."""
+        return True
+
+    def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array | None:
+        """None leaves it to the designed rows."""
+        return None
+
+    def holds(self, values: Array, known: Known) -> bool:
+        return True
+
+    def fitted(self, values: Array, known: Known) -> Array:
+        """With each value outside the domain replaced by one inside."""
+        return values
+
+
+def Optional(shape: Any, **options: Any) -> Operand:
+    """A tensor that may be NULL."""
+    return replace(shape if isinstance(shape, Operand) else Operand(shape), optional=True, **options)
+
+
+@dataclass(frozen=True)
+class Between(Operand):
+    """Finite values from `low` to `high`."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    def holds(self, values: Array, known: Known) -> bool:
+        wide = exactly_wide(values.real)
+        return bool((np.isfinite(wide) & (wide >= self.low) & (wide <= self.high)).all())
+
+    def fitted(self, values: Array, known: Known) -> Array:
+        if self.holds(values, known):
+            return values
+        wide = np.nan_to_num(exactly_wide(values.real), nan=1, posinf=2, neginf=-2)
+        if math.isfinite(self.high - self.low):
+            # Whole numbers must not all land on one end.
+            moved = self.low + (self.high - self.low) * (0.01 + 0.98 * (wide * 0.618 % 1))
+        else:
+            moved = self.low + np.abs(wide) if math.isfinite(self.low) else min(self.high, 0) - np.abs(wide)
+        return convert(np.where((wide >= self.low) & (wide <= self.high), wide, moved), values.dtype.name)
+
+
+def Positive(shape: str, **options: Any) -> Between:
+    """From the smallest normal float16 up."""
+    return Between(shape, 2.0**-14, **options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Indices(Operand):
+    below: str | Callable[..., int]
+    """A named size, or a function of sizes and attributes."""
+    distinct_along: Callable[..., int | None] = lambda: None
+    """A function that gives the axis along which no drawn index may repeat."""
+
+    GUARDS_MEMORY: ClassVar[bool] = True
+
+    def _end(self, known: Known) -> int:
+        return int(known[self.below] if isinstance(self.below, str) else by_name(self.below, known))
+
+    def suits(self, shape: Shape, known: Known) -> bool:
+        axis = by_name(self.distinct_along, known)
+        return not math.prod(shape) or (1 if axis is None or not shape else shape[axis]) <= self._end(known)
+
+    def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array:
+        end, axis, count = max(self._end(known), 1), by_name(self.distinct_along, known), math.prod(shape)
+        indices = stream.below(end, count)
+        indices[stream.below(count, min(count, 2))] = (end - 1, 0)[: min(count, 2)]
+        if axis is None or not shape or not count:
+            return convert(indices.reshape(shape), dtype)
+        # Each row starts anywhere in one shuffled order, and goes on from there.
+        starts = np.moveaxis(indices.reshape(shape), axis, -1)[..., :1]
+        rows = stream.shuffled(np.arange(end))[(starts + np.arange(shape[axis])) % end]
+        return convert(np.moveaxis(rows, -1, axis), dtype)
+
+    def holds(self, values: Array, known: Known) -> bool:
+        is_whole = values.dtype.kind in "iu"
+        return not values.size or (is_whole and values.min() >= 0 and int(values.max()) < self._end(known))
+
+    def fitted(self, values: Array, known: Known) -> Array:
+        if values.dtype.kind not in "iu" or self.holds(values, known):
+            return values
+        return np.asarray(values.astype(np.int64) % max(self._end(known), 1)).astype(values.dtype)

@@ -1,0 +1,448 @@
+"""The operands that the checks send for a record that names its sizes."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Operands, Scalar, Shape, Typing
+from cases.abi.dtypes import FLOATS, Array, convert
+from cases.abi.stored import INTEGER_RANGES
+from cases.declaring.named_shapes import ITEMS, NamedShapes, dtypes_in
+from cases.declaring.parts import Inputs, Problems
+from cases.declaring.size_drawing import SizeDrawing
+from cases.declaring.sizes import Known, Slot, size_at
+from cases.inputs import model_shapes, numbers
+from cases.inputs import rows as rows_for
+from cases.inputs.designed_rows import Batches, DesignedRows
+from cases.inputs.levels import Level, by_level
+from cases.inputs.numbers import Span
+from cases.inputs.randomness import Chooser, First, Stream
+
+MakeRows = Callable[[Typing, int, int], Array]
+"""Given a typing that starts with the tensor's dtype, and the number and the length of its rows."""
+
+_BATCH_ELEMENTS = 2**15
+_DISTINCT_ROWS = 4093  # a prime, so that no tile is a multiple of it
+_MOST_WORK = 2**17  # the product of all sizes, unless those that a check asks for exceed it
+_ROW_WIDTH = 1031
+_ALIGNED = (16, 64, 32, 128, 48, 256)
+
+
+@dataclass(frozen=True, eq=False)
+class NamedInputs(Inputs):
+    along: Callable[[Known], Iterable[Slot]]
+    """The sizes along which the formula combines elements."""
+    rows: DesignedRows = field(default_factory=DesignedRows)
+
+    @functools.cached_property
+    def shapes(self) -> NamedShapes:
+        assert isinstance(self.operator.shapes, NamedShapes)
+        return self.operator.shapes
+
+    @functools.cached_property
+    def drawing(self) -> SizeDrawing:
+        return SizeDrawing(self.shapes)
+
+    def _around(self, typing: Typing, shape: Shape, choose: Chooser) -> Known:
+        dtypes = self.operator.dtypes_by_name(typing)
+        known = self.drawing.around(shape, dtypes, choose)
+        if known is None:  # no form has this rank, so only the first input gets the shape
+            known = self._around(typing, (2,) * self.operator.ranks[0], First()) | {"first shape": shape}
+        return known
+
+    def _small(self, typing: Typing, stream: Stream) -> Known:
+        ranks = [rank for rank in self.operator.ranks if rank][:3]
+        rank = stream.pick([*ranks, *ranks[1:]] or [0])
+        return self._around(typing, tuple(stream.integer(1, 3) for _ in range(rank)), stream)
+
+    def _with(
+        self, typing: Typing, changes: Callable[[Known], Mapping[Slot, int]], stream: Stream
+    ) -> Known | None:
+        """A small call with some sizes changed. Other sizes may then have to be as short as they can."""
+        for _ in range(4):
+            known = self._small(typing, stream)
+            if not (wanted := changes(known)):
+                continue
+            others = [
+                slot for slot in self.drawing.slots(known) if slot not in wanted and self._is_free(slot)
+            ]
+            for longest in (64, 5, 3, 2, 1):
+                shorter = {slot: min(size_at(known, slot), longest) for slot in others}
+                if math.prod([*wanted.values(), *shorter.values()]) <= _MOST_WORK:
+                    break
+            wanted = {**shorter, **wanted}
+            if resized := self.drawing.resized(known, wanted, stream):
+                return resized
+        return None
+
+    def _is_free(self, slot: Slot) -> bool:
+        size = self.shapes.size(slot[0])
+        return not (size.at_least or size.at_most)
+
+    # Values
+
+    def _row_axes(self, known: Known) -> dict[str, tuple[int, ...]]:
+        """For each input that can take designed rows, the axes that a row lies along."""
+        present = [name for name in self.shapes.inputs if name not in known["absent"]]
+        inputs = [name for name in present if not self.shapes.tensors[name].GUARDS_MEMORY]
+        found: dict[str, tuple[int, ...]] = {}
+        for slot in self.along(self.shapes.meanings(known)) if "first shape" not in known else ():
+            for name, axis in self.drawing.axes_of(slot, known).items():
+                if name in inputs and axis >= 0:
+                    found[name] = tuple(sorted({*found.get(name, ()), axis}))
+        ranks = {name: len(self.shapes.shapes_of(name, known)[0]) for name in inputs}
+        return found or {name: tuple(range(rank))[-1:] for name, rank in ranks.items()}
+
+    def _subject(self, known: Known, choose: Chooser) -> tuple[str, tuple[int, ...]]:
+        """Most often it is the first input."""
+        axes = self._row_axes(known)
+        names = sorted(axes, key=self.shapes.inputs.index)
+        name = choose.pick([names[0], *names]) if names else ""
+        return name, axes.get(name, ())
+
+    def _operands(self, known: Known, fill: Callable[[str, str, Shape], Array], stream: Stream) -> Operands:
+        """`fill` takes a tensor's name, dtype and shape."""
+        shapes, dtypes = self.shapes, known["dtypes"]
+        has_result = "first shape" not in known and self.drawing.has_result(known)
+        meanings = shapes.meanings(known) if has_result else known
+
+        def tensor(name: str, shape: Shape) -> Array:
+            domain, dtype = shapes.tensors[name], dtypes[name]
+            if not math.prod(shape) or (domain.GUARDS_MEMORY and not has_result):
+                return convert(np.zeros(shape), dtype)
+            drawn = domain.draw(dtype, shape, meanings, stream)
+            return domain.fitted(fill(name, dtype, shape), meanings) if drawn is None else drawn
+
+        def operand(name: str) -> Any:
+            if name in shapes.attributes:
+                return Scalar.of(dtypes[name], known[name]) if name in dtypes else known[name]
+            if name in known["absent"]:
+                return None
+            own = shapes.shapes_of(name, known)
+            if name == shapes.lead and "first shape" in known:
+                own = [known["first shape"]] * len(own)
+            items = tuple(tensor(name, shape) for shape in own)
+            return items if name in shapes.lists else items[0]
+
+        return tuple(map(operand, shapes.operand_names))
+
+    def _filled(
+        self,
+        typing: Typing,
+        known: Known,
+        batch: str,
+        make: MakeRows,
+        subject: tuple[str, tuple[int, ...]],
+        stream: Stream,
+    ) -> Operands:
+        def fill(name: str, dtype: str, shape: Shape) -> Array:
+            if name != subject[0]:
+                return self.rows.beside(batch, dtype, math.prod(shape), stream).reshape(shape)
+            axes = tuple(axis for axis in subject[1] if axis < len(shape))
+            length = math.prod(shape[axis] for axis in axes)
+            count = math.prod(shape) // length
+            rows = make((dtype, *typing[1:]), min(count, _DISTINCT_ROWS), length)
+            if rows.shape != (count, length):
+                rows = np.tile(rows, (-(-count // len(rows)), -(-length // rows.shape[1])))[:count, :length]
+            return rows_for.from_rows(rows, shape, axes)
+
+        return self._operands(known, fill, stream)
+
+    def _exact(self, typing: Typing, known: Known, choose: Chooser, stream: Stream) -> Operands:
+        def make(typing: Typing, count: int, length: int) -> Array:
+            return self.rows.exact(
+                typing, rows_for.likely_places(count, length, typing[0], stream), length, stream
+            )
+
+        return self._filled(typing, known, "seams", make, self._subject(known, choose), stream)
+
+    def _rough(self, typing: Typing, known: Known, choose: Chooser, stream: Stream) -> Operands:
+        make = functools.partial(self.rows.rough, stream=stream)
+        return self._filled(typing, known, "random", make, self._subject(known, choose), stream)
+
+    def _exact_or_rough(self, typing: Typing, known: Known, stream: Stream) -> Operands:
+        """A path may lose a term, which exact rows show, or lose digits, which only short rough rows do."""
+        terms = self.shapes.terms(list(self.along(self.shapes.meanings(known))), known)
+        is_rough = terms < 4096 and stream.integer(0, 3) == 3
+        return (self._rough if is_rough else self._exact)(typing, known, stream, stream)
+
+    def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
+        return self._exact(typing, self._around(typing, shape, choose), choose, stream)
+
+    def plain(self, typing: Typing, shape: Shape) -> Operands:
+        def harmless(name: str, dtype: str, shape: Shape) -> Array:
+            return numbers.harmless(dtype, shape, self.shapes.inputs.index(name))
+
+        return self._operands(self._around(typing, shape, First()), harmless, Stream("plain"))
+
+    def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
+        return self._rough(typing, self._around(typing, shape, First()), First(), stream)
+
+    def fuzzed(
+        self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream, span: Span | None
+    ) -> Operands:
+        known = self._around(typing, shape, choose)
+        subject = self._subject(known, choose)
+        batches = self.rows.batches((known["dtypes"].get(subject[0], typing[0]), *typing[1:]))
+        name = choose.pick(list(batches))
+
+        def make(typing: Typing, count: int, length: int) -> Array:
+            dtype = typing[0]
+            first, last = numbers.patterns_within(dtype, span) if span and dtype in FLOATS else (1, 0)
+            if first <= last:
+                return numbers.between(dtype, first, last, count * length, stream).reshape(count, length)
+            places = rows_for.likely_places(count, length, dtype, stream)
+            return stream.shuffled(stream.pick(list(batches[name](typing, places, length, stream))))
+
+        return self._filled(typing, known, name, make, subject, stream)
+
+    def without_undefined(self, typing: Typing, operands: Operands) -> Operands:
+        known = self.shapes.solution(operands)
+        if isinstance(known, str):
+            return operands
+        meanings = self.shapes.meanings(known)
+
+        def fitted(name: str, operand: Any) -> Any:
+            if name not in self.shapes.tensors or operand is None:
+                return operand
+            if isinstance(operand, tuple):
+                return tuple(fitted(name, item) for item in operand)
+            return self.shapes.tensors[name].fitted(operand, meanings)
+
+        return tuple(map(fitted, self.shapes.operand_names, operands))
+
+    def fit(self, operands: Operands) -> Operands:
+        """A named size takes the least value that any tensor gives it, so it shrinks in all at once."""
+        shapes = self.shapes
+        if isinstance(shapes.solution(operands), str):
+            given = dict(zip(shapes.operand_names, operands, strict=True))
+            first = given[shapes.lead][0] if shapes.lead in shapes.lists else given[shapes.lead]
+            known = self.drawing.around(
+                first.shape, _AnyDtype(dtypes_in(given), str(first.dtype)), First(), shapes.hints(given)
+            )
+            if known is None:
+                return operands
+            items = {
+                name: itertools.cycle(each if isinstance(each, tuple) else [each])
+                for name, each in given.items()
+            }
+            operands = self._operands(
+                known, lambda name, dtype, shape: _cut(next(items[name]), shape), Stream("fit")
+            )
+        return self.without_undefined((), operands)
+
+    # The value checks
+
+    def _arranged(
+        self, typing: Typing, name: str, batches: Batches, length: int, most: int, stream: Stream
+    ) -> Iterator[Operands]:
+        """Calls that hold the batches' rows. If a call holds few rows, up to `most` calls share them."""
+        seams, room = (
+            rows_for.seams(length, typing[0]),
+            _BATCH_ELEMENTS * (4 if name == "seams" else 1) // length,
+        )
+        places = np.concatenate([seams[-1:], stream.shuffled(seams[:-1])])
+        places = np.resize(places, max(min(max(len(places), 6), room), 1))
+        for turn in range(len(self.shapes.inputs)):
+            for rows in self._batch(typing, name, batches, places, length, turn, stream):
+                yield from self._holding(typing, name, rows, turn, most, stream)
+
+    def _batch(
+        self,
+        typing: Typing,
+        name: str,
+        batches: Batches,
+        places: Array,
+        length: int,
+        turn: int,
+        stream: Stream,
+    ) -> Iterable[Array]:
+        """Each input in turn gets the rows, where they suit its dtype."""
+        input = self.shapes.inputs[turn]
+        own = (self.operator.dtypes_by_name(typing)[input], *typing[1:])
+        if self.shapes.tensors[input].GUARDS_MEMORY or (turn and (length > 4099 or own[0] != typing[0])):
+            return ()
+        return batches(own, places, length, stream)
+
+    def _holding(
+        self, typing: Typing, name: str, rows: Array, turn: int, most: int, stream: Stream
+    ) -> Iterator[Operands]:
+        input, (count, length) = self.shapes.inputs[turn], rows.shape
+
+        def changes(known: Known) -> dict[Slot, int]:
+            own = [slot for slot in self.drawing.slots(known) if input in self.drawing.axes_of(slot, known)]
+            combined = list(self.along(self.shapes.meanings(known)))
+            along = [slot for slot in own if slot in combined] if combined else own[-1:]
+            across = [slot for slot in own if slot not in along]
+            if input in known["absent"] or not along:
+                return {}
+            wanted = dict.fromkeys(own, 1)
+            for slots, total in ((along, length), (across, count)):
+                chosen = [slots[k] for k in stream.shuffled(np.arange(len(slots)))[:2]]
+                wanted |= dict(
+                    zip(chosen, rows_for.two_factors(total) if len(chosen) > 1 else [total], strict=False)
+                )
+            return {slot: min(size, self.shapes.size(slot[0]).longest) for slot, size in wanted.items()}
+
+        for _ in range(most):
+            known = self._with(typing, changes, stream)
+            if not known or not len(rows):
+                return
+            axes, shape = self._row_axes(known).get(input, ()), self.shapes.shapes_of(input, known)[0]
+            yield self._filled(typing, known, name, functools.partial(_given, rows), (input, axes), stream)
+            rows = rows[max(math.prod(shape) // max(math.prod(shape[axis] for axis in axes), 1), 1) :]
+            count = len(rows)
+
+    def _at_sizes(
+        self, typing: Typing, name: str, sizes: Iterable[int], stream: Stream
+    ) -> Iterator[Operands]:
+        """This size at each of these values. In a run, an axis that the formula combines comes first."""
+
+        def changes(value: int, known: Known) -> dict[Slot, int]:
+            slots = [slot for slot in self.drawing.slots(known) if slot[0] == name]
+            combined = [slot for slot in self.along(self.shapes.meanings(known)) if slot in slots]
+            return (
+                {stream.pick(combined if combined and stream.integer(0, 3) else slots): value}
+                if slots
+                else {}
+            )
+
+        for value in sizes:
+            if value <= self.shapes.size(name).longest and (
+                known := self._with(typing, functools.partial(changes, value), stream)
+            ):
+                yield self._exact_or_rough(typing, known, stream)
+
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        is_usual = typing[0] in (self.operator.plain_typing[0], "float16")
+
+        def problems(name: str, batches: Batches, stream: Stream) -> Iterator[Operands]:
+            most = by_level(level, 2, 8 if name == "seams" else 3, 64)
+            for length in self.rows.lengths(name, level, is_usual):
+                yield from self._arranged(typing, name, batches, length, most, stream)
+
+        def edges(stream: Stream) -> Iterator[Operands]:
+            for rows in self.rows.edge_rows(typing, 40, stream):
+                yield from self._holding(typing, "edges", rows, 0, by_level(level, 4, 16, 2000), stream)
+
+        def widths(stream: Stream) -> Iterator[Operands]:
+            """Libraries have kernels for the widths of well-known models."""
+            known = model_shapes.WIDTHS if level != "smoke" and typing[0] in FLOATS else ()
+            for name in self.shapes.free_sizes:
+                yield from self._at_sizes(
+                    typing, name, [*self.shapes.size(name).usual] * 2 + [*known], stream
+                )
+
+        sets: dict[str, Problems] = {
+            name: functools.partial(problems, name, each) for name, each in self.rows.batches(typing).items()
+        }
+        has_widths = (level != "smoke" and typing[0] in FLOATS) or any(
+            each.usual for each in self.shapes.sizes.values()
+        )
+        return sets | {"edges": edges} | ({"widths": widths} if has_widths else {})
+
+    def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        pairs = next(self.rows.edge_rows(typing, 16, stream))
+        for rows in (pairs, self.rows.rough(typing, 12, 5, stream)):
+            yield from self._holding(typing, "random", rows, 0, 2, stream)
+
+    # The other checks
+
+    def shape_of_size(self, count: int) -> Shape:
+        """A large tensor has many rows, of a length that fits no block."""
+        ranks = self.operator.ranks
+        if count < 4 * _ROW_WIDTH or ranks[-1] < 2:
+            return super().shape_of_size(count)
+        width = next((width for width in (_ROW_WIDTH, 1024, 768) if not count % width), _ROW_WIDTH)
+        rows = count // width if not count % width else -(-count // width) | 1
+        return (*[1] * (ranks[0] - 2), rows, width)
+
+    def boundary_problems(
+        self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
+    ) -> Iterator[Operands]:
+        for name in self.shapes.free_sizes:
+            yield from self._at_sizes(typing, name, sizes, stream)
+
+    def shape_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        """Every rank, with many choices. With equal sizes, only the values show a wrong axis."""
+        for rank, turn in itertools.product(self.operator.ranks, range(12)):
+            largest = 4 if rank < 5 else 2
+            shape = tuple(stream.integer(1, largest) if turn % 2 else min(largest, 3) for _ in range(rank))
+            yield self._exact_or_rough(typing, self._around(typing, shape, stream), stream)
+        for count in (16, 17, 33) if self.shapes.lists else ():
+            if known := self.drawing.around(
+                (67,) * self.operator.ranks[0] or (67,),
+                self.operator.dtypes_by_name(typing),
+                stream,
+                {ITEMS: count},
+            ):
+                yield self._exact(typing, known, stream, stream)
+
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        """Several sizes are long at once, and fill whole blocks or just miss them."""
+
+        def changes(step: int, known: Known) -> dict[Slot, int]:
+            slots, room, wanted = (
+                [slot for slot in self.drawing.slots(known) if self._is_free(slot)],
+                2**21,
+                {},
+            )
+            for slot in (slots[k] for k in stream.shuffled(np.arange(len(slots)))):
+                size = stream.pick(self.shapes.size(slot[0]).usual or _ALIGNED)
+                if size <= room and size_at(known, slot) > 1:
+                    wanted[slot], room = size + step * (not self.shapes.size(slot[0]).usual), room // size
+            return wanted
+
+        for step in (0, 0, 1, 0, 0, -1) * 4:
+            if known := self._with(typing, functools.partial(changes, step), stream):
+                yield self._exact(typing, known, stream, stream)
+                yield self._rough(typing, known, stream, stream)
+
+    def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterator[Operands]:
+        known = self._around(typing, shape, First())
+        operands, names = self._exact(typing, known, First(), stream), self.shapes.operand_names
+        yield operands
+        kinds = dict(
+            zip(
+                names,
+                (self.operator.signature.kinds[each] for each in self.operator.signature.operands),
+                strict=True,
+            )
+        )
+        for name, attribute in self.shapes.attributes.items():
+            for value in attribute.edges(known, known[name]):
+                if kinds[name] == "scalar":
+                    value = Scalar.of(known["dtypes"][name], value)
+                elif type(value) is int and value not in INTEGER_RANGES.get(kinds[name], [value]):
+                    continue
+                place = names.index(name)
+                yield self.without_undefined(typing, (*operands[:place], value, *operands[place + 1 :]))
+
+
+class _AnyDtype(dict[str, str]):
+    """Operands do not say which dtypes the outputs have."""
+
+    def __init__(self, given: Mapping[str, str], default: str) -> None:
+        super().__init__(given)
+        self._default = default
+
+    def __missing__(self, name: str) -> str:
+        return self._default
+
+
+def _given(rows: Array, typing: Typing, count: int, length: int) -> Array:
+    return rows
+
+
+def _cut(values: Array, shape: Shape) -> Array:
+    """The corner of the values that has this shape, or else the values repeated."""
+    if values.ndim == len(shape) and all(size <= own for size, own in zip(shape, values.shape, strict=True)):
+        return np.asarray(values[tuple(map(slice, shape))])
+    return np.resize(values, shape)

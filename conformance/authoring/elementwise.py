@@ -1,0 +1,86 @@
+"""The record of an `elementwise_operator`."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Signature
+from cases.abi.dtypes import FLOATS, parse_dtype
+from cases.errors import UsageError
+from cases.families.own import Own, OwnElementwise, OwnUnary
+from cases.policy.profiles import DEFAULT_LIMITS
+from conformance.authoring.declarations import Declaration
+from oracles.elementwise.tabulated import Tabulated
+from oracles.functions import Function
+from oracles.limits import Limits
+
+Guard = Callable[[Callable[..., Any]], Callable[..., Any]]
+"""Wraps a user's function, so that its exception names the line."""
+
+
+@dataclass(frozen=True)
+class _StatedLimits(Limits):
+    by_dtype: Mapping[str, float] = field(default_factory=dict)
+
+    def of(self, dtype: str) -> float:
+        return self.by_dtype[dtype]
+
+
+def by_dtype(what: str, given: Any, default: Mapping[str, float]) -> dict[str, float]:
+    stated = (
+        given if isinstance(given, Mapping) else dict.fromkeys(FLOATS if given is not None else (), given)
+    )
+    if not all(isinstance(each, numbers.Real) and 0 <= float(each) < math.inf for each in stated.values()):
+        raise UsageError(f"{what} takes a number of 0 or more, or one for each dtype, not {given!r}")
+    return {**default, **{parse_dtype(dtype): float(each) for dtype, each in stated.items()}}
+
+
+def elementwise_record(
+    declaration: Declaration, signature: Signature, guard: Guard, common: dict[str, Any]
+) -> Own:
+    options, name = declaration.options, signature.api.removeprefix("aclnn")
+    if len(signature.outputs) > 1 or not {*FLOATS}.issuperset(sum(common["declared_typings"], ())):
+        raise UsageError("an elementwise operator has one output and float dtypes; use array_operator")
+    ulp = by_dtype("ulp", options["ulp"], DEFAULT_LIMITS)
+    if min(ulp.values()) < 0.5:
+        raise UsageError("ulp must be 0.5 or more, since correct rounding alone scores up to 0.5")
+    atol = by_dtype("atol", options["atol"], dict.fromkeys(FLOATS, 0))
+    attributes = [signature.operands.index(each) for each in common["options"]]
+
+    def with_attributes(function: Callable[..., Any], values: tuple[Any, ...]) -> Callable[..., Any]:
+        def call(*data: Any) -> Any:
+            operands = list(data)
+            for position, value in zip(attributes, values, strict=True):
+                operands.insert(position, value)
+            return function(*operands)
+
+        return guard(call)
+
+    @functools.cache
+    def function_for(*values: Any) -> Function:
+        return Tabulated(with_attributes(declaration.reference, values)).function(
+            name,
+            options["fast"] and with_attributes(options["fast"], values),
+            slack=(lambda fmt, *x: np.full(x[0].shape, atol[fmt.name])) if any(atol.values()) else None,
+        )
+
+    def maker(*operands: Any) -> Function:
+        return function_for(*(operands[position] for position in attributes))
+
+    common |= {
+        "limits": _StatedLimits(ulp["float16"], ulp["float32"], ulp["float64"], "as declared", by_dtype=ulp),
+        "attributes": [values(()) for values in common["options"].values()],
+    }
+    function = maker if attributes else function_for()
+    if len(signature.operands) - len(attributes) == 1:
+        return OwnUnary(name, function, **common)
+    return OwnElementwise(
+        name, function, broadcasts=options["broadcasts"], is_fast=bool(options["fast"]), **common
+    )

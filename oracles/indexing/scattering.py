@@ -1,0 +1,60 @@
+"""Scattering: each element of a source goes to the place that an index names."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from oracles.bounds import Value
+from oracles.bounds.value import grain_of
+from oracles.formats import FORMATS, Array
+from oracles.indexing.moves import Contested, Shape, flat, with_item
+
+
+def pairs(shape: Shape, axis: int, index: Array, source: Any) -> tuple[Array, Any]:
+    """Flat places in a tensor of this shape, and the element of the source that goes to each."""
+    coordinates = with_item(np.indices(index.shape, sparse=True), axis, index.astype(np.int64))
+    return np.reshape(flat(shape, coordinates), -1), source[tuple(map(slice, index.shape))].reshape(-1)
+
+
+def replaced(positions: Array, places: Array, updates: Array) -> Contested:
+    result = positions.copy()
+    result.reshape(-1)[places] = updates
+    return Contested(result, places, updates)
+
+
+def _applied(operation: np.ufunc, first: Array, places: Array, rest: Array) -> Array:
+    result = np.array(first, order="C")
+    operation.at(result.reshape(-1), places, rest)
+    return result
+
+
+def combined(x: Any, places: Array, updates: Any, operation: np.ufunc) -> Any:
+    """With += or *=, in any order. Each step may be stored in x's dtype, as it is in torch's definition."""
+    if not isinstance(x, Value):
+        return _applied(operation, x, places, updates)
+    fmt = FORMATS[{"complex64": "float32", "complex128": "float64"}.get(x.dtype, x.dtype)]
+    centre, is_product = _applied(operation, x.centre, places, updates.centre), operation is np.multiply
+    own, theirs = grain_of(x.centre)(), grain_of(updates.centre)()
+    counts = np.bincount(places, minlength=x.size).reshape(x.shape)
+    mass = _applied(operation, own.mass, places, theirs.mass)
+    step = _applied(np.multiply if is_product else np.minimum, own.step, places, theirs.step)
+    # A complex product has four real ones and two sums.
+    roundoff = 2.0**-fmt.precision * (3 if is_product and centre.dtype.kind == "c" else 1)
+    radius = np.where(mass <= step * 2.0**fmt.precision, 0, np.expm1(counts * roundoff) * mass)
+
+    # The order decides whether a partial result leaves the dtype's range.
+    sizes = [np.nan_to_num(each.mass, posinf=0) for each in (own, theirs)]
+    if is_product:
+        sizes = [np.where(each == 0, 1, each) for each in sizes]
+        high = _applied(operation, np.maximum(sizes[0], 1), places, np.maximum(sizes[1], 1))
+        low = _applied(operation, np.minimum(sizes[0], 1), places, np.minimum(sizes[1], 1))
+        unknown = (high > fmt.largest / 2) | (low < fmt.smallest_normal)
+    else:
+        unknown = _applied(operation, sizes[0], places, sizes[1]) > fmt.largest / 2
+    if centre.dtype.kind == "c":
+        unknown = (unknown | ~np.isfinite(centre)) & (counts > 0)
+    elif (single := counts < 2).any():  # one step is rounded correctly, and has no order
+        radius, unknown = np.where(single, np.spacing(np.abs(centre)), radius), unknown & ~single
+    return Value(centre, np.where(unknown, np.inf, np.where(np.isfinite(centre), radius, 0)), x.arithmetic)
