@@ -80,3 +80,8 @@ def flushed(values: Array, fmt: Format) -> Array:
     """With subnormals replaced by zeros of their sign."""
     with np.errstate(invalid="ignore"):
         return np.where(np.abs(values) < fmt.smallest_normal, values * 0, values)
+
+
+def comparable(values: Array) -> Array:
+    """In a type that NumPy compares quickly, with the same values."""
+    return widen(values, np.float32) if values.dtype.name in ("float16", "bfloat16") else values

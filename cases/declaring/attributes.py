@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -88,12 +89,13 @@ class Axis(Attribute):
 
     def allows(self, value: Any, known: Known) -> bool:
         axes, rank = self._places(known)
-        return -rank <= value < rank and value % rank in axes
+        return -rank - 1 < value.real < rank and int(value.real) % rank in axes
 
     def meaning(self, value: Any, known: Known) -> Any:
-        return value % self._places(known)[1]
+        """A dim that comes as a scalar may be no whole number."""
+        return int(value.real) % self._places(known)[1]
 
-    def slots(self, axis: int, known: Known) -> Iterator[Slot]:
+    def slots(self, axis: Any, known: Known) -> Iterator[Slot]:
         """The size at this axis, which is counted from 0."""
         first, rank = known["places"][self.name]
         if rank:
@@ -102,6 +104,45 @@ class Axis(Attribute):
     def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
         rank = self._places(known)[1]
         yield from (*range(-rank - 1, rank + 1), 2**31 - 1, _PAST_32_BITS, -(2**63))
+
+
+@dataclass(frozen=True)
+class Axes(Axis):
+    """A list of dimensions of a run, in any order and sign. The formula gets them sorted."""
+
+    optional: bool = False
+    unless: str = ""
+    """An empty list or NULL stands for every axis, unless the flag of this name is set."""
+    may_be_empty: bool = False
+    """The page says so. Otherwise that is torch's reading, which only small calls try."""
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        """Most often the longest axis is among them."""
+        (axes, rank), sizes = self._places(known), known[self.name] or (1,)
+        longest = axes[sizes.index(max(sizes))]
+        first, style = choose.pick([longest, longest, choose.pick(axes)]), choose.integer(0, 7)
+        most = (2**14 if known.get(self.unless) else math.inf) if self.may_be_empty else 8
+        if style == 7 and math.prod(sizes) < most:
+            return choose.pick([(), None]) if self.optional else ()
+        chosen = [k for k in axes if k == first or style > 5 or (style > 2 and choose.integer(0, 1))]
+        turn = choose.integer(0, len(chosen) - 1)
+        return tuple(axis - rank * choose.integer(0, 1) for axis in (*chosen[turn:], *chosen[:turn]))
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return all(Axis.allows(self, each, known) for each in value or ())
+
+    def meaning(self, value: Any, known: Known) -> Any:
+        if not value:
+            return () if known.get(self.unless) else tuple(self._places(known)[0])
+        return tuple(sorted(Axis.meaning(self, each, known) for each in value))
+
+    def slots(self, axis: Any, known: Known) -> Iterator[Slot]:
+        return (slot for each in axis for slot in Axis.slots(self, each, known))
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        rank = self._places(known)[1]
+        yield from ((each,) for each in super().edges(known, drawn))
+        yield from ((), (0, 0), (0, -rank), (-1, 0), (0, rank), (-rank - 1, 0), tuple(range(rank)))
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ class Operand:
     optional: bool = False
     varying: str = ""
     """For a list, the sizes that each item has for itself."""
+    misfit: str = ""
+    """The id of the rule that another shape breaks, where errata name it."""
+    usual_dtype: Callable[[str], str] = lambda first: first
+    """Of an output, given the first input's. The page may allow others."""
 
     GUARDS_MEMORY: ClassVar[bool] = False
     """A value outside the domain could make a device touch other memory."""

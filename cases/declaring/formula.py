@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cases.abi.call import Call, Shape
-from cases.abi.dtypes import DTYPES, Array, raw
+from cases.abi.dtypes import DTYPES, UNDEFINED, Array, numeric, raw
 from cases.declaring.attributes import Axis
-from cases.declaring.named_shapes import NamedShapes
+from cases.declaring.named_shapes import ITEMS, NamedShapes
 from cases.declaring.parts import Truths
+from cases.declaring.pointing import pointing
 from cases.declaring.size_drawing import SizeDrawing
-from cases.declaring.sizes import Known, Slot, by_name, set_size, size_at
+from cases.declaring.sizes import Known, Slot, by_name, names_taken_by, set_size, size_at
 from cases.declaring.truths import Bounded, Copied, Estimate, Truth, Unjudged
-from oracles.bounds import Arithmetic, Value, stored
+from cases.rules import deviations
+from cases.rules.deviations import Deviation
+from oracles.bounds import Arithmetic, Value, rounded
+from oracles.casts import comparable, flushed, format_of, is_castable
 from oracles.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS, Format
 from oracles.indexing.moves import Contested
+from oracles.indexing.places import Places
 
 _BLOCK_ELEMENTS = 2**15  # a step's temporaries then stay in the cache
 _TF32 = Format("TF32", 11, -126, 127)
@@ -39,6 +45,17 @@ _SUSPECTS = {
 }
 
 
+@dataclass(frozen=True)
+class Alternative:
+    """Another formula. It may return None, or None for an output, where it says nothing."""
+
+    formula: Callable[..., Any]
+    deviation: Deviation | None = None
+    """What its results count as. Without one, they are right too."""
+    lines: str = ""
+    """If given, it holds only for the vendor's library on these product lines."""
+
+
 @dataclass(frozen=True, eq=False)
 class Formula(Truths):
     formula: Callable[..., Any]
@@ -47,6 +64,22 @@ class Formula(Truths):
     """The sizes along which it combines elements. Where they are known, it runs on blocks of the others."""
     copies: Callable[..., bool] = lambda: False
     """Whether it only moves elements. It then runs on their positions, and the bits must be the same."""
+    _: KW_ONLY
+    what: str = "the formula's value"
+    """For messages. With several outputs, a comma follows each."""
+    alternatives: Sequence[Alternative] = ()
+    reach: Callable[..., Array] | None = None
+    """Given `marks` on the first input, the results that a marked element goes into."""
+    exact: bool = False
+    """No step rounds, so the formula runs on plain arrays."""
+    defined_for: Collection[str] = frozenset(DTYPES) - {"complex32"}
+    """Dtypes of the first input."""
+    read: Callable[[Array], Array] = np.asarray
+    """What a kernel makes of the values of an input."""
+    passes_through: bool = False
+
+    def natural_output(self, dtype: str) -> str:
+        return self.shapes.tensors[self.shapes.outputs[0]].usual_dtype(dtype)
 
     @functools.cached_property
     def shapes(self) -> NamedShapes:
@@ -56,31 +89,92 @@ class Formula(Truths):
     def truth(self, call: Call) -> Sequence[Truth] | None:
         known = self.shapes.known_of(call)
         keys = self.operator.output_keys(call)
-        if known is None or "complex32" in call.typing:
+        if known is None:
             return None
         shapes = dict(zip(keys, self.shapes.out_shapes(call.operands), strict=False))
         if any(tensor.shape != shapes.get(key) for key, tensor in call.outputs.items()):
             return None
+        asked = [call[name] for name in call.signature.named("dtype") if call[name] != UNDEFINED]
+        dtype = (*asked, *(tensor.dtype for tensor in call.outputs.values()), call.input.dtype)[0]
+        known["dtype"] = DTYPES["complex64" if dtype == "complex32" else dtype].numpy
         with np.errstate(all="ignore"):
             if by_name(self.copies, self.shapes.meanings(known)):
                 return self._copies(call, known, shapes)
-            is_double = {DTYPES[each].component for each in call.typing if each} & {*FORMATS} == {"float64"}
-            arithmetic = Arithmetic(FLOAT64, FLOAT64) if is_double else Arithmetic()
-            results = self._evaluated(call, known, arithmetic, shapes)
-        terms = self.shapes.terms(self._along(known), known)
-        suspects = functools.cache(lambda: list(self._suspects(call, known, arithmetic, shapes)))
+            if call.input.dtype not in self.defined_for or self._has_mixed_items(call):
+                return None
+            return self._computed(call, known, shapes)
 
-        def truth(key: str) -> Truth:
-            if (estimate := results[key]) is None:
+    def _has_mixed_items(self, call: Call) -> bool:
+        lists = call.signature.named("list")
+        return any(len({each.dtype for each in call.tensors_of(name)}) > 1 for name in lists)
+
+    def _computed(self, call: Call, known: Known, shapes: dict[str, Shape]) -> list[Truth]:
+        is_double = {DTYPES[each].component for each in call.typing if each} & {*FORMATS} == {"float64"}
+        arithmetic = Arithmetic.of(FLOAT64 if is_double else None)
+        results, terms = self._evaluated(call, known, arithmetic, shapes), self._terms(known)
+        others = functools.cache(lambda: list(self._others(call, known, arithmetic, shapes)))
+        suspects = functools.cache(lambda: list(self._suspects(call, known, arithmetic, shapes)))
+        undefined, unpromised = self._open_results(call, known)
+
+        def truth(key: str, what: str) -> Truth:
+            if (first := results[key]) is None:
                 return Unjudged("the formula gives these calls no value")
+            if isinstance(first, Places):
+                mistakes = lambda: [(each, found[key]) for each, found in others() if each and found[key]]  # noqa: E731
+                return pointing(first, call, key, mistakes, undefined, unpromised)
             return Bounded(
-                "the formula's value",
-                estimate,
-                terms=terms,
+                what,
+                first,
+                lambda: (replace(found[key], deviation=each) for each, found in others() if found[key]),
+                terms,
+                undefined,
+                unpromised=unpromised,
                 suspects=lambda: ((text, found) for text, each in suspects() if (found := each[key])),
             )
 
-        return [truth(key) for key in call.outputs]
+        whats = dict(zip(shapes, itertools.cycle(self.what.split(", "))))
+        return [truth(key, whats[key]) for key in call.outputs]
+
+    def _terms(self, known: Known) -> int:
+        along = self._along(known)
+        return known[ITEMS] if (ITEMS, None) in along else self.shapes.terms(along, known)
+
+    def _others(
+        self, call: Call, known: Known, arithmetic: Arithmetic, shapes: dict[str, Shape]
+    ) -> Iterator[tuple[Deviation | None, dict[str, Any]]]:
+        target = self.operator.target
+        ways: list[tuple[Deviation | None, Formula]] = [
+            (each.deviation, replace(self, formula=each.formula))
+            for each in self.alternatives
+            if not each.lines or (target.aclnn and target.line in each.lines.split())
+        ]
+        if any(self._intermediate(call, key, known) for key in call.outputs) and not self.exact:
+            ways += [(each, replace(way, passes_through=True)) for each, way in [(None, self), *ways]]
+        with np.errstate(all="ignore"):
+            ways.append((deviations.SUBNORMAL_LOST, replace(self, read=_without_subnormals)))
+            for deviation, way in ways:
+                yield deviation, way._evaluated(call, known, arithmetic, shapes)
+
+    def _open_results(self, call: Call, known: Known) -> tuple[Array | None, Array | None]:
+        """Those without a single right value, and those for which the page promises no accuracy."""
+        may_not_fit = "dtype" in names_taken_by(self.formula) and known["dtype"].kind in "iu"
+        limits = self.operator.accurate_range(call.input.dtype)
+        is_float = DTYPES[call.input.dtype].kind in ("float", "complex")
+        if not self.reach or not (limits or (is_float and (may_not_fit or self.operator.target.saturating))):
+            return None, None
+        tensors = self._arguments(call, np.asarray)
+        values = tensors[self.shapes.lead]
+        values = np.stack(np.broadcast_arrays(*values)) if self.shapes.lists else values
+
+        def reached(marks: Array) -> Array | None:
+            assert self.reach
+            named = self.shapes.meanings(known) | {self.shapes.lead: np.atleast_1d(values)}
+            return by_name(self.reach, named | {"marks": np.atleast_1d(marks)}) if marks.any() else None
+
+        undefined = ~np.isfinite(values) & self.operator.target.saturating
+        if may_not_fit:
+            undefined |= ~is_castable(values, known["dtype"])
+        return reached(undefined), reached((values < limits[0]) | (values > limits[1])) if limits else None
 
     def _along(self, known: Known) -> list[Slot]:
         return list(self.along(self.shapes.meanings(known))) if self.along else []
@@ -88,8 +182,21 @@ class Formula(Truths):
     def _arguments(self, call: Call, convert: Callable[[Array], Any]) -> dict[str, Any]:
         def converted(operand: Any) -> Any:
             if isinstance(operand, tuple):
-                return [convert(item) for item in operand]
-            return None if operand is None else convert(operand)
+                return [converted(item) for item in operand]
+            return (
+                None
+                if operand is None
+                else convert(
+                    self.read(
+                        numeric(
+                            operand,
+                            "complex32"
+                            if operand.dtype == DTYPES["complex32"].numpy and "complex32" in call.typing
+                            else "",
+                        )
+                    )
+                )
+            )
 
         named = zip(self.shapes.operand_names, call.operands, strict=True)
         return {name: converted(operand) for name, operand in named if name in self.shapes.tensors}
@@ -106,6 +213,8 @@ class Formula(Truths):
             tensors = {name: each if each is None else each[None] for name, each in tensors.items()}
         returned = by_name(self.formula, self.shapes.meanings(known) | tensors)
         outputs = self.shapes.outputs
+        if returned is None:
+            returned = (None,) * len(outputs) if len(outputs) > 1 else None
         results = list(returned) if len(outputs) > 1 and isinstance(returned, tuple) else [returned]
         if len(results) != len(outputs):
             raise TypeError(f"the formula must return a result for each of {', '.join(outputs)}")
@@ -117,15 +226,19 @@ class Formula(Truths):
 
     def _evaluated(
         self, call: Call, known: Known, arithmetic: Arithmetic, shapes: dict[str, Shape]
-    ) -> dict[str, Estimate | None]:
+    ) -> dict[str, Any]:
+        """An Estimate, Places or None for each output."""
+
         def lifted(values: Array) -> Any:
-            return values if values.dtype.kind in "iub" else Value.of(values, arithmetic)
+            if self.exact or values.dtype.kind in "iub":
+                return comparable(values)
+            return Value.of(values, arithmetic)
 
         slot, axes, step = self._blocks(call, known)
         if slot is None:
             results = self.results(known, self._arguments(call, lifted))
             return {
-                key: self._estimate(call, key, each, shapes[key])
+                key: self._estimate(call, key, each, shapes[key], known)
                 for key, each in zip(shapes, results, strict=True)
             }
         arrays = self._arguments(call, np.asarray)
@@ -147,7 +260,7 @@ class Formula(Truths):
             for key, name, result in zip(
                 shapes, self.shapes.outputs, self.results(part, shared | cut), strict=True
             ):
-                if estimate := self._estimate(call, key, result, self.shapes.shapes_of(name, part)[0]):
+                if estimate := self._estimate(call, key, result, self.shapes.shapes_of(name, part)[0], known):
                     whole[key] = whole[key] or Estimate(
                         np.empty(shapes[key], estimate.centre.dtype), np.empty(shapes[key])
                     )
@@ -159,7 +272,7 @@ class Formula(Truths):
 
     def _blocks(self, call: Call, known: Known) -> tuple[Slot | None, dict[str, int], int]:
         """The longest size whose results are independent, its axis in each tensor, and a block's length."""
-        if not self.along or self.shapes.lists or call.elements < 4 * _BLOCK_ELEMENTS:
+        if not self.along or self.exact or self.shapes.lists or call.elements < 4 * _BLOCK_ELEMENTS:
             return None, {}, 0
         drawing, combined = SizeDrawing(self.shapes), self._along(known)
         for slot in sorted(drawing.slots(known), key=lambda slot: -size_at(known, slot)):
@@ -173,21 +286,27 @@ class Formula(Truths):
                 return slot, axes, max(length * max(_BLOCK_ELEMENTS, shared // 8) // max(cut, 1), 1)
         return None, {}, 0
 
-    def _estimate(self, call: Call, key: str, result: Any, shape: Shape) -> Estimate | None:
-        if result is None:
-            return None
+    def _estimate(self, call: Call, key: str, result: Any, shape: Shape, known: Known) -> Any:
+        if result is None or isinstance(result, Places):
+            return result
         if not isinstance(result, Value):
             return Estimate(_shaped(np.asarray(result), shape, key))
-        if key in call.outputs and (fmt := self._passes_through(call, key)):
-            result = stored(result, fmt)
+        if self.passes_through and key in call.outputs and (fmt := self._intermediate(call, key, known)):
+            result = rounded(result, fmt)
         result = result.settled()
         return Estimate(_shaped(result.centre, shape, key), _shaped(result.radii, shape, key))
 
-    def _passes_through(self, call: Call, key: str) -> Format | None:
-        """Where a page leaves an output's dtype free, the result may be cast to it from the inputs'."""
+    def _intermediate(self, call: Call, key: str, known: Known) -> Format | None:
+        """Where a page leaves an output's dtype free, the result may be cast to it from that of the work."""
         formats = {FORMATS[each.dtype] for each in call.inputs.values() if each.dtype in FORMATS}
+        if "dtype" in names_taken_by(self.formula):
+            formats = {fmt} if (fmt := format_of(known["dtype"])) else set()
         is_free = not self.shapes.tensors[self.operator.own_name(key.partition("[")[0])].dtypes
-        if is_free and len(formats) == 1 and FORMATS.get(call.outputs[key].dtype) not in formats:
+        if (
+            is_free
+            and len(formats) == 1
+            and FORMATS.get(DTYPES[call.outputs[key].dtype].component) not in formats
+        ):
             return formats.pop()
         return None
 
@@ -195,7 +314,7 @@ class Formula(Truths):
         self, call: Call, known: Known, sound: Arithmetic, shapes: dict[str, Shape]
     ) -> Iterator[tuple[str, dict[str, Estimate | None]]]:
         """The results of kernels with one of the usual faults."""
-        if call.elements > 2**22:
+        if call.elements > 2**22 or self.exact:
             return
         with np.errstate(all="ignore"):
             for text, changes in _SUSPECTS.items():
@@ -235,6 +354,10 @@ class Formula(Truths):
 
         results = dict(zip(shapes, self.results(known, given), strict=True))
         return [truth(results[key], shapes[key]) for key in call.outputs]
+
+
+def _without_subnormals(values: Array) -> Array:
+    return flushed(values, FORMATS[values.dtype.name]) if values.dtype.name in FORMATS else values
 
 
 def _shaped(values: Array, shape: Shape, name: str) -> Array:

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Operands, Scalar, Shape, Typing
-from cases.abi.dtypes import FLOATS, Array, convert
+from cases.abi.call import Call, Operands, Scalar, Shape, Typing
+from cases.abi.dtypes import DTYPES, FLOATS, UNDEFINED, Array, convert
 from cases.abi.stored import INTEGER_RANGES
+from cases.declaring.attributes import Axis
 from cases.declaring.named_shapes import ITEMS, NamedShapes, dtypes_in
 from cases.declaring.parts import Inputs, Problems
 from cases.declaring.size_drawing import SizeDrawing
@@ -27,6 +28,8 @@ from cases.inputs.randomness import Chooser, First, Stream
 
 MakeRows = Callable[[Typing, int, int], Array]
 """Given a typing that starts with the tensor's dtype, and the number and the length of its rows."""
+Example = tuple[Shape, Known]
+"""The first input's shape, and values for attributes."""
 
 _BATCH_ELEMENTS = 2**15
 _DISTINCT_ROWS = 4093  # a prime, so that no tile is a multiple of it
@@ -40,6 +43,8 @@ class NamedInputs(Inputs):
     along: Callable[[Known], Iterable[Slot]]
     """The sizes along which the formula combines elements."""
     rows: DesignedRows = field(default_factory=DesignedRows)
+    examples: Sequence[Example] = ()
+    """Calls that the checks must send, because libraries have paths of their own for them."""
 
     @functools.cached_property
     def shapes(self) -> NamedShapes:
@@ -151,6 +156,9 @@ class NamedInputs(Inputs):
             rows = make((dtype, *typing[1:]), min(count, _DISTINCT_ROWS), length)
             if rows.shape != (count, length):
                 rows = np.tile(rows, (-(-count // len(rows)), -(-length // rows.shape[1])))[:count, :length]
+            # A wrong result outside the page's range fails nothing, so only the edges' short rows go there.
+            if name == self.shapes.lead and length > 2 and (limits := self.operator.accurate_range(dtype)):
+                rows = np.clip(rows, *limits)
             return rows_for.from_rows(rows, shape, axes)
 
         return self._operands(known, fill, stream)
@@ -320,12 +328,13 @@ class NamedInputs(Inputs):
             ):
                 yield self._exact_or_rough(typing, known, stream)
 
-    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
-        is_usual = typing[0] in (self.operator.plain_typing[0], "float16")
+    def _lengths(self, typing: Typing, name: str, level: Level) -> tuple[int, ...]:
+        return self.rows.lengths(name, level, typing[0] in (self.operator.plain_typing[0], "float16"))
 
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         def problems(name: str, batches: Batches, stream: Stream) -> Iterator[Operands]:
             most = by_level(level, 2, 8 if name == "seams" else 3, 64)
-            for length in self.rows.lengths(name, level, is_usual):
+            for length in self._lengths(typing, name, level):
                 yield from self._arranged(typing, name, batches, length, most, stream)
 
         def edges(stream: Stream) -> Iterator[Operands]:
@@ -376,6 +385,10 @@ class NamedInputs(Inputs):
             largest = 4 if rank < 5 else 2
             shape = tuple(stream.integer(1, largest) if turn % 2 else min(largest, 3) for _ in range(rank))
             yield self._exact_or_rough(typing, self._around(typing, shape, stream), stream)
+        for shape, wish in self.examples:
+            known = self.drawing.around(shape, self.operator.dtypes_by_name(typing), stream, wish)
+            if known and len(shape) in self.operator.ranks:
+                yield self._exact(typing, known, stream, stream)
         for count in (16, 17, 33) if self.shapes.lists else ():
             if known := self.drawing.around(
                 (67,) * self.operator.ranks[0] or (67,),
@@ -419,11 +432,28 @@ class NamedInputs(Inputs):
         for name, attribute in self.shapes.attributes.items():
             for value in attribute.edges(known, known[name]):
                 if kinds[name] == "scalar":
+                    if isinstance(attribute, Axis) and abs(value) >= 2**32:
+                        continue
                     value = Scalar.of(known["dtypes"][name], value)
                 elif type(value) is int and value not in INTEGER_RANGES.get(kinds[name], [value]):
                     continue
                 place = names.index(name)
                 yield self.without_undefined(typing, (*operands[:place], value, *operands[place + 1 :]))
+
+    def edge_calls(self) -> dict[str, Callable[[], Call]]:
+        operator, signature = self.operator, self.operator.signature
+
+        def with_dtype(name: str, out: str, dtype: str) -> Call:
+            typing = operator.typing_for(operator.plain_typing[0], {signature.output: out})
+            call = operator.build(typing, self.order_sensitive(typing, (3, 7), Stream("dtype")))
+            return call.with_args(**{name: dtype})
+
+        return {
+            f"dtype/{dtype}-to-{out}": functools.partial(with_dtype, name, out, dtype)
+            for name in signature.named("dtype")
+            for out in ("float32", "float64")
+            for dtype in (*DTYPES, UNDEFINED)
+        }
 
 
 class _AnyDtype(dict[str, str]):

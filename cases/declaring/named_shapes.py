@@ -7,7 +7,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from cases.declaring.parts import Shapes
 from cases.declaring.sizes import Known, Pattern, Size, Slot, by_name, names_taken_by, size_at
 from cases.errors import UsageError
 from cases.rules.expectation import Rule, always
+
+if TYPE_CHECKING:
+    from cases.declaring.operator import Operator
 
 ITEMS = "items"
 """The named size that counts the tensors of every list."""
@@ -36,6 +39,8 @@ class Condition:
     holds: Callable[..., Any]
     about: str = ""
     """The parameter under whose name the page lists the error. Without one, a call still has a result."""
+    id: str = ""
+    """With `about`, the id of the rule, where errata or status deviations name it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,8 @@ class NamedShapes(Shapes):
     conditions: Sequence[Condition] = ()
     derived: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Sizes that follow from the others, such as those of a convolution's result."""
+    rules: Callable[[Operator], Iterable[Rule]] = lambda operator: ()
+    """About the whole call, whether or not it has a result."""
 
     @functools.cached_property
     def tensors(self) -> dict[str, Operand]:
@@ -186,11 +193,14 @@ class NamedShapes(Shapes):
         self.check(known)
         return known
 
+    def _shape_rule(self, name: str) -> str:
+        return self.tensors[name].misfit or f"{name}-shape"
+
     def _blamed(self, name: str, known: Known) -> str:
         """An attribute that divides a size is more likely to be the mistake than that size."""
         names = self.forms[known["form"]][name].names
         factors = [each for each in names if each in self.attributes and known[each] < 1]
-        return factors[0] if factors else shape_rule(name)
+        return factors[0] if factors else self._shape_rule(name)
 
     def _learn(self, name: str, operand: Any, known: Known) -> bool:
         if name not in self.lists:
@@ -234,7 +244,7 @@ class NamedShapes(Shapes):
                 if (is_run and len(known[name]) not in size.ranks) or not np.all(
                     np.less_equal(low, known[name]) & np.less_equal(known[name], high)
                 ):
-                    raise Misfit(shape_rule(self._first_with(name, known)))
+                    raise Misfit(self._shape_rule(self._first_with(name, known)))
         for condition in self.conditions:
             if condition.about and not by_name(condition.holds, meanings):
                 raise Misfit(_condition_rule(condition))
@@ -316,7 +326,7 @@ class NamedShapes(Shapes):
     def flaw_texts(self) -> Mapping[str, str]:
         return {
             **{
-                shape_rule(name): f"the shape of {name} does not fit the other arguments"
+                self._shape_rule(name): f"the shape of {name} does not fit the other arguments"
                 for name in self.inputs
             },
             **{name: f"{name} has a value that is not allowed" for name in self.attributes},
@@ -330,7 +340,7 @@ class NamedShapes(Shapes):
                 "out-shape" if len(self.outputs) == 1 else f"{name}-result": (name, "shape")
                 for name in self.outputs
             },
-            **{shape_rule(name): (name, "shape") for name in self.inputs},
+            **{self._shape_rule(name): (name, "shape") for name in self.inputs},
             **{name: (name, "shape", "value", "dtype", "format") for name in self.attributes},
             **{
                 _condition_rule(each): (each.about, "shape", "value")
@@ -364,6 +374,7 @@ class NamedShapes(Shapes):
             items = values if isinstance(values, tuple) else [values]
             return not all(self.tensors[name].holds(item, self.meanings(known)) for item in items)
 
+        yield from self.rules(self.operator)
         limited = (
             _too_long(name, size) for name, size in self.sizes.items() if size.promised < _ANY_SIZE.promised
         )
@@ -383,12 +394,8 @@ class NamedShapes(Shapes):
             )
 
 
-def shape_rule(name: str) -> str:
-    return f"{name}-shape"
-
-
 def _condition_rule(condition: Condition) -> str:
-    return f"{condition.about}-condition"
+    return condition.id or f"{condition.about}-condition"
 
 
 def _too_long(name: str, size: Size) -> str:

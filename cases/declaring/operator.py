@@ -105,9 +105,11 @@ class Operator:
             name: name if name in self.parameters else name.removesuffix("Ref")
             for name in self.signature.kinds
         }
-        if self.parameters.keys() >= {*names.values()} or len(self.parameters) != len(names):
+        places = [name for name in names if self.signature.kinds[name] != "dtype"]
+        is_known = all(names[name] in self.parameters for name in places)
+        if is_known or len(self.parameters) != len(places) + self.signature.in_place:
             return names
-        return dict(zip(names, self.parameters, strict=True))
+        return names | dict(zip(places, self.parameters, strict=False))
 
     def own_name(self, name: str) -> str:
         """The record's name for a parameter of this entry point."""
@@ -134,6 +136,11 @@ class Operator:
             if getattr(self.declared.get(own), "optional", False)
         )
         return (*by_position, *attributes)
+
+    def accurate_range(self, dtype: str) -> tuple[int, int] | None:
+        """The values of the first input for which the page promises accuracy, if it limits them."""
+        facts = (fact.values for fact in self.facts.of_kind("accurate") if dtype in fact.values)
+        return next(((int(values[0]), int(values[1])) for values in facts), None)
 
     def dtypes_by_name(self, typing: Typing) -> dict[str, str]:
         return dict(zip(map(self.own_name, self.signature.typed), typing, strict=True))
@@ -312,10 +319,13 @@ class Operator:
         def listed(name: str, wanted: str) -> str:
             return next((each for each in (wanted, *_PREFERRED) if each in lists.get(name, DTYPES)), wanted)
 
+        def usual(name: str, out: str) -> str:
+            if name in signature.outputs[1:] and name in self._operands:
+                return self._operands[name].usual_dtype(out)
+            return out if name in signature.outputs else dtype
+
         def with_output(out: str) -> Typing:
-            guess = {
-                name: listed(name, out if name in signature.outputs else dtype) for name in signature.typed
-            }
+            guess = {name: listed(name, usual(name, out)) for name in signature.typed}
             dtypes = {self.own_name(name): (guess | fixed)[name] for name in signature.typed}
             for name in (name for name in self._operands if name not in fixed):
                 dtypes[self.own_name(name)] = (*self._allowed_dtypes(name, dtypes), guess[name])[0]

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cases.declaring.attributes import Attribute, Axis, OneOf
 from cases.declaring.domains import Operand
 from cases.declaring.formula import Formula
-from cases.declaring.named_inputs import NamedInputs
+from cases.declaring.list_inputs import AlongTheList
+from cases.declaring.named_inputs import Example, NamedInputs
 from cases.declaring.named_shapes import ITEMS, Condition, NamedShapes
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Pattern, Size, Slot, names_taken_by
 from cases.errors import UsageError
 from cases.inputs.designed_rows import DesignedRows
+from cases.rules.expectation import Rule
 
 Parameter = Operand | Attribute
-_ALWAYS_KNOWN = ("line", "dtypes", ITEMS)
-_RESERVED = (*_ALWAYS_KNOWN[:2], "form", "places", "absent", "fitting")
+_ALWAYS_KNOWN = ("line", "dtypes", "dtype", ITEMS)
+_RESERVED = (*_ALWAYS_KNOWN[:-1], "form", "places", "absent", "fitting")
 
 
 def operator(
@@ -32,18 +34,22 @@ def operator(
     conditions: Sequence[Condition] = (),
     copies: Callable[..., bool] = lambda: False,
     rows: DesignedRows | None = None,
+    rules: Callable[[Operator], Iterable[Rule]] = lambda operator: (),
+    examples: Sequence[Example] = (),
+    judged: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Callable[[Callable[..., Any]], Operator]:
     """Each parameter of the entry point gets a keyword. docs/adding-an-operator.md has a worked example.
 
     `along` names the sizes along which the formula combines elements, besides those that an Axis names.
+    `judged` holds further fields of the Formula.
     `options` holds further fields of the Operator.
     """
 
     def declare(formula: Callable[..., Any]) -> Operator:
         declared = {name: _parameter(name, each) for name, each in parameters.items()}
-        named = NamedShapes(sizes or {}, conditions, derived or {})
+        named = NamedShapes(sizes or {}, conditions, derived or {}, rules)
         _check(declared, named, (along or "").split(), [formula, copies])
         combined = functools.partial(_combined, (along or "").split(), declared)
         is_stated = along is not None or any(isinstance(each, Axis) for each in declared.values())
@@ -52,8 +58,10 @@ def operator(
             family=family,
             parameters=declared,
             shapes=named,
-            truths=Formula(formula, combined if is_stated else None, copies),
-            inputs=NamedInputs(combined, rows or DesignedRows()),
+            truths=Formula(formula, combined if is_stated else None, copies, **(judged or {})),
+            inputs=(AlongTheList if along == ITEMS else NamedInputs)(
+                combined, rows or DesignedRows(), examples
+            ),
             **(options or {}),
         )
 
@@ -106,7 +114,10 @@ def _check(
                     raise UsageError(
                         f"the shape of {name}: {size} is a single size in one place and a run in another"
                     )
-    uses = [("along", along), ("sizes", [name for name in named.sizes if name != ITEMS])]
+    uses = [
+        ("along", [name for name in along if name != ITEMS]),
+        ("sizes", [name for name in named.sizes if name != ITEMS]),
+    ]
     uses += [(name, each.uses()) for name, each in declared.items() if isinstance(each, Attribute)]
     for where, names in uses:
         for name in (name for name in names if name not in signs):

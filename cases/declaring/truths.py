@@ -89,16 +89,19 @@ class Bounded:
     """What kernels with the usual faults would give. They explain a wrong result, and excuse none."""
 
 
+Accepts = Callable[[Sequence[Array]], Array]
+"""Given all of a call's outputs, which of the indices in one of them are valid."""
+
+
 @dataclass(frozen=True)
 class Indexed:
     """Each output element is an index that points at a right value."""
 
     preferred: Array
     """torch's answer. Another valid one is a deviation."""
-    accepts: Callable[[Sequence[Array]], Array]
-    """Given all of the call's outputs, which of these indices are valid."""
-    mistakes: Sequence[tuple[Deviation, Callable[[Sequence[Array]], Array]]] = ()
-    """In the same way, the indices that each of these would explain."""
+    accepts: Accepts
+    mistakes: Callable[[], Iterable[tuple[Deviation, Accepts]]] = tuple
+    """The indices that each of these would explain."""
 
 
 @dataclass(frozen=True)

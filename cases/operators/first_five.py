@@ -9,8 +9,8 @@ from cases.abi.dtypes import FLOATS
 from cases.declaring.operator import Operator
 from cases.families.elementwise.unary import Unary, own_or_float32
 from cases.families.movement.circular_pad import CircularPad
-from cases.families.reduction.prod import Prod
-from cases.families.reduction.prod_dim import ProdDim
+from cases.families.reduction.prod import Factors, OneProduct, Products
+from cases.families.reduction.prod_dim import FactorsAlongDim, ProductsAlongDim
 from oracles.elementwise.transcendental import EXP2, EXPM1, LOG1P
 from oracles.formats import FORMATS
 from oracles.limits import FIRST_THREE
@@ -25,6 +25,7 @@ def exponent_edges(dtype: str) -> list[float]:
 _unary = functools.partial(
     Unary, family="unary-transcendental", by_default=True, deep=True, limits=FIRST_THREE, rank_0_implied=False
 )
+_product = functools.partial(Operator, family="reduction", truths=Products(), deep=True)
 RECORDS: list[Operator] = [
     _unary(
         "Expm1",
@@ -48,10 +49,10 @@ RECORDS: list[Operator] = [
         compute=lambda source, out: source if source in ("float16", "float64") else "float32",
         edges=exponent_edges,
     ),
-    Prod("Prod", family="reduction", by_default=True, deep=True),
+    _product("Prod", shapes=OneProduct(), inputs=Factors(), by_default=True),
     CircularPad(
         "CircularPad2d", family="data-movement", by_default=True, deep=True, all_ranks=range(3, 5), axes=2
     ),
-    ProdDim("ProdDim", family="reduction", deep=True),
+    _product("ProdDim", shapes=ProductsAlongDim(), inputs=FactorsAlongDim()),
     CircularPad("CircularPad3d", family="data-movement", deep=True, all_ranks=range(4, 6), axes=3),
 ]

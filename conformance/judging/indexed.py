@@ -42,7 +42,7 @@ def judge(output: Output, truth: Indexed, target: Target) -> None:
     wrong = output.without_unwritten(
         ~valid, lambda index: output.spot(index, convert(preferred[index], output.dtype.name))
     )
-    for mistake, explains in truth.mistakes:
+    for mistake, explains in truth.mistakes() if wrong.any() else ():
         if (where := wrong & explains(results).reshape(-1)).any():
             output.deviate(counted_as(mistake, output.judgement.call, target), fault("", where))
             wrong = wrong & ~where

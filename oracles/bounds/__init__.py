@@ -3,8 +3,24 @@
 A formula is plain NumPy. Run over `Value`s, it gives the true result and how far a sound kernel may be off.
 """
 
-from oracles.bounds import functions, moves, products, sums
-from oracles.bounds.functions import erf, sigmoid, stored
+from oracles.bounds import functions, moves, products, scans, sums
+from oracles.bounds.functions import astype, erf, rounded, sigmoid, stored
+from oracles.bounds.sums import logsumexp, scaled_sum
 from oracles.bounds.value import Arithmetic, Value
 
-__all__ = ["Arithmetic", "Value", "erf", "functions", "moves", "products", "sigmoid", "stored", "sums"]
+__all__ = [
+    "Arithmetic",
+    "Value",
+    "astype",
+    "erf",
+    "functions",
+    "logsumexp",
+    "moves",
+    "products",
+    "rounded",
+    "scaled_sum",
+    "scans",
+    "sigmoid",
+    "stored",
+    "sums",
+]

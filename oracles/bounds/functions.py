@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from oracles.bounds.value import Grain, Value, implements, result_of
+from oracles.bounds.value import Arithmetic, Grain, Value, implements, picked_from, result_of
+from oracles.casts import cast, format_of
 from oracles.formats import FORMATS, Array, Format
 
 # In roundoffs. OpenCL allows a division 2.5 ULP, exp, log and sqrt 3, sin and cos 4, tanh 5 and erf 16.
@@ -132,7 +133,7 @@ def _monotonic(function: Callable[[Array], Array], x: Value, roundoffs: float, l
 @implements(np.sqrt)
 def sqrt(x: Value) -> Value:
     """A sum of squares can have a radius that reaches below 0, although no kernel's value does."""
-    if x.has_error and (x.centre >= 0).all():
+    if x.has_error and not (x.centre < 0).any():
         return _monotonic(lambda values: np.sqrt(np.maximum(values, 0)), x, FUNCTION)
     return _monotonic(np.sqrt, x, FUNCTION)
 
@@ -250,11 +251,11 @@ def where(*operands: Any) -> Value:
     model = next(each for each in operands if isinstance(each, Value))
     condition, a, b = map(model.lifted, operands)
     holds = condition.centre != 0
-    radius = np.where(holds, a.radius, b.radius)
-    if condition.radius.any():
-        either = np.nan_to_num(np.abs(a.centre - b.centre) + a.radius + b.radius, nan=np.inf, posinf=np.inf)
-        radius = np.where(condition.radius > 0, either, radius)
-    return Value(np.where(holds, a.centre, b.centre), radius, model.arithmetic)
+    result = picked_from([a, b], lambda arrays: np.where(holds, *arrays))
+    if not condition.radius.any():
+        return result
+    either = np.nan_to_num(np.abs(a.centre - b.centre) + a.radius + b.radius, nan=np.inf, posinf=np.inf)
+    return Value(result.centre, np.where(condition.radius > 0, either, result.radius), model.arithmetic)
 
 
 def stored(x: Any, dtype: str | Format) -> Any:
@@ -272,3 +273,25 @@ def stored(x: Any, dtype: str | Format) -> Any:
     return result_of(
         x.centre, radius, x, grain=lambda own: Grain(np.where(radius == 0, own.step, 0), own.mass)
     )
+
+
+def rounded(x: Value, fmt: Format) -> Value:
+    """What x is after a kernel did round it to this format."""
+    x = x.settled()
+    if x.centre.dtype.kind == "c":
+        return Value(x.centre, x.radius + fmt.ulps(np.abs(x.centre)), x.arithmetic)
+    low, high = fmt.rounded(x.centre - x.radius), fmt.rounded(x.centre + x.radius)
+    agree = (low == high) | np.isnan(x.centre)
+    centre = np.where(agree, low, np.where(np.isfinite(high - low), (low + high) / 2, x.centre))
+    return Value(centre, np.where(agree & ~x.unknown, 0, (high - low) / 2), x.arithmetic)
+
+
+def astype(x: Value | Array, dtype: np.dtype[Any]) -> Any:
+    """The cast of an operand, which every kernel rounds in the same way. Integers give a plain array."""
+    arithmetic = Arithmetic.of(format_of(dtype))
+    if isinstance(x, Value) and x.arithmetic.wide is arithmetic.wide:
+        if x.dtype == dtype.name:
+            return x
+        arithmetic = x.arithmetic
+    values = cast(x.centre if isinstance(x, Value) else x, dtype)
+    return values if dtype.kind in "iub" else Value.of(values, arithmetic)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from oracles.bounds.value import Value, implements
+from oracles.bounds.value import Value, implements, picked_from
 
 
 def _moved(move: Callable[..., Any], x: Value, *arguments: Any, **options: Any) -> Value:
@@ -25,8 +25,7 @@ def _split(split: Callable[..., Any], x: Value, *arguments: Any, **options: Any)
 def _joined(join: Callable[..., Any], items: Sequence[Any], *arguments: Any, **options: Any) -> Value:
     model = next(each for each in items if isinstance(each, Value))
     parts = [model.lifted(each) for each in items]
-    centre = join([each.centre for each in parts], *arguments, **options)
-    return Value(centre, join([each.radii for each in parts], *arguments, **options), model.arithmetic)
+    return picked_from(parts, lambda arrays: join(arrays, *arguments, **options))
 
 
 _function: Any

@@ -14,13 +14,16 @@ from oracles.bounds.value import Grain, Value, implements, result_of
 from oracles.formats import Array
 
 Axes = tuple[int, ...]
+_NEGLIGIBLE = -60.0  # a billion terms of exp(-60) add less than one roundoff to a sum of 1
 
 
 def _folds(*functions: Any) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
     """Gives NumPy's arguments to a step that takes a tuple of axes and keeps them."""
 
     def register(fold: Callable[..., Value]) -> Callable[..., Value]:
-        def step(x: Value, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Value:
+        def step(
+            x: Value, axis: Any = None, *, keepdims: bool = False, dtype: Any = None, **options: Any
+        ) -> Value:
             axes = tuple(range(x.ndim)) if axis is None else tuple(np.atleast_1d(axis).astype(int).tolist())
             result = fold(x, axes, **options)
             return result if keepdims else result.moved(lambda values: values.squeeze(axes))
@@ -72,6 +75,26 @@ def _unless_it_may_overflow(result: Value, x: Value, axes: Axes, mass: Array) ->
     return Value(result.centre, np.where(unknown, np.inf, result.radius), x.arithmetic)
 
 
+@_folds()
+def scaled_sum(x: Value, axes: Axes) -> Value:
+    """A mean whose sum is divided at the end, or whose terms are divided before they are added."""
+    count, arithmetic, sizes = _count(x, axes), x.arithmetic, x.finite_magnitude
+    summed = total(x, axes, keepdims=True)
+    mass, terms = _total(sizes, axes), np.count_nonzero(sizes, axis=axes, keepdims=True)
+    radius = (terms * arithmetic.sum_roundoff + FUNCTION * arithmetic.roundoff) * mass / max(count, 1)
+    if not count & (count - 1):
+        radius = np.where(summed.settled().radius == 0, 0, radius)
+    if x.has_error:
+        radius += _total(x.radii, axes) / count
+    may_underflow = mass < count * arithmetic.steps.smallest_normal * 2.0**arithmetic.steps.precision
+    radius += may_underflow * terms * arithmetic.steps.smallest
+    may_overflow = (mass + summed.radius > arithmetic.accumulator.largest) & (terms > 1)
+    if may_overflow.any():
+        may_overflow &= ~_anywhere(axes)(np.isnan(x.centre))
+    radius = np.where(may_overflow, np.inf, radius)
+    return result_of(summed.centre / count, radius, x, reach=_anywhere(axes), unknown=lambda: may_overflow)
+
+
 @_folds(np.mean)
 def mean(x: Value, axes: Axes) -> Value:
     """It may be updated term by term, as in Welford's method. That always rounds, and turns Inf into NaN."""
@@ -81,7 +104,7 @@ def mean(x: Value, axes: Axes) -> Value:
     radius += count * arithmetic.steps.smallest
     if x.has_error:
         radius += _total(x.radii, axes) / count
-    may_overflow = mass > arithmetic.accumulator.largest
+    may_overflow = (mass > arithmetic.accumulator.largest) & ~np.isnan(centre)
     radius = np.where(may_overflow, np.inf, radius)
     return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: may_overflow)
 
@@ -110,6 +133,19 @@ def variance(x: Value, axes: Axes, ddof: int = 0) -> Value:
 @_folds(np.std)
 def _deviation(x: Value, axes: Axes, ddof: int = 0) -> Value:
     return sqrt(variance(x, axes, keepdims=True, ddof=ddof))
+
+
+@_folds()
+def logsumexp(x: Value, axes: Axes) -> Value:
+    """The bound allows one shift by the largest term, a running shift, and a chain of logaddexp."""
+    largest = x.centre.max(axes, keepdims=True, initial=-np.inf)
+    shift = np.where(np.isfinite(largest), largest, 0)
+    below = x.centre - shift
+    logs = np.log(_total(np.exp(below), axes))
+    terms = np.count_nonzero(below > _NEGLIGIBLE, axis=axes, keepdims=True)
+    each = (FUNCTION + 1 + np.abs(shift) + logs) * x.arithmetic.roundoff + x.arithmetic.sum_roundoff
+    radius = (terms + 2) * each + x.radii.max(axes, keepdims=True, initial=0)
+    return result_of(shift + logs, radius, x, reach=_anywhere(axes))
 
 
 def _extreme(better: Callable[..., Array], start: float, x: Value, axes: Axes) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from oracles.casts import widen
-from oracles.formats import FLOAT32, Array, Format
+from oracles.formats import FLOAT32, FLOAT64, Array, Format
 
 Step = TypeVar("Step", bound=Callable[..., Any])
 _STEPS: dict[Any, Callable[..., Any]] = {}
@@ -28,6 +28,11 @@ class Arithmetic:
     """What the operands of a matrix product or a convolution are rounded to."""
     extra_correction: int = 0
     mean_of_squares: bool = False
+
+    @staticmethod
+    def of(fmt: Format | None) -> Arithmetic:
+        """For tensors of this format."""
+        return Arithmetic(FLOAT64, FLOAT64) if fmt == FLOAT64 else Arithmetic()
 
     @property
     def wide(self) -> type[np.floating[Any]]:
@@ -98,7 +103,7 @@ class Value(NDArrayOperatorsMixin):
             return exact
         rounding = np.abs(self.arithmetic.steps.rounded(exact.centre) - exact.centre)
         rounding = np.where(np.isfinite(exact.centre), rounding, 0)
-        return Value(exact.centre, rounding, self.arithmetic, exact.grain)
+        return Value(exact.centre, rounding if rounding.any() else _NO_ERROR, self.arithmetic, exact.grain)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -132,6 +137,19 @@ class Value(NDArrayOperatorsMixin):
         return bool(self.magnitude.max(initial=0) <= self.arithmetic.steps.largest)
 
     @property
+    def finite_magnitude(self) -> Array:
+        """0 for Inf and NaN."""
+        return (
+            self.magnitude if self.is_ordinary else np.where(np.isfinite(self.magnitude), self.magnitude, 0)
+        )
+
+    @property
+    def grains(self) -> Grain:
+        """With the centre's shape."""
+        assert self.grain
+        return Grain(*(np.broadcast_to(each, self.shape) for each in self.grain()))
+
+    @property
     def unknown(self) -> Array:
         """Where a kernel may hold anything, as after an overflow on the way."""
         overflows = np.isfinite(self.centre) & (self.magnitude > self.arithmetic.steps.largest)
@@ -163,20 +181,9 @@ class Value(NDArrayOperatorsMixin):
 
     def moved(self, move: Callable[[Array], Array]) -> Value:
         """With the elements rearranged."""
-        radius, grain = np.asarray(move(self.radii)) if self.has_error else self.radius, self.grain
-
-        def moved_grain() -> Grain:
-            assert grain
-            return Grain(*(move(np.broadcast_to(each, self.shape)) for each in grain()))
-
-        return Value(
-            np.asarray(move(self.centre)),
-            radius,
-            self.arithmetic,
-            grain and moved_grain,
-            self.dtype,
-            self.terms,
-        )
+        radius = np.asarray(move(self.radii)) if self.has_error else self.radius
+        grain = (lambda: Grain(*map(move, self.grains))) if self.grain else None
+        return Value(np.asarray(move(self.centre)), radius, self.arithmetic, grain, self.dtype, self.terms)
 
     def reshape(self, *shape: Any) -> Value:
         return self.moved(lambda values: values.reshape(*shape))
@@ -187,6 +194,7 @@ class Value(NDArrayOperatorsMixin):
     T = property(transpose)
     sum, mean, var, std = map(_method, (np.sum, np.mean, np.var, np.std))
     max, min, clip, swapaxes = map(_method, (np.max, np.min, np.clip, np.swapaxes))
+    cumsum, cumprod = map(_method, (np.cumsum, np.cumprod))
 
 
 def _step_for(function: Any) -> Callable[..., Any]:
@@ -207,6 +215,21 @@ def grain_of(values: Array) -> Callable[[], Grain]:
         return Grain(np.where(mass == 0, np.inf, np.ldexp(bits & -bits, exponents - 53)), mass)
 
     return grain
+
+
+def picked_from(operands: Sequence[Value], pick: Callable[[Sequence[Array]], Array]) -> Value:
+    """For a step in which each result is one of the operands' elements."""
+
+    def grain() -> Grain:
+        return Grain(*map(pick, zip(*(each.grains for each in operands), strict=True)))
+
+    has_error = any(each.has_error for each in operands)
+    return Value(
+        pick([each.centre for each in operands]),
+        pick([each.radii for each in operands]) if has_error else _NO_ERROR,
+        operands[0].arithmetic,
+        grain if all(each.grain for each in operands) else None,
+    )
 
 
 def result_of(

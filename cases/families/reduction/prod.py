@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+
+import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import COMPLEX, DTYPES, UNDEFINED, Array
-from cases.declaring.parts import Problems
+from cases.declaring.parts import AroundTheFirstInput, Problems, Shapes, Truths
 from cases.declaring.truths import Multiplied, Truth
-from cases.families.base import Family
+from cases.families.reduction.folding import EMPTY_COMPLEX
 from cases.inputs import factors
 from cases.inputs.layouts import place_output
 from cases.inputs.levels import Level, by_level
@@ -28,16 +29,11 @@ DTYPE_RULES = (
         lambda call, _: call["dtype"] == UNDEFINED,
         unsafe=lambda call, _: call.input.dtype != call.output.dtype,
     ),
-    Rule(
-        "empty-complex",
-        "self is empty and out is complex",
-        lambda call, _: not call.input.size and call.output.dtype in COMPLEX,
-    ),
+    EMPTY_COMPLEX,
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Prod(Family):
+class OneProduct(Shapes):
     def own_rules(self) -> Iterable[Rule]:
         yield from DTYPE_RULES
         yield Rule(
@@ -50,19 +46,24 @@ class Prod(Family):
     def out_shapes(self, operands: Operands) -> list[Shape]:
         return [(1,)]
 
-    def rows(self, call: Call) -> Array:
+
+class Products(Truths):
+    def _rows(self, call: Call) -> Array:
         """The factors of each output element."""
-        return call.input.view().reshape(call.output.size, -1 if call.input.size else 0)
+        if "dim" not in call.args:
+            return call.input.view().reshape(call.output.size, -1 if call.input.size else 0)
+        values = np.moveaxis(np.atleast_1d(call.input.view()), call["dim"], -1)
+        return values.reshape(call.output.size, values.shape[-1])
 
     def truth(self, call: Call) -> list[Truth] | None:
         source, out = call.dtypes
         if "complex32" in call.dtypes:
             return None
-        line = self.target.line if self.target.aclnn else None
+        line = self.operator.target.line if self.operator.target.aclnn else None
         widened_late = line == "950" and source in ("float16", "bfloat16") and out == "float32"
         return [
             Multiplied(
-                self.rows(call),
+                self._rows(call),
                 rounded_to=source if widened_late else out,
                 bool_in_float32=line not in ("950", None),
                 bytes_in_float16=line in ("INF", "TRN"),
@@ -70,9 +71,15 @@ class Prod(Family):
         ]
 
     def excuse_for_descriptor(self, call: Call, change: str) -> Deviation | None:
-        known = (self.target.line, call.dtypes, change) == ("950", ("uint8", "bool"), "self: dtype int8")
+        known = (self.operator.target.line, call.dtypes, change) == (
+            "950",
+            ("uint8", "bool"),
+            "self: dtype int8",
+        )
         return deviations.PROD_RELABELS_SELF if known else None
 
+
+class Factors(AroundTheFirstInput):
     def _whole(self, typing: Typing, values: Array, stream: Stream) -> Operands:
         return self.complete(typing, values, First(), stream)
 
@@ -107,11 +114,11 @@ class Prod(Family):
         return self.complete(typing, values.reshape(shape), choose, stream)
 
     def with_out(self, shape: Shape, out: Shape) -> Call:
-        return self.plain_call(shape=shape).with_args(out=place_output("float32", out))
+        return self.operator.plain_call(shape=shape).with_args(out=place_output("float32", out))
 
     def edge_calls(self) -> dict[str, Callable[[], Call]]:
         def with_dtype(dtype: str) -> Call:
-            return self.plain_call().with_args(dtype=dtype)
+            return self.operator.plain_call().with_args(dtype=dtype)
 
         calls: dict[str, Callable[[], Call]] = {}
         for shape in ((2, 3), (1,), (0,)):
@@ -120,7 +127,7 @@ class Prod(Family):
         for dtype in (*DTYPES, UNDEFINED):
             calls[f"dtype-argument/{dtype}"] = functools.partial(with_dtype, dtype)
             if dtype != UNDEFINED:
-                calls[f"empty/{dtype}"] = functools.partial(self.plain_call, ("bool", dtype), (0,))
+                calls[f"empty/{dtype}"] = functools.partial(self.operator.plain_call, ("bool", dtype), (0,))
         return calls
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:

@@ -5,43 +5,36 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import ClassVar
-
-import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import Array
-from cases.families.reduction.min_max import axis_of
-from cases.families.reduction.prod import DTYPE_RULES, Prod
+from cases.declaring.parts import Shapes
+from cases.families.reduction.folding import dim_at_rank_0, folded
+from cases.families.reduction.prod import DTYPE_RULES, Factors
 from cases.inputs.randomness import Chooser, Stream
 from cases.rules.expectation import Rule
 
 _FEW_ROWS = 24  # each distinct row is judged by itself, so calls with many are slow
 
 
-@dataclass(frozen=True, eq=False)
-class ProdDim(Prod):
-    FLAWS: ClassVar[Mapping[str, str]] = {"dim": "dim is out of range"}
+class ProductsAlongDim(Shapes):
+    @property
+    def flaw_texts(self) -> Mapping[str, str]:
+        return {"dim": "dim is out of range"}
 
     def flaws(self, operands: Operands) -> Iterable[str]:
-        return ["dim"] * (axis_of(operands[1], operands[0].ndim) is None)
+        rank = max(operands[0].ndim, 1)
+        return [] if -rank <= operands[1] < rank else ["dim"]
 
     def own_rules(self) -> Iterable[Rule]:
-        yield from DTYPE_RULES
-        yield Rule(
-            "dim-at-rank-0", "self has rank 0, and so no dimension", lambda call, _: not call.input.shape
-        )
+        return (*DTYPE_RULES, dim_at_rank_0("dim"))
 
     def out_shapes(self, operands: Operands) -> list[Shape]:
         values, dim, keep = operands
-        axis, shape = dim % max(values.ndim, 1), values.shape
-        return [(*shape[:axis], *[1] * (keep and bool(shape)), *shape[axis + 1 :])]
+        return [folded(values.shape, dim % max(values.ndim, 1), keep)]
 
-    def rows(self, call: Call) -> Array:
-        values = np.moveaxis(np.atleast_1d(call.input.view()), call["dim"], -1)
-        return values.reshape(call.output.size, values.shape[-1])
 
+class FactorsAlongDim(Factors):
     def complete(self, typing: Typing, values: Array, choose: Chooser, stream: Stream) -> Operands:
         shape = values.shape
         rows = {axis: math.prod(shape[:axis] + shape[axis + 1 :]) for axis in range(len(shape))} or {0: 1}
@@ -57,7 +50,7 @@ class ProdDim(Prod):
         )
 
     def fit(self, operands: Operands) -> Operands:
-        return (operands[0], -1, operands[2]) if list(self.flaws(operands)) else operands
+        return (operands[0], -1, operands[2]) if list(self.operator.shapes.flaws(operands)) else operands
 
     def edge_calls(self) -> dict[str, Callable[[], Call]]:
         calls = {
@@ -68,6 +61,6 @@ class ProdDim(Prod):
         for dim in range(-5, 5):
             for keep in (False, True):
                 calls[f"dim/{dim}/keepDim-{keep}"] = functools.partial(
-                    self.plain_call, shape=(2, 3, 4), dim=dim, keepDim=keep
+                    self.operator.plain_call, shape=(2, 3, 4), dim=dim, keepDim=keep
                 )
         return calls

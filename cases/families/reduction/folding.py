@@ -1,0 +1,157 @@
+"""What the records of the reductions and scans share: their parameters, their rules and their examples."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cases.abi.call import Call, Shape
+from cases.abi.dtypes import COMPLEX, DTYPES, UNDEFINED, Array
+from cases.declaring.attributes import Axes, Axis
+from cases.declaring.domains import Operand
+from cases.declaring.named_inputs import Example
+from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
+from cases.declaring.record import operator
+from cases.inputs import model_shapes
+from cases.inputs.designed_rows import DesignedRows
+from cases.rules.expectation import Rule, always
+
+Declare = Callable[[Callable[..., Any]], Operator]
+FLAG = [False, True]
+DIM, DIMS = Axis("s"), Axes("s")
+
+# With equal sizes, only the values show a wrong axis. The rest have many rows, or very many short ones.
+_FOLDS: list[tuple[Shape, Shape]] = [
+    *(
+        ((3,) * rank, axes)
+        for rank in (2, 3, 4)
+        for n in range(rank)
+        for axes in itertools.combinations(range(rank), n + 1)
+    ),
+    *(((2,) * rank, (axis,)) for rank in range(5, 9) for axis in range(rank)),
+    *(((2,) * 8, tuple(range(start, 8, 2))) for start in (0, 1)),
+    ((3, 1, 4), (1,)),
+    ((1, 5, 1), (0, 2)),
+    ((49, 1031), (1,)),
+    ((1031, 49), (0,)),
+    ((5, 1031, 9), (1,)),
+    ((9001, 3), (1,)),
+    ((3, 9001), (0,)),
+    ((130, 3, 67), (1,)),
+    ((67, 5, 131), (0, 2)),
+    ((3, 67, 2, 33), (1, 3)),
+    *model_shapes.FOLDS,
+]
+
+
+def examples_for(dim: Axis) -> list[Example]:
+    if isinstance(dim, Axes):
+        return [(shape, {"dim": axes}) for shape, axes in _FOLDS]
+    return [(shape, {"dim": axes[0]}) for shape, axes in _FOLDS if len(axes) == 1]
+
+
+def axes_of(dim: int | Shape) -> Shape:
+    return dim if isinstance(dim, tuple) else (dim,)
+
+
+def folded(s: Shape, dim: int | Shape, keepDim: bool) -> Shape:
+    axes = axes_of(dim)
+    return tuple(1 if k in axes else size for k, size in enumerate(s) if keepDim or k not in axes)
+
+
+def length(s: Shape, dim: int | Shape) -> int:
+    """How many elements go into one result."""
+    return math.prod(size for k, size in enumerate(s) if k in axes_of(dim))
+
+
+def anywhere(marks: Array, dim: int | Shape) -> Array:
+    return marks.any(dim, keepdims=True)  # type: ignore[return-value]
+
+
+def reduction(
+    c_name: str,
+    rows: DesignedRows,
+    *,
+    dim: Axis = DIMS,
+    takes: dict[str, Any] | None = None,
+    outputs: tuple[Operand, ...] = (Operand(folded),),
+    needs_an_element: bool = False,
+    **judged: Any,
+) -> Declare:
+    """`takes` holds the attributes after dim, in the page's order."""
+    conditions = []
+    if isinstance(dim, Axes):
+        conditions.append(
+            Condition(
+                "dim names a dimension twice", lambda dim: len({*dim}) == len(dim), "dim", "dim-repeated"
+            )
+        )
+    if needs_an_element:
+        conditions.append(Condition("a dimension to reduce is empty", length, "self", "empty-axis"))
+
+    def rules(operator: Operator) -> Iterator[Rule]:
+        name = operator.signature.operands[1]
+        yield dim_at_rank_0(name)
+        if isinstance(dim, Axes) and not dim.may_be_empty:
+            yield Rule("no-dims", f"{name} is empty", lambda call, _: not call[name])
+        yield from stated_rules(operator)
+
+    return operator(
+        c_name,
+        family="reduction",
+        conditions=conditions,
+        rules=rules,
+        rows=rows,
+        examples=examples_for(dim),
+        judged={"reach": anywhere, **judged},
+        self="*s",
+        dim=dim,
+        **(takes or {"keepDim": FLAG}),
+        **dict(zip(("out", "secondOut"), outputs, strict=False)),
+    )
+
+
+def dim_at_rank_0(name: str) -> Rule:
+    text = "self has rank 0, and so no dimension"
+    return Rule("dim-at-rank-0", text, lambda call, _: not call.input.shape and call[name] != ())
+
+
+def stated_rules(operator: Operator) -> Iterator[Rule]:
+    """Those about a dtype argument, and those that only some pages have."""
+    stated = {fact.values[0] for fact in operator.facts.of_kind("condition")}
+    for name in operator.signature.named("dtype"):
+        yield _dtype_rule(name, "dtype-from-input" in stated)
+    if "empty-complex" in stated:
+        yield EMPTY_COMPLEX
+    if "empty-without-one-dim" in stated:
+        dim = operator.signature.operands[1]
+        text = f"self is empty and {dim} does not hold one value"
+        yield Rule("empty-without-one-dim", text, lambda call, _: not call.input.size and len(call[dim]) != 1)
+    if "integer-rank-8" in stated:
+        yield Rule(
+            "integer-rank-8",
+            "self holds integers and has rank 8",
+            lambda call, _: len(call.input.shape) == 8 and DTYPES[call.input.dtype].kind == "integer",
+        )
+
+
+EMPTY_COMPLEX = Rule(
+    "empty-complex",
+    "self is empty and out is complex",
+    lambda call, _: not call.input.size and call.output.dtype in COMPLEX,
+)
+
+
+def _dtype_rule(name: str, from_input: bool) -> Rule:
+    def differs(call: Call, target: object) -> bool:
+        return bool(call.output.dtype != (call.input.dtype if call[name] == UNDEFINED else call[name]))
+
+    if not from_input:
+        return Rule("dtype-undefined", f"{name} is undefined", lambda call, _: call[name] == UNDEFINED)
+    # The vendor's source returns 0 for such a call, and no executor.
+    return Rule(
+        "dtype-from-input", f"out does not have the dtype that {name} asks for", differs, unsafe=always
+    )

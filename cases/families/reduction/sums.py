@@ -1,0 +1,89 @@
+"""The formulas of sums and means, with the other results that pages leave open."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Shape
+from cases.abi.dtypes import Array
+from cases.declaring.formula import Alternative
+from oracles.bounds import Arithmetic, Value, astype, scaled_sum
+from oracles.casts import format_of
+
+
+def total(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
+    return astype(self, dtype).sum(dim, dtype=dtype)
+
+
+def mean(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
+    if not dim:
+        return self
+    terms = astype(self, dtype)
+    if isinstance(terms, Value):
+        return scaled_sum(terms, dim)
+    if not terms.size or dtype.kind == "b":
+        return None
+    floor, rest = integer_mean(terms, dim)
+    return floor + ((floor < 0) & (rest > 0))
+
+
+def integer_mean(terms: Array, dim: Shape) -> tuple[Array, Array]:
+    """Exactly, as its floor and the remainder."""
+    count = math.prod(terms.shape[axis] for axis in dim)
+    whole, rest = np.divmod(terms.astype(np.uint64 if terms.dtype == np.uint64 else np.int64), count)
+    carry, rest = np.divmod(rest.sum(dim), count)
+    return whole.sum(dim) + carry, rest
+
+
+def _other_integer_mean(wraps: bool, up: bool, self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
+    """No page says how the quotient is rounded, or how wide the sum is."""
+    if dtype.kind not in "iu" or not self.size or not dim:
+        return None
+    terms = astype(self, dtype)
+    floor, rest = integer_mean(terms, dim)
+    if wraps:
+        count = math.prod(terms.shape[axis] for axis in dim)
+        floor, rest = np.divmod(terms.sum(dim, dtype=dtype).astype(np.int64), count)
+    return floor + (up & (rest > 0))
+
+
+def as_it_is(self: Any, dtype: np.dtype[Any]) -> Value | None:
+    """Where a page does not say that self is cast first, a kernel may add it as it is."""
+    if not (fmt := format_of(dtype)):
+        return None
+    values = self.centre if isinstance(self, Value) else self
+    return Value.of(values if dtype.kind == "c" else values.real, Arithmetic.of(fmt))
+
+
+def _total_without_a_cast(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
+    return None if (terms := as_it_is(self, dtype)) is None else terms.sum(dim)
+
+
+def _mean_without_a_cast(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
+    return None if (terms := as_it_is(self, dtype)) is None else scaled_sum(terms, dim)
+
+
+def without_nan(self: Any) -> Any:
+    if not isinstance(self, Value) or not (found := np.isnan(self)).any():
+        return self
+    return Value.of(np.where(found, 0, self.centre), self.arithmetic)
+
+
+def _nansum_without_a_cast(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
+    return _total_without_a_cast(without_nan(self), dim, dtype)
+
+
+OTHER_TOTALS = [Alternative(_total_without_a_cast)]
+OTHER_NANSUMS = [Alternative(_nansum_without_a_cast)]
+OTHER_MEANS = [
+    Alternative(_mean_without_a_cast),
+    *(
+        Alternative(functools.partial(_other_integer_mean, wraps, up))
+        for wraps in (False, True)
+        for up in (False, True)
+    ),
+]
