@@ -11,7 +11,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cases.abi.dtypes import DTYPES
+from cases.rules import deviations
+from oracles.formats import FORMATS
 from reports.schema.records import Failure, Result, RunInfo, joined_span
+
+_WRONG_ZEROS = {
+    deviations.SUBNORMAL_LOST.id,
+    deviations.FLUSHED.id,
+    deviations.FLUSHED_BEFORE_950.id,
+    deviations.ZERO_SIGN.id,
+    deviations.OTHER_ZERO.id,
+}
+_NEAR_ZERO = 2.0**-13  # above the subnormals of every dtype
 
 
 class Located(NamedTuple):
@@ -27,6 +38,7 @@ class Fault:
     kind: str
     cause: str
     members: Sequence[Located]
+    """One with another cause is a wrong zero that the fault explains."""
 
     @functools.cached_property
     def failures(self) -> list[Failure]:
@@ -43,8 +55,9 @@ class Fault:
 
     @property
     def ulp(self) -> float | None:
-        errors = [failure.ulp for failure in self.failures if failure.ulp is not None]
-        return max(errors) if len(errors) == len(self.failures) else None
+        own = [failure for failure in self.failures if failure.cause == self.cause]
+        errors = [failure.ulp for failure in own if failure.ulp is not None]
+        return max(errors, default=None) if len(errors) == len(own) else None
 
     @property
     def span(self) -> tuple[float, float] | None:
@@ -94,8 +107,40 @@ def faults_of(failures: Iterable[Located]) -> list[Fault]:
         )
         if stray <= misread:
             del alike[operator, "memory", "stray-write"]
-    faults = (Fault(*key, cluster) for key, members in alike.items() for cluster in _clusters(members))
-    return sorted(faults, key=lambda fault: fault.id)
+    faults = [Fault(*key, cluster) for key, members in alike.items() for cluster in _clusters(members)]
+    return sorted(_with_wrong_zeros(faults), key=lambda fault: fault.id)
+
+
+def _wipes_out(failure: Failure) -> bool:
+    """Whether it leaves no right digit for inputs that are all but zero, as exp(x) - 1 does."""
+    names = [DTYPES[name].component for name in (failure.dtype, failure.out_dtype) if name in DTYPES]
+    formats = [FORMATS[name] for name in names if name in FORMATS]
+    if (failure.kind, failure.cause) != ("value", "inaccurate") or not formats:
+        return False
+    precision = min(each.precision for each in formats)
+    tiny = max(2.0 ** (-2 * precision), *(4 * each.smallest_normal for each in formats))
+    return any(part.low < tiny and (part.ulp or 0) >= 2 ** (precision - 2) for part in failure.extent)
+
+
+def _is_wrong_zero(failure: Failure) -> bool:
+    return failure.cause in _WRONG_ZEROS and failure.span is not None and failure.span[1] < _NEAR_ZERO
+
+
+def _with_wrong_zeros(faults: list[Fault]) -> list[Fault]:
+    """A fault that wipes out tiny results also explains the lost subnormals and signs of the same run."""
+    owners: dict[tuple[str, int, bool], Fault] = {}
+    for fault in faults:
+        for info, _, failure in fault.members:
+            if _wipes_out(failure):
+                # A waived fault takes no standing failure, which needs an example of its own.
+                for is_waived in (True, failure.waiver is not None):
+                    owners.setdefault((fault.operator, id(info), is_waived), fault)
+    members: dict[Fault, list[Located]] = {fault: [] for fault in faults}
+    for fault in faults:
+        for each in fault.members:
+            key = fault.operator, id(each.info), each.failure.waiver is not None
+            members[owners.get(key, fault) if _is_wrong_zero(each.failure) else fault].append(each)
+    return [part for fault, kept in members.items() if (part := fault.part(kept))]
 
 
 def _clusters(members: list[Located]) -> list[list[Located]]:

@@ -30,7 +30,9 @@ def _rank(failure: Failure) -> tuple[bool, int, float]:
 def finding_of(fault: Fault) -> Finding | None:
     """Of one run's fault. None without a reproducer, as when its check was lost with an interrupted run."""
     info, failures = fault.members[0].info, fault.failures
-    best = min((failure for failure in failures if failure.reproducer), key=_rank, default=None)
+    examples = [failure for failure in failures if failure.reproducer]
+    own_cause = [failure for failure in examples if failure.cause == fault.cause]
+    best = min(own_cause or examples, key=_rank, default=None)
     if best is None:
         return None
     own = info.is_own(best.api)

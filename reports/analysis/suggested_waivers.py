@@ -67,15 +67,14 @@ def _ceiling(ulp: float | None, members: list[Located]) -> float | None:
 
 def _naming(members: list[Located]) -> Waiver:
     """The entry that names these failures, and sets no bound on them."""
-    environment, first = members[0].info.environment, members[0].failure
+    environment = members[0].info.environment
     soc = environment.soc if environment.soc_detected and chip_name(environment.soc) else environment.line
-    known = KNOWN_FAULTS.get(first.cause)
     return Waiver.model_construct(
-        reason=known.summary if known else PLACEHOLDER,
+        reason=PLACEHOLDER,
         api=sorted({each.failure.api for each in members}),
         dtype=sorted({each.failure.dtype for each in members} - {""}),
-        kind=[first.kind],
-        cause=[first.cause],
+        kind=[members[0].failure.kind],
+        cause=sorted({each.failure.cause for each in members}),
         soc=[soc] if environment.aclnn else [],
         cann=[environment.cann] if environment.cann else [],
     )
@@ -107,13 +106,26 @@ def _stray_writes(fault: Fault) -> list[Located]:
     return [each for each in beside if each.failure.cause == "stray-write" and each.failure.waiver is None]
 
 
+def _wrong_zeros(fault: Fault) -> Iterator[Waiver]:
+    """Each of their causes names one exact result, so a range is bound enough."""
+    by_dtype: dict[str, list[Located]] = defaultdict(list)
+    for each in fault.members:
+        if each.failure.cause != fault.cause:
+            by_dtype[each.failure.dtype].append(each)
+    for _, members in sorted(by_dtype.items()):
+        highest = max(part.high for each in members for part in each.failure.extent)
+        yield _naming(members).model_copy(update={"range": range_text((0, highest))})
+
+
 def suggested(fault: Fault) -> str:
     """A ULP is another size in each dtype, so each dtype gets a ceiling and a range of its own."""
-    if fault.cause in KNOWN_FAULTS:  # its cause names one exact result, so a worse fault has another
-        return _naming(list(fault.members)).as_toml()
+    own = [each for each in fault.members if each.failure.cause == fault.cause]
+    if known := KNOWN_FAULTS.get(fault.cause):  # it names one exact result, so a worse fault has another
+        return _naming(own).model_copy(update={"reason": known.summary}).as_toml()
     groups: dict[tuple[str, str, bool, bool], list[Located]] = defaultdict(list)
-    for member in (*fault.members, *_stray_writes(fault)):
+    for member in (*own, *_stray_writes(fault)):
         failure = member.failure
         dtype = failure.dtype if failure.ulp or failure.span else ""
         groups[failure.cause, dtype, not failure.dtype, not failure.ulp].append(member)
-    return "\n\n".join(waiver.as_toml() for key in sorted(groups) for waiver in _bounded(groups[key]))
+    bounded = (waiver for key in sorted(groups) for waiver in _bounded(groups[key]))
+    return "\n\n".join(waiver.as_toml() for waiver in (*bounded, *_wrong_zeros(fault)))
