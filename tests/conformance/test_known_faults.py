@@ -3,11 +3,13 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from plugins.known import EMULATED, UNRELATED
-from support import CATALOGUE, ROOT, faults, long, quick
+from support import CATALOGUE, ROOT, call_of, faults, judged, long, quick
 
 from cases.policy.reading import load_waivers
+from cases.policy.waivers import Seen
 from cases.rules.deviations import KNOWN_FAULTS
 
 NAME = Path("known-faults")
@@ -34,7 +36,8 @@ def test_each_known_fault_has_an_entry_and_is_on_the_page():
 def test_each_entry_is_bounded_and_names_its_source():
     for waiver in WAIVERS:
         assert waiver.kind and waiver.cause and "*" not in "".join(waiver.api)
-        assert set(waiver.cause) <= KNOWN_FAULTS.keys() or waiver.max_ulp or waiver.range or waiver.checks
+        bounds = waiver.max_ulp, waiver.range, waiver.other_ranges, waiver.checks
+        assert set(waiver.cause) <= KNOWN_FAULTS.keys() or any(bounds)
         assert re.search(r"\.(cpp|h)\b|\w/\w", waiver.reason)
 
 
@@ -58,6 +61,32 @@ def test_the_file_covers_a_known_fault_and_not_a_worse_one(cli, where):
 @pytest.mark.parametrize("where", first_two_quickly(UNRELATED))
 def test_the_file_covers_no_other_fault(cli, where):
     assert cli("certify", *flags("unrelated", where), *WAIVED).code == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "dtypes", "x", "got"),
+    [
+        *((name, "float16 float32", 12, np.inf) for name in ("Exp", "Sinh", "Cosh")),
+        ("Tan", "float16 float32", 177.5, -np.inf),
+        ("Reciprocal", "float16 float32", 1e-6, np.inf),
+        ("Cosh", "int32 float64", 100, np.inf),
+        ("Rsqrt", "int32 float16", 70000, 0),
+    ],
+)
+def test_an_overflow_before_the_cast_is_covered_where_the_source_has_it(name, dtypes, x, got):
+    call = call_of(f"aclnn{name}", [x], *dtypes.split())
+    [fault] = judged(call, [got]).faults
+    seen = Seen(call.api, call.input.dtype, fault.kind, fault.cause)
+    assert fault.cause == "compute-range" and any(waiver.covers(seen) for waiver in WAIVERS)
+
+
+@pytest.mark.system
+def test_the_crashes_of_the_first_stage_are_covered(cli):
+    names = "cumprod,aclnnInplaceSinc,chunk_cat,slice_v2,split_tensor"
+    run = cli(
+        "certify", "--backend", "plugins.known:Careless", "--op", names, "--level", "smoke", *WAIVED
+    ).run
+    assert run.verdict == "passed" and len(run.waived) == 4
 
 
 def test_a_wrong_value_outside_the_pages_range_still_fails_a_strict_run(cli):

@@ -6,7 +6,7 @@ import signal
 
 import numpy as np
 
-from conformance import NumpyBackend
+from conformance import NumpyBackend, Outcome
 
 
 def flushed(y, below=2.0**-126):
@@ -47,6 +47,11 @@ EMULATED = {
         lambda x, y: moved(y, (abs(x) > 0.05) & (abs(x) < 0.48), 3000),
         lambda x, y: moved(y, (abs(x) > 0.001) & (abs(x) < 0.48), 3000),
     ),
+    "aclnnExpm1 float32 INF": (lambda x, y: np.exp(x) - 1, lambda x, y: np.exp(x) - np.float32(1.000001)),
+    "aclnnSignbit float32 A2": (
+        lambda x, y: np.where(x == 0, False, y),
+        lambda x, y: np.where(abs(x) < 1e-38, False, y),
+    ),
     "aclnnExp2 float32 A2": (
         lambda x, y: np.where(np.isinf(y), y, np.exp((x * np.float32(math.log(2))).astype(float))),
         lambda x, y: moved(y, (x > 10) & (x < 100), 100),
@@ -67,7 +72,7 @@ UNRELATED = {
     "aclnnExp float16 A2": lambda x, y: flushed(y, 2.0**-14),
     "aclnnMaximum float32 A2": lambda x, y: np.where(np.isnan(y), 1, y),
     "aclnnAdd float16 A2": wrong_tail,
-    "aclnnExpm1 float32 INF": lambda x, y: np.exp(x) - 1,
+    "aclnnExpm1 float32 950": lambda x, y: np.exp(x) - 1,
     "aclnnAsin float32 A2": asin_series,
 }
 FAULTS = {
@@ -85,9 +90,29 @@ class Changed(NumpyBackend):
         where = self.setup.options["where"].replace("+", " ")
         x = call.input.view().copy()
         super().execute(call)
-        if call.input.dtype == where.split()[1] and call.output.dtype in (call.input.dtype, "float32"):
+        if call.input.dtype == where.split()[1] and call.output.dtype in (
+            call.input.dtype,
+            "float32",
+            "bool",
+        ):
             with np.errstate(all="ignore"):
                 call.output.view()[...] = FAULTS[self.setup.options["table"]][where](x, call.output.view())
+
+
+class Careless(NumpyBackend):
+    """It dies of each mistake that the vendor's first stage does not look for."""
+
+    def run(self, call):
+        args = call.args
+        if call.api == "aclnnChunkCat" and args["numChunks"] == 0:
+            return Outcome(fatal="crash", cause=signal.strsignal(signal.SIGFPE))
+        if call.api == "aclnnSliceV2":
+            dies = None not in args.values() and len(args["steps"]) > len(args["axes"])
+        elif call.api == "aclnnSplitTensor":
+            dies = args["out"] is not None and not args["out"]
+        else:
+            dies = call.api != "aclnnSinc" and args[call.signature.input] is None
+        return Outcome(fatal="crash", cause=signal.strsignal(signal.SIGSEGV)) if dies else super().run(call)
 
 
 class CrashesOnAnEmptyList(NumpyBackend):
