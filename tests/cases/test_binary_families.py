@@ -67,11 +67,13 @@ def test_only_the_legal_results_pass(name, dtype, operands, right, wrong):
 
 
 @pytest.mark.parametrize(
-    ("name", "operands", "torch", "other"), [("Maximum", (NAN, 1), NAN, 1), ("XLogYTensor", (0, 0), 0, NAN)]
+    ("name", "operands", "torch", "other", "cause"),
+    [("Maximum", (NAN, 1), NAN, 1, "nan-lost"), ("XLogYTensor", (0, 0), 0, NAN, "zero-times-log")],
 )
-def test_an_answer_other_than_torchs_is_a_deviation(name, operands, torch, other):
+def test_an_answer_other_than_torchs_fails(name, operands, torch, other, cause):
     call = call_with(name, "float32", *operands)
-    assert [verdict(call, each) for each in (torch, other, 5)] == ["pass", "deviation", "fail"]
+    assert [verdict(call, each) for each in (torch, other, 5)] == ["pass", "fail", "fail"]
+    assert [fault.cause for fault in judged(call, [other], target=Target("A2", "9.1")).faults] == [cause]
 
 
 def test_a_float_scalar_does_not_take_an_integer_tensors_dtype():

@@ -49,10 +49,11 @@ def atk(**changes):
 @pytest.mark.parametrize("backend", ["numpy", pytest.param("aclnn", marks=pytest.mark.system)])
 def test_all_of_the_vendors_cases_run_without_a_false_failure(cli, make_home, backend):
     backend += f":home={make_home()}" * (backend == "aclnn")
-    ended = cli(
-        "certify", "--backend", backend, *(part for path in VENDOR_FILES for part in ("--cases", path))
-    )
+    files = (part for path in VENDOR_FILES for part in ("--cases", path))
+    ended = cli("certify", "--backend", backend, "--waivers", "known-faults", *files)
     counts = ended.run.info.counts
+    waived = {failure.cause for failures in ended.run.waived.values() for failure in failures}
+    assert waived == (set() if backend == "numpy" else {"prod-bool-in-float32"})
     assert (ended.code, sum(counts.values()), counts["skipped"]) == (0, 407, 0), ended
     assert counts["pass"] + counts["deviation"] > 300
 
@@ -68,9 +69,10 @@ def test_a_ttk_file_runs_under_our_judge(cli):
     assert "skipped 1 case for other operators (aclnnTrace)" in ended.out
     assert any("only their refusal was tested (1 check)" in line for line in ended.run.info.not_covered)
     assert cli("certify", "--cases", written(TTK), "--dtype", "bool").refused("nothing in the case files")
-    for path in (written(TTK), atk()):
+    # The TTK file has a -0, and no input small enough to show that one fault causes both.
+    for path, causes in ((written(TTK), ["inaccurate", "zero-sign"]), (atk(), ["inaccurate"])):
         run = cli("certify", "--cases", path, "--backend", specimen("naive-expm1")).run
-        assert faults(run) == {("value", "inaccurate")}
+        assert faults(run) == {("value", cause) for cause in causes}
 
 
 def test_ttk_ranges_views_and_pinned_values_reach_the_call():

@@ -22,7 +22,7 @@ def f32(*values):
 
 
 def verdict(name, operands, result, line="A2"):
-    """What the judge says of this result: pass, fail, or the id of a deviation."""
+    """What the judge says of this result: pass, the id of a deviation, or fail with any named cause."""
     operator = operator_for(f"aclnn{name}", line=line, docs="9.1")
     signature = operator.signature
     given = dict(zip(signature.operands, operands, strict=True))
@@ -30,7 +30,9 @@ def verdict(name, operands, result, line="A2"):
     call = operator.build(tuple(dtypes.get(name, result.dtype.name) for name in signature.typed), operands)
     judgement = judged(call, result.reshape(call.output.shape), target=Target(line, "9.1"))
     assert judgement.judged
-    return "fail" if judgement.faults else next((each.cause for each in judgement.deviating), "pass")
+    if judgement.faults:
+        return " ".join(["fail", *(each.cause for each in judgement.faults if each.remark)])
+    return next((each.cause for each in judgement.deviating), "pass")
 
 
 YES, NO = tensor("bool", True), tensor("bool", False)
@@ -49,10 +51,10 @@ CANCELLING = (f32(-(1 + 2 * STEP)), f32(1 + STEP), f32(1 + STEP), Scalar("float3
         ("GeScalar", (tensor("int32", 2), Scalar("float32", 2.5)), YES, "fail"),
         ("LtScalar", INT8_AND_300, YES, "pass"),
         ("LtScalar", INT8_AND_300, NO, "fail"),
-        ("EqScalar", INT8_AND_300, YES, "compared-scalar-wraps"),
+        ("EqScalar", INT8_AND_300, YES, "fail compared-scalar-wraps"),
         ("LogicalAnd", (f32(NAN), f32(0.5)), YES, "pass"),
         ("LogicalNot", (f32(-0.0),), NO, "fail"),
-        ("LogicalNot", (f32(1e-40),), YES, "flushed-subnormal"),
+        ("LogicalNot", (f32(1e-40),), YES, "fail subnormal-lost"),
         ("IsClose", (f32(1.5), f32(1), 0.0, 0.5, False), NO, "fail"),
         ("IsClose", (f32(1), f32(INF), 0.25, 0.0, False), YES, "fail"),
         ("IsClose", (f32(NAN), f32(NAN), 0.0, 0.0, True), YES, "pass"),
@@ -68,7 +70,7 @@ CANCELLING = (f32(-(1 + 2 * STEP)), f32(1 + STEP), f32(1 + STEP), Scalar("float3
         ("IsInScalarTensor", (Scalar("float32", 2.0), f32(1, 2), False, True), NO, "pass"),
         ("IsInScalarTensor", (Scalar("float32", 2.5), tensor("int32", 2, 3), False, False), YES, "fail"),
         ("ClampTensor", (f32(NAN), f32(0), f32(1)), f32(NAN), "pass"),
-        ("ClampTensor", (f32(NAN), f32(0), f32(1)), f32(0), "nan-skipped"),
+        ("ClampTensor", (f32(NAN), f32(0), f32(1)), f32(0), "fail nan-lost"),
         ("ClampTensor", (f32(3), f32(5), f32(2)), f32(5), "pass"),
         ("ClampTensor", (f32(3), f32(5), f32(2)), f32(2), "clamp-upper-bound-wins"),
         ("ClampTensor", (f32(3), f32(5), f32(2)), f32(3), "fail"),

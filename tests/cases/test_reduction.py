@@ -21,6 +21,10 @@ def call_on(name, dtype, values, *options, out=None, line="A2"):
     return operator.build(typing, (convert(values, dtype), *options))
 
 
+def causes(call, *results, line="A2"):
+    return [fault.cause for fault in judged(call, *results, target=Target(line, "9.1")).faults]
+
+
 def outcome(call, *results, line="A2"):
     judgement = judged(call, *results, target=Target(line, "9.1"))
     return "fail" if judgement.faults else " ".join(judgement.deviations) or "right" * judgement.judged
@@ -72,10 +76,10 @@ def test_another_winner_of_a_tie_is_a_deviation():
     assert outcomes == ["right", "other-index", "fail", "fail", "fail"]
 
 
-def test_a_nan_that_never_wins_is_a_deviation():
+def test_a_nan_that_never_wins_fails():
     call = call_on("Cummin", "float32", [1, nan], 0)
     assert outcome(call, [1, nan], [0, 1]) == "right"
-    assert outcome(call, [1, 1], [0, 0]) == "nan-skipped other-index"
+    assert causes(call, [1, 1], [0, 0]) == ["nan-lost", "nan-lost"]  # in each output
     assert outcome(call, [1, nan], [0, 0]) == "fail"
 
 
@@ -85,10 +89,12 @@ def test_an_index_of_a_scan_may_not_run_ahead():
     assert outcomes == ["right", "other-index", "fail"]
 
 
-@pytest.mark.parametrize(("line", "expected"), [("A2", "variance-about-rounded-mean"), ("950", "fail")])
-def test_a_rounded_mean_is_excused_only_where_the_source_has_it(line, expected):
+@pytest.mark.parametrize(
+    ("line", "expected"), [("A2", "variance-about-rounded-mean"), ("950", "wrong-float-result")]
+)
+def test_a_rounded_mean_is_a_known_fault_only_where_the_source_has_it(line, expected):
     call = call_on("Var", "float16", [1024, 1025], (0,), True, False, line=line)
-    assert (outcome(call, 0.5, line=line), outcome(call, 1, line=line)) == ("right", expected)
+    assert (outcome(call, 0.5, line=line), causes(call, 1, line=line)) == ("right", [expected])
 
 
 @pytest.mark.parametrize("name", ["ReduceSum", "Mean"])

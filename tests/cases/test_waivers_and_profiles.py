@@ -44,7 +44,12 @@ def test_each_dtype_gets_its_own_range_and_its_own_ceiling(cli):
         for dtype in ("float32", "float64")
     )
     assert narrow.range != wide.range and narrow.max_ulp < wide.max_ulp
-    assert all(each.max_ulp or each.checks for each in load_waivers(entries))
+    zeros = [each for each in load_waivers(entries) if not each.max_ulp]
+    assert [(each.dtype, each.range) for each in zeros] == [
+        (["float32"], "0:1.2e-38"),
+        (["float64"], "0:2.3e-308"),
+    ]
+    assert all("inaccurate" not in each.cause for each in zeros)
     assert cli(*flags, "--waivers", entries).code == 0
 
 

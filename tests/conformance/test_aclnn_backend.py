@@ -79,10 +79,12 @@ def test_the_older_layout_in_saturation_mode(cli, make_home):
     ],
     ids=lambda settings: "-".join(map(str, settings.values())),
 )
-def test_the_standard_level_certifies(cli, make_home, settings):
+def test_the_standard_level_shows_only_known_faults(cli, make_home, settings):
     home = make_home(**settings)
-    ended = cli("certify", *on(home))
-    assert (ended.code, ended.run.verdict) == (0, "certified"), ended
+    ended = cli("certify", *on(home), "--waivers", "known-faults")
+    # The stand-in has the vendor's known faults, and a run in which one was waived is no certificate.
+    assert (ended.code, ended.run.verdict) == (0, "passed"), ended
+    assert ended.run.info.why[1] == "it is no certificate, because some failures were waived"
     assert not any(entry["violations"] for entry in standin.ledger(home))
 
 

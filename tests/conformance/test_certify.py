@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from support import ROOT, faults, finding_files, long, quick, slow, specimen
+from support import ROOT, faults, finding_files, long, odd, quick, slow, specimen
 
 import conformance
 from cases.abi.products import LINES
@@ -115,7 +115,9 @@ def test_profiles_and_strict_decide_the_verdict(cli):
         return cli("accuracy", "--backend", specimen(name), *quick(), *flags).code
 
     assert [code("just-inside-the-limit"), code("just-inside-the-limit", "--profile", "opencl")] == [0, 1]
-    assert [code("flushed-subnormals"), code("flushed-subnormals", "--strict")] == [0, 1]
+    truncates = ["accuracy", "--backend", odd("Truncates"), *quick()]
+    assert [cli(*truncates).code, cli(*truncates, "--strict").code] == [0, 1]
+    assert code("flushed-subnormals", "--dtype", "float16") == 1
     assert code("naive-expm1", "--profile", "vendor") == 0
 
 

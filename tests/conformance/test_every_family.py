@@ -67,8 +67,13 @@ def test_the_numpy_backend_passes_the_tiny_level_which_stays_tiny(cli, family):
     assert_nothing_bars_a_certificate(ended.run)
     for operator in supported(family, "A3"):
         results = ended.run.by_api[operator.api]
-        assert sum(each.judged for each in results) > 10 and sum(each.calls for each in results) <= MOST_CALLS
-        assert all(each.elements <= each.calls * MOST_ELEMENTS for each in results)
+        assert sum(each.judged for each in results) > 10
+        # Each dtype also gets one long tensor, and each but the first one call for its memory.
+        long = [each for each in results if each.id.endswith("/tiny-long")]
+        short = [each for each in results if not each.id.endswith("/tiny-long")]
+        assert long and all(each.calls <= 1 for each in long)
+        assert sum(each.calls for each in short) <= MOST_CALLS + len(operator.natural_typings) - 1
+        assert all(each.elements <= each.calls * MOST_ELEMENTS for each in short)
 
 
 @pytest.mark.system

@@ -55,14 +55,21 @@ def test_a_cast_that_truncates_is_a_deviation_that_the_terminal_names(cli, dtype
 
 
 @pytest.mark.parametrize(
-    ("x", "op"),
-    [(1e-40, ["log1p"]), (3e-45, ["log1p"]), (1e-40, ["max"]), (1e-40, ["cumsum", "--attr", "dim=0"])],
+    ("x", "op", "code"),
+    [
+        (1e-40, ["log1p"], 1),
+        (1e-40, ["log1p", "--soc", "950"], 0),
+        (3e-45, ["log1p"], 0),  # zero is inside the limit
+        (1e-40, ["max"], 1),
+        (1e-40, ["cumsum", "--attr", "dim=0"], 1),
+    ],
 )
-def test_a_flushed_subnormal_is_neither_exact_nor_the_largest_error(cli, x, op):
+def test_a_flushed_subnormal_is_neither_exact_nor_the_largest_error(cli, x, op, code):
     np.save("x.npy", np.float32([x]))
     np.save("y.npy", np.float32([0]))
     ended = cli("judge", "--op", *op, "--input", "x.npy", "--output", "y.npy")
-    assert ended.code == 0 and "1 flushed" in ended.out and "exact" not in ended.out
+    assert ended.code == code and "exact" not in ended.out
+    assert ("1 wrong" if code else "1 flushed") in ended.out and set(ended.run.accuracy.flushed) == {1}
     assert ended.run.accuracy.max_ulp.isna().all()
 
 
@@ -87,12 +94,13 @@ def test_grouping_looks_at_each_failure_a_few_times():
     assert sorted(map(len, clusters)) == [600, 2400] and Counted.reads <= 2 * len(failures)
 
 
-def test_a_product_rounded_to_16_bits_first_deviates_on_950_and_fails_elsewhere():
+def test_a_product_rounded_to_16_bits_first_fails_and_is_a_known_fault_on_950():
     call = call_of("aclnnProd", [255, 255], "bfloat16", "float32")
-    verdicts = [
-        judged(call, [got], Target(line)).verdict for line in ("950", "A2") for got in (65025, 65024, 65280)
-    ]
-    assert verdicts == ["pass", "deviation", "fail", "pass", "fail", "fail"]
+    for line, cause in (("950", "prod-rounded-to-16-bits"), ("A2", "wrong-float-product")):
+        right, *wrong = (judged(call, [got], Target(line)) for got in (65025, 65024, 65280))
+        assert right.verdict == "pass"
+        causes = [[fault.cause for fault in each.faults] for each in wrong]
+        assert causes == [[cause], ["wrong-float-product"]]
 
 
 def test_the_vendors_profile_applies_the_vendors_standard_alone():

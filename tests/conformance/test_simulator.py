@@ -40,8 +40,7 @@ def test_the_vendors_way_to_choose_it_works_and_a_fault_shows(cli, make_simulato
     home, _ = make_simulator(fault="naive")
     monkeypatch.setenv("LD_LIBRARY_PATH", f"{home}/tools/simulator/Ascend910B3/lib:{home}/lib64")
     run = cli(*TINY, "--backend", f"aclnn:home={home}").run
-    assert faults(run) == {("value", cause) for cause in ("inaccurate", "zero-sign", "flushed-before-950")}
-    assert "the card was simulated" in run.info.why
+    assert faults(run) == {("value", "inaccurate")} and "the card was simulated" in run.info.why
 
 
 def test_dtypes_that_need_the_ai_cpu_are_not_sent(cli, make_simulator):

@@ -71,11 +71,15 @@ def test_the_example_plugin_works_by_module_and_by_entry_point(cli, tmp_path, mo
         "[aclnn_conformance.backends]\nmath = math_backend:MathBackend\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    for name in ("math_backend:MathBackend", "math"):
-        run = cli("certify", "--backend", name, *quick("log1p,prod", "float16")).run
-        assert (run.verdict, run.info.environment.backend) == ("passed", "math")
+    for name, op, verdict in (
+        ("math_backend:MathBackend", "log1p", "passed"),
+        ("math", "log1p,prod", "incomplete"),
+    ):
+        run = cli("certify", "--backend", name, *quick(op, "float16")).run
+        assert (run.verdict, run.info.environment.backend) == (verdict, "math")
         assert set(run.accuracy.api) == {"aclnnLog1p"}
-        assert any("the math module has no such operator" in line for line in run.info.not_covered)
+    assert run.info.why == ["prod: no value was judged: the math module has no such operator"]
+    assert any("the math module has no such operator" in line for line in run.info.not_covered)
 
 
 def test_an_exception_in_a_plugin_is_a_crash_with_its_traceback(cli):

@@ -241,12 +241,13 @@ def spoil(call):
 @pytest.mark.parametrize(
     ("name", "value", "change", "target", "options", "verdict"),
     [
-        ("Expm1", 1e-39, flush, {}, {}, "deviation"),
-        ("Expm1", 1e-39, flush, {}, {"strict": True}, "deviation"),
+        ("Expm1", 1e-39, flush, {}, {}, "fail"),
+        ("Expm1", 1e-39, flush, {"line": "950"}, {}, "deviation"),
+        ("Expm1", 1e-39, flush, {"line": "950"}, {"strict": True}, "deviation"),
         ("Expm1", 88.72, saturate, {"saturating": True}, {}, "pass"),
         ("Log1p", -5, saturate, {"saturating": True}, {}, "pass"),
         ("Log1p", -5, saturate, {}, {}, "fail"),
-        ("Sin", 1e20, spoil, {}, {}, "pass"),  # the page promises no accuracy there
+        ("Sin", 1e20, spoil, {}, {}, "deviation"),  # the page promises no accuracy there
         ("Sin", 3, spoil, {}, {}, "fail"),
         ("Expm1", 1e-9, spoil, {}, {"profile": "vendor"}, "pass"),
     ],

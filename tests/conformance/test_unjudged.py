@@ -79,13 +79,19 @@ def test_a_name_of_which_only_refusals_were_checked_is_not_supported(cli, select
         assert in_chinese(ended.run.info.why)
 
 
-@pytest.mark.parametrize("formula", ["x / (x - x)", "x / 0"])
-def test_an_own_operator_without_a_value_does_not_pass(cli, formula):
+def test_an_own_operator_without_a_value_does_not_pass(cli):
+    formula = "1 / (x - float(x) or x == 2**-60)"  # every float is a pole, but for the one probed beside 0
     nowhere = OWN_EXPM1.replace("MyExpm1", "MyPole").replace("mpmath.expm1(x)", formula)
     ended = cli("certify", *TINY, "--operators", written("mine.py", OWN_EXPM1 + nowhere))
     assert ended.code == 3 and ended.run.info.why[0].startswith("my_pole: no value was judged")
     assert "not supported" not in ended.out
     assert "| not supported |" not in (ended.folder / "report.md").read_text().partition("## Legend")[0]
+
+
+@pytest.mark.parametrize("formula", ["x / (x - x)", "x / 0"])
+def test_a_reference_that_always_divides_by_zero_is_a_mistake(cli, formula):
+    nowhere = written("mine.py", OWN_EXPM1.replace("mpmath.expm1(x)", formula))
+    assert cli("certify", *TINY, "--operators", nowhere).refused("mine.py, line 7", "ZeroDivisionError")
 
 
 @pytest.mark.parametrize("selection", [[], ["--op", "expm1"]])

@@ -114,6 +114,11 @@ def test_a_failure_after_a_cancellation_does_not_read_like_a_pass():
     assert float(fault.expected.split()[-1]) < 2e-16 and fault.actual.endswith("2.22e-16 off")
 
 
+@pytest.mark.parametrize("api", ["aclnnLog", "aclnnSqrt", "aclnnAsinh"])
+def test_an_integer_that_overflows_on_its_way_to_float16_fails(api):
+    assert verdict_on(api, "int32", [[70000]], [INF], "float16") == (["compute-range"], [])
+
+
 @pytest.mark.parametrize("api", ["aclnnExpm1", "aclnnAdd", "aclnnAmax", "aclnnCircularPad2d", "aclnnCat"])
 @pytest.mark.parametrize("level", ["tiny", "smoke", "standard"])
 def test_every_level_sends_each_dtype_a_long_ragged_tensor_and_checks_its_memory(api, level):

@@ -28,6 +28,10 @@ class Library(NumpyBackend):
                 y[...] = np.exp(x) - np.float32(1)
             if "garbage" in faults:
                 y[...] = np.where((abs(x) > 1e-30) & (abs(x) < 0.01), 777, y)
+            if "flushes" in faults:
+                y[...] = np.where(abs(y) < 2.0**-126, 0, y)
+            if "hole" in faults:
+                y[...] = np.where((abs(x) > 1e-9) & (abs(x) < 1e-3), 0, y)
             if "ulp" in faults:
                 y[...] = np.where((x > 1e-30) & (x < 10), np.nextafter(y, np.float32("inf")), y)
         if "rows" in faults and x.shape == (4, 37):

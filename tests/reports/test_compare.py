@@ -53,7 +53,12 @@ def test_new_and_fixed_failures_and_changed_statuses(cli, run_of):
 
 
 def test_a_new_deviation_is_a_regression(cli, run_of):
-    ended = cli("compare", run_of(), run_of("flushed-subnormals"))
+    backend = "plugins.known:Changed:table=known,where=aclnnExp+float32+A2"
+    old, new = (
+        cli("accuracy", *quick("aclnnExp"), "--soc", "950", "--backend", each) for each in ("numpy", backend)
+    )
+    assert new.code == 0
+    ended = cli("compare", old.folder, new.folder)
     assert ended.code == 1 and "Checks that now deviate" in ended.out
 
 

@@ -105,6 +105,38 @@ def test_a_rerun_of_the_fixed_library_clears_its_failure(cli, run, level):
     assert ended.code == 0 and f"| {failed} | {fixed} | cleared |" in page(ended)
 
 
+def test_the_wrong_zeros_of_a_naive_expm1_are_one_fault_with_its_inaccuracy(cli, run):
+    failed = run("naive")
+    [fault], [finding] = load_run(failed).faults, load_run(failed).finding_records
+    assert {each.cause for each in fault.failures} == {"inaccurate", "zero-sign", "flushed-before-950"}
+    assert finding.cause == "inaccurate" and finding.ulp > 1e7 and "ULP off" in finding.message
+    ended = cli("signoff", failed)
+    assert len(list((ended.folder / "tickets").iterdir())) == 1 and "cause is known" not in page(ended)
+    assert cli("signoff", failed, *waivers(finding.waiver)).code == 0
+    assert cli("signoff", run("naive+garbage"), *waivers(finding.waiver)).code == 1
+    ended = cli("signoff", failed, *waivers(finding.waiver.partition("\n\n")[0]))
+    assert ended.code == 1 and "no waiver covers 2 faults" in ended.out
+
+
+def test_a_fault_is_no_regression_where_a_check_shows_only_its_wrong_zeros(cli, run):
+    def only_zeros(line):
+        if line["kind"] == "value":
+            line["failures"] = [each for each in line["failures"] if each["cause"] != "inaccurate"]
+
+    old, new = (edit_results(run("naive"), only_zeros) for _ in range(2))
+    assert cli("compare", old, new).code == 0
+
+
+def test_wrong_zeros_are_faults_of_their_own_where_nothing_explains_them(cli, run):
+    def on(soc, folder):
+        return edit(folder, lambda info: info["environment"].update(soc=soc))
+
+    causes = {fault.cause for fault in load_run(run("flushes+hole")).faults}
+    assert causes == {"inaccurate", "zero-sign", "flushed-before-950"}
+    ended = cli("signoff", on("Ascend910B3", run("naive")), on("Ascend910B4", run("flushes")))
+    assert "no waiver covers 3 faults" in ended.out
+
+
 def test_an_earlier_pass_clears_nothing(cli, run):
     assert cli("signoff", run(), run("naive")).code == 1
 
@@ -169,9 +201,11 @@ def test_one_soc_may_be_spelt_in_several_ways(cli, run):
 
 
 def test_what_only_the_fuzzer_found_needs_a_replay(cli, run):
+    rounds = itertools.count()
+
     def as_fuzz(line):
         if line.get("failures"):
-            line.update(kind="fuzz", id=f"{line['api']}/fuzz/round-{line['kind']}")
+            line.update(kind="fuzz", id=f"{line['api']}/fuzz/round-{next(rounds)}")
 
     failed = edit_results(run("naive"), as_fuzz)
     ended = cli("signoff", failed, rerun := run())
@@ -217,7 +251,8 @@ def test_other_pages_excuse_only_what_they_no_longer_promise(cli):
     for before, now, codes in (
         (["--operators", "two.py"], ["--operators", "one.py"], [3, 1]),
         (["--op", "expm1,log1p"], ["--op", "expm1"], [3, 1]),
-        (["--op", "expm1,aclnnAddV3"], ["--op", "expm1,aclnnAddV3"], [0, 0]),
+        (["--op", "expm1,aclnnAddV3"], ["--op", "expm1,aclnnAddV3"], [3, 3]),  # named, and not judged
+        (["--op", "tensor-scalar"], ["--op", "tensor-scalar"], [0, 0]),  # 9.1 drops its member AddV3
     ):
         old, new = (
             cli("accuracy", *flags, "--level", "tiny", "--dtype", "float32", "--docs", docs).folder
@@ -276,7 +311,7 @@ def test_a_known_fault_gets_a_waiver_that_is_ready_to_paste(cli, run, monkeypatc
     monkeypatch.setitem(
         KNOWN_FAULTS, "inaccurate", Deviation("inaccurate", "Small inputs are lost.", "x.cpp")
     )
-    failed = run("naive")
+    failed = run("garbage")
     text = suggestion(failed)
     assert 'reason = "Small inputs are lost."' in text and "max_ulp" not in text and "checks" not in text
     assert cli("signoff", failed, *waivers(text)).code == 0

@@ -58,7 +58,10 @@ def test_a_pages_file_still_holds_a_run(cli, sample):
     if not (sample / "pages.json").exists():
         pytest.skip("this format had no pages file")
     run = cli("accuracy", "--docs", sample / "pages.json", *quick("sin", "float16")).run
-    assert (run.verdict, run.info.environment.docs) == ("passed", "9.7.0")
+    assert run.info.environment.docs == "9.7.0"
+    # The sample has no page for the in-place form.
+    verdicts = {api: {each.verdict for each in results} for api, results in run.by_api.items()}
+    assert (run.verdict, verdicts) == ("incomplete", {"aclnnSin": {"pass"}, "aclnnInplaceSin": {"skipped"}})
 
 
 def test_it_compares_with_a_run_of_today(cli, sample):
