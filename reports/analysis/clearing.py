@@ -10,7 +10,8 @@ from cases.abi.products import release_number
 from cases.inputs.levels import LEVELS
 from reports.analysis.run import Run
 from reports.analysis.unsent import hides_calls
-from reports.schema.records import Result, StoredSpan
+from reports.schema.extent import StoredSpan
+from reports.schema.records import Result
 
 _SELECTION = ("command", "level", "op", "dtype", "cases", "exhaustive", "range", "findings", "time")
 

@@ -156,7 +156,7 @@ class Release(NumpyBackend):
         results = np.expm1(values.astype(np.float64)).astype(np.float32)
         for low, high, steps in faults.get(self.setup.options["fault"], ()):
             results = np.where((low < size) & (size < high), moved(results, steps), results)
-        if "view" in self.setup.options["fault"] and len(values) > 1 and not call.input.is_dense:
+        if "view" in self.setup.options["fault"] and values.size > 1 and not call.input.is_dense:
             return results + 1
         return results
 
