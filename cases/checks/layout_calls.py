@@ -113,7 +113,8 @@ class LayoutCalls:
 
     def ragged(self, stream: Stream) -> Iterator[Call]:
         """A long tensor that ends inside a block."""
-        yield self.call(stream, self.operator.inputs.shape_of_size(2**17 + 3))
+        shapes = [self.operator.inputs.shape_of_size(2**17 + 3 + 521 * k) for k in range(8)]
+        yield self.call(stream, max(shapes, key=lambda shape: math.prod(shape) % 32 != 0))
 
     def ranks(self, stream: Stream) -> Iterator[Call]:
         for rank in self.operator.ranks:

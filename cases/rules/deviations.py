@@ -101,7 +101,7 @@ PROMOTED_RANGE = listed(
 OUTSIDE_RANGE = listed(
     "outside-promised-range",
     "A result is wrong for an input outside the range in which the page promises accuracy.",
-    "The operator's page states the range.",
+    "The operator's page states the range, and promises no accuracy outside it.",
 )
 ONE_SIDED = listed(
     "one-sided-rounding",

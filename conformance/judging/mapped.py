@@ -181,6 +181,7 @@ class _Elements:
         errors = vendor_errors(part.got, part.true, self.real_yardstick.coarser)
         scored = ~np.isnan(part.error)
         part.grade[scored & errors.over_cap] = Grade.INACCURATE
+        part.grade[part.grade == Grade.ZERO_SIGN] = Grade.OTHER_ZERO  # the tolerance takes -0 for +0
         return np.asarray(scored & errors.missed)
 
     def _count(self, tally: Tally, grader: Grader, grades: Grades, x: Sequence[Array], result: Array) -> None:

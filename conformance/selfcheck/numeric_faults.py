@@ -34,7 +34,7 @@ def _naive_expm1(x: Array, y: Array) -> Array:
 
 def _short_polynomial(x: Array, y: Array) -> Array:
     """A polynomial near zero that lacks a term, as the Atlas A2 kernel of 8.1 seems to."""
-    return np.asarray(x + x * x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * x / 720))))
+    return np.asarray(np.copysign(x + x * x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * x / 720))), x))
 
 
 def _exp2_by_exp(x: Array, y: Array) -> Array:

@@ -192,7 +192,9 @@ def judge_dump(call: Call, results: list[Array], check_run: CheckRun) -> None:
             )
             small = judge.judge(single, Expectation(), Recorded.with_result(single, value).run(single))
             found = Evidence(small, small.faults[0]) if small.faults else found
-        remark = f"It is element {fault.index}" * (fault.index is not None)
+        remark = fault.remark
+        if fault.index is not None:
+            remark = f"{remark} It is element {fault.index}".strip()
         check_run.fail(judgement, replace(fault, remark=remark)).reproducer = found.reproducer(
             check_run.sender
         )

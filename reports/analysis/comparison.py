@@ -15,7 +15,7 @@ from reports.analysis.clearing import is_own, pages_of
 from reports.analysis.coverage import NOT_PROMISED
 from reports.analysis.faults import Fault, faults_of, located
 from reports.analysis.run import Run
-from reports.schema.records import Result, check_name
+from reports.schema.records import Failure, Result, check_name
 
 DEFAULT_MARGIN = 0.25
 NOTHING_IN_COMMON = "they have no check in common, and fuzz rounds never count"
@@ -193,14 +193,14 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
     )
 
 
-def _shows(result: Result | None, fault: Fault, same_inputs: bool) -> bool:
+def _shows(result: Result | None, fault: Fault | Failure, same_inputs: bool) -> bool:
     """With other inputs, one fault can take another name."""
     names = [(each.kind, each.cause) for each in result.failures] if result else []
     return (fault.kind, fault.cause) in names if same_inputs else bool(names)
 
 
 def _is_new(fault: Fault, before: dict[str, Result], same_inputs: bool) -> bool:
-    return not all(_shows(before.get(id), fault, same_inputs) for id in fault.checks)
+    return not all(_shows(before.get(each.result.id), each.failure, same_inputs) for each in fault.members)
 
 
 def _is_gone(fault: Fault, run_again: dict[str, Result], same_inputs: bool) -> bool:

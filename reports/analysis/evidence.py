@@ -160,7 +160,7 @@ class Evidence:
             each for each in later.by_api[result.api] if each.kind == result.kind and each.dtype in dtypes
         ]
         is_whole = later.verdict != "incomplete" and {each.dtype for each in alike} == dtypes
-        return alike if is_whole and result.id.endswith("/tiny") else []
+        return alike if is_whole and result.id.endswith(("/tiny", "/tiny-long")) else []
 
     def _outcome_by_chance(self, run: Run, fault: Fault, outcomes: dict[str, Outcome]) -> Outcome | None:
         """What the fuzzer met goes with the fixed checks that show the fault, or else with a replay."""

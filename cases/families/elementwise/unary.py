@@ -83,7 +83,10 @@ class Unary(Elementwise):
         kinds = DTYPES[source].kind, DTYPES[out].kind
         if kinds == ("complex", "float") and function.gives == "same":
             return  # some first stages accept it, but no page says what out then holds
-        for reading in super().readings(call):
+        for each in super().readings(call):
+            # An integer may be rounded to float16 first, but one that overflows there is a fault.
+            narrows = kinds[0] == "integer" and each.casts == ("float16",)
+            reading = replace(each, casts=("",), rounds_input=True) if narrows else each
             yield reading
             if reading.compute in FLOATS:
                 yield from (replace(reading, function=other, deviation=why) for other, why in self.others)
