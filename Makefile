@@ -3,7 +3,7 @@ VENV ?= .venv
 EXTRAS ?= test,numba
 BIN = $(VENV)/bin
 
-.PHONY: certify test test-system test-full lint benchmarks
+.PHONY: certify test test-system test-full lint messages benchmarks
 
 certify: $(VENV)/.installed
 	$(BIN)/aclnn-conform certify $(ARGS)
@@ -24,6 +24,10 @@ lint: $(VENV)/.installed-for-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Brings reports/language/zh.po up to date with the source.
+messages: $(VENV)/.installed-for-tests
+	$(BIN)/python tests/extraction.py
 
 benchmarks: $(VENV)/.installed-for-tests
 	$(BIN)/pip install --quiet matplotlib  # the first release, which is the baseline, needs it

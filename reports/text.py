@@ -38,10 +38,6 @@ def figure(value: float | None) -> str:
     """A ULP error or a limit, to three or four digits."""
     if value is None or value != value:
         return "-"
-    return (
-        f"{value:,.0f}"
-        if 1000 <= abs(value) < 1e9
-        else f"{value:.3g}"
-        if abs(value) >= 1000
-        else f"{value:.3f}"
-    )
+    if abs(value) < 1000:
+        return f"{value:.3f}"
+    return f"{value:,.0f}" if abs(value) < 1e9 else f"{value:.3g}"

@@ -60,7 +60,8 @@ def build_parser() -> argparse.ArgumentParser:
     reading = {name: ["waivers", "lang"] for name in ("report", "compare", "signoff")}
     for command, names in (COMMANDS | reading | {"matrix": ["soc", "docs", "op"]}).items():
         for name in names:
-            commands[command].add_argument(*["-n"] * (name == "workers"), f"--{name}", **FLAGS[name])
+            flags = ["-n", "--workers"] if name == "workers" else [f"--{name}"]
+            commands[command].add_argument(*flags, **FLAGS[name])
     commands["replay"].add_argument(
         "finding", nargs="+", metavar="FINDING", help="a JSON file from a run's findings folder"
     )

@@ -9,13 +9,13 @@ from cases.abi.products import DOCS, LINES, Target, product_line
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE
 from cases.declaring.operator import Operator
 from cases.families.elementwise.family import Elementwise
+from cases.messages import plural
 from cases.operators.registry import Registry
 from conformance.lookup import catalogue_of, registry_of, selected_apis
 from conformance.run.settings import read_docs, read_selection
 from reports.content.document import Block, Cell, Items, Page, Section, Table, Text
 from reports.render import terminal
 from reports.schema.records import Options
-from reports.text import counted
 
 _SUPPORT = {
     "yes": Cell("supported", "pass"),
@@ -31,7 +31,9 @@ def run(soc: str | None, docs: str | None, op: list[str] | None) -> int:
     )
     lines, apis = list(LINES) if soc is None else [product_line(soc)], selected_apis(options)
     detailed = len(apis) <= _DETAILED_ENTRY_POINTS
-    releases = [options.docs] if options.docs else list(DOCS if detailed else DOCS[-1:])
+    releases = list(DOCS if detailed else DOCS[-1:])
+    if options.docs:
+        releases = [options.docs]
     registries = {
         release: [registry_of(options, Target(line, release)) for line in lines] for release in releases
     }
@@ -74,13 +76,13 @@ def _support(registry: Registry, api: str) -> Cell:
 def _unread(apis: list[str], registries: list[Registry]) -> Iterator[Block]:
     lines = {
         f"{api} ({registry.target.docs}): line {fact.line} of {promise.page}"
-        + f", which gives {fact.status}" * bool(fact.status): None
+        + (f", which gives {fact.status}" if fact.status else ""): None
         for registry in registries
         for api in apis
         if (promise := registry.pages.promise(api))
         for fact in promise.unread
     }
-    yield Section(f"{counted(len(lines), 'sentence')} could not be read", [Items(list(lines))])
+    yield Section(plural("{n} sentence(s) could not be read", len(lines)), [Items(list(lines))])
 
 
 def _promises(api: str, registries: list[Registry]) -> Iterator[Block]:
@@ -90,9 +92,8 @@ def _promises(api: str, registries: list[Registry]) -> Iterator[Block]:
     for registry in tested:
         operator, target = registry[api], registry.target
         lists = tuple((name, " ".join(sorted(dtypes))) for name, dtypes in operator.facts.dtypes.items())
-        places[lists][target.docs].append(
-            target.line + "?" * (operator.promise.support(target.line) == "silent")
-        )
+        is_silent = operator.promise.support(target.line) == "silent"
+        places[lists][target.docs].append(f"{target.line}?" if is_silent else target.line)
     for lists, where in places.items():
         yield Text(
             f"\n{api} on " + "; ".join(f"{' '.join(names)} ({release})" for release, names in where.items())

@@ -36,7 +36,7 @@ class _Meter:
         self._failed += fails(result)
         self._calls, self._elements = self._calls + result.calls, self._elements + result.elements
         left = (time.monotonic() - self._started) * (self._total / max(self._weight_done, 1) - 1)
-        work = f"{self._calls:,} calls, {self._elements:,} inputs, " * bool(self._calls)
+        work = f"{self._calls:,} calls, {self._elements:,} inputs, " if self._calls else ""
         return f"{self._failed} failed, {work}ETA {datetime.timedelta(seconds=round(left))}"
 
 

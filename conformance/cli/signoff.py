@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cases.errors import UsageError
+from cases.messages import join_names
 from conformance.cli.stored import load_runs, read_margin, save_page
 from conformance.run.settings import read_language
 from conformance.triage import emit
@@ -64,7 +65,7 @@ def _ticket(entry: Entry, language: str) -> Iterator[str]:
     if finding := next(filter(None, (finding_of(part) for part in parts if part)), None):
         good = {earlier.release for soc in new if (earlier := soc.last_good(entry.fault))}
         history = {
-            "SoCs that show it": ", ".join(soc.soc for soc in socs),
-            "last good release": ", ".join(sorted(good)) or "unknown",
+            "SoCs that show it": join_names(soc.soc for soc in socs),
+            "last good release": join_names(sorted(good)) or "unknown",
         }
         yield emit.ticket_text(finding, language, history)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from cases.messages import msg
 from cases.operators.registry import Catalogue
 from cases.policy.reading import load_waivers
 from conformance.run.settings import READERS
@@ -34,4 +35,4 @@ def read_margin(text: str | None) -> float:
 
 def save_page(page: Page, folder: Path, language: str) -> None:
     write_page(page, folder, language)
-    terminal.show(Page("", None, [Text(f"report: {folder / 'report.html'}")]), language)
+    terminal.show(Page("", None, [Text(msg("report: {path}", path=folder / "report.html"))]), language)

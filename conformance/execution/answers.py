@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cases.messages import Message
 from conformance.backends.protocol import BackendError, Description, Outcome
 
 Answer = TypeVar("Answer", Description, Outcome)
@@ -18,21 +19,25 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
+def _plain(value: str) -> str:
+    return value if type(value) is Message else str(value)
+
+
 # By a field's annotation: what it must be, the test for that, and its plain form.
 _FIELDS: dict[str, tuple[str, Callable[[Any], bool], Callable[[Any], Any]]] = {
     "int": ("an int", lambda value: isinstance(value, numbers.Integral), int),
     "bool": ("a bool", lambda value: isinstance(value, int | np.bool_), bool),
-    "str": ("a str", _is_text, str),
+    "str": ("a str", _is_text, _plain),
     "str | None": ("a str or None", lambda value: value is None or _is_text(value), lambda v: v and str(v)),
     "tuple[str, ...]": (
         "a tuple of str",
         lambda value: isinstance(value, tuple | list) and all(map(_is_text, value)),
-        lambda value: tuple(map(str, value)),
+        lambda value: tuple(map(_plain, value)),
     ),
     "Mapping[str, str]": (
         "a dict from str to str",
         lambda value: isinstance(value, Mapping) and all(map(_is_text, (*value, *value.values()))),
-        lambda value: {str(key): str(item) for key, item in value.items()},
+        lambda value: {str(key): _plain(item) for key, item in value.items()},
     ),
     "Literal['', 'crash', 'hang']": ('"", "crash" or "hang"', ("", "crash", "hang").__contains__, str),
 }

@@ -11,6 +11,7 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import raw
 from cases.inputs.layouts import with_another_prefill
+from cases.messages import msg
 from conformance.backends.protocol import Observation, Outcome
 from conformance.execution.hosts import Host
 from conformance.judging import differential
@@ -90,7 +91,12 @@ def _difference(earlier: Judgement, second: Observation) -> Fault | None:
         (seen.outcome.status, seen.outcome.run_status, seen.outcome.overruns) for seen in (first, second)
     )
     if before != after:
-        return Fault("determinism", "varies", f"statuses and overruns {before}, as before", str(after))
+        return Fault(
+            "determinism",
+            "varies",
+            msg("statuses and overruns {before}, as before", before=before),
+            str(after),
+        )
     for name, storage in second.storages.items():
         if not same_bits(first.storages[name], storage):
             differs = raw(first.storages[name]) != raw(storage)
@@ -100,11 +106,11 @@ def _difference(earlier: Judgement, second: Observation) -> Fault | None:
             if not (changed := np.flatnonzero(differs)).size:
                 continue
             old, new = (show(values[changed[0], ...]) for values in (first.storages[name], storage))
-            return Fault(
-                "determinism",
-                "varies",
-                f"{old} at index {changed[0]} of {name}'s storage, as before",
-                new,
-                changed.size,
+            expected = msg(
+                "{value} at index {index} of {name}'s storage, as before",
+                value=old,
+                index=changed[0],
+                name=name,
             )
+            return Fault("determinism", "varies", expected, new, changed.size)
     return None

@@ -16,6 +16,7 @@ from typing import Any
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
+from cases.messages import Name, join, msg
 from conformance.backends.protocol import BackendError, Description, Observation, Outcome, Setup
 from conformance.backends.registry import BackendSpec
 from conformance.execution.channel import Channel, create_memory
@@ -112,13 +113,9 @@ class _Child:
                 if self._process.poll() is not None:
                     raise EOFError
                 if time.monotonic() > deadline:
-                    raise _Lost(
-                        Outcome(
-                            fatal="hang",
-                            cause="timeout",
-                            message=f"no answer in {timeout:g} s. {self._printed()}",
-                        )
-                    )
+                    waited = msg("no answer in {seconds:g} s.", seconds=timeout)
+                    message = join([waited, Name(self._printed())], " ")
+                    raise _Lost(Outcome(fatal="hang", cause="timeout", message=message))
             reply = self._channel.receive()
         except (EOFError, ConnectionError):
             raise _Lost(Outcome(fatal="crash", cause=self._ending(), message=self._printed())) from None
@@ -130,7 +127,9 @@ class _Child:
         if not self._has_ended():
             return "closed its channel"
         code = self._process.returncode
-        return f"exit({code})" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
+        return (
+            f"exit({code})" if code >= 0 else signal.strsignal(-code) or msg("signal {number}", number=-code)
+        )
 
     def _printed(self) -> str:
         self._read_output()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cases.messages import msg, phrase
 from conformance.judging.judgement import Fault, Judgement, Output, show
 from conformance.judging.magnitudes import parts_of
 from conformance.judging.mapped import flat_operands
@@ -26,25 +27,25 @@ def compare(tested: Judgement, other: Judgement, margin: float, statuses_apply: 
         return
     if statuses_apply and ours.status != theirs.status:
         if tested.status_verdict == "pass" or other.status_verdict == "fail":
-            tested.about_the_other = (
-                f"{tested.call}: statuses differ; the other backend gives {theirs.status}, "
-                f"this one {ours.status}"
+            tested.about_the_other = msg(
+                "{call}: statuses differ; the other backend gives {theirs}, this one {ours}",
+                call=tested.call,
+                theirs=theirs.status,
+                ours=ours.status,
             )
         else:
-            expected = f"status {theirs.status}, as the other backend returns"
-            remark = (
-                f"By the page ({tested.expectation.reason}), "
-                f"this one is {tested.status_verdict} and the other's is {other.status_verdict}"
+            expected = msg("status {status}, as the other backend returns", status=theirs.status)
+            remark = msg(
+                "By the page ({reason}), this one is {ours} and the other's is {theirs}",
+                reason=phrase(tested.expectation.reason),
+                ours=phrase(tested.status_verdict),
+                theirs=phrase(other.status_verdict),
             )
-            tested.faults.append(
-                Fault(
-                    "regression",
-                    f"status-{theirs.status}-to-{ours.status}",
-                    expected,
-                    f"status {ours.status}",
-                    remark=remark,
-                )
+            cause, actual = (
+                f"status-{theirs.status}-to-{ours.status}",
+                msg("status {status}", status=ours.status),
             )
+            tested.faults.append(Fault("regression", cause, expected, actual, remark=remark))
     elif tested.errors is not None and other.errors is not None:
         _compare_errors(tested, other, margin)
 
@@ -62,12 +63,18 @@ def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
     operands, theirs = flat_operands(tested.truth, output.tensor.shape), other.result()[index, ...]
     x, ulp = operands[tested.truth.lead], min(float(errors[index]), LARGEST_ERROR)
     scored = ulp < LARGEST_ERROR
-    expected = (
-        f"within {margin:g} ULP of the other backend's {baseline[index]:.3g} ULP at "
-        f"{', '.join(show(each[index, ...]) for each in operands)}, where it gives {show(theirs)}"
+    expected = msg(
+        "within {margin:g} ULP of the other backend's {ulp:.3g} ULP at {input}, where it gives {result}",
+        margin=margin,
+        ulp=baseline[index],
+        input=", ".join(show(each[index, ...]) for each in operands),
+        result=show(theirs),
     )
     ours = tested.result()[index, ...]
-    actual = f"{show(ours)}, " + (f"{ulp:.3g} ULP off" if scored else "flushed or out of range")
+    if scored:
+        actual = msg("{actual}, {ulp:.3g} ULP off", actual=show(ours), ulp=ulp)
+    else:
+        actual = msg("{actual}, flushed or out of range", actual=show(ours))
     with np.errstate(invalid="ignore"):
         gap = float(
             np.nan_to_num(abs(widen(ours.real, np.float64) - widen(theirs.real, np.float64)), posinf=0)

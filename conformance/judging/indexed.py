@@ -7,6 +7,7 @@ import numpy as np
 from cases.abi.dtypes import Array, convert
 from cases.abi.products import Target
 from cases.declaring.truths import Indexed
+from cases.messages import msg
 from cases.rules import deviations
 from cases.rules.excuses import counted_as
 from conformance.judging.judgement import Fault, Output, decimal
@@ -24,20 +25,11 @@ def judge(output: Output, truth: Indexed, target: Target) -> None:
     def fault(cause: str, where: Array) -> Fault:
         index = int(where.argmax())
         spot = output.spot(index, convert(preferred[index], output.dtype.name))
-        expected = f"index {preferred[index]} at {output.place(index)}" + ", or one with the same value" * (
-            not valid[index]
-        )
-        return Fault(
-            "value",
-            cause,
-            expected,
-            decimal(output.got[index, ...]),
-            int(where.sum()),
-            None,
-            index,
-            where,
-            spot=spot,
-        )
+        expected = msg("index {index} at {place}", index=preferred[index], place=output.place(index))
+        if not valid[index]:
+            expected = msg("{text}, or one with the same value", text=expected)
+        actual = decimal(output.got[index, ...])
+        return Fault("value", cause, expected, actual, int(where.sum()), None, index, where, spot=spot)
 
     wrong = output.without_unwritten(
         ~valid, lambda index: output.spot(index, convert(preferred[index], output.dtype.name))

@@ -9,6 +9,7 @@ from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
 from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
 from cases.families.elementwise.family import Elementwise
+from cases.messages import join_names, msg, phrase, with_aside
 from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
 from cases.rules.expectation import Expectation
@@ -62,19 +63,13 @@ class Judge:
         # An AI CPU kernel has no other way to refuse a dtype that the page forbids and stage 1 let through.
         refused_late = outcome.run_status == AICPU_EXCEPTION and SUCCESS in expectation.deviations
         if outcome.fatal and not refused_late:
-            judgement.faults.append(
-                Fault(
-                    outcome.fatal,
-                    outcome.cause or outcome.fatal,
-                    "a status",
-                    f"{outcome.cause}{_said(outcome)}",
-                    detail=outcome.message,
-                )
-            )
+            cause, actual = outcome.cause or outcome.fatal, _quoting(phrase(outcome.cause), outcome)
+            judgement.faults.append(Fault(outcome.fatal, cause, "a status", actual, detail=outcome.message))
         elif outcome.skipped:
             judgement.status_verdict, judgement.note = "skipped", outcome.skipped
             if outcome.refused and expectation.valid and not expectation.excused_refusal:
-                judgement.faults.append(Fault("status", "refused", "success", f"a refusal{_said(outcome)}"))
+                actual = _quoting(phrase("a refusal"), outcome)
+                judgement.faults.append(Fault("status", "refused", "success", actual))
         elif outcome.missing:
             judgement.status_verdict, judgement.note = "unspecified", outcome.message
             if not expectation.excused_refusal:
@@ -89,35 +84,32 @@ class Judge:
     def _judge_status(self, judgement: Judgement) -> None:
         expectation, outcome = judgement.expectation, judgement.observation.outcome
         verdict = judgement.status_verdict = expectation.verdict(outcome.status)
-        documented = " or ".join(map(str, expectation.documented))
-        expected, actual = (
-            f"status {documented}, since {expectation.reason}",
-            f"status {outcome.status}{_said(outcome)}",
-        )
         if verdict == "fail":
             cause = (
                 f"gives-{outcome.status}-for-{expectation.documented[0]}"
                 if outcome.status
                 else f"accepts-{expectation.broken[0].id}"
             )
-            judgement.faults.append(Fault("status", cause, expected, actual))
+            judgement.faults.append(_wrong_status(cause, expectation, outcome))
         elif verdict == "deviation":
-            judgement.deviate(expectation.deviations[outcome.status], Fault("status", "", expected, actual))
+            judgement.deviate(expectation.deviations[outcome.status], _wrong_status("", expectation, outcome))
         elif verdict == "unspecified":
-            where = "this product line" if expectation.valid else f"the status when {expectation.reason}"
-            judgement.note = f"status {outcome.status}; the page is silent on {where}"
+            where = phrase("this product line")
+            if not expectation.valid:
+                where = msg("the status when {reason}", reason=phrase(expectation.reason))
+            judgement.note = msg(
+                "status {status}; the page is silent on {case}", status=outcome.status, case=where
+            )
         if outcome.status or judgement.call.stage1_only:
             return
         judgement.executed = not outcome.run_status
         if outcome.run_status and expectation.valid and not expectation.excused_refusal:
-            actual = f"status {outcome.run_status} from stage 2{_said(outcome)}"
+            actual = _quoting(msg("status {status} from stage 2", status=outcome.run_status), outcome)
             judgement.faults.append(Fault("status", f"stage-2-gives-{outcome.run_status}", "success", actual))
         elif outcome.run_status:
             # Expm1 and Prod notice only in stage 2 that no kernel exists for a call that was never promised.
-            judgement.status_verdict, judgement.note = (
-                "unspecified",
-                f"stage 2 refused it with {outcome.run_status}",
-            )
+            judgement.status_verdict = "unspecified"
+            judgement.note = msg("stage 2 refused it with {status}", status=outcome.run_status)
 
     def _judge_values(self, judgement: Judgement, tally: Tally | None) -> None:
         call = judgement.call
@@ -127,7 +119,9 @@ class Judge:
         truths = operator.truth(call)
         if truths is None:
             if judgement.promised:
-                judgement.note = f"the suite has no reference for {' to '.join(call.dtypes)}"
+                judgement.note = msg(
+                    "the suite has no reference for {dtypes}", dtypes=join_names(call.dtypes, " to ")
+                )
                 judgement.status_verdict = "skipped"
             else:
                 judgement.note = "the library accepted calls for which the page defines no result"
@@ -153,9 +147,17 @@ class Judge:
                 other_library.excuse(output, truth, operator)
 
 
-def _said(outcome: Outcome) -> str:
+def _wrong_status(cause: str, expectation: Expectation, outcome: Outcome) -> Fault:
+    documented = join_names(expectation.documented, " or ")
+    expected = msg(
+        "status {statuses}, since {reason}", statuses=documented, reason=phrase(expectation.reason)
+    )
+    return Fault("status", cause, expected, _quoting(msg("status {status}", status=outcome.status), outcome))
+
+
+def _quoting(actual: str, outcome: Outcome) -> str:
     """A library's first words name the cause, and so do a traceback's last."""
     text = " ".join(outcome.message.split())
     if len(text) > _MESSAGE_LIMIT:
         text = f"{text[: _MESSAGE_LIMIT // 2]} ... {text[-_MESSAGE_LIMIT // 2 :]}"
-    return f" ({text})" if text else ""
+    return with_aside(actual, outcome.message if text == outcome.message else text)

@@ -12,6 +12,7 @@ from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, hex_bits, raw
 from cases.declaring.truths import Mapped
 from cases.inputs.numbers import Span
+from cases.messages import Message, join, msg, phrase, with_aside
 from cases.policy.waivers import FailureKind
 from cases.rules.deviations import Deviation
 from cases.rules.expectation import Expectation
@@ -50,9 +51,9 @@ class Fault:
         return self.kind, self.cause
 
     def describe(self, call: Call) -> str:
-        return f"{call}: expected {self.expected}; got {self.actual}" + (
-            f". {self.remark}" if self.remark else ""
-        )
+        expected, actual = phrase(self.expected), phrase(self.actual)
+        text = msg("{call}: expected {expected}; got {actual}", call=call, expected=expected, actual=actual)
+        return join([text, self.remark], ". ")
 
 
 @dataclass(eq=False)
@@ -90,7 +91,9 @@ class Judgement:
     def verdict(self) -> Verdict:
         if self.faults:
             return "fail"
-        return "deviation" if self.deviations else "unspecified" if self.undefined else self.status_verdict
+        if self.deviations:
+            return "deviation"
+        return "unspecified" if self.undefined else self.status_verdict
 
     @property
     def promised(self) -> bool:
@@ -112,7 +115,11 @@ class Judgement:
             self.deviations[deviation.id] += fault.count
             self.deviating.append(fault)
         elif deviation.evidence:
-            remark = f"The cause is known: {deviation.summary} Source: {deviation.evidence}"
+            remark = msg(
+                "The cause is known: {summary} Source: {evidence}",
+                summary=phrase(deviation.summary),
+                evidence=phrase(deviation.evidence),
+            )
             self.faults.append(replace(fault, remark=remark))
         else:
             self.faults.append(replace(fault, remark=deviation.summary))
@@ -128,7 +135,9 @@ class Output:
 
     def place(self, index: int) -> str:
         where = [int(k) for k in np.unravel_index(index, self.tensor.shape)] if self.tensor.shape else []
-        return f"{where}" + f" of {self.key}" * (len(self.judgement.call.outputs) > 1)
+        if len(self.judgement.call.outputs) > 1:
+            return msg("{index} of {output}", index=where, output=self.key)
+        return str(where)
 
     def spot(self, index: int, right: Array, tolerance: float | None = None) -> Spot:
         return Spot(
@@ -156,39 +165,41 @@ class Output:
         unwritten = wrong & (raw(self.got) == raw(self.tensor.view()).reshape(-1))
         if count := int(np.count_nonzero(unwritten)):
             index = int(unwritten.argmax())
-            actual = f"{count} of {self.got.size} elements still as they were prefilled"
-            actual += f", the first at index {index}"
-            expected = f"every element of {self.key} written"
-            self.fail(
-                Fault(
-                    "memory",
-                    "unwritten",
-                    expected,
-                    actual,
-                    count,
-                    index=index,
-                    wrong=unwritten,
-                    spot=right(index),
-                )
+            actual = msg(
+                "{count} of {size} elements still as they were prefilled, the first at index {index}",
+                count=count,
+                size=self.got.size,
+                index=index,
             )
+            expected = msg("every element of {output} written", output=self.key)
+            fault = Fault("memory", "unwritten", expected, actual, count, index=index, wrong=unwritten)
+            self.fail(replace(fault, spot=right(index)))
         return np.asarray(wrong & ~unwritten)
 
 
 def show(element: Array) -> str:
     """An element in decimal and in hex."""
-    return f"{decimal(element)} ({hex_bits(element)})"
+    value, bits = decimal(element), hex_bits(element)
+    return with_aside(value, bits) if isinstance(value, Message) else f"{value} ({bits})"
+
+
+def off_by(actual: str, ulp: float | None) -> str:
+    return msg("{actual}, {ulp:.6g} ULP off", actual=actual, ulp=ulp) if ulp else actual
+
+
+def within(expected: str, distance: float | None) -> str:
+    return (
+        msg("{expected} within {distance:.3g}", expected=expected, distance=distance)
+        if distance
+        else expected
+    )
 
 
 def decimal(element: Array) -> str:
     """Enough digits to name the element exactly."""
     value = np.asarray(element).reshape(())
     if value.dtype == np.bool_:
-        return {0: "False", 1: "True"}.get(int(raw(value)), "neither False nor True")
+        return {0: "False", 1: "True"}.get(int(raw(value)), phrase("neither False nor True"))
     with np.errstate(invalid="ignore"):
-        return str(
-            (
-                value.astype(np.float32)
-                if value.dtype.itemsize == 2 and value.dtype.kind not in "iu"
-                else value
-            )[()]
-        )
+        is_narrow_float = value.dtype.itemsize == 2 and value.dtype.kind not in "iu"
+        return str((value.astype(np.float32) if is_narrow_float else value)[()])

@@ -12,10 +12,11 @@ from cases.abi.dtypes import DTYPES, Array, convert, hex_bits, numeric
 from cases.declaring.truths import Mapped, Reading
 from cases.families.elementwise.family import Elementwise
 from cases.inputs import numbers
+from cases.messages import msg, phrase
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.excuses import counted_as
-from conformance.judging.judgement import Fault, Output, decimal, show
+from conformance.judging.judgement import Fault, Output, decimal, off_by, show
 from conformance.judging.magnitudes import parts_of, spans_of
 from conformance.judging.memory import same_bits
 from conformance.judging.reading_grades import UNJUDGED, Grader, cast_to
@@ -74,13 +75,13 @@ def grader_for(operator: Elementwise, reading: Reading, out: str, profile: Profi
 
 def flat_operands(truth: Mapped, shape: tuple[int, ...]) -> list[Array]:
     """A single value is not copied."""
-    count = math.prod(shape)
-    return [
-        np.broadcast_to(each.reshape(1), count)
-        if each.size == 1
-        else (each if each.shape == shape else np.broadcast_to(each, shape)).reshape(-1)
-        for each in truth.operands
-    ]
+
+    def flat(operand: Array) -> Array:
+        if operand.size == 1:
+            return np.broadcast_to(operand.reshape(1), math.prod(shape))
+        return (operand if operand.shape == shape else np.broadcast_to(operand, shape)).reshape(-1)
+
+    return [*map(flat, truth.operands)]
 
 
 def _repeats(values: Array, start: int, stop: int) -> bool:
@@ -284,29 +285,33 @@ class _Elements:
         names = (name for name in self._operator.data_names if call.args[name] is not None)
         return (pair for pair in zip(names, self.x, strict=False) if pair[0] != call.signature.input)
 
-    def _limit_and_error(self, index: int, ulp: float) -> tuple[str, str]:
-        yardstick, function, off = self.first.yardstick, self.first.reading.function, f", {ulp:.6g} ULP off"
+    def _expected_and_actual(self, index: int, ulp: float | None) -> tuple[str, str]:
+        yardstick, function = self.first.yardstick, self.first.reading.function
+        formula, actual = self.formula(index), show(self.result[index, ...])
+        if not ulp:
+            return formula, actual
         assert yardstick
+        off = off_by(actual, ulp)
         if self.by_vendor:
-            return " within the vendor's tolerance", off
+            return msg("{formula} within the vendor's tolerance", formula=formula), off
         if function.is_exact:
-            return ", correctly rounded", off
+            return msg("{formula}, correctly rounded", formula=formula), off
         if not function.slack:
-            return f" within {yardstick.limit:g} ULP", off
+            return msg("{formula} within {limit:g} ULP", formula=formula, limit=yardstick.limit), off
         # After a cancellation, a figure in ULP would look as if it were inside the limit.
         x = self.first.operands([each[index : index + 1] for each in self.x])
         wide = np.clongdouble if self.first.is_complex else np.longdouble
         true, got = self.first.value(x), widen(self.result[index : index + 1], wide)
         slack = function.allowance(yardstick.compute, *(widen(each, wide) for each in x))
         allowed = slack + yardstick.limit * yardstick.ulps(np.abs(true) + slack)
-        return f" within {float(allowed[0]):.3g}", f", {float(np.abs(got - true)[0]):.3g} off"
+        expected = msg("{expected} within {distance:.3g}", expected=formula, distance=float(allowed[0]))
+        return expected, msg("{actual}, {error:.3g} off", actual=actual, error=float(np.abs(got - true)[0]))
 
     def fault(self, cause: str, where: Array, errors: Array, graded: int) -> Fault:
         inaccurate = graded == Grade.INACCURATE
         index = int(np.where(where, np.nan_to_num(errors), -1).argmax() if inaccurate else where.argmax())
         ulp = self._expected(index)[3] if inaccurate else None
         lead = self.x[self.truth.lead]
-        within, off = self._limit_and_error(index, ulp) if ulp else ("", "")
         # With several operands, the magnitude of one says too little to tell two faults apart.
         bands = [
             *band_indices(lead[index : index + 1]),
@@ -315,8 +320,7 @@ class _Elements:
         return Fault(
             "value",
             cause,
-            self.formula(index) + within,
-            show(self.result[index, ...]) + off,
+            *self._expected_and_actual(index, ulp),
             int(np.count_nonzero(where)),
             ulp,
             index,
@@ -398,11 +402,13 @@ def judge(
     if bias and not judgement.faults:
         index = int(bias.misrounded[0])
         actual = show(elements.result[index, ...])
-        actual += f", and all other inexact results are rounded {bias.direction} too"
-        expected, spot = (
-            f"rounding to nearest: {elements.formula(index)}",
-            elements.spot(index, bit_exact=True),
+        actual = msg(
+            "{actual}, and all other inexact results are rounded {direction} too",
+            actual=actual,
+            direction=phrase(bias.direction),
         )
+        expected = msg("rounding to nearest: {formula}", formula=elements.formula(index))
+        spot = elements.spot(index, bit_exact=True)
         output.deviate(
             deviations.ONE_SIDED, Fault("value", "", expected, actual, bias.misrounded.size, spot=spot)
         )

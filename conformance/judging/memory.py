@@ -9,6 +9,7 @@ import numpy as np
 from cases.abi.call import Tensor
 from cases.abi.dtypes import Array, hex_bits, raw
 from cases.declaring.operator import Operator
+from cases.messages import msg
 from conformance.judging.judgement import Fault, Judgement
 from reports.schema.records import Spot
 
@@ -38,21 +39,31 @@ def judge(judgement: Judgement) -> None:
         changed = np.flatnonzero(raw(tensor.storage) != raw(after))
         first = int(changed[0])
         if not judgement.executed:
-            cause, expected = "written-by-stage-1", f"{name} untouched, since stage 2 never ran"
+            cause, expected = (
+                "written-by-stage-1",
+                msg("{name} untouched, since stage 2 never ran", name=name),
+            )
         elif is_output:
-            cause, expected = "stray-write", f"nothing written outside {name}'s view"
+            cause, expected = "stray-write", msg("nothing written outside {name}'s view", name=name)
         else:
-            cause, expected = "input-changed", f"{name} unchanged"
-        actual = (
-            f"{changed.size} elements changed, the first at storage index {first}, "
-            f"to {hex_bits(after[first, ...])}"
+            cause, expected = "input-changed", msg("{name} unchanged", name=name)
+        actual = msg(
+            "{count} elements changed, the first at storage index {index}, to {bits}",
+            count=changed.size,
+            index=first,
+            bits=hex_bits(after[first, ...]),
         )
         spot = Spot(tensor=name, position=first, bits=hex_bits(tensor.storage[first, ...]))
         judgement.faults.append(Fault("memory", cause, expected, actual, changed.size, spot=spot))
     for name in judgement.observation.outcome.overruns:
         cause = "workspace-overrun" if name == "workspace" else "stray-write"
         judgement.faults.append(
-            Fault("memory", cause, f"nothing written past the end of {name}", "a write beyond its allocation")
+            Fault(
+                "memory",
+                cause,
+                msg("nothing written past the end of {name}", name=name),
+                "a write beyond its allocation",
+            )
         )
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from cases.abi.dtypes import DTYPES, Array, hex_bits
 from cases.abi.products import Target
 from cases.declaring.truths import Multiplied
+from cases.messages import msg
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
-from conformance.judging.judgement import Fault, Output, decimal, show
+from conformance.judging.judgement import Fault, Output, decimal, off_by, show, within
 from conformance.judging.product_rulings import Ruling, rule_on, vendor_errors_of
 from conformance.judging.tally import Tally, histogram
 from oracles.formats import FORMATS
@@ -29,15 +30,14 @@ def judge(output: Output, truth: Multiplied, target: Target, profile: Profile, t
     def fault(cause: str, where: Array) -> Fault:
         index = int(where.argmax())
         ruling, row = rulings[index], truth.rows[index]
-        factors = ", ".join(
-            decimal(row[k, ...]) for k in range(min(length, 6))
-        ) + f", ... ({length} factors)" * (length > 6)
+        factors = ", ".join(decimal(row[k, ...]) for k in range(min(length, 6)))
+        if length > 6:
+            factors = msg("{first}, ... ({count} factors)", first=factors, count=length)
         errors = [rulings[k].ulp for k in np.flatnonzero(where)]
         ulp = None if None in errors else max(abs(error or 0) for error in errors)
-        expected = f"the product of [{factors}] = {show(ruling.right)}" + (
-            f" within {ruling.tolerance:.3g}" if ruling.tolerance else ""
-        )
-        actual = show(got[index, ...]) + (f", {abs(ruling.ulp):.6g} ULP off" if ruling.ulp else "")
+        product = msg("the product of [{factors}] = {value}", factors=factors, value=show(ruling.right))
+        expected = within(product, ruling.tolerance)
+        actual = off_by(show(got[index, ...]), abs(ruling.ulp or 0))
         return Fault("value", cause, expected, actual, int(where.sum()), ulp, index, where, spot=spot(index))
 
     def spot(index: int) -> Spot:

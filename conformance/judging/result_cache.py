@@ -29,7 +29,7 @@ class Proven:
         """No input and no result has more than `width` bytes."""
         bits = "u4" if width <= 4 else "u8"
         # NumPy gathers entries of 16 or 32 bytes far faster than others.
-        padding = [("unused", "u8")] * (width > 4)
+        padding = [("unused", "u8")] if width > 4 else []
         self._entries: Array = np.zeros(2**_BITS, [("x", bits), ("result", bits), ("error", "f8"), *padding])
         self._entries["error"] = _UNKNOWN
 

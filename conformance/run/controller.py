@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 
+from cases.messages import msg
 from cases.user_files import as_json, from_json
 from conformance import interrupts
 from conformance.run.recorder import Recorder
@@ -100,9 +101,8 @@ class Controller:
     def finish(self) -> Run:
         if self.run is None:
             if self.errors and not self.recorder.stopped:
-                self.recorder.stopped = (
-                    "the tester failed, or lost a worker: " + self.errors[0].strip().rpartition("\n")[2]
-                )
+                error = self.errors[0].strip().rpartition("\n")[2]
+                self.recorder.stopped = msg("the tester failed, or lost a worker: {error}", error=error)
             with interrupts.deferred():
                 self.run = self.recorder.finish()
         return self.run
@@ -123,5 +123,9 @@ class Controller:
         run = self.finish()
         language = self.recorder.language
         terminalreporter.section(f"aclnn-conformance: {translate(run.verdict, language)}")
-        for line in (*run.info.why, *beside_the_verdict(run), f"report: {run.path / 'report.html'}"):
+        for line in (
+            *run.info.why,
+            *beside_the_verdict(run),
+            msg("report: {path}", path=run.path / "report.html"),
+        ):
             terminalreporter.line(translate(line, language))

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from cases.errors import UsageError
+from cases.messages import msg
 from cases.rules.deviations import DEVIATIONS
 from cases.user_files import as_json
 from conformance.lookup import registry_of
@@ -155,7 +156,7 @@ class Recorder:
         try:
             self._folder.append(result)
         except OSError as error:
-            self.stopped = f"cannot write the run folder: {error.strerror}"
+            self.stopped = msg("cannot write the run folder: {reason}", reason=error.strerror)
             return
         self._results[result.id] = result
         self.on_result(result)
@@ -174,7 +175,7 @@ class Recorder:
             # No report may claim a verdict that run.json does not hold.
             self.info.verdict = "incomplete"
             self.info.why = [
-                f"cannot write the run folder: {error.strerror}",
+                msg("cannot write the run folder: {reason}", reason=error.strerror),
                 *self.info.why[: bool(self.missing)],
             ]
             with contextlib.suppress(OSError):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.families.elementwise.family import Elementwise
+from cases.messages import join_names, labelled, msg, plural
 from cases.operators.registry import ALL, Registry
 from cases.policy.profiles import Profile
 from conformance.authoring.loading import load
 from conformance.judging.mapped import limit_of
 from conformance.lookup import called_apis, selected_apis
 from reports.schema.records import EntryPoint, Options, RunInfo
-from reports.text import counted
 
 _ECHO = "the NumPy backend returned the reference's own values, so this run tests the file and no kernel"
 
@@ -52,11 +52,13 @@ def describe(info: RunInfo, operators: Registry, planned: list[str]) -> None:
     families = [name for name in options.op if name in catalogue.families]
     if catalogue.own and selected == catalogue.selected([]):
         assert options.operators
-        info.scope = f"the operators of {Path(options.operators.name).name}"
+        info.scope = msg("the operators of {name}", name=Path(options.operators.name).name)
     elif ALL in options.op:
         info.scope = "all operators"
+    elif len(families) > 1:
+        info.scope = msg("the families {names}", names=join_names(families))
     elif families:
-        info.scope = f"the {'families' if len(families) > 1 else 'family'} {', '.join(families)}"
+        info.scope = msg("the family {name}", name=families[0])
     else:
         info.scope, info.not_selected = "" if left_out or catalogue.own else "the default operators", left_out
     if options.command in ("certify", "fuzz", "accuracy"):
@@ -68,21 +70,25 @@ def _notes(options: Options, operators: Registry) -> list[str]:
     for api in selected_apis(options):
         operator = operators[api]
         listed = {dtype for dtypes in operator.facts.dtypes.values() for dtype in dtypes}
-        unknown = ", ".join(sorted(listed - set(DTYPES)))
         own = load(options.operators).get(api) if options.operators else None
-        for text in (
-            operators.borrowing(api) * operators.target.aclnn,
-            _ECHO * bool(own and not own.numpy and options.backend == "numpy"),
-            f"the page also lists {unknown}, which the suite does not send"
-            * bool(unknown and not operators.reason_not_to_test(api)),
-        ):
+        texts = [operators.borrowing(api)] if operators.target.aclnn else []
+        if own and not own.numpy and options.backend == "numpy":
+            texts.append(_ECHO)
+        if (unknown := sorted(listed - set(DTYPES))) and not operators.reason_not_to_test(api):
+            texts.append(
+                msg("the page also lists {names}, which the suite does not send", names=join_names(unknown))
+            )
+        for text in texts:
             if text and operator.name not in notes.setdefault(text, []):
                 notes[text].append(operator.name)
-    lines = [f"{', '.join(names)}: {text}" for text, names in notes.items()]
+    lines: list[str] = [labelled(join_names(names), text) for text, names in notes.items()]
     without = [api for api in operators.pages.apis if api not in operators.catalogue.record_of]
     if ALL in options.op and without:
         lines.append(
-            f"the suite has no reference for {counted(len(without), 'entry point')} of the pages: "
-            f"{', '.join(without)}"
+            plural(
+                "the suite has no reference for {n} entry point(s) of the pages: {names}",
+                len(without),
+                names=join_names(without),
+            )
         )
     return lines

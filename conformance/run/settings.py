@@ -70,9 +70,8 @@ def number(flag: str, kind: type[int] | type[float], low: float, high: float) ->
                 return kind(str(value))
         except ValueError:
             pass
-        raise UsageError(
-            f"--{flag} takes a {'whole ' * (kind is int)}number from {low} to {high}, not {value!r}"
-        )
+        number = "whole number" if kind is int else "number"
+        raise UsageError(f"--{flag} takes a {number} from {low} to {high}, not {value!r}")
 
     return check
 
@@ -114,7 +113,7 @@ def read_docs(value: Any) -> dict[str, str]:
         return {"docs": str(value)}
     path = Path(str(value))
     if not path.is_file():
-        advice = "; make one with `aclnn-conform pages DIR --out FILE`" * path.is_dir()
+        advice = "; make one with `aclnn-conform pages DIR --out FILE`" if path.is_dir() else ""
         raise UsageError(f"--docs takes {', '.join(DOCS)} or a pages file, not {str(value)!r}{advice}")
     content = read_json(path)
     if not isinstance(content, dict) or "pages_format" not in content:

@@ -38,7 +38,9 @@ def survey_cards(options: Options, cards: Cards) -> dict[int, Environment]:
 def survey(options: Options, backend: str, card: int = 0) -> Environment:
     # A replay holds a backend that has no device to what the finding was held to.
     past = options.findings[0].environment if options.command == "replay" else None
-    line = product_line(options.soc) if options.soc else past.line if past else DEFAULT_LINE
+    line = past.line if past else DEFAULT_LINE
+    if options.soc:
+        line = product_line(options.soc)
     past_docs = past and (DOCS[-1] if past.docs_digest else past.docs)
     setup = setup_of(options, line, options.docs or past_docs or "seed", card)
     if options.dump:

@@ -55,9 +55,8 @@ class CallSource:
     def _typing(self, choose: Chooser, dtype: str | None) -> Typing:
         """A dtype's natural typing has a kernel of its own, and float32 has the most to hide."""
         operator = self.operator
-        dtype = dtype or choose.pick(
-            [*["float32"] * (len(self.dtypes) * ("float32" in self.dtypes)), *self.dtypes]
-        )
+        favoured = ["float32"] * len(self.dtypes) if "float32" in self.dtypes else []
+        dtype = dtype or choose.pick([*favoured, *self.dtypes])
         if choose.integer(0, 3) < 3:
             return operator.typing_for(dtype)
         return choose.pick([typing for typing in operator.typings_around(dtype) if operator.is_valid(typing)])

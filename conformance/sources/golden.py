@@ -9,8 +9,9 @@ import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, hex_bits
 from cases.errors import UsageError
+from cases.messages import msg
 from cases.policy.profiles import Profile
-from conformance.judging.judgement import decimal, show
+from conformance.judging.judgement import decimal, off_by, show
 from conformance.judging.tally import Tally, band_indices
 from conformance.sources.array_files import read_array
 from conformance.sources.dumps import one_each
@@ -92,8 +93,13 @@ def judge_pair(got: Array, expected: Array, profile: Profile, check_run: CheckRu
         index = int(np.where(wrong, np.nan_to_num(errors, nan=np.inf), -1).argmax())
         ulp = None if np.isnan(errors[index]) else min(float(errors[index]), LARGEST_ERROR)
         worst = sample(index)
-        message = f"{check.api}: expected {worst.expected} at {worst.input}; got {show(got[index, ...])}"
-        message += f", {ulp:.6g} ULP off" if ulp else ""
+        message = msg(
+            "{api}: expected {expected} at {place}; got {actual}",
+            api=check.api,
+            expected=worst.expected,
+            place=worst.input,
+            actual=off_by(show(got[index, ...]), ulp),
+        )
         failure = Failure(
             kind="value",
             cause="differs-from-golden",

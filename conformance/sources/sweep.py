@@ -151,9 +151,8 @@ class _Sweeper:
             if not part.faults:
                 # The part repeats no deviation of the status or of a descriptor, which the whole has counted.
                 deviations = Counter({**part.deviations, **judgement.deviations})
-                return replace(
-                    judgement, deviations=deviations, partly=part.partly or part.note * part.undefined
-                )
+                unjudged = part.note if part.undefined else ""
+                return replace(judgement, deviations=deviations, partly=part.partly or unjudged)
         # A finding needs the call as it was sent.
         call, observation = buffers.as_sent(judgement.observation.outcome)
         return self._judge.judge(call, self._expectation, observation, self._tally if is_whole else None)

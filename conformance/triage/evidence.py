@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from cases.abi.call import Call
 from cases.abi.stored import StoredCall, StoredTensor
 from cases.families.elementwise.family import Elementwise
+from cases.messages import msg, phrase
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement
 from conformance.triage.diagnosis import alone, diagnose, typing_of
@@ -33,11 +34,13 @@ class Evidence:
 
     @property
     def message(self) -> str:
-        earlier = "; ".join(map(str, self.before[-_NAMED_CALLS:])) + "; and others" * (
-            len(self.before) > _NAMED_CALLS
-        )
-        after = f". It is wrong only after an earlier call: {earlier}" * bool(self.before and self.confirmed)
-        return self.fault.describe(self.judgement.call) + after
+        text = self.fault.describe(self.judgement.call)
+        if not (self.before and self.confirmed):
+            return text
+        calls = "; ".join(map(str, self.before[-_NAMED_CALLS:]))
+        if len(self.before) > _NAMED_CALLS:
+            calls = msg("{calls}; and others", calls=calls)
+        return msg("{text}. It is wrong only after an earlier call: {calls}", text=text, calls=calls)
 
     def reproducer(self, sender: Sender) -> Reproducer:
         call, expectation, other = self.judgement.call, self.judgement.expectation, self.judgement.baseline
@@ -69,11 +72,22 @@ class Evidence:
     def _rules(self, sender: Sender) -> list[str]:
         operator = sender.judge.operators[self.judgement.call.api]
         page, broken = operator.promise.page, self.judgement.expectation.broken
-        rules = [f"{page} ({rule.source}) gives status {rule.status} when {rule.text}." for rule in broken]
+        rules: list[str] = [
+            msg(
+                "{page} ({source}) gives status {status} when {text}.",
+                page=page,
+                source=phrase(rule.source),
+                status=rule.status,
+                text=phrase(rule.text),
+            )
+            for rule in broken
+        ]
         if self.judgement.expectation.valid:
-            rules.append(f"{page} lists these dtypes and arguments as supported.")
+            rules.append(msg("{page} lists these dtypes and arguments as supported.", page=page))
         if self.fault.ulp and isinstance(operator, Elementwise):
-            rules.append(f"The accuracy limit comes from: {operator.limits.source}.")
+            rules.append(
+                msg("The accuracy limit comes from: {source}.", source=phrase(operator.limits.source))
+            )
         return rules
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from cases.abi.call import Call
 from cases.checks.listing import Check
 from cases.inputs.randomness import Stream
+from cases.messages import join, phrase, plural
 from cases.policy.waivers import Waiver
 from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import Expectation
@@ -24,7 +25,6 @@ from conformance.triage.evidence import Evidence
 from reports.analysis.unsent import ALL_SENT, CUT_SHORT, DEATHS, NOT_SENT
 from reports.schema.extent import as_one
 from reports.schema.records import Failure, Result, Verdict, Work, waiver_covering
-from reports.text import counted
 
 
 @dataclass
@@ -261,17 +261,18 @@ class CheckRun:
         elif failures and not standing:
             verdict, message = "waived", failures[0].message
         elif self._deviations:
-            verdict, message = "deviation", " ".join(DEVIATIONS[name].summary for name in self._deviations)
+            verdict, message = "deviation", join((DEVIATIONS[name].summary for name in self._deviations), " ")
         elif not self._verdicts:
             verdict, message = "unspecified", "the operator has no call of this kind"
         else:
             verdict = next((each for each in _BEST_FIRST if self._verdicts[each]), "skipped")
             if verdict == "pass" and self._promised and not self._judged:
                 verdict = "skipped" if self._skipped else "unspecified"
-            message = "; ".join(itertools.islice(self._skipped if verdict == "skipped" else self.notes, 3))
+            message = join(itertools.islice(self._skipped if verdict == "skipped" else self.notes, 3))
             if verdict == "pass":
-                message = "; ".join(
-                    f"{counted(n, 'call')} skipped: {why}" for why, n in self._skipped.items()
+                message = join(
+                    plural("{n} call(s) skipped: {why}", n, why=phrase(why))
+                    for why, n in self._skipped.items()
                 )
         result = Result(
             id=check.id, api=check.api, kind=check.kind, verdict=verdict, message=message, failures=failures

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from cases.checks.listing import Check
+from cases.messages import msg, phrase
 from cases.operators.registry import Catalogue
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault
@@ -30,7 +31,7 @@ class Health:
         if check.api not in self._names or not self._deaths:
             return ""
         if sum(count for (*_, kind), count in self._deaths.items() if kind == "hang") >= _HANGS_IN_ALL:
-            return f"not run: {_HANGS_IN_ALL} checks ended in a hang already"
+            return msg("not run: {count} checks ended in a hang already", count=_HANGS_IN_ALL)
         dead = {self._names[api] for api, alive in self._alive.items() if not alive}
         if len(dead) >= _DEAD_OPERATORS_IN_A_DEAD_LIBRARY and not any(self._alive.values()):
             return "not run: the library dies or hangs even on the simplest calls"
@@ -38,7 +39,12 @@ class Health:
             return "not run: this entry point dies or hangs even on the simplest call"
         for kind, patience in _PATIENCE.items():
             if self._deaths[self._names[check.api], check.kind, kind] >= patience:
-                return f"not run: {patience} {check.kind} checks of this operator ended in a {kind} already"
+                return msg(
+                    "not run: {count} {kind} checks of this operator ended in a {death} already",
+                    count=patience,
+                    kind=phrase(check.kind),
+                    death=phrase(kind),
+                )
         return ""
 
     def note_death(self, check: Check, fault: Fault, sender: Sender) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cases.messages import join_names, msg, phrase
 from cases.policy.waivers import Seen
 from cases.rules.deviations import FLUSHED, ONE_SIDED, OTHER_ZERO
 from reports.analysis.accuracy_changes import accuracy_changes, waiver_for_band
@@ -91,9 +92,17 @@ def obstacle(old: Run, new: Run) -> str:
         (old.info.command, new.info.command),
     )
     if lines[0] != lines[1]:
-        return f"one is for {lines[0]} and the other for {lines[1]}; `report` shows them side by side"
+        return msg(
+            "one is for {old} and the other for {new}; `report` shows them side by side",
+            old=lines[0],
+            new=lines[1],
+        )
     if commands[0] != commands[1]:
-        return f"one is from {commands[0]} and the other from {commands[1]}"
+        return msg(
+            "one is from {old} and the other from {new}",
+            old=commands[0],
+            new=commands[1],
+        )
     return NOTHING_IN_COMMON if _stable(old).keys().isdisjoint(_stable(new)) else ""
 
 
@@ -101,8 +110,13 @@ def _caveats(old: Run, new: Run, differing: list[str]) -> list[str]:
     def shown(run: Run, name: str) -> object:
         return run.info.profile if name == "profile" else _settings(run)[name]
 
-    caveats = [
-        f"not fully comparable: the {name} differs ({shown(old, name)} before, {shown(new, name)} now)"
+    caveats: list[str] = [
+        msg(
+            "not fully comparable: the {setting} differs ({before} before, {now} now)",
+            setting=phrase(name),
+            before=shown(old, name),
+            now=shown(new, name),
+        )
         for name in differing
     ]
     if old.verdict == "incomplete":
@@ -181,7 +195,9 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
         ],
         lost_ground=grouped((now, change) for now, change, waiver in lost if waiver is None),
         statuses=grouped(
-            (now, f"{was.status} to {now.status}") for was, now in sound if was.status != now.status
+            (now, join_names([was.status, now.status], " to "))
+            for was, now in sound
+            if was.status != now.status
         ),
         vanished=grouped((was, _why_vanished(after.get(was.id), new, differing)) for was in gone),
         lost_checks=new.verdict != "incomplete"
@@ -210,7 +226,7 @@ def _is_gone(fault: Fault, run_again: dict[str, Result], same_inputs: bool) -> b
 
 def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
     if now:
-        return f"they are skipped now: {now.message}"
+        return msg("they are skipped now: {message}", message=phrase(now.message))
     if new.verdict == "incomplete" and len(new.records) < new.info.planned:
         return "the new run stopped before them"
     reasons = [
@@ -218,7 +234,11 @@ def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
         for name in differing
         if name in ("level", "selection", "exhaustive", "range", "pages", "tester version")
     ]
-    return f"the {reasons[0]} differs" if reasons else "the new run did not plan them"
+    return (
+        msg("the {setting} differs", setting=phrase(reasons[0]))
+        if reasons
+        else "the new run did not plan them"
+    )
 
 
 def _waiver_for_check(result: Result, run: Run) -> int | None:
@@ -240,7 +260,7 @@ def _is_explained(was: Result, now: Result, new: Run, appeared: list[Fault]) -> 
 
 def _lost_ground(was: Result, now: Result, same_inputs: bool) -> str:
     # One-sided rounding is a matter of accuracy, for which the margin decides.
-    deviations = ", ".join(sorted(set(now.deviations) - {*was.deviations, ONE_SIDED.id}))
+    deviations = join_names(sorted(set(now.deviations) - {*was.deviations, ONE_SIDED.id}))
     if was.kind in ("status", "case") and was.calls == now.calls == 1:
         # The same status can get another verdict from other pages, and that is no change in the library.
         if (
@@ -249,9 +269,8 @@ def _lost_ground(was: Result, now: Result, same_inputs: bool) -> str:
             or not (was.verdict == "pass" or was.status == 0)
         ):
             return ""
-        return (
-            f"new deviation: {deviations}" if deviations else f"status {now.status} in place of {was.status}"
-        )
-    if same_inputs and deviations and (was.kind != "status" or was.calls == now.calls):
-        return f"new deviation: {deviations}"
-    return "calls that gave values are now refused" if was.elements and not now.elements else ""
+        if not deviations:
+            return msg("status {now} in place of {before}", now=now.status, before=was.status)
+    elif not (same_inputs and deviations and (was.kind != "status" or was.calls == now.calls)):
+        return "calls that gave values are now refused" if was.elements and not now.elements else ""
+    return msg("new deviation: {deviations}", deviations=deviations)

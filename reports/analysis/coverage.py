@@ -9,21 +9,20 @@ from typing import NamedTuple
 from cases.abi.products import DOCS, is_newer_than_the_pages
 from cases.abi.promise import NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE
 from cases.importers.recipe import TURNED_OFF
+from cases.messages import join, join_names, labelled, msg, phrase, plural, with_aside
 from reports.analysis.run import Run
 from reports.schema.records import Result, Work
-from reports.text import counted
 
 NOT_PROMISED = (NOT_ON_THIS_LINE, NOT_IN_THIS_RELEASE)
 OUTSIDE_THE_RANGE = "--range keeps only elementwise operators, and float dtypes with a value in it"
 _FEWEST_FUZZ_CALLS = 20  # with judged values, for an entry point
 _FEWEST_PER_DTYPE = 3
-_MOST_NAMES = 10
 
 
-def some_of(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMES:
-        return f"{', '.join(names[:_MOST_NAMES])} and more"
-    return ", ".join(names)
+def some_of(names: Sequence[str], most: int = 10) -> str:
+    if len(names) > most:
+        return msg("{names} and more", names=join_names(names[:most]))
+    return join_names(names)
 
 
 def computed_nothing(results: Iterable[Result]) -> bool:
@@ -91,6 +90,15 @@ def fuzz_work(results: Iterable[Result]) -> dict[str, dict[str, Work]]:
     return table
 
 
+def too_new(run: Run) -> str:
+    cann = run.info.environment.cann
+    return msg("CANN {cann} is newer than the newest known pages ({docs})", cann=cann, docs=DOCS[-1])
+
+
+def not_tested(result: Result) -> str:
+    return msg("not tested: {reason}", reason=phrase(result.message))
+
+
 def not_covered(run: Run) -> list[str]:
     environment = run.info.environment
     lines = [
@@ -102,19 +110,14 @@ def not_covered(run: Run) -> list[str]:
         *unread(run),
     ]
     lacking = without_values(run, run.by_api)
-    if unjudged := [api for api in lacking if lacking[api] == "not judged"]:
-        lines.insert(0, f"{', '.join(unjudged)}: not judged; no valid call gave a value that could be judged")
-    if refused := [api for api in lacking if lacking[api] == "not supported"]:
-        lines.insert(
-            0, f"{', '.join(refused)}: not supported; no valid call gave a value that could be judged"
-        )
+    for word in ("not judged", "not supported"):
+        if apis := [api for api in lacking if lacking[api] == word]:
+            reason = join([word, "no valid call gave a value that could be judged"])
+            lines.insert(0, labelled(join_names(apis), reason))
     if is_newer_than_the_pages(environment.cann) and not environment.docs_digest:
-        lines.append(
-            f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]}), "
-            "so what it promises beyond them is not tested"
-        )
+        lines.append(msg("{reason}, so what it promises beyond them is not tested", reason=too_new(run)))
     unmet = (limit for limit in environment.cannot_express if not any(limit in line for line in lines))
-    return lines + [f"the backend cannot express {limit}" for limit in unmet]
+    return lines + [msg("the backend cannot express {limit}", limit=phrase(limit)) for limit in unmet]
 
 
 def _gaps(run: Run) -> Iterator[str]:
@@ -124,7 +127,7 @@ def _gaps(run: Run) -> Iterator[str]:
         for reason, calls in (result.skipped | result.unjudged).items():
             gaps[reason, "call"][operator] += calls
         if is_untested(result):
-            gaps[f"not tested: {result.message}", "check"][operator] += 1
+            gaps[not_tested(result), "check"][operator] += 1
         elif result.verdict == "skipped" and not result.skipped:
             gaps[result.message, "check"][operator] += 1
         elif (
@@ -139,25 +142,34 @@ def _gaps(run: Run) -> Iterator[str]:
         elif result.kind == "case" and result.status and not result.promised:
             gaps["cases break a rule of the page, so only their refusal was tested", "check"][operator] += 1
     for (reason, unit), counts in sorted(gaps.items()):
-        yield f"{', '.join(sorted(counts))}: {reason} ({counted(counts.total(), unit)})"
+        total = (
+            plural("{n} call(s)", counts.total())
+            if unit == "call"
+            else plural("{n} check(s)", counts.total())
+        )
+        yield labelled(join_names(sorted(counts)), with_aside(phrase(reason), total))
 
 
 def not_selected(run: Run) -> list[str]:
     options = run.info.options
     if options.command != "certify":
         return []
-    lines = []
+    lines: list[str] = []
     if run.info.not_selected and not options.cases:
-        lines.append(f"{', '.join(run.info.not_selected)}: not selected")
+        lines.append(labelled(join_names(run.info.not_selected), "not selected"))
     if options.dtype:
-        lines.append(f"input dtypes other than {', '.join(options.dtype)}: not selected")
+        lines.append(msg("input dtypes other than {names}: not selected", names=join_names(options.dtype)))
     return lines
 
 
 def unread(run: Run) -> list[str]:
     return [
-        f"{api}: the suite cannot read line {', '.join(map(str, entry.unread))} of {entry.page}, "
-        "so what it says is not tested"
+        msg(
+            "{api}: the suite cannot read line {names} of {page}, so what it says is not tested",
+            api=api,
+            names=join_names(entry.unread),
+            page=entry.page,
+        )
         for api, entry in run.info.entry_points.items()
         if entry.unread and api in run.by_api
     ]
@@ -167,12 +179,16 @@ def _left_out(run: Run) -> Iterator[str]:
     files = run.info.options.cases
     for file in files:
         if file.left_out:
-            names = some_of(sorted(file.left_out))
-            count = counted(sum(file.left_out.values()), "case")
-            yield f"{file.name}: skipped {count} for other operators ({names})"
-        yield from (f"{file.name}: {note}" for note in file.notes)
+            count, names = sum(file.left_out.values()), some_of(sorted(file.left_out))
+            yield plural(
+                "{file}: skipped {n} case(s) for other operators ({names})",
+                count,
+                file=file.name,
+                names=names,
+            )
+        yield from (labelled(file.name, note) for note in file.notes)
     if files and (filtered := sum(len(file.cases) for file in files) - run.info.planned) > 0:
-        yield f"{counted(filtered, 'case')} of the files: left out by the selection"
+        yield plural("{n} case(s) of the files: left out by the selection", filtered)
 
 
 def _starved(run: Run) -> Iterator[str]:
@@ -183,9 +199,16 @@ def _starved(run: Run) -> Iterator[str]:
         calls = sum(work.calls for work in table[api].values())
         few = [dtype for dtype, work in table[api].items() if work.calls < _FEWEST_PER_DTYPE]
         if calls < _FEWEST_FUZZ_CALLS:
-            yield f"{api}: the values of only {counted(calls, 'call')} were judged; give it more --time"
+            yield plural(
+                "{api}: the values of only {n} call(s) were judged; give it more --time", calls, api=api
+            )
         elif few:
-            yield f"{api}: fewer than {_FEWEST_PER_DTYPE} calls were judged for {', '.join(few)}"
+            yield msg(
+                "{api}: fewer than {count} calls were judged for {names}",
+                api=api,
+                count=_FEWEST_PER_DTYPE,
+                names=join_names(few),
+            )
 
 
 def dtypes_without_values(run: Run) -> Iterator[str]:
@@ -199,4 +222,8 @@ def dtypes_without_values(run: Run) -> Iterator[str]:
     for dtype in run.info.options.dtype:
         without = [name for name, dtypes in promised.items() if dtype not in dtypes]
         if without:
-            yield f"{', '.join(without)}: the page promises no results for {dtype} on this product line"
+            yield msg(
+                "{names}: the page promises no results for {dtype} on this product line",
+                names=join_names(without),
+                dtype=dtype,
+            )

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cases.messages import join_names
 from reports.analysis import clearing
 from reports.analysis.faults import Fault, Located, faults_of, located
 from reports.analysis.run import Run
@@ -58,7 +59,7 @@ class Evidence:
 
     @property
     def release(self) -> str:
-        return ", ".join(sorted({release_of(run) for run in self.runs}))
+        return join_names(sorted({release_of(run) for run in self.runs}))
 
     @functools.cached_property
     def made(self) -> dict[str, list[Made]]:

@@ -11,6 +11,7 @@ from typing import Literal
 
 from cases.abi.products import chip_name
 from cases.errors import UsageError
+from cases.messages import join_names, labelled, msg, phrase, plural
 from reports.analysis import clearing
 from reports.analysis.comparison import NOTHING_IN_COMMON, Comparison, Grouped, compare, no_longer_promised
 from reports.analysis.evidence import UNREPEATABLE, Evidence, Made, release_of
@@ -18,7 +19,6 @@ from reports.analysis.faults import Fault, faults_of
 from reports.analysis.run import Run
 from reports.analysis.waiving import WORSE_THAN_BEFORE, held_to, largest_errors
 from reports.schema.records import EXIT_CODES, Result, RunVerdict
-from reports.text import counted
 
 State = Literal["new", "known", "not compared", "waived", "fixed"]
 STANDING: tuple[State, ...] = ("new", "known", "not compared")
@@ -129,16 +129,27 @@ class SocResult:
 
     @functools.cached_property
     def gaps(self) -> list[str]:
-        gaps = [f"{run.path} is incomplete: {run.info.why[0]}" for run in self._incomplete]
+        gaps: list[str] = [
+            msg("{path} is incomplete: {why}", path=run.path, why=phrase(run.info.why[0]))
+            for run in self._incomplete
+        ]
         if hidden := self.new.hidden:
             gaps.append(
-                f"a crash or a hang left calls of {counted(len(hidden), 'check')} unsent, "
-                f"such as {hidden[0].result.id}"
+                plural(
+                    "a crash or a hang left calls of {n} check(s) unsent, such as {id}",
+                    len(hidden),
+                    id=hidden[0].result.id,
+                )
             )
         if any(why != _NO_LONGER_PROMISED for _, why in self.vanished):
             gaps.append("some checks of the earlier release were not run")
         if self.old and not self.comparisons:
-            gaps.append(f"the runs are not comparable: {NOTHING_IN_COMMON}")
+            gaps.append(
+                msg(
+                    "the runs are not comparable: {reason}",
+                    reason=phrase(NOTHING_IN_COMMON),
+                )
+            )
         return gaps
 
     @property
@@ -219,17 +230,17 @@ class Signoff:
     def _failures(self) -> Iterator[str]:
         if socs := [each.soc for each in self.socs if each.has_standing_faults]:
             standing = sum(each.state in STANDING for each in self.entries)
-            yield f"no waiver covers {counted(standing, 'fault')} on {', '.join(socs)}"
-        yield from (f"{each.soc}: {failure}" for each in self.socs for failure in each.failures)
+            yield plural("no waiver covers {n} fault(s) on {names}", standing, names=join_names(socs))
+        yield from (labelled(each.soc, failure) for each in self.socs for failure in each.failures)
         if regressed := [each.soc for each in self.socs if each.regressed]:
-            yield f"results got worse inside the limit on {', '.join(regressed)}"
+            yield msg("results got worse inside the limit on {socs}", socs=join_names(regressed))
 
     def _gaps(self) -> Iterator[str]:
-        yield from (f"{each.soc}: {gap}" for each in self.socs for gap in each.gaps)
+        yield from (labelled(each.soc, gap) for each in self.socs for gap in each.gaps)
         if self.not_run:
-            yield f"{', '.join(self.not_run)}: only the earlier release was run"
+            yield labelled(join_names(self.not_run), "only the earlier release was run")
         if not self._is_one_release:
-            yield f"the runs are of different releases: {', '.join(self.releases)}"
+            yield msg("the runs are of different releases: {names}", names=join_names(self.releases))
 
     @property
     def verdict(self) -> RunVerdict:
@@ -240,7 +251,10 @@ class Signoff:
     @property
     def why(self) -> list[str]:
         others = [each.soc for each in self.socs if each.verdict != "certified"]
-        fine = ["nothing stands against the release", f"there is no certificate for {', '.join(others)}"]
+        fine = [
+            "nothing stands against the release",
+            msg("there is no certificate for {names}", names=join_names(others)),
+        ]
         return [*self.failures, *self.gaps] or (fine if others else ["every SoC is certified"])
 
     @property

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from cases.abi.dtypes import DTYPES
+from cases.messages import join_names, msg
 from oracles.grading.vendor import passes_mixed, passes_relative
-from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, Band, band_order, combined
+from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, Band, Sample, band_order, combined
 from reports.schema.records import Finding, Result
 from reports.text import spreadsheet_text
 
@@ -88,9 +89,10 @@ def accuracy_table(results: Sequence[Result], apis: Iterable[str]) -> pd.DataFra
         bands = [combined(name, parts[key][name]) for name in sorted(parts[key], key=band_order)]
         shown = [band for band in bands if band.band != "copy"]
         rows += [[*key, *_figures(band)] for band in (combined(ALL, bands), *shown)]
-    return pd.DataFrame(rows, columns=_ACCURACY_COLUMNS).astype(
-        dict.fromkeys(("max_ulp", "mean_ulp", "limit", "bias_ulp"), float)
-    )
+    table = pd.DataFrame(rows, columns=_ACCURACY_COLUMNS)
+    examples = [row[_ACCURACY_COLUMNS.index("special_example")] for row in rows]
+    table["special_example"] = pd.Series(examples, dtype=object)  # a column of text would keep no Message
+    return table.astype(dict.fromkeys(("max_ulp", "mean_ulp", "limit", "bias_ulp"), float))
 
 
 def _figures(band: Band) -> list[object]:
@@ -117,15 +119,28 @@ def _figures(band: Band) -> list[object]:
         band.sum_signed / band.scored if band.scored else None,
         band.failed,
         band.special,
-        f"at {example.input} {example.input_hex}: got {example.got}, expected {example.expected}"
-        if example
-        else "",
+        _mismatch(example) if example else "",
         band.flushed,
         band.sampled,
         *band.histogram,
         # A sweep samples its histogram, and counts as rounded only what its polynomial proves to be.
         band.near_ties > 0 or (band.scored > 0 and band.sampled < band.count and band.rounded < band.count),
     ]
+
+
+def input_text(text: str, bits: str) -> str:
+    """A sum or a product stores the number of its inputs in their place, and has no bits."""
+    count, _, unit = text.partition(" ")
+    if unit == "factors":
+        return msg("{count} factors", count=count)
+    return msg("{count} terms", count=count) if unit == "terms" else f"{text} {bits}".strip()
+
+
+def _mismatch(example: Sample) -> str:
+    given = join_names([input_text(example.input, ""), example.input_hex], " ")
+    return msg(
+        "at {input}: got {got}, expected {expected}", input=given, got=example.got, expected=example.expected
+    )
 
 
 def _word(passes: bool) -> str:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from cases.messages import labelled, phrase, plural
 from reports.analysis import coverage
 from reports.analysis.run import Run
 from reports.schema.records import Result
-from reports.text import counted
 
 
-def first_reason(results: Sequence[Result]) -> str:
+def with_first_reason(lack: str, results: Sequence[Result]) -> str:
     reasons = [reason for result in results for reason in (*result.skipped, *result.unjudged)]
     reasons += [result.message for result in results if result.message and result.promised]
     reasons += [result.message for result in results if result.message]
-    return f": {reasons[0]}" if reasons else ""
+    return labelled(phrase(lack), reasons[0]) if reasons else lack
 
 
 def unanswered(run: Run) -> list[str]:
@@ -24,10 +24,10 @@ def unanswered(run: Run) -> list[str]:
     names: dict[str, list[str]] = defaultdict(list)
     for name, reason in dict.fromkeys([*_without_a_page(run), *_operators(run), *_dtypes(run)]):
         names[reason].append(name)
-    lines = [f"{coverage.some_of(each)}: {reason}" for reason, each in names.items()]
+    lines: list[str] = [labelled(coverage.some_of(each), reason) for reason, each in names.items()]
     cases = coverage.case_counts(run)
     if cases.not_run:
-        lines.insert(0, f"{cases.not_run:,} of {counted(cases.wanted, 'case')} could not run")
+        lines.insert(0, plural("{count:,} of {n} case(s) could not run", cases.wanted, count=cases.not_run))
     return lines
 
 
@@ -38,7 +38,7 @@ def _without_a_page(run: Run) -> Iterator[tuple[str, str]]:
         entry = info.entry_points.get(result.api)
         lacks_its_dtypes = info.environment.dtypes and entry and not entry.dtypes
         if info.environment.docs_digest and not lacks_its_dtypes:
-            yield info.operator_of(result.api), f"not tested: {result.message}"
+            yield info.operator_of(result.api), coverage.not_tested(result)
 
 
 def _has_values(result: Result, dtypes: Sequence[str]) -> bool:
@@ -85,7 +85,7 @@ def _dtypes(run: Run) -> Iterator[tuple[str, str]]:
 def _reason(run: Run, results: Sequence[Result], dtypes: Sequence[str]) -> str:
     info = run.info
     if results and all(map(coverage.is_untested, results)):
-        return f"not tested: {results[0].message}"
+        return coverage.not_tested(results[0])
     apis = {result.api for result in results} or set(run.by_api)
     promised = {dtype for api in apis & set(info.entry_points) for dtype in info.entry_points[api].dtypes}
     is_own = any(map(info.is_own, apis))
@@ -97,4 +97,6 @@ def _reason(run: Run, results: Sequence[Result], dtypes: Sequence[str]) -> str:
         is_refused = bool(dtypes) and promised.isdisjoint(dtypes) and bool(results or not info.options.cases)
     if is_refused and not is_own:
         return "not supported, so no value was judged"
-    return "no value was judged" + first_reason([each for each in results if each.promised or not each.calls])
+    return with_first_reason(
+        "no value was judged", [each for each in results if each.promised or not each.calls]
+    )

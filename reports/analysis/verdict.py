@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from cases.abi.products import DOCS, docs_for_release, is_newer_than_the_pages, release_number
+from cases.abi.products import docs_for_release, is_newer_than_the_pages, release_number
 from cases.checks.kinds import SUITE_KINDS
+from cases.messages import join, join_names, labelled, msg, phrase, plural
 from reports.analysis import coverage
 from reports.analysis.run import Run
-from reports.analysis.unjudged import first_reason, unanswered
+from reports.analysis.unjudged import unanswered, with_first_reason
 from reports.schema.records import Result
-from reports.text import counted
 
 _NAMED_OPERATORS = 12
 
@@ -21,18 +21,18 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     """Fill in the verdict. `missing` planned checks have no result, for the reason in `stopped`."""
     info = run.info
     failing = sum(map(fails, run.records))
-    failures = [f"{failing} of {len(run.records)} checks failed"] if failing else []
+    failures: list[str] = []
+    if failing:
+        failures.append(msg("{failing} of {total} checks failed", failing=failing, total=len(run.records)))
     if run.faults:
-        failures[0] += f", with {counted(len(run.faults), 'distinct finding')}"
+        failures[0] = plural("{text}, with {n} distinct finding(s)", len(run.faults), text=failures[0])
     if failing and info.options.strict and any(result.deviations for result in run.records):
         failures.append("--strict makes deviations fail")
     info.not_covered = coverage.not_covered(run)
     if missing:
         info.verdict = "incomplete"
-        info.why = [
-            f"{missing} of {info.planned} checks did not run" + (f": {stopped}" if stopped else ""),
-            *failures,
-        ]
+        lack = msg("{missing} of {planned} checks did not run", missing=missing, planned=info.planned)
+        info.why = [labelled(lack, stopped) if stopped else lack, *failures]
         return
     info.stale_waivers = _stale_waivers(run)
     gaps = unanswered(run)
@@ -40,24 +40,20 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
         info.verdict, info.why = "failed", [*failures, *gaps]
     elif gaps:
         info.verdict, info.why = "incomplete", gaps
-    elif lack := _lack_of_evidence(run):
-        info.verdict, info.why = "incomplete", [lack]
+    elif doubt := _lack_of_evidence(run):
+        info.verdict, info.why = "incomplete", [doubt]
     elif obstacles := _obstacles_to_a_certificate(run, deselected):
-        info.verdict, info.why = (
-            "passed",
-            ["no check failed", f"it is no certificate, because {', and '.join(obstacles)}"],
-        )
+        because = msg("it is no certificate, because {reasons}", reasons=join(obstacles, ", and "))
+        info.verdict, info.why = "passed", ["no check failed", because]
     else:
-        info.verdict, info.why = (
-            "certified",
-            [f"every promised check of the {info.options.level} level ran, and none failed", _scope(run)],
-        )
+        ran = msg("every promised check of the {level} level ran, and none failed", level=info.options.level)
+        info.verdict, info.why = "certified", [ran, _scope(run)]
     if info.options.dump and info.options.dump.expected:
         info.why.append("no oracle was used")
     if info.environment.simulator and info.verdict != "passed":
         info.why.append("the card was simulated")
     if off := coverage.case_counts(run).turned_off:
-        info.why.append(f"the files turn off {counted(off, 'case')} for this SoC")
+        info.why.append(plural("the files turn off {n} case(s) for this SoC", off))
 
 
 def _scope(run: Run) -> str:
@@ -65,14 +61,14 @@ def _scope(run: Run) -> str:
     judged = {result.api for result in run.records if result.judged}
     names = {info.operator_of(api) for api in judged}
     others = {info.operator_of(api) for api in run.by_api} - names
-    covered = (
-        ", ".join(sorted(names)) if len(names) <= _NAMED_OPERATORS else counted(len(judged), "entry point")
-    )
-    text = f"it covers {info.scope}: {covered}"
+    if len(names) <= _NAMED_OPERATORS:
+        text = msg("it covers {scope}: {names}", scope=phrase(info.scope), names=join_names(sorted(names)))
+    else:
+        text = plural("it covers {scope}: {n} entry point(s)", len(judged), scope=phrase(info.scope))
     if others:
-        text += f" (not supported: {', '.join(sorted(others))})"
-    if info.environment.docs_digest:
-        text += f", by the pages file with SHA-256 {info.environment.docs_digest}"
+        text = msg("{text} (not supported: {names})", text=text, names=join_names(sorted(others)))
+    if digest := info.environment.docs_digest:
+        text = msg("{text}, by the pages file with SHA-256 {digest}", text=text, digest=digest)
     return text
 
 
@@ -80,25 +76,25 @@ def _lack_of_evidence(run: Run) -> str:
     """Why a run in which nothing failed has still shown nothing; empty if it has."""
     records, options = run.records, run.info.options
     if all(result.verdict == "skipped" for result in records):
-        return "every check was skipped, so nothing was tested" + first_reason(records)
+        return with_first_reason("every check was skipped, so nothing was tested", records)
     if options.command == "replay":
         untested = [
             each for each in records if each.verdict == "skipped" or coverage.computed_nothing([each])
         ]
         untested = [result for result in untested if result.verdict != "waived"]
-        lack = f"the values of {counted(len(untested), 'finding')} could not be judged"
-        return lack + first_reason(untested) if untested else ""
+        lack = plural("the values of {n} finding(s) could not be judged", len(untested))
+        return with_first_reason(lack, untested) if untested else ""
     is_about_values = options.command in ("accuracy", "fuzz", "judge") or any(
         each.promised for each in records
     )
     if is_about_values and not any(result.judged for result in records):
-        return "no value was judged" + first_reason(records)
+        return with_first_reason("no value was judged", records)
     if all(result.verdict in ("skipped", "unspecified") and not result.judged for result in records):
-        return "the pages promise nothing for any call that ran" + first_reason(records)
+        return with_first_reason("the pages promise nothing for any call that ran", records)
     if options.command == "certify" and not any(result.judged for result in records):
         return "only refusals were checked, so the selection is not supported or no call was valid"
     if options.against and not any(result.compared for result in records):
-        return "no value was compared with the other backend's" + first_reason(records)
+        return with_first_reason("no value was compared with the other backend's", records)
     return ""
 
 
@@ -108,7 +104,7 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
         reasons = ["only certify gives one"]
         return [*reasons, "the card was simulated"] if environment.simulator else reasons
     if not environment.aclnn:
-        return [f"the backend is {environment.backend}, not aclnn"]
+        return [msg("the backend is {backend}, not aclnn", backend=environment.backend)]
     if options.cases:
         return ["case files ran in place of the suite's own cases"]
     is_aclnn = options.backend.partition(":")[0] == "aclnn"
@@ -120,20 +116,17 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
     tested = [result for result in run.records if result.message not in coverage.NOT_PROMISED]
     kinds = [{result.kind for result in run.by_api[api]} for api in {result.api for result in tested}]
     conditions = {
-        f"the backend is {environment.backend}, not aclnn": not is_aclnn,
+        msg("the backend is {backend}, not aclnn", backend=environment.backend): not is_aclnn,
         "the card was simulated": bool(environment.simulator),
-        f"the {options.level} level is only a sample": options.level in ("tiny", "smoke"),
+        msg("the {level} level is only a sample", level=options.level): options.level in ("tiny", "smoke"),
         "the checks were filtered": deselected
         or bool(options.dtype or not run.info.scope)
         or not all(each >= SUITE_KINDS for each in kinds),
-        f"CANN {environment.cann} is newer than the newest known pages ({DOCS[-1]})": is_newer_than_the_pages(
-            environment.cann
-        )
-        and not environment.docs_digest,
+        coverage.too_new(run): is_newer_than_the_pages(environment.cann) and not environment.docs_digest,
         "some sentences of the pages could not be read": bool(coverage.unread(run)),
         "the SoC or the pages are not those detected": is_aclnn
         and (not detected or "cann=" in options.backend),
-        f"profile {options.profile.name} is looser than default": run.info.is_loose,
+        msg("profile {name} is looser than default", name=options.profile.name): run.info.is_loose,
         "some failures were waived": run.info.counts["waived"] > 0,
         "some promised checks were skipped": any(
             each.verdict == "skipped" or each.skipped for each in tested

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from cases.abi.dtypes import FLOATS
+from cases.messages import join_names, labelled, msg
+from reports.analysis.tables import input_text
 from reports.content.document import Block, Cell, Section, Table, Text
 from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, HISTOGRAM_EDGES
 from reports.text import figure
@@ -19,11 +21,17 @@ _VENDOR_COLUMNS = {"vendor mixed": "vendor_mixed", "MERE/MARE": "vendor_mere_mar
 
 def error_cell(row: Row) -> Cell:
     if math.isnan(row["max_ulp"]):
-        if row["failed"] or row["correctly_rounded"] == 1:
-            return Cell(f"{row['failed']:,} wrong" if row["failed"] else "exact", row["verdict"])
-        return Cell(f"{row['flushed']:,} flushed" if row["flushed"] else "deviates", "deviation")
-    special = f", {row['special_mismatches']:,} NaN/Inf" * bool(row["special_mismatches"])
-    return Cell(figure(row["max_ulp"]) + special, row["verdict"])
+        if row["failed"]:
+            return Cell(msg("{count:,} wrong", count=row["failed"]), row["verdict"])
+        if row["correctly_rounded"] == 1:
+            return Cell("exact", row["verdict"])
+        return Cell(
+            msg("{count:,} flushed", count=row["flushed"]) if row["flushed"] else "deviates", "deviation"
+        )
+    text = figure(row["max_ulp"])
+    if row["special_mismatches"]:
+        text = msg("{ulp}, {count:,} NaN/Inf", ulp=text, count=row["special_mismatches"])
+    return Cell(text, row["verdict"])
 
 
 def own_dtype(rows: list[Row]) -> list[Row]:
@@ -38,7 +46,7 @@ def own_dtype(rows: list[Row]) -> list[Row]:
 
 
 def _pair(row: Row) -> str:
-    return str(row["dtype"] if row["dtype"] == row["out_dtype"] else f"{row['dtype']} to {row['out_dtype']}")
+    return join_names(dict.fromkeys([row["dtype"], row["out_dtype"]]), " to ")
 
 
 def _ulp_grid(totals: list[Row]) -> Table:
@@ -50,11 +58,11 @@ def _ulp_grid(totals: list[Row]) -> Table:
 
 
 def _worst(row: Row) -> str:
-    return f"{row['worst_input']} {row['worst_input_hex']}".strip()
+    return input_text(row["worst_input"], row["worst_input_hex"])
 
 
 def _vendor(row: Row, shown: bool) -> list[Cell]:
-    return [Cell(row[name], row[name]) for name in _VENDOR_COLUMNS.values()] * shown
+    return [Cell(row[name], row[name]) for name in _VENDOR_COLUMNS.values()] if shown else []
 
 
 def totals_table(totals: list[Row], vendor: bool) -> Table:
@@ -66,7 +74,7 @@ def totals_table(totals: list[Row], vendor: bool) -> Table:
         ]
         for row in totals
     )
-    return Table.of(headers + [*_VENDOR_COLUMNS] * vendor, rows)
+    return Table.of([*headers, *_VENDOR_COLUMNS] if vendor else headers, rows)
 
 
 def _remarks(rows: list[Row], vendor: bool) -> Iterator[Text]:
@@ -80,8 +88,12 @@ def _remarks(rows: list[Row], vendor: bool) -> Iterator[Text]:
     ]
     if vendor and (row := max(blind, key=lambda row: row["max_ulp"], default=None)):
         yield Text(
-            f"{row['api']} on {_pair(row)} passes the vendor's mixed tolerance, "
-            f"yet is {figure(row['max_ulp'])} ULP off."
+            msg(
+                "{api} on {dtypes} passes the vendor's mixed tolerance, yet is {max_ulp} ULP off.",
+                api=row["api"],
+                dtypes=_pair(row),
+                max_ulp=figure(row["max_ulp"]),
+            )
         )
 
 
@@ -101,48 +113,28 @@ def full(rows: list[Row], vendor: bool) -> Iterator[Section]:
             Section(pair, _bands(bands, vendor), folded=True) for pair, bands in by_pair if len(bands) > 1
         ]
         totals = totals_table([row for row in own if row["band"] == ALL], vendor)
-        blocks.append(Section(f"{api}: every dtype pair and band", [totals, *pairs], folded=True))
+        blocks.append(Section(labelled(api, "every dtype pair and band"), [totals, *pairs], folded=True))
     if rows:
         yield Section("Accuracy", blocks)
 
 
 def _bands(bands: list[Row], vendor: bool) -> list[Block]:
-    errors = (
-        [
-            *(
-                row["band"],
-                f"{row['count']:,}",
-                error_cell(row),
-                figure(row["mean_ulp"]),
-                figure(row["bias_ulp"]),
-            ),
-            *(_worst(row), f"{row['worst_got']} {row['worst_got_hex']}", row["worst_expected"]),
-        ]
-        for row in bands
-    )
-    counts = (
-        [
-            *(
-                row["band"],
-                "≥ " * row["correctly_rounded_is_lower_bound"] + f"{row['correctly_rounded']:.2%}",
-            ),
-            *(row[column] or "" for column in HISTOGRAM_COLUMNS),
-            *(row["flushed"], *_vendor(row, vendor), row["special_example"]),
-        ]
-        for row in bands
-    )
-    histogram = [*(f"≤{edge}" for edge in HISTOGRAM_EDGES), "more"]
+    errors, counts = [], []
+    for row in bands:
+        means = figure(row["mean_ulp"]), figure(row["bias_ulp"])
+        worst = _worst(row), f"{row['worst_got']} {row['worst_got_hex']}", row["worst_expected"]
+        errors.append([row["band"], f"{row['count']:,}", error_cell(row), *means, *worst])
+        rounded = f"{row['correctly_rounded']:.2%}"
+        if row["correctly_rounded_is_lower_bound"]:
+            rounded = f"≥ {rounded}"
+        bins = (row[column] or "" for column in HISTOGRAM_COLUMNS)
+        counts.append(
+            [row["band"], rounded, *bins, row["flushed"], *_vendor(row, vendor), row["special_example"]]
+        )
+    headers = ["band", "correctly rounded", *(f"≤{edge}" for edge in HISTOGRAM_EDGES), "more", "flushed"]
+    if vendor:
+        headers += _VENDOR_COLUMNS
     return [
         Table.of(["band", "count", "max ULP", "mean ULP", "bias", "worst input", "got", "expected"], errors),
-        Table.of(
-            [
-                "band",
-                "correctly rounded",
-                *histogram,
-                "flushed",
-                *[*_VENDOR_COLUMNS] * vendor,
-                "NaN or Inf mismatch",
-            ],
-            counts,
-        ),
+        Table.of([*headers, "NaN or Inf mismatch"], counts),
     ]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cases.abi.products import LINES
+from cases.messages import Name, join, msg, phrase, with_aside
 from reports.analysis import coverage
 from reports.analysis.run import Run
 from reports.analysis.verdict import fails
@@ -14,6 +15,14 @@ from reports.content.document import Cell, Facts
 from reports.schema.records import Environment, Result, Verdict
 
 WORST_FIRST: tuple[Verdict, ...] = ("fail", "waived", "deviation", "pass", "unspecified", "skipped")
+_COUNTED = {
+    "pass": "{count} pass",
+    "fail": "{count} fail",
+    "deviation": "{count} deviation",
+    "unspecified": "{count} unspecified",
+    "waived": "{count} waived",
+    "skipped": "{count} skipped",
+}
 
 
 def file_name(name: str) -> str:
@@ -40,23 +49,39 @@ def worst_cell(results: Sequence[Result], without_values: str = "") -> Cell:
         return Cell("not tested", "skipped")
     if all(result.message in coverage.NOT_PROMISED for result in results):
         return Cell("not supported", "skipped")
-    return Cell(f"{worst} {counts[worst]}/{len(results)}" if worst in WORST_FIRST[:3] else worst, worst)
+    if worst not in WORST_FIRST[:3]:
+        return Cell(worst, worst)
+    text = msg("{verdict} {count}/{total}", verdict=phrase(worst), count=counts[worst], total=len(results))
+    return Cell(text, worst)
+
+
+def tally_of(counts: Iterable[tuple[str, int]]) -> str:
+    """How many checks have each verdict."""
+    return join((msg(_COUNTED[verdict], count=count) for verdict, count in counts if count), ", ")
+
+
+def such_as(ids: Sequence[str]) -> str:
+    return msg("{count}, such as {check}", count=len(ids), check=ids[0])
 
 
 def environment_facts(environment: Environment) -> dict[str, str]:
+    backend = environment.backend if " " in environment.backend else Name(environment.backend)
     if not environment.aclnn:
-        return {"backend": environment.backend, **environment.versions}
-    line = LINES[environment.line]
-    soc = environment.soc + f" ({line})" * (environment.soc != line)
+        return {"backend": backend, **environment.versions}
+    soc, pages = phrase(environment.soc), environment.docs
+    if soc != LINES[environment.line]:
+        soc = with_aside(environment.soc, phrase(LINES[environment.line]))
+    if environment.simulator:
+        soc = msg("{soc}, simulated", soc=soc)
+    elif not environment.soc_detected:
+        soc = msg("{soc}, assumed", soc=soc)
+    if environment.docs_digest:
+        pages = msg("{docs}, SHA-256 {digest}", docs=pages, digest=environment.docs_digest)
     return {
-        "SoC": f"{soc}, simulated"
-        if environment.simulator
-        else soc
-        if environment.soc_detected
-        else f"{soc}, assumed",
+        "SoC": soc,
         "CANN": environment.cann or "none",
-        "backend": environment.backend,
-        "pages": environment.docs + f", SHA-256 {environment.docs_digest}" * bool(environment.docs_digest),
+        "backend": backend,
+        "pages": pages,
         "overflow mode": environment.overflow_mode,
         "driver": environment.driver or "",
     }
@@ -65,14 +90,13 @@ def environment_facts(environment: Environment) -> dict[str, str]:
 def facts(run: Run) -> Facts:
     info, options = run.info, run.info.options
     is_golden = bool(options.dump and options.dump.expected)
+    level = options.level if info.command in ("certify", "accuracy") else ""
     shown = ({} if is_golden else environment_facts(info.environment)) | {
-        "against": options.against or "",
-        "profile": info.profile + ", strict" * options.strict,
-        "level": options.level * (info.command in ("certify", "accuracy"))
-        + ", exhaustive" * options.exhaustive,
+        "against": Name(options.against or ""),
+        "profile": msg("{profile}, strict", profile=info.profile) if options.strict else Name(info.profile),
+        "level": msg("{level}, exhaustive", level=level) if options.exhaustive else level,
         "range": "{:g}:{:g}".format(*options.range) if options.range else "",
         "seed": "" if options.dump else str(info.seed),
-        "checks": ", ".join(f"{count} {verdict}" for verdict, count in info.counts.items() if count)
-        or "none",
+        "checks": tally_of(info.counts.items()) or "none",
     }
     return Facts({name: value for name, value in shown.items() if value})

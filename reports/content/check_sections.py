@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from cases.abi.dtypes import DTYPES
+from cases.messages import join, join_names, labelled, msg, phrase
 from cases.rules.deviations import DEVIATIONS, OUTSIDE_RANGE
 from reports.analysis import coverage
 from reports.analysis.run import Run
-from reports.content.cells import worst_cell
+from reports.content.cells import such_as, tally_of, worst_cell
 from reports.content.document import Cell, Items, Section, Table, Text, verbatim
 from reports.schema.records import Result
 
@@ -40,11 +41,11 @@ def fuzzed(run: Run, apis: Iterable[str]) -> Iterator[Section]:
 
 
 def _status_cell(result: Result) -> Cell:
-    expected = " or ".join(map(str, result.expected))
+    expected = join_names(result.expected, " or ")
     observed = "-" if result.status is None else str(result.status)
-    return Cell(
-        observed if expected in ("", observed) else f"{observed}, expected {expected}", result.verdict
-    )
+    if expected not in ("", observed):
+        observed = msg("{observed}, expected {expected}", observed=observed, expected=expected)
+    return Cell(observed, result.verdict)
 
 
 def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
@@ -60,23 +61,20 @@ def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
         others = [
             [
                 verbatim(result.id.split("/", 2)[-1]),
-                " or ".join(map(str, result.expected)) or ("page silent" if result.calls == 1 else "-"),
-                f"{result.calls:,} calls" if result.status is None else result.status,
+                join_names(result.expected, " or ") or ("page silent" if result.calls == 1 else "-"),
+                msg("{count:,} calls", count=result.calls) if result.status is None else result.status,
                 Cell(result.verdict, result.verdict),
             ]
             for result in results
             if not result.out_dtype
         ]
-        counts = ", ".join(
-            f"{n} {verdict}" for verdict, n in Counter(each.verdict for each in results).most_common()
-        )
+        title = labelled(api, tally_of(Counter(each.verdict for each in results).most_common()))
         tables = [
             Table.of(["self \\ out", *outs], grid),
             Table.of(["condition", "expected", "observed", "verdict"], others),
         ]
-        sections += [Section(f"{api}: {counts}", [each for each in tables if each.rows], folded=True)] * bool(
-            results
-        )
+        if results:
+            sections.append(Section(title, [each for each in tables if each.rows], folded=True))
     if sections:
         yield Section("Statuses", [Text("These are the statuses that stage 1 returned."), *sections])
 
@@ -90,7 +88,7 @@ def deviations(run: Run, results: Iterable[Result]) -> Iterator[Section]:
     for name, ids in sorted(checks.items()):
         known = DEVIATIONS.get(name)
         texts = run.info.deviations.get(name) or ((known.summary, known.evidence) if known else ("", ""))
-        rows.append([Cell(name, "deviation", verbatim=True), f"{len(ids)}, such as {ids[0]}", *texts])
+        rows.append([Cell(name, "deviation", verbatim=True), such_as(ids), *texts])
     if rows:
         yield Section("Deviations", [Table.of(["deviation", "checks", "what happens", "evidence"], rows)])
 
@@ -104,13 +102,13 @@ def value_deviations(run: Run) -> Iterator[str]:
                 seen[name].append(result)
     for name in sorted(seen, key=lambda name: (name != OUTSIDE_RANGE.id, name)):
         operators = coverage.some_of(sorted({run.info.operator_of(result.api) for result in seen[name]}))
-        line = f"deviation {name} in {operators}"
+        parts: list[str] = [msg("deviation {name} in {operators}", name=name, operators=operators)]
         if name == OUTSIDE_RANGE.id:
-            line += "; values are wrong outside the range that the page promises"
+            parts.append("values are wrong outside the range that the page promises")
         examples = (result.details.get(f"example of {name}") for result in seen[name])
         if example := next(filter(None, examples), None):
-            line += f"; for example, {example}"
-        yield line
+            parts.append(msg("for example, {example}", example=phrase(example)))
+        yield join(parts)
 
 
 def selfcheck(run: Run) -> Iterator[Section]:
@@ -122,13 +120,26 @@ def selfcheck(run: Run) -> Iterator[Section]:
     if generated := [result for result in results if "mutants" in result.details]:
         caught, total = (sum(int(result.details[key]) for result in generated) for key in ("caught", "of"))
         missed = Items([result.message for result in generated if result.message])
-        tail = Text(f"The suite catches {caught} of {total} mutants.")
+        tail = Text(msg("The suite catches {caught} of {total} mutants.", caught=caught, total=total))
         yield Section("Generated mutants", [table(generated), missed, tail])
     if faulty := [result for result in results if "caught by" in result.details]:
         ours = sum(result.verdict == "pass" for result in faulty)
         theirs = sum(result.details.get("vendor's test") == "catches" for result in faulty)
-        tail = Text(f"The suite catches {ours} of {len(faulty)}; the vendor's test catches {theirs}.")
+        tail = Text(
+            msg(
+                "The suite catches {ours} of {total}; the vendor's test catches {theirs}.",
+                ours=ours,
+                total=len(faulty),
+                theirs=theirs,
+            )
+        )
         yield Section("Faulty backends, which must be caught", [table(faulty), tail])
     if legal := [each for each in results if "backend" in each.details and "caught by" not in each.details]:
-        tail = Text(f"{sum(result.verdict == 'pass' for result in legal)} of {len(legal)} pass.")
+        tail = Text(
+            msg(
+                "{passing} of {total} pass.",
+                passing=sum(each.verdict == "pass" for each in legal),
+                total=len(legal),
+            )
+        )
         yield Section("Legal backends, which must pass", [table(legal), tail])

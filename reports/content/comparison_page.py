@@ -8,25 +8,26 @@ from typing import Any
 
 import pandas as pd
 
+from cases.messages import Name, join, join_names, labelled, msg, phrase
 from reports.analysis.comparison import Comparison, Grouped
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.content import plots
-from reports.content.cells import facts, verdict_cell, worst_cell
+from reports.content.cells import facts, such_as, verdict_cell, worst_cell
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.fault_sections import sentence
 from reports.content.legend import legend
-from reports.language import Name
 from reports.schema.accuracy import band_order
 from reports.text import figure
 
 _TERMINAL_ROWS = 12
 _OPERATOR_COLUMNS = 9
 _MOST_PICTURES = 12
+_AGES = ("old", "new")
 
 
 def _such_as(ids: Sequence[str]) -> str:
-    return f"{len(ids)}, such as {ids[0]}" if len(ids) > 1 else ids[0]
+    return such_as(ids) if len(ids) > 1 else ids[0]
 
 
 def _fault_rows(faults: list[Fault], tone: str) -> Table:
@@ -52,16 +53,13 @@ def accuracy_rows(table: pd.DataFrame, run: Run, side: str = "new") -> Table:
         groups[run.info.operator_of(each["api"])].append(each)
 
     def row(operator: str, bands: list[dict[Any, Any]]) -> Iterator[object]:
-        yield from (verbatim(operator), ", ".join(dict.fromkeys(each["dtype"] for each in bands)))
-        yield ", ".join(sorted({each["band"] for each in bands}, key=band_order))
+        yield from (verbatim(operator), join_names(dict.fromkeys(each["dtype"] for each in bands)))
+        yield join_names(sorted({each["band"] for each in bands}, key=band_order))
         for name in ("max_ulp", "mean_ulp"):
-            yield f"{figure(bands[0][f'{name}_old'])} to {figure(bands[0][f'{name}_new'])}"
-        yield f"{sum(each['flushed_old'] for each in bands)} to {sum(each['flushed_new'] for each in bands)}"
-        yield (
-            Cell("inside", "pass")
-            if all(each["verdict_new"] == "pass" for each in bands)
-            else Cell("outside", "fail")
-        )
+            yield join_names((figure(bands[0][f"{name}_{age}"]) for age in _AGES), " to ")
+        yield join_names((sum(each[f"flushed_{age}"] for each in bands) for age in _AGES), " to ")
+        is_inside = all(each["verdict_new"] == "pass" for each in bands)
+        yield Cell("inside", "pass") if is_inside else Cell("outside", "fail")
 
     headers = ["operator", "dtype", "band", "max ULP", "mean ULP", "flushed", "limit"]
     return Table.of(headers, (row(*group) for group in groups.items()))
@@ -91,14 +89,18 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
         ("Checks that now deviate or are refused", comparison.lost_ground),
         ("Checks that vanished", comparison.vanished),
     ):
-        sizes |= {title: sum(map(len, groups.values()))} if groups else {}
+        if groups:
+            sizes[title] = sum(map(len, groups.values()))
     blocks: list[Block] = [Items(comparison.caveats)] if comparison.caveats else []
-    blocks += [Section(f"Old run: {old.path}", [_facts(old)]), Section(f"New run: {new.path}", [_facts(new)])]
+    blocks += [
+        Section(msg("Old run: {path}", path=old.path), [_facts(old)]),
+        Section(msg("New run: {path}", path=new.path), [_facts(new)]),
+    ]
     for title, size in sizes.items():
         table = tables[title]
         rows = table.rows[: _TERMINAL_ROWS if brief else None]
         more = and_more(len(table.rows), len(rows))
-        blocks.append(Section(f"{title}: {size}", [Table(table.headers, rows), *more]))
+        blocks.append(Section(labelled(phrase(title), str(size)), [Table(table.headers, rows), *more]))
     if not comparison.worse.empty:
         blocks.append(
             Text("\nAccuracy counts even inside the limit. --margin sets how much worse it may get.")
@@ -118,7 +120,7 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
         1: Cell("regression", "fail"),
         3: Cell("incomplete", "incomplete"),
     }
-    counts = ", ".join(f"{title.lower()}: {size}" for title, size in sizes.items())
+    counts = join((labelled(phrase(title.lower()), str(size)) for title, size in sizes.items()), ", ")
     return Page(counts or "nothing changed", verdicts[comparison.exit_code], blocks)
 
 
@@ -135,13 +137,8 @@ def overview_page(runs: Sequence[Run]) -> Page:
 
     def cell(chosen: list[Run]) -> Cell:
         verdicts = [run.verdict for run in chosen]
-        return Cell(
-            ", ".join(verdicts) or "not run",
-            next(
-                (each for each in ("failed", "incomplete", "passed", "certified") if each in verdicts),
-                "skipped",
-            ),
-        )
+        worst = (each for each in ("failed", "incomplete", "passed", "certified") if each in verdicts)
+        return Cell(join(verdicts, ", ") or "not run", next(worst, "skipped"))
 
     grid = Table.of(
         ["release", *socs], ([release, *(cell(cells[release, soc]) for soc in socs)] for release in releases)
@@ -165,4 +162,4 @@ def _overview_row(run: Run, operators: list[str]) -> Iterator[object]:
     for name in operators:
         apis = (api for api, entry in run.info.entry_points.items() if name in (entry.operator, entry.family))
         yield worst_cell([result for api in apis for result in run.by_api.get(api, ())])
-    yield "; ".join(run.info.why)
+    yield join(run.info.why)

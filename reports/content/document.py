@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from cases.messages import msg
 from reports.language import translate
 
 
@@ -17,6 +18,10 @@ class Cell:
     """A path relative to the page."""
     verbatim: bool = False
     """A name, or a user's own words, which no language changes."""
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else str(value)
 
 
 def verbatim(text: object, link: str = "") -> Cell:
@@ -32,7 +37,7 @@ class Table:
     def of(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
         return Table(
             list(headers),
-            [[cell if isinstance(cell, Cell) else Cell(str(cell)) for cell in row] for row in rows],
+            [[cell if isinstance(cell, Cell) else Cell(_text(cell)) for cell in row] for row in rows],
         )
 
 
@@ -43,16 +48,22 @@ class Text:
 
 def and_more(total: int, shown: int) -> list[Text]:
     """The line under a list or a table that was cut short."""
-    return [Text(f"and {total - shown:,} more")] * (total > shown)
+    return [Text(msg("and {count:,} more", count=total - shown))] if total > shown else []
 
 
 @dataclass(frozen=True)
 class Items:
     items: Sequence[str]
+    longest: int | None = None
+    """A line is cut to this length, once it is translated."""
 
     @staticmethod
-    def at_most(count: int, items: Sequence[str]) -> Items:
-        return Items([*items[:count], *(line.text for line in and_more(len(items), count))])
+    def at_most(count: int, items: Sequence[str], longest: int | None = None) -> Items:
+        return Items([*items[:count], *(line.text for line in and_more(len(items), count))], longest)
+
+    @property
+    def lines(self) -> list[str]:
+        return [item[: self.longest] for item in self.items]
 
 
 @dataclass(frozen=True)
@@ -113,8 +124,8 @@ def _said(block: Block, say: Callable[[str], str]) -> Block:
             return Table([*map(say, headers)], [[_cell(cell, say) for cell in row] for row in rows])
         case Text(text):
             return Text(say(text))
-        case Items(items):
-            return Items([*map(say, items)])
+        case Items(items, longest):
+            return Items([*map(say, items)], longest)
         case Facts(facts):
             return Facts({say(name): say(value) for name, value in facts.items()})
         case Picture(description, svg, caption):

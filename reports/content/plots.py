@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cases.abi.dtypes import FLOATS
+from cases.messages import join, labelled, msg
 from reports.analysis.run import Run
 from reports.analysis.tables import measured
 from reports.content.document import Picture
@@ -52,15 +53,12 @@ def pictures(operator: str, *runs: Run) -> Iterator[Picture]:
     entries = (
         entry for run in runs for entry in run.info.entry_points.values() if entry.operator == operator
     )
-    caption = (
-        f"{operator}: the largest error in ULP against log2 of the input's magnitude. "
-        "The red line is the limit."
-        if any(entry.elementwise for entry in entries)
-        else f"{operator}: the largest error in ULP against log2 of the number of terms."
-    )
-    yield Picture(
-        f"The largest ULP error of {operator}", svg, caption + " The old run is grey." * (len(runs) > 1)
-    )
+    if any(entry.elementwise for entry in entries):
+        axes = "the largest error in ULP against log2 of the input's magnitude. The red line is the limit."
+    else:
+        axes = "the largest error in ULP against log2 of the number of terms."
+    caption = join([labelled(operator, axes), "The old run is grey." if len(runs) > 1 else ""], " ")
+    yield Picture(msg("The largest ULP error of {operator}", operator=operator), svg, caption)
 
 
 def _panel(dtype: str, curves: Sequence[_Curve]) -> Iterator[str]:

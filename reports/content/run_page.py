@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from cases.abi.dtypes import FLOATS
+from cases.messages import join, join_names, labelled, msg, phrase, plural, with_aside
 from reports.analysis import coverage
 from reports.analysis.narrowing import narrowed_by
 from reports.analysis.run import Run
@@ -18,7 +19,6 @@ from reports.content.document import Block, Cell, Facts, Items, Page, Section, T
 from reports.content.legend import legend
 from reports.schema.hiding import HIDDEN
 from reports.schema.records import RESUMABLE, Finding
-from reports.text import counted
 
 # These keep the summary short, whatever the run. The operators' pages and run.json hold the rest.
 _FEW_OPERATORS, _FULL_FINDINGS, _LISTED_FAULTS, _LISTED_GAPS = 12, 12, 400, 150
@@ -101,15 +101,11 @@ class Report:
             findings[finding.operator].append(finding)
         for name, apis in self._operators.items():
             results, entry = run.results_of(name), self._info.entry_points.get(apis[0])
-            known = {"family": entry.family, "page": entry.page * self._vendor} if entry else {}
+            known = environment_facts(self._info.environment)
+            if entry:
+                known |= {"family": entry.family, "page": entry.page if self._vendor else ""}
             blocks: list[Block] = [
-                Facts(
-                    {
-                        key: text
-                        for key, text in (environment_facts(self._info.environment) | known).items()
-                        if text
-                    }
-                ),
+                Facts({key: text for key, text in known.items() if text}),
                 *fault_sections.findings(run, findings[name]),
                 *check_sections.by_dtype(run, apis),
                 *check_sections.fuzzed(run, apis),
@@ -121,20 +117,16 @@ class Report:
             ]
             up = Cell("Back to the summary", link="../report.html")
             lacking = self._lacking.get(apis[0], "") if coverage.computed_nothing(results) else ""
-            yield page_of(name), Page(", ".join(apis), worst_cell(results, lacking), blocks, up=up)
+            yield page_of(name), Page(join_names(apis), worst_cell(results, lacking), blocks, up=up)
 
     def short(self) -> Page:
         """To paste into a pull request."""
         environment, totals = self._info.environment, accuracy_sections.own_dtype(self._rows)
-        versions = {
-            key: text
-            for key, text in (environment_facts(environment) | {"tester": environment.tester}).items()
-            if text
-        }
+        versions = environment_facts(environment) | {"tester": environment.tester}
         worst = sorted(totals, key=lambda row: row["verdict"] == "pass")[:40]
         blocks: list[Block] = [
             Items([*self._info.why, *self._beside]),
-            Text("; ".join(f"{key}: {text}" for key, text in versions.items())),
+            Text(join(labelled(phrase(key), text) for key, text in versions.items() if text)),
         ]
         if worst:
             blocks += [
@@ -148,7 +140,7 @@ class Report:
     def terminal(self) -> Page:
         run, info, small = self._run, self._info, self._is_small
         seen = Counter(name for result in run.records for name in result.deviations)
-        named = [f"{name} ({counted(count, 'check')})" for name, count in sorted(seen.items())]
+        named = [with_aside(name, plural("{n} check(s)", count)) for name, count in sorted(seen.items())]
         blocks: list[Block] = [
             facts(run),
             *check_sections.selfcheck(run),
@@ -161,24 +153,33 @@ class Report:
             *check_sections.fuzzed(run, run.by_api),
         ]
         if named:
-            blocks.append(Section("Deviations", [Text(", ".join(named))]))
+            blocks.append(Section("Deviations", [Text(join(named, ", "))]))
         blocks += [*self._coverage(30), *self._differences(), *fault_sections.waivers(run), *self._findings()]
         if info.command == "fuzz":
             calls, elements = (
                 sum(getattr(each, name) for each in run.records) for name in ("calls", "elements")
             )
-            blocks.append(Text(f"\n{calls:,} calls and {elements:,} inputs were tried."))
-        lines = ["; ".join(info.why), *self._beside]
+            blocks.append(
+                Text(
+                    msg(
+                        "\n{calls:,} calls and {elements:,} inputs were tried.",
+                        calls=calls,
+                        elements=elements,
+                    )
+                )
+            )
+        lines = [join(info.why), *self._beside]
         if (report := run.path / "report.html").exists():
-            lines.append(f"report: {report}")
+            lines.append(msg("report: {path}", path=report))
         if len(run.records) < info.planned and info.command in RESUMABLE and info.resumable:
             arguments = [str(run.path)]
             if info.options.operators:
                 arguments += ["--operators", info.options.operators.name]
             if HIDDEN in info.options.backend:
                 arguments += ["--backend", info.options.backend]
-            lines.append(f"to finish it: aclnn-conform {info.command} --resume {shlex.join(arguments)}")
-        return Page("\n".join(lines), verdict_cell(run), blocks)
+            command = shlex.join(["aclnn-conform", info.command, "--resume", *arguments])
+            lines.append(msg("to finish it: {command}", command=command))
+        return Page(join(lines, "\n"), verdict_cell(run), blocks)
 
     def _what_is_wrong(self) -> Iterator[Section]:
         faults = self._run.faults
@@ -198,20 +199,21 @@ class Report:
         findings = self._run.finding_records
         yield from fault_sections.findings(self._run, findings[:_FULL_FINDINGS])
         if len(findings) > _FULL_FINDINGS:
-            yield Text(f"\nThe operators' pages have {len(findings) - _FULL_FINDINGS} more findings.")
+            yield Text(
+                msg(
+                    "\nThe operators' pages have {count} more findings.", count=len(findings) - _FULL_FINDINGS
+                )
+            )
 
     def _coverage(self, most: int) -> Iterator[Section]:
         if lines := [*self._info.not_covered, *self._info.notes]:
-            yield Section("Not covered", [Items.at_most(most, [line[:3000] for line in lines])])
+            yield Section("Not covered", [Items.at_most(most, lines, longest=3000)])
 
     def _by_family(self) -> Iterator[Section]:
         def row(family: str, cells: dict[str, Cell]) -> list[object]:
             counts = Counter(cell.tone for cell in cells.values())
-            return [
-                verbatim(family),
-                len(cells),
-                *(Cell(str(counts[each] or ""), each * bool(counts[each])) for each in WORST_FIRST),
-            ]
+            totals = (Cell(str(counts[each]), each) if counts[each] else "" for each in WORST_FIRST)
+            return [verbatim(family), len(cells), *totals]
 
         if len(self._families) > 1:
             rows = (row(*family) for family in self._families.items())
@@ -258,7 +260,9 @@ class Report:
 
     def _environment(self) -> Section:
         info, environment = self._info, self._info.environment
-        places = Counter(f"{result.host}, card {result.card}" for result in self._run.records)
+        places = Counter(
+            msg("{host}, card {card}", host=result.host, card=result.card) for result in self._run.records
+        )
         rows: list[tuple[object, object]] = [
             *{
                 "tester": environment.tester,
@@ -266,7 +270,7 @@ class Report:
                 "finished": info.finished or "-",
             }.items(),
             *((name, verbatim(text)) for name, text in (environment.versions | environment.symbols).items()),
-            *((place, f"{count} checks") for place, count in sorted(places.items())),
+            *((place, msg("{count} checks", count=count)) for place, count in sorted(places.items())),
         ]
         detail = Section(
             "Versions, library files and cards", [Table.of(["what", "detail"], rows)], folded=True

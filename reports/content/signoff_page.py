@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cases.inputs.levels import LEVELS
+from cases.messages import Name, join, join_names, labelled, msg, phrase, plural
 from reports.analysis.evidence import Evidence
 from reports.analysis.faults import Located, faults_of
 from reports.analysis.run import Run
@@ -18,7 +19,6 @@ from reports.content.comparison_page import accuracy_rows, change_rows
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.legend import legend
 from reports.content.run_page import beside_the_verdict
-from reports.language import Name
 from reports.text import counted
 
 _TONES = dict.fromkeys(STANDING, "fail") | {"waived": "waived", "fixed": "pass"}
@@ -49,11 +49,12 @@ def _soc_cell(soc: SocResult) -> Cell:
 
 def _scope(run: Run) -> str:
     info = run.info
-    judged = counted(len({result.api for result in run.records if result.judged}), "entry point")
-    scope = "" if info.options.dtype or info.options.cases else info.scope
+    judged = plural("{n} entry point(s)", len({result.api for result in run.records if result.judged}))
+    is_whole = info.scope and not (info.options.dtype or info.options.cases)
+    scope = phrase(info.scope if is_whole else "a selection")
     if info.command == "fuzz":
-        return f"{scope or 'a selection'}: {judged}, fuzzed"
-    return f"{scope or 'a selection'}: {judged} at the {info.options.level} level"
+        return msg("{scope}: {judged}, fuzzed", scope=scope, judged=judged)
+    return msg("{scope}: {judged} at the {level} level", scope=scope, judged=judged, level=info.options.level)
 
 
 def _depth(runs: Iterable[Run]) -> Iterator[Cell]:
@@ -66,7 +67,7 @@ def _depth(runs: Iterable[Run]) -> Iterator[Cell]:
             levels.add(options.level if options.command in ("certify", "accuracy") else options.command)
         ranges.add("{:g}:{:g}".format(*options.range) if options.range else "any")
     yield verbatim(", ".join([*(each for each in LEVELS if each in levels), *sorted(levels - {*LEVELS})]))
-    yield Cell(", ".join(sorted(ranges)))
+    yield Cell(join(sorted(ranges), ", "))
 
 
 def _soc_row(signoff: Signoff, soc: SocResult) -> Iterator[object]:
@@ -105,12 +106,12 @@ def _runs(signoff: Signoff) -> Iterator[Section]:
 def _notes(signoff: Signoff) -> Iterator[str]:
     for soc in signoff.socs:
         if signoff.has_baseline and not soc.old:
-            yield f"{soc.soc} has no run of an earlier release"
+            yield msg("{soc} has no run of an earlier release", soc=soc.soc)
         narrowing = (line for run in soc.new.runs for line in beside_the_verdict(run))
-        yield from (f"{soc.soc}: {line}" for line in dict.fromkeys(narrowing))
+        yield from (labelled(soc.soc, line) for line in dict.fromkeys(narrowing))
         if soc.new.hidden:
-            yield f"{soc.soc}: a run goes on after a crash or a hang only if it gets the waiver itself"
-        yield from (f"{soc.soc}: {caveat}" for each in soc.comparisons for caveat in each.caveats)
+            yield labelled(soc.soc, "a run goes on after a crash or a hang only if it gets the waiver itself")
+        yield from (labelled(soc.soc, caveat) for each in soc.comparisons for caveat in each.caveats)
 
 
 def _fault_link(soc: SocResult, entry: Entry) -> str:
@@ -150,7 +151,9 @@ def _rulings(evidence: Evidence) -> Table:
             len(fault.checks),
             verbatim(run),
             verbatim(later),
-            Cell(f"not cleared: {obstacle}", "fail") if obstacle else Cell("cleared", "pass"),
+            Cell(msg("not cleared: {obstacle}", obstacle=phrase(obstacle)), "fail")
+            if obstacle
+            else Cell("cleared", "pass"),
         ]
         for (run, later, obstacle), failures in groups.items()
         for fault in faults_of(failures)
@@ -212,7 +215,7 @@ def _gaps(soc: SocResult) -> Iterator[tuple[str, Run]]:
             if line != f"{', '.join(info.not_selected)}: not selected":
                 yield line, run
             elif others := [name for name in info.not_selected if name not in tested]:
-                yield f"{', '.join(others)}: not selected", run
+                yield labelled(join_names(others), "not selected"), run
 
 
 def _not_covered(signoff: Signoff) -> Iterator[Section]:
@@ -232,13 +235,13 @@ def _not_covered(signoff: Signoff) -> Iterator[Section]:
 
 
 def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False) -> Page:
-    release = ", ".join(signoff.releases)
+    release = join_names(signoff.releases)
     runs = [run for soc in signoff.socs for run in soc.new.runs if run.info.command != "replay"]
     facts = {
         "release": release,
-        "against": ", ".join(sorted({soc.old.release for soc in signoff.socs if soc.old})) or "none",
+        "against": join_names(sorted({soc.old.release for soc in signoff.socs if soc.old})) or "none",
         "date": datetime.date.today().isoformat(),
-        "scope": "; ".join(dict.fromkeys(map(_scope, runs))),
+        "scope": join(dict.fromkeys(map(_scope, runs))),
     }
     headers = ["SoC", "verdict", "level", "range", "release", "against", "new", "other faults", "waived"]
     headers += ["fixed", "worse inside the limit", "date", "run"]
@@ -252,6 +255,6 @@ def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False
     blocks += [*_faults(signoff, tickets), *_changes(signoff), *_waivers(signoff)]
     verdict = Cell(signoff.verdict, signoff.verdict)
     if brief:
-        return Page("; ".join(signoff.why), verdict, blocks)
+        return Page(join(signoff.why), verdict, blocks)
     blocks = [Items(signoff.why), *blocks, *_runs(signoff), *_not_covered(signoff), legend(states=True)]
-    return Page(f"Sign-off of {release}", verdict, blocks)
+    return Page(msg("Sign-off of {release}", release=release), verdict, blocks)

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 from cases.abi.call import Call
 from cases.abi.dtypes import hex_bits, numeric
+from cases.messages import join_names, labelled, msg, phrase, plural
 from reports.analysis.suggested_waivers import range_text
 from reports.content.cells import environment_facts
 from reports.content.document import Block, Code, Items, Page, Section, Table, Text, verbatim
+from reports.content.fault_sections import kind_and_cause
 from reports.schema.records import Finding
-from reports.text import counted, figure
+from reports.text import figure
 
 _SHOWN_ELEMENTS = 16
 
@@ -20,8 +22,10 @@ def _inputs(call: Call) -> Iterator[str]:
     for key, tensor in list(call.inputs.items())[:8]:
         elements = tensor.view().flat[:_SHOWN_ELEMENTS]
         values = numeric(elements, tensor.dtype).tolist()
-        shown = (f"{value!r} ({hex_bits(elements[k, ...])})" for k, value in enumerate(values))
-        yield f"{key} = [{', '.join(shown)}{', ...' * (tensor.size > _SHOWN_ELEMENTS)}]"
+        shown = [f"{value!r} ({hex_bits(elements[k, ...])})" for k, value in enumerate(values)]
+        if tensor.size > _SHOWN_ELEMENTS:
+            shown.append("...")
+        yield f"{key} = [{', '.join(shown)}]"
 
 
 def ticket(finding: Finding, program: str, history: dict[str, str] | None = None) -> Page:
@@ -39,26 +43,34 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
     ]
     smallest: list[Block] = [Code("\n".join(_inputs(calls[-1])))]
     if len(calls) > 1 or finding.repeat > 1:
-        rounds = counted(finding.repeat, "time")
-        smallest.append(
-            Text(
-                f"The fault needs a sequence of {counted(len(calls), 'call')}, "
-                f"which the program runs {rounds}."
-            )
-        )
+        rounds = plural("{n} time(s)", finding.repeat)
+        needs = "The fault needs a sequence of {n} call(s), which the program runs {rounds}."
+        smallest.append(Text(plural(needs, len(calls), rounds=rounds)))
     if not finding.confirmed:
         smallest.append(Text("It did not show again on a fresh backend, so a replay may pass."))
-    extent = [f"It was seen in {', '.join(finding.affected)}."]
+    extent: list[str] = [msg("It was seen in {names}.", names=join_names(finding.affected))]
     if finding.span:
         low, high = range_text(finding.span).split(":")
-        extent.append(f"The first input's magnitude was from {low} to {high}.")
+        extent.append(msg("The first input's magnitude was from {low} to {high}.", low=low, high=high))
     if finding.ulp:
-        extent.append(f"The largest error was {figure(finding.ulp)} ULP.")
-    rules = finding.rules or [f"See the page of {finding.api} in the {environment.docs} documentation."]
+        extent.append(msg("The largest error was {ulp} ULP.", ulp=figure(finding.ulp)))
+    rules = finding.rules or [
+        msg("See the page of {api} in the {docs} documentation.", api=finding.api, docs=environment.docs)
+    ]
     blocks = [
         Section("Environment", [Table.of(["what", "detail"], rows)]),
         Section("Smallest input", smallest),
-        Section("Expected and got", [Items([f"Expected: {finding.expected}", f"Got: {finding.actual}"])]),
+        Section(
+            "Expected and got",
+            [
+                Items(
+                    [
+                        msg("Expected: {expected}", expected=phrase(finding.expected)),
+                        msg("Got: {actual}", actual=phrase(finding.actual)),
+                    ]
+                )
+            ],
+        ),
         Section("Failing range", [Items(extent)]),
     ]
     if finding.narrowed_by:
@@ -75,4 +87,4 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
     ]
     if environment.aclnn:
         blocks += about_aclnn
-    return Page(f"{finding.api}: {finding.kind}, {finding.cause}", None, blocks)
+    return Page(labelled(finding.api, kind_and_cause(finding.kind, finding.cause)), None, blocks)

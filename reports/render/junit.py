@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from cases.messages import join, labelled, msg, phrase
 from reports.analysis.run import Run
 from reports.analysis.signoff import STANDING, Signoff
 from reports.analysis.verdict import fails
@@ -42,10 +43,10 @@ def render(run: Run, language: str = "en") -> str:
     def cases() -> Iterator[_Case]:
         for result in run.records:
             tag = {"pass": "", "skipped": "skipped", "waived": "skipped"}.get(result.verdict, "system-out")
-            message = f"{result.verdict}: {result.message}"
+            message = labelled(phrase(result.verdict), result.message)
             yield _Case(result.api, result.id, "failure" if fails(result) else tag, message, result.seconds)
         if run.verdict == "incomplete":  # or a CI page that reads only this file would show a pass
-            yield _Case("run", "run/complete", "error", "; ".join(run.info.why))
+            yield _Case("run", "run/complete", "error", join(run.info.why))
 
     return _xml(run.info.command, cases(), language)
 
@@ -54,13 +55,18 @@ def render_signoff(signoff: Signoff, language: str) -> str:
     def cases() -> Iterator[_Case]:
         for soc in signoff.socs:
             tag = {"failed": "failure", "incomplete": "error"}.get(soc.verdict, "")
-            yield _Case("soc", soc.soc, tag, "; ".join([soc.verdict, *soc.failures, *soc.gaps]))
+            yield _Case("soc", soc.soc, tag, join([soc.verdict, *soc.failures, *soc.gaps]))
             if soc.comparisons:
-                message = f"results got worse inside the limit on {soc.soc}"
+                message = msg("results got worse inside the limit on {socs}", socs=soc.soc)
                 yield _Case("regression", soc.soc, "failure" if soc.regressed else "", message)
         tags = dict.fromkeys(STANDING, "failure") | {"waived": "skipped", "fixed": ""}
         for entry in signoff.entries:
-            yield _Case("fault", entry.fault.id, tags[entry.state], f"{entry.state}: {sentence(entry.shown)}")
-        yield _Case("release", "complete", "error" if signoff.gaps else "", "; ".join(signoff.gaps))
+            yield _Case(
+                "fault",
+                entry.fault.id,
+                tags[entry.state],
+                labelled(phrase(entry.state), sentence(entry.shown)),
+            )
+        yield _Case("release", "complete", "error" if signoff.gaps else "", join(signoff.gaps))
 
     return _xml("signoff", cases(), language)

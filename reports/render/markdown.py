@@ -32,7 +32,7 @@ def _paragraphs(blocks: Iterable[Block], depth: int) -> Iterator[str]:
                     yield from (f"{'#' * depth} {markdown_text(title)}", *paragraphs)
             case Text(text):
                 yield markdown_text(text)
-            case Items(items):
+            case Items(lines=items):
                 yield "\n".join(f"- {markdown_text(item)}" for item in items)
             case Facts(facts):
                 yield "\n".join([_row(facts), "|" + "---|" * len(facts), _row(facts.values())])

@@ -49,7 +49,7 @@ def _show(console: Console, blocks: Iterable[Block], language: str) -> None:
                 _show(console, inner, language)
             case Text(text) | Code(text):
                 console.print(_plain(text), soft_wrap=True)
-            case Items(items):
+            case Items(lines=items):
                 for item in items:
                     console.print(_plain(f"- {item}"), soft_wrap=True)
             case Facts(facts):

@@ -39,6 +39,6 @@ def upgrade(info: RunInfo, results: list[Result]) -> None:
     for result in results:
         # Format 1 counts only the elements that were computed, so these are lower bounds.
         result.judged = int(result.elements > 0 and result.verdict != "unspecified")
-        result.compared = result.judged * bool(info.options.against)
+        result.compared = result.judged if info.options.against else 0
         is_about_values = result.kind not in _NO_VALUES and not result.id.endswith(("/empty", "/if-accepted"))
         result.promised = int(is_about_values and result.calls > 0)

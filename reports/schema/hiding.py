@@ -27,7 +27,7 @@ _SPECS = ("backend", "against")
 # The fields that hold a backend's own words, in which it may repeat an option.
 _QUOTING = {
     *("backend", "versions", "symbols", "cannot_express", "why", "not_covered"),
-    *("message", "detail", "details", "actual", "skipped", "unjudged"),
+    *("message", "detail", "details", "actual", "skipped", "unjudged", "messages"),
 }
 _SHORTEST_QUOTED = 4  # anything shorter would also match the numbers in a message
 

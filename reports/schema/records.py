@@ -16,10 +16,11 @@ from cases.importers.recipe import CaseFile
 from cases.inputs.levels import Level
 from cases.policy.profiles import Profile
 from cases.policy.waivers import FailureKind, Seen, Waiver
+from cases.sentences import Sentence, WithSentences
 from reports.schema.accuracy import Band, Count, Error, span_of_bands
 from reports.schema.extent import Part, StoredSpan, merged, shared_spans
 
-FORMAT = 2
+FORMAT = 3
 Verdict = Literal["pass", "fail", "deviation", "unspecified", "waived", "skipped"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 RunVerdict = Literal["certified", "passed", "failed", "incomplete"]
@@ -47,7 +48,7 @@ class Baseline(BaseModel):
     margin: float
 
 
-class Reproducer(BaseModel):
+class Reproducer(WithSentences, BaseModel):
     calls: list[StoredCall] = Field(min_length=1)
     """Run in this order, `repeat` times over. The last one shows the fault."""
     repeat: int = Field(1, ge=1, le=10**6)
@@ -56,25 +57,25 @@ class Reproducer(BaseModel):
     """False if it needs the library's determinism switch left off."""
     confirmed: bool = False
     """It failed again on a freshly started backend."""
-    expected: str = ""
-    actual: str = ""
+    expected: Sentence = ""
+    actual: Sentence = ""
     statuses: list[int] = []
     """The stage-1 statuses that the last call may return; any, if empty."""
     spots: list[Spot] = []
     baseline: Baseline | None = None
     detail: str = ""
     """All that the backend said, such as a plug-in's traceback."""
-    rules: list[str] = []
+    rules: list[Sentence] = []
     """What the page says about the last call."""
 
 
-class Failure(BaseModel):
+class Failure(WithSentences, BaseModel):
     kind: FailureKind
     cause: str
     api: str
     dtype: str
     out_dtype: str
-    message: str
+    message: Sentence
     count: Count = 1
     """Wrong elements, or calls where the fault is not in an element."""
     ulp: Error | None = None
@@ -143,12 +144,12 @@ class Work(BaseModel):
     elements: Count = 0
 
 
-class Result(BaseModel):
+class Result(WithSentences, BaseModel):
     id: str
     api: str
     kind: CheckKind
     verdict: Verdict
-    message: str = ""
+    message: Sentence = ""
     dtype: str = ""
     out_dtype: str = ""
     host: str = ""
@@ -162,9 +163,9 @@ class Result(BaseModel):
     """Calls whose values were judged."""
     compared: Count = 0
     """Calls whose values were also set beside those of the other backend."""
-    skipped: dict[str, Count] = {}
+    skipped: dict[Sentence, Count] = {}
     """Calls that were not run, and promised outputs that have no reference, by reason."""
-    unjudged: dict[str, Count] = {}
+    unjudged: dict[Sentence, Count] = {}
     """Calls that ran, where no single value is the right one, by reason."""
     work: dict[str, Work] = {}
     """For a fuzz round, by dtype."""
@@ -178,11 +179,11 @@ class Result(BaseModel):
     """For a fuzz round, which mixes dtypes. A key is the input's and the output's, with a space between."""
     curve: dict[Annotated[int, Field(gt=-(2**16), lt=2**16)], Error] = {}
     """The largest ULP error by log2 of the input's magnitude, or of a product's length."""
-    details: dict[str, str] = {}
+    details: dict[str, Sentence] = {}
 
 
-class Environment(BaseModel):
-    backend: str
+class Environment(WithSentences, BaseModel):
+    backend: Sentence
     soc: str
     soc_detected: bool = False
     line: str
@@ -197,8 +198,8 @@ class Environment(BaseModel):
     symbols: dict[str, str] = {}
     fingerprint: str = ""
     """A digest of the files behind the backend."""
-    versions: dict[str, str] = {}
-    cannot_express: list[str] = []
+    versions: dict[str, Sentence] = {}
+    cannot_express: list[Sentence] = []
     tester: str
     cards: int = 1
     dtypes: list[str] = []
@@ -233,7 +234,7 @@ class Finding(Reproducer):
     api: str
     kind: FailureKind
     cause: str
-    message: str
+    message: Sentence
     count: Count
     ulp: Error | None = None
     span: StoredSpan | None = None
@@ -248,7 +249,7 @@ class Finding(Reproducer):
     """The --operators file that declares the operator. Only its name is kept, and nothing opens it."""
     backend: str = ""
     """The run's --backend, which nothing loads. Empty for dumped files, and in formats 1 and 2."""
-    narrowed_by: list[str] = []
+    narrowed_by: list[Sentence] = []
     """What narrowed the run that found it, as sentences."""
 
 
@@ -332,10 +333,10 @@ class Options(BaseModel):
     specimens: list[str] = []
 
 
-class RunInfo(BaseModel):
+class RunInfo(WithSentences, BaseModel):
     format: int = FORMAT
     verdict: RunVerdict = "incomplete"
-    why: list[str] = []
+    why: list[Sentence] = []
     counts: dict[str, Count] = {}
     planned: Count = 0
     command: str
@@ -343,14 +344,14 @@ class RunInfo(BaseModel):
     profile: str
     environment: Environment
     against: Environment | None = None
-    not_covered: list[str] = []
-    notes: list[str] = []
+    not_covered: list[Sentence] = []
+    notes: list[Sentence] = []
     stale_waivers: list[int] = []
     started: str
     finished: str | None = None
     resumable: bool = True
     """False if a mistake in the user's files stopped it, which would stop it again."""
-    scope: str = ""
+    scope: Sentence = ""
     """What a certificate would be for. Empty if the selection is no whole group."""
     not_selected: list[str] = []
     """The default operators that the selection leaves out."""

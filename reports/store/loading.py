@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from cases.errors import UsageError
+from cases.messages import msg, phrase
 from cases.user_files import read_json, validated
 from reports.analysis.coverage import not_covered
 from reports.analysis.findings import check_format
@@ -63,11 +64,21 @@ def _check_verdict(run: Run) -> None:
     info = run.info
     if not info.finished:  # a killed run had no time to say so
         info.verdict, info.not_covered = "incomplete", not_covered(run)
-        info.why = [f"the run did not finish: {len(run.records)} of {info.planned} checks have a result"]
+        info.why = [
+            msg(
+                "the run did not finish: {count} of {planned} checks have a result",
+                count=len(run.records),
+                planned=info.planned,
+            )
+        ]
     elif info.verdict != "incomplete":
         derived = Run(run.path, info.model_copy(), run.records)
         # The results cannot show that pytest deselected checks, so they never raise a pass to a certificate.
         conclude(derived, max(info.planned - len(run.records), 0), deselected=info.verdict != "certified")
         if derived.verdict != info.verdict:
-            derived.info.why.append(f"{RUN_FILE} says {info.verdict}, which its results do not bear out")
+            derived.info.why.append(
+                msg(
+                    "run.json says {verdict}, which its results do not bear out", verdict=phrase(info.verdict)
+                )
+            )
             run.info = derived.info

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from extraction import ENGLISH
 from support import OWN_EXPM1, ROOT, finding_files, one_case
 
 import conformance
@@ -15,7 +16,7 @@ from cases.operators.registry import Registry
 from cases.rules.deviations import OUTSIDE_RANGE
 from conformance.workers.check_run import CheckRun
 from oracles.functions import OracleError
-from reports.language import catalogue
+from reports.language import translate
 from reports.schema.hiding import hide
 
 TINY = ["--level", "tiny"]
@@ -33,7 +34,7 @@ def written(name, text):
 
 
 def in_chinese(lines):
-    return not any(catalogue("zh").read(line).unread for line in lines)
+    return not any(ENGLISH.search(translate(line, "zh")) for line in lines)
 
 
 @pytest.mark.parametrize(

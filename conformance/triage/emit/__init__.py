@@ -75,7 +75,9 @@ def _argument(name: str, call: Call) -> str:
         )
     if kind in ("dtype", "bool"):
         return str(dtype_code(value) if kind == "dtype" else value).lower()
-    return "INT64_MIN" if value == -(2**63) else f"{value}{'u' * (kind == 'uint64')}"
+    if value == -(2**63):
+        return "INT64_MIN"
+    return f"{value}u" if kind == "uint64" else f"{value}"
 
 
 def _custom_folder(finding: Finding) -> str:
@@ -83,7 +85,7 @@ def _custom_folder(finding: Finding) -> str:
     folder, _, name = finding.environment.symbols.get(finding.api, "").rpartition("/")
     if name.startswith("libcust_opapi"):
         return folder
-    return "VENDOR/op_api/lib" * bool(finding.operators_file)
+    return "VENDOR/op_api/lib" if finding.operators_file else ""
 
 
 def program(finding: Finding, language: str) -> str:
