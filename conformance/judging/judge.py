@@ -111,7 +111,7 @@ class Judge:
             judgement.status_verdict = "unspecified"
             judgement.note = msg("stage 2 refused it with {status}", status=outcome.run_status)
 
-    def _judge_values(self, judgement: Judgement, tally: Tally | None) -> None:
+    def _judge_values(self, judgement: Judgement, first_tally: Tally | None) -> None:
         call = judgement.call
         if judgement.status_verdict == "fail" or not any(tensor.size for tensor in call.outputs.values()):
             return
@@ -129,6 +129,7 @@ class Judge:
             return
         for key, truth in zip(call.outputs, truths, strict=True):
             output = Output(judgement, key)
+            tally = first_tally and first_tally.of_output(call, key)
             match truth if output.got.size else None:
                 case Mapped() as each:
                     assert isinstance(operator, Elementwise)

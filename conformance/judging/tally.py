@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cases.abi.call import Call
 from cases.abi.dtypes import Array
 from conformance.judging.worst_case import Exact
 from oracles.casts import widen
@@ -59,6 +60,15 @@ class Tally:
         self.curve: dict[int, float] = {}
         self.sample: Tally | None = None
         """Where set, the histogram and the vendor's figures come from it alone."""
+        self.outputs: dict[tuple[str, str], Tally] = {}
+        """For each output after the first, by its name and dtype."""
+
+    def of_output(self, call: Call, key: str) -> Tally:
+        """The tensors of a list are one output."""
+        name = key.partition("[")[0]
+        if name == call.signature.output:
+            return self
+        return self.outputs.setdefault((name, call.outputs[key].dtype), Tally(self._ties_to_settle))
 
     def add(self, band: Band) -> None:
         self._parts[band.band].append(band)

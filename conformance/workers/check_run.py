@@ -24,7 +24,7 @@ from conformance.triage.diagnosis import diagnose
 from conformance.triage.evidence import Evidence
 from reports.analysis.unsent import ALL_SENT, CUT_SHORT, DEATHS, NOT_SENT
 from reports.schema.extent import as_one
-from reports.schema.records import Failure, Result, Verdict, Work, waiver_covering
+from reports.schema.records import Failure, OutputAccuracy, Result, Verdict, Work, waiver_covering
 
 
 @dataclass
@@ -62,6 +62,14 @@ def _failure(call: Call, fault: Fault, message: str) -> Failure:
         parts=parts if len(parts) > 1 else [],
         other_spans=dict(fault.other_spans) if fault.kind == "value" else {},
     )
+
+
+def _later_outputs(tally: Tally, dtype: str) -> list[OutputAccuracy]:
+    return [
+        OutputAccuracy(output=name, dtype=dtype, out_dtype=out_dtype, bands=bands)
+        for (name, out_dtype), each in tally.outputs.items()
+        if (bands := each.bands())
+    ]
 
 
 class CheckRun:
@@ -287,9 +295,11 @@ class CheckRun:
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve
+            result.accuracy_by_output += _later_outputs(self.tally, result.dtype)
         for dtypes, tally in (self.tallies or {}).items():
             if bands := tally.bands():
                 result.accuracy_by_dtypes[" ".join(dtypes)] = bands
+            result.accuracy_by_output += _later_outputs(tally, dtypes[0])
         if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
             outcome, expectation = self._last
             result.status = None if outcome.fatal or outcome.missing else outcome.status

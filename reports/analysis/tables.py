@@ -14,9 +14,9 @@ from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, Band, Sample, band_o
 from reports.schema.records import Finding, Result
 from reports.text import spreadsheet_text
 
-KEY_COLUMNS = ["api", "dtype", "out_dtype", "band"]
+KEY_COLUMNS = ["api", "dtype", "out_dtype", "band", "output"]
 _ACCURACY_COLUMNS = [
-    *KEY_COLUMNS,
+    *KEY_COLUMNS[:-1],
     *(
         "count",
         "max_ulp",
@@ -29,7 +29,7 @@ _ACCURACY_COLUMNS = [
     ),
     *("limit", "verdict", "vendor_mixed", "vendor_mere_mare", "correctly_rounded", "bias_ulp"),
     *("failed", "special_mismatches", "special_example", "flushed", "sampled", *HISTOGRAM_COLUMNS),
-    "correctly_rounded_is_lower_bound",
+    *("correctly_rounded_is_lower_bound", "output"),
 ]
 _RESULT_COLUMNS = [
     "id",
@@ -74,21 +74,27 @@ def measured(results: Sequence[Result]) -> list[Result]:
 
 def accuracy_table(results: Sequence[Result], apis: Iterable[str]) -> pd.DataFrame:
     """`apis` gives the order of the rows."""
-    parts: dict[tuple[str, str, str], dict[str, list[Band]]] = defaultdict(lambda: defaultdict(list))
+    parts: dict[tuple[str, str, str, str], dict[str, list[Band]]] = defaultdict(lambda: defaultdict(list))
+
+    def add(api: str, output: str, dtype: str, out_dtype: str, bands: list[Band]) -> None:
+        for band in bands:
+            parts[api, output, dtype, out_dtype][band.band].append(band)
+
     for result in measured(results):
-        for band in result.accuracy:
-            parts[result.api, result.dtype, result.out_dtype][band.band].append(band)
+        add(result.api, "", result.dtype, result.out_dtype, result.accuracy)
     for result in results:
         for dtypes, bands in result.accuracy_by_dtypes.items():
             source, _, out = dtypes.partition(" ")
-            for band in bands:
-                parts[result.api, source, out][band.band].append(band)
-    order = {name: index for index, name in enumerate([*apis, *DTYPES])}
+            add(result.api, "", source, out, bands)
+        for each in result.accuracy_by_output:
+            add(result.api, each.output, each.dtype, each.out_dtype, each.bands)
+    order = {name: index for index, name in enumerate(["", *apis, *DTYPES])}
     rows = []
     for key in sorted(parts, key=lambda names: [(order.get(name, len(order)), name) for name in names]):
+        api, output, *pair = key
         bands = [combined(name, parts[key][name]) for name in sorted(parts[key], key=band_order)]
         shown = [band for band in bands if band.band != "copy"]
-        rows += [[*key, *_figures(band)] for band in (combined(ALL, bands), *shown)]
+        rows += [[api, *pair, *_figures(band), output] for band in (combined(ALL, bands), *shown)]
     table = pd.DataFrame(rows, columns=_ACCURACY_COLUMNS)
     examples = [row[_ACCURACY_COLUMNS.index("special_example")] for row in rows]
     table["special_example"] = pd.Series(examples, dtype=object)  # a column of text would keep no Message

@@ -69,7 +69,8 @@ def _operators(run: Run) -> Iterator[tuple[str, str]]:
 
 def _only_at_inf_and_nan(results: Sequence[Result]) -> bool:
     """A reference that fails on every number can still pass a NaN through."""
-    tallies = (bands for each in results for bands in (each.accuracy, *each.accuracy_by_dtypes.values()))
+    tallies = [bands for each in results for bands in (each.accuracy, *each.accuracy_by_dtypes.values())]
+    tallies += [output.bands for each in results for output in each.accuracy_by_output]
     finite = [band for bands in tallies for band in bands if band.band != "nonfinite"]
     return bool(finite) and not any(
         each.scored or each.rounded or each.failed or each.flushed for each in finite

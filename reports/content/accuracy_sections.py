@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cases.abi.dtypes import FLOATS
-from cases.messages import join_names, labelled, msg
+from cases.messages import join_names, labelled, msg, with_aside
 from reports.analysis.tables import input_text
 from reports.content.document import Block, Cell, Section, Table, Text
 from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, HISTOGRAM_EDGES
@@ -35,14 +35,26 @@ def error_cell(row: Row) -> Cell:
 
 
 def own_dtype(rows: list[Row]) -> list[Row]:
-    """The totals of each float dtype into itself; of every pair, for an entry point that has none."""
+    """The totals of each float dtype into itself; of every pair, for an entry point that has none.
+
+    A later output may have a dtype of its own, so it is shown for the same inputs as the first.
+    """
     chosen = []
     for _, group in itertools.groupby((row for row in rows if row["band"] == ALL), lambda row: row["api"]):
         totals = list(group)
-        chosen += [
-            row for row in totals if row["dtype"] == row["out_dtype"] and row["dtype"] in FLOATS
-        ] or totals
+        own = [row for row in totals if row["dtype"] == row["out_dtype"] and row["dtype"] in FLOATS]
+        inputs = {row["dtype"] for row in own if not row["output"]}
+        have_their_own = {(row["output"], row["dtype"]) for row in own}
+        for row in totals:
+            is_wanted = row["dtype"] in inputs and (row["output"], row["dtype"]) not in have_their_own
+            if not inputs or is_wanted or row in own:
+                chosen.append(row)
     return chosen
+
+
+def _named(name: str, row: Row) -> str:
+    """With the name of the row's output, unless it is the first."""
+    return with_aside(name, row["output"])
 
 
 def _pair(row: Row) -> str:
@@ -51,7 +63,7 @@ def _pair(row: Row) -> str:
 
 def _ulp_grid(totals: list[Row]) -> Table:
     floats = [row for row in totals if row["dtype"] in FLOATS] or totals
-    cells = {(row["api"], row["dtype"]): error_cell(row) for row in floats}
+    cells = {(_named(row["api"], row), row["dtype"]): error_cell(row) for row in floats}
     apis, dtypes = (list(dict.fromkeys(key[side] for key in cells)) for side in (0, 1))
     rows = ([api, *(cells.get((api, dtype), "") for dtype in dtypes)] for api in apis)
     return Table.of(["largest error (ULP)", *dtypes], rows)
@@ -69,7 +81,8 @@ def totals_table(totals: list[Row], vendor: bool) -> Table:
     headers = ["entry point", "dtype", "count", "max ULP", "mean ULP", "limit", "worst input"]
     rows = (
         [
-            *(row["api"], _pair(row), f"{row['count']:,}", error_cell(row), figure(row["mean_ulp"])),
+            _named(row["api"], row),
+            *(_pair(row), f"{row['count']:,}", error_cell(row), figure(row["mean_ulp"])),
             *("-" if math.isnan(row["limit"]) else f"{row['limit']:g}", _worst(row), *_vendor(row, vendor)),
         ]
         for row in totals
@@ -90,7 +103,7 @@ def _remarks(rows: list[Row], vendor: bool) -> Iterator[Text]:
         yield Text(
             msg(
                 "{api} on {dtypes} passes the vendor's mixed tolerance, yet is {max_ulp} ULP off.",
-                api=row["api"],
+                api=_named(row["api"], row),
                 dtypes=_pair(row),
                 max_ulp=figure(row["max_ulp"]),
             )
@@ -108,7 +121,8 @@ def full(rows: list[Row], vendor: bool) -> Iterator[Section]:
     blocks: list[Block] = [*_remarks(rows, vendor), totals_table(own_dtype(rows), vendor)]
     for api, group in itertools.groupby(rows, lambda row: row["api"]):
         own = list(group)
-        by_pair = ((pair, list(bands)) for pair, bands in itertools.groupby(own, _pair))
+        groups = itertools.groupby(own, lambda row: _named(_pair(row), row))
+        by_pair = ((pair, list(bands)) for pair, bands in groups)
         pairs = [
             Section(pair, _bands(bands, vendor), folded=True) for pair, bands in by_pair if len(bands) > 1
         ]

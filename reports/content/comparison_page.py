@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from cases.messages import Name, join, join_names, labelled, msg, phrase
+from cases.messages import Name, join, join_names, labelled, msg, phrase, with_aside
 from reports.analysis.comparison import Comparison, Grouped
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
@@ -47,10 +47,10 @@ def change_rows(groups: Grouped, header: str) -> Table:
 
 
 def accuracy_rows(table: pd.DataFrame, run: Run, side: str = "new") -> Table:
-    """One row for each operator, with the band that is worst on that side."""
+    """One row for each operator and output, with the band that is worst on that side."""
     groups: dict[str, list[dict[Any, Any]]] = defaultdict(list)
     for each in table.sort_values(f"max_ulp_{side}", ascending=False, kind="stable").to_dict("records"):
-        groups[run.info.operator_of(each["api"])].append(each)
+        groups[with_aside(run.info.operator_of(each["api"]), each["output"])].append(each)
 
     def row(operator: str, bands: list[dict[Any, Any]]) -> Iterator[object]:
         yield from (verbatim(operator), join_names(dict.fromkeys(each["dtype"] for each in bands)))

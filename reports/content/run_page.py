@@ -224,7 +224,8 @@ class Report:
         run, lacking = self._run, self._lacking
         present = {result.kind for result in run.records if result.verdict != "skipped" or self._vendor}
         kinds = [kind for kind in _KINDS if kind in present]
-        errors = {(row["api"], row["dtype"]): row for row in accuracy_sections.own_dtype(self._rows)}
+        totals = accuracy_sections.own_dtype(self._rows)
+        errors = {(row["api"], row["dtype"]): row for row in totals if not row["output"]}
         dtypes = [
             dtype for dtype in FLOATS[:3] if not self._is_small and any(key[1] == dtype for key in errors)
         ]

@@ -144,6 +144,16 @@ class Work(BaseModel):
     elements: Count = 0
 
 
+class OutputAccuracy(BaseModel):
+    """The figures of an output after the first."""
+
+    output: str
+    dtype: str
+    """The first input's."""
+    out_dtype: str
+    bands: list[Band]
+
+
 class Result(WithSentences, BaseModel):
     id: str
     api: str
@@ -175,8 +185,10 @@ class Result(WithSentences, BaseModel):
     deviations: dict[str, Count] = {}
     failures: list[Failure] = []
     accuracy: list[Band] = []
+    """Of the first output. Formats 1 and 2 added all outputs together."""
     accuracy_by_dtypes: dict[str, list[Band]] = {}
     """For a fuzz round, which mixes dtypes. A key is the input's and the output's, with a space between."""
+    accuracy_by_output: list[OutputAccuracy] = []
     curve: dict[Annotated[int, Field(gt=-(2**16), lt=2**16)], Error] = {}
     """The largest ULP error by log2 of the input's magnitude, or of a product's length."""
     details: dict[str, Sentence] = {}
