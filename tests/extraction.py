@@ -49,8 +49,9 @@ NOT_MESSAGES = {
     *("stable", "records", "old", "en", "findings", "aclnn", "cpp", "view", "size", "broadcast", "alias"),
     *("unwritten", "varies"),
     # `oracles` knows no Message, so each of its sentences is taken whole.
-    "exact for real numbers; OpenCL's limits for {} otherwise",
+    *("exact for real numbers; OpenCL's limits for {} otherwise", "padding does not hold {} values"),
 }
+_PADDINGS = [f"padding does not hold {count} values" for count in (2, 4, 6)]
 # Words that English cannot do without, and that no id, path or call has between spaces.
 ENGLISH = re.compile(
     r"(?i)(?<![\w/=.-])(the|an?|is|are|was|of|in|on|at|for|to|and|or|no|not|with|within|than|since|got|off"
@@ -149,7 +150,7 @@ def extracted(existing):
     catalogue = Catalogue()
     names = {api.removeprefix("aclnn") for api in catalogue.record_of} | set(catalogue.selected(["all"]))
     names |= {name.removeprefix("Inplace") for name in names}
-    ids = [(text, None) for text in _deviation_texts()]
+    ids = [(text, None) for text in (*_deviation_texts(), *_PADDINGS)]
     for path, tree in sources().items():
         ids += [each for each in ids_in(path, tree) if " " not in each[0] or {*each[0].split()} - names]
         texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]

@@ -41,7 +41,7 @@ def test_its_reports_are_built_again_and_it_can_be_compared(cli, sample, tmp_pat
 
 
 def test_a_finding_opens_whole_and_replays(cli, sample):
-    [path] = (sample / "run/findings").iterdir()
+    [path] = (sample / "run/findings").glob("*-inaccurate-*")
     assert holds(load_finding(path).model_dump(mode="json"), json.loads(path.read_text()))
     codes = [cli("replay", path, "--backend", each).code for each in (specimen("naive-expm1"), "numpy")]
     assert codes == [1, 0]
@@ -64,4 +64,5 @@ def test_a_pages_file_still_holds_a_run(cli, sample):
 def test_it_compares_with_a_run_of_today(cli, sample):
     level = conformance.load_run(sample / "run").info.options.level
     today = cli("certify", "--level", level, "--op", "expm1", "--dtype", "float32").folder
-    assert "fixed: 1" in cli("compare", sample / "run", today).out
+    findings = [*(sample / "run/findings").iterdir()]
+    assert f"fixed: {len(findings)}" in cli("compare", sample / "run", today).out
