@@ -60,12 +60,12 @@ def _formatted(id: str, arguments: dict[str, object]) -> dict[str, str | int]:
     }
 
 
-def msg(id: str, /, **arguments: object) -> Message:
+def msg(id: str, /, **arguments: object) -> str:
     """`msg("{name} is {ulp:.3g} ULP off", name=name, ulp=ulp)`. Each field stands once."""
     return _filled(id, _formatted(id, arguments))
 
 
-def plural(id: str, n: int, /, **arguments: object) -> Message:
+def plural(id: str, n: int, /, **arguments: object) -> str:
     """`plural("{n} call(s)", 1000)` is "1,000 calls"."""
     return _filled(id, {"n": int(n), **_formatted(id, arguments)})
 
@@ -75,7 +75,7 @@ def phrase(text: str) -> str:
     return text if isinstance(text, Message | Name) else _message(text, str(text), {})
 
 
-def join_names(names: Iterable[object], separator: str = ", ") -> Message:
+def join_names(names: Iterable[object], separator: str = ", ") -> str:
     parts = [each if isinstance(each, Message) else str(each) for each in names]
     return _message(separator.join(parts), separator, parts)
 
@@ -86,7 +86,7 @@ def join(sentences: Iterable[str], separator: str = "; ") -> str:
     return parts[0] if len(parts) == 1 else join_names(parts, separator)
 
 
-def labelled(name: object, sentence: str) -> Message:
+def labelled(name: object, sentence: str) -> str:
     return msg("{name}: {sentence}", name=name, sentence=phrase(sentence))
 
 

@@ -81,7 +81,7 @@ def _notes(options: Options, operators: Registry) -> list[str]:
         for text in texts:
             if text and operator.name not in notes.setdefault(text, []):
                 notes[text].append(operator.name)
-    lines: list[str] = [labelled(join_names(names), text) for text, names in notes.items()]
+    lines = [labelled(join_names(names), text) for text, names in notes.items()]
     without = [api for api in operators.pages.apis if api not in operators.catalogue.record_of]
     if ALL in options.op and without:
         lines.append(

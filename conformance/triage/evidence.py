@@ -72,7 +72,7 @@ class Evidence:
     def _rules(self, sender: Sender) -> list[str]:
         operator = sender.judge.operators[self.judgement.call.api]
         page, broken = operator.promise.page, self.judgement.expectation.broken
-        rules: list[str] = [
+        rules = [
             msg(
                 "{page} ({source}) gives status {status} when {text}.",
                 page=page,

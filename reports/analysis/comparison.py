@@ -110,7 +110,7 @@ def _caveats(old: Run, new: Run, differing: list[str]) -> list[str]:
     def shown(run: Run, name: str) -> object:
         return run.info.profile if name == "profile" else _settings(run)[name]
 
-    caveats: list[str] = [
+    caveats = [
         msg(
             "not fully comparable: the {setting} differs ({before} before, {now} now)",
             setting=phrase(name),

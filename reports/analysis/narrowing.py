@@ -8,7 +8,7 @@ from reports.schema.records import RunInfo
 
 
 def narrowed_by(info: RunInfo) -> list[str]:
-    options, lines = info.options, list[str]()
+    options, lines = info.options, []
     if options.cases:
         lines.append(
             msg("only the cases of {names} were run", names=", ".join(file.name for file in options.cases))

@@ -129,7 +129,7 @@ class SocResult:
 
     @functools.cached_property
     def gaps(self) -> list[str]:
-        gaps: list[str] = [
+        gaps = [
             msg("{path} is incomplete: {why}", path=run.path, why=phrase(run.info.why[0]))
             for run in self._incomplete
         ]

@@ -24,7 +24,7 @@ def unanswered(run: Run) -> list[str]:
     names: dict[str, list[str]] = defaultdict(list)
     for name, reason in dict.fromkeys([*_without_a_page(run), *_operators(run), *_dtypes(run)]):
         names[reason].append(name)
-    lines: list[str] = [labelled(coverage.some_of(each), reason) for reason, each in names.items()]
+    lines = [labelled(coverage.some_of(each), reason) for reason, each in names.items()]
     cases = coverage.case_counts(run)
     if cases.not_run:
         lines.insert(0, plural("{count:,} of {n} case(s) could not run", cases.wanted, count=cases.not_run))

@@ -102,7 +102,7 @@ def value_deviations(run: Run) -> Iterator[str]:
                 seen[name].append(result)
     for name in sorted(seen, key=lambda name: (name != OUTSIDE_RANGE.id, name)):
         operators = coverage.some_of(sorted({run.info.operator_of(result.api) for result in seen[name]}))
-        parts: list[str] = [msg("deviation {name} in {operators}", name=name, operators=operators)]
+        parts = [msg("deviation {name} in {operators}", name=name, operators=operators)]
         if name == OUTSIDE_RANGE.id:
             parts.append("values are wrong outside the range that the page promises")
         examples = (result.details.get(f"example of {name}") for result in seen[name])

@@ -48,7 +48,7 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
         smallest.append(Text(plural(needs, len(calls), rounds=rounds)))
     if not finding.confirmed:
         smallest.append(Text("It did not show again on a fresh backend, so a replay may pass."))
-    extent: list[str] = [msg("It was seen in {names}.", names=join_names(finding.affected))]
+    extent = [msg("It was seen in {names}.", names=join_names(finding.affected))]
     if finding.span:
         low, high = range_text(finding.span).split(":")
         extent.append(msg("The first input's magnitude was from {low} to {high}.", low=low, high=high))
