@@ -195,13 +195,11 @@ class Operator:
     @cached_property
     def unread(self) -> list[Fact]:
         """The page's sentences that could not be read, and that the record does not cover."""
+        return [fact for fact in self.facts.of_kind("unread") if not self.covers(fact)]
+
+    def covers(self, unread: Fact) -> bool:
         claims = self.shapes.claims().values()
-        return [
-            fact
-            for fact in self.facts.of_kind("unread")
-            if not any(self.is_claimed(fact, *claim) for claim in claims)
-            and not (claims and self._is_general(fact))
-        ]
+        return any(self.is_claimed(unread, *claim) or self._is_general(unread) for claim in claims)
 
     def is_claimed(self, fact: Fact, parameter: str, *topics: str) -> bool:
         named = (self.own_name(name) for name in fact.params if name in self.signature.kinds)

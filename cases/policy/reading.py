@@ -14,11 +14,9 @@ from cases.errors import UsageError
 from cases.families.elementwise.family import Elementwise
 from cases.operators.registry import Catalogue
 from cases.policy.profiles import BUNDLED, Limit, Profile
-from cases.policy.waivers import PLACEHOLDER, Waiver
+from cases.policy.waivers import KNOWN_FAULTS_FILE, PLACEHOLDER, Waiver
 from cases.user_files import read_toml, validated
 from oracles.limits import ROUNDED
-
-KNOWN_FAULTS_FILE = Path(__file__).with_name("known-faults.toml")
 
 
 class _ProfileFile(BaseModel):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import json
 import math
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
@@ -23,7 +25,9 @@ from cases.abi.dtypes import parse_dtype
 from cases.abi.products import LINES, chip_name, product_line
 from cases.errors import UsageError
 from cases.inputs.numbers import Span
+from cases.user_files import read_toml
 
+KNOWN_FAULTS_FILE = Path(__file__).with_name("known-faults.toml")
 PLACEHOLDER = "say why this is acceptable"
 FailureKind = Literal["status", "value", "layout", "memory", "determinism", "crash", "hang", "regression"]
 _OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -169,6 +173,11 @@ class Waiver(BaseModel):
         fields: dict[str, Any] = self.model_dump(exclude_defaults=True)
         fields["reason"] = fields.pop("reason")
         return "\n".join(["[[waiver]]", *(f"{key} = {_toml(value)}" for key, value in fields.items())])
+
+
+@functools.cache
+def bundled_waivers() -> list[Waiver]:
+    return [Waiver.model_validate(entry) for entry in read_toml(KNOWN_FAULTS_FILE)["waiver"]]
 
 
 def in_force(waivers: list[Waiver], soc: str, line: str, cann: str | None) -> dict[int, Waiver]:

@@ -33,7 +33,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "dtype": _several("DTYPE", "the input dtype"),
     "profile": _value("PROFILE", "accuracy limits: default, opencl, vendor, or a TOML file"),
     "strict": _switch("let listed deviations fail the run"),
-    "waivers": _several("FILE", "a TOML file of accepted failures"),
+    "waivers": _several("FILE", "a TOML file of accepted failures, or known-faults for the bundled one"),
     "seed": _value("N", "seed of the generated inputs (default: 0; random for fuzz)"),
     "timeout": _value("SECONDS", "how long one call may take before it counts as a hang (default: 30)"),
     "workers": _value("N", "worker processes on this host, or auto (default: none)"),

@@ -81,6 +81,7 @@ def _unread(apis: list[str], registries: list[Registry]) -> Iterator[Block]:
         for api in apis
         if (promise := registry.pages.promise(api))
         for fact in promise.unread
+        if fact.kind != "unread" or not registry[api].covers(fact)
     }
     yield Section(plural("{n} sentence(s) could not be read", len(lines)), [Items(list(lines))])
 

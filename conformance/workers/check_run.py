@@ -47,7 +47,7 @@ class KnownFaults:
     """By kind."""
 
 
-def _failure(call: Call, fault: Fault, message: str) -> Failure:
+def _failure(call: Call, fault: Fault) -> Failure:
     parts = list(fault.parts) if fault.kind in ("value", "regression") else []
     return Failure(
         kind=fault.kind,
@@ -55,7 +55,7 @@ def _failure(call: Call, fault: Fault, message: str) -> Failure:
         api=call.api,
         dtype=call.dtypes[0],
         out_dtype=call.dtypes[1],
-        message=message,
+        message="",
         count=0,
         ulp=fault.ulp,
         span=as_one(parts)[:2] if parts else None,
@@ -142,7 +142,7 @@ class CheckRun:
         for fault in diagnose(self.sender, judgement) if judgement.faults else ():
             book, found = self.known_faults, None
             name = (self.sender.judge.operators[judgement.call.api].name, *fault.name)
-            if book.investigates and self._waiver_for(_failure(judgement.call, fault, "")) is None:
+            if book.investigates and self._waiver_for(_failure(judgement.call, fault)) is None:
                 started = time.monotonic()
                 found = self._investigate(name, Evidence(judgement, fault), history)
                 self.seconds_investigating += time.monotonic() - started
@@ -188,7 +188,7 @@ class CheckRun:
 
     def fail(self, judgement: Judgement, fault: Fault) -> Failure:
         call = judgement.call
-        new = _failure(call, fault, fault.describe(call))
+        new = _failure(call, fault)
         new.waiver = self._waiver_for(new)
         if fault.kind in DEATHS:
             self._note_death(fault, is_waived=new.waiver is not None)
@@ -205,9 +205,10 @@ class CheckRun:
         failure.count += fault.count
         failure.absorb_extent(new)
         failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))
-        if (fault.ulp or 0) > (failure.ulp or 0):
+        # A description may judge the call again to find the cause, so only the ones that are kept get one.
+        if failure is new or (fault.ulp or 0) > (failure.ulp or 0):
             failure.ulp = fault.ulp
-            failure.message = failure.message if failure.reproducer else new.message
+            failure.message = failure.message if failure.reproducer else fault.describe(call)
         return failure
 
     def _note_death(self, fault: Fault, is_waived: bool) -> None:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from cases.messages import join_names, labelled, msg, plural
+from cases.policy.waivers import Waiver, bundled_waivers
 from reports.analysis.coverage import some_of
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
@@ -140,10 +141,16 @@ def waiver_rows(run: Run, for_regressions: Sequence[int] = ()) -> list[list[obje
 WAIVER_HEADERS = ["entry", "entry point", "dtype", "range", "expires", "effect", "reason"]
 
 
+def is_worth_a_row(waiver: Waiver, row: Sequence[Cell]) -> bool:
+    """Most bundled entries are about other chips or operators, and no user can remove a stale one."""
+    return row[WAIVER_HEADERS.index("effect")].tone == "waived" or waiver not in bundled_waivers()
+
+
 def waivers(run: Run) -> Iterator[Section]:
-    if rows := waiver_rows(run):
+    every = zip(run.info.options.waivers, Table.of([], waiver_rows(run)).rows, strict=True)
+    if rows := [row for waiver, row in every if is_worth_a_row(waiver, row)]:
         checks = [[result.id, result.message] for result in run.records if result.verdict == "waived"]
-        blocks: list[Block] = [Table.of(WAIVER_HEADERS, rows)]
+        blocks: list[Block] = [Table(WAIVER_HEADERS, rows)]
         if checks:
             blocks.append(
                 Section("Waived checks", [Table.of(["check", "failure"], checks[:100])], folded=True)

@@ -189,6 +189,8 @@ def _waiver_table(soc: SocResult) -> Table:
     for run in soc.new.runs:
         rows = Table.of([], fault_sections.waiver_rows(run, used[run.path])).rows
         for waiver, row in zip(run.info.options.waivers, rows, strict=True):
+            if not fault_sections.is_worth_a_row(waiver, row):
+                continue
             key, tone = waiver.model_dump_json(), row[effect].tone
             if tone == "waived":
                 active[key].append(row)

@@ -98,7 +98,9 @@ def test_each_command_takes_the_name(cli, tmp_path):
     good, bad = cli("certify", *quick(*where.split()[:2])), cli("certify", *flags("known", where))
     assert [cli("compare", good.folder, bad.folder, *more).code for more in ([], WAIVED)] == [1, 0]
     cli("report", bad.folder, *WAIVED, "--out", tmp_path / "report")
-    assert "fills the output with 0 if" in (tmp_path / "report/report.md").read_text()
+    for folder in (tmp_path / "report", cli("signoff", bad.folder, *WAIVED).folder):
+        page = (folder / "report.md").read_text()
+        assert "fills the output with 0 if" in page and "not tested by this run" not in page
     assert cli("certify", *flags("known", where), *WAIVED).run.verdict == "passed"
 
 
