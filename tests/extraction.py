@@ -130,7 +130,7 @@ def ids_in(path, tree):
             case ast.Call(ast.Name("join" | "join_names" as name), [_, *given]):
                 context, separator = ("clauses", "; ") if name == "join" else ("names", ", ")
                 separator = getattr(given[0], "value", "") if given else separator
-                if separator.strip():
+                if isinstance(separator, str) and separator.strip():
                     yield separator, context
             case ast.Call(ast.Name("exact_but_complex"), [_, ast.Constant(steps)]):
                 yield exact_but_complex(0, steps).source, None

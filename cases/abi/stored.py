@@ -24,6 +24,7 @@ from cases.abi.call import (
 )
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, Array, hex_bits, numeric
 from cases.errors import UsageError
+from cases.messages import msg
 
 MAX_ELEMENTS = 2**26
 MAX_CALL_ELEMENTS = 4 * MAX_ELEMENTS  # three inputs and an output of the largest size
@@ -80,9 +81,11 @@ def check_sizes(tensors: Iterable[tuple[tuple[int, ...], int]]) -> None:
     """Of one call, before any memory is taken. Each tensor is given as its shape and its storage's size."""
     sizes = [max(math.prod(max(size, 1) for size in shape), storage) for shape, storage in tensors]
     if max(sizes, default=0) > MAX_ELEMENTS:
-        raise TooLarge(f"a tensor is past the limit of {MAX_ELEMENTS:,} elements")
+        reason = msg("a tensor is past the limit of {count:,} elements", count=MAX_ELEMENTS)
+        raise TooLarge(reason)
     if sum(sizes) > MAX_CALL_ELEMENTS:
-        raise TooLarge(f"the tensors together are past the limit of {MAX_CALL_ELEMENTS:,} elements")
+        reason = msg("the tensors together are past the limit of {count:,} elements", count=MAX_CALL_ELEMENTS)
+        raise TooLarge(reason)
 
 
 def check_view(shape: tuple[int, ...], strides: tuple[int, ...], offset: int, storage_size: int) -> None:

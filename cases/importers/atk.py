@@ -15,6 +15,7 @@ from cases.errors import UsageError
 from cases.importers.attributes import attribute, written_dtype
 from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values, check_count
 from cases.inputs.randomness import Stream
+from cases.messages import msg
 from cases.operators.registry import Registry
 from cases.user_files import read_json, validated
 
@@ -94,7 +95,12 @@ def _case(name: str, dtype: str, operator: Operator, inputs: list[_Input | list[
     if len(given) == len(signature.operands):  # the dtype argument is left to follow from the inputs
         params = [(param, kind) for param, kind in params if kind != "dtype"]
     if len(given) != len(params):
-        reason = f"{signature.api} takes {len(params)} inputs, not {len(given)}"
+        reason = msg(
+            "{api} takes {count} inputs, not {other_count}",
+            api=signature.api,
+            count=len(params),
+            other_count=len(given),
+        )
         if operator.deep:
             raise UsageError(reason)
         # Many of the vendor's own files follow a torch function's arguments instead.

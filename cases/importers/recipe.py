@@ -17,6 +17,7 @@ from cases.abi.stored import Params, TooLarge, check_sizes, check_view, stored_s
 from cases.errors import UsageError
 from cases.inputs import layouts, numbers
 from cases.inputs.randomness import Stream
+from cases.sentences import Sentence, WithSentences
 from cases.user_files import StoredNumber
 from oracles.formats import FORMATS
 
@@ -146,7 +147,7 @@ def _overlaps(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     return bool(np.unique(positions).size < math.prod(shape))
 
 
-class Case(BaseModel):
+class Case(WithSentences, BaseModel):
     name: str
     api: str
     params: Params = ()
@@ -155,7 +156,7 @@ class Case(BaseModel):
     attributes: dict[str, tuple[StrictInt, ...] | StrictBool | StrictInt | StrictStr | None] = {}
     socs: list[str] = []
     """TTK's soc_series: a leading minus excludes."""
-    skip: str = ""
+    skip: Sentence = ""
     dtype: str = ""
     """The first input's as the file writes it, for a case whose tensors are not read."""
 
@@ -211,21 +212,21 @@ class Case(BaseModel):
         return Call(signature, args | attributes)
 
 
-class CaseFile(BaseModel):
+class CaseFile(WithSentences, BaseModel):
     name: str
     cases: list[Case] = []
     left_out: dict[str, NonNegativeInt] = {}
     """How many cases there are for each operator that the suite does not cover."""
     left_out_cases: list[Case] = []
     """Those cases, without their tensors. Formats 1 and 2 only counted them."""
-    notes: list[str] = []
+    notes: list[Sentence] = []
     """What the file asks for and the suite does in another way."""
 
     def add(self, case: Case) -> None:
         try:
             case.check()
         except TooLarge as error:
-            unread = {"tensors": {}, "dtype": case.dtypes()[0], "skip": str(error)}
+            unread = {"tensors": {}, "dtype": case.dtypes()[0], "skip": error.args[0]}
             case = case.model_copy(update=unread)
         self.cases.append(case)
 

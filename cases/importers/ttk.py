@@ -17,6 +17,7 @@ from cases.errors import UsageError, full_width_hint, nearest
 from cases.importers.attributes import attribute, written_dtype
 from cases.importers.literals import parse_literal
 from cases.importers.recipe import DISABLED, Case, CaseFile, TensorRecipe, Values, check_count
+from cases.messages import msg
 from cases.operators.registry import Registry
 from cases.user_files import read_text, validated
 
@@ -37,10 +38,11 @@ _USED_COLUMNS = {
 
 
 # These would change what a case means. Each has the sentence that says why they do not.
-_OWN_LIMITS = "the column {} is not applied, since the suite's own limits judge every case"
+_OWN_LIMITS = "the column {column} is not applied, since the suite's own limits judge every case"
 _REPLACED_COLUMNS = {
     **dict.fromkeys(("precision_tolerances", "absolute_precision"), _OWN_LIMITS),
-    "manual_golden_binaries": "the column {} is not read, since the suite's own reference judges every case",
+    "manual_golden_binaries": "the column {column} is not read, "
+    "since the suite's own reference judges every case",
 }
 _OUTPUT_COLUMNS = ("output_tensor_indexes", "output_inplace_indexes")
 _KNOWN_COLUMNS = {
@@ -62,8 +64,8 @@ def read_ttk(path: Path, operators: Registry) -> CaseFile:
     for number, row in rows:
         api = row.get("api_name", "")
         for column, note in _REPLACED_COLUMNS.items():
-            if _is_set(row.get(column)) and note.format(column) not in file.notes:
-                file.notes.append(note.format(column))
+            if _is_set(row.get(column)) and msg(note, column=column) not in file.notes:
+                file.notes.append(msg(note, column=column))
         try:
             if not re.fullmatch(r"[\w.]+", api, re.ASCII):
                 raise UsageError(f"api_name {api!r} is not the name of an entry point{full_width_hint(api)}")
@@ -261,7 +263,11 @@ class _Row:
                 each for each in (written if isinstance(written, tuple) else [written]) if each is not None
             ]
             if any(type(each) is not int or each % len(self._tensors) not in outputs for each in indexes):
-                return f"{column} names a tensor that is no output of {self._signature.api}"
+                return msg(
+                    "{column} names a tensor that is no output of {api}",
+                    column=column,
+                    api=self._signature.api,
+                )
         return ""
 
     def _recipes(self, attributes: dict[str, Any]) -> dict[str, TensorRecipe | None]:

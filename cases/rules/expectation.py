@@ -8,6 +8,7 @@ from typing import Literal
 
 from cases.abi.call import PARAM_INVALID, SUCCESS, Call, NullArgument
 from cases.abi.products import Target
+from cases.messages import join
 from cases.rules.deviations import Deviation
 
 Predicate = Callable[[Call, Target], bool]
@@ -90,7 +91,7 @@ class Expectation:
     @property
     def reason(self) -> str:
         texts = dict.fromkeys(rule.text for rule in (*self.broken, *self.silent))
-        return "; ".join(texts) or "the call is valid"
+        return join(texts) or "the call is valid"
 
     def verdict(self, status: int) -> StatusVerdict:
         if status in self.documented:

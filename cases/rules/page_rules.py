@@ -9,6 +9,7 @@ from cases.abi.call import POINTER_KINDS, Call, Signature, Tensor
 from cases.abi.dtypes import PRIVATE_FORMATS
 from cases.abi.products import Target
 from cases.abi.promise import Fact, FactKind, LinePromise
+from cases.messages import join_names, msg, phrase
 from cases.rules.expectation import SILENT, Predicate, Rule, always, never
 from cases.rules.promotion import can_cast, dtypes_in, promoted
 
@@ -18,11 +19,20 @@ def has_private_format(call: Call, target: Target) -> bool:
 
 
 def source_of(fact: Fact) -> str:
-    return f"line {fact.line}" if fact.line else "erratum"
+    return msg("line {line}", line=fact.line) if fact.line else "erratum"
 
 
 def _listed(names: Sequence[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    if len(names) < 2:
+        return join_names(names)
+    first, last = join_names(names[:-1]), names[-1]
+    if word == "or":
+        return msg("{first} or {last}", first=first, last=last)
+    return msg("{first} and {last}", first=first, last=last)
+
+
+def _rank_text(name: str, ranks: Sequence[int]) -> str:
+    return msg("{name}'s rank is outside {low} to {high}", name=name, low=ranks[0], high=ranks[-1])
 
 
 def _tensors(call: Call, names: Sequence[str]) -> Iterator[Tensor]:
@@ -64,11 +74,11 @@ class PageRules:
         together = self.promise.of_kind("all-null")
         optional = {*self.optional, *(name for fact in together for name in fact.params)}
         for name in self._signature.named(*POINTER_KINDS):
-            rule = self._rule("null", name, "null", f"{name} is NULL", is_null(name), always)
+            rule = self._rule("null", name, "null", msg("{name} is NULL", name=name), is_null(name), always)
             if rule.status or name not in optional:
                 yield rule
         for fact in together:
-            text = f"{_listed(fact.params)} are all NULL"
+            text = msg("{names} are all NULL", names=_listed(fact.params))
             yield Rule("null", text, is_null(*fact.params), fact.status or SILENT, always, source_of(fact))
         yield Rule(
             "null-result",
@@ -78,7 +88,9 @@ class PageRules:
             always,
         )
         for name in self._signature.named("list", "list_out"):
-            yield Rule("empty-list", f"{name} holds no tensor", _is_empty_list(name), SILENT, always)
+            yield Rule(
+                "empty-list", msg("{name} holds no tensor", name=name), _is_empty_list(name), SILENT, always
+            )
 
     def _dtypes(self) -> Iterator[Rule]:
         def unlisted(name: str, listed: frozenset[str]) -> Predicate:
@@ -89,7 +101,7 @@ class PageRules:
         for name, listed in (
             lists | dict.fromkeys(self._signature.named("dtype") if output else (), output or ())
         ).items():
-            id, text = f"{name.removesuffix('Ref')}-dtype", f"{name}'s dtype is unsupported"
+            id, text = f"{name.removesuffix('Ref')}-dtype", msg("{name}'s dtype is unsupported", name=name)
             rule = self._rule("dtype", name, id, text, unlisted(name, frozenset(listed)))
             if rule.status or name in lists:
                 yield rule
@@ -113,12 +125,12 @@ class PageRules:
             if fact.kind == "promotable":
                 return (
                     "promotable",
-                    f"the dtypes of {both} cannot be promoted",
+                    msg("the dtypes of {both} cannot be promoted", both=phrase(both)),
                     lambda call: not dtype_of(call, names),
                 )
             if fact.kind == "promoted-dtype":
                 listed = {*(fact.values or self.promise.dtypes.get(promise.signature.input, ())), None}
-                text = f"the promoted dtype of {both} is unsupported"
+                text = msg("the promoted dtype of {both} is unsupported", both=phrase(both))
                 return "promoted-dtype", text, lambda call: dtype_of(call, names) not in listed
             if fact.kind == "castable":
                 to_output = {*fact.values} <= {*promise.signature.outputs, *self._signature.named("dtype")}
@@ -130,19 +142,27 @@ class PageRules:
                 id = "cast" if to_output else f"{names[0].removesuffix('Ref')}-cast"
                 return (
                     id,
-                    f"the dtype of {both} cannot be cast to that of {_listed(fact.values)}",
+                    msg(
+                        "the dtype of {both} cannot be cast to that of {names}",
+                        both=phrase(both),
+                        names=_listed(fact.values),
+                    ),
                     cannot_cast,
                 )
             if fact.kind == "not-all":
-                text = f"{both} are all {_listed(fact.values, 'or')}"
+                text = msg("{both} are all {names}", both=phrase(both), names=_listed(fact.values, "or"))
                 return "not-all", text, lambda call: all(call.dtype_of(name) in fact.values for name in names)
             if fact.kind == "result-dtype":
-                text = f"{_listed(fact.values)} does not have the promoted dtype of {both}"
+                text = msg(
+                    "{names} does not have the promoted dtype of {both}",
+                    names=_listed(fact.values),
+                    both=both,
+                )
                 return fact.kind, text, lambda call: dtype_of(call, names) != dtype_of(call, fact.values)
             if fact.kind == "no-mix":
-                text = f"{both} mix {_listed(fact.values)}"
+                text = msg("{both} mix {names}", both=both, names=_listed(fact.values))
                 return fact.kind, text, lambda call: {*map(call.dtype_of, names)} >= {*fact.values}
-            text = f"the dtypes of {both} differ"
+            text = msg("the dtypes of {both} differ", both=phrase(both))
             return (
                 "same-dtype",
                 text,
@@ -174,11 +194,11 @@ class PageRules:
             # "More than 8" in the error list says nothing of a rank below the parameter's range.
             allowed = tuple(map(int, errors[0].values)) if errors and errors[0].values else ranks
             allowed = allowed or tuple(range(promise.max_rank(name) + 1))
-            text = f"{name}'s rank is outside {allowed[0]} to {allowed[-1]}"
+            text = _rank_text(name, allowed)
             unsafe = always if allowed[0] > 1 else never
             yield self._rule("rank", name, "rank", text, has_rank(name, _outside(allowed)), unsafe)
             if ranks and ranks != allowed:
-                text = f"{name}'s rank is outside {ranks[0]} to {ranks[-1]}"
+                text = _rank_text(name, ranks)
                 yield Rule(
                     "low-rank",
                     text,
@@ -189,7 +209,9 @@ class PageRules:
         main = promise.promise.signature.input
         limited = any(main in fact.params for fact in promise.of_kind("max-rank", "rank"))
         if promise.ranks(main) is None and not (limited and self.rank_0_implied):
-            yield Rule("rank-0", f"{main} has rank 0", has_rank(main, lambda rank: not rank), SILENT)
+            yield Rule(
+                "rank-0", msg("{main} has rank 0", main=main), has_rank(main, lambda rank: not rank), SILENT
+            )
         if not promise.of_kind("empty"):
             yield Rule(
                 "empty",
@@ -211,7 +233,7 @@ class PageRules:
         data = self._signature.tensors
         for name in data:
             formats = self.promise.formats(name)
-            text = f"{name}'s format is not {_listed(formats, 'or')}"
+            text = msg("{name}'s format is not {names}", name=name, names=_listed(formats, "or"))
             yield self._rule(
                 "format", name, "format", text, any_tensor([name], unlisted(formats)), has_private_format
             )
@@ -219,15 +241,15 @@ class PageRules:
             names = [name for name in fact.params if name in data]
             text, applies = {
                 "private-format": (
-                    "has a private format",
+                    "{names} has a private format",
                     any_tensor(names, lambda each: each.format in PRIVATE_FORMATS),
                 ),
-                "same-format": ("differs from another in format", formats_differ(names)),
-                "no-views": ("is not contiguous", any_tensor(names, lambda each: not each.is_dense)),
+                "same-format": ("{names} differs from another in format", formats_differ(names)),
+                "no-views": ("{names} is not contiguous", any_tensor(names, lambda each: not each.is_dense)),
             }[fact.kind]
             yield Rule(
                 fact.kind,
-                f"{_listed(names, 'or')} {text}",
+                msg(text, names=_listed(names, "or")),
                 applies,
                 fact.status or SILENT,
                 source=source_of(fact),

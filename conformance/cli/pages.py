@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cases.abi.products import LINES
 from cases.errors import UsageError
+from cases.messages import plural
 from cases.operators.registry import Catalogue
 from cases.pages.changes import changes_between, differing, idle_errata
 from cases.pages.origin import VERSION, Origin, origin_of
@@ -16,7 +17,6 @@ from cases.pages.releases import NEWEST, Pages, bundled, bundled_release
 from reports.content.document import Block, Items, Page, Section, Text
 from reports.render import terminal
 from reports.store.folder import write_atomically
-from reports.text import counted
 
 
 def _doubt(origin: Origin, pages: Pages) -> str:
@@ -27,7 +27,7 @@ def _doubt(origin: Origin, pages: Pages) -> str:
     if not (whole := bundled_release(origin.release)):
         return f"{said}; name the release with --release"
     if others := set(differing(whole, pages)) & set(bundled(NEWEST).apis):
-        count = counted(len(others), "entry point")
+        count = plural("{n} entry point(s)", len(others))
         return f"{said}, and {whole.name} has other pages for {count}; name the release with --release"
     return ""
 
@@ -100,7 +100,7 @@ def run(folder: str | list[str], out: str | None, release: str | None) -> int:
     blocks.append(
         Text(
             f"\nRelease {named}: "
-            f"{counted(len(pages.apis), 'entry point')}. "
+            f"{plural('{n} entry point(s)', len(pages.apis))}. "
             f"The suite has a reference for {tested}; {len(lines)} of those, "
             f"and {len(unread) - len(lines)} others, have unread sentences."
         )

@@ -12,11 +12,12 @@ import numpy as np
 from cases.abi.dtypes import Array, convert, hex_bits, numeric, raw
 from cases.abi.products import Target
 from cases.declaring.truths import Bounded, Estimate
+from cases.messages import msg, phrase
 from cases.policy.profiles import Profile
 from cases.rules import deviations
 from cases.rules.deviations import Deviation, leniency
 from cases.rules.excuses import counted_as
-from conformance.judging.judgement import Fault, Output, decimal, show
+from conformance.judging.judgement import Fault, Output, decimal, off_by, show, within
 from conformance.judging.tally import Tally
 from oracles.casts import cast, exactly_wide, is_castable, widen
 from oracles.formats import FLOAT32, FLOAT64, FORMATS, Format
@@ -148,20 +149,17 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         places = np.flatnonzero(where)
         index = int(places[np.nan_to_num(first.errors[places], nan=np.inf).argmax()])
         radius, error = float(first.radius[index]), float(first.errors[index])
-        expected, actual = (
-            f"{truth.what} at {output.place(index)} = {show(right(index))}",
-            show(output.got[index, ...]),
-        )
+        what, value = phrase(truth.what), show(right(index))
+        expected = msg("{what} at {place} = {value}", what=what, place=output.place(index), value=value)
         tolerance: float | None = 0
         if radius and first.fmt:
-            expected += f" within {radius:.3g}"
+            expected = within(expected, radius)
             rounding = first.fmt.ulps(np.abs(exactly_wide(first.centre[index, None].real)))[0]
             tolerance = float(np.nan_to_num(min(radius + rounding, LARGEST_ERROR)))
         if first.fmt is None or cause in (deviations.ZERO_SIGN.id, deviations.ONE_SIDED.id):
             tolerance = None
-        if error > 0:
-            actual += f", {error:.6g} ULP off"
         spot, ulp = output.spot(index, right(index), tolerance), None if math.isnan(error) else error
+        actual = off_by(show(output.got[index, ...]), ulp)
         return Fault("value", cause, expected, actual, places.size, ulp, index, where, spot=spot)
 
     if tally:
@@ -207,7 +205,8 @@ def _likely_cause(output: Output, truth: Bounded, first: _Measure, wrong: Array,
         reach = suspect.radius[wrong].max()
         if (suspect.right | (suspect.undefined & ~wrong)).all() and reach < scale / 2:
             fitting[text] = reach
-    return f"It agrees with {min(fitting, key=fitting.__getitem__)}" if fitting else ""
+    likely = min(fitting, key=fitting.__getitem__, default="")
+    return likely and msg("It agrees with {cause}", cause=phrase(likely))
 
 
 def _excuse_small_differences(

@@ -6,6 +6,7 @@ import numpy as np
 
 from cases.abi.dtypes import raw
 from cases.declaring.truths import Copied
+from cases.messages import msg
 from conformance.judging.judgement import Fault, Output, show
 from conformance.judging.memory import same_bits
 from conformance.judging.tally import Tally
@@ -33,7 +34,11 @@ def judge(output: Output, truth: Copied, tally: Tally | None) -> None:
     output.note_judged(output.got.size if undefined else 0, "nothing defines the values of this call")
     if mismatches and wrong.any() and truth.binding:
         index = int(wrong.argmax())
-        expected = f"{show(right[index, ...].view(output.got.dtype))} at {output.place(index)}"
+        expected = msg(
+            "{value} at {place}",
+            value=show(right[index, ...].view(output.got.dtype)),
+            place=output.place(index),
+        )
         spot, actual = output.spot(index, right[index, ...]), show(output.got[index, ...])
         output.fail(
             Fault(

@@ -15,6 +15,7 @@ from cases.abi.stored import MAX_ELEMENTS, fits
 from cases.declaring.operator import Operator
 from cases.errors import UsageError
 from cases.inputs.layouts import with_another_prefill
+from cases.messages import join, msg, plural
 from cases.rules.expectation import Expectation
 from conformance.execution.recorded import Recorded
 from conformance.judging.tally import Tally
@@ -23,7 +24,6 @@ from conformance.triage.diagnosis import alone
 from conformance.triage.evidence import Evidence
 from conformance.workers.check_run import CheckRun
 from reports.schema.records import Dump
-from reports.text import counted
 
 T = TypeVar("T")
 _TIES_TO_SETTLE = 2**15
@@ -32,7 +32,8 @@ _TIES_TO_SETTLE = 2**15
 def one_each(flag: str, given: Sequence[T], count: int) -> list[T | None]:
     if len(given) not in (0, 1, count):
         raise UsageError(
-            f"{flag} has {len(given)} values for {counted(count, 'file')}; give one for all, or one for each"
+            f"{flag} has {len(given)} values for {plural('{n} file(s)', count)}; "
+            "give one for all, or one for each"
         )
     return [*given] if len(given) == count else [given[0] if given else None] * count
 
@@ -194,7 +195,7 @@ def judge_dump(call: Call, results: list[Array], check_run: CheckRun) -> None:
             found = Evidence(small, small.faults[0]) if small.faults else found
         remark = fault.remark
         if fault.index is not None:
-            remark = f"{remark} It is element {fault.index}".strip()
+            remark = join([remark, msg("It is element {index}", index=fault.index)], " ")
         check_run.fail(judgement, replace(fault, remark=remark)).reproducer = found.reproducer(
             check_run.sender
         )

@@ -16,6 +16,7 @@ from cases.families.elementwise.family import Elementwise
 from cases.inputs import numbers
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
+from cases.messages import join, msg, phrase
 from cases.rules.deviations import KNOWN_FAULTS
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement, Output
@@ -55,7 +56,10 @@ def _with_place(judgement: Judgement, fault: Fault) -> Fault:
     if fault.kind != "layout" or fault.wrong is None:
         return fault
     index = Output(judgement, fault.tensor).place(int(fault.wrong.argmax()))
-    return replace(fault, remark=f"{fault.remark}. The first wrong element is at index {index}")
+    return replace(
+        fault,
+        remark=join([fault.remark, msg("The first wrong element is at index {index}", index=index)], ". "),
+    )
 
 
 def diagnose(sender: Sender, judgement: Judgement) -> list[Fault]:
@@ -110,7 +114,11 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
         plainer = sender.send(operator.build(typing, operands))
         if plainer.executed and not _wrong_at(plainer, fault):
             return replace(
-                fault, kind="layout", cause=cause, bands=(), remark=f"The same values are right {when}"
+                fault,
+                kind="layout",
+                cause=cause,
+                bands=(),
+                remark=msg("The same values are right {when}", when=phrase(when)),
             )
     if fault.kind != "value":
         return fault
