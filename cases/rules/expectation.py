@@ -96,7 +96,8 @@ class Expectation:
     def verdict(self, status: int) -> StatusVerdict:
         if status in self.documented:
             return "pass"
-        if status in self.deviations:
+        # Accepting a call that breaks no rule departs from nothing.
+        if status in self.deviations and (self.broken or status != SUCCESS):
             return "deviation"
         if status in self.unread:
             return "unspecified"

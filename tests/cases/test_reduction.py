@@ -105,3 +105,10 @@ def test_any_one_term_of_a_long_row_shows(name, dtype):
     call, divisor = call_on(name, dtype, row, *ROW), length if name == "Mean" else 1
     assert outcome(call, row.sum() / divisor) == "right"
     assert outcome(call, (row.sum() - np.abs(row).min()) / divisor) == "fail"
+
+
+def test_accepting_a_call_on_which_the_page_is_silent_is_no_deviation():
+    operator = operator_for("aclnnAddN")
+    expectation = operator.expectation(operator.plain_call(("float32", "int32"), (0,)))
+    assert not expectation.broken
+    assert expectation.verdict(0) == "unspecified"
