@@ -104,6 +104,14 @@ class LinePromise:
     def of_kind(self, *kinds: FactKind) -> list[Fact]:
         return [fact for fact in self.facts if fact.kind in kinds]
 
+    def has_condition(self, id: str) -> bool:
+        """Whether the page has the sentence that the errata name so."""
+        return (id,) in self._conditions
+
+    @cached_property
+    def _conditions(self) -> frozenset[tuple[str, ...]]:
+        return frozenset(fact.values for fact in self.of_kind("condition"))
+
     def _values(self, kind: FactKind, name: str) -> tuple[str, ...] | None:
         """A fact for single lines replaces the general one."""
         about = [fact for fact in self.of_kind(kind) if name in fact.params]
