@@ -80,6 +80,11 @@ class Signature:
         return next((name for name in self.inputs if name != "condition"), self.inputs[0])
 
     @cached_property
+    def typed_operands(self) -> list[str]:
+        """The tensors and scalars that go in."""
+        return [name for name in self.operands if self.kinds[name] in TYPED_KINDS]
+
+    @cached_property
     def outputs(self) -> list[str]:
         return self.named("out", "inout", "list_out")
 

@@ -28,6 +28,10 @@ class DType:
         return self.numpy.itemsize
 
     @cached_property
+    def is_whole(self) -> bool:
+        return self.kind in ("bool", "integer")
+
+    @cached_property
     def component(self) -> str:
         """The real dtype that each part of a complex number has; otherwise the dtype itself."""
         return {"complex32": "float16", "complex64": "float32", "complex128": "float64"}.get(
