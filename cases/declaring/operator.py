@@ -33,7 +33,7 @@ _REMEMBERED = 4000
 _PREFERRED = ("float32", "int64", "int32", "bool", "float16", "complex64", *DTYPES)
 
 
-def _remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) -> T:
+def remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) -> T:
     if (found := known.get(key)) is None:
         if len(known) > _REMEMBERED:
             known.clear()
@@ -97,6 +97,10 @@ class Operator:
     @property
     def api(self) -> str:
         return self.signature.api
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.truths.ulp_limits is not None
 
     @cached_property
     def facts(self) -> LinePromise:
@@ -216,7 +220,7 @@ class Operator:
 
     def expectation(self, call: Call) -> Expectation:
         """Stage 1 sees only descriptors, so calls that differ in their data share all but a few rules."""
-        found = _remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
+        found = remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
         for rule in self._value_rules:
             if holds(rule.applies, call, self.target):
                 silent = found.silent if found.broken else (*found.silent, rule)
@@ -227,7 +231,7 @@ class Operator:
 
     def _by_the_rules(self, call: Call) -> Expectation:
         silent = self.promise.support(self.target.line) == "silent"
-        rules = _remembered(
+        rules = remembered(
             _OPEN_RULES,
             (self, call.outline),
             lambda: [

@@ -17,6 +17,7 @@ from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, First, Stream
 from cases.rules.deviations import Deviation
 from cases.rules.expectation import Rule
+from oracles.limits import Limits
 
 if TYPE_CHECKING:
     from cases.declaring.operator import Operator
@@ -70,6 +71,11 @@ class Truths(Part, ABC):
     @abstractmethod
     def truth(self, call: Call) -> Sequence[Truth] | None:
         """One for each output tensor of an accepted call; None where the suite has no reference."""
+
+    @property
+    def ulp_limits(self) -> Limits | None:
+        """Only a `Mapped` truth has them."""
+        return None
 
     def natural_output(self, dtype: str) -> str:
         """The first output's dtype where only the first input's is known."""

@@ -30,6 +30,8 @@ class Mapped:
 
     operands: tuple[Array, ...]
     """They broadcast to the output's shape."""
+    names: tuple[str, ...]
+    """The parameter of each."""
     readings: tuple[Reading, ...]
     lead: int = 0
     """The operand by whose magnitude the accuracy figures are banded."""
