@@ -21,7 +21,7 @@ def _power(x: Real, y: Real) -> Real:
     if x < 0 and not mpmath.isint(y):
         return mpmath.nan
     binades = y * mpmath.log(abs(x), 2)
-    size = abs(x) ** y if abs(binades) < _FAR else mpmath.ldexp(1, _FAR if binades > 0 else -_FAR)
+    size = abs(x) ** y if abs(binades) < _FAR else mpmath.ldexp(1, _FAR * int(mpmath.sign(binades)))
     return -size if x < 0 and not mpmath.isint(y / 2) else size
 
 

@@ -35,7 +35,9 @@ class Clamping:
 
     def _clamped(self, *operands: Array, lower_wins: bool = True) -> Array:
         result = operands[0]
-        steps = [(np.greater, operands[-1])] * self.has_upper + [(np.less, operands[1])] * self.has_lower
+        steps: list[tuple[Any, Array]] = [(np.greater, operands[-1])] if self.has_upper else []
+        if self.has_lower:
+            steps.append((np.less, operands[1]))
         for is_beyond, bound in steps if lower_wins else steps[::-1]:
             result = np.where(is_beyond(result, bound) | (bound != bound), bound, result)
         return result
@@ -67,7 +69,7 @@ class Clamping:
     @functools.cached_property
     def skipping_nan(self) -> list[Function]:
         """Where an operand is NaN, each gives one operand, or the Inf that stands for a missing bound."""
-        missing = [-math.inf] * (not self.has_lower) + [math.inf] * (not self.has_upper)
+        missing = [end for end, has in ((-math.inf, self.has_lower), (math.inf, self.has_upper)) if not has]
 
         def clamp(position: int, *operands: Array) -> Array:
             result = self._clamped(*operands)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oracles.elementwise.integers import magnitudes
 from oracles.formats import FLOAT32, FORMATS, Array, Format
 from oracles.functions import Function
 
@@ -21,15 +22,9 @@ def by_reciprocal(fmt: Format) -> Function:
     return Function("div", lambda x, y: x * fmt.rounded(1 / y))
 
 
-def _magnitudes(values: Array) -> Array:
-    """As uint64, which holds that of the most negative int64 too."""
-    bits = values.astype(np.uint64)
-    return np.where(values < 0, -bits, bits)
-
-
 def _whole_quotient(x: Array, y: Array, down: bool) -> Array:
     """As uint64, so modulo 2^64. A divisor of 0 counts as 1."""
-    size, rest = np.divmod(_magnitudes(x), np.maximum(_magnitudes(y), np.uint64(1)))
+    size, rest = np.divmod(magnitudes(x), np.maximum(magnitudes(y), np.uint64(1)))
     return np.where((x < 0) != (y < 0), -(size + ((rest != 0) & down)), size)
 
 
@@ -98,13 +93,9 @@ class WholeDivision:
 
     def _function(self, on_floats: Callable[[Array, Array], Array]) -> Function:
         # Python gives a zero remainder the divisor's sign, torch the dividend's, and the formula neither.
-        signed_zeros = not (self.gives_rest and self.down)
+        signed = not (self.gives_rest and self.down)
         return Function(
-            self.name,
-            on_floats,
-            on_integers=self._on_integers,
-            defined=has_quotient,
-            signed_zeros=signed_zeros,
+            self.name, on_floats, on_integers=self._on_integers, defined=has_quotient, signed_zeros=signed
         )
 
     @functools.cached_property
@@ -117,14 +108,17 @@ class WholeDivision:
     def by_formula(self) -> dict[Format, list[Function]]:
         """The page's formula and its kin, with each step rounded to the compute format or to float32."""
         ways = {fmt: list(map(self._function, self._ways(fmt))) for fmt in FORMATS.values()}
-        return {fmt: own + ways[FLOAT32] * (fmt.precision < FLOAT32.precision) for fmt, own in ways.items()}
+        return {
+            fmt: own + ways[FLOAT32] if fmt.precision < FLOAT32.precision else own
+            for fmt, own in ways.items()
+        }
 
     def _ways(self, fmt: Format) -> list[Callable[[Array, Array], Array]]:
         def quotient(x: Array, y: Array) -> Array:
             return np.asarray((np.floor if self.down else np.trunc)(fmt.rounded(x / y)))
 
         if not self.gives_rest:
-            return [quotient, *[functools.partial(_floor_from_rest, fmt)] * self.down]
+            return [quotient, functools.partial(_floor_from_rest, fmt)] if self.down else [quotient]
         return [
             lambda x, y: x - fmt.rounded(quotient(x, y) * y),
             lambda x, y: _minus_product(x, quotient(x, y), y),

@@ -35,8 +35,14 @@ def _within_width(x: Array, count: Array) -> Array:
     return np.asarray((count >= 0) & (count < 8 * x.dtype.itemsize))
 
 
+def magnitudes(values: Array) -> Array:
+    """As uint64, which holds that of the most negative int64 too."""
+    bits = values.astype(np.uint64)
+    return np.where(values < 0, -bits, bits)
+
+
 def _euclid(x: Array, y: Array) -> Array:
-    a, b = (np.where(each < 0, -each.astype(np.uint64), each.astype(np.uint64)) for each in (x, y))
+    a, b = magnitudes(x), magnitudes(y)
     busy = np.flatnonzero(b)
     while busy.size:
         a[busy], b[busy] = b[busy], a[busy] % b[busy]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import mpmath
 import numpy as np
@@ -12,17 +13,8 @@ from oracles.elementwise import special_functions
 from oracles.formats import FLOAT32, Array, Format, Real
 from oracles.functions import Function
 
-
-def _expm1_special(x: float) -> float | None:
-    return x if x in (0, math.inf) else -1.0 if x == -math.inf else None
-
-
-def _log1p_special(x: float) -> float | None:
-    return x if x in (0, math.inf) else -math.inf if x == -1 else math.nan if x < -1 else None
-
-
-def _exp2_special(x: float) -> float | None:
-    return {0: 1.0, math.inf: math.inf, -math.inf: 0.0}.get(x)
+_INF = math.inf
+_Special = Callable[[float], float | None]
 
 
 def _rounds_to_input(x: Array, y: Array) -> Array:
@@ -39,22 +31,31 @@ def _rising_through_one(x: Array, y: Array) -> Array:
     return np.asarray(((y == 1) & (x > 0)).view(np.int8) - ((y == 1) & (x < 0)).view(np.int8))
 
 
-def _cases(
-    values: dict[float, float], low: float = -math.inf, high: float = math.inf
-) -> Callable[[float], float | None]:
+def _just_above_one(x: Array, y: Array) -> Array:
+    return np.asarray((y == 1) & (x != 0)).view(np.int8)
+
+
+def _cases(values: dict[float, float], low: float = -_INF, high: float = _INF) -> _Special:
     """IEEE 754's special cases of a function whose domain runs from low to high."""
     return lambda x: values.get(x, None if low <= x <= high and math.isfinite(x) else math.nan)
 
 
-def _odd_cases(values: dict[float, float], high: float = math.inf) -> Callable[[float], float | None]:
-    """The same for an odd function, which keeps the sign of a zero."""
-    others = _cases(values | {-x: -y for x, y in values.items()}, -high, high)
+def _keeping_zero(others: _Special) -> _Special:
+    """With its sign."""
     return lambda x: x if x == 0 else others(x)
+
+
+def _odd_cases(values: dict[float, float], high: float = _INF) -> _Special:
+    return _keeping_zero(_cases(values | {-x: -y for x, y in values.items()}, -high, high))
 
 
 def _atan_special(x: float) -> Real | None:
     with mpmath.workprec(160):
-        return x if x == 0 else math.copysign(0.5, x) * mpmath.pi if math.isinf(x) else None
+        return math.copysign(0.5, x) * mpmath.pi if math.isinf(x) else None
+
+
+def _reciprocal_special(x: float) -> float | None:
+    return {0: math.copysign(_INF, x), _INF: 0.0, -_INF: -0.0}.get(x)
 
 
 def _is_gamma_pole(x: float) -> bool:
@@ -72,7 +73,7 @@ def _digamma_special(x: float) -> float | None:
 
 
 def _sinc_special(x: float) -> float | None:
-    return math.nan if math.isinf(x) else float(x == 0) if x.is_integer() else None
+    return float(x == 0) if x.is_integer() else _cases({})(x)
 
 
 def _lgamma(x: Real) -> Real:
@@ -82,11 +83,9 @@ def _lgamma(x: Real) -> Real:
 
 def _digamma(x: Real) -> Real:
     with mpmath.workprec(200):
-        return (
-            mpmath.digamma(x)
-            if x > 0
-            else mpmath.digamma(1 - x) - mpmath.pi * mpmath.cospi(x) / mpmath.sinpi(x)
-        )
+        if x > 0:
+            return mpmath.digamma(x)
+        return mpmath.digamma(1 - x) - mpmath.pi * mpmath.cospi(x) / mpmath.sinpi(x)
 
 
 def _erfc(x: Real) -> Real:
@@ -122,65 +121,46 @@ def _rsqrt(x: Array) -> Array:
     return np.asarray(1 / np.sqrt(x))
 
 
-_INF = math.inf
+def _analytic(name: str, screen: Any, regular: Any, special: _Special, lean: Any = None) -> Function:
+    """Its screen takes complex numbers too."""
+    return Function(name, screen, regular, special=special, lean=lean, on_complex=screen)
+
+
+_EXP_CASES = _cases({0: 1.0, _INF: _INF, -_INF: 0.0})
 _LOG_CASES = _cases({0: -_INF, 1: 0.0, _INF: _INF}, low=0)
 
 EXPM1 = Function(
     "expm1",
     np.expm1,
     mpmath.expm1,
-    special=_expm1_special,
+    special=_keeping_zero(_cases({_INF: _INF, -_INF: -1.0})),
     lean=lambda x, y: (_rounds_to_input(x, y) | ((y == -1) & (x != -np.inf))).view(np.int8),
 )
 LOG1P = Function(
     "log1p",
     np.log1p,
     mpmath.log1p,
-    special=_log1p_special,
+    special=_keeping_zero(_cases({-1: -_INF, _INF: _INF}, low=-1)),
     lean=lambda x, y: -_rounds_to_input(x, y).view(np.int8),
 )
-EXP2 = Function(
-    "exp2",
-    np.exp2,
-    lambda x: mpmath.power(2, x),
-    special=_exp2_special,
-    lean=_rising_through_one,
-)
-EXP = Function("exp", np.exp, mpmath.exp, special=_exp2_special, lean=_rising_through_one, on_complex=np.exp)
-LOG = Function("log", np.log, mpmath.log, special=_LOG_CASES, on_complex=np.log)
-LOG2 = Function("log2", np.log2, lambda x: mpmath.log(x, 2), special=_LOG_CASES, on_complex=np.log2)
-LOG10 = Function("log10", np.log10, mpmath.log10, special=_LOG_CASES, on_complex=np.log10)
+EXP2 = Function("exp2", np.exp2, lambda x: mpmath.power(2, x), special=_EXP_CASES, lean=_rising_through_one)
+EXP = _analytic("exp", np.exp, mpmath.exp, _EXP_CASES, _rising_through_one)
+LOG = _analytic("log", np.log, mpmath.log, _LOG_CASES)
+LOG2 = _analytic("log2", np.log2, lambda x: mpmath.log(x, 2), _LOG_CASES)
+LOG10 = _analytic("log10", np.log10, mpmath.log10, _LOG_CASES)
 
-SQRT = Function(
-    "sqrt",
-    np.sqrt,
-    mpmath.sqrt,
-    special=lambda x: x if x in (0, _INF) else math.nan if x < 0 else None,
-    on_complex=np.sqrt,
+SQRT = _analytic("sqrt", np.sqrt, mpmath.sqrt, _keeping_zero(_cases({_INF: _INF}, low=0)))
+RSQRT = _analytic(
+    "rsqrt", _rsqrt, lambda x: 1 / mpmath.sqrt(x), lambda x: math.nan if x < 0 else _reciprocal_special(x)
 )
-RSQRT = Function(
-    "rsqrt",
-    _rsqrt,
-    lambda x: 1 / mpmath.sqrt(x),
-    special=lambda x: _cases({0: math.copysign(_INF, x), _INF: 0.0}, low=0)(x),
-    on_complex=_rsqrt,
-)
-RECIPROCAL = Function(
-    "reciprocal",
-    np.reciprocal,
-    lambda x: 1 / x,
-    special=lambda x: math.copysign(_INF, x) if x == 0 else 1 / x if math.isinf(x) else None,
-    on_complex=np.reciprocal,
-)
+RECIPROCAL = _analytic("reciprocal", np.reciprocal, lambda x: 1 / x, _reciprocal_special)
 
-SIN = Function("sin", np.sin, mpmath.sin, special=_odd_cases({}), on_complex=np.sin)
-COS = Function("cos", np.cos, mpmath.cos, special=_cases({0: 1.0}), on_complex=np.cos)
-TAN = Function("tan", np.tan, mpmath.tan, special=_odd_cases({}), lean=_just_beyond_input, on_complex=np.tan)
-ASIN = Function(
-    "asin", np.arcsin, mpmath.asin, special=_odd_cases({}, 1), lean=_just_beyond_input, on_complex=np.arcsin
-)
-ACOS = Function("acos", np.arccos, mpmath.acos, special=_cases({1: 0.0}, -1, 1), on_complex=np.arccos)
-ATAN = Function("atan", np.arctan, mpmath.atan, special=_atan_special, on_complex=np.arctan)
+SIN = _analytic("sin", np.sin, mpmath.sin, _odd_cases({}))
+COS = _analytic("cos", np.cos, mpmath.cos, _cases({0: 1.0}))
+TAN = _analytic("tan", np.tan, mpmath.tan, _odd_cases({}), _just_beyond_input)
+ASIN = _analytic("asin", np.arcsin, mpmath.asin, _odd_cases({}, 1), _just_beyond_input)
+ACOS = _analytic("acos", np.arccos, mpmath.acos, _cases({1: 0.0}, -1, 1))
+ATAN = _analytic("atan", np.arctan, mpmath.atan, _keeping_zero(_atan_special))
 SINC = Function(
     "sinc",
     special_functions.sinc,
@@ -191,35 +171,12 @@ SINC = Function(
     signed_zeros=False,
 )
 
-SINH = Function(
-    "sinh",
-    np.sinh,
-    mpmath.sinh,
-    special=_odd_cases({_INF: _INF}),
-    lean=_just_beyond_input,
-    on_complex=np.sinh,
-)
-COSH = Function(
-    "cosh",
-    np.cosh,
-    mpmath.cosh,
-    special=_cases({0: 1.0, _INF: _INF, -_INF: _INF}),
-    lean=lambda x, y: ((y == 1) & (x != 0)).view(np.int8),
-    on_complex=np.cosh,
-)
-TANH = Function("tanh", np.tanh, mpmath.tanh, special=_odd_cases({_INF: 1.0}), on_complex=np.tanh)
-ASINH = Function("asinh", np.arcsinh, mpmath.asinh, special=_odd_cases({_INF: _INF}), on_complex=np.arcsinh)
-ACOSH = Function(
-    "acosh", np.arccosh, mpmath.acosh, special=_cases({1: 0.0, _INF: _INF}, low=1), on_complex=np.arccosh
-)
-ATANH = Function(
-    "atanh",
-    np.arctanh,
-    mpmath.atanh,
-    special=_odd_cases({1: _INF}, 1),
-    lean=_just_beyond_input,
-    on_complex=np.arctanh,
-)
+SINH = _analytic("sinh", np.sinh, mpmath.sinh, _odd_cases({_INF: _INF}), _just_beyond_input)
+COSH = _analytic("cosh", np.cosh, mpmath.cosh, _cases({0: 1.0, _INF: _INF, -_INF: _INF}), _just_above_one)
+TANH = _analytic("tanh", np.tanh, mpmath.tanh, _odd_cases({_INF: 1.0}))
+ASINH = _analytic("asinh", np.arcsinh, mpmath.asinh, _odd_cases({_INF: _INF}))
+ACOSH = _analytic("acosh", np.arccosh, mpmath.acosh, _cases({1: 0.0, _INF: _INF}, low=1))
+ATANH = _analytic("atanh", np.arctanh, mpmath.atanh, _odd_cases({1: _INF}, 1), _just_beyond_input)
 
 ERF = Function("erf", special_functions.erf, mpmath.erf, special=_odd_cases({_INF: 1.0}))
 ERFC = Function(
