@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,81 +10,63 @@ import numpy as np
 
 from cases.abi.call import PARAM_INVALID, Call, Operands, Shape, Typing
 from cases.abi.dtypes import Array
+from cases.declaring.operator import Operator
 from cases.families.base import Family
-from cases.families.elementwise.family import Elementwise
-from cases.families.elementwise.unary import Unary
+from cases.families.elementwise.inputs import ElementwiseInputs
+from cases.families.elementwise.shapes import NO_BROADCAST, shapes_of
 from cases.inputs import numbers
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, Stream
-from cases.rules.expectation import SILENT, Rule, StatusDeviation, always
+from cases.rules.expectation import SILENT, Rule, always
 
 FAMILY = "own"
 _POOL = 53  # values of one operand in a layout check; mpmath has to work out each combination
 _FRESH = 1021  # the same, in one call of the fuzzer
 
 
+Options = Mapping[str, Callable[[Shape], Sequence[Any]]]
+"""For each attribute, given the first input's shape, the values to test."""
+UNEQUAL_SHAPES = NO_BROADCAST._replace(applies=lambda operands: len(set(shapes_of(operands))) > 1)
+
+
+def declared_rules(operator: Operator, options: Options, views: bool) -> Iterator[Rule]:
+    signature = operator.signature
+
+    def undeclared(call: Call, target: object) -> bool:
+        tensors = [k for k, name in enumerate(signature.typed) if signature.kinds[name] != "scalar"]
+        return all(call.typing) and not any(
+            all(call.typing[k] == each[k] for k in tensors) for each in operator.declared_typings
+        )
+
+    def is_view(call: Call, target: object) -> bool:
+        return not all(tensor.is_dense for tensor in call.tensors.values())
+
+    def other_value(call: Call, target: object) -> bool:
+        kinds = signature.kinds
+        whole = (name for name in options if kinds[name] not in ("float", "double", "scalar"))
+        return any(call[name] not in options[name](call.input.shape) for name in whole)
+
+    yield Rule("dtypes", "these dtypes were not declared together", undeclared, PARAM_INVALID, always)
+    yield Rule("argument", "an argument has a value that was not declared", other_value, SILENT, always)
+    if not views:
+        yield Rule("view", "a tensor is not contiguous", is_view, SILENT, always)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Own(Family):
-    declared_typings: tuple[Typing, ...]
     views: bool
-    options: Mapping[str, Callable[[Shape], Sequence[Any]]] = field(default_factory=dict)
-    """For each attribute, given the first input's shape, the values to test."""
-
-    @property
-    def apis(self) -> tuple[str, str]:
-        return self.api, self.api
-
-    @functools.cached_property
-    def departures(self) -> list[StatusDeviation]:
-        return []
-
-    def typing_for(self, dtype: str, chosen: Mapping[str, str] | None = None) -> Typing:
-        fixed = {self.signature.input: dtype, **(chosen or {})}
-        fitting = (
-            each
-            for each in self.declared_typings
-            if fixed.items() <= dict(zip(self.signature.typed, each, strict=True)).items()
-        )
-        return next(fitting, None) or super().typing_for(dtype, chosen)
+    options: Options = field(default_factory=dict)
 
     def own_rules(self) -> Iterable[Rule]:
-        def undeclared(call: Call, target: object) -> bool:
-            tensors = [
-                k for k, name in enumerate(self.signature.typed) if self.signature.kinds[name] != "scalar"
-            ]
-            return all(call.typing) and not any(
-                all(call.typing[k] == each[k] for k in tensors) for each in self.declared_typings
-            )
-
-        def is_view(call: Call, target: object) -> bool:
-            return not all(tensor.is_dense for tensor in call.tensors.values())
-
-        def other_value(call: Call, target: object) -> bool:
-            kinds = self.signature.kinds
-            whole = (name for name in self.options if kinds[name] not in ("float", "double", "scalar"))
-            return any(call[name] not in self.options[name](call.input.shape) for name in whole)
-
-        yield Rule("dtypes", "these dtypes were not declared together", undeclared, PARAM_INVALID, always)
-        yield Rule("argument", "an argument has a value that was not declared", other_value, SILENT, always)
-        if not self.views:
-            yield Rule("view", "a tensor is not contiguous", is_view, SILENT, always)
+        return declared_rules(self, self.options, self.views)
 
 
-@dataclass(frozen=True, eq=False)
-class OwnUnary(Own, Unary):
-    pass
-
-
-@dataclass(frozen=True, eq=False)
-class OwnElementwise(Own, Elementwise):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OwnInputs(ElementwiseInputs):
     """Of several operands. Long inputs repeat a few values, unless the user gave a fast reference."""
 
-    broadcasts: bool = field(kw_only=True)
-    is_fast: bool = field(kw_only=True)
-
-    def flaws(self, operands: Operands) -> Iterable[str]:
-        shapes = {each.shape for each in operands if isinstance(each, np.ndarray)}
-        return super().flaws(operands) if self.broadcasts else ["broadcast"] * (len(shapes) > 1)
+    broadcasts: bool
+    is_fast: bool
 
     def _other_shape(self, position: int, shape: Shape, choose: Chooser) -> Shape:
         return super()._other_shape(position, shape, choose) if self.broadcasts else shape

@@ -23,8 +23,8 @@ from cases.operators import (
 )
 
 _MODULES = (
-    first_five,
     unary_transcendental,
+    first_five,
     unary_exact,
     binary,
     tensor_scalar,

@@ -2,38 +2,33 @@
 
 from __future__ import annotations
 
-from cases.declaring.operator import Operator
-from cases.families.elementwise.arithmetic import Multiplication, ScaledSum
-from cases.families.elementwise.binary import Binary, OnIntegers, Shift
-from cases.families.elementwise.division import DIVISION, Division, DivisionByMode
-from cases.families.elementwise.power import Power
-from cases.inputs import pairs
-from cases.operators.binary import BARE_PRODUCT, POW, XLOGY
-from oracles.elementwise import bivariate, division, integers
+from cases.families.elementwise.arithmetic import product, scaled_sum
+from cases.families.elementwise.binary import on_integers, shift
+from cases.families.elementwise.division import division_by_mode, true_division, whole_division
+from cases.families.elementwise.power import power
+from cases.families.elementwise.record import in_family
+from cases.operators.binary import xlogy
+from oracles.elementwise import division, integers
 
-_FAMILY = "tensor-scalar"
-RECORDS: list[Operator] = [
-    ScaledSum("Adds", lambda x, y, alpha: x + alpha * y, family=_FAMILY),
-    ScaledSum("AddV3", lambda x, y, alpha: x + alpha * y, family=_FAMILY),
-    ScaledSum("Subs", lambda x, y, alpha: x - alpha * y, family=_FAMILY),
-    ScaledSum("Rsubs", lambda x, y, alpha: y - alpha * x, family=_FAMILY),
-    Multiplication("Muls", family=_FAMILY),
-    Division("Divs", family=_FAMILY, limits=DIVISION),
-    DivisionByMode("DivMods", family=_FAMILY, limits=DIVISION, attributes=[(0, 1, 2)]),
-    Division("FloorDivides", division.FLOORED, family=_FAMILY),
-    Division("RemainderTensorScalar", division.REMAINDER, family=_FAMILY),
-    Division("RemainderScalarTensor", division.REMAINDER, family=_FAMILY),
-    Division("FmodScalar", division.FMOD, family=_FAMILY),
-    Power("PowTensorScalar", bivariate.POWER, family=_FAMILY, limits=POW, hard=pairs.powers),
-    Power("PowScalarTensor", bivariate.POWER, family=_FAMILY, limits=POW, hard=pairs.powers),
-    *(
-        Binary(
-            name, bivariate.XLOGY, family=_FAMILY, limits=XLOGY, hard=pairs.logarithms, otherwise=BARE_PRODUCT
-        )
-        for name in ("XLogYScalarOther", "XLogYScalarSelf")
-    ),
-    OnIntegers("BitwiseAndScalar", integers.AND, family=_FAMILY),
-    OnIntegers("BitwiseOrScalar", integers.OR, family=_FAMILY),
-    OnIntegers("BitwiseXorScalar", integers.XOR, family=_FAMILY),
-    Shift("LeftShifts", integers.LEFT_SHIFT, family=_FAMILY, hard=pairs.shifts),
-]
+RECORDS = in_family(
+    "tensor-scalar",
+    scaled_sum("Adds", lambda x, y, alpha: x + alpha * y),
+    scaled_sum("AddV3", lambda x, y, alpha: x + alpha * y),
+    scaled_sum("Subs", lambda x, y, alpha: x - alpha * y),
+    scaled_sum("Rsubs", lambda x, y, alpha: y - alpha * x),
+    product("Muls"),
+    true_division("Divs"),
+    division_by_mode("DivMods"),
+    whole_division("FloorDivides", division.FLOORED),
+    whole_division("RemainderTensorScalar", division.REMAINDER),
+    whole_division("RemainderScalarTensor", division.REMAINDER),
+    whole_division("FmodScalar", division.FMOD),
+    power("PowTensorScalar"),
+    power("PowScalarTensor"),
+    xlogy("XLogYScalarOther"),
+    xlogy("XLogYScalarSelf"),
+    on_integers("BitwiseAndScalar", integers.AND),
+    on_integers("BitwiseOrScalar", integers.OR),
+    on_integers("BitwiseXorScalar", integers.XOR),
+    shift("LeftShifts", integers.LEFT_SHIFT),
+)

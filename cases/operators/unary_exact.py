@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import functools
-import math
 
-from cases.declaring.operator import Operator
-from cases.families.elementwise.unary import Unary
-from cases.families.elementwise.unary_exact import Cast, NanToNum, RoundDecimals
+from cases.families.elementwise.record import in_family
+from cases.families.elementwise.shapes import fixed_output
+from cases.families.elementwise.truths import or_else
+from cases.families.elementwise.unary import contiguous_only, unary
+from cases.families.elementwise.unary_exact import cast, nan_to_num, round_decimals
 from cases.inputs import unary_places as places
 from cases.rules.deviations import listed
 from oracles.elementwise import unary_exact as truth
-from oracles.formats import FLOAT32
 from oracles.limits import DECIMALS, exact_but_complex
 
 SIGN_OF_NAN = listed(
@@ -30,59 +30,40 @@ ANGLE_OF_MINUS_ZERO = listed(
     "The page does not mention signed zero. C99 and NumPy give pi.",
 )
 
-_FAMILY = "unary-exact"
-_unary = functools.partial(Unary, family=_FAMILY)
-_rounding = functools.partial(_unary, places=places.whole_and_half)
-RECORDS: list[Operator] = [
-    _unary("Abs", truth.ABS, of_complex=truth.MODULUS, fixed_output=True),
-    _unary("Neg", truth.NEG),
-    _unary("Square", truth.SQUARE, edges=places.square_edges),
-    _unary("BitwiseNot", truth.BITWISE_NOT),
-    _unary("Real", truth.REAL, fixed_output=True),
-    _unary(
+_rounding = functools.partial(unary, places=places.whole_and_half)
+RECORDS = in_family(
+    "unary-exact",
+    unary("Abs", truth.ABS, of_complex=truth.MODULUS, rules=fixed_output),
+    unary("Neg", truth.NEG),
+    unary("Square", truth.SQUARE, edges=places.square_edges),
+    unary("BitwiseNot", truth.BITWISE_NOT),
+    unary("Real", truth.REAL, rules=fixed_output),
+    unary(
         "Sign",
         truth.SIGN,
         of_complex=truth.DIRECTION,
         limits=exact_but_complex(8, "hypot and a division"),
-        others=[(truth.SIGN_KEEPING_NAN, SIGN_OF_NAN)],
+        variants=or_else(truth.SIGN_KEEPING_NAN, SIGN_OF_NAN),
     ),
-    _unary(
+    unary(
         "AngleV2",
         truth.ANGLE,
         of_complex=truth.ARGUMENT,
-        fixed_output=True,
+        rules=fixed_output,
         limits=exact_but_complex(6, "atan2"),
-        others=[(truth.ANGLE_BY_SIGN_BIT, ANGLE_OF_MINUS_ZERO)],
+        variants=or_else(truth.ANGLE_BY_SIGN_BIT, ANGLE_OF_MINUS_ZERO),
     ),
     _rounding("Ceil", truth.CEIL),
-    _rounding("Floor", truth.FLOOR, contiguous_only=("uint16", "uint32", "uint64")),
+    _rounding("Floor", truth.FLOOR, rules=functools.partial(contiguous_only, ("uint16", "uint32", "uint64"))),
     _rounding("Trunc", truth.TRUNC),
     _rounding("Frac", truth.FRAC),
-    _rounding("Round", truth.ROUND, others=[(truth.ROUND_TO_PLUS_ZERO, None)]),
-    RoundDecimals(
-        "RoundDecimals",
-        truth.ROUND,
-        family=_FAMILY,
-        limits=DECIMALS,
-        attributes=[(2, 0, -1, 1, 5, -3)],
-        places=places.decimal_ties,
-    ),
-    _unary("IsFinite", truth.IS_FINITE),
-    _unary("IsInf", truth.IS_INF),
-    _unary("IsPosInf", truth.IS_POS_INF),
-    _unary("IsNegInf", truth.IS_NEG_INF),
-    _unary("Signbit", truth.SIGNBIT, others=[(truth.SIGNBIT_OF_NUMBERS, SIGNBIT_OF_NAN)]),
-    NanToNum(
-        "NanToNum",
-        lambda values, *replacements: truth.nan_to_num(*replacements),
-        family=_FAMILY,
-        attributes=[
-            (0.0, FLOAT32.round(0.1), math.inf, -7.0),
-            (65504.0, FLOAT32.largest, FLOAT32.round(-2.7), math.nan),
-            (-65504.0, -FLOAT32.largest, math.nan, 1027.0),
-        ],
-    ),
-    Cast(
-        "Cast", truth.CAST, family=_FAMILY, contiguous_only=("bool", "complex32", "complex64", "complex128")
-    ),
-]
+    _rounding("Round", truth.ROUND, variants=or_else(truth.ROUND_TO_PLUS_ZERO)),
+    round_decimals("RoundDecimals", limits=DECIMALS, places=places.decimal_ties),
+    unary("IsFinite", truth.IS_FINITE),
+    unary("IsInf", truth.IS_INF),
+    unary("IsPosInf", truth.IS_POS_INF),
+    unary("IsNegInf", truth.IS_NEG_INF),
+    unary("Signbit", truth.SIGNBIT, variants=or_else(truth.SIGNBIT_OF_NUMBERS, SIGNBIT_OF_NAN)),
+    nan_to_num("NanToNum"),
+    cast("Cast"),
+)

@@ -11,10 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Signature
+from cases.abi.call import Call, Signature
 from cases.abi.dtypes import FLOATS, parse_dtype
+from cases.declaring.operator import Operator
 from cases.errors import UsageError
-from cases.families.own import Own, OwnElementwise, OwnUnary
+from cases.families.elementwise.record import elementwise
+from cases.families.elementwise.truths import Elementwise
+from cases.families.elementwise.unary import unary
+from cases.families.own import UNEQUAL_SHAPES, OwnInputs, declared_rules
 from cases.policy.profiles import DEFAULT_LIMITS
 from conformance.authoring.declarations import Declaration
 from oracles.elementwise.tabulated import Tabulated
@@ -44,7 +48,7 @@ def by_dtype(what: str, given: Any, default: Mapping[str, float]) -> dict[str, f
 
 def elementwise_record(
     declaration: Declaration, signature: Signature, guard: Guard, common: dict[str, Any]
-) -> Own:
+) -> Operator:
     options, name = declaration.options, signature.api.removeprefix("aclnn")
     if len(signature.outputs) > 1 or not {*FLOATS}.issuperset(sum(common["declared_typings"], ())):
         raise UsageError("an elementwise operator has one output and float dtypes; use array_operator")
@@ -52,7 +56,8 @@ def elementwise_record(
     if min(ulp.values()) < 0.5:
         raise UsageError("ulp must be 0.5 or more, since correct rounding alone scores up to 0.5")
     atol = by_dtype("atol", options["atol"], dict.fromkeys(FLOATS, 0))
-    attributes = [signature.operands.index(each) for each in common["options"]]
+    arguments, views = common.pop("options"), common.pop("views")
+    attributes = [signature.operands.index(each) for each in arguments]
 
     def with_attributes(function: Callable[..., Any], values: tuple[Any, ...]) -> Callable[..., Any]:
         def call(*data: Any) -> Any:
@@ -71,16 +76,20 @@ def elementwise_record(
             slack=(lambda fmt, *x: np.full(x[0].shape, atol[fmt.name])) if any(atol.values()) else None,
         )
 
-    def maker(*operands: Any) -> Function:
-        return function_for(*(operands[position] for position in attributes))
+    def maker(truths: Elementwise, call: Call) -> Function:
+        return function_for(*(call.operands[position] for position in attributes))
 
     common |= {
         "limits": _StatedLimits(ulp["float16"], ulp["float32"], ulp["float64"], "as declared", by_dtype=ulp),
-        "attributes": [values(()) for values in common["options"].values()],
+        "attributes": [values(()) for values in arguments.values()],
+        "rules": lambda truths: declared_rules(truths.operator, arguments, views),
+        "any_output": True,
     }
     function = maker if attributes else function_for()
     if len(signature.operands) - len(attributes) == 1:
-        return OwnUnary(name, function, **common)
-    return OwnElementwise(
-        name, function, broadcasts=options["broadcasts"], is_fast=bool(options["fast"]), **common
+        return unary(name, function, **common)
+    if not options["broadcasts"]:
+        common["possible_flaws"] = [UNEQUAL_SHAPES]
+    return elementwise(
+        name, function, OwnInputs, broadcasts=options["broadcasts"], is_fast=bool(options["fast"]), **common
     )

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import mpmath
 
+from cases.declaring.operator import Operator
 from cases.errors import UsageError, full_width_hint
-from cases.families.own import Own
 from cases.user_files import read_text
 from conformance.authoring.declarations import DECLARED, Declaration
 from conformance.authoring.records import record_of
@@ -23,7 +23,7 @@ from reports.schema.records import OperatorsFile
 
 
 class Declared(NamedTuple):
-    record: Own
+    record: Operator
     numpy: Callable[..., Any] | None
     """The user's own implementation for the default backend."""
 

@@ -10,8 +10,8 @@ import numpy as np
 from cases.abi.call import Call, Scalar, Shape
 from cases.abi.dtypes import Array
 from cases.abi.promise import Promise
+from cases.declaring.operator import Operator
 from cases.declaring.truths import Bounded, Mapped
-from cases.families.own import Own
 from conformance.authoring.loading import Declared, load
 from conformance.authoring.records import results_of
 from conformance.backends.numpy.kernel import Kernel, require, widened
@@ -20,9 +20,9 @@ from oracles.functions import OracleError
 from reports.schema.records import OperatorsFile
 
 
-def reference_results(record: Own, call: Call) -> list[Array]:
+def reference_results(record: Operator, call: Call) -> list[Array]:
     results = []
-    for truth in record.truth(call) or ():
+    for truth in record.truths.truth(call) or ():
         if isinstance(truth, Mapped):
             wide = np.longdouble if "float64" in call.dtypes else np.float64
             operands = np.broadcast_arrays(*(widen(each, wide) for each in truth.operands))
@@ -51,10 +51,10 @@ def results_in_numpy(declared: Declared, call: Call, *operands: Any) -> list[Arr
     return results
 
 
-def _shapes(record: Own, call: Call, *operands: Any) -> list[Shape]:
-    require(not list(record.flaws(operands)), "the arguments have no result")
+def _shapes(record: Operator, call: Call, *operands: Any) -> list[Shape]:
+    require(not list(record.shapes.flaws(operands)), "the arguments have no result")
     require(not record.expectation(call).broken, "the dtypes were not declared together")
-    return list(record.out_shapes(operands))
+    return list(record.shapes.out_shapes(operands))
 
 
 def numpy_forms(file: OperatorsFile) -> dict[str, tuple[Promise, Kernel]]:

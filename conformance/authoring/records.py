@@ -18,8 +18,9 @@ from cases.abi.dtypes import DTYPES, FLOATS, Array, parse_dtype
 from cases.abi.products import LINES
 from cases.abi.promise import Fact, Promise
 from cases.abi.stored import fits
+from cases.declaring.operator import Operator
 from cases.errors import UsageError
-from cases.families.own import FAMILY, Own
+from cases.families.own import FAMILY
 from cases.families.own_array import OwnArray
 from cases.pages.releases import NEWEST, bundled
 from cases.user_files import read_text
@@ -96,7 +97,7 @@ def _options(name: str, kind: str, given: Any) -> Callable[[Shape], Sequence[Any
     return options
 
 
-def record_of(declaration: Declaration, path: Path, guard: Guard) -> Own:
+def record_of(declaration: Declaration, path: Path, guard: Guard) -> Operator:
     options = declaration.options
     signature = _signature(options, path.parent)
     try:
@@ -150,7 +151,7 @@ def _array(
     guard: Guard,
     common: dict[str, Any],
     shapes: dict[str, Any],
-) -> Own:
+) -> Operator:
     options = declaration.options
     bounds = [by_dtype(name, options[name], dict.fromkeys(FLOATS, 0)) for name in ("ulp", "rtol", "atol")]
     outputs = {

@@ -103,7 +103,7 @@ def test_no_generated_integer_call_holds_an_undefined_value(name):
     for operands in operator.inputs.value_sets(typing, "standard")["edges"](Stream("test")):
         x, y = np.broadcast_arrays(*(each.array if isinstance(each, Scalar) else each for each in operands))
         assert np.all(y != 0) or name in ("LeftShift", "PowTensorTensor")
-        assert operator.function_of(operator.build(typing, operands)).defined(x, y).all()
+        assert operator.truths.function_of(operator.build(typing, operands)).defined(x, y).all()
 
 
 @pytest.mark.parametrize(

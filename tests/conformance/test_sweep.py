@@ -125,7 +125,12 @@ def test_which_entry_points_are_swept():
 
 @pytest.mark.parametrize("name", ["Expm1", "Log1p", "Exp2"])
 def test_the_model_agrees_with_mpmath(name, loops):
-    function, stream, compared, rows = operator_for(f"aclnn{name}").function, Stream(name), 0, segments.SPAN
+    function, stream, compared, rows = (
+        operator_for(f"aclnn{name}").truths.function,
+        Stream(name),
+        0,
+        segments.SPAN,
+    )
 
     def screen(bits):
         return function.screen(widen(bits.view(np.float32), np.float64))
@@ -324,7 +329,8 @@ def test_a_function_with_only_mpmath_is_swept_with_few_calls_of_it():
         return float(mpmath.sin(x))
 
     function = Function("sine", np.vectorize(one, otypes=[np.float64]), mpmath.sin)
-    operator = replace(operator_for("aclnnSin"), function=function)
+    sine = operator_for("aclnnSin")
+    operator = replace(sine, truths=replace(sine.truths, function=function))
 
     class Own(dict):
         target = Target()

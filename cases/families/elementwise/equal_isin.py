@@ -5,17 +5,18 @@ from __future__ import annotations
 import functools
 import operator
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
-from cases.declaring.parts import Problems
+from cases.declaring.operator import Operator
+from cases.declaring.parts import AroundTheFirstInput, Problems, Shapes, Truths
 from cases.declaring.truths import Bounded, Estimate, Reading, Truth
-from cases.families.base import Family
-from cases.families.elementwise.comparing import Comparison
+from cases.families.elementwise.comparing import compared_in, relation_readings
+from cases.families.elementwise.truths import Elementwise, given
 from cases.inputs import numbers, thresholds
 from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
@@ -29,30 +30,29 @@ _EQUAL = comparing.relation("eq", operator.eq, on_complex=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Search(Family):
-    """At most one element decides the answer of a generated call, so an element that is skipped shows."""
+class _OneAnswer(Shapes):
+    shape: Shape
 
-    @abstractmethod
-    def answer(self, call: Call, equal: Array) -> bool:
-        """Given which pairs of elements are equal."""
+    def out_shapes(self, operands: Operands) -> list[Shape]:
+        return [self.shape]
 
-    @abstractmethod
-    def decided_at(self, typing: Typing, values: Array, index: int | None, choose: Chooser) -> Operands:
-        """Operands in which this element alone changes the answer; with None, no element does."""
+
+@dataclass(frozen=True, eq=False)
+class _Answer(Truths):
+    answer: Callable[[Call, Array], bool]
+    """Given which pairs of elements are equal."""
 
     @functools.cached_property
-    def pairwise(self) -> Comparison:
+    def _pairwise(self) -> Elementwise:
         """The comparison of one pair, which knows the legal promotions."""
-        record = Comparison(self.c_name, _EQUAL, family=self.family, wraps_scalar=True)
-        return record.bound(self.promise, self.target)
+        return Elementwise(_EQUAL, computes=compared_in, operator=self.operator)
 
     def natural_output(self, dtype: str) -> str:
         return "bool"
 
     def _estimates(self, call: Call, readings: Sequence[Reading]) -> Iterator[Estimate]:
         def cast(reading: Reading) -> Iterator[Array]:
-            for name, dtype in zip(self.pairwise.data_names, reading.casts, strict=True):
-                argument = call[name]
+            for argument, dtype in zip(given(call).values(), reading.casts, strict=True):
                 values = argument.array if isinstance(argument, Scalar) else argument.view()
                 dtype = dtype or argument.dtype
                 yield numeric(thresholds.recast(values, argument.dtype, dtype), dtype)
@@ -65,7 +65,7 @@ class Search(Family):
 
         for reading in sorted(readings, key=lambda reading: leniency(reading.deviation)):
             yield Estimate(centre(*cast(reading)), deviation=reading.deviation)
-            if self.target.saturating:
+            if self.operator.target.saturating:
                 as_read = (comparing.parts_changed(each, comparing.saturated) for each in cast(reading))
                 yield Estimate(centre(*as_read), deviation=reading.deviation)
         for reading in readings:
@@ -74,10 +74,20 @@ class Search(Family):
             )
 
     def truth(self, call: Call) -> list[Truth] | None:
-        if not (readings := list(self.pairwise.readings(call))):
+        if len({tensor.shape for tensor in call.inputs.values()}) > 1:
+            return [Bounded("the answer for unlike shapes", Estimate(np.zeros(call.output.shape, np.bool_)))]
+        if not (readings := relation_readings(self._pairwise, call, wraps_scalar=True)):
             return None
         estimates = functools.partial(self._estimates, call, readings)
         return [Bounded("the answer", next(estimates()), estimates, call.input.size)]
+
+
+class _Search(AroundTheFirstInput):
+    """At most one element decides the answer of a generated call, so an element that is skipped shows."""
+
+    @abstractmethod
+    def decided_at(self, typing: Typing, values: Array, index: int | None, choose: Chooser) -> Operands:
+        """Operands in which this element alone changes the answer; with None, no element does."""
 
     def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
         return numbers.periodic(thresholds.finite_pool(typing[0]), count, stream)
@@ -104,7 +114,7 @@ class Search(Family):
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         def places(stream: Stream) -> Iterator[Operands]:
-            is_main = typing == self.plain_typing and level != "smoke"
+            is_main = typing == self.operator.plain_typing and level != "smoke"
             yield from self._at_places(typing, 67, (None, *range(0, 67, 1 if is_main else 11)), stream)
             for count in (4099, 2**17 + 3, 2**20 + 5)[: 3 if is_main else by_level(level, 1, 2, 3)]:
                 random = stream.below(count, by_level(level, 1, 8 if is_main else 2, 64))
@@ -144,27 +154,12 @@ class Search(Family):
         """Operands whose answer depends only on whether these two single values are equal."""
 
 
-@dataclass(frozen=True, eq=False)
-class AllEqual(Search):
-    """Equal: whether two tensors have the same shape and the same elements."""
-
-    def out_shapes(self, operands: Operands) -> list[Shape]:
-        return [(1,)]
-
-    def answer(self, call: Call, equal: Array) -> bool:
-        return bool(equal.all())
-
-    def truth(self, call: Call) -> list[Truth] | None:
-        if len({tensor.shape for tensor in call.inputs.values()}) > 1:
-            return [Bounded("the answer for unlike shapes", Estimate(np.zeros(call.output.shape, np.bool_)))]
-        return super().truth(call)
-
+class _NearlyEqual(_Search):
     def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
         if typing[0] == typing[2]:
             return super().sample(typing, count, stream)
-        return convert(
-            stream.below(2 if "bool" in typing[::2] else 100, count), typing[0]
-        )  # both dtypes hold these
+        end = 2 if "bool" in typing[::2] else 100  # both dtypes hold these
+        return convert(stream.below(end, count), typing[0])
 
     def decided_at(self, typing: Typing, values: Array, index: int | None, choose: Chooser) -> Operands:
         other = np.array(thresholds.recast(values, typing[0], typing[2]), order="C")
@@ -192,27 +187,12 @@ class AllEqual(Search):
                 )
 
 
-@dataclass(frozen=True, eq=False)
-class Membership(Search):
-    """IsInScalarTensor: whether a tensor holds a scalar. The result has rank 0."""
-
-    def out_shapes(self, operands: Operands) -> list[Shape]:
-        return [()]
-
-    def answer(self, call: Call, equal: Array) -> bool:
-        return bool(equal.any()) != bool(call.operands[3])
-
+class _Haystack(_Search):
     def decided_at(self, typing: Typing, values: Array, index: int | None, choose: Chooser) -> Operands:
         sought = 1 if "bool" in typing[::2] else choose.pick((3, 5, 100))
         with np.errstate(all="ignore"):  # any value that a promotion could turn into the one sought goes
-            numbers_held = numeric(values, typing[0])
-            is_near = (
-                np.abs(
-                    numbers_held.astype(np.complex64 if DTYPES[typing[0]].kind == "complex" else np.float32)
-                    - sought
-                )
-                < 1
-            )
+            wide = np.complex64 if DTYPES[typing[0]].kind == "complex" else np.float32
+            is_near = np.abs(numeric(values, typing[0]).astype(wide) - sought) < 1
         tensor = np.array(np.where(is_near, convert(0, typing[0]), values), order="C")
         if index is not None:
             tensor.reshape(-1)[index] = convert(sought, typing[0])
@@ -230,3 +210,15 @@ class Membership(Search):
             stream.pick((False, True)),
             stream.pick((False, True)),
         )
+
+
+def all_equal(name: str) -> Operator:
+    """Whether two tensors have the same shape and the same elements."""
+    truths = _Answer(lambda call, equal: bool(equal.all()))
+    return Operator(name, family="", shapes=_OneAnswer((1,)), truths=truths, inputs=_NearlyEqual())
+
+
+def membership(name: str) -> Operator:
+    """Whether a tensor holds a scalar, or with `invert` whether it does not."""
+    truths = _Answer(lambda call, equal: bool(equal.any()) != bool(call.operands[3]))
+    return Operator(name, family="", shapes=_OneAnswer(()), truths=truths, inputs=_Haystack())

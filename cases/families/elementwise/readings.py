@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from cases.abi.call import Call, Scalar, Tensor
-from cases.abi.dtypes import DTYPES, FLOATS
+from cases.abi.dtypes import DTYPES, FLOATS, Array, numeric
 from cases.abi.products import Target
-from cases.abi.promise import LinePromise, Promise
-from cases.declaring.truths import Reading
-from cases.rules.departures.comparison import RANK_0_AS_SCALAR
+from cases.abi.promise import LinePromise
+from cases.declaring.operator import Operator
+from cases.declaring.truths import Reading, Unjudged
+from cases.rules.departures.comparison import RANK_0_AS_SCALAR, SCALAR_WRAPS
 from cases.rules.promotion import can_cast, combined, promoted
+from oracles.casts import is_castable
 from oracles.functions import Function
 
+UNDEFINED_CAST = Unjudged("a value is cast to a dtype in which C gives it no value")
 _WIDER = {"float16": "float32", "bfloat16": "float32", "complex32": "complex64"}
 
 
@@ -25,30 +30,17 @@ def promoted_dtypes(facts: LinePromise, target: Target, call: Call, names: Seque
     if not target.aclnn:  # torch promotes a tensor of rank 0 as it does a scalar
         arguments = [call.args[name] for name in names if call.args[name] is not None]
         tensors = [each.dtype for each in arguments if isinstance(each, Tensor) and each.shape]
-        for dtype in (
-            each.dtype for each in arguments if isinstance(each, Tensor) and not each.shape and tensors
-        ):
-            found += [combined(promise, tensors, [dtype])]
+        singles = [each.dtype for each in arguments if isinstance(each, Tensor) and not each.shape]
+        found += [combined(promise, tensors, [dtype]) for dtype in singles if tensors]
     return list(dict.fromkeys(filter(None, found)))
-
-
-def as_floats(dtypes: list[str], call: Call, function: Callable[[], Function]) -> list[str]:
-    """A function without an integer form computes integers in float32, or in out's dtype."""
-    whole = [dtype for dtype in dtypes if DTYPES[dtype].kind in ("bool", "integer")]
-    if whole and not function().on_integers:
-        out = DTYPES[call.output.dtype].component
-        dtypes = [*(dtype for dtype in dtypes if dtype not in whole), "float32", *[out] * (out in FLOATS)]
-    return list(dict.fromkeys(dtypes))
 
 
 def with_casts(function: Function, compute: str, arguments: Sequence[Tensor | Scalar]) -> Iterator[Reading]:
     """Tensors are cast to the compute dtype, or to float32 in its place. A scalar may also stay wider."""
-    if DTYPES[compute].kind in ("bool", "integer"):
+    if DTYPES[compute].is_whole:
         yield Reading(function, compute, (compute,) * len(arguments))
-        if (
-            any(isinstance(each, Scalar) and each.dtype != compute for each in arguments)
-            and compute != "uint64"
-        ):
+        other_scalars = any(isinstance(each, Scalar) and each.dtype != compute for each in arguments)
+        if other_scalars and compute != "uint64":
             yield Reading(function, "int64", ("int64",) * len(arguments))
         return
     wider = _WIDER.get(compute, compute)
@@ -66,11 +58,9 @@ def with_casts(function: Function, compute: str, arguments: Sequence[Tensor | Sc
             yield Reading(function, compute, casts)
 
 
-def with_rank_0_as_scalar(
-    function: Function, promise: Promise, target: Target, call: Call
-) -> Iterator[Reading]:
+def with_rank_0_as_scalar(function: Function, operator: Operator, call: Call) -> Iterator[Reading]:
     """On Ascend 950, some operators of two tensors promote one of rank 0 as torch does."""
-    tensors = list(call.inputs.values())
+    tensors, target = list(call.inputs.values()), operator.target
     if target.line != "950" or not target.aclnn or len(tensors) != 2:
         return
     single, whole = sorted(tensors, key=lambda tensor: len(tensor.shape))
@@ -78,7 +68,7 @@ def with_rank_0_as_scalar(
         return
     dtype = whole.dtype if can_cast(single.dtype, whole.dtype) else None
     if not dtype and whole.dtype in FLOATS:
-        dtype = combined(promise, [whole.dtype], [single.dtype])
+        dtype = combined(operator.promise, [whole.dtype], [single.dtype])
     for reading in with_casts(function, dtype, tensors) if dtype else ():
         yield replace(reading, deviation=RANK_0_AS_SCALAR)
 
@@ -89,3 +79,45 @@ def _holds(dtype: str, source: str) -> bool:
 
 def has_reference(reading: Reading) -> bool:
     return DTYPES[reading.compute].kind != "complex" or reading.function.on_complex is not None
+
+
+def _wraps(reading: Reading, arguments: Sequence[Tensor | Scalar]) -> bool:
+    """Whether the reading casts an integer scalar to an integer dtype that does not hold it."""
+    return any(
+        isinstance(each, Scalar)
+        and dtype
+        and DTYPES[dtype].kind == DTYPES[each.dtype].kind == "integer"
+        and not np.iinfo(DTYPES[dtype].numpy).min <= each.value.real <= np.iinfo(DTYPES[dtype].numpy).max
+        for each, dtype in zip(arguments, reading.casts, strict=True)
+    )
+
+
+def casts_key(call: Call) -> tuple[object, ...]:
+    """All that readings depend on: the dtypes, the ranks of 0 and the sizes of integer scalars."""
+
+    def kind(argument: object) -> object:
+        if isinstance(argument, Scalar) and isinstance(value := argument.value, int):
+            return value < 0, max(value, ~value).bit_length()
+        return isinstance(argument, Tensor) and not argument.shape
+
+    return (*call.typing, *map(kind, call.args.values()))
+
+
+def with_wrapping_marked(readings: Iterable[Reading], arguments: Sequence[Tensor | Scalar]) -> list[Reading]:
+    """For a page whose promotion keeps an integer scalar whole: a reading that wraps it is a deviation."""
+    return [
+        replace(each, deviation=SCALAR_WRAPS) if not each.deviation and _wraps(each, arguments) else each
+        for each in readings
+    ]
+
+
+def has_no_value_in(argument: Tensor | Scalar, dtype: str) -> bool:
+    """True for a float outside an integer dtype's range, and for a complex number in a real dtype."""
+    source, target = DTYPES[argument.dtype].kind, DTYPES[dtype].kind
+    if (source, target) != ("float", "integer"):
+        return source == "complex" and target != "complex"
+    return not is_castable(array_of(argument), DTYPES[dtype].numpy).all()
+
+
+def array_of(argument: Tensor | Scalar) -> Array:
+    return numeric(argument.view() if isinstance(argument, Tensor) else argument.array, argument.dtype)

@@ -1,25 +1,17 @@
-"""Expm1, Log1p, Exp2, the products and the circular pads."""
+"""The products and the circular pads."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import COMPLEX, DTYPES, Array, raw
-from conformance.backends.numpy.kernel import Kernel, broadcast_shape, require
+from conformance.backends.numpy.kernel import Kernel, require
 
 _PAD_WIDTHS = {1: 98176, 2: 49088, 4: 24544}
-
-
-def _unary(function: Callable[[Array], Array]) -> Kernel:
-    def compute(call: Call, values: Array) -> Array:
-        wide = any(DTYPES[dtype].component == "float64" for dtype in call.dtypes)
-        return function(values.astype(np.float64 if wide else np.float32, copy=False))
-
-    return Kernel(compute, broadcast_shape)
 
 
 def accumulable(values: Array, call: Call) -> Array:
@@ -81,9 +73,6 @@ def _circular_pad(axes: int) -> Kernel:
 
 _WITHOUT_PADS = ("950", "200I", "INF", "TRN")
 KERNELS = {
-    "Expm1": replace(_unary(np.expm1), absent_on=("200I",)),
-    "Log1p": replace(_unary(np.log1p), absent_on=("200I",)),
-    "Exp2": replace(_unary(np.exp2), absent_on=("INF",)),
     "Prod": Kernel(_prod, _prod_shape, absent_on=("200I",)),
     "ProdDim": Kernel(_prod_dim, _prod_dim_shape, absent_on=("200I",)),
     "CircularPad2d": replace(_circular_pad(2), absent_on=_WITHOUT_PADS),

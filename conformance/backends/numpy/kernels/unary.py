@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import DTYPES, Array, numeric
-from conformance.backends.numpy.kernel import Kernel, elementwise, require, widened
+from conformance.backends.numpy.kernel import Kernel, broadcast_shape, elementwise, require, widened
+
+
+def _in_float32(function: Callable[[Array], Array]) -> Kernel:
+    def compute(call: Call, values: Array) -> Array:
+        wide = any(DTYPES[dtype].component == "float64" for dtype in call.dtypes)
+        return function(values.astype(np.float64 if wide else np.float32, copy=False))
+
+    return Kernel(compute, broadcast_shape)
 
 
 def _in_double(function: Callable[[Array], Array]) -> Kernel:
@@ -113,6 +122,9 @@ def _cast_shape(call: Call, x: Array) -> list[Shape]:
 
 
 KERNELS = {
+    "Expm1": replace(_in_float32(np.expm1), absent_on=("200I",)),
+    "Log1p": replace(_in_float32(np.log1p), absent_on=("200I",)),
+    "Exp2": replace(_in_float32(np.exp2), absent_on=("INF",)),
     "Exp": _in_double(np.exp),
     "Log": _in_double(np.log),
     "Log2": _in_double(np.log2),

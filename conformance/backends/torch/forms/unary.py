@@ -6,8 +6,8 @@ from conformance.backends.torch.form import TorchForm, with_in_place
 
 # torch gives each of these its aclnn name in lower case.
 _SAME_NAME = (
-    "Exp Log Log2 Log10 Sqrt Rsqrt Reciprocal Sin Cos Tan Sinc Asin Acos Atan Sinh Cosh Tanh Asinh Acosh "
-    "Atanh Erf Erfc Neg Ceil Floor Trunc Frac Round"
+    "Expm1 Log1p Exp2 Exp Log Log2 Log10 Sqrt Rsqrt Reciprocal Sin Cos Tan Sinc Asin Acos Atan Sinh Cosh "
+    "Tanh Asinh Acosh Atanh Erf Erfc Neg Ceil Floor Trunc Frac Round"
 )
 _WITHOUT_IN_PLACE = "Abs IsPosInf IsNegInf Signbit"
 
