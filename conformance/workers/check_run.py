@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from cases.abi.call import Call
 from cases.checks.listing import Check
 from cases.inputs.randomness import Stream
+from cases.messages import join, phrase, plural
 from cases.policy.waivers import Waiver
 from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import Expectation
@@ -23,8 +24,7 @@ from conformance.triage.diagnosis import diagnose
 from conformance.triage.evidence import Evidence
 from reports.analysis.unsent import ALL_SENT, CUT_SHORT, DEATHS, NOT_SENT
 from reports.schema.extent import as_one
-from reports.schema.records import Failure, Result, Verdict, Work, waiver_covering
-from reports.text import counted
+from reports.schema.records import Failure, OutputAccuracy, Result, Verdict, Work, waiver_covering
 
 
 @dataclass
@@ -47,7 +47,7 @@ class KnownFaults:
     """By kind."""
 
 
-def _failure(call: Call, fault: Fault, message: str) -> Failure:
+def _failure(call: Call, fault: Fault) -> Failure:
     parts = list(fault.parts) if fault.kind in ("value", "regression") else []
     return Failure(
         kind=fault.kind,
@@ -55,13 +55,21 @@ def _failure(call: Call, fault: Fault, message: str) -> Failure:
         api=call.api,
         dtype=call.dtypes[0],
         out_dtype=call.dtypes[1],
-        message=message,
+        message="",
         count=0,
         ulp=fault.ulp,
         span=as_one(parts)[:2] if parts else None,
         parts=parts if len(parts) > 1 else [],
         other_spans=dict(fault.other_spans) if fault.kind == "value" else {},
     )
+
+
+def _later_outputs(tally: Tally, dtype: str) -> list[OutputAccuracy]:
+    return [
+        OutputAccuracy(output=name, dtype=dtype, out_dtype=out_dtype, bands=bands)
+        for (name, out_dtype), each in tally.outputs.items()
+        if (bands := each.bands())
+    ]
 
 
 class CheckRun:
@@ -134,7 +142,7 @@ class CheckRun:
         for fault in diagnose(self.sender, judgement) if judgement.faults else ():
             book, found = self.known_faults, None
             name = (self.sender.judge.operators[judgement.call.api].name, *fault.name)
-            if book.investigates and self._waiver_for(_failure(judgement.call, fault, "")) is None:
+            if book.investigates and self._waiver_for(_failure(judgement.call, fault)) is None:
                 started = time.monotonic()
                 found = self._investigate(name, Evidence(judgement, fault), history)
                 self.seconds_investigating += time.monotonic() - started
@@ -180,7 +188,7 @@ class CheckRun:
 
     def fail(self, judgement: Judgement, fault: Fault) -> Failure:
         call = judgement.call
-        new = _failure(call, fault, fault.describe(call))
+        new = _failure(call, fault)
         new.waiver = self._waiver_for(new)
         if fault.kind in DEATHS:
             self._note_death(fault, is_waived=new.waiver is not None)
@@ -197,9 +205,10 @@ class CheckRun:
         failure.count += fault.count
         failure.absorb_extent(new)
         failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))
-        if (fault.ulp or 0) > (failure.ulp or 0):
+        # A description may judge the call again to find the cause, so only the ones that are kept get one.
+        if failure is new or (fault.ulp or 0) > (failure.ulp or 0):
             failure.ulp = fault.ulp
-            failure.message = failure.message if failure.reproducer else new.message
+            failure.message = failure.message if failure.reproducer else fault.describe(call)
         return failure
 
     def _note_death(self, fault: Fault, is_waived: bool) -> None:
@@ -261,17 +270,18 @@ class CheckRun:
         elif failures and not standing:
             verdict, message = "waived", failures[0].message
         elif self._deviations:
-            verdict, message = "deviation", " ".join(DEVIATIONS[name].summary for name in self._deviations)
+            verdict, message = "deviation", join((DEVIATIONS[name].summary for name in self._deviations), " ")
         elif not self._verdicts:
             verdict, message = "unspecified", "the operator has no call of this kind"
         else:
             verdict = next((each for each in _BEST_FIRST if self._verdicts[each]), "skipped")
             if verdict == "pass" and self._promised and not self._judged:
                 verdict = "skipped" if self._skipped else "unspecified"
-            message = "; ".join(itertools.islice(self._skipped if verdict == "skipped" else self.notes, 3))
+            message = join(itertools.islice(self._skipped if verdict == "skipped" else self.notes, 3))
             if verdict == "pass":
-                message = "; ".join(
-                    f"{counted(n, 'call')} skipped: {why}" for why, n in self._skipped.items()
+                message = join(
+                    plural("{n} call(s) skipped: {why}", n, why=phrase(why))
+                    for why, n in self._skipped.items()
                 )
         result = Result(
             id=check.id, api=check.api, kind=check.kind, verdict=verdict, message=message, failures=failures
@@ -286,9 +296,11 @@ class CheckRun:
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve
+            result.accuracy_by_output += _later_outputs(self.tally, result.dtype)
         for dtypes, tally in (self.tallies or {}).items():
             if bands := tally.bands():
                 result.accuracy_by_dtypes[" ".join(dtypes)] = bands
+            result.accuracy_by_output += _later_outputs(tally, dtypes[0])
         if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
             outcome, expectation = self._last
             result.status = None if outcome.fatal or outcome.missing else outcome.status

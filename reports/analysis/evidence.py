@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cases.messages import join_names
 from reports.analysis import clearing
 from reports.analysis.faults import Fault, Located, faults_of, located
 from reports.analysis.run import Run
@@ -58,7 +59,7 @@ class Evidence:
 
     @property
     def release(self) -> str:
-        return ", ".join(sorted({release_of(run) for run in self.runs}))
+        return join_names(sorted({release_of(run) for run in self.runs}))
 
     @functools.cached_property
     def made(self) -> dict[str, list[Made]]:
@@ -160,7 +161,7 @@ class Evidence:
             each for each in later.by_api[result.api] if each.kind == result.kind and each.dtype in dtypes
         ]
         is_whole = later.verdict != "incomplete" and {each.dtype for each in alike} == dtypes
-        return alike if is_whole and result.id.endswith("/tiny") else []
+        return alike if is_whole and result.id.endswith(("/tiny", "/tiny-long")) else []
 
     def _outcome_by_chance(self, run: Run, fault: Fault, outcomes: dict[str, Outcome]) -> Outcome | None:
         """What the fuzzer met goes with the fixed checks that show the fault, or else with a replay."""

@@ -8,14 +8,15 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from cases.abi.dtypes import DTYPES
+from cases.messages import join_names, msg
 from oracles.grading.vendor import passes_mixed, passes_relative
-from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, Band, band_order, combined
+from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, Band, Sample, band_order, combined
 from reports.schema.records import Finding, Result
 from reports.text import spreadsheet_text
 
-KEY_COLUMNS = ["api", "dtype", "out_dtype", "band"]
+KEY_COLUMNS = ["api", "dtype", "out_dtype", "band", "output"]
 _ACCURACY_COLUMNS = [
-    *KEY_COLUMNS,
+    *KEY_COLUMNS[:-1],
     *(
         "count",
         "max_ulp",
@@ -28,7 +29,7 @@ _ACCURACY_COLUMNS = [
     ),
     *("limit", "verdict", "vendor_mixed", "vendor_mere_mare", "correctly_rounded", "bias_ulp"),
     *("failed", "special_mismatches", "special_example", "flushed", "sampled", *HISTOGRAM_COLUMNS),
-    "correctly_rounded_is_lower_bound",
+    *("correctly_rounded_is_lower_bound", "output"),
 ]
 _RESULT_COLUMNS = [
     "id",
@@ -73,24 +74,31 @@ def measured(results: Sequence[Result]) -> list[Result]:
 
 def accuracy_table(results: Sequence[Result], apis: Iterable[str]) -> pd.DataFrame:
     """`apis` gives the order of the rows."""
-    parts: dict[tuple[str, str, str], dict[str, list[Band]]] = defaultdict(lambda: defaultdict(list))
+    parts: dict[tuple[str, str, str, str], dict[str, list[Band]]] = defaultdict(lambda: defaultdict(list))
+
+    def add(api: str, output: str, dtype: str, out_dtype: str, bands: list[Band]) -> None:
+        for band in bands:
+            parts[api, output, dtype, out_dtype][band.band].append(band)
+
     for result in measured(results):
-        for band in result.accuracy:
-            parts[result.api, result.dtype, result.out_dtype][band.band].append(band)
+        add(result.api, "", result.dtype, result.out_dtype, result.accuracy)
     for result in results:
         for dtypes, bands in result.accuracy_by_dtypes.items():
             source, _, out = dtypes.partition(" ")
-            for band in bands:
-                parts[result.api, source, out][band.band].append(band)
-    order = {name: index for index, name in enumerate([*apis, *DTYPES])}
+            add(result.api, "", source, out, bands)
+        for each in result.accuracy_by_output:
+            add(result.api, each.output, each.dtype, each.out_dtype, each.bands)
+    order = {name: index for index, name in enumerate(["", *apis, *DTYPES])}
     rows = []
     for key in sorted(parts, key=lambda names: [(order.get(name, len(order)), name) for name in names]):
+        api, output, *pair = key
         bands = [combined(name, parts[key][name]) for name in sorted(parts[key], key=band_order)]
         shown = [band for band in bands if band.band != "copy"]
-        rows += [[*key, *_figures(band)] for band in (combined(ALL, bands), *shown)]
-    return pd.DataFrame(rows, columns=_ACCURACY_COLUMNS).astype(
-        dict.fromkeys(("max_ulp", "mean_ulp", "limit", "bias_ulp"), float)
-    )
+        rows += [[api, *pair, *_figures(band), output] for band in (combined(ALL, bands), *shown)]
+    table = pd.DataFrame(rows, columns=_ACCURACY_COLUMNS)
+    examples = [row[_ACCURACY_COLUMNS.index("special_example")] for row in rows]
+    table["special_example"] = pd.Series(examples, dtype=object)  # a column of text would keep no Message
+    return table.astype(dict.fromkeys(("max_ulp", "mean_ulp", "limit", "bias_ulp"), float))
 
 
 def _figures(band: Band) -> list[object]:
@@ -117,15 +125,28 @@ def _figures(band: Band) -> list[object]:
         band.sum_signed / band.scored if band.scored else None,
         band.failed,
         band.special,
-        f"at {example.input} {example.input_hex}: got {example.got}, expected {example.expected}"
-        if example
-        else "",
+        _mismatch(example) if example else "",
         band.flushed,
         band.sampled,
         *band.histogram,
         # A sweep samples its histogram, and counts as rounded only what its polynomial proves to be.
         band.near_ties > 0 or (band.scored > 0 and band.sampled < band.count and band.rounded < band.count),
     ]
+
+
+def input_text(text: str, bits: str) -> str:
+    """A sum or a product stores the number of its inputs in their place, and has no bits."""
+    count, _, unit = text.partition(" ")
+    if unit == "factors":
+        return msg("{count} factors", count=count)
+    return msg("{count} terms", count=count) if unit == "terms" else f"{text} {bits}".strip()
+
+
+def _mismatch(example: Sample) -> str:
+    given = join_names([input_text(example.input, ""), example.input_hex], " ")
+    return msg(
+        "at {input}: got {got}, expected {expected}", input=given, got=example.got, expected=example.expected
+    )
 
 
 def _word(passes: bool) -> str:
