@@ -16,7 +16,6 @@ from cases.checks.kinds import CheckKind
 from cases.checks.layout_calls import LayoutCalls
 from cases.checks.listing import Calls, Check
 from cases.declaring.operator import Operator
-from cases.families.elementwise.family import Elementwise
 from cases.inputs.layouts import DENSE, VIEWS, Layout
 from cases.inputs.randomness import Stream
 
@@ -100,7 +99,7 @@ def _mistakes(operator: Operator, stream: Stream) -> Iterable[Call]:
 def _values(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:
     def thinned(operands: Operands) -> Operands:
         sizes = {each.size for each in operands if isinstance(each, np.ndarray) and each.ndim}
-        if not isinstance(operator, Elementwise) or len(sizes) != 1 or (size := sizes.pop()) <= MOST_ELEMENTS:
+        if not operator.is_elementwise or len(sizes) != 1 or (size := sizes.pop()) <= MOST_ELEMENTS:
             return operands
         kept = stream.below(size, MOST_ELEMENTS - 3)
         return tuple(each[..., kept] if np.shape(each)[-1:] == (size,) else each for each in operands)

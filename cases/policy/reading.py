@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict
 
 from cases.abi.dtypes import FLOATS, parse_dtype
 from cases.errors import UsageError
-from cases.families.elementwise.family import Elementwise
 from cases.operators.registry import Catalogue
 from cases.policy.profiles import BUNDLED, Limit, Profile
 from cases.policy.waivers import KNOWN_FAULTS_FILE, PLACEHOLDER, Waiver
@@ -51,7 +50,7 @@ def load_profile(name: str, catalogue: Catalogue) -> Profile:
         }
         for written, limits in file.operators.items():
             record = catalogue.records[operator := catalogue.operator_named(written)]
-            if not isinstance(record, Elementwise) or record.limits is ROUNDED:
+            if record.truths.ulp_limits is None or record.truths.ulp_limits is ROUNDED:
                 raise UsageError(f"{operator} has no ULP limit to set: its bound follows from the arithmetic")
             operators[operator] = operators.get(operator, {}) | _by_dtype(limits)
     except UsageError as error:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from cases.abi.products import DOCS, LINES, Target, product_line
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE
 from cases.declaring.operator import Operator
-from cases.families.elementwise.family import Elementwise
 from cases.messages import plural
 from cases.operators.registry import Registry
 from conformance.lookup import catalogue_of, registry_of, selected_apis
@@ -117,8 +116,7 @@ def _rules(operator: Operator) -> Iterator[Block]:
         f"\n{operator.api} errors, on {LINES[operator.target.line]} by the {operator.target.docs} page"
     )
     yield Table.of(["status", "when", "source", "deviation"], rows)
-    if isinstance(operator, Elementwise):
-        limits = operator.limits
+    if limits := operator.truths.ulp_limits:
         yield Text(
             f"Limits in ULP: {limits.half:g} for 16 bits, {limits.single:g} for float32, "
             f"{limits.double:g} for float64. {limits.source}."

@@ -8,7 +8,6 @@ from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call
 from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
 from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
-from cases.families.elementwise.family import Elementwise
 from cases.messages import join_names, msg, phrase, with_aside
 from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
@@ -132,7 +131,6 @@ class Judge:
             tally = first_tally and first_tally.of_output(call, key)
             match truth if output.got.size else None:
                 case Mapped() as each:
-                    assert isinstance(operator, Elementwise)
                     mapped.judge(output, each, operator, self.profile, tally)
                 case Multiplied() as each:
                     multiplied.judge(output, each, self.target, self.profile, tally)

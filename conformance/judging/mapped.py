@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, hex_bits, numeric
+from cases.declaring.operator import Operator
 from cases.declaring.truths import Mapped, Reading
-from cases.families.elementwise.family import Elementwise
 from cases.inputs import numbers
 from cases.messages import msg, phrase
 from cases.policy.profiles import Profile
@@ -48,13 +48,14 @@ _Expected = tuple[str, Array, float | None, float | None]
 """The right result as text and as an element, how far another may lie from it, and the actual one's error."""
 
 
-def limit_of(operator: Elementwise, profile: Profile, dtype: str) -> float:
-    if operator.limits is ROUNDED:
+def limit_of(operator: Operator, profile: Profile, dtype: str) -> float:
+    limits = operator.truths.ulp_limits
+    if limits is None or limits is ROUNDED:
         return math.inf if profile.vendor else ROUNDED.of(dtype)
-    return profile.limit(operator.name, dtype, None if operator.deep else operator.limits.of(dtype))
+    return profile.limit(operator.name, dtype, None if operator.deep else limits.of(dtype))
 
 
-def grader_for(operator: Elementwise, reading: Reading, out: str, profile: Profile) -> Grader:
+def grader_for(operator: Operator, reading: Reading, out: str, profile: Profile) -> Grader:
     function, saturating = reading.function, operator.target.saturating
     formats = FORMATS.get(DTYPES[out].component), FORMATS.get(DTYPES[reading.compute].component)
     grader = Grader(reading, out, None, saturating)
@@ -66,8 +67,8 @@ def grader_for(operator: Elementwise, reading: Reading, out: str, profile: Profi
     ):
         return grader
     limit = limit_of(operator, profile, _yardstick(formats[0], formats[1], 0).coarser.name)
-    if grader.is_complex:
-        limit = max(operator.limits.complex, min(limit, 2**10))
+    if grader.is_complex and (limits := operator.truths.ulp_limits):
+        limit = max(limits.complex, min(limit, 2**10))
     rounds_twice = reading.rounds_input or not formats[0].holds(formats[1])
     yardstick = _yardstick(formats[0], formats[1], limit + 0.5 * rounds_twice, saturating)
     return Grader(reading, out, yardstick, saturating)
@@ -95,7 +96,7 @@ def _repeats(values: Array, start: int, stop: int) -> bool:
 class _Elements:
     """The grades of one output's elements, and the faults that they add up to."""
 
-    def __init__(self, output: Output, truth: Mapped, operator: Elementwise, profile: Profile) -> None:
+    def __init__(self, output: Output, truth: Mapped, operator: Operator, profile: Profile) -> None:
         self.output, self.truth = output, truth
         self._operator, self._profile = operator, profile
         self.first = self._grader(0)
@@ -282,9 +283,8 @@ class _Elements:
         return f"{self.first.reading.function.name}({arguments}) = {self._expected(index)[0]}"
 
     def _other_operands(self) -> Iterator[tuple[str, Array]]:
-        call = self.output.judgement.call
-        names = (name for name in self._operator.data_names if call.args[name] is not None)
-        return (pair for pair in zip(names, self.x, strict=False) if pair[0] != call.signature.input)
+        named = zip(self.truth.names, self.x, strict=True)
+        return (pair for pair in named if pair[0] != self._operator.signature.input)
 
     def _expected_and_actual(self, index: int, ulp: float | None) -> tuple[str, str]:
         yardstick, function = self.first.yardstick, self.first.reading.function
@@ -365,9 +365,7 @@ class _Elements:
                 tally.add(Band(band=band, failed=int(count)))
 
 
-def judge(
-    output: Output, truth: Mapped, operator: Elementwise, profile: Profile, tally: Tally | None
-) -> None:
+def judge(output: Output, truth: Mapped, operator: Operator, profile: Profile, tally: Tally | None) -> None:
     elements, judgement, size = _Elements(output, truth, operator, profile), output.judgement, output.got.size
     arrays = [*elements.x, elements.result]
     periodic = size > _BLOCK and not tally and all(_repeats(each, _BLOCK, size) for each in arrays)

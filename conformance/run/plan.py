@@ -15,7 +15,6 @@ from cases.checks.listing import Check, Mode, checks_of, range_check, value_chec
 from cases.checks.tiny import tiny_checks
 from cases.declaring.operator import Operator
 from cases.errors import UsageError
-from cases.families.elementwise.family import Elementwise
 from cases.importers.recipe import Case
 from cases.inputs import numbers
 from conformance.backends.registry import parse_backend
@@ -174,7 +173,7 @@ class _Planner:
     def _fuzz_dtypes(self, operator: Operator) -> list[str]:
         dtypes = [typing[0] for typing in operator.natural_typings if self._wanted(typing[0])]
         if span := self._options.range:
-            floats = [dtype for dtype in dtypes if dtype in FLOATS and isinstance(operator, Elementwise)]
+            floats = [dtype for dtype in dtypes if dtype in FLOATS and operator.is_elementwise]
             return [dtype for dtype in floats if (ends := numbers.patterns_within(dtype, span))[0] <= ends[1]]
         return dtypes
 

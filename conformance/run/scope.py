@@ -6,7 +6,6 @@ import math
 from pathlib import Path
 
 from cases.abi.dtypes import DTYPES, FLOATS
-from cases.families.elementwise.family import Elementwise
 from cases.messages import join_names, labelled, msg, plural
 from cases.operators.registry import ALL, Registry
 from cases.policy.profiles import Profile
@@ -26,7 +25,7 @@ def entry_point(operators: Registry, api: str, profile: Profile) -> EntryPoint:
         params=operator.signature.params,
         page=operator.promise.page,
     )
-    if isinstance(operator, Elementwise):
+    if operator.is_elementwise:
         limits = {dtype: limit_of(operator, profile, dtype) for dtype in FLOATS}
         entry.elementwise, entry.limits = (
             True,

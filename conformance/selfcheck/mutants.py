@@ -12,7 +12,6 @@ import numpy as np
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor, dense_strides
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert, raw
 from cases.declaring.operator import Operator
-from cases.families.elementwise.family import Elementwise
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
 from conformance.backends.numpy.kernel import Refusal
@@ -38,7 +37,8 @@ def _few_ulp_off(operator: Operator) -> Execute:
         backend.honestly(call)
         out = call.output
         if out.dtype in FLOATS:
-            steps = math.floor(operator.limits.of(out.dtype)) + 3 if isinstance(operator, Elementwise) else 3
+            limits = operator.truths.ulp_limits
+            steps = math.floor(limits.of(out.dtype)) + 3 if limits else 3
             results = np.array(out.view()).reshape(-1)
             size = np.abs(results.astype(np.float64))
             out.view()[...] = moved(results, steps * ((size >= 1) & (size < 4))).reshape(out.shape)
@@ -255,7 +255,7 @@ def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
             if signature.kinds[name] not in ("in", "inout", "list")
         ),
     ]
-    if isinstance(operator, Elementwise):
+    if operator.is_elementwise:
         maybe.append(
             mutant(
                 "wrong-broadcast", "repeats an input as a flat array", "shapes", execute=_with_inputs(_tiled)

@@ -14,7 +14,6 @@ from cases.abi.dtypes import Array
 from cases.checks.listing import Check
 from cases.declaring.operator import Operator
 from cases.declaring.truths import Mapped
-from cases.families.elementwise.family import Elementwise
 from conformance.backends.protocol import Observation, Outcome
 from conformance.execution.hosts import LendingHost
 from conformance.execution.recorded import Recorded
@@ -46,7 +45,7 @@ def shards_of(operator: Operator) -> Iterator[tuple[Check, Callable[[CheckRun], 
 
 def inputs_of(operator: Operator) -> list[Inputs]:
     """One for each sweep that the entry point gets."""
-    if not isinstance(operator, Elementwise):
+    if not operator.is_elementwise:
         return []
     signature = operator.signature
     tensors = signature.named("in", "inout")

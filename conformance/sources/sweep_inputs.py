@@ -10,7 +10,7 @@ import numpy as np
 
 from cases.abi.call import Call, Scalar, Typing
 from cases.abi.dtypes import DTYPES, Array
-from cases.families.elementwise.family import Elementwise
+from cases.declaring.operator import Operator
 from conformance.judging.reading_grades import cast_to
 from oracles.casts import widen
 from oracles.sweep import segments_scoring
@@ -43,7 +43,7 @@ def _every_wide(dtype: str, cast: str) -> Array:
 class Inputs(ABC):
     """Builds the calls of one entry point and typing. Scalars and attributes keep their plainest value."""
 
-    def __init__(self, operator: Elementwise, typing: Typing) -> None:
+    def __init__(self, operator: Operator, typing: Typing) -> None:
         self.operator, self.typing = operator, typing
         self.names = operator.signature.named("in", "inout")
         self._plain = dict(
@@ -71,7 +71,7 @@ class Inputs(ABC):
         """What a reading with these casts gives its function, with floats in float64."""
         key = casts, len(numbers)
         if key != self._last_key:
-            given = [name for name in self.operator.data_names if self._plain[name] is not None]
+            given = [name for name in self.operator.signature.typed_operands if self._plain[name] is not None]
             self._last_key, self._casts = key, dict(zip(given, casts, strict=True))
             self._scalars = {
                 name: np.broadcast_to(_wide(self._plain[name].array.reshape(1), cast), len(numbers))

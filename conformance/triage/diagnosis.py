@@ -12,7 +12,6 @@ import numpy as np
 from cases.abi.call import Call, Operands, Shape
 from cases.abi.dtypes import Array, raw
 from cases.declaring.operator import Operator
-from cases.families.elementwise.family import Elementwise
 from cases.inputs import numbers
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
@@ -35,8 +34,15 @@ def typing_of(operator: Operator, call: Call) -> tuple[str, ...]:
 
 def alone(operator: Operator, call: Call, index: int) -> Call:
     """An elementwise call cut down to one of its elements."""
-    assert isinstance(operator, Elementwise)
-    return operator.build(typing_of(operator, call), operator.element(call, index))
+    shape, one = call.output.shape, (1,) * max(operator.ranks[0], 1)
+    where = tuple(map(int, np.unravel_index(index, shape))) if shape else ()
+
+    def cut(values: Array) -> Array:
+        element = np.array(np.broadcast_to(values, shape)[where])
+        return element.reshape(one if values.ndim or operator.deep else ())
+
+    operands = tuple(cut(each) if isinstance(each, np.ndarray) else each for each in call.operands)
+    return operator.build(typing_of(operator, call), operands)
 
 
 def _separately(operands: Operands) -> Operands:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from cases.abi.call import Call
 from cases.abi.stored import StoredCall, StoredTensor
-from cases.families.elementwise.family import Elementwise
 from cases.messages import msg, phrase
 from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement
@@ -84,10 +83,8 @@ class Evidence:
         ]
         if self.judgement.expectation.valid:
             rules.append(msg("{page} lists these dtypes and arguments as supported.", page=page))
-        if self.fault.ulp and isinstance(operator, Elementwise):
-            rules.append(
-                msg("The accuracy limit comes from: {source}.", source=phrase(operator.limits.source))
-            )
+        if self.fault.ulp and (limits := operator.truths.ulp_limits):
+            rules.append(msg("The accuracy limit comes from: {source}.", source=phrase(limits.source)))
         return rules
 
 
