@@ -86,7 +86,8 @@ class Broadcast(Shapes):
         if not self.any_output:
             text = "out cannot hold the kind of the result"
             yield Rule("result-cast", text, cannot_hold, SILENT, about_dtypes=True)
-        if len(truths.signature.named("in", "inout")) > 1 and truths.target.aclnn:
+        is_the_vendors = truths.target.aclnn and not self.operator.declared_typings
+        if is_the_vendors and len(truths.signature.named("in", "inout")) > 1:
             text = "the broadcast has six or more merged axes, in a dtype that does not support that"
             yield Rule("broadcast-rank", text, too_many_runs, SILENT, source="the page on broadcasting")
         yield from self.rules(truths)
