@@ -33,7 +33,7 @@ _REMEMBERED = 4000
 _PREFERRED = ("float32", "int64", "int32", "bool", "float16", "complex64", *DTYPES)
 
 
-def _remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) -> T:
+def remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) -> T:
     if (found := known.get(key)) is None:
         if len(known) > _REMEMBERED:
             known.clear()
@@ -62,6 +62,8 @@ class Operator:
     optional: tuple[int, ...] = ()
     """The positions of operands that may be NULL."""
     rank_0_implied: bool = True
+    declared_typings: tuple[Typing, ...] = ()
+    """Only a user's own operator has any. They are all of its valid ones."""
     promise: Promise = field(default=None, repr=False)  # type: ignore[assignment]
     target: Target = field(default_factory=Target, repr=False)
 
@@ -76,6 +78,8 @@ class Operator:
     @property
     def apis(self) -> tuple[str, str]:
         """Not every operator has both."""
+        if self.declared_typings:
+            return self.api, self.api
         return f"aclnn{self.c_name}", f"aclnnInplace{self.c_name}"
 
     @cached_property
@@ -93,6 +97,10 @@ class Operator:
     @property
     def api(self) -> str:
         return self.signature.api
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.truths.ulp_limits is not None
 
     @cached_property
     def facts(self) -> LinePromise:
@@ -190,7 +198,8 @@ class Operator:
 
     @cached_property
     def departures(self) -> list[StatusDeviation]:
-        return departures_of(self.api, self.target.line) if self.target.aclnn else []
+        is_the_vendors = self.target.aclnn and not self.declared_typings
+        return departures_of(self.api, self.target.line) if is_the_vendors else []
 
     @cached_property
     def unread(self) -> list[Fact]:
@@ -216,7 +225,7 @@ class Operator:
 
     def expectation(self, call: Call) -> Expectation:
         """Stage 1 sees only descriptors, so calls that differ in their data share all but a few rules."""
-        found = _remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
+        found = remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
         for rule in self._value_rules:
             if holds(rule.applies, call, self.target):
                 silent = found.silent if found.broken else (*found.silent, rule)
@@ -227,7 +236,7 @@ class Operator:
 
     def _by_the_rules(self, call: Call) -> Expectation:
         silent = self.promise.support(self.target.line) == "silent"
-        rules = _remembered(
+        rules = remembered(
             _OPEN_RULES,
             (self, call.outline),
             lambda: [
@@ -313,6 +322,9 @@ class Operator:
         """The most natural typing with this first dtype and these others: a valid one, if there is any."""
         signature, lists = self.signature, self.facts.dtypes
         fixed = {signature.input: dtype, **(chosen or {})}
+        for typing in self.declared_typings:
+            if fixed.items() <= dict(zip(signature.typed, typing, strict=True)).items():
+                return typing
 
         def listed(name: str, wanted: str) -> str:
             return next((each for each in (wanted, *_PREFERRED) if each in lists.get(name, DTYPES)), wanted)
