@@ -39,9 +39,8 @@ class Places:
 
     @property
     def contested(self) -> Array:
-        return np.asarray(same(self.values, self.wanted).sum(self.axis, keepdims=True) > 1) | (
-            self.wanted != self.wanted
-        )
+        winners = same(self.values, self.wanted).sum(self.axis, keepdims=True)
+        return np.asarray((winners > 1) | (self.wanted != self.wanted))
 
     def accepts(self, indices: Array) -> Array:
         indices = indices.reshape(self.wanted.shape)

@@ -101,7 +101,9 @@ def test_a_rounded_mean_is_a_known_fault_only_where_the_source_has_it(line, expe
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
 def test_any_one_term_of_a_long_row_shows(name, dtype):
     operator, length = operator_for(f"aclnn{name}", docs="9.1"), 2**16
-    row = operator.sample((dtype, dtype), length, Stream("long")).astype(np.float64)
+    row = operator.inputs.rows.exact((dtype, dtype), np.array([0]), length, Stream("long"))[0].astype(
+        np.float64
+    )
     call, divisor = call_on(name, dtype, row, *ROW), length if name == "Mean" else 1
     assert outcome(call, row.sum() / divisor) == "right"
     assert outcome(call, (row.sum() - np.abs(row).min()) / divisor) == "fail"

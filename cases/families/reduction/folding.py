@@ -7,6 +7,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import COMPLEX, DTYPES, UNDEFINED, Array
 from cases.declaring.attributes import Axes, Axis
@@ -68,7 +70,7 @@ def length(s: Shape, dim: int | Shape) -> int:
 
 
 def anywhere(marks: Array, dim: int | Shape) -> Array:
-    return marks.any(dim, keepdims=True)  # type: ignore[return-value]
+    return np.asarray(marks.any(dim, keepdims=True))
 
 
 def reduction(
@@ -99,6 +101,9 @@ def reduction(
             yield Rule("no-dims", f"{name} is empty", lambda call, _: not call[name])
         yield from stated_rules(operator)
 
+    later: dict[str, Any] = (takes or {"keepDim": FLAG}) | dict(
+        zip(("out", "secondOut"), outputs, strict=False)
+    )
     return operator(
         c_name,
         family="reduction",
@@ -109,8 +114,7 @@ def reduction(
         judged={"reach": anywhere, **judged},
         self="*s",
         dim=dim,
-        **(takes or {"keepDim": FLAG}),
-        **dict(zip(("out", "secondOut"), outputs, strict=False)),
+        **later,
     )
 
 
