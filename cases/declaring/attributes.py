@@ -157,6 +157,35 @@ class ForEach(Attribute):
         yield from _edges_of_a_list(drawn, [min(self.values) - 1, -1, *self.values])
 
 
+@dataclass(frozen=True)
+class Drawn(Attribute):
+    """A list that a function of `choose` and of the sizes draws. The conditions say which lists are legal."""
+
+    function: Callable[..., tuple[int, ...]]
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return by_name(self.function, known | {"choose": choose})
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return True
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from _edges_of_a_list(drawn, [-1, 0, 1])
+
+
+class Fill(Attribute):
+    """Any scalar. In a formula that copies, position -1 stands for it."""
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return 7
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return True
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (0, 1)
+
+
 def _edges_of_a_list(items: tuple[int, ...], others: Sequence[int]) -> Iterator[tuple[int, ...]]:
     yield from ((), items[1:], (1, *items), (*[1] * 9, *items))
     for place in range(len(items)):

@@ -6,9 +6,19 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cases.abi.call import Call, Operands, Shape, Signature, Tensor, Typing
 from cases.abi.dtypes import DTYPES, Array
 from cases.inputs.layouts import Layout, Layouts, in_turn, place, place_output
+
+HUGE = 2**23
+"""No small input is given outputs of more elements."""
+
+
+def arrays_in(operands: Operands) -> list[Array]:
+    items = (item for each in operands for item in (each if isinstance(each, tuple) else (each,)))
+    return [item for item in items if isinstance(item, np.ndarray)]
 
 
 def build(

@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Shape
+from cases.abi.call import Call, Shape, Tensor
 from cases.abi.dtypes import DTYPES, Array, raw
-from cases.declaring.attributes import Axis
+from cases.declaring.attributes import Axis, Fill
+from cases.declaring.copies import copied
+from cases.declaring.domains import Operand, Taken
 from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.parts import Truths
 from cases.declaring.size_drawing import SizeDrawing
@@ -56,7 +58,7 @@ class Formula(Truths):
     def truth(self, call: Call) -> Sequence[Truth] | None:
         known = self.shapes.known_of(call)
         keys = self.operator.output_keys(call)
-        if known is None or "complex32" in call.typing:
+        if known is None:
             return None
         shapes = dict(zip(keys, self.shapes.out_shapes(call.operands), strict=False))
         if any(tensor.shape != shapes.get(key) for key, tensor in call.outputs.items()):
@@ -64,6 +66,8 @@ class Formula(Truths):
         with np.errstate(all="ignore"):
             if by_name(self.copies, self.shapes.meanings(known)):
                 return self._copies(call, known, shapes)
+            if "complex32" in call.typing:
+                return None
             is_double = {DTYPES[each].component for each in call.typing if each} & {*FORMATS} == {"float64"}
             arithmetic = Arithmetic(FLOAT64, FLOAT64) if is_double else Arithmetic()
             results = self._evaluated(call, known, arithmetic, shapes)
@@ -205,12 +209,15 @@ class Formula(Truths):
                 yield f"{name} = 0", self._evaluated(call, known | {name: 0.0}, sound, shapes)
 
     def _copies(self, call: Call, known: Known, shapes: dict[str, Shape]) -> list[Truth] | None:
-        """Position -1 stands for 0."""
+        """A result is an array of positions, or a Copied of them where there are several readings."""
         named = zip(self.shapes.operand_names, call.operands, strict=True)
         given = {name: each for name, each in named if name in self.shapes.tensors}
         moved: list[Array] = []
+        on_bits = isinstance(self.shapes.tensors[self.shapes.lead], Taken) and len({*call.typing}) == 1
 
         def positions(values: Array) -> Array:
+            if on_bits:
+                return raw(values)
             start = sum(each.size for each in moved)
             moved.append(values)
             return np.arange(start, start + values.size).reshape(values.shape)
@@ -220,21 +227,24 @@ class Formula(Truths):
                 given[name] = (
                     list(map(positions, operand)) if isinstance(operand, tuple) else positions(operand)
                 )
-        if len({each.dtype for each in moved} | {each.storage.dtype for each in call.outputs.values()}) > 1:
-            return None
-        elements = np.concatenate(
-            [*(raw(each).reshape(-1) for each in moved), raw(np.zeros(1, moved[0].dtype))]
-        )
 
-        def truth(result: Any, shape: Shape) -> Copied:
-            if not isinstance(result, Contested):
-                return Copied((elements[result].reshape(shape),))
-            return Copied(
-                (elements[result.positions].reshape(shape),), rivals=(result.places, elements[result.rivals])
-            )
+        def readings(result: Any, shape: Shape) -> Copied:
+            if isinstance(result, Contested):
+                return Copied((result.positions.reshape(shape),), rivals=(result.places, result.rivals))
+            return result if isinstance(result, Copied) else Copied((np.reshape(result, shape),))
 
         results = dict(zip(shapes, self.results(known, given), strict=True))
-        return [truth(results[key], shapes[key]) for key in call.outputs]
+        found = [readings(results[key], shapes[key]) for key in call.outputs]
+        if on_bits:
+            return [*found]
+        inputs, fill = list[Tensor](), None
+        for name in call.signature.operands:
+            declared = self.operator.declared[self.operator.own_name(name)]
+            if isinstance(declared, Fill):
+                fill = call[name]
+            elif isinstance(declared, Operand) and not declared.GUARDS_MEMORY and call.args[name] is not None:
+                inputs += call.tensors_of(name)
+        return copied(self.operator, call, inputs, found, fill)
 
 
 def _shaped(values: Array, shape: Shape, name: str) -> Array:

@@ -36,6 +36,8 @@ class Condition:
     holds: Callable[..., Any]
     about: str = ""
     """The parameter under whose name the page lists the error. Without one, a call still has a result."""
+    id: str = ""
+    """With `about`, the id of the rule, where errata or status deviations name it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class NamedShapes(Shapes):
     conditions: Sequence[Condition] = ()
     derived: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Sizes that follow from the others, such as those of a convolution's result."""
+    rules: Sequence[Rule] = ()
+    """About the whole call, whether or not it has a result."""
 
     @functools.cached_property
     def tensors(self) -> dict[str, Operand]:
@@ -364,6 +368,7 @@ class NamedShapes(Shapes):
             items = values if isinstance(values, tuple) else [values]
             return not all(self.tensors[name].holds(item, self.meanings(known)) for item in items)
 
+        yield from self.rules
         limited = (
             _too_long(name, size) for name, size in self.sizes.items() if size.promised < _ANY_SIZE.promised
         )
@@ -388,7 +393,7 @@ def shape_rule(name: str) -> str:
 
 
 def _condition_rule(condition: Condition) -> str:
-    return f"{condition.about}-condition"
+    return condition.id or f"{condition.about}-condition"
 
 
 def _too_long(name: str, size: Size) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -14,7 +15,7 @@ from cases.abi.dtypes import DTYPES, FORMAT_RANKS
 from cases.abi.products import Target
 from cases.abi.promise import Fact, LinePromise, Promise
 from cases.declaring.attributes import Attribute
-from cases.declaring.building import build
+from cases.declaring.building import HUGE, arrays_in, build
 from cases.declaring.domains import Operand
 from cases.declaring.parts import Inputs, Shapes, Truths
 from cases.declaring.shape_rules import shape_rules
@@ -162,7 +163,9 @@ class Operator:
     def rules(self) -> tuple[Rule, ...]:
         general = PageRules(self.facts, self.optional_names, self.rank_0_implied).all()
         own = [*shape_rules(self), *self._dtype_rules()]
-        return (*(rule for rule in general if rule.id not in {each.id for each in own}), *own)
+        # A rank without a result shares the id of the page's rule, so that it does not excuse a wrong status.
+        replaced = {rule.id for rule in own} - {"rank"}
+        return (*(rule for rule in general if rule.id not in replaced), *own)
 
     def _allowed_dtypes(self, name: str, dtypes: Mapping[str, str]) -> list[str]:
         """By the record. Empty if it leaves the dtype free, or ties it to an absent tensor."""
@@ -251,6 +254,9 @@ class Operator:
     ) -> Call:
         """An output whose dtype is empty is NULL."""
         shapes = None if any(self.shapes.flaws(operands)) else self.shapes.out_shapes(operands)
+        # A spoiled argument can ask for any size. Such a call gets an output of the wrong shape instead.
+        if sum(map(math.prod, shapes or ())) > HUGE and sum(each.size for each in arrays_in(operands)) < 1024:
+            shapes = None
         call = build(self.signature, typing, operands, shapes, source, out, self._dense_only)
         if not self._named_axes:
             return call

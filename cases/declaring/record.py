@@ -15,6 +15,7 @@ from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Pattern, Size, Slot, names_taken_by
 from cases.errors import UsageError
 from cases.inputs.designed_rows import DesignedRows
+from cases.rules.expectation import Rule
 
 Parameter = Operand | Attribute
 _ALWAYS_KNOWN = ("line", "dtypes", ITEMS)
@@ -29,7 +30,7 @@ def operator(
     along: str | None = None,
     sizes: Mapping[str, Size] | None = None,
     derived: Mapping[str, Callable[..., Any]] | None = None,
-    conditions: Sequence[Condition] = (),
+    conditions: Sequence[Condition | Rule] = (),
     copies: Callable[..., bool] = lambda: False,
     rows: DesignedRows | None = None,
     options: Mapping[str, Any] | None = None,
@@ -38,12 +39,15 @@ def operator(
     """Each parameter of the entry point gets a keyword. docs/adding-an-operator.md has a worked example.
 
     `along` names the sizes along which the formula combines elements, besides those that an Axis names.
-    `options` holds further fields of the Operator.
+    `options` holds further fields of the Operator, or `inputs` in place of those that the sizes give.
     """
 
     def declare(formula: Callable[..., Any]) -> Operator:
         declared = {name: _parameter(name, each) for name, each in parameters.items()}
-        named = NamedShapes(sizes or {}, conditions, derived or {})
+        rules = [each for each in conditions if isinstance(each, Rule)]
+        named = NamedShapes(
+            sizes or {}, [each for each in conditions if isinstance(each, Condition)], derived or {}, rules
+        )
         _check(declared, named, (along or "").split(), [formula, copies])
         combined = functools.partial(_combined, (along or "").split(), declared)
         is_stated = along is not None or any(isinstance(each, Axis) for each in declared.values())
@@ -53,8 +57,7 @@ def operator(
             parameters=declared,
             shapes=named,
             truths=Formula(formula, combined if is_stated else None, copies),
-            inputs=NamedInputs(combined, rows or DesignedRows()),
-            **(options or {}),
+            **{"inputs": NamedInputs(combined, rows or DesignedRows()), **(options or {})},
         )
 
     return declare

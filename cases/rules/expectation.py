@@ -117,7 +117,8 @@ def expect(
     if not applying and not departures:
         return Expectation(excused_refusal=excused_refusal)
     broken = tuple(rule for rule in applying if rule.status)
-    deviations = _deviations(broken, departures, call, target)
+    # Where the page gives a call no status, a refusal does not depart from it.
+    deviations = {} if applying and not broken else _deviations(broken, departures, call, target)
     # One mistake often breaks a parameter's description too. That must not excuse a wrong status.
     ids = {rule.id for rule in broken}
     wrong_dtype = any(rule.about_dtypes for rule in broken) and SUCCESS not in deviations

@@ -230,7 +230,8 @@ class PageRules:
                 f"{_listed(names, 'or')} {text}",
                 applies,
                 fact.status or SILENT,
-                source=source_of(fact),
+                always if fact.kind == "no-views" else never,
+                source_of(fact),
             )
 
 
