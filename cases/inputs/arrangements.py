@@ -31,7 +31,7 @@ def _axis(shape: Shape, choose: Chooser) -> int:
 
 def _spelled(place: int, count: int, choose: Chooser) -> int:
     """Counted from the start, or from the end."""
-    return place - count * choose.integer(0, 1)
+    return choose.pick((place, place - count))
 
 
 def _length(shape: Shape, axis: int) -> int:
@@ -119,26 +119,21 @@ def wrapping(shape: Shape, choose: Chooser) -> Arguments:
     return None, choose.pick((False, True, True))
 
 
-def constant_pads(shape: Shape, choose: Chooser) -> Arguments:
+def constant_pads(shape: Shape, choose: Chooser) -> Shape:
     crops = choose.integer(0, 2) == 2
     pads: list[int] = []
-    for size in shape[::-1][: choose.pick((1, 2, 2, 3, len(shape), len(shape), 0))]:
-        left = size
+    for axis, left in enumerate(shape[::-1][: choose.pick((1, 2, 2, 3, len(shape), len(shape), 0))]):
         for _ in "ba":
-            pad = choose.pick(_LENGTHS[: 20 if len(pads) < 2 else 7 if len(pads) < 6 else 3])
+            pad = choose.pick(_LENGTHS[: (20, 7, 7, 3)[min(axis, 3)]])
             pads.append(-min(pad, max(left - 1, 0)) if crops and choose.integer(0, 1) else pad)
             left += min(pads[-1], 0)
-    return tuple(pads), None
+    return tuple(pads)
 
 
-def short_pads(axes: int) -> Draw:
+def short_pads(axes: int, shape: Shape, choose: Chooser) -> Shape:
     """Each pad is less than its dimension."""
-
-    def draw(shape: Shape, choose: Chooser) -> Arguments:
-        most = [max(size - 1, 0) for size in (*shape[::-1], *[1] * axes)[:axes] for _ in "ba"]
-        return (tuple(min(choose.pick((*_LENGTHS, 0, 0, 0, limit, limit)), limit) for limit in most),)
-
-    return draw
+    most = [max(size - 1, 0) for size in (*shape[::-1], *[1] * axes)[:axes] for _ in "ba"]
+    return tuple(min(choose.pick((*_LENGTHS, 0, 0, 0, limit, limit)), limit) for limit in most)
 
 
 def window(shape: Shape, choose: Chooser) -> Arguments:
@@ -207,8 +202,8 @@ def masked_slices(shape: Shape, choose: Chooser) -> Arguments:
             start = _spelled(choose.integer(0, size - 1), size, choose)
             shrink, axis, entry = shrink | bit, axis + 1, (start, start + 1, 1)
         else:
-            open_start |= bit * (choose.integer(0, 3) == 3)
-            open_end |= bit * (choose.integer(0, 3) == 3)
+            open_start |= choose.pick((0, 0, 0, bit))
+            open_end |= choose.pick((0, 0, 0, bit))
             axis += 1
         entries.append(entry)
     arrays = (tuple(entry[k] for entry in entries) for k in range(3))
@@ -247,7 +242,7 @@ def piece_length(shape: Shape, choose: Chooser) -> Arguments:
     axis = _axis(shape, choose)
     size = _length(shape, axis)
     length = choose.pick((-(-size // _piece_count(choose)), max(choose.pick(_LENGTHS), -(-size // 12))))
-    return length * (size > 0), _spelled(axis, len(shape), choose)
+    return length if size else 0, _spelled(axis, len(shape), choose)
 
 
 def piece_sizes(shape: Shape, choose: Chooser) -> Arguments:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import math
 
 import numpy as np
 
+from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array, convert, raw
-from cases.inputs import numbers, operands
+from cases.inputs import boundaries, numbers, operands
 from cases.inputs.randomness import Stream
 
 
@@ -56,3 +58,19 @@ def castable(dtype: str, target: str, count: int, stream: Stream) -> Array:
         if target_kind in ("float", "complex") and DTYPES[dtype].size == 8:
             return np.asarray(np.fmod(values, values.dtype.type(2**31 - 1)))
     return values
+
+
+def mask(shape: Shape, stream: Stream | None) -> Array:
+    """Full, dense, sparse, empty, in long runs, or true only at the places where a kernel cuts its work."""
+    count = math.prod(shape)
+    places = np.arange(count).reshape(shape)
+    if not stream:
+        return np.asarray(places % 4 != 1)
+    style = stream.pick(("all", "all", "half", "half", "most", "few", "runs", "seams", "none"))
+    if style == "runs":
+        length = stream.integer(2, max(count // 3, 2))
+        return np.asarray(places // length % 2 == stream.integer(0, 1))
+    if style == "seams":
+        return np.isin(places, [*boundaries.seams(count, 4), count - 1])
+    share = {"all": 256, "most": 240, "half": 128, "few": 8, "none": 0}[style]
+    return np.asarray(numbers.random_bits("uint8", count, stream).astype(np.int16).reshape(shape) < share)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from cases.abi.call import Shape
 from cases.inputs.arrangements import Arguments
 from oracles.indexing.moves import with_item
 
-Examples = Callable[[int], Iterator[tuple[Shape, Arguments]]]
+Examples = Callable[[int], Iterable[tuple[Shape, Arguments]]]
 """Given the number of elements in a block, pairs of a first input's shape and drawn arguments."""
 # The vendor's source works through a list in groups of 32, 64 or 512.
 _LIST_LENGTHS = (32, 33, 65, 513)
@@ -30,9 +30,10 @@ def matrix_or_short_diagonal(shape: Shape) -> Shape:
 
 
 def matrix_or_cube(shape: Shape) -> Shape:
-    rank = len(shape)
-    side = next(side for side in itertools.count() if side ** max(rank, 3) >= math.prod(shape))
-    return shape if rank < 3 else (min(side, 4) if rank > 6 else side,) * rank
+    if (rank := len(shape)) < 3:
+        return shape
+    side = next(side for side in itertools.count() if side**rank >= math.prod(shape))
+    return (min(side, 4) if rank > 6 else side,) * rank
 
 
 def with_composite_channels(shape: Shape) -> Shape:

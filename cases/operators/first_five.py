@@ -8,7 +8,6 @@ import math
 from cases.abi.dtypes import FLOATS
 from cases.declaring.operator import Operator
 from cases.families.elementwise.unary import Unary, own_or_float32
-from cases.families.movement.circular_pad import CircularPad
 from cases.families.reduction.prod import Prod
 from cases.families.reduction.prod_dim import ProdDim
 from oracles.elementwise.transcendental import EXP2, EXPM1, LOG1P
@@ -49,9 +48,5 @@ RECORDS: list[Operator] = [
         edges=exponent_edges,
     ),
     Prod("Prod", family="reduction", by_default=True, deep=True),
-    CircularPad(
-        "CircularPad2d", family="data-movement", by_default=True, deep=True, all_ranks=range(3, 5), axes=2
-    ),
     ProdDim("ProdDim", family="reduction", deep=True),
-    CircularPad("CircularPad3d", family="data-movement", deep=True, all_ranks=range(4, 6), axes=3),
 ]

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import cmath
+import functools
 import itertools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from cases.abi.call import Call, Scalar
 from cases.abi.dtypes import DTYPES
+from cases.inputs.boundaries import pad_width_limit
 from cases.inputs.movement_shapes import is_narrow
 from cases.rules.expectation import Predicate, Rule, always, never
 from oracles.formats import FORMATS
-from oracles.indexing.borders import sides
+from oracles.indexing.borders import left_after_crop, sides
 
 
 def _rule(id: str, text: str, applies: Callable[[Call], object], unsafe: Predicate = never) -> Rule:
@@ -32,6 +36,12 @@ def holds(dtype: str, scalar: Scalar) -> bool:
     return kind == "bool" or not any(
         FORMATS[DTYPES[dtype].component].largest < abs(part) < math.inf for part in (value.real, value.imag)
     )
+
+
+def fillable(dtype: str, scalars: Iterable[Scalar]) -> list[Scalar]:
+    """Those that the dtype holds. Libraries differ on the other part of a complex NaN or Inf."""
+    is_real = DTYPES[dtype].kind != "complex"
+    return [each for each in scalars if holds(dtype, each) and (is_real or cmath.isfinite(each.value))]
 
 
 def _is_barely_outside(call: Call) -> bool:
@@ -72,7 +82,58 @@ def repeated_axes(call: Call) -> int:
 
 
 def _pad_sides(call: Call) -> list[tuple[int, int, int]]:
-    return sides(call.input.shape, call["pad"])
+    return sides(call.input.shape, call[call.signature.operands[1]])
+
+
+def _widest_pad(call: Call) -> float:
+    """How much longer than its dimension it is."""
+    return max((max(pads) - size for size, *pads in _pad_sides(call)), default=-math.inf)
+
+
+def circular_pads(axes: int) -> tuple[Rule, ...]:
+    """They are no flaws: out gets the padded shape all the same, since the vendor's source goes on to it."""
+
+    def has_wrong_sides(call: Call) -> bool:
+        return call.output.shape[-axes:] != tuple(map(sum, _pad_sides(call)))[::-1]
+
+    unsafe = functools.partial(_rule, unsafe=always)
+    return (
+        unsafe(
+            "same-rank",
+            "self and out differ in rank",
+            lambda call: len(call.input.shape) != len(call.output.shape),
+        ),
+        unsafe(
+            "padding-length",
+            f"padding does not hold {2 * axes} values",
+            lambda call: len(call["padding"]) != 2 * axes,
+        ),
+        unsafe(
+            "empty",
+            "self is empty in a dimension other than the batch",
+            lambda call: 0 in call.input.shape[-axes - 1 :],
+        ),
+        unsafe("out-shape", "out's padded dimensions are not self's plus the pads", has_wrong_sides),
+        replace(LONG_PAD, unsafe=lambda call, _: _widest_pad(call) > 0),
+        unsafe(
+            "leading-dims",
+            "self and out differ in the dimensions that are not padded",
+            lambda call: call.input.shape[:-axes] != call.output.shape[:-axes],
+        ),
+        _rule(
+            "negative-pad",
+            "a pad is negative",
+            lambda call: min(call["padding"], default=0) < 0,
+            lambda call, _: any(left_after_crop(*axis) <= 0 for axis in _pad_sides(call)),
+        ),
+        Rule(
+            "width",
+            "out's last dimension reaches the limit",
+            lambda call, _: call.output.shape[-1:] >= (pad_width_limit(call.output.dtype),),
+            unsafe=always,
+            source="the constraints give the limit, and no status",
+        ),
+    )
 
 
 def empty_images(axes: int) -> tuple[Rule, Rule]:
@@ -145,11 +206,7 @@ CROPS = (
         lambda call: call.input.format not in ("ND", call.output.format),
     ),
 )
-LONG_PAD = _rule(
-    "pad-size",
-    "a pad is not less than its dimension",
-    lambda call: any(max(pads) >= size for size, *pads in sides(call.input.shape, call["padding"])),
-)
+LONG_PAD = _rule("pad-size", "a pad is not less than its dimension", lambda call: _widest_pad(call) >= 0)
 TIME_OUT = _rule(
     "narrow-and-huge",
     "self has very many small planes, which may time out",

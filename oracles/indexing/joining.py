@@ -59,11 +59,11 @@ def stacked(shapes: Sequence[Shape], dim: int) -> Move:
     return _joined([(*shape[:axis], 1, *shape[axis:]) for shape in shapes], axis)
 
 
-@source(dim="dim is not 0", any_rank=BAD_RANK, chunks="numChunks is not positive")
+@source(dim="dim is not 0", rank=BAD_RANK, chunks="numChunks is not positive")
 def chunks_joined(shapes: Sequence[Shape], dim: int, chunks: int) -> Move:
     """Row k holds the kth chunk of each tensor. Zeros fill up a tensor that does not divide evenly."""
     need(dim == 0, "dim")
-    need(all(shapes), "any-rank")
+    need(all(shapes), "rank")
     need(chunks > 0, "chunks")
     widths = [-(-shape[0] // chunks) * math.prod(shape[1:]) for shape in shapes]
 

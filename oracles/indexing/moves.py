@@ -26,12 +26,10 @@ class Move:
     position: Callable[..., Any]
     """Given coordinates for each axis, their positions in the inputs, laid flat and end to end."""
 
-    def gather(self, elements: Array) -> Array:
-        """`elements` holds the inputs, and then the fill value."""
+    def positions(self) -> Array:
         if 0 in self.shape:
-            return np.empty(self.shape, elements.dtype)
-        positions = np.broadcast_to(self.position(*np.indices(self.shape, sparse=True)), self.shape)
-        return elements.take(positions.reshape(-1)).reshape(self.shape)
+            return np.empty(self.shape, np.intp)
+        return np.broadcast_to(self.position(*np.indices(self.shape, sparse=True)), self.shape)
 
 
 class Contested(NamedTuple):

@@ -54,9 +54,9 @@ def flattened(shape: Shape, dim: int) -> Move:
     return Move((math.prod(shape[:axis]), width), lambda row, column: row * width + column)
 
 
-@source(any_rank=BAD_RANK, groups="groups is not a positive divisor of the number of channels")
+@source(rank=BAD_RANK, groups="groups is not a positive divisor of the number of channels")
 def channels_shuffled(shape: Shape, groups: int) -> Move:
-    need(len(shape) > 1, "any-rank")
+    need(len(shape) > 1, "rank")
     need(groups > 0 and shape[1] % groups == 0, "groups")
     return Move(
         shape,
@@ -120,17 +120,17 @@ def repeated(shape: Shape, repeats: Shape) -> Move:
 
 
 def _triangle(shape: Shape, diagonal: int, side: int) -> Move:
-    need(len(shape) > 1, "any-rank")
+    need(len(shape) > 1, "rank")
     reach = max(-shape[-2], min(diagonal, shape[-1]))
     return Move(shape, lambda *at: np.where(side * (at[-1] - at[-2] - reach) >= 0, flat(shape, at), FILL))
 
 
-@source(any_rank=BAD_RANK)
+@source(rank=BAD_RANK)
 def lower_triangle(shape: Shape, diagonal: int) -> Move:
     return _triangle(shape, diagonal, -1)
 
 
-@source(any_rank=BAD_RANK)
+@source(rank=BAD_RANK)
 def upper_triangle(shape: Shape, diagonal: int) -> Move:
     return _triangle(shape, diagonal, 1)
 
@@ -143,9 +143,9 @@ def on_a_diagonal(shape: Shape, diagonal: int) -> Move:
     )
 
 
-@source(any_rank=BAD_RANK)
+@source(rank=BAD_RANK)
 def to_or_from_a_diagonal(shape: Shape, diagonal: int) -> Move | list[Move]:
-    need(len(shape) <= 2, "any-rank")
+    need(len(shape) <= 2, "rank")
     if len(shape) < 2:
         return on_a_diagonal(shape, diagonal)
     row, column = max(-diagonal, 0), max(diagonal, 0)
@@ -154,9 +154,9 @@ def to_or_from_a_diagonal(shape: Shape, diagonal: int) -> Move | list[Move]:
     )
 
 
-@source(any_rank=BAD_RANK, cube="selfRef has more than two dimensions, and they differ in length")
+@source(rank=BAD_RANK, cube="selfRef has more than two dimensions, and they differ in length")
 def diagonal_filled(shape: Shape, value: object, wrap: bool) -> Move:
-    need(len(shape) > 1, "any-rank")
+    need(len(shape) > 1, "rank")
     need(len(shape) == 2 or len(set(shape)) == 1, "cube")
 
     def position(first: Any, *others: Any) -> Any:

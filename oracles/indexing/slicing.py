@@ -28,7 +28,9 @@ def run_of(size: int, start: int | None, end: int | None, step: int) -> Run:
     low, high = (0, size) if step > 0 else (-1, size - 1)
 
     def bound(given: int | None, open_side: int) -> int:
-        return open_side if given is None else min(max(given + size * (given < 0), low), high)
+        if given is None:
+            return open_side
+        return min(max(given + size if given < 0 else given, low), high)
 
     first, last = bound(start, low if step > 0 else high), bound(end, high if step > 0 else low)
     return Run(first, max(-((first - last) // step), 0), step)
@@ -142,9 +144,9 @@ def _pieces(shape: Shape, axis: int, sizes: Sequence[int]) -> list[Move]:
     return [_taken(shape, with_item(whole, axis, Run(*run))) for run in zip(starts, sizes, strict=False)]
 
 
-@source(any_rank=BAD_RANK, dim=BAD_DIM, sections="just one of splitSections and the dimension is 0")
+@source(rank=BAD_RANK, dim=BAD_DIM, sections="just one of splitSections and the dimension is 0")
 def split_evenly(shape: Shape, length: int, dim: int) -> list[Move]:
-    need(shape, "any-rank")
+    need(shape, "rank")
     axis = axis_of(dim, len(shape))
     size = shape[axis]
     need((length == 0) == (size == 0), "sections")
@@ -152,13 +154,13 @@ def split_evenly(shape: Shape, length: int, dim: int) -> list[Move]:
 
 
 @source(
-    any_rank=BAD_RANK,
+    rank=BAD_RANK,
     dim=BAD_DIM,
     sections="the sizes do not add up to the dimension",
     sign="a size is negative",
 )
 def split_into(shape: Shape, sizes: Shape, dim: int) -> list[Move]:
-    need(shape, "any-rank")
+    need(shape, "rank")
     axis = axis_of(dim, len(shape))
     need(sum(sizes) == shape[axis], "sections")
     need(min(sizes, default=0) >= 0, "sign")

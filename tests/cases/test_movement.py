@@ -44,7 +44,7 @@ def test_only_the_start_of_a_selection_is_judged():
     call = call_of("MaskedSelect", floats([1, 2, 3]), np.array([False, True, True]))
     assert not judged(call, [2, 3, 99]).faults
     assert judged(call, [1, 2, 3]).faults
-    excuse = operator_for(call.api).excuse_for_descriptor
+    excuse = operator_for(call.api).truths.excuse_for_descriptor
     assert excuse(call, "out: shape [2]")
     assert not excuse(call, "out: shape [1]")
 
@@ -56,6 +56,45 @@ def test_a_fill_value_may_become_any_usual_nan_but_loses_no_digit():
     call = call_of("ConstantPadNd", np.array([1]), (0, 1), Scalar("int64", 2**53 + 1), dtype="int64")
     assert not judged(call, [1, 2**53 + 1]).faults
     assert judged(call, [1, 2**53]).faults
+
+
+@pytest.mark.parametrize("name", ["ConstantPadNd", "InplaceFillDiagonal"])
+def test_a_subnormal_fill_value_is_not_flushed(name):
+    tiny = Scalar("float64", 1e-40)
+    arguments = ((-1, 1), tiny) if name == "ConstantPadNd" else (tiny, False)
+    call = call_of(name, floats([[1]]), *arguments)
+    assert not judged(call, [[1e-40]]).faults
+    assert judged(call, [[0]]).faults
+
+
+@pytest.mark.parametrize(
+    ("name", "padding", "right"),
+    [
+        ("ReflectionPad2d", (2, 1, 0, 1), [[3, 2, 1, 2, 3, 2], [6, 5, 4, 5, 6, 5], [3, 2, 1, 2, 3, 2]]),
+        ("ReplicationPad2d", (2, 1, 0, 1), [[1, 1, 1, 2, 3, 3], [4, 4, 4, 5, 6, 6], [4, 4, 4, 5, 6, 6]]),
+        ("CircularPad2d", (2, 1, 0, 1), [[2, 3, 1, 2, 3, 1], [5, 6, 4, 5, 6, 4], [2, 3, 1, 2, 3, 1]]),
+    ],
+)
+def test_each_kind_of_pad(name, padding, right):
+    call = call_of(name, floats([[[1, 2, 3], [4, 5, 6]]]), padding)
+    assert not judged(call, [right]).faults
+    assert judged(call, np.flip([right], -1)).faults
+
+
+def test_a_negative_circular_pad_has_two_readings():
+    call = call_of("CircularPad2d", floats([[[1, 2, 3, 4]]]), (-1, 1, 0, 0))
+    assert not judged(call, [[[2, 3, 4, 2]]]).faults
+    assert not judged(call, [[[2, 3, 4, 1]]]).faults
+    assert judged(call, [[[2, 3, 4, 4]]]).faults
+
+
+def test_a_rank_without_a_result_does_not_excuse_a_wrong_status():
+    call = call_of("ReflectionPad2d", floats([1, 2]), (1, 1, 0, 0))
+    assert operator_for(call.api).expectation(call).verdict(161001) == "fail"
+
+
+def test_the_default_operators_keep_their_order():
+    assert registry().catalogue.selected([]) == ["expm1", "log1p", "exp2", "prod", "circular_pad2d"]
 
 
 def test_each_output_of_a_split_is_judged():

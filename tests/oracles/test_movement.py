@@ -7,14 +7,12 @@ import numpy as np
 import pytest
 
 from oracles.indexing import borders, joining, rearranging, slicing
-from oracles.indexing.moves import Flaw
-
-FILL = -7
+from oracles.indexing.moves import FILL, Flaw
 
 
-def moved(source, *arguments, count=500):
+def moved(source, *arguments):
     """Each output as nested lists, for inputs whose elements are their own positions."""
-    return [move.gather(np.array([*range(count), FILL])).tolist() for move in source(*arguments)]
+    return [move.positions().tolist() for move in source(*arguments)]
 
 
 def table(shape, element, at=()):
@@ -128,10 +126,16 @@ def test_a_filled_diagonal_is_a_constant_step_through_memory(shape, wrap):
     assert np.ravel(result).tolist() == [FILL if k in filled else k for k in range(math.prod(shape))]
 
 
-def test_pads():
-    assert moved(borders.reflected(1), (1, 3), (2, 1)) == [[[2, 1, 0, 1, 2, 1]]]
-    assert moved(borders.replicated(2), (2, 2), (3, 0, 0, 1)) == [[[0, 0, 0, 0, 1], *[[2, 2, 2, 2, 3]] * 2]]
-    assert moved(borders.padded_with_constant, (2, 3), (-1, 1, 1, -1), None) == [[[FILL] * 3, [1, 2, FILL]]]
+@pytest.mark.parametrize("before", range(-5, 5))
+@pytest.mark.parametrize("after", [-4, -3, -1, 0, 3])
+def test_a_constant_pad_crops_and_fills(before, after):
+    row = [k if 0 <= k < 3 else FILL for k in range(-before, 3 + after)]
+    padded = borders.filled_around(np.arange(6).reshape(2, 3), (before, after, 1, -1))
+    assert padded.tolist() == [[FILL] * len(row), row]
+
+
+def test_a_pad_of_an_empty_batch_needs_no_array():
+    assert borders.padded(np.empty((0, 3)), (2**40, 0), np.mod).shape == (0, 2**40 + 3)
 
 
 def test_windows():
@@ -144,5 +148,5 @@ def test_windows():
 
 def test_a_shape_needs_no_array_and_a_flaw_has_its_id():
     assert rearranging.repeated((2**20,), (2**40, 2**40))[0].shape == (2**40, 2**60)
-    with pytest.raises(Flaw, match="pad-size"):
-        borders.reflected(1)((1, 3), (3, 0))
+    with pytest.raises(Flaw, match="sign"):
+        rearranging.repeated((3,), (-1,))

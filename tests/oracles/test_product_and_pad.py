@@ -13,7 +13,7 @@ from cases.abi.dtypes import convert
 from cases.inputs import factors
 from cases.inputs.randomness import Stream
 from oracles.formats import FLOAT16, FLOAT32, FLOAT64
-from oracles.indexing.pad import circular_pad
+from oracles.indexing.borders import padded
 from oracles.product import bool_product, float_product, integer_product, with_units_folded
 
 moderate = st.floats(2**-6, 2**6, width=32) | st.floats(-(2**6), -(2**-6), width=32)
@@ -85,6 +85,10 @@ def test_the_suites_integer_products_never_wrap_to_zero():
     assert integer_product(factors.exact(("int64", "int64"), 10_000, Stream())) % 2 == 1
 
 
+def circular_pad(values, padding):
+    return padded(values, tuple(padding), np.mod)
+
+
 def test_a_pad_wraps_each_side_from_the_other():
     assert circular_pad(np.array([[1, 2, 3], [4, 5, 6]]), (2, 1, 0, 1)).tolist() == [
         [2, 3, 1, 2, 3, 1],
@@ -100,12 +104,6 @@ def test_a_pad_is_numpys_wrap(shape, padding):
     copies = np.pad(np.tile(values, (1, 5, 5)), [(0, 0), padding[2:], padding[:2]], mode="wrap")
     expected = copies[:, : shape[1] + sum(padding[2:]), : shape[2] + sum(padding[:2])]
     assert np.array_equal(circular_pad(values, padding), expected)
-
-
-def test_a_negative_pad_has_two_readings():
-    row = np.array([1, 2, 3, 4])
-    assert circular_pad(row, (-1, 1)).tolist() == [2, 3, 4, 2]
-    assert circular_pad(row, (-1, 1), crop_first=False).tolist() == [2, 3, 4, 1]
 
 
 @pytest.mark.skipif(not (SHARED / "seeds").exists(), reason="the vendor's pages are not here")

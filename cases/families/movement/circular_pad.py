@@ -1,35 +1,39 @@
-"""Circular padding of the last axes."""
+"""The operands that the checks send to a circular pad."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, raw
-from cases.declaring.parts import Problems
-from cases.declaring.truths import Copied, Truth
-from cases.families.base import Family
+from cases.declaring.parts import AroundTheFirstInput, Problems
 from cases.inputs import boundaries, numbers
 from cases.inputs.boundaries import pad_width_limit as width_limit
 from cases.inputs.layouts import place_output
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, Stream
-from cases.rules.expectation import Rule, always
-from oracles.indexing.pad import axis_pads, circular_pad, left_after_crop, padded_axes
+from oracles.indexing.borders import padded_shape
 
 _WIDTH_DTYPES = ("float16", "bfloat16", "float32", "int8", "int32")
 _SHORT_PAD = 3
 _PLANE_BYTES = 96 * 1024  # the kernel changes algorithm near this
 
 
-def _axes(call: Call) -> list[tuple[int, int, int]]:
-    return padded_axes(call.input.shape, call["padding"])
+def circular_pads(axes: int, shape: Shape, dtypes: Mapping[str, str], choose: Chooser) -> Shape:
+    padding, shape = [], (*[1] * axes, *shape)
+    room = width_limit(dtypes["self"]) - 1 - shape[-1]
+    for side in range(2 * axes):
+        most = max(min(shape[-1 - side // 2] - 1, room if side < 2 else 40), 0)
+        is_long = math.prod(shape) < 2**16 and choose.integer(0, 1)
+        padding.append(choose.integer(0, most if is_long else min(most, _SHORT_PAD)))
+        room -= padding[-1]
+    return tuple(padding)
 
 
 def _large_shapes(dtype: str) -> Iterator[tuple[Shape, Shape]]:
@@ -53,83 +57,8 @@ def _large_shapes(dtype: str) -> Iterator[tuple[Shape, Shape]]:
 
 
 @dataclass(frozen=True, eq=False)
-class CircularPad(Family):
-    _: KW_ONLY
+class CircularPadInputs(AroundTheFirstInput):
     axes: int
-
-    def own_rules(self) -> Iterable[Rule]:
-        def wrong_padded_dims(call: Call, target: object) -> bool:
-            expected = tuple(size + before + after for size, before, after in _axes(call))[::-1]
-            return call.output.shape[-self.axes :] != expected
-
-        return (
-            Rule(
-                "same-rank",
-                "self and out differ in rank",
-                lambda call, _: len(call.input.shape) != len(call.output.shape),
-                unsafe=always,
-            ),
-            Rule(
-                "padding-length",
-                f"padding does not hold {2 * self.axes} values",
-                lambda call, _: len(call["padding"]) != 2 * self.axes,
-                unsafe=always,
-            ),
-            Rule(
-                "empty",
-                "self is empty in a dimension other than the batch",
-                lambda call, _: 0 in call.input.shape[-self.axes - 1 :],
-                unsafe=always,
-            ),
-            Rule(
-                "out-shape",
-                "out's padded dimensions are not self's plus the pads",
-                wrong_padded_dims,
-                unsafe=always,
-            ),
-            Rule(
-                "pad-size",
-                "a pad is not less than its dimension",
-                lambda call, _: any(max(before, after) >= size for size, before, after in _axes(call)),
-                unsafe=lambda call, _: any(max(before, after) > size for size, before, after in _axes(call)),
-            ),
-            Rule(
-                "leading-dims",
-                "self and out differ in the dimensions that are not padded",
-                lambda call, _: call.input.shape[: -self.axes] != call.output.shape[: -self.axes],
-                unsafe=always,
-            ),
-            Rule(
-                "negative-pad",
-                "a pad is negative",
-                lambda call, _: any(pad < 0 for pad in call["padding"]),
-                unsafe=lambda call, _: any(left_after_crop(*axis) <= 0 for axis in _axes(call)),
-            ),
-            Rule(
-                "width",
-                "out's last dimension reaches the limit",
-                lambda call, _: call.output.shape[-1:] >= (width_limit(call.output.dtype),),
-                unsafe=always,
-                source="the constraints give the limit, and no status",
-            ),
-        )
-
-    def out_shapes(self, operands: Operands) -> list[Shape]:
-        padded = list(operands[0].shape)
-        for axis, before, after in axis_pads(operands[1])[: len(padded)]:
-            padded[axis] = max(padded[axis] + before + after, 0)
-        return [tuple(padded)]
-
-    def truth(self, call: Call) -> list[Truth] | None:
-        values, padding = call.input.view(raw(call.input.storage)), call["padding"]
-        if min(padding) >= 0:
-            return [Copied((circular_pad(values, padding),))]
-        wraps_once = all(max(axis[1:]) <= left_after_crop(*axis) for axis in _axes(call))
-        return [
-            Copied(
-                tuple(circular_pad(values, padding, crop_first) for crop_first in (True, False)), wraps_once
-            )
-        ]
 
     def sample(self, typing: Typing, count: int, stream: Stream) -> Array:
         return numbers.random_bits(typing[0], count, stream)
@@ -149,16 +78,7 @@ class CircularPad(Family):
         return self._problem(typing, shape, self.plain(typing, shape)[1], stream)
 
     def complete(self, typing: Typing, values: Array, choose: Chooser, stream: Stream) -> Operands:
-        padding, shape = [], (*[1] * self.axes, *values.shape)
-        room = width_limit(typing[0]) - 1 - shape[-1]
-        for side in range(2 * self.axes):
-            most = max(min(shape[-1 - side // 2] - 1, room if side < 2 else 40), 0)
-            pad = choose.integer(
-                0, most if math.prod(shape) < 2**16 and choose.integer(0, 1) else min(most, _SHORT_PAD)
-            )
-            room -= pad
-            padding.append(pad)
-        return values, tuple(padding)
+        return values, circular_pads(self.axes, values.shape, {"self": typing[0]}, choose)
 
     def fit(self, operands: Operands) -> Operands:
         values, padding = operands
@@ -223,7 +143,8 @@ class CircularPad(Family):
             name: str, shape: Shape, padding: Shape, out: Shape | None = None, dtype: str = "float32"
         ) -> None:
             def make() -> Call:
-                call = self.build((dtype, dtype), self._problem((dtype, dtype), shape, padding, Stream(name)))
+                typing = (dtype, dtype)
+                call = self.operator.build(typing, self._problem(typing, shape, padding, Stream(name)))
                 return call if out is None else call.with_args(out=place_output(dtype, out))
 
             calls[name] = make
@@ -236,12 +157,12 @@ class CircularPad(Family):
         for name, pad in (("equal", 3), ("larger", 9)):
             for batch in (0, 2):
                 add(f"padding/batch-{batch}-{name}", (batch, 2, *[3] * self.axes), (pad,) * len(ones))
-        (out,) = self.out_shapes((np.empty(shape), ones))
+        out = padded_shape(shape, ones)
         for length in (0, 1, len(ones) - 2, len(ones) - 1, len(ones) + 1, len(ones) + 2):
             add(f"padding-length/{length}", shape, (*ones, 0, 0)[:length], out)
 
         def with_pad(side: int, pad: int) -> Call:
-            call = self.plain_call(shape=shape, padding=ones)
+            call = self.operator.plain_call(shape=shape, padding=ones)
             return call.with_args(padding=(*ones[:side], pad, *ones[side + 1 :]))
 
         # Cut to 8, 16 or 32 bits, each of these is the 1 that out's shape fits.
@@ -256,12 +177,8 @@ class CircularPad(Family):
                 add(f"empty/{list(empty)}", empty, none)
         for dtype in _WIDTH_DTYPES:
             for width, pad in ((width_limit(dtype), 0), (width_limit(dtype) - 2, 1)):
-                add(
-                    f"width/{dtype}/{width}+{2 * pad}",
-                    (*[1] * self.axes, width),
-                    (pad, pad, *none[2:]),
-                    dtype=dtype,
-                )
+                row = (*[1] * self.axes, width)
+                add(f"width/{dtype}/{width}+{2 * pad}", row, (pad, pad, *none[2:]), dtype=dtype)
         return calls
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:

@@ -11,7 +11,7 @@ from cases.inputs.boundaries import pad_width_limit
 from cases.rules import deviations
 from cases.rules.expectation import StatusDeviation
 from cases.rules.page_rules import has_private_format
-from oracles.indexing.pad import left_after_crop, padded_axes
+from oracles.indexing.borders import left_after_crop, sides
 
 
 def _status_of_cast(call: Call, target: Target) -> Collection[int]:
@@ -43,7 +43,7 @@ def _tiling_status(call: Call, target: Target) -> Collection[int]:
     """What the kernel's tiling code makes of a call that stage 1's own checks let through."""
     if not call.input.size or not call.output.size:
         return (SUCCESS,)
-    axes = padded_axes(call.input.shape, call["padding"])
+    axes = sides(call.input.shape, call["padding"])
     too_large = [axis for axis in axes if max(axis[1:]) > left_after_crop(*axis)]
     too_wide = call.input.shape[-1:] >= (pad_width_limit(call.input.dtype),)
     if too_wide or any(all(axis[1:]) for axis in too_large):

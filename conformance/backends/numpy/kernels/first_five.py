@@ -1,17 +1,15 @@
-"""Expm1, Log1p, Exp2, the products and the circular pads."""
+"""Expm1, Log1p, Exp2 and the products."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from cases.abi.call import Call, Shape
-from cases.abi.dtypes import COMPLEX, DTYPES, Array, raw
+from cases.abi.dtypes import COMPLEX, DTYPES, Array
 from conformance.backends.numpy.kernel import Kernel, broadcast_shape, require
-
-_PAD_WIDTHS = {1: 98176, 2: 49088, 4: 24544}
 
 
 def _unary(function: Callable[[Array], Array]) -> Kernel:
@@ -56,36 +54,10 @@ def _prod_dim_shape(call: Call, values: Array, dim: int, keep: bool) -> list[Sha
     return [reduced_shape(values, dim, keep)]
 
 
-def _circular_pad(axes: int) -> Kernel:
-    def compute(call: Call, values: Array, padding: Sequence[int]) -> Array:
-        pads = list(zip(padding[::2], padding[1::2], strict=True))
-        return np.pad(raw(values), [(0, 0)] * (values.ndim - axes) + pads[::-1], mode="wrap").view(
-            values.dtype
-        )
-
-    def shapes(call: Call, values: Array, padding: Sequence[int]) -> list[Shape]:
-        require(len(padding) == 2 * axes, f"padding must hold {2 * axes} values")
-        require(values.ndim > axes and all(values.shape[-axes - 1 :]), "only the batch may be empty")
-        padded = list(values.shape)
-        for index, pad in enumerate(padding):
-            require(0 <= pad < values.shape[-1 - index // 2], "a pad is negative or too large")
-            padded[-1 - index // 2] += pad
-        require(
-            padded[-1] < _PAD_WIDTHS.get(values.itemsize, 98176 // values.itemsize),
-            "out's last dimension is too large",
-        )
-        return [tuple(padded)]
-
-    return Kernel(compute, shapes)
-
-
-_WITHOUT_PADS = ("950", "200I", "INF", "TRN")
 KERNELS = {
     "Expm1": replace(_unary(np.expm1), absent_on=("200I",)),
     "Log1p": replace(_unary(np.log1p), absent_on=("200I",)),
     "Exp2": replace(_unary(np.exp2), absent_on=("INF",)),
     "Prod": Kernel(_prod, _prod_shape, absent_on=("200I",)),
     "ProdDim": Kernel(_prod_dim, _prod_dim_shape, absent_on=("200I",)),
-    "CircularPad2d": replace(_circular_pad(2), absent_on=_WITHOUT_PADS),
-    "CircularPad3d": replace(_circular_pad(3), absent_on=_WITHOUT_PADS),
 }

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cases.abi.call import Call, Scalar, Shape
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
-from conformance.backends.numpy.kernel import Kernel, as_dtype, common_dtype
+from conformance.backends.numpy.kernel import Kernel, as_dtype, common_dtype, require
 from conformance.backends.numpy.kernels import movement_checks as checks
 
 
@@ -123,6 +124,17 @@ def _border_pad(mode: Any, axes: int) -> Kernel:
     )
 
 
+def _circular_pad(axes: int) -> Kernel:
+    def shape(x: Array, pads: Shape) -> Shape:
+        require(x.ndim > axes, "self has too few dimensions")
+        padded = checks.border_pad(x, pads, axes)
+        require(padded[-1] * x.itemsize < 98176, "out's last dimension is too large")
+        return padded
+
+    kernel = _moving(lambda x, pads: np.pad(x, _widths(x, pads), "wrap"), shape)
+    return replace(kernel, absent_on=("950", "200I", "INF", "TRN"))
+
+
 def _im2col(x: Array, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Array:
     padded = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(pad, pad) for pad in padding])
     span = tuple(step * (size - 1) + 1 for size, step in zip(kernel, dilation, strict=True))
@@ -162,5 +174,6 @@ KERNELS = {
     "ConstantPadNd": Kernel(_moving(_constant_pad, checks.matrices).compute, checks.constant_pad),
     **{f"ReflectionPad{axes}d": _border_pad("reflect", axes) for axes in (1, 2, 3)},
     **{f"ReplicationPad{axes}d": _border_pad("edge", axes) for axes in (1, 2, 3)},
+    **{f"CircularPad{axes}d": _circular_pad(axes) for axes in (2, 3)},
     "Im2col": _moving(_im2col, checks.im2col),
 }

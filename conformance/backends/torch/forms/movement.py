@@ -6,6 +6,7 @@ from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm, with_in_place
 
 _ASCEND_910B1 = 220
+_CIRCULAR = TorchForm("torch.nn.functional.pad({0}, {1}, mode='circular')", reaches_aclnn=False)
 
 
 def _casts(call: Call) -> str:
@@ -76,6 +77,8 @@ FORMS = {
         for kind in ("reflection", "replication")
         for axes in (1, 2, 3)
     },
+    "CircularPad2d": _CIRCULAR,
+    "CircularPad3d": _CIRCULAR,
     "Im2col": TorchForm(
         "torch._C._nn.im2col({0}, {1}, {2}, {3}, {4}, out={out})", _has_no_window, lowest_soc=_ASCEND_910B1
     ),
