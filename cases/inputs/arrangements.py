@@ -15,7 +15,6 @@ from typing import Any
 from cases.abi.call import Shape
 from cases.inputs.randomness import Chooser
 from oracles.indexing.moves import with_item
-from oracles.indexing.slicing import run_of
 
 Arguments = tuple[Any, ...]
 Draw = Callable[[Shape, Chooser], Arguments]
@@ -219,7 +218,7 @@ def assigned_slice(shape: Shape, choose: Chooser) -> Arguments:
     ]
     value = shape
     for axis, each in zip(axes, bounds if shape else (), strict=False):
-        value = with_item(value, axis, run_of(shape[axis], *each).length)
+        value = with_item(value, axis, len(range(shape[axis])[slice(*each)]))
     return value, *zip(*bounds, strict=True), axes if named else None
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -60,12 +59,14 @@ def windows_as_columns(shape: Shape, kernel: Shape, dilation: Shape, padding: Sh
         (shape[k - 2] + 2 * padding[k] - dilation[k] * (kernel[k] - 1) - 1) // stride[k] + 1 for k in (0, 1)
     )
     need(down > 0 and across > 0, "window")
+    result = (*shape[:-3], shape[-3] * kernel[0] * kernel[1], down * across)
 
-    def position(*at: Any) -> Any:
+    def positions() -> Array:
+        at = np.indices(result, sparse=True)
         channel, tap = divmod(at[-2], kernel[0] * kernel[1])
         taps, window = divmod(tap, kernel[1]), divmod(at[-1], across)
         pixel = [window[k] * stride[k] - padding[k] + taps[k] * dilation[k] for k in (0, 1)]
         inside = (pixel[0] >= 0) & (pixel[0] < shape[-2]) & (pixel[1] >= 0) & (pixel[1] < shape[-1])
         return np.where(inside, flat(shape, [*at[:-2], channel, *pixel]), FILL)
 
-    return Move((*shape[:-3], shape[-3] * kernel[0] * kernel[1], down * across), position)
+    return Move(result, positions)

@@ -1,13 +1,14 @@
-"""Joining a list of tensors, by index arithmetic."""
+"""Joining a list of tensors."""
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
+from oracles.formats import Array
 from oracles.indexing.moves import (
     BAD_DIM,
     BAD_RANK,
@@ -15,35 +16,21 @@ from oracles.indexing.moves import (
     Move,
     Shape,
     axis_of,
-    flat,
+    counted,
     need,
     source,
     with_item,
 )
 
 
-def _owners(lengths: Sequence[int], k: Any) -> tuple[Any, Any]:
-    """For places along parts of these lengths: the part, and the place within it."""
-    ends = np.cumsum(lengths)
-    owner = np.searchsorted(ends, k, side="right")
-    return owner, k - (ends - lengths)[owner]
-
-
-def _starts(shapes: Sequence[Shape]) -> Any:
-    return np.cumsum([0, *map(math.prod, shapes)])
+def _items(shapes: Sequence[Shape]) -> list[Array]:
+    return list(map(counted, shapes, itertools.accumulate(map(math.prod, shapes), initial=0)))
 
 
 def _joined(shapes: Sequence[Shape], axis: int) -> Move:
-    first = shapes[0]
     need(len({(len(each), with_item(each, axis, 0)) for each in shapes}) == 1, "other-dims")
-    lengths, inner = [each[axis] for each in shapes], first[axis + 1 :]
-
-    def position(*at: Any) -> Any:
-        owner, place = _owners(lengths, at[axis])
-        row = flat(first[:axis], at[:axis]) * np.array(lengths)[owner] + place
-        return _starts(shapes)[owner] + row * math.prod(inner) + flat(inner, at[axis + 1 :])
-
-    return Move(with_item(first, axis, sum(lengths)), position)
+    length = sum(each[axis] for each in shapes)
+    return Move(with_item(shapes[0], axis, length), lambda: np.concatenate(_items(shapes), axis))
 
 
 @source(dim=BAD_DIM, other_dims="the tensors differ in a dimension other than dim")
@@ -67,10 +54,9 @@ def chunks_joined(shapes: Sequence[Shape], dim: int, chunks: int) -> Move:
     need(chunks > 0, "chunks")
     widths = [-(-shape[0] // chunks) * math.prod(shape[1:]) for shape in shapes]
 
-    def position(row: Any, column: Any) -> Any:
-        owner, place = _owners(widths, column)
-        starts = _starts(shapes)
-        found = starts[owner] + place + row * np.array(widths)[owner]
-        return np.where(found < starts[owner + 1], found, FILL)
+    def rows(item: Array, width: int) -> Array:
+        return np.pad(item.ravel(), (0, chunks * width - item.size), constant_values=FILL).reshape(
+            chunks, width
+        )
 
-    return Move((chunks, sum(widths)), position)
+    return Move((chunks, sum(widths)), lambda: np.hstack([*map(rows, _items(shapes), widths)]))

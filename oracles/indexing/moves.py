@@ -23,13 +23,16 @@ class Move:
     """One output. Making a Move builds no array, so its shape may be of any size."""
 
     shape: Shape
-    position: Callable[..., Any]
-    """Given coordinates for each axis, their positions in the inputs, laid flat and end to end."""
+    make: Callable[[], Array]
+    """The positions of its elements in the inputs, which are laid flat and end to end."""
 
     def positions(self) -> Array:
-        if 0 in self.shape:
-            return np.empty(self.shape, np.intp)
-        return np.broadcast_to(self.position(*np.indices(self.shape, sparse=True)), self.shape)
+        return np.empty(self.shape, np.intp) if 0 in self.shape else np.reshape(self.make(), self.shape)
+
+
+def counted(shape: Shape, start: int = 0) -> Array:
+    """The positions of an input's own elements."""
+    return np.arange(start, start + math.prod(shape)).reshape(shape)
 
 
 class Contested(NamedTuple):
@@ -78,10 +81,6 @@ def axis_of(dim: int, rank: int) -> int:
 def flat(shape: Shape, coordinates: Sequence[Any]) -> Any:
     """The position in row-major order."""
     return sum(k * math.prod(shape[axis + 1 :]) for axis, k in enumerate(coordinates))
-
-
-def unflat(shape: Shape, position: Any) -> list[Any]:
-    return [position // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape)]
 
 
 def with_item(items: Sequence[Any], index: int, item: Any) -> tuple[Any, ...]:

@@ -1,70 +1,43 @@
-"""Slices, splits and assignment to a slice, by index arithmetic."""
+"""Slices, splits and assignment to a slice."""
 
 from __future__ import annotations
 
+import functools
 import itertools
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from oracles.indexing.moves import BAD_DIM, BAD_RANK, Move, Shape, axis_of, flat, need, source, with_item
+from oracles.formats import Array
+from oracles.indexing.moves import BAD_DIM, BAD_RANK, Move, Shape, axis_of, counted, need, source, with_item
 
 _BAD_STEP = "a step is not positive"
 _BAD_LENGTHS = "the arrays differ in length"
 
 
-class Run(NamedTuple):
-    """The places that a slice takes along one axis."""
-
-    first: int
-    length: int
-    step: int = 1
+def _taken(shape: Shape, index: tuple[Any, ...]) -> Move:
+    """Indexing a broadcast array gives the shape, and takes no memory."""
+    return Move(np.broadcast_to(False, shape)[index].shape, lambda: counted(shape)[index])
 
 
-def run_of(size: int, start: int | None, end: int | None, step: int) -> Run:
-    """A negative bound counts from the end, and one outside the axis is clamped. None leaves a side open."""
-    low, high = (0, size) if step > 0 else (-1, size - 1)
-
-    def bound(given: int | None, open_side: int) -> int:
-        if given is None:
-            return open_side
-        return min(max(given + size if given < 0 else given, low), high)
-
-    first, last = bound(start, low if step > 0 else high), bound(end, high if step > 0 else low)
-    return Run(first, max(-((first - last) // step), 0), step)
-
-
-def _whole(shape: Shape) -> tuple[Run, ...]:
-    return tuple(Run(0, size) for size in shape)
-
-
-def _taken(shape: Shape, runs: Sequence[Run]) -> Move:
-    return Move(
-        tuple(run.length for run in runs),
-        lambda *at: flat(shape, [run.first + k * run.step for k, run in zip(at, runs, strict=True)]),
-    )
-
-
-def _runs(shape: Shape, starts: Shape, ends: Shape, dims: Shape, steps: Shape) -> Sequence[Run]:
-    axes, runs = [axis_of(dim, len(shape)) for dim in dims], _whole(shape)
+def _slices(shape: Shape, starts: Shape, ends: Shape, dims: Shape, steps: Shape) -> tuple[slice, ...]:
+    axes = [axis_of(dim, len(shape)) for dim in dims]
     need(len(set(axes)) == len(axes), "dim-repeated")
     need(min(steps, default=1) > 0, "step")
     need(len(starts) == len(ends) == len(dims) == len(steps), "lengths")
-    for axis, *bounds in zip(axes, starts, ends, steps, strict=True):
-        runs = with_item(runs, axis, run_of(shape[axis], *bounds))
-    return runs
+    named = dict(zip(axes, map(slice, starts, ends, steps), strict=True))
+    return tuple(named.get(axis, slice(None, None, 1)) for axis in range(len(shape)))
 
 
 @source(dim=BAD_DIM, step=_BAD_STEP)
 def sliced(shape: Shape, dim: int, start: int, end: int, step: int) -> Move:
-    return _taken(shape, _runs(shape, (start,), (end,), (dim,), (step,)))
+    return _taken(shape, _slices(shape, (start,), (end,), (dim,), (step,)))
 
 
 @source(dim=BAD_DIM, dim_repeated="an axis is named twice", step=_BAD_STEP, lengths=_BAD_LENGTHS)
 def sliced_on_axes(shape: Shape, starts: Shape, ends: Shape, dims: Shape, steps: Shape) -> Move:
-    return _taken(shape, _runs(shape, starts, ends, dims, steps))
+    return _taken(shape, _slices(shape, starts, ends, dims, steps))
 
 
 @source(
@@ -84,32 +57,24 @@ def sliced_with_masks(shape: Shape, starts: Shape, ends: Shape, steps: Shape, *m
     need(not (ellipsis & new or shrink & (ellipsis | new | open_start)), "masks")
     spare = len(shape) - len(steps) + (ellipsis | new).bit_count()
     need(spare >= 0, "index")
-    runs: list[Run] = []
-    result: list[int] = []
+    index: list[Any] = []
+    axis = 0
     for k, (start, end, step) in enumerate(zip(starts, ends, steps, strict=True)):
-        rest = shape[len(runs) :]
         if ellipsis >> k & 1:
-            runs += _whole(rest[:spare])
-            result += rest[:spare]
+            index.append(...)
+            axis += spare
         elif new >> k & 1:
-            result.append(1)
+            index.append(None)
         elif shrink >> k & 1:
-            need(-rest[0] <= start < rest[0], "index")
-            runs.append(Run(start % rest[0], 1))
+            need(-shape[axis] <= start < shape[axis], "index")
+            index.append(start)
+            axis += 1
         else:
-            bounds = (None if open_start >> k & 1 else start), (None if open_end >> k & 1 else end)
-            runs.append(run_of(rest[0], *bounds, step))
-            result.append(runs[-1].length)
-    rest = shape[len(runs) :]
-    taken = _taken(shape, (*runs, *_whole(rest)))
-    # Axes of length 1 come and go without changing the order of the elements.
-    out = (*result, *rest)
-
-    def position(*at: Any) -> Any:
-        long = (k for k, size in zip(at, out, strict=True) if size != 1)
-        return taken.position(*(0 if size == 1 else next(long) for size in taken.shape))
-
-    return Move(out, position)
+            index.append(
+                slice(None if open_start >> k & 1 else start, None if open_end >> k & 1 else end, step)
+            )
+            axis += 1
+    return _taken(shape, tuple(index))
 
 
 @source(
@@ -125,23 +90,25 @@ def slice_assigned(
     dims = tuple(range(len(shape))) if dims is None else dims
     need(dims, "lengths")
     need(min(dims) >= 0, "dim")
-    runs = _runs(shape, starts, ends, dims, steps)
-    need(runs[-1].step == 1, "step")
-    need(value == tuple(run.length for run in runs), "value-shape")
+    index = _slices(shape, starts, ends, dims, steps)
+    need(index[-1].step == 1, "step")
+    need(value == _taken(shape, index).shape, "value-shape")
 
-    def position(*at: Any) -> Any:
-        places = [divmod(k - run.first, run.step) for k, run in zip(at, runs, strict=True)]
-        outside = sum(
-            (left != 0) | (k < 0) | (k >= size) for (k, left), size in zip(places, value, strict=True)
-        )
-        return np.where(outside, flat(shape, at), math.prod(shape) + flat(value, [k for k, _ in places]))
+    def positions() -> Array:
+        result = counted(shape)
+        result[index] = counted(value, result.size)
+        return result
 
-    return Move(shape, position)
+    return Move(shape, positions)
 
 
 def _pieces(shape: Shape, axis: int, sizes: Sequence[int]) -> list[Move]:
-    whole, starts = _whole(shape), itertools.accumulate(sizes, initial=0)
-    return [_taken(shape, with_item(whole, axis, Run(*run))) for run in zip(starts, sizes, strict=False)]
+    whole = functools.cache(lambda: counted(shape))
+
+    def piece(start: int, size: int) -> Move:
+        return Move(with_item(shape, axis, size), lambda: whole().take(np.arange(start, start + size), axis))
+
+    return list(map(piece, itertools.accumulate(sizes, initial=0), sizes))
 
 
 @source(rank=BAD_RANK, dim=BAD_DIM, sections="just one of splitSections and the dimension is 0")

@@ -1,4 +1,4 @@
-"""The index arithmetic of the operators that move data, against plain loops and Python's own slices."""
+"""The positions that the operators which move data read, against plain loops and Python's own slices."""
 
 import itertools
 import math
@@ -26,11 +26,10 @@ def counting(shape, start=0):
     return table(shape, lambda *at: next(numbers))
 
 
-def test_a_run_is_what_a_python_slice_takes():
-    bounds = (None, *range(-6, 7), 2**63 - 1)
-    for size, start, end, step in itertools.product(range(5), bounds, bounds, (-3, -1, 1, 2, 2**40)):
-        run = slicing.run_of(size, start, end, step)
-        assert [run.first + k * step for k in range(run.length)] == [*range(size)][start:end:step]
+def test_a_slice_is_pythons():
+    bounds = (*range(-6, 7), 2**63 - 1, -(2**63))
+    for size, start, end, step in itertools.product(range(5), bounds, bounds, (1, 2, 2**40, 2**63 - 1)):
+        assert moved(slicing.sliced, (size,), 0, start, end, step) == [[*range(size)][start:end:step]]
 
 
 def test_slices_and_splits():
