@@ -10,22 +10,20 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.declaring.attributes import Drawn, Fill
-from cases.declaring.domains import Taken
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.truths import Copied
 from cases.families.movement import own_checks
-from cases.families.movement.circular_pad import CircularPadInputs, circular_pads
+from cases.families.movement.circular_pad import CircularPadInputs, Padded, Wrapped, circular_pads, wrapped
 from cases.families.movement.inputs import MovementInputs
 from cases.inputs import arrangements as draw
 from cases.inputs import movement_shapes as shapes
 from cases.rules import movement_conditions as rules
 from cases.rules.expectation import Rule
-from oracles.indexing.borders import cropped, filled_around, left_after_crop, padded, padded_shape, sides
+from oracles.indexing.borders import filled_around, padded, padded_shape, sides
 from oracles.indexing.moves import BAD_RANK
 
-_pad = functools.partial(operator, family="data-movement", self=Taken("*shape"), copies=lambda: True)
+_pad = functools.partial(operator, family="data-movement", self="*shape", copies=lambda: True)
 _SHORT_PADS = Condition(
     rules.LONG_PAD.text,
     lambda shape, padding: all(max(pads) < size for size, *pads in sides(shape, padding)),
@@ -36,7 +34,6 @@ _SHORT_PADS = Condition(
 
 @_pad(
     "ConstantPadNd",
-    self="*shape",
     pad=Drawn(draw.constant_pads),
     value=Fill(),
     out=lambda shape, pad: padded_shape(shape, pad),
@@ -106,33 +103,30 @@ def _replication_pad(axes: int) -> Operator:
     return replication_pad
 
 
-def _circular_pad(axes: int) -> Operator:
-    @_pad(
-        f"CircularPad{axes}d",
-        padding=Drawn(functools.partial(circular_pads, axes)),
-        out=padded_shape,
-        conditions=rules.circular_pads(axes),
-        options={
-            "all_ranks": range(axes + 1, axes + 3),
-            "inputs": CircularPadInputs(axes),
-            "by_default": axes == 2,
-            "deep": True,
-        },
-    )
-    def circular_pad(self: Any, padding: Shape) -> Any:
-        wrapped = padded(self, padding, np.mod)
-        if min(padding) >= 0:
-            return wrapped
-        # No page defines a negative pad. torch crops first, and wraps what is left.
-        left, added = cropped(self, padding), tuple(max(pad, 0) for pad in padding)
-        wraps_once = all(max(axis[1:]) <= left_after_crop(*axis) for axis in sides(self.shape, padding))
-        return Copied((padded(left, added, np.mod) if left.size else wrapped, wrapped), binding=wraps_once)
-
-    return circular_pad
+@_pad(
+    "CircularPad3d",
+    padding=Drawn(functools.partial(circular_pads, 3)),
+    out=padded_shape,
+    conditions=rules.circular_pads(3),
+    options={"all_ranks": range(4, 6), "inputs": CircularPadInputs(3), "deep": True},
+)
+def circular_pad_3d(self: Any, padding: Shape) -> Any:
+    return wrapped(self, padding)
 
 
 RECORDS: list[Operator] = [
-    *map(_circular_pad, (2, 3)),
+    # The default run has it, and named sizes would make its many small calls a third slower.
+    Operator(
+        "CircularPad2d",
+        family="data-movement",
+        shapes=Padded(),
+        truths=Wrapped(),
+        inputs=CircularPadInputs(2),
+        all_ranks=range(3, 5),
+        by_default=True,
+        deep=True,
+    ),
+    circular_pad_3d,
     constant_pad,
     *map(_reflection_pad, (1, 2, 3)),
     *map(_replication_pad, (1, 2, 3)),

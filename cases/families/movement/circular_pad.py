@@ -1,4 +1,4 @@
-"""The operands that the checks send to a circular pad."""
+"""The parts of the circular pads."""
 
 from __future__ import annotations
 
@@ -12,17 +12,43 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, raw
-from cases.declaring.parts import AroundTheFirstInput, Problems
+from cases.declaring.parts import AroundTheFirstInput, Problems, Shapes, Truths
+from cases.declaring.truths import Copied
 from cases.inputs import boundaries, numbers
 from cases.inputs.boundaries import pad_width_limit as width_limit
 from cases.inputs.layouts import place_output
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, Stream
-from oracles.indexing.borders import padded_shape
+from cases.rules import movement_conditions
+from cases.rules.expectation import Rule
+from oracles.indexing.borders import cropped, left_after_crop, padded, padded_shape, sides
 
 _WIDTH_DTYPES = ("float16", "bfloat16", "float32", "int8", "int32")
 _SHORT_PAD = 3
 _PLANE_BYTES = 96 * 1024  # the kernel changes algorithm near this
+
+
+def wrapped(values: Array, padding: Shape) -> Copied:
+    """No page defines a negative pad. torch crops first, and wraps what is left."""
+    whole = padded(values, padding, np.mod)
+    if min(padding) >= 0:
+        return Copied((whole,))
+    left, added = cropped(values, padding), tuple(max(pad, 0) for pad in padding)
+    wraps_once = all(max(axis[1:]) <= left_after_crop(*axis) for axis in sides(values.shape, padding))
+    return Copied((padded(left, added, np.mod) if left.size else whole, whole), binding=wraps_once)
+
+
+class Wrapped(Truths):
+    def truth(self, call: Call) -> list[Copied]:
+        return [wrapped(raw(call.input.view()), call["padding"])]
+
+
+class Padded(Shapes):
+    def own_rules(self) -> Sequence[Rule]:
+        return movement_conditions.circular_pads(2)
+
+    def out_shapes(self, operands: Operands) -> list[Shape]:
+        return [padded_shape(operands[0].shape, operands[1])]
 
 
 def circular_pads(axes: int, shape: Shape, dtypes: Mapping[str, str], choose: Chooser) -> Shape:
