@@ -52,10 +52,6 @@ class Operand:
         return values
 
 
-class Taken(Operand):
-    """The one input of a formula that copies and never gives position -1, and so can run on the bits."""
-
-
 def Optional(shape: Any, **options: Any) -> Operand:
     """A tensor that may be NULL."""
     return replace(shape if isinstance(shape, Operand) else Operand(shape), optional=True, **options)

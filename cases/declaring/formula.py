@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Shape, Tensor
-from cases.abi.dtypes import DTYPES, Array, raw
+from cases.abi.dtypes import DTYPES, Array
 from cases.declaring.attributes import Axis, Fill
 from cases.declaring.copies import copied
-from cases.declaring.domains import Operand, Taken
+from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.parts import Truths
 from cases.declaring.size_drawing import SizeDrawing
@@ -213,11 +213,8 @@ class Formula(Truths):
         named = zip(self.shapes.operand_names, call.operands, strict=True)
         given = {name: each for name, each in named if name in self.shapes.tensors}
         moved: list[Array] = []
-        on_bits = isinstance(self.shapes.tensors[self.shapes.lead], Taken) and len({*call.typing}) == 1
 
         def positions(values: Array) -> Array:
-            if on_bits:
-                return raw(values)
             start = sum(each.size for each in moved)
             moved.append(values)
             return np.arange(start, start + values.size).reshape(values.shape)
@@ -235,8 +232,6 @@ class Formula(Truths):
 
         results = dict(zip(shapes, self.results(known, given), strict=True))
         found = [readings(results[key], shapes[key]) for key in call.outputs]
-        if on_bits:
-            return [*found]
         inputs, fill = list[Tensor](), None
         for name in call.signature.operands:
             declared = self.operator.declared[self.operator.own_name(name)]
