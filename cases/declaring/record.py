@@ -31,7 +31,7 @@ def operator(
     along: str | None = None,
     sizes: Mapping[str, Size] | None = None,
     derived: Mapping[str, Callable[..., Any]] | None = None,
-    conditions: Sequence[Condition] = (),
+    conditions: Sequence[Condition | Rule] = (),
     copies: Callable[..., bool] = lambda: False,
     rows: DesignedRows | None = None,
     rules: Callable[[Operator], Iterable[Rule]] = lambda operator: (),
@@ -43,26 +43,27 @@ def operator(
     """Each parameter of the entry point gets a keyword. docs/adding-an-operator.md has a worked example.
 
     `along` names the sizes along which the formula combines elements, besides those that an Axis names.
+    `rules` gives further conditions, which depend on the entry point's page.
     `judged` holds further fields of the Formula.
-    `options` holds further fields of the Operator.
+    `options` holds further fields of the Operator, or `inputs` in place of those that the sizes give.
     """
 
     def declare(formula: Callable[..., Any]) -> Operator:
         declared = {name: _parameter(name, each) for name, each in parameters.items()}
-        named = NamedShapes(sizes or {}, conditions, derived or {}, rules)
+        on_sizes = [each for each in conditions if isinstance(each, Condition)]
+        on_calls = [each for each in conditions if isinstance(each, Rule)]
+        named = NamedShapes(sizes or {}, on_sizes, derived or {}, lambda bound: [*on_calls, *rules(bound)])
         _check(declared, named, (along or "").split(), [formula, copies])
         combined = functools.partial(_combined, (along or "").split(), declared)
         is_stated = along is not None or any(isinstance(each, Axis) for each in declared.values())
+        inputs = AlongTheList if along == ITEMS else NamedInputs
         return Operator(
             c_name,
             family=family,
             parameters=declared,
             shapes=named,
             truths=Formula(formula, combined if is_stated else None, copies, **(judged or {})),
-            inputs=(AlongTheList if along == ITEMS else NamedInputs)(
-                combined, rows or DesignedRows(), examples
-            ),
-            **(options or {}),
+            **{"inputs": inputs(combined, rows or DesignedRows(), examples), **(options or {})},
         )
 
     return declare
@@ -114,7 +115,7 @@ def _check(
                     raise UsageError(
                         f"the shape of {name}: {size} is a single size in one place and a run in another"
                     )
-    uses = [
+    uses: list[tuple[str, Sequence[str]]] = [
         ("along", [name for name in along if name != ITEMS]),
         ("sizes", [name for name in named.sizes if name != ITEMS]),
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -156,17 +156,15 @@ def _without_dim(
     if isinstance(fold, Extremes):
         rows, formula, judged = ExtremeRows(fold.ends), fold.formula, fold.judged(arrange)
         if along != ITEMS:
-            record["conditions"] = [
-                Condition("a dimension to reduce is empty", lambda s: all(s), "self", "empty-axis")
-            ]
+            not_empty = Condition("a dimension to reduce is empty", lambda s: all(s), "self", "empty-axis")
+            record["conditions"] = [*record.get("conditions", ()), not_empty]
     else:
         rows, formula = MeanRows() if fold is sums.mean else SumRows(), fold
         judged = {"what": "the mean" if fold is sums.mean else "the sum", "defined_for": DTYPES}
     judged["reach"] = lambda marks: anywhere(marks, axes(marks))
-    record.setdefault("rules", stated_rules)
-    return operator(c_name, family="reduction", along=along, rows=rows, judged=judged, **record)(
-        arrange(formula)
-    )
+    return operator(
+        c_name, family="reduction", along=along, rows=rows, rules=stated_rules, judged=judged, **record
+    )(arrange(formula))
 
 
 def _whole(c_name: str, outputs: str, shape: str = "1") -> Operator:
@@ -184,18 +182,15 @@ def _whole(c_name: str, outputs: str, shape: str = "1") -> Operator:
 
 
 def _pool(c_name: str, fold: Extremes | Callable[..., Any]) -> Operator:
-    def rules(operator: Operator) -> Iterator[Rule]:
-        def ranks_differ(call: Call, target: object) -> bool:
-            return len(call.input.shape) != len(call.output.shape)
-
-        yield Rule("same-rank", "self and out differ in rank", ranks_differ, unsafe=always)
+    def ranks_differ(call: Call, target: object) -> bool:
+        return len(call.input.shape) != len(call.output.shape)
 
     return _without_dim(
         c_name,
         fold,
         lambda x: tuple(range(2, x.ndim)),
         "s",
-        rules=rules,
+        conditions=[Rule("same-rank", "self and out differ in rank", ranks_differ, unsafe=always)],
         examples=[(each, {}) for each, _ in model_shapes.FOLDS if len(each) > 3],
         options={"all_ranks": range(4, 9)},
         self="n c *s",

@@ -252,7 +252,8 @@ class PageRules:
                 msg(text, names=_listed(names, "or")),
                 applies,
                 fact.status or SILENT,
-                source=source_of(fact),
+                always if fact.kind == "no-views" else never,
+                source_of(fact),
             )
 
 
