@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oracles.bounds.value import Grain, Value, implements, result_of
+from oracles.bounds.value import Grain, Marks, Value, implements, result_of
 from oracles.formats import FORMATS, Array, Format
 
 # In roundoffs. OpenCL allows a division 2.5 ULP, exp, log and sqrt 3, sin and cos 4, tanh 5 and erf 16.
@@ -107,9 +107,11 @@ def power(x: Value, exponent: Value) -> Value:
     constant = float(exponent.centre) if not exponent.ndim else math.nan
     if constant < 0:
         return reciprocal(power(x, -exponent))
+    if constant == 0:
+        return x.lifted(np.ones(x.shape))
     if constant == 0.5:
         return sqrt(x)
-    if constant in range(1, 9):
+    if constant in range(1, 65):
         return functools.reduce(multiply, [x] * int(constant))
     return exp(exponent * log(x))
 
@@ -220,7 +222,8 @@ implements(np.minimum, np.bitwise_and, np.logical_and)(functools.partial(extreme
 
 
 @implements(np.clip)
-def clip(x: Any, low: Any = None, high: Any = None) -> Any:
+def clip(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
     x = x if low is None else np.maximum(x, low)
     return x if high is None else np.minimum(x, high)
 
@@ -230,7 +233,7 @@ def _compared(relation: np.ufunc, a: Value, b: Value) -> Array | Value:
     holds, reach = relation(a.centre, b.centre), a.radius + b.radius
     unsure = (reach > 0) & (np.abs(a.centre - b.centre) <= reach)
     if not unsure.any():
-        return np.asarray(holds)
+        return np.asarray(holds).view(Marks)
     return Value(holds.astype(a.arithmetic.wide), unsure.astype(np.float64), a.arithmetic)
 
 

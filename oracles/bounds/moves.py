@@ -33,11 +33,12 @@ _function: Any
 for _function in (
     *(np.reshape, np.transpose, np.swapaxes, np.moveaxis, np.expand_dims, np.squeeze, np.broadcast_to),
     *(np.flip, np.roll, np.repeat, np.tile, np.take, np.take_along_axis, np.tril, np.triu),
+    *(np.ravel, np.diagonal, np.lib.stride_tricks.sliding_window_view),
 ):
     implements(_function)(functools.partial(_moved, _function))
 for _function in (np.split, np.array_split):
     implements(_function)(functools.partial(_split, _function))
-for _function in (np.concatenate, np.stack):
+for _function in (np.concatenate, np.stack, np.hstack, np.vstack):
     implements(_function)(functools.partial(_joined, _function))
-for _function in (np.shape, np.ndim, np.size, np.zeros_like, np.ones_like):
+for _function in (np.shape, np.ndim, np.size):
     implements(_function)(functools.partial(lambda ask, x: ask(x.centre), _function))

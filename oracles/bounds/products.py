@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -53,6 +54,28 @@ def matmul(a: Value, b: Value) -> Value:
     in_rows = np.count_nonzero(a.magnitude, axis=-1)[..., None]
     in_columns = np.count_nonzero(b.magnitude, axis=-2)[..., None, :]
     return _bilinear(np.matmul, a, b, np.minimum(in_rows, in_columns))
+
+
+def _contracted(product: Callable[..., Array], a: Any, b: Any, *arguments: Any, **options: Any) -> Value:
+    def of(x: Array, y: Array) -> Array:
+        return np.asarray(product(x, y, *arguments, **options))
+
+    a, b = map((a if isinstance(a, Value) else b).lifted, (a, b))
+    return _bilinear(of, a, b, of(np.asarray(a.magnitude != 0, float), np.asarray(b.magnitude != 0, float)))
+
+
+_function: Any
+for _function in (np.dot, np.inner, np.outer, np.tensordot):
+    implements(_function)(functools.partial(_contracted, _function))
+
+
+@implements(np.einsum)
+def _einsum(subscripts: str, *operands: Any, optimize: Any = True) -> Value:
+    if len(operands) > 2:
+        raise TypeError("the bound of einsum depends on the order of its products; give it two operands")
+    if len(operands) == 1:
+        subscripts, operands = f",{subscripts}", (1, *operands)
+    return _contracted(functools.partial(np.einsum, subscripts, optimize=True), *operands)
 
 
 def convolution(

@@ -20,7 +20,9 @@ def _folds(*functions: Any) -> Callable[[Callable[..., Value]], Callable[..., Va
     """Gives NumPy's arguments to a step that takes a tuple of axes and keeps them."""
 
     def register(fold: Callable[..., Value]) -> Callable[..., Value]:
-        def step(x: Value, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Value:
+        def step(
+            x: Value, axis: Any = None, *, keepdims: bool = False, dtype: Any = None, **options: Any
+        ) -> Value:
             axes = tuple(range(x.ndim)) if axis is None else tuple(np.atleast_1d(axis).astype(int).tolist())
             result = fold(x, axes, **options)
             return result if keepdims else result.moved(lambda values: values.squeeze(axes))

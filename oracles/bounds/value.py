@@ -16,6 +16,7 @@ from oracles.formats import FLOAT32, Array, Format
 Step = TypeVar("Step", bound=Callable[..., Any])
 _STEPS: dict[Any, Callable[..., Any]] = {}
 _NO_ERROR = np.zeros(())
+_NO_BRANCHES = "a formula cannot branch on a tensor's values; use np.where"
 
 
 @dataclass(frozen=True)
@@ -147,16 +148,37 @@ class Value(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         options.pop("out", None)  # x += y makes a new Value
-        return _step_for(ufunc if method == "__call__" else method)(*map(self.lifted, operands), **options)
+        step = _step_for(ufunc if method == "__call__" else f"{ufunc.__name__}.{method}")
+        return step(*map(self.lifted, operands), **options)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         return _step_for(function)(*arguments, **options)
 
     def __array__(self, *arguments: Any, **options: Any) -> Array:
-        raise TypeError("this step needs a plain array, so its error bound is not known")
+        raise TypeError(
+            "this step needs a plain array, so its error bound is not known; "
+            "do without np.array and np.asarray, and fill np.zeros_like(x) in place of np.zeros"
+        )
 
     def __bool__(self) -> bool:
-        raise TypeError("a formula cannot branch on a tensor's values; use np.where")
+        raise TypeError(_NO_BRANCHES)
+
+    def __len__(self) -> int:
+        return len(self.centre)
+
+    def __getattr__(self, name: str) -> Any:
+        """An array's method is NumPy's function of that name."""
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"a tensor has no attribute {name!r}; write the formula in NumPy")
+        return functools.partial(_step_for(getattr(np, name, name)), self)
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        if self.centre.base is not None:
+            raise TypeError("a formula cannot assign to a view of a tensor; take a copy() of it first")
+        new, centre, radius = self.lifted(values), self.centre.copy(), self.radii.copy()
+        centre[index], radius[index] = new.centre, new.radii
+        vars(self).clear()  # with the cached properties
+        vars(self).update(vars(Value(centre, radius, new.arithmetic)))
 
     def __getitem__(self, index: Any) -> Value:
         return self.moved(lambda values: values[index])
@@ -184,9 +206,20 @@ class Value(NDArrayOperatorsMixin):
     def transpose(self, *axes: Any) -> Value:
         return self.moved(lambda values: values.transpose(*axes))
 
+    def flatten(self) -> Value:
+        return self.moved(np.ndarray.flatten)
+
     T = property(transpose)
+    astype = _method("astype")
     sum, mean, var, std = map(_method, (np.sum, np.mean, np.var, np.std))
     max, min, clip, swapaxes = map(_method, (np.max, np.min, np.clip, np.swapaxes))
+
+
+class Marks(np.ndarray[Any, Any]):
+    """The bools of a comparison that no rounding can change. With other values, one could."""
+
+    def __bool__(self) -> bool:
+        raise TypeError(_NO_BRANCHES)
 
 
 def _step_for(function: Any) -> Callable[..., Any]:
