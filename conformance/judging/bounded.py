@@ -48,6 +48,8 @@ class _Measure:
                 self.right = np.logical_or.reduce(
                     [raw(self.got) == raw(cast(end, self.got.dtype)) for end in ends]
                 )
+                if len(ends) > 1:
+                    self.right |= (ends[0] <= self.got) & (self.got <= ends[1])
             elif self.got.dtype.kind == "c":
                 self.right = np.logical_and.reduce(
                     [
