@@ -74,8 +74,11 @@ class Shrinker:
         if time.monotonic() > self._deadline:
             return False
         operands, layouts = operands or self._draft.operands, layouts or self._draft.layouts
-        if [each.shape for each in _arrays(operands)] != [each.shape for each in self._tensors]:
+        shapes = [each.shape for each in self._tensors]
+        if [each.shape for each in _arrays(operands)] != shapes:
             operands = self._operator.inputs.fit(operands)
+            if [each.shape for each in _arrays(operands)] == shapes:  # as where an even size was made odd
+                return False
         call = self._operator.build(self._typing, operands, layouts[:-1], layouts[-1])
         if not self._fails(call):
             return False
