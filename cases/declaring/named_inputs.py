@@ -293,6 +293,9 @@ class NamedInputs(Inputs):
 
         for _ in range(most):
             known = self._with(typing, changes, stream)
+            if not known and input == self.shapes.lead and self.shapes.tensors[input].varying:
+                rank = min(self.operator.ranks, key=lambda rank: abs(rank - 2))
+                known = self._around(typing, (*[1] * rank, max(count, 1), length)[2:], stream)
             if not known or not len(rows):
                 return
             axes, shape = self._row_axes(known).get(input, ()), self.shapes.shapes_of(input, known)[0]
@@ -314,9 +317,20 @@ class NamedInputs(Inputs):
                 else {}
             )
 
-        for value in sizes:
-            if value <= self.shapes.size(name).longest and (
-                known := self._with(typing, functools.partial(changes, value), stream)
+        def in_one_item(value: int) -> Known | None:
+            known = self._small(typing, stream)
+            items = list(known[name])
+            k = stream.integer(0, len(items) - 1)
+            items[k] = (*items[k][:-1], value)[: len(items[k])] if isinstance(items[k], tuple) else value
+            known[name] = tuple(items)
+            return known if self.drawing.has_result(known) else None
+
+        varies = any(name in each.varying.split() for each in self.shapes.tensors.values())
+        for value in (value for value in sizes if value <= self.shapes.size(name).longest):
+            if known := (
+                in_one_item(value)
+                if varies
+                else self._with(typing, functools.partial(changes, value), stream)
             ):
                 yield self._exact_or_rough(typing, known, stream)
 
