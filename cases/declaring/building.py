@@ -34,7 +34,7 @@ def build(
             # A list's items can differ from its first in dtype.
             dtype = dtypes[name] if values.dtype == DTYPES[dtypes[name]].numpy else values.dtype.name
             writable = (
-                replace(layout, broadcast=()) if layout.broadcast and name == signature.output else layout
+                replace(layout, broadcast=()) if layout.broadcast and name in signature.outputs else layout
             )
             placed[id(values)] = place(dtype, values, writable)
         return placed[id(values)]
