@@ -78,7 +78,8 @@ def range_check(operator: Operator, typing: Typing, span: Span, level: Level) ->
     def calls(stream: Stream) -> Iterator[Call]:
         for start, negative in itertools.product(range(0, count, numbers.BLOCK), (False, True)):
             runs = np.arange(start, min(start + numbers.BLOCK, count), dtype=np.int64)
-            if len(operator.signature.named("in", "inout")) > 1:
+            is_around = isinstance(operator.inputs, AroundTheFirstInput)
+            if len(operator.signature.named("in", "inout")) > 1 or not is_around:
                 operands = operator.inputs.fuzzed(
                     typing, (max(runs.size // 8, 2**10),), First(), stream, span
                 )
