@@ -39,23 +39,23 @@ class OneOf(Attribute):
 
     def __init__(self, *values: Any, up_to: int | None = None) -> None:
         """With `up_to`, so is every whole number from the smallest of them to that."""
-        self._given, self._up_to = values, up_to
+        self.given, self.up_to = values, up_to
 
     def values(self, known: Known) -> Sequence[Any]:
-        return list(by_name(self._given[0], known)) if callable(self._given[0]) else self._given
+        return list(by_name(self.given[0], known)) if callable(self.given[0]) else self.given
 
     def draw(self, known: Known, choose: Chooser) -> Any:
         return choose.pick(self.values(known) or [0])
 
     def allows(self, value: Any, known: Known) -> bool:
-        if self._up_to is not None:
-            return bool(min(self.values(known)) <= value <= self._up_to)
+        if self.up_to is not None:
+            return bool(min(self.values(known)) <= value <= self.up_to)
         return isinstance(value, float) or value in self.values(known)
 
     def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
         yield from (values := self.values(known))
         if type(drawn) is int and values:
-            yield from (min(values) - 1, (self._up_to or max(values)) + 1, drawn + _PAST_32_BITS)
+            yield from (min(values) - 1, (self.up_to or max(values)) + 1, drawn + _PAST_32_BITS)
         elif isinstance(drawn, str):
             yield from ("", "no such mode")
 
@@ -64,7 +64,7 @@ class ByForm(OneOf):
     """The nth value goes with the nth form of the shapes."""
 
     def values(self, known: Known) -> Sequence[Any]:
-        return [self._given[known["form"]]]
+        return [self.given[known["form"]]]
 
 
 @dataclass(frozen=True)

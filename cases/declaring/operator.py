@@ -62,6 +62,8 @@ class Operator:
     optional: tuple[int, ...] = ()
     """The positions of operands that may be NULL."""
     rank_0_implied: bool = True
+    declared_typings: tuple[Typing, ...] = ()
+    """Only a user's own operator has any. They are all of its valid ones."""
     promise: Promise = field(default=None, repr=False)  # type: ignore[assignment]
     target: Target = field(default_factory=Target, repr=False)
 
@@ -76,6 +78,8 @@ class Operator:
     @property
     def apis(self) -> tuple[str, str]:
         """Not every operator has both."""
+        if self.declared_typings:
+            return self.api, self.api
         return f"aclnn{self.c_name}", f"aclnnInplace{self.c_name}"
 
     @cached_property
@@ -183,7 +187,8 @@ class Operator:
 
     @cached_property
     def departures(self) -> list[StatusDeviation]:
-        return departures_of(self.api, self.target.line) if self.target.aclnn else []
+        is_the_vendors = self.target.aclnn and not self.declared_typings
+        return departures_of(self.api, self.target.line) if is_the_vendors else []
 
     @cached_property
     def unread(self) -> list[Fact]:
@@ -308,6 +313,9 @@ class Operator:
         """The most natural typing with this first dtype and these others: a valid one, if there is any."""
         signature, lists = self.signature, self.facts.dtypes
         fixed = {signature.input: dtype, **(chosen or {})}
+        for typing in self.declared_typings:
+            if fixed.items() <= dict(zip(signature.typed, typing, strict=True)).items():
+                return typing
 
         def listed(name: str, wanted: str) -> str:
             return next((each for each in (wanted, *_PREFERRED) if each in lists.get(name, DTYPES)), wanted)

@@ -71,6 +71,7 @@ class NumpyBackend(Backend):
         if call.api not in self._validators:
             optional = [call.signature.operands[position] for position in kernel.optional]
             optional += [name for name in call.signature.kinds if name.endswith("Optional")]
+            optional += kernel.optional_outputs
             self._validators[call.api] = Validator(promise.on(self.setup.line), optional)
         self._validators[call.api].check(call)
         shapes = [tuple(shape) for shape in kernel.shapes(call, *call.operands)]

@@ -39,6 +39,7 @@ class Kernel:
     """The positions of operands that may be NULL."""
     absent_on: tuple[str, ...] = ()
     """Product lines that lack the operator, although some release's page is silent on them."""
+    optional_outputs: tuple[str, ...] = ()
 
 
 def kind_rank(dtype: str) -> int:
