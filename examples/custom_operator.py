@@ -6,7 +6,8 @@ To test your kernels, install them, and add --backend aclnn.
 import mpmath
 import numpy as np
 
-from conformance import array_operator, elementwise_operator
+from conformance import elementwise_operator, operator
+from conformance.declare import Axis
 
 FLOATS = ["float16", "bfloat16", "float32"]
 
@@ -29,13 +30,19 @@ def hypot(x, y):
     return mpmath.inf if mpmath.isinf(x) or mpmath.isinf(y) else mpmath.sqrt(x * x + y * y)
 
 
-# A float32 kernel rounds x - max, and exp magnifies that by up to 100. The rest is for the sum.
-@array_operator(
+def softmax_in_float32(x, dim):
+    powers = np.exp(x - x.max(dim, keepdims=True))
+    return powers * (1 / powers.sum(dim, keepdims=True))
+
+
+# No tolerance is stated. The suite derives each result's error bound from the formula.
+@operator(
     "aclnnMySoftmax(const aclTensor *x, int64_t dim, aclTensor *out)",
     dtypes=FLOATS,
-    arguments={"dim": lambda shape: range(-1, len(shape))},
-    values=(-100, 100),
-    rtol=2e-5,
+    x="*shape",
+    dim=Axis("shape"),
+    out="*shape",
+    numpy=softmax_in_float32,
 )
 def softmax(x, dim):
     powers = np.exp(x - x.max(dim, keepdims=True))

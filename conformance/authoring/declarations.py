@@ -1,4 +1,4 @@
-"""The two decorators that an --operators file uses. They only take note of what the user wrote."""
+"""The decorators that an --operators file uses. They only take note of what the user wrote."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 Reference = TypeVar("Reference", bound=Callable[..., Any])
+Form = Literal["record", "array", "elementwise"]
 Dtypes = Sequence[str] | Mapping[str, Sequence[str]]
 ByDtype = float | Mapping[str, float]
 Arguments = Mapping[str, Sequence[Any] | Callable[[tuple[int, ...]], Any]]
@@ -17,24 +18,47 @@ Arguments = Mapping[str, Sequence[Any] | Callable[[tuple[int, ...]], Any]]
 
 @dataclass(frozen=True)
 class Declaration:
-    is_elementwise: bool
+    form: Form
     reference: Callable[..., Any]
     line: int
     options: dict[str, Any]
     """The decorator's arguments."""
 
+    @property
+    def is_elementwise(self) -> bool:
+        return self.form == "elementwise"
+
 
 DECLARED: ContextVar[list[Declaration]] = ContextVar("declared")
 
 
-def _decorator(is_elementwise: bool, options: dict[str, Any]) -> Callable[[Reference], Reference]:
+def _decorator(form: Form, options: dict[str, Any]) -> Callable[[Reference], Reference]:
     line = sys._getframe(2).f_lineno
 
     def declare(reference: Reference) -> Reference:
-        DECLARED.get([]).append(Declaration(is_elementwise, reference, line, options))
+        DECLARED.get([]).append(Declaration(form, reference, line, options))
         return reference
 
     return declare
+
+
+def operator(
+    signature: str | None = None,
+    /,
+    *,
+    header: str | os.PathLike[str] | None = None,
+    dtypes: Dtypes,
+    along: str | None = None,
+    sizes: Mapping[str, Any] | None = None,
+    derived: Mapping[str, Callable[..., Any]] | None = None,
+    conditions: Sequence[Any] = (),
+    ranks: Sequence[int] | None = None,
+    views: bool = True,
+    numpy: Callable[..., Any] | None = None,
+    **parameters: Any,
+) -> Callable[[Reference], Reference]:
+    """Declare an operator by its named shapes and its formula in NumPy. See docs/own-operator.md."""
+    return _decorator("record", dict(locals()))
 
 
 def elementwise_operator(
@@ -51,7 +75,7 @@ def elementwise_operator(
     numpy: Callable[..., Any] | None = None,
 ) -> Callable[[Reference], Reference]:
     """Declare an operator whose reference is an mpmath function of scalars. See docs/own-operator.md."""
-    return _decorator(True, dict(locals()))
+    return _decorator("elementwise", dict(locals()))
 
 
 def array_operator(
@@ -68,5 +92,5 @@ def array_operator(
     views: bool = True,
     numpy: Callable[..., Any] | None = None,
 ) -> Callable[[Reference], Reference]:
-    """Declare an operator whose reference is a NumPy function in float64. See docs/own-operator.md."""
-    return _decorator(False, dict(locals()))
+    """Declare an operator whose reference is a NumPy function, which gives the shapes too."""
+    return _decorator("array", dict(locals()))

@@ -12,20 +12,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import mpmath
+import numpy as np
 
+from cases.abi.call import Call
+from cases.declaring.operator import Operator
 from cases.errors import UsageError, full_width_hint
-from cases.families.own import Own
+from cases.inputs.randomness import Stream
 from cases.user_files import read_text
 from conformance.authoring.declarations import DECLARED, Declaration
+from conformance.authoring.parts import results_of
 from conformance.authoring.records import record_of
 from oracles.functions import OracleError
 from reports.schema.records import OperatorsFile
 
 
 class Declared(NamedTuple):
-    record: Own
+    record: Operator
     numpy: Callable[..., Any] | None
-    """The user's own implementation for the default backend."""
+    """The user's own implementation for the default backend. It takes a list of the operands."""
 
 
 def read_operators(path: Path) -> OperatorsFile:
@@ -44,7 +48,7 @@ def _located(error: BaseException, file: OperatorsFile, line: int | None) -> str
     cause = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
     if isinstance(error, SyntaxError) and error.filename == file.name:
         lines, cause = [error.lineno], error.msg + full_width_hint(error.text or "")
-    line = lines[-1] if lines else line
+    line, cause = lines[-1] if lines else line, " ".join(cause.splitlines())
     return f"{file.name}{f', line {line}' if line else ''}: {cause}"
 
 
@@ -77,13 +81,16 @@ def _means_no_value(error: Exception, function: Callable[..., Any], operands: Se
 def _guarded(
     file: OperatorsFile, declaration: Declaration, function: Callable[..., Any]
 ) -> Callable[..., Any]:
+    @functools.wraps(function)
     def call(*operands: Any) -> Any:
         try:
             if (result := function(*operands)) is None and declaration.is_elementwise:
                 raise TypeError("the function must return its result, and returned None")
             return result
+        except OracleError:
+            raise
         except Exception as error:
-            is_scalar = declaration.is_elementwise and not hasattr(operands[0], "shape")
+            is_scalar = declaration.is_elementwise and not isinstance(operands[0], np.ndarray | list | tuple)
             if is_scalar and _means_no_value(error, function, operands):
                 raise ZeroDivisionError from error
             raise OracleError(_located(error, file, declaration.line)) from error
@@ -107,7 +114,7 @@ def load(file: OperatorsFile) -> dict[str, Declared]:
         DECLARED.reset(token)
         sys.path.remove(str(path.parent))
     if not declarations:
-        raise UsageError(f"{path} declares no operator; use @elementwise_operator or @array_operator")
+        raise UsageError(f"{path} declares no operator; use @operator or @elementwise_operator")
     found: dict[str, Declared] = {}
     for declaration in declarations:
         guard = functools.partial(_guarded, file, declaration)
@@ -116,12 +123,13 @@ def load(file: OperatorsFile) -> dict[str, Declared]:
             if record.api in found:
                 raise UsageError(f"{record.api} is declared twice")
             numpy = declaration.options["numpy"]
-            found[record.api] = Declared(record, numpy and guard(numpy))
-            _try_once(found[record.api])
+            kernel = numpy and guard(functools.partial(results_of, record.signature, numpy))
+            found[record.api] = Declared(record, kernel)
+            _try_out(found[record.api], declaration)
     return found
 
 
-def _try_once(declared: Declared) -> None:
+def _try_out(declared: Declared, declaration: Declaration) -> None:
     """So that most mistakes show before a card is opened."""
     from conformance.authoring.numpy_forms import reference_results, results_in_numpy
 
@@ -129,5 +137,18 @@ def _try_once(declared: Declared) -> None:
     call = record.plain_call(record.declared_typings[0])
     if not (expectation := record.expectation(call)).valid:
         raise UsageError(f"even the simplest call, {call}, is not valid: {expectation.reason}")
-    reference_results(record, call)
-    results_in_numpy(declared, call, *call.operands)
+    for each in (call, *(() if declaration.is_elementwise else _small_calls(record))):
+        if record.expectation(each).valid:
+            reference_results(record, each)
+            results_in_numpy(declared, each, *each.operands)
+
+
+def _small_calls(record: Operator) -> Iterator[Call]:
+    """With sizes that differ, each value of an attribute, and each optional input absent."""
+    typing, stream = record.declared_typings[0], Stream("load")
+    for rank in record.ranks[:3]:
+        shape = (2, 2, 2, 2, 2, 3, 4, 6)[8 - rank :]
+        yield record.build(typing, record.inputs.draw(typing, shape, stream, stream))
+    yield from (record.build(typing, each) for each in record.inputs.edge_problems(typing, shape, stream))
+    call = record.plain_call(typing)
+    yield from (call.with_args(**{name: None}) for name in record.optional_names)

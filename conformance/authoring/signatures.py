@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 
-from cases.abi.call import OUT_PARAMETERS, ParamKind, Signature
+from cases.abi.call import DATA_KINDS, OUT_PARAMETERS, ParamKind, Signature
 from cases.errors import UsageError, full_width_hint
 from cases.pages.reading import kind_of
 
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _PROTOTYPE = re.compile(r"\b(aclnn[A-Z]\w*?)(GetWorkspaceSize)?\s*\(([^()]*)\)")
-_UNSUPPORTED: tuple[ParamKind, ...] = ("other", "list", "list_out", "dtype")
+_OUTPUT = re.compile(r"(out|\w+Out)(Optional)?")
+_UNSUPPORTED: tuple[ParamKind, ...] = ("other", "list_inout", "scalars", "dtype")
 
 
 def prototypes_in(text: str) -> dict[str, str]:
@@ -40,19 +41,17 @@ def read_signature(text: str, wanted: str | None = None) -> Signature:
             raise UsageError(f"the parameters of {api} need different ASCII names, unlike {parameter[2]}")
         types[parameter[2]] = parameter[1].strip()
     kinds = {name: kind_of(c_type, name, "") for name, c_type in types.items() if name not in OUT_PARAMETERS}
+    tensors = [name for name, kind in kinds.items() if kind in DATA_KINDS]
+    if tensors and all(kinds[name] in ("in", "list") for name in tensors):
+        kinds |= {name: kind_of(types[name].replace("const", ""), name, "") for name in _outputs(tensors)}
     for name in (name for name, kind in kinds.items() if kind in _UNSUPPORTED):
         raise UsageError(f"an operator of your own cannot take {types[name]} {name} yet")
-    tensors = [name for name, kind in kinds.items() if kind in ("in", "out", "inout")]
-    if all(kinds[name] == "in" for name in tensors):
-        kinds |= _outputs_by_name(tensors)
-    if all(kinds[name] == "out" for name in tensors):
+    if all(kinds[name] in ("out", "list_out") for name in tensors):
         raise UsageError(f"{api} has no input; write an input as const aclTensor *")
     return Signature(api, tuple(kinds.items()))
 
 
-def _outputs_by_name(tensors: list[str]) -> dict[str, ParamKind]:
+def _outputs(tensors: list[str]) -> list[str]:
     """A generated header writes const on every tensor. Its outputs come last, unless they end in Ref."""
-    last = itertools.takewhile(lambda name: name == "out" or name.endswith("Out"), tensors[:0:-1])
-    outputs: dict[str, ParamKind] = {name: "inout" for name in tensors if name.endswith("Ref")}
-    outputs |= dict.fromkeys(last, "out")
-    return outputs or {tensors[-1]: "out"}
+    last = itertools.takewhile(_OUTPUT.fullmatch, tensors[:0:-1])
+    return [*(name for name in tensors if name.endswith("Ref")), *last] or tensors[-1:]

@@ -131,7 +131,6 @@ def test_the_fuzzer_and_pytest_take_the_file(cli, declared):
         (f"@elementwise_operator({UNARY.replace('32', '33')})\ndef f(x):\n    return x\n", 3, "float33"),
         (f"@elementwise_operator({UNARY}, ulps=2)\ndef f(x):\n    return x\n", 3, "ulps"),
         (f"@elementwise_operator({UNARY})\ndef f(x):\n    x + 1\n", 3, "return"),
-        (f"@array_operator({UNARY})\ndef f(x):\n    return x\n", 3, "state a bound"),
         (f"@elementwise_operator({UNARY})\ndef f(x):\n    return float('0,5') * x\n", 5, "0,5"),
         ('@elementwise_operator(header="no.h", dtypes="float32")\ndef f(x):\n    return x\n', 3, "no.h"),
     ],
