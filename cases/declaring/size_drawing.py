@@ -99,7 +99,7 @@ class SizeDrawing:
         return False
 
     def _is_factor(self, attribute: str, known: Known) -> bool:
-        return any(attribute in pattern.names for pattern in self.shapes.forms[known["form"]].values())
+        return any(attribute in self.shapes.forms[known["form"]][name].names for name in self.shapes.inputs)
 
     def _with_first_input(
         self, shape: Shape, dtypes: Mapping[str, str], choose: Chooser, wish: Known
