@@ -150,6 +150,7 @@ class NamedInputs(Inputs):
             count = math.prod(shape) // length
             rows = make((dtype, *typing[1:]), min(count, _DISTINCT_ROWS), length)
             if rows.shape != (count, length):
+                rows = rows[:count, :length]
                 rows = np.tile(rows, (-(-count // len(rows)), -(-length // rows.shape[1])))[:count, :length]
             return rows_for.from_rows(rows, shape, axes)
 
