@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Operands, Shape, Signature, Typing
+from cases.abi.call import Call, Operands, Scalar, Shape, Signature, Typing
 from cases.abi.dtypes import FLOATS, Array, convert
 from cases.declaring.attributes import Attribute
 from cases.declaring.domains import Between, Operand
@@ -47,8 +47,18 @@ class _Shapes(OwnShapes):
     def out_shapes(self, operands: Operands) -> list[Shape]:
         key = tuple(each.shape if isinstance(each, np.ndarray) else each for each in operands)
         if key not in self._out_shapes:
-            self._out_shapes[key] = [each.shape for each in self.reference(operands) or ()]
+            declared = tuple(map(self._as_declared, self.operator.signature.operands, operands))
+            self._out_shapes[key] = [each.shape for each in self.reference(declared) or ()]
         return self._out_shapes[key]
+
+    def _as_declared(self, name: str, operand: Any) -> Any:
+        """A call with wrong dtypes needs shapes too, but the reference need not take those."""
+        dtypes = self.operator.facts.dtypes.get(name)
+        if not dtypes or operand is None or str(operand.dtype) in dtypes:
+            return operand
+        if isinstance(operand, Scalar):
+            return Scalar.of(dtypes[0], operand.value.real)
+        return convert(np.zeros(operand.shape), dtypes[0])
 
     @functools.cached_property
     def flaw_texts(self) -> Mapping[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import keyword
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -13,11 +13,11 @@ from cases.abi.call import DATA_KINDS, Signature
 from cases.abi.dtypes import DTYPES
 from cases.declaring import record
 from cases.declaring.attributes import Attribute, Axis, ForEach, OneOf, SizesOf
-from cases.declaring.domains import Operand
+from cases.declaring.domains import Indices, Operand
 from cases.declaring.formula import Formula
 from cases.declaring.named_shapes import ITEMS, NamedShapes
 from cases.declaring.operator import Operator
-from cases.declaring.sizes import Pattern, Size
+from cases.declaring.sizes import Pattern, Size, names_taken_by
 from cases.errors import UsageError
 from cases.families.own import FAMILY
 from conformance.authoring import declarations
@@ -53,12 +53,15 @@ def _tensor(name: str, written: Any, guard: Guard) -> Operand:
     return _with_guards(replace(operand, optional=operand.optional or name.endswith("Optional")), guard)
 
 
-def _attribute(name: str, kind: str, written: Any, guard: Guard) -> Attribute:
+def _attribute(name: str, kind: str, written: Any, guard: Guard, parameters: Collection[str]) -> Attribute:
+    up_to = None
     if isinstance(written, OneOf):
-        given = written.given[0] if written.given and callable(written.given[0]) else written.given
-        return Values(name, kind, given, guard, written.up_to)
+        given, up_to = written.given, written.up_to
+        written = given[0] if given and callable(given[0]) else given
     if not isinstance(written, Attribute):
-        return Values(name, kind, written, guard)
+        taken = names_taken_by(written) if callable(written) else ()
+        sizes = [each for each in taken if each not in {*parameters, *_TAKEN}]
+        return Values(name, kind, written, guard, up_to, sizes)
     if kind not in _KINDS_OF.get(type(written), (kind,)):
         raise UsageError(f"the C type of {name} does not suit {type(written).__name__}")
     return _with_guards(written, guard)
@@ -74,13 +77,16 @@ def _size(name: str, written: Any, guard: Guard) -> Size:
     return _with_guards(replace(size, usual=usual, ranks=ranks_of(size.ranks)), guard)
 
 
-def _check_results_sizes(shapes: NamedShapes) -> None:
+def _check_sizes(shapes: NamedShapes) -> None:
     for form in shapes.forms:
         given = {
             *shapes.attributes,
             *shapes.derived,
             *(each for name in shapes.inputs for each in form[name].names),
         }
+        for name, operand in shapes.tensors.items():
+            if isinstance(operand, Indices) and isinstance(operand.below, str):
+                require_known(f"below= of {name}", [operand.below], sorted(given))
         for name in shapes.outputs:
             for size in (size for size in form.get(name, Pattern(())).names if size not in given):
                 raise UsageError(f"the shape of {name} has the size {size}, which no input has")
@@ -111,7 +117,7 @@ def named_record(
     parameters: dict[str, Any] = {
         own: replace(tensors[name], dtype=())
         if signature.kinds[name] in DATA_KINDS
-        else _attribute(own, signature.kinds[name], written[own], guard)
+        else _attribute(own, signature.kinds[name], written[own], guard, written)
         for name, own in keywords.items()
     }
     optional = [name for name, own in keywords.items() if getattr(parameters[own], "optional", False)]
@@ -139,5 +145,5 @@ def named_record(
         promise=promise_of(signature, typings, ranks, page, optional),
     )
     assert isinstance(made.shapes, NamedShapes)
-    _check_results_sizes(made.shapes)
+    _check_sizes(made.shapes)
     return made

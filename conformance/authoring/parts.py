@@ -33,14 +33,25 @@ _PLAINEST = {"string": "", "ints": (), "floats": (), "bools": (), "bool": False,
 class Values(OneOf):
     """A user's list, or a function that gives it. Where that gives no value, no call is valid."""
 
-    def __init__(self, name: str, kind: str, given: Any, guard: Guard, up_to: int | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        given: Any,
+        guard: Guard,
+        up_to: int | None = None,
+        sizes: Sequence[str] = (),
+    ) -> None:
         super().__init__(up_to=up_to)
-        self._kind = kind
+        self._kind, self._sizes = kind, tuple(sizes)
         listed = None if callable(given) else attribute_values(name, kind, given)
         if listed == []:
             raise UsageError(f"{name} needs at least one value")
         self.optional = None in (listed or ())
         self._values = guard(lambda known: listed or attribute_values(name, kind, by_name(given, known)))
+
+    def uses(self) -> tuple[str, ...]:
+        return self._sizes
 
     def values(self, known: Known) -> Sequence[Any]:
         return list(self._values(known))
@@ -88,6 +99,10 @@ class OwnShapes(NamedShapes):
                 all(call.typing[k] == each[k] for k in present) for each in operator.declared_typings
             )
 
+        def other_scalar(call: Call, target: object) -> bool:
+            listed = operator.facts.dtypes
+            return any(call.dtype_of(name) not in (*listed[name], "") for name in signature.named("scalar"))
+
         def mixed_list(call: Call, target: object) -> bool:
             return any(
                 each.dtype != call.dtype_of(key.partition("[")[0]) for key, each in call.tensors.items()
@@ -104,6 +119,14 @@ class OwnShapes(NamedShapes):
 
         yield from (replace(rule, unsafe=always) for rule in super().own_rules())
         yield Rule("dtypes", "these dtypes were not declared together", undeclared, PARAM_INVALID, always)
+        yield Rule(
+            "scalar",
+            "a scalar has a dtype that was not declared",
+            other_scalar,
+            SILENT,
+            always,
+            about_dtypes=True,
+        )
         yield Rule("mixed-list", "the tensors of a list differ in dtype", mixed_list, SILENT, always)
         yield Rule("own-rank", "the first input has a rank that was not declared", other_rank, SILENT, always)
         yield Rule("alias", "two outputs are one tensor", written_twice, SILENT, always, by_values=True)

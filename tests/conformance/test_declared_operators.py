@@ -154,6 +154,18 @@ array_operator(
 )(lambda x, gamma, eps: (x * (rstd := ((x * x).mean(-1, keepdims=True) + eps) ** -0.5) * gamma, rstd))
 """
 )
+LEADING = """
+def kernel(x, k, scale):
+    return x[..., :k].astype(np.float16 if FAULT else np.float32) / 7 * scale
+
+@operator(
+    "aclnnMine(const aclTensor *x, int64_t k, const aclScalar *scale, aclTensor *out)", numpy=kernel,
+    dtypes={"x": ["int8"], "out": ["float32"]}, x="*rows n", k=lambda n: range(1, min(n, 4) + 1),
+    scale=[2], out="*rows k",
+)
+def leading(x, k, scale):
+    return x[..., :k] * scale / 7
+"""
 FILES = {name: text for name, text in dict(globals()).items() if name.isupper() and "FAULT" in str(text)}
 
 
@@ -229,6 +241,7 @@ def test_without_a_kernel_the_report_says_that_the_formula_was_echoed(cli, writt
         ('x="m n", out="m n", along="k"', "x", 5, "the size k"),
         ('x="m n", out="m n", sizes={"n": 5}', "x", 5, "needs a list"),
         ('x="m n", out=Operand("m n", dtype="float33")', "x", 5, "float33"),
+        ('x=Indices("n", below="v"), out="n"', "x", 5, "holds indices"),
         ('x="m n", out="m n"', "x.T", 5, "the formula gives out the shape"),
         ('x="m n", out="m n"', "None", 5, "must return an array"),
         ('x="m n", out="m n"', "np.sort(x)", 7, "no error bound is known for sort"),
