@@ -23,7 +23,7 @@ from cases.errors import UsageError
 from cases.inputs import model_shapes, numbers
 from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.levels import Level, by_level
-from cases.inputs.randomness import Stream
+from cases.inputs.randomness import Chooser, First, Stream
 from conformance.authoring.elementwise import by_dtype
 from conformance.authoring.parts import Guard, OwnFormula, OwnShapes, Values, plain_operands, results_of
 from oracles.casts import widen
@@ -146,6 +146,19 @@ class _EvenRows(DesignedRows):
 class _Inputs(NamedInputs):
     even: _EvenRows = field(kw_only=True)
 
+    def _near(self, typing: Typing, shape: Shape) -> Shape:
+        """Where `arguments` leaves a shape without a valid call, an even or an aligned one may have some."""
+        for block in (1, 2, 16, 128):
+            near = (*shape[:-1], *(size + -size % block for size in shape[-1:]))
+            if len(near) not in self.operator.ranks or self.drawing.has_result(
+                self._around(typing, near, First())
+            ):
+                return near
+        return shape
+
+    def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
+        return super().draw(typing, self._near(typing, shape), choose, stream)
+
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         ranks = [rank for rank in self.operator.ranks if rank <= max(3, self.operator.ranks[0])]
 
@@ -153,7 +166,7 @@ class _Inputs(NamedInputs):
             def make(typing: Typing, count: int, length: int) -> Array:
                 return next(iter(batches(typing, np.zeros(count), length, stream)))
 
-            known, whole = self._around(typing, shape, stream), tuple(range(len(shape)))
+            known, whole = self._around(typing, self._near(typing, shape), stream), tuple(range(len(shape)))
             return self._filled(typing, known, "random", make, (self.shapes.lead, whole), stream)
 
         def problems(batches: Batches, stream: Stream) -> Iterator[Operands]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -175,6 +176,10 @@ class OwnFormula(Formula):
 
     def _returned(self, known: Known, tensors: dict[str, Any]) -> list[Any]:
         return super().results(known, tensors)
+
+    def _suspects(self, *arguments: Any) -> Iterator[Any]:
+        with contextlib.suppress(OracleError):  # the last ones set an attribute to 0, which may be a divisor
+            yield from super()._suspects(*arguments)
 
     def _blocks(self, call: Call, known: Known) -> tuple[Slot | None, dict[str, int], int]:
         """A size that the user left out of `along` must not change the truth."""

@@ -164,7 +164,7 @@ def kernel(x, k, scale):
     scale=[2], out="*rows k",
 )
 def leading(x, k, scale):
-    return x[..., :k] * scale / 7
+    return x[..., :k] / (7 / scale)
 """
 FILES = {name: text for name, text in dict(globals()).items() if name.isupper() and "FAULT" in str(text)}
 
