@@ -98,7 +98,7 @@ class Formula(Truths):
             return None
         asked = [call[name] for name in call.signature.named("dtype") if call[name] != UNDEFINED]
         dtype = (*asked, *(tensor.dtype for tensor in call.outputs.values()), call.input.dtype)[0]
-        known["dtype"] = DTYPES["complex64" if dtype == "complex32" else dtype].numpy
+        known.setdefault("dtype", DTYPES["complex64" if dtype == "complex32" else dtype].numpy)
         with np.errstate(all="ignore"):
             if by_name(self.copies, self.shapes.meanings(known)):
                 return self._copies(call, known, shapes)
@@ -159,10 +159,12 @@ class Formula(Truths):
 
     def _open_results(self, call: Call, known: Known) -> tuple[Array | None, Array | None]:
         """Those without a single right value, and those for which the page promises no accuracy."""
+        if not self.reach:
+            return None, None
         may_not_fit = "dtype" in names_taken_by(self.formula) and known["dtype"].kind in "iu"
         limits = self.operator.accurate_range(call.input.dtype)
         is_float = DTYPES[call.input.dtype].kind in ("float", "complex")
-        if not self.reach or not (limits or (is_float and (may_not_fit or self.operator.target.saturating))):
+        if not (limits or (is_float and (may_not_fit or self.operator.target.saturating))):
             return None, None
         tensors = self._arguments(call, np.asarray)
         values = tensors[self.shapes.lead]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, final
 
 from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Operands, Shape, Signature, Typing
 from cases.abi.dtypes import DTYPES, FORMAT_RANKS
@@ -27,7 +27,6 @@ from cases.rules.page_rules import PageRules
 from cases.rules.promotion import combined
 
 T = TypeVar("T")
-Family = TypeVar("Family", bound="Operator")
 _EXPECTATIONS: dict[object, Expectation] = {}
 _OPEN_RULES: dict[object, list[Rule]] = {}  # those that a call's outline does not rule out
 _REMEMBERED = 4000
@@ -42,6 +41,7 @@ def remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) -
     return found
 
 
+@final
 @dataclass(frozen=True, eq=False)
 class Operator:
     """`bound` ties a copy of it to one entry point's promise, and the methods need such a copy."""
@@ -50,9 +50,9 @@ class Operator:
     """As in C, without aclnn. The record covers aclnnInplace + this name too."""
     _: KW_ONLY
     family: str
-    shapes: Shapes = field(default=None, repr=False)  # type: ignore[assignment]
-    truths: Truths = field(default=None, repr=False)  # type: ignore[assignment]
-    inputs: Inputs = field(default=None, repr=False)  # type: ignore[assignment]
+    shapes: Shapes = field(repr=False)
+    truths: Truths = field(repr=False)
+    inputs: Inputs = field(repr=False)
     parameters: Mapping[str, Operand | Attribute] = field(default_factory=dict)
     """What the record says about each, by its name on the newest page."""
     by_default: bool = False
@@ -88,7 +88,7 @@ class Operator:
         """It is the in-place form of an entry point that has the same kernel, so it gets fewer calls."""
         return self.api != self.apis[0] and bundled(NEWEST).promise(self.apis[0]) is not None
 
-    def bound(self: Family, promise: Promise, target: Target) -> Family:
+    def bound(self, promise: Promise, target: Target) -> Operator:
         return replace(self, promise=promise, target=target)
 
     @property
@@ -116,7 +116,7 @@ class Operator:
         }
         places = [name for name in names if self.signature.kinds[name] != "dtype"]
         is_known = all(names[name] in self.parameters for name in places)
-        if is_known or len(self.parameters) != len(places) + self.signature.in_place:
+        if is_known or len(self.parameters) - len(places) not in (0, self.signature.in_place):
             return names
         return names | dict(zip(places, self.parameters, strict=False))
 

@@ -1,9 +1,9 @@
-"""The families of a user's own operators. The user's declaration stands in for the page."""
+"""The rules and inputs of a user's elementwise operator, whose declaration stands in for the page."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ import numpy as np
 from cases.abi.call import PARAM_INVALID, Call, Operands, Shape, Typing
 from cases.abi.dtypes import Array
 from cases.declaring.operator import Operator
-from cases.families.base import Family
 from cases.families.elementwise.inputs import ElementwiseInputs
 from cases.families.elementwise.shapes import NO_BROADCAST, shapes_of
 from cases.inputs import numbers
@@ -50,15 +49,6 @@ def declared_rules(operator: Operator, options: Options, views: bool) -> Iterato
     yield Rule("argument", "an argument has a value that was not declared", other_value, SILENT, always)
     if not views:
         yield Rule("view", "a tensor is not contiguous", is_view, SILENT, always)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Own(Family):
-    views: bool
-    options: Options = field(default_factory=dict)
-
-    def own_rules(self) -> Iterable[Rule]:
-        return declared_rules(self, self.options, self.views)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,10 +9,10 @@ from cases.operators import (
     comparison,
     convolution,
     data_movement,
-    first_five,
     index,
     matmul,
     norm,
+    prod,
     reduction,
     scan,
     softmax,
@@ -24,7 +24,7 @@ from cases.operators import (
 
 _MODULES = (
     unary_transcendental,
-    first_five,
+    prod,
     unary_exact,
     binary,
     tensor_scalar,

@@ -1,4 +1,4 @@
-"""The records of the family reduction. Prod and ProdDim are among the first five."""
+"""The records of the family reduction, but for the products."""
 
 from __future__ import annotations
 

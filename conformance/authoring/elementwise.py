@@ -18,7 +18,7 @@ from cases.errors import UsageError
 from cases.families.elementwise.record import elementwise
 from cases.families.elementwise.truths import Elementwise
 from cases.families.elementwise.unary import unary
-from cases.families.own import UNEQUAL_SHAPES, OwnInputs, declared_rules
+from cases.families.own import UNEQUAL_SHAPES, Options, OwnInputs, declared_rules
 from cases.policy.profiles import DEFAULT_LIMITS
 from conformance.authoring.declarations import Declaration
 from oracles.elementwise.tabulated import Tabulated
@@ -47,7 +47,7 @@ def by_dtype(what: str, given: Any, default: Mapping[str, float]) -> dict[str, f
 
 
 def elementwise_record(
-    declaration: Declaration, signature: Signature, guard: Guard, common: dict[str, Any]
+    declaration: Declaration, signature: Signature, guard: Guard, arguments: Options, common: dict[str, Any]
 ) -> Operator:
     options, name = declaration.options, signature.api.removeprefix("aclnn")
     if len(signature.outputs) > 1 or not {*FLOATS}.issuperset(sum(common["declared_typings"], ())):
@@ -56,7 +56,6 @@ def elementwise_record(
     if min(ulp.values()) < 0.5:
         raise UsageError("ulp must be 0.5 or more, since correct rounding alone scores up to 0.5")
     atol = by_dtype("atol", options["atol"], dict.fromkeys(FLOATS, 0))
-    arguments, views = common.pop("options"), common.pop("views")
     attributes = [signature.operands.index(each) for each in arguments]
 
     def with_attributes(function: Callable[..., Any], values: tuple[Any, ...]) -> Callable[..., Any]:
@@ -82,7 +81,7 @@ def elementwise_record(
     common |= {
         "limits": _StatedLimits(ulp["float16"], ulp["float32"], ulp["float64"], "as declared", by_dtype=ulp),
         "attributes": [values(()) for values in arguments.values()],
-        "rules": lambda truths: declared_rules(truths.operator, arguments, views),
+        "rules": lambda truths: declared_rules(truths.operator, arguments, bool(options["views"])),
         "any_output": True,
     }
     function = maker if attributes else function_for()

@@ -3,7 +3,7 @@
 A formula is plain NumPy. Run over `Value`s, it gives the true result and how far a sound kernel may be off.
 """
 
-from oracles.bounds import functions, moves, products, scans, sums
+from oracles.bounds import functions, idioms, moves, products, scans, sums
 from oracles.bounds.functions import astype, erf, rounded, sigmoid, stored
 from oracles.bounds.sums import logsumexp, scaled_sum
 from oracles.bounds.value import Arithmetic, Value
@@ -14,6 +14,7 @@ __all__ = [
     "astype",
     "erf",
     "functions",
+    "idioms",
     "logsumexp",
     "moves",
     "products",

@@ -3,15 +3,15 @@
 from conformance.backends.numpy.kernels import (
     binary,
     comparison,
-    first_five,
     movement,
     network,
+    prod,
     reduction,
     unary,
 )
 
 KERNELS = {
     name: kernel
-    for module in (first_five, unary, binary, comparison, reduction, movement, network)
+    for module in (prod, unary, binary, comparison, reduction, movement, network)
     for name, kernel in module.KERNELS.items()
 }

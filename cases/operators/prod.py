@@ -1,4 +1,4 @@
-"""Prod and CircularPad2d of the default run, and the two that share their pages, all tested in depth."""
+"""The records of Prod, which the default run has, and of ProdDim. They are tested in the most depth."""
 
 from __future__ import annotations
 
