@@ -42,7 +42,8 @@ def tasks(options: Options, environment: Environment, plan: Plan) -> Iterator[Ta
         )
 
     def apis_of(specimen: Specimen) -> list[str]:
-        apis = [specimen.api] if specimen.api else operators.catalogue.apis_of(specimen.operators.split())
+        names = specimen.operators.split()
+        apis = names if names[0] in operators.catalogue.record_of else operators.catalogue.apis_of(names)
         return [
             api
             for api in apis
@@ -85,7 +86,7 @@ def _first_failure(
     steps = [task for task in steps if specimen.legal or task.check.kind != "fuzz"]
     if specimen.dtype and not specimen.legal:
         steps = [task for task in steps if task.check.typing[0] in ("", specimen.dtype)]
-    steps.sort(key=lambda task: not any(part in task.check.id for part in specimen.shown_by))
+    steps.sort(key=lambda task: not any(part in task.check.id for part in specimen.shown_by.split()))
     with closing(Worker(options, environment, host=_host(specimen, options, environment.target))) as worker:
         worker.known_faults.investigates = False
         return next((result for result in map(worker.run, steps) if result.verdict == "fail"), None)
@@ -105,7 +106,7 @@ def _examine_mutants(
         "of": str(len(mutants)),
         "mutants": names,
     }
-    message = f"no check caught {', '.join(missed)}" * bool(missed)
+    message = f"no check caught {', '.join(missed)}" if missed else ""
     return Result(
         id=check.id,
         api=api,

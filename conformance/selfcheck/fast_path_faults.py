@@ -2,29 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-import numpy as np
-
 from cases.abi.call import Call
-from cases.abi.dtypes import raw
-from conformance.selfcheck.specimen import Altered, Specimen
+from conformance.selfcheck.changes import (
+    wrong_when,
+)
+from conformance.selfcheck.specimen import Specimen
 
 _LONG = 2**16
-
-
-def _wrong_when(name: str, api: str, dtype: str, summary: str, applies: Callable[[Call], object]) -> Specimen:
-    """The last element of the last output is wrong."""
-
-    def execute(backend: Altered, call: Call) -> None:
-        backend.honestly(call)
-        out = list(call.outputs.values())[-1]
-        if out.size and applies(call):
-            np.asarray(raw(out.storage)[out.position(out.size - 1), None]).view(np.uint8)[-1] ^= 0x40
-
-    operator = api.removeprefix("Inplace").lower()
-    shown_by = ("models", "mixed", "views")
-    return Specimen(name, operator, summary, dtype, execute=execute, api=f"aclnn{api}", shown_by=shown_by)
+_PATHS = "models mixed views"
 
 
 def _is_mixed_and_long(call: Call) -> bool:
@@ -32,42 +17,30 @@ def _is_mixed_and_long(call: Call) -> bool:
 
 
 FAULTS = [
-    _wrong_when(
-        "add-mixed-long", "Add", "float16", "is wrong for long inputs of mixed precision", _is_mixed_and_long
+    Specimen(
+        "add-mixed-long", "aclnnAdd", "is wrong for long inputs of mixed precision", "float16", _PATHS
+    ).executes(wrong_when(_is_mixed_and_long)),
+    Specimen(
+        "cube-long", "aclnnInplacePowTensorScalar", "is wrong for the cube of a long input", "float32", _PATHS
+    ).executes(wrong_when(lambda call: call["exponent"].value == 3 and call.input.size > _LONG)),
+    Specimen(
+        "outer-product-long", "aclnnMul", "is wrong for a large outer product", "float16", _PATHS
+    ).executes(
+        wrong_when(lambda call: call.output.size > _LONG > max(each.size for each in call.inputs.values()))
     ),
-    _wrong_when(
-        "cube-long",
-        "InplacePowTensorScalar",
-        "float32",
-        "is wrong for the cube of a long input",
-        lambda call: call["exponent"].value == 3 and call.input.size > _LONG,
-    ),
-    _wrong_when(
-        "outer-product-long",
-        "Mul",
-        "float16",
-        "is wrong for a large outer product",
-        lambda call: call.output.size > _LONG > max(each.size for each in call.inputs.values()),
-    ),
-    _wrong_when(
+    Specimen(
         "second-output-as-the-first",
-        "VarMean",
-        "float32",
+        "aclnnVarMean",
         "is wrong if only the second output is a view",
-        lambda call: [each.is_dense for each in call.outputs.values()] == [True, False],
-    ),
-    _wrong_when(
-        "many-long-rows",
-        "Mean",
-        "float16",
-        "is wrong for rows that are both many and long",
-        lambda call: call.output.size > 255 and call.input.size >= 2048 * call.output.size,
-    ),
-    _wrong_when(
-        "step-in-a-byte",
-        "Slice",
         "float32",
-        "keeps the step in a byte",
-        lambda call: call["step"] > 255 and call.output.shape[call["dim"]] > 1,
+        _PATHS,
+    ).executes(wrong_when(lambda call: [each.is_dense for each in call.outputs.values()] == [True, False])),
+    Specimen(
+        "many-long-rows", "aclnnMean", "is wrong for rows that are both many and long", "float16", _PATHS
+    ).executes(
+        wrong_when(lambda call: call.output.size > 255 and call.input.size >= 2048 * call.output.size)
+    ),
+    Specimen("step-in-a-byte", "aclnnSlice", "keeps the step in a byte", "float32", _PATHS).executes(
+        wrong_when(lambda call: call["step"] > 255 and call.output.shape[call["dim"]] > 1)
     ),
 ]

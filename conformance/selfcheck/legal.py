@@ -8,8 +8,11 @@ from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
 from conformance.backends.numpy.backend import operator_name
 from conformance.backends.numpy.kernels import KERNELS
+from conformance.selfcheck.changes import (
+    moved,
+)
 from conformance.selfcheck.operator_faults import product
-from conformance.selfcheck.specimen import Altered, Specimen, moved
+from conformance.selfcheck.specimen import Altered, Legal
 from oracles.formats import FORMATS
 
 _ELEMENTWISE = "expm1 log1p exp2"
@@ -17,8 +20,8 @@ _FUNCTIONS = {"Expm1": np.expm1, "Log1p": np.log1p, "Exp2": np.exp2}
 
 
 def _accurately(values: Array, call: Call) -> Array:
-    wide = values.astype(np.float64).astype(np.longdouble if "float64" in call.dtypes else np.float64)
-    return np.asarray(_FUNCTIONS[operator_name(call)](wide))
+    exact = values.astype(np.float64).astype(np.longdouble if "float64" in call.dtypes else np.float64)
+    return np.asarray(_FUNCTIONS[operator_name(call)](exact))
 
 
 def _just_inside(values: Array, call: Call) -> Array:
@@ -40,8 +43,9 @@ def _vector_and_tail(values: Array, call: Call) -> Array:
 def _vendor_pipeline(values: Array, call: Call) -> Array:
     """A cast to the compute dtype, a kernel whose result has that dtype, and a cast to out's."""
     (source, out), name = call.dtypes, operator_name(call)
-    compute = source if source in FLOATS else out if name == "Log1p" else "float32"
-    compute = "float32" if (name, source) == ("Exp2", "bfloat16") else compute
+    compute = out if name == "Log1p" else "float32"
+    if source in FLOATS and (name, source) != ("Exp2", "bfloat16"):
+        compute = source
     result = convert(_accurately(convert(values, compute), call), compute).astype(np.float64)
     return np.where(np.isinf(result), _accurately(values, call), result)
 
@@ -51,8 +55,8 @@ def _saturating(backend: Altered, call: Call) -> None:
     if DTYPES[call.output.dtype].kind in ("float", "complex"):
         result = call.output.view()
         largest = FORMATS[DTYPES[call.output.dtype].component].largest
-        wide = result.astype(np.complex128 if result.dtype.kind == "c" else np.float64)
-        result[...] = np.nan_to_num(wide, posinf=largest, neginf=-largest)
+        exact = result.astype(np.complex128 if result.dtype.kind == "c" else np.float64)
+        result[...] = np.nan_to_num(exact, posinf=largest, neginf=-largest)
 
 
 def _pairwise(factors: Array) -> Array:
@@ -86,66 +90,35 @@ def _reduced_expm1(x: Array, y: Array) -> Array:
 
 
 LEGAL = [
-    Specimen(
-        "just-inside-the-limit",
-        _ELEMENTWISE,
-        "up to 3.5 ULP off, or 1.5 in 16 bits",
-        compute=_just_inside,
-        legal=True,
+    Legal("just-inside-the-limit", _ELEMENTWISE, "up to 3.5 ULP off, or 1.5 in 16 bits").computes(
+        _just_inside
     ),
-    Specimen(
-        "vector-and-tail-differ",
-        _ELEMENTWISE,
-        "the tail's code rounds differently",
-        compute=_vector_and_tail,
-        legal=True,
+    Legal("vector-and-tail-differ", _ELEMENTWISE, "the tail's code rounds differently").computes(
+        _vector_and_tail
     ),
-    Specimen(
+    Legal(
         "vendor-compute-dtypes",
         _ELEMENTWISE,
         "the vendor's casts before and after the kernel, where nothing overflows in them",
-        compute=_vendor_pipeline,
-        legal=True,
-    ),
-    Specimen(
+    ).computes(_vendor_pipeline),
+    Legal(
         "instructions-flush",
         _ELEMENTWISE,
         "subnormal results become 0, as the instructions of Ascend 950 may make them",
         "float32",
-        values=lambda x, y: np.where(abs(y) < 2.0**-126, y * 0, y),
-        legal=True,
         line="950",
+    ).stores(lambda x, y: np.where(abs(y) < 2.0**-126, y * 0, y)),
+    Legal(
+        "saturation-mode", _ELEMENTWISE + " prod", "Inf becomes the largest value, and NaN 0", saturating=True
+    ).executes(_saturating),
+    Legal("log1p-rescaled", "log1p", "ln(u) x / (u - 1), the vendor's algorithm", "float32").stores(
+        _rescaled_log1p
     ),
-    Specimen(
-        "saturation-mode",
-        _ELEMENTWISE + " prod",
-        "Inf becomes the largest value, and NaN 0",
-        execute=_saturating,
-        legal=True,
-        saturating=True,
-    ),
-    Specimen(
-        "log1p-rescaled",
-        "log1p",
-        "ln(u) x / (u - 1), the vendor's algorithm",
-        "float32",
-        values=_rescaled_log1p,
-        legal=True,
-    ),
-    Specimen(
-        "expm1-range-reduction",
-        "expm1",
-        "range reduction and a polynomial, as on Ascend 950",
-        "float32",
-        values=_reduced_expm1,
-        legal=True,
-    ),
-    Specimen("prod-pairwise", "prod", "multiplies as a tree", compute=product(_pairwise), legal=True),
-    Specimen(
-        "prod-largest-first",
-        "prod",
-        "multiplies the largest factors first",
-        compute=product(_largest_first),
-        legal=True,
+    Legal(
+        "expm1-range-reduction", "expm1", "range reduction and a polynomial, as on Ascend 950", "float32"
+    ).stores(_reduced_expm1),
+    Legal("prod-pairwise", "prod", "multiplies as a tree").computes(product(_pairwise)),
+    Legal("prod-largest-first", "prod", "multiplies the largest factors first").computes(
+        product(_largest_first)
     ),
 ]

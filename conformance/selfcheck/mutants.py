@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,75 +12,63 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor, dense_strides
-from cases.abi.dtypes import DTYPES, FLOATS, Array, convert, raw
+from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
 from cases.declaring.operator import Operator
 from cases.families.elementwise.family import Elementwise
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
+from conformance.backends.numpy.backend import NumpyBackend
 from conformance.backends.numpy.kernel import Refusal
 from conformance.backends.protocol import Setup
-from conformance.selfcheck.specimen import Altered, Specimen, moved
+from conformance.selfcheck.changes import last_output, loses_last, moved, then, wide
+from conformance.selfcheck.specimen import Altered, Execute, Specimen, Status
 
-Execute = Callable[[Altered, Call], object]
 _PROBES = 12
-
-
-def _last_output(call: Call) -> Tensor:
-    return [tensor for tensor in call.outputs.values() if tensor.size][-1]
-
-
-def _bits(tensor: Tensor) -> Any:
-    return tensor.view(raw(tensor.storage)).flat
+_NARROWER = {"float32": "float16", "float64": "float32", "int32": "float32", "int64": "float64"}
+_SWAPPED_STATUS = {PARAM_NULLPTR: PARAM_INVALID, PARAM_INVALID: PARAM_NULLPTR}
+Change = Callable[[Call], dict[str, Any]]
 
 
 def _few_ulp_off(operator: Operator) -> Execute:
     """Just past the limit, in one band of results. An exact result is off by one step."""
 
-    def execute(backend: Altered, call: Call) -> None:
-        backend.honestly(call)
+    def damage(backend: Altered, call: Call) -> None:
         out = call.output
         if out.dtype in FLOATS:
             steps = math.floor(operator.limits.of(out.dtype)) + 3 if isinstance(operator, Elementwise) else 3
             results = np.array(out.view()).reshape(-1)
-            size = np.abs(results.astype(np.float64))
-            out.view()[...] = moved(results, steps * ((size >= 1) & (size < 4))).reshape(out.shape)
+            size = np.abs(wide(results))
+            out.view()[...] = moved(results, np.where((size >= 1) & (size < 4), steps, 0)).reshape(out.shape)
 
-    return execute
+    return then(damage)
 
 
 def _wrong_value(backend: Altered, call: Call) -> None:
-    """One element in the middle of each output that has more than a few, or the only one."""
-    backend.honestly(call)
-    out = _last_output(call)
-    data = np.frombuffer(bytearray(_bits(out)[out.size // 2].tobytes()), np.uint8)
-    data[0 if out.dtype == "bool" else -1] ^= 1 if DTYPES[out.dtype].kind in ("bool", "integer") else 0x20
-    _bits(out)[out.size // 2] = data.view(raw(out.storage).dtype)[0]
+    """One element in the middle of the last output."""
+    out = last_output(call)
+    data = out.storage[out.position(out.size // 2), None].view(np.uint8)
+    data[-1] ^= 0x20 if DTYPES[out.dtype].kind in ("float", "complex") else 1
 
 
 def _dropped_tail(backend: Altered, call: Call) -> None:
-    """Past one block, the last input elements are never read and the last output elements never written."""
-    source, out = call.input, _last_output(call)
-    tail = source.size % 16 if source.size > 16 else 0
-    if out.size > 16 or not tail:
-        before = _bits(out)[out.size - out.size % 16 * (out.size > 16) :]
-        backend.honestly(call)
-        _bits(out)[out.size - before.size :] = before
+    """Past one block, the last output elements are never written, or else the last inputs never read."""
+    source, size = call.input.copy(), last_output(call).size
+    if size > 16:
+        loses_last(lambda call: size % 16)(backend, call)
         return
-    short = source.copy()
-    _bits(short)[source.size - tail :] = _bits(short)[0]
-    backend.honestly(
-        call.with_tensors({next(iter(call.inputs)): short}) if not call.signature.in_place else call
-    )
+    if source.size > 16 and not call.signature.in_place:
+        bits = source.view(raw(source.storage)).flat
+        bits[source.size // 16 * 16 :] = bits[0]
+        call = call.with_tensors({next(iter(call.inputs)): source})
+    backend.honestly(call)
 
 
 def _stray_write(backend: Altered, call: Call) -> None:
-    backend.honestly(call)
-    out = _last_output(call)
-    end = out.position(out.size - 1) + 1
-    out.storage.view(np.uint8)[end * out.storage.itemsize :][:1] ^= 0xFF
+    out = last_output(call)
+    out.storage[out.position(out.size - 1) + 1 :].view(np.uint8)[:1] ^= 0xFF
 
 
-def _with_inputs(change: Callable[[Call], dict[str, Any]]) -> Execute:
+def _with_inputs(change: Change) -> Execute:
     """The honest kernel on other arguments, of which only the results are kept."""
 
     def execute(backend: Altered, call: Call) -> None:
@@ -106,7 +96,7 @@ def _swapped(call: Call) -> dict[str, Any]:
     return {first: place(a.dtype, b.view()), second: place(b.dtype, a.view())}
 
 
-def _ignored(name: str, plain: Call) -> Callable[[Call], dict[str, Any]]:
+def _ignored(name: str, plain: Call) -> Change:
     def change(call: Call) -> dict[str, Any]:
         value = call.args[name]
         return {name: Scalar.of(value.dtype, 1) if isinstance(value, Scalar) else value and plain.args[name]}
@@ -125,31 +115,29 @@ def _tiled(call: Call) -> dict[str, Any]:
     }
 
 
-def _narrowed(call: Call) -> dict[str, Any]:
-    def through(tensor: Tensor) -> Tensor:
-        narrow = {"float32": "float16", "float64": "float32", "int32": "float32", "int64": "float64"}.get(
-            tensor.dtype
-        )
-        values: Array = convert(convert(tensor.view(), narrow), tensor.dtype) if narrow else tensor.view()
-        return place(tensor.dtype, values)
+def _each_tensor(change: Callable[[Tensor], Tensor], inputs: slice = slice(None)) -> Change:
+    def changed(value: Any) -> Any:
+        return tuple(map(change, value)) if isinstance(value, tuple) else change(value)
 
-    names = [name for name in call.signature.inputs if call.args[name]]
-    return {
-        name: tuple(map(through, call[name])) if isinstance(call[name], tuple) else through(call[name])
-        for name in names
-    }
+    return lambda call: {name: changed(call[name]) for name in _present_inputs(call)[inputs]}
 
 
-def _strides_ignored(call: Call) -> dict[str, Any]:
-    def dense(tensor: Tensor) -> Tensor:
-        fits = tensor.offset + tensor.size <= tensor.storage.size
-        return replace(tensor, strides=dense_strides(tensor.shape)) if fits else tensor
-
-    name = [name for name in call.signature.inputs if call.args[name]][-1]
-    return {name: tuple(map(dense, call[name])) if isinstance(call[name], tuple) else dense(call[name])}
+def _present_inputs(call: Call) -> list[str]:
+    return [name for name in call.signature.inputs if call.args[name]]
 
 
-def _unchecked(operator: Operator, rule: str) -> Callable[[Call, int], int]:
+def _narrowed(tensor: Tensor) -> Tensor:
+    if narrow := _NARROWER.get(tensor.dtype):
+        return place(tensor.dtype, convert(convert(tensor.view(), narrow), tensor.dtype))
+    return tensor
+
+
+def _dense(tensor: Tensor) -> Tensor:
+    fits = tensor.offset + tensor.size <= tensor.storage.size
+    return replace(tensor, strides=dense_strides(tensor.shape)) if fits else tensor
+
+
+def _unchecked(operator: Operator, rule: str) -> Status:
     def status(call: Call, honest: int) -> int:
         broken = {each.id for each in operator.expectation(call).broken}
         # Where tensors share one dtype, no call breaks the list of only one of them.
@@ -159,114 +147,72 @@ def _unchecked(operator: Operator, rule: str) -> Callable[[Call, int], int]:
     return status
 
 
+def _probes(operator: Operator, stream: Stream) -> Iterator[Call]:
+    """Valid calls that are no check's."""
+    usual = [each for each in operator.natural_typings if each[0] in ("float32", "int32", "int64")]
+    for turn, typing in zip(range(_PROBES), itertools.cycle(usual or [operator.plain_typing])):
+        rank = min(operator.ranks, key=lambda rank: abs(rank - 2 - turn % 2))
+        shape = (2, 2, 2, 2, 2, 3, 4, 37)[8 - rank :]
+        problems = [operator.inputs.fuzzed(typing, shape, stream, stream, None)]
+        if not turn:
+            problems += list(operator.inputs.shape_problems(typing, stream))[5::9]
+        calls = (operator.build(typing, operands) for operands in problems)
+        yield from (call for call in calls if operator.expectation(call).valid)
+
+
 def _differs(operator: Operator, specimen: Specimen, setup: Setup) -> bool:
-    """Whether the change is a fault at all: swapping a sum's operands is none. It uses no check's inputs."""
-    stream = Stream("probe", specimen.name)
-    backends = Altered(setup, specimen), Altered(setup, Specimen("honest", "", ""))
-    typings = [each for each in operator.natural_typings if each[0] in ("float32", "int32", "int64")] or [
-        operator.plain_typing
-    ]
-    for turn in range(_PROBES):
-        typing, rank = (
-            typings[turn % len(typings)],
-            min(operator.ranks, key=lambda rank: abs(rank - 2 - turn % 2)),
-        )
-        problems = [
-            operator.inputs.fuzzed(typing, (2, 2, 2, 2, 2, 3, 4, 37)[8 - rank :], stream, stream, None)
-        ]
-        problems += list(operator.inputs.shape_problems(typing, stream))[5::9] * (turn == 0)
-        for call in (operator.build(typing, operands) for operands in problems):
-            results = [call.with_private_storages() for _ in backends]
-            if operator.expectation(call).valid and not any(
-                backend.run(each).status for backend, each in zip(backends, results, strict=True)
-            ):
-                for ours, theirs in zip(*(each.outputs.values() for each in results), strict=True):
-                    with np.errstate(all="ignore"):
-                        if np.any(
-                            (ours.view() != theirs.view())
-                            & ((ours.view() == ours.view()) | (theirs.view() == theirs.view()))
-                        ):
-                            return True
+    """Whether the change is a fault at all: swapping a sum's operands is none."""
+    mutant, honest = Altered(setup, specimen), NumpyBackend(replace(setup, options={}))
+    for call in _probes(operator, Stream("probe", specimen.name)):
+        ours, theirs = call.with_private_storages(), call.with_private_storages()
+        if mutant.run(ours).status or honest.run(theirs).status:
+            continue
+        for key in call.outputs:
+            a, b = ours.outputs[key].view(), theirs.outputs[key].view()
+            with np.errstate(all="ignore"):
+                if np.any((a != b) & ((a == a) | (b == b))):
+                    return True
     return False
+
+
+def _mutant(operator: Operator, name: str, summary: str, shown_by: str) -> Specimen:
+    return Specimen(f"{operator.api}-{name}", operator.api, summary, shown_by=shown_by)
+
+
+def possible_faults(operator: Operator) -> Iterator[Specimen]:
+    """Changes that are harmless to some operators."""
+    mutant, signature = functools.partial(_mutant, operator), operator.signature
+    summary = "results from 1 to 4 are a few ULP past the limit"
+    yield mutant("few-ulp-off", summary, "value/float32").executes(_few_ulp_off(operator))
+    summary = "drops what follows the last whole block of 16"
+    yield mutant("dropped-tail", summary, "sizes").executes(_dropped_tail)
+    yield mutant("swapped-operands", "swaps two inputs", "value/").executes(_with_inputs(_swapped))
+    summary, execute = "rounds its inputs to a narrower type", _with_inputs(_each_tensor(_narrowed))
+    yield mutant("narrow-compute", summary, "value/float32 value/int").executes(execute)
+    for name in signature.operands:
+        if signature.kinds[name] not in ("in", "inout", "list"):
+            execute = _with_inputs(_ignored(name, operator.plain_call()))
+            yield mutant(f"ignored-{name}", f"ignores {name}", "value/").executes(execute)
+    if isinstance(operator, Elementwise):
+        summary = "repeats an input as a flat array"
+        yield mutant("wrong-broadcast", summary, "shapes").executes(_with_inputs(_tiled))
 
 
 def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
     """Each entry point gets a wrong value, a wrong status and a stray write, and others that are faults."""
-    signature, plain = operator.signature, operator.plain_call()
-
-    def mutant(name: str, summary: str, shown_by: str, **how: Any) -> Specimen:
-        return Specimen(
-            f"{operator.api}-{name}",
-            operator.name,
-            summary,
-            api=operator.api,
-            shown_by=tuple(shown_by.split()),
-            **how,
-        )
-
-    swap = {PARAM_NULLPTR: PARAM_INVALID, PARAM_INVALID: PARAM_NULLPTR}
-    yield mutant("wrong-value", "one element of the last output is wrong", "value/", execute=_wrong_value)
-    yield mutant(
-        "wrong-status",
-        "161001 and 161002 are swapped",
-        "status/",
-        status=lambda call, honest: swap.get(honest, honest),
-    )
-    yield mutant("stray-write", "writes one byte past the last output", "guards", execute=_stray_write)
+    mutant = functools.partial(_mutant, operator)
+    summary = "one element of the last output is wrong"
+    yield mutant("wrong-value", summary, "value/").executes(then(_wrong_value))
+    swapped = mutant("wrong-status", "161001 and 161002 are swapped", "status/")
+    yield swapped.answers(lambda call, honest: _SWAPPED_STATUS.get(honest, honest))
+    yield mutant("stray-write", "writes one byte past the last output", "guards").executes(then(_stray_write))
     overlooked = {id for each in operator.departures for id in each.rules.split()}
     documented = {rule.id for rule in operator.rules if rule.status} - overlooked
-    for rule in sorted(
-        documented & {"null", f"{signature.input.removesuffix('Ref')}-dtype", "dim", "broadcast"}
-    ):
-        yield mutant(
-            f"unchecked-{rule}",
-            f"accepts a call that breaks only the rule {rule}",
-            "status/",
-            status=_unchecked(operator, rule),
-        )
-    maybe = [
-        mutant(
-            "few-ulp-off",
-            "results from 1 to 4 are a few ULP past the limit",
-            "value/float32",
-            execute=_few_ulp_off(operator),
-        ),
-        mutant(
-            "dropped-tail", "drops what follows the last whole block of 16", "sizes", execute=_dropped_tail
-        ),
-        mutant("swapped-operands", "swaps two inputs", "value/", execute=_with_inputs(_swapped)),
-        mutant(
-            "narrow-compute",
-            "rounds its inputs to a narrower type",
-            "value/float32 value/int",
-            execute=_with_inputs(_narrowed),
-        ),
-        mutant(
-            "strides-ignored",
-            "reads its last input as dense",
-            "views",
-            execute=_with_inputs(_strides_ignored),
-        ),
-        *(
-            mutant(
-                f"ignored-{name}", f"ignores {name}", "value/", execute=_with_inputs(_ignored(name, plain))
-            )
-            for name in signature.operands
-            if signature.kinds[name] not in ("in", "inout", "list")
-        ),
-    ]
-    if isinstance(operator, Elementwise):
-        maybe.append(
-            mutant(
-                "wrong-broadcast", "repeats an input as a flat array", "shapes", execute=_with_inputs(_tiled)
-            )
-        )
-    for specimen in maybe:
-        is_about_views = specimen.name.endswith("strides-ignored")
-        if (
-            not operator.facts.of_kind("no-views")
-            and len(plain.inputs[next(reversed(plain.inputs))].shape) > 0
-            if is_about_views
-            else _differs(operator, specimen, setup)
-        ):
-            yield specimen
+    usual = {"null", f"{operator.signature.input.removesuffix('Ref')}-dtype", "dim", "broadcast"}
+    for rule in sorted(documented & usual):
+        summary = f"accepts a call that breaks only the rule {rule}"
+        yield mutant(f"unchecked-{rule}", summary, "status/").answers(_unchecked(operator, rule))
+    if [*operator.plain_call().inputs.values()][-1].shape and not operator.facts.of_kind("no-views"):
+        execute = _with_inputs(_each_tensor(_dense, slice(-1, None)))
+        yield mutant("strides-ignored", "reads its last input as dense", "views").executes(execute)
+    yield from (each for each in possible_faults(operator) if _differs(operator, each, setup))

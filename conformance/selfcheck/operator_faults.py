@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, Call
+from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, raw
 from conformance.backends.numpy.kernels.first_five import accumulable
-from conformance.selfcheck.specimen import Altered, Specimen, changed
-
-Compute = Callable[[Array, Call], Array]
+from conformance.selfcheck.changes import (
+    accepts,
+    changed,
+    refuses,
+)
+from conformance.selfcheck.specimen import Altered, Compute, Specimen
 
 
 def product(arrange: Callable[[Array], Array]) -> Compute:
@@ -37,12 +40,9 @@ def _in_own_dtype(values: Array, call: Call) -> Array:
 
 def _integers_in(floats: type[np.floating[Any]]) -> Compute:
     def compute(values: Array, call: Call) -> Array:
-        small = DTYPES[call.output.dtype].kind == "integer" and values.size <= 2
-        return (
-            np.asarray(np.prod(values.astype(floats)).astype(np.int64))
-            if small
-            else product(np.asarray)(values, call)
-        )
+        if DTYPES[call.output.dtype].kind == "integer" and values.size <= 2:
+            return np.asarray(np.prod(values.astype(floats)).astype(np.int64))
+        return np.asarray(product(np.asarray)(values, call))
 
     return compute
 
@@ -76,186 +76,90 @@ def _one_sided_pad_unwritten(backend: Altered, call: Call) -> None:
     edge[...] = before
 
 
-def _oversized_accepted(call: Call, honest: int) -> int:
-    return 0 if honest == PARAM_INVALID and call["padding"][:2] == (5, 3) else honest
-
-
 def _through_arithmetic(values: Array, call: Call) -> Array:
     return _wrapped(values + values.dtype.type(0), call["padding"])
 
 
 FAULTS = [
-    Specimen(
-        "prod-by-logarithms",
-        "prod",
-        "exp of a sum of logarithms: NaN for a negative factor",
-        compute=product(_through_logarithms),
+    Specimen("prod-by-logarithms", "prod", "exp of a sum of logarithms: NaN for a negative factor").computes(
+        product(_through_logarithms)
+    ),
+    Specimen("prod-zero-is-skipped", "prod", "a zero factor is left out").computes(
+        product(lambda factors: factors[factors != 0])
+    ),
+    Specimen("prod-nan-is-skipped", "prod", "a NaN factor is left out").computes(
+        product(lambda factors: factors[factors == factors])
+    ),
+    Specimen("prod-casts-last", "prod", "multiplies int8 as int8, and widens afterwards", "int8").computes(
+        lambda values, call: np.asarray(np.prod(values, dtype=np.int8))
+    ),
+    Specimen("prod-int32-in-float32", "prod", "multiplies int32 as float32", "int32").computes(
+        _integers_in(np.float32)
+    ),
+    Specimen("prod-int64-in-float64", "prod", "multiplies int64 as float64", "int64").computes(
+        _integers_in(np.float64)
+    ),
+    Specimen("prod-bfloat16-accumulator", "prod", "accumulates bfloat16 in bfloat16", "bfloat16").computes(
+        _in_own_dtype
+    ),
+    Specimen("prod-float16-accumulator", "prod", "accumulates float16 in float16", "float16").computes(
+        _in_own_dtype
+    ),
+    Specimen("prod-float64-in-float32", "prod", "rounds float64 factors to float32", "float64").computes(
+        lambda values, call: product(np.asarray)(values.astype(np.float32), call)
     ),
     Specimen(
-        "prod-zero-is-skipped",
-        "prod",
-        "a zero factor is left out",
-        compute=product(lambda factors: factors[factors != 0]),
+        "prod-bool-skips-tail", "prod", "never looks at the bools after the last whole block", "bool"
+    ).computes(product(lambda factors: factors[: factors.size // 32 * 32 or None])),
+    Specimen("prod-conjugates", "prod", "conjugates complex factors past the 64th", "complex64").computes(
+        product(lambda factors: np.append(factors[:64], factors[64:].conj()))
+    ),
+    Specimen("prod-tail-padded-with-zero", "prod", "a tail of one is padded with zeros").computes(
+        product(lambda factors: factors * 0 if factors.size % 16 == 1 and factors.size > 16 else factors)
     ),
     Specimen(
-        "prod-nan-is-skipped",
-        "prod",
-        "a NaN factor is left out",
-        compute=product(lambda factors: factors[factors == factors]),
+        "prod-drops-a-block", "prod", "drops 8 factors in the middle of a long product", "float32"
+    ).computes(product(lambda factors: np.delete(factors, slice(131072, 131080)))),
+    Specimen(
+        "prod-repeats-a-factor", "prod", "counts one factor twice where two cores meet", "float16"
+    ).computes(product(lambda factors: np.append(factors, factors[4096:4097]))),
+    Specimen("prod-offset-ignored", "prod", "reads from the start of the storage").executes(
+        lambda backend, call: backend.honestly(changed(call, "input", offset=0))
+    ),
+    Specimen("prod-empty-unwritten", "prod", "an empty product is never written").executes(
+        lambda backend, call: backend.honestly(call) if call.input.size else None
+    ),
+    Specimen("prod-empty-refused", "prod", "an empty product is refused").answers(
+        refuses(lambda call: not call.input.size)
+    ),
+    Specimen("pad-reflects", "circular_pad2d", "reflects in place of wrapping").computes(
+        _pad(lambda bits, result, padding: _wrapped(bits, padding, "symmetric"))
+    ),
+    Specimen("pad-sides-swapped", "circular_pad2d", "swaps left and right").computes(
+        _pad(lambda bits, result, pads: _wrapped(bits, (pads[1], pads[0], *pads[2:])))
+    ),
+    Specimen("pad-corner-zero", "circular_pad2d", "leaves one corner zero").computes(
+        _zeroed(lambda result, pads: (..., slice(pads[2]), slice(pads[0])))
+    ),
+    Specimen("pad-planes-past-cores", "circular_pad2d", "loses the plane after the 48th").computes(
+        _zeroed(lambda result, pads: slice(48, 49))
+    ),
+    Specimen("pad-wide-side", "circular_pad2d", "a side pad over 32 bytes is cut short").computes(
+        _zeroed(lambda result, pads: (..., slice(32 // result.itemsize, pads[0])))
     ),
     Specimen(
-        "prod-casts-last",
-        "prod",
-        "multiplies int8 as int8, and widens afterwards",
-        "int8",
-        compute=lambda values, call: np.asarray(np.prod(values, dtype=np.int8)),
+        "pad-near-width-limit", "circular_pad2d", "loses the last column at the widest legal row"
+    ).computes(_zeroed(lambda result, pads: (..., slice(98176 // result.itemsize - 2, None)))),
+    Specimen("pad-one-sided-unwritten", "circular_pad2d", "a pad opposite a 0 is never written").executes(
+        _one_sided_pad_unwritten
     ),
     Specimen(
-        "prod-int32-in-float32",
-        "prod",
-        "multiplies int32 as float32",
-        "int32",
-        compute=_integers_in(np.float32),
+        "pad-through-arithmetic", "circular_pad2d", "adds 0, which loses -0 and quiets NaN", "float32"
+    ).computes(_through_arithmetic),
+    Specimen("pad-accepts-oversized", "circular_pad2d", "wraps more than once, where it must refuse").answers(
+        accepts(lambda call: call["padding"][:2] == (5, 3))
     ),
     Specimen(
-        "prod-int64-in-float64",
-        "prod",
-        "multiplies int64 as float64",
-        "int64",
-        compute=_integers_in(np.float64),
-    ),
-    Specimen(
-        "prod-bfloat16-accumulator",
-        "prod",
-        "accumulates bfloat16 in bfloat16",
-        "bfloat16",
-        compute=_in_own_dtype,
-    ),
-    Specimen(
-        "prod-float16-accumulator", "prod", "accumulates float16 in float16", "float16", compute=_in_own_dtype
-    ),
-    Specimen(
-        "prod-float64-in-float32",
-        "prod",
-        "rounds float64 factors to float32",
-        "float64",
-        compute=lambda values, call: product(np.asarray)(values.astype(np.float32), call),
-    ),
-    Specimen(
-        "prod-bool-skips-tail",
-        "prod",
-        "never looks at the bools after the last whole block",
-        "bool",
-        compute=product(lambda factors: factors[: factors.size // 32 * 32 or None]),
-    ),
-    Specimen(
-        "prod-conjugates",
-        "prod",
-        "conjugates complex factors past the 64th",
-        "complex64",
-        compute=product(lambda factors: np.append(factors[:64], factors[64:].conj())),
-    ),
-    Specimen(
-        "prod-tail-padded-with-zero",
-        "prod",
-        "a tail of one is padded with zeros",
-        compute=product(
-            lambda factors: factors * 0 if factors.size % 16 == 1 and factors.size > 16 else factors
-        ),
-    ),
-    Specimen(
-        "prod-drops-a-block",
-        "prod",
-        "drops 8 factors in the middle of a long product",
-        "float32",
-        compute=product(lambda factors: np.delete(factors, slice(131072, 131080))),
-    ),
-    Specimen(
-        "prod-repeats-a-factor",
-        "prod",
-        "counts one factor twice where two cores meet",
-        "float16",
-        compute=product(lambda factors: np.append(factors, factors[4096:4097])),
-    ),
-    Specimen(
-        "prod-offset-ignored",
-        "prod",
-        "reads from the start of the storage",
-        execute=lambda backend, call: backend.honestly(changed(call, "input", offset=0)),
-    ),
-    Specimen(
-        "prod-empty-unwritten",
-        "prod",
-        "an empty product is never written",
-        execute=lambda backend, call: backend.honestly(call) if call.input.size else None,
-    ),
-    Specimen(
-        "prod-empty-refused",
-        "prod",
-        "an empty product is refused",
-        status=lambda call, honest: honest or (0 if call.input.size else PARAM_INVALID),
-    ),
-    Specimen(
-        "pad-reflects",
-        "circular_pad2d",
-        "reflects in place of wrapping",
-        compute=_pad(lambda bits, result, padding: _wrapped(bits, padding, "symmetric")),
-    ),
-    Specimen(
-        "pad-sides-swapped",
-        "circular_pad2d",
-        "swaps left and right",
-        compute=_pad(lambda bits, result, pads: _wrapped(bits, (pads[1], pads[0], *pads[2:]))),
-    ),
-    Specimen(
-        "pad-corner-zero",
-        "circular_pad2d",
-        "leaves one corner zero",
-        compute=_zeroed(lambda result, pads: (..., slice(pads[2]), slice(pads[0]))),
-    ),
-    Specimen(
-        "pad-planes-past-cores",
-        "circular_pad2d",
-        "loses the plane after the 48th",
-        compute=_zeroed(lambda result, pads: slice(48, 49)),
-    ),
-    Specimen(
-        "pad-wide-side",
-        "circular_pad2d",
-        "a side pad over 32 bytes is cut short",
-        compute=_zeroed(lambda result, pads: (..., slice(32 // result.itemsize, pads[0]))),
-    ),
-    Specimen(
-        "pad-near-width-limit",
-        "circular_pad2d",
-        "loses the last column at the widest legal row",
-        compute=_zeroed(lambda result, pads: (..., slice(98176 // result.itemsize - 2, None))),
-    ),
-    Specimen(
-        "pad-one-sided-unwritten",
-        "circular_pad2d",
-        "a pad opposite a 0 is never written",
-        execute=_one_sided_pad_unwritten,
-    ),
-    Specimen(
-        "pad-through-arithmetic",
-        "circular_pad2d",
-        "adds 0, which loses -0 and quiets NaN",
-        "float32",
-        compute=_through_arithmetic,
-    ),
-    Specimen(
-        "pad-accepts-oversized",
-        "circular_pad2d",
-        "wraps more than once, where it must refuse",
-        status=_oversized_accepted,
-    ),
-    Specimen(
-        "pad-crop-unwritten",
-        "circular_pad2d",
-        "accepts a pad opposite a crop, and leaves cells unwritten",
-        status=lambda call, honest: (
-            0 if honest == PARAM_INVALID and call["padding"][:2] == (3, -3) else honest
-        ),
-    ),
+        "pad-crop-unwritten", "circular_pad2d", "accepts a pad opposite a crop, and leaves cells unwritten"
+    ).answers(accepts(lambda call: call["padding"][:2] == (3, -3))),
 ]

@@ -2,49 +2,83 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call
-from cases.abi.dtypes import Array, raw
+from cases.abi.call import Call, Scalar
+from cases.abi.dtypes import Array
 from conformance.backends.numpy.backend import NumpyBackend, operator_name
 from conformance.backends.numpy.kernel import Refusal
 from conformance.backends.protocol import Description, Outcome, Setup
-from oracles.formats import FORMATS
+
+Values = Callable[[Array, Array], Array]
+Compute = Callable[[Array, Call], Any]
+Execute = Callable[["Altered", Call], object]
+Status = Callable[[Call, int], int]
+Formula = Callable[..., Any]
 
 
 @dataclass(frozen=True)
 class Specimen:
+    """The arguments say what it is, and one of the methods then says how it works."""
+
     name: str
     operators: str
-    """Their names, between spaces."""
+    """Their names, between spaces, or one entry point."""
     summary: str
     dtype: str | None = None
     """The only input dtype that is affected."""
-    in_place_only: bool = False
-    values: Callable[[Array, Array], Array] | None = None
-    """Given the inputs and the honest results, both flat and in the compute dtype, the results to store."""
-    compute: Callable[[Array, Call], Array | Sequence[Array]] | None = None
-    execute: Callable[[Altered, Call], object] | None = None
-    status: Callable[[Call, int], int] | None = None
-    """Given the honest status, the one to return."""
+    shown_by: str = ""
+    """Parts of the ids of the checks to try first, which only saves time."""
     legal: bool = False
+    in_place_only: bool = False
     saturating: bool = False
     line: str | None = None
     """The only product line on which it is examined."""
     kills_process: bool = False
-    api: str | None = None
-    """The only entry point that is affected."""
-    shown_by: tuple[str, ...] = ()
-    """Parts of the ids of the checks to try first, which only saves time."""
+    values: Values | None = None
+    compute: Compute | None = None
+    execute: Execute | None = None
+    status: Status | None = None
+
+    def stores(self, values: Values) -> Specimen:
+        """Given the inputs and the honest results, both flat and in the compute dtype, what to store."""
+        return replace(self, values=values)
+
+    def computes(self, compute: Compute) -> Specimen:
+        """Given the first input's elements and the call, the results. None leaves them honest."""
+        return replace(self, compute=compute)
+
+    def follows(self, formula: Formula) -> Specimen:
+        """Given operands of its dtype, the results. A fault also takes scalars and outputs of any other."""
+
+        def compute(values: Array, call: Call) -> Any:
+            dtypes = call.typing if self.legal else [each.dtype for each in call.inputs.values()]
+            if "" in call.typing or not {*dtypes} <= {self.dtype, "bool"}:
+                return None
+            return formula(*(each.array if isinstance(each, Scalar) else each for each in call.operands))
+
+        return self.computes(compute)
+
+    def executes(self, execute: Execute) -> Specimen:
+        """It takes the place of stage 2."""
+        return replace(self, execute=execute)
+
+    def answers(self, status: Status) -> Specimen:
+        """Given the call and the honest status, the one to return."""
+        return replace(self, status=status)
 
     def affects(self, call: Call) -> bool:
         named = operator_name(call).lower() in self.operators.replace("_", "").split()
-        ours = (self.api == call.api if self.api else named) and self.dtype in (None, call.dtypes[0])
+        ours = (named or call.api == self.operators) and self.dtype in (None, call.dtypes[0])
         return ours and (call.signature.in_place or not self.in_place_only)
+
+
+Legal = functools.partial(Specimen, legal=True)
 
 
 class Altered(NumpyBackend):
@@ -81,29 +115,12 @@ class Altered(NumpyBackend):
 
     def compute(self, values: Array, call: Call) -> Array | Sequence[Array]:
         specimen = self.specimen
-        if specimen.compute and specimen.affects(call):
-            return specimen.compute(values, call)
-        result = super().compute(values, call)
+        result = specimen.compute(values, call) if specimen.compute and specimen.affects(call) else None
+        if result is None:
+            result = super().compute(values, call)
         if specimen.values and specimen.affects(call):
             result = np.asarray(result)
             return specimen.values(values.astype(result.dtype).reshape(-1), result.reshape(-1)).reshape(
                 result.shape
             )
         return result
-
-
-def moved(results: Array, steps: Any) -> Array:
-    """Each ordinary result, a number of representable values further from zero."""
-    ordinary = np.isfinite(results * 2) & (np.abs(results) > FORMATS[results.dtype.name].smallest_normal)
-    bits = results.view(f"i{results.dtype.itemsize}")
-    return np.asarray(bits + np.where(ordinary, steps, 0).astype(bits.dtype)).view(results.dtype)
-
-
-def changed(call: Call, side: str, **descriptor: Any) -> Call:
-    """The call as a kernel sees it that gets one tensor's descriptor wrong."""
-    name = getattr(call.signature, side)
-    return call.with_args(**{name: replace(call[name], **descriptor)})
-
-
-def flat_output(call: Call) -> np.flatiter[Any]:
-    return call.output.view(raw(call.output.storage)).flat

@@ -12,9 +12,15 @@ import numpy as np
 
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, Call, dense_strides
 from cases.abi.dtypes import raw
-from conformance.selfcheck.specimen import Altered, Specimen, changed, flat_output
-
-Execute = Callable[[Altered, Call], object]
+from conformance.selfcheck.changes import (
+    accepts,
+    changed,
+    flat_output,
+    leaves,
+    refuses,
+    then,
+)
+from conformance.selfcheck.specimen import Altered, Execute, Specimen
 
 
 def _ignores_strides(side: str) -> Execute:
@@ -38,26 +44,6 @@ def _broadcast_as_step_one(backend: Altered, call: Call) -> None:
             strides=(*call.input.strides[:-1], *[stride or 1 for stride in call.input.strides[-1:]]),
         )
     )
-
-
-def _leaves(skipped: Callable[[Call], slice | None]) -> Execute:
-    """Some of the output's elements keep what they held."""
-
-    def execute(backend: Altered, call: Call) -> None:
-        part = skipped(call) or slice(0)
-        before = flat_output(call)[part]
-        backend.honestly(call)
-        flat_output(call)[part] = before
-
-    return execute
-
-
-def _then(damage: Callable[[Altered, Call], object]) -> Execute:
-    def execute(backend: Altered, call: Call) -> None:
-        backend.honestly(call)
-        damage(backend, call)
-
-    return execute
 
 
 def _whole_blocks(backend: Altered, call: Call) -> None:
@@ -118,168 +104,93 @@ def _dies(when: Callable[[Call], bool], how: Callable[[], object]) -> Execute:
     return lambda backend, call: how() if when(call) else backend.honestly(call)
 
 
-def _accepts(when: Callable[[Call], bool]) -> Callable[[Call, int], int]:
-    return lambda call, honest: 0 if honest == PARAM_INVALID and when(call) else honest
-
-
-def _refuses(when: Callable[[Call], bool], status: int = PARAM_INVALID) -> Callable[[Call, int], int]:
-    return lambda call, honest: status if honest == 0 and when(call) else honest
-
-
 def _bytes(call: Call) -> int:
     return call.output.size * raw(call.output.storage).itemsize
 
 
 FAULTS = [
-    Specimen("input-strides-ignored", "expm1", "reads any input as dense", execute=_ignores_strides("input")),
-    Specimen(
-        "output-strides-ignored", "log1p", "writes any output as dense", execute=_ignores_strides("output")
+    Specimen("input-strides-ignored", "expm1", "reads any input as dense").executes(
+        _ignores_strides("input")
+    ),
+    Specimen("output-strides-ignored", "log1p", "writes any output as dense").executes(
+        _ignores_strides("output")
+    ),
+    Specimen("input-offset-ignored", "exp2", "reads from the start of the storage").executes(
+        lambda backend, call: backend.honestly(changed(call, "input", offset=0))
+    ),
+    Specimen("strides-in-16-bits", "exp2", "a stride past 65,535 wraps").executes(_strides_in_16_bits),
+    Specimen("broadcast-ignored", "log1p", "a zero stride is read as one").executes(_broadcast_as_step_one),
+    Specimen("rank-8-loses-an-axis", "expm1", "at rank 8, writes only the first slice").executes(
+        leaves(lambda call: slice(call.output.size // 2, None) if len(call.output.shape) == 8 else None)
+    ),
+    Specimen("output-unwritten", "exp2", "writes nothing").executes(lambda backend, call: None),
+    Specimen("tail-unwritten", "log1p", "skips a tail of one element").executes(
+        leaves(lambda call: slice(-1, None) if call.output.size % 64 == 1 and call.output.size > 64 else None)
     ),
     Specimen(
-        "input-offset-ignored",
-        "exp2",
-        "reads from the start of the storage",
-        execute=lambda backend, call: backend.honestly(changed(call, "input", offset=0)),
+        "full-buffer-unwritten", "expm1", "skips the last block when the data fills the buffer exactly"
+    ).executes(leaves(lambda call: slice(-8, None) if _bytes(call) == 192 * 1024 else None)),
+    Specimen("second-pass-unwritten", "exp2", "stops after one pass of all cores' buffers").executes(
+        leaves(lambda call: slice(48 * 49152, None))
     ),
-    Specimen("strides-in-16-bits", "exp2", "a stride past 65,535 wraps", execute=_strides_in_16_bits),
-    Specimen("broadcast-ignored", "log1p", "a zero stride is read as one", execute=_broadcast_as_step_one),
-    Specimen(
-        "rank-8-loses-an-axis",
-        "expm1",
-        "at rank 8, writes only the first slice",
-        execute=_leaves(
-            lambda call: slice(call.output.size // 2, None) if len(call.output.shape) == 8 else None
-        ),
+    Specimen("whole-block-store", "expm1", "writes the last 32-byte block whole").executes(
+        then(_whole_blocks)
     ),
-    Specimen("output-unwritten", "exp2", "writes nothing", execute=lambda backend, call: None),
-    Specimen(
-        "tail-unwritten",
-        "log1p",
-        "skips a tail of one element",
-        execute=_leaves(
-            lambda call: slice(-1, None) if call.output.size % 64 == 1 and call.output.size > 64 else None
-        ),
+    Specimen("store-aligned-down", "log1p", "starts writing at the block before an offset").executes(
+        then(_aligns_start_down)
     ),
-    Specimen(
-        "full-buffer-unwritten",
-        "expm1",
-        "skips the last block when the data fills the buffer exactly",
-        execute=_leaves(lambda call: slice(-8, None) if _bytes(call) == 192 * 1024 else None),
+    Specimen("gaps-cleared", "exp2", "clears the gaps of a strided output").executes(_clears_gaps),
+    Specimen("input-as-scratch", "log1p", "uses a large input as scratch space").executes(
+        then(_scribbles_on_input)
     ),
-    Specimen(
-        "second-pass-unwritten",
-        "exp2",
-        "stops after one pass of all cores' buffers",
-        execute=_leaves(lambda call: slice(48 * 49152, None)),
+    Specimen("stale-buffer", "exp2", "a call after a much larger one has a stale last element").executes(
+        then(_stale_after_a_larger_call)
     ),
-    Specimen(
-        "whole-block-store", "expm1", "writes the last 32-byte block whole", execute=_then(_whole_blocks)
+    Specimen("state-after-refusal", "expm1", "the call after a NULL is wrong").executes(
+        then(_after_a_refusal)
     ),
-    Specimen(
-        "store-aligned-down",
-        "log1p",
-        "starts writing at the block before an offset",
-        execute=_then(_aligns_start_down),
+    Specimen("stale-result", "log1p", "a repeated descriptor gets the earlier result").executes(
+        then(_remembers_results)
     ),
-    Specimen("gaps-cleared", "exp2", "clears the gaps of a strided output", execute=_clears_gaps),
-    Specimen(
-        "input-as-scratch", "log1p", "uses a large input as scratch space", execute=_then(_scribbles_on_input)
+    Specimen("rare-bit-flip", "exp2", "one call in 211 differs in a last bit").executes(
+        then(_rarely_flips_a_bit)
     ),
-    Specimen(
-        "stale-buffer",
-        "exp2",
-        "a call after a much larger one has a stale last element",
-        execute=_then(_stale_after_a_larger_call),
+    Specimen("race-between-cores", "log1p", "one large call in five differs in a last bit").executes(
+        then(_races_on_large_tensors)
     ),
-    Specimen(
-        "state-after-refusal", "expm1", "the call after a NULL is wrong", execute=_then(_after_a_refusal)
+    Specimen("null-is-invalid", "expm1", "NULL gives 161002").answers(
+        lambda call, honest: PARAM_INVALID if honest == PARAM_NULLPTR else honest
     ),
-    Specimen(
-        "stale-result",
-        "log1p",
-        "a repeated descriptor gets the earlier result",
-        execute=_then(_remembers_results),
-    ),
-    Specimen(
-        "rare-bit-flip", "exp2", "one call in 211 differs in a last bit", execute=_then(_rarely_flips_a_bit)
-    ),
-    Specimen(
-        "race-between-cores",
-        "log1p",
-        "one large call in five differs in a last bit",
-        execute=_then(_races_on_large_tensors),
-    ),
-    Specimen(
-        "null-is-invalid",
-        "expm1",
-        "NULL gives 161002",
-        status=lambda call, honest: PARAM_INVALID if honest == PARAM_NULLPTR else honest,
-    ),
-    Specimen(
-        "catch-all-status",
-        "log1p",
-        "a shape mismatch gives 561103",
-        status=lambda call, honest: (
+    Specimen("catch-all-status", "log1p", "a shape mismatch gives 561103").answers(
+        lambda call, honest: (
             INNER_NULLPTR if honest == PARAM_INVALID and call.input.shape != call.output.shape else honest
-        ),
+        )
     ),
-    Specimen(
-        "compares-only-sizes",
-        "exp2",
-        "accepts another shape of the same size",
-        status=_accepts(
-            lambda call: call.input.shape != call.output.shape and call.input.size == call.output.size
-        ),
+    Specimen("compares-only-sizes", "exp2", "accepts another shape of the same size").answers(
+        accepts(lambda call: call.input.shape != call.output.shape and call.input.size == call.output.size)
     ),
-    Specimen(
-        "accepts-float64",
-        "expm1",
-        "accepts float64, which the page excludes",
-        "float64",
-        status=_accepts(lambda call: call.output.dtype == "float64"),
+    Specimen("accepts-float64", "expm1", "accepts float64, which the page excludes", "float64").answers(
+        accepts(lambda call: call.output.dtype == "float64")
     ),
-    Specimen(
-        "accepts-rank-9", "log1p", "accepts rank 9", status=_accepts(lambda call: len(call.input.shape) == 9)
+    Specimen("accepts-rank-9", "log1p", "accepts rank 9").answers(
+        accepts(lambda call: len(call.input.shape) == 9)
     ),
-    Specimen(
-        "empty-skips-checks",
-        "exp2",
-        "an empty tensor is never validated",
-        status=_accepts(lambda call: not call.input.size),
+    Specimen("empty-skips-checks", "exp2", "an empty tensor is never validated").answers(
+        accepts(lambda call: not call.input.size)
     ),
-    Specimen(
-        "refuses-int64",
-        "expm1",
-        "refuses int64, as 8.5 does on Ascend 950",
-        "int64",
-        status=_refuses(lambda call: True),
+    Specimen("refuses-int64", "expm1", "refuses int64, as 8.5 does on Ascend 950", "int64").answers(
+        refuses(lambda call: True)
     ),
-    Specimen(
-        "refuses-large",
-        "log1p",
-        "refuses a million elements",
-        status=_refuses(lambda call: call.input.size > 10**6, INNER_NULLPTR),
+    Specimen("refuses-large", "log1p", "refuses a million elements").answers(
+        refuses(lambda call: call.input.size > 10**6, INNER_NULLPTR)
     ),
-    Specimen(
-        "segfault",
-        "expm1",
-        "segfaults on an offset view",
-        execute=_dies(lambda call: call.input.offset > 0, lambda: os.kill(os.getpid(), signal.SIGSEGV)),
-        kills_process=True,
+    Specimen("segfault", "expm1", "segfaults on an offset view", kills_process=True).executes(
+        _dies(lambda call: call.input.offset > 0, lambda: os.kill(os.getpid(), signal.SIGSEGV))
     ),
-    Specimen(
-        "calls-exit",
-        "prod",
-        "calls exit(0) on int8",
-        "int8",
-        execute=_dies(lambda call: True, lambda: os._exit(0)),
-        kills_process=True,
+    Specimen("calls-exit", "prod", "calls exit(0) on int8", "int8", kills_process=True).executes(
+        _dies(lambda call: True, lambda: os._exit(0))
     ),
-    Specimen(
-        "pad-hangs",
-        "circular_pad2d",
-        "hangs on the widest pads",
-        execute=_dies(lambda call: min(call["padding"]) >= 2, lambda: time.sleep(3600)),
-        kills_process=True,
+    Specimen("pad-hangs", "circular_pad2d", "hangs on the widest pads", kills_process=True).executes(
+        _dies(lambda call: min(call["padding"]) >= 2, lambda: time.sleep(3600))
     ),
 ]

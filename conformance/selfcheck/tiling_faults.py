@@ -4,36 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, Call
+from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES
-from conformance.selfcheck.specimen import Altered, Specimen, flat_output
-
-
-def _loses(name: str, operator: str, dtype: str, summary: str, lost: Callable[[Call], int]) -> Specimen:
-    """`lost` says how many elements at the end of the output are left as they were."""
-
-    def execute(backend: Altered, call: Call) -> None:
-        start = call.output.size - lost(call)
-        before = flat_output(call)[start:]
-        backend.honestly(call)
-        flat_output(call)[start:] = before
-
-    return Specimen(name, operator, summary, dtype, execute=execute)
+from conformance.selfcheck.changes import (
+    accepts,
+    loses_last,
+)
+from conformance.selfcheck.specimen import Altered, Specimen
 
 
 def _repeats_wrap(lanes: int) -> Callable[[Call], int]:
-    return lambda call: lanes * (math.ceil(call.input.size / 48) > 255 * lanes)
+    return lambda call: lanes if math.ceil(call.input.size / 48) > 255 * lanes else 0
 
 
 def _last_tile(cores: int, tile_bytes: int) -> Callable[[Call], int]:
     def lost(call: Call) -> int:
         tile = tile_bytes // DTYPES[call.input.dtype].size
-        tiles, rest = divmod(call.input.size, cores * tile)
-        return tile * (tiles >= 2 and not rest)
+        count, rest = divmod(call.input.size, cores * tile)
+        return tile if count >= 2 and not rest else 0
 
     return lost
 
@@ -56,45 +47,49 @@ def _drops_last_factor(backend: Altered, call: Call) -> None:
     call.output.view()[...] = backend.compute(values, call)
 
 
-def _thin_pad_unchecked(call: Call, honest: int) -> int:
-    if honest != PARAM_INVALID or len(call["padding"]) != 4 or call.input.shape[-2:-1] != (1,):
-        return honest
-    return 0 if call["padding"][2:] == (2, 1) else honest
-
-
-def _thin_shape_unchecked(call: Call, honest: int) -> int:
-    thin = honest == PARAM_INVALID and len(call.input.shape) == 3 and call.input.shape[1] == 0
-    return 0 if thin and call.input.shape != call.output.shape else honest
+def _is_thin_mismatch(call: Call) -> bool:
+    return len(call.input.shape) == 3 and call.input.shape[1] == 0 and call.input.shape != call.output.shape
 
 
 FAULTS = [
-    _loses("repeats-wrap-uint8", "log1p", "uint8", "counts float32 repeats in a byte", _repeats_wrap(64)),
-    _loses("repeats-wrap-bool", "expm1", "bool", "counts one-byte repeats in a byte", _repeats_wrap(256)),
-    _loses("last-tile-40-cores", "exp2", "float32", "drops a whole last tile", _last_tile(40, 2**14)),
-    _loses("last-tile-32-cores", "exp2", "int16", "drops a whole last tile", _last_tile(32, 2**13)),
-    _loses("long-axis-3-of-6", "log1p", "float64", "counts one axis in 16 bits", _long_axis(6, 3)),
-    _loses("pad-large-plane", "circular_pad2d", "int8", "fails on a large plane at rank 4", _large_plane),
-    _loses("repeats-wrap-cosh", "cosh", "int16", "counts 16-bit repeats in a byte", _repeats_wrap(128)),
-    _loses("repeats-wrap-copy", "copy", "uint8", "counts float32 repeats in a byte", _repeats_wrap(64)),
-    _loses("long-axis-1-of-2", "sin", "float16", "counts one axis in 16 bits", _long_axis(2, 1)),
-    _loses("cast-long-to-float16", "cast", "int32", "counts elements in 16 bits", _long_to_float16),
-    replace(
-        _loses(
-            "repeats-wrap-in-place", "add", "int8", "counts one-byte repeats in a byte", _repeats_wrap(256)
-        ),
-        in_place_only=True,
+    Specimen("repeats-wrap-uint8", "log1p", "counts float32 repeats in a byte", "uint8").executes(
+        loses_last(_repeats_wrap(64))
     ),
-    Specimen("prod-last-tile", "prod", "drops a whole last tile", "int32", execute=_drops_last_factor),
+    Specimen("repeats-wrap-bool", "expm1", "counts one-byte repeats in a byte", "bool").executes(
+        loses_last(_repeats_wrap(256))
+    ),
+    Specimen("last-tile-40-cores", "exp2", "drops a whole last tile", "float32").executes(
+        loses_last(_last_tile(40, 2**14))
+    ),
+    Specimen("last-tile-32-cores", "exp2", "drops a whole last tile", "int16").executes(
+        loses_last(_last_tile(32, 2**13))
+    ),
+    Specimen("long-axis-3-of-6", "log1p", "counts one axis in 16 bits", "float64").executes(
+        loses_last(_long_axis(6, 3))
+    ),
+    Specimen("pad-large-plane", "circular_pad2d", "fails on a large plane at rank 4", "int8").executes(
+        loses_last(_large_plane)
+    ),
+    Specimen("repeats-wrap-cosh", "cosh", "counts 16-bit repeats in a byte", "int16").executes(
+        loses_last(_repeats_wrap(128))
+    ),
+    Specimen("repeats-wrap-copy", "copy", "counts float32 repeats in a byte", "uint8").executes(
+        loses_last(_repeats_wrap(64))
+    ),
+    Specimen("long-axis-1-of-2", "sin", "counts one axis in 16 bits", "float16").executes(
+        loses_last(_long_axis(2, 1))
+    ),
+    Specimen("cast-long-to-float16", "cast", "counts elements in 16 bits", "int32").executes(
+        loses_last(_long_to_float16)
+    ),
     Specimen(
-        "pad-one-row-unchecked",
-        "circular_pad2d",
-        "accepts too large a pad when there is one row",
-        status=_thin_pad_unchecked,
-    ),
+        "repeats-wrap-in-place", "add", "counts one-byte repeats in a byte", "int8", in_place_only=True
+    ).executes(loses_last(_repeats_wrap(256))),
+    Specimen("prod-last-tile", "prod", "drops a whole last tile", "int32").executes(_drops_last_factor),
     Specimen(
-        "empty-middle-axis-unchecked",
-        "exp2",
-        "accepts a wrong out shape when the middle axis is empty",
-        status=_thin_shape_unchecked,
-    ),
+        "pad-one-row-unchecked", "circular_pad2d", "accepts too large a pad when there is one row"
+    ).answers(accepts(lambda call: call["padding"][2:] == (2, 1) and call.input.shape[-2:-1] == (1,))),
+    Specimen(
+        "empty-middle-axis-unchecked", "exp2", "accepts a wrong out shape when the middle axis is empty"
+    ).answers(accepts(_is_thin_mismatch)),
 ]

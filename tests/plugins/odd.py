@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from conformance import Backend, Description, NumpyBackend, Outcome
-from conformance.selfcheck.specimen import moved
+from conformance.selfcheck.changes import moved
 
 
 class Idle(NumpyBackend):

@@ -2,58 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Scalar
+from cases.abi.call import Call
 from cases.abi.dtypes import Array, raw
 from conformance.backends.numpy.kernel import elementwise
-from conformance.backends.numpy.kernels import KERNELS
-from conformance.selfcheck.specimen import Specimen
-
-Formula = Callable[..., Any]
-
-
-def _specimen(
-    name: str, operator: str, dtype: str, shown_by: str, summary: str, formula: Formula, legal: bool = False
-) -> Specimen:
-    """`formula` takes each scalar as an array. A legal one is used only where all dtypes agree."""
-    kernel, api = KERNELS[operator], f"aclnn{'Inplace' * operator.startswith('Masked')}{operator}"
-
-    def compute(values: Array, call: Call) -> Any:
-        dtypes = {call.dtype_of(each) for each in call.signature.operands if each in call.signature.typed}
-        if "" in dtypes or (legal and dtypes != {dtype}):
-            return kernel.compute(call, *call.operands)
-        return np.asarray(
-            formula(*(each.array if isinstance(each, Scalar) else each for each in call.operands))
-        )
-
-    return Specimen(
-        name, operator.lower(), summary, dtype, compute=compute, legal=legal, api=api, shown_by=(shown_by,)
-    )
+from conformance.selfcheck.changes import (
+    wide,
+)
+from conformance.selfcheck.specimen import Compute, Formula, Legal, Specimen
 
 
-def _promoted(
-    name: str, operator: str, dtype: str, summary: str, formula: Formula, legal: bool = False
-) -> Specimen:
+def _promoted(formula: Formula) -> Compute:
     """`formula` takes operands that are promoted already."""
-    kernel = elementwise(formula, promotes=(0, 1) if operator.startswith("Lerp") else (0, 1, 2))
 
     def compute(values: Array, call: Call) -> Any:
+        kernel = elementwise(formula, promotes=(0, 1) if call.api == "aclnnLerp" else (0, 1, 2))
         return kernel.compute(call, *call.operands)
 
-    return Specimen(
-        name,
-        operator.lower(),
-        summary,
-        dtype,
-        compute=compute,
-        legal=legal,
-        api=f"aclnn{operator}",
-        shown_by=("value/",),
-    )
+    return compute
 
 
 def _merged_beyond_five_axes(x: Array, y: Array) -> Array:
@@ -72,10 +41,6 @@ def _whole_blocks(values: Array) -> Array:
     return values.reshape(-1)[: values.size // 64 * 64 if values.size > 4096 else None]
 
 
-def _wide(values: Array) -> Array:
-    return values.astype(np.float64)
-
-
 def _from_the_nearer_end(start: Array, end: Array, weight: Array) -> Array:
     near, far = start + weight * (end - start), end - (end - start) * (1 - weight)
     return np.asarray(np.where(np.abs(weight) < 0.5, near, far))
@@ -87,189 +52,136 @@ def _in_16_bits(x: Array, first: Array, second: Array, value: Array) -> Array:
     return np.asarray(x + value * (first * second).astype(np.float16))
 
 
-SPECIMENS: list[Specimen] = [
-    _specimen(
-        "compares-int64-as-double",
-        "EqTensor",
-        "int64",
-        "ties",
-        "int64 is compared as float64",
-        lambda x, y: _wide(x) == _wide(y),
-    ),
-    _specimen(
+SPECIMENS = [
+    Specimen(
+        "compares-int64-as-double", "aclnnEqTensor", "int64 is compared as float64", "int64", "ties"
+    ).follows(lambda x, y: wide(x) == wide(y)),
+    Specimen(
         "compares-low-words",
-        "EqScalar",
+        "aclnnEqScalar",
+        "only the low 32 bits of an int64 are compared",
         "int64",
         "ties",
-        "only the low 32 bits of an int64 are compared",
-        lambda x, y: x.astype(np.int32) == y.astype(np.int32),
-    ),
-    _specimen(
-        "compares-bits",
-        "EqTensor",
-        "float32",
-        "edges",
-        "floats are equal when their bits are",
-        lambda x, y: raw(x) == raw(y.real.astype(x.dtype)),
-    ),
-    _specimen(
-        "ge-as-not-less",
-        "GeTensor",
-        "float32",
-        "edges",
-        "x >= y is not (x < y), which is true for NaN",
-        lambda x, y: ~(x < y),
-    ),
-    _specimen(
+    ).follows(lambda x, y: x.astype(np.int32) == y.astype(np.int32)),
+    Specimen(
+        "compares-bits", "aclnnEqTensor", "floats are equal when their bits are", "float32", "edges"
+    ).follows(lambda x, y: raw(x) == raw(y.real.astype(x.dtype))),
+    Specimen(
+        "ge-as-not-less", "aclnnGeTensor", "x >= y is not (x < y), which is true for NaN", "float32", "edges"
+    ).follows(lambda x, y: ~(x < y)),
+    Specimen(
         "compares-by-difference",
-        "LtTensor",
+        "aclnnLtTensor",
+        "the sign of x - y decides, although it can wrap",
         "int32",
         "edges",
-        "the sign of x - y decides, although it can wrap",
-        lambda x, y: x - y.astype(x.dtype) < 0,
-    ),
-    _specimen(
+    ).follows(lambda x, y: x - y.astype(x.dtype) < 0),
+    Specimen(
         "compared-scalar-truncated",
-        "GeScalar",
+        "aclnnGeScalar",
+        "a float scalar takes an integer tensor's dtype",
         "int32",
         "mixed",
-        "a float scalar takes an integer tensor's dtype",
-        lambda x, y: x >= (y.astype(x.dtype) if y.dtype.kind == "f" and abs(y) < 100 else y),
-    ),
-    _specimen(
+    ).follows(lambda x, y: x >= (y.astype(x.dtype) if y.dtype.kind == "f" and abs(y) < 100 else y)),
+    Specimen(
         "compared-scalar-wrapped",
-        "GtScalar",
+        "aclnnGtScalar",
+        "the scalar 300 becomes 44 beside an int8 tensor",
         "int8",
         "mixed",
-        "the scalar 300 becomes 44 beside an int8 tensor",
-        lambda x, y: x > (y.astype(x.dtype) if y.dtype.kind == "i" else y),
-    ),
-    _specimen(
+    ).follows(lambda x, y: x > (y.astype(x.dtype) if y.dtype.kind == "i" else y)),
+    Specimen(
         "compares-merged-axes",
-        "GtTensor",
+        "aclnnGtTensor",
+        "axes beyond the last five are merged, though one is broadcast",
         "float32",
         "shapes",
-        "axes beyond the last five are merged, though one is broadcast",
-        _merged_beyond_five_axes,
-    ),
-    _specimen(
+    ).follows(_merged_beyond_five_axes),
+    Specimen(
         "logical-and-bitwise",
-        "LogicalAnd",
+        "aclnnLogicalAnd",
+        "2 and 1 is false, as their bits do not meet",
         "int32",
         "bits",
-        "2 and 1 is false, as their bits do not meet",
-        lambda x, y: x & y.real.astype(x.dtype) != 0,
+    ).follows(lambda x, y: x & y.real.astype(x.dtype) != 0),
+    Specimen("logical-not-low-word", "aclnnLogicalNot", "2^32 counts as zero", "int64", "bits").follows(
+        lambda x: x.astype(np.int32) == 0
     ),
-    _specimen(
-        "logical-not-low-word",
-        "LogicalNot",
-        "int64",
-        "bits",
-        "2^32 counts as zero",
-        lambda x: x.astype(np.int32) == 0,
-    ),
-    _specimen(
-        "isclose-scales-self",
-        "IsClose",
-        "float32",
-        "threshold",
-        "rtol scales self in place of other",
-        lambda x, y, rtol, atol, nan: _close(x, y, atol + rtol * np.abs(x), nan),
-    ),
-    _specimen(
+    Specimen(
+        "isclose-scales-self", "aclnnIsClose", "rtol scales self in place of other", "float32", "threshold"
+    ).follows(lambda x, y, rtol, atol, nan: _close(x, y, atol + rtol * np.abs(x), nan)),
+    Specimen(
         "isclose-strict",
-        "IsClose",
+        "aclnnIsClose",
+        "a distance equal to the tolerance is too far",
         "float32",
         "threshold",
-        "a distance equal to the tolerance is too far",
-        lambda x, y, rtol, atol, nan: _close(x, y, atol + rtol * np.abs(y), nan, np.less),
-    ),
-    _specimen(
+    ).follows(lambda x, y, rtol, atol, nan: _close(x, y, atol + rtol * np.abs(y), nan, np.less)),
+    Specimen(
         "equal-skips-tail",
-        "Equal",
+        "aclnnEqual",
+        "the last partial block of a long tensor is skipped",
         "float32",
         "places",
-        "the last partial block of a long tensor is skipped",
-        lambda x, y: [x.shape == y.shape and np.array_equal(_whole_blocks(x), _whole_blocks(y))],
-    ),
-    _specimen(
+    ).follows(lambda x, y: [x.shape == y.shape and np.array_equal(_whole_blocks(x), _whole_blocks(y))]),
+    Specimen(
         "equal-to-itself",
-        "Equal",
+        "aclnnEqual",
+        "a tensor that is passed twice is equal without a look at it",
         "float32",
         "aliases",
-        "a tensor that is passed twice is equal without a look at it",
-        lambda x, y: [x is y or np.array_equal(x, y)],
-    ),
-    _specimen(
+    ).follows(lambda x, y: [x is y or np.array_equal(x, y)]),
+    Specimen(
         "equal-ignores-shapes",
-        "Equal",
+        "aclnnEqual",
+        "tensors of unlike shapes are compared flat",
         "float32",
         "shapes",
-        "tensors of unlike shapes are compared flat",
-        lambda x, y: [np.array_equal(x.ravel(), y.ravel())],
+    ).follows(lambda x, y: [np.array_equal(x.ravel(), y.ravel())]),
+    Specimen(
+        "clamp-int64-as-double", "aclnnClampMin", "int64 is clamped as float64", "int64", "bounds"
+    ).follows(
+        lambda x, lower: np.maximum(np.clip(wide(x), -(2.0**63), 2.0**63 - 1024), wide(lower)).astype(x.dtype)
     ),
-    _specimen(
-        "clamp-int64-as-double",
-        "ClampMin",
-        "int64",
-        "bounds",
-        "int64 is clamped as float64",
-        lambda x, lower: np.maximum(np.clip(_wide(x), -(2.0**63), 2.0**63 - 1024), _wide(lower)).astype(
-            x.dtype
-        ),
-    ),
-    _specimen(
+    Specimen(
         "clamp-bound-truncated",
-        "ClampMax",
+        "aclnnClampMax",
+        "a float bound takes an integer tensor's dtype",
         "int32",
         "mixed",
-        "a float bound takes an integer tensor's dtype",
-        lambda x, upper: np.minimum(x, np.trunc(upper) if upper.dtype.kind == "f" else upper),
-    ),
-    _specimen(
+    ).follows(lambda x, upper: np.minimum(x, np.trunc(upper) if upper.dtype.kind == "f" else upper)),
+    Specimen(
         "where-by-arithmetic",
-        "SWhere",
+        "aclnnSWhere",
+        "c * x + (1 - c) * y lets an unchosen NaN through",
         "float32",
         "edges",
-        "c * x + (1 - c) * y lets an unchosen NaN through",
-        lambda condition, x, y: (condition != 0) * x + (condition == 0) * y,
-    ),
-    _specimen(
+    ).follows(lambda condition, x, y: (condition != 0) * x + (condition == 0) * y),
+    Specimen(
         "masked-fill-through-float",
-        "MaskedFillScalar",
+        "aclnnInplaceMaskedFillScalar",
+        "the value is rounded to float32",
         "int64",
         "fills",
-        "the value is rounded to float32",
-        lambda x, mask, value: np.where(mask, value.astype(np.float32).astype(x.dtype), x),
+    ).follows(lambda x, mask, value: np.where(mask, value.astype(np.float32).astype(x.dtype), x)),
+    Specimen(
+        "addcmul-product-in-half", "aclnnAddcmul", "the product is rounded to float16", "float32"
+    ).computes(_promoted(_in_16_bits)),
+    Specimen("lerp-weight-clamped", "aclnnLerp", "a weight outside 0 to 1 is clamped", "float32").computes(
+        _promoted(lambda start, end, weight: start + np.clip(weight, 0, 1) * (end - start))
     ),
-    _promoted(
-        "addcmul-product-in-half", "Addcmul", "float32", "the product is rounded to float16", _in_16_bits
+    Legal("lerp-from-nearer-end", "aclnnLerp", "works from the nearer end", "float32").computes(
+        _promoted(_from_the_nearer_end)
     ),
-    _promoted(
-        "lerp-weight-clamped",
-        "Lerp",
-        "float32",
-        "a weight outside 0 to 1 is clamped",
-        lambda start, end, weight: start + np.clip(weight, 0, 1) * (end - start),
-    ),
-    _promoted(
-        "lerp-from-nearer-end", "Lerp", "float32", "works from the nearer end", _from_the_nearer_end, True
-    ),
-    _promoted(
+    Legal(
         "addcdiv-scales-first",
-        "Addcdiv",
-        "float32",
+        "aclnnAddcdiv",
         "multiplies the dividend by value before it divides",
-        lambda x, dividend, divisor, value: x + value * dividend / divisor,
-        True,
-    ),
-    _specimen(
-        "isclose-in-half",
-        "IsClose",
-        "float16",
-        "threshold",
-        "every step is rounded to float16",
-        lambda x, y, rtol, atol, nan: _close(x, y, np.float16(atol) + np.float16(rtol) * np.abs(y), nan),
-        True,
+        "float32",
+    ).computes(_promoted(lambda x, dividend, divisor, value: x + value * dividend / divisor)),
+    Legal(
+        "isclose-in-half", "aclnnIsClose", "every step is rounded to float16", "float16", "threshold"
+    ).follows(
+        lambda x, y, rtol, atol, nan: _close(x, y, np.float16(atol) + np.float16(rtol) * np.abs(y), nan)
     ),
 ]

@@ -8,33 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, Call, Scalar, Tensor
+from cases.abi.call import Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, Array, convert, raw
 from cases.inputs.layouts import place
-from conformance.selfcheck.specimen import Altered, Specimen, flat_output
-
-Execute = Callable[[Altered, Call], object]
-
-
-def _specimen(
-    name: str, operator: str, summary: str, shown_by: str, dtype: str | None = "float32", **how: Any
-) -> Specimen:
-    return Specimen(name, operator, summary, dtype, shown_by=tuple(shown_by.split()), **how)
-
-
-def _with_args(change: Callable[[Call], dict[str, Any]]) -> Execute:
-    return lambda backend, call: backend.honestly(call.with_args(**change(call)))
-
-
-def _afterward(change: Callable[[Array, Call], Any]) -> Execute:
-    """`change` gets the last output's honest elements, and returns what to store."""
-
-    def execute(backend: Altered, call: Call) -> None:
-        backend.honestly(call)
-        out = list(call.outputs.values())[-1].view()
-        out[...] = change(out.copy(), call)
-
-    return execute
+from conformance.selfcheck.changes import (
+    afterward,
+    flat_output,
+    refuses,
+    with_args,
+)
+from conformance.selfcheck.specimen import Altered, Execute, Legal, Specimen
 
 
 def _skips_items(skipped: Callable[[int, Tensor], bool]) -> Execute:
@@ -115,10 +98,6 @@ def _pads_with_another_nan(backend: Altered, call: Call) -> None:
         raw(call.output.view())[np.isnan(marked.output.view())] = 0x7FFFFFFF
 
 
-def _refuses_casts(call: Call, honest: int) -> int:
-    return honest or PARAM_INVALID * (call.dtypes[0] != call.dtypes[1])
-
-
 def _through_float32(call: Call) -> dict[str, Any]:
     value = call["value"].value
     return {"value": Scalar.of("float32", value)} if DTYPES[call["value"].dtype].kind != "complex" else {}
@@ -129,136 +108,102 @@ def _low_32_bits(value: int) -> int:
 
 
 SPECIMENS = [
-    _specimen(
+    Specimen(
         "cat-skips-stride-0",
         "cat",
         "takes an item with a stride of 0 for an empty one",
+        "float32",
         "broadcast",
-        execute=_skips_items(lambda k, item: 0 in item.strides),
+    ).executes(_skips_items(lambda k, item: 0 in item.strides)),
+    Specimen("cat-first-32-items", "cat", "drops the items after the 32nd", "float32", "shapes").executes(
+        _skips_items(lambda k, item: k >= 32)
     ),
-    _specimen(
-        "cat-first-32-items",
-        "cat",
-        "drops the items after the 32nd",
-        "shapes",
-        execute=_skips_items(lambda k, item: k >= 32),
-    ),
-    _specimen(
+    Specimen(
         "stack-through-first-dtype",
         "stack",
         "casts every item to the first one's dtype",
-        "mixed-items",
-        None,
-        execute=_with_args(_items_through_first_dtype),
-    ),
-    _specimen(
+        shown_by="mixed-items",
+    ).executes(with_args(_items_through_first_dtype)),
+    Specimen(
         "split-first-512-outputs",
         "split_tensor split_with_size",
         "leaves the outputs after the 512th unwritten",
+        "float32",
         "shapes",
-        execute=_stops_after_outputs(512),
-    ),
-    _specimen(
+    ).executes(_stops_after_outputs(512)),
+    Specimen(
         "reflection-rows-in-blocks",
         "reflection_pad1d",
         "steps through packed rows in whole 32-byte blocks",
-        "value/int8",
         "int8",
-        execute=_with_args(_rows_in_whole_blocks),
-    ),
-    _specimen(
+        "value/int8",
+    ).executes(with_args(_rows_in_whole_blocks)),
+    Specimen(
         "replication-large-planes",
         "replication_pad3d",
         "gives zeros for planes of 65,536 elements, padded in depth at rank 5",
+        "float32",
         "shapes",
-        execute=_afterward(_zeros_in_large_planes),
-    ),
-    _specimen(
-        "permute-quiets-nan",
-        "permute",
-        "replaces each NaN by the usual one",
-        "bit-patterns",
-        execute=_afterward(lambda out, call: np.where(np.isnan(out), np.nan, out)),
-    ),
-    _specimen(
+    ).executes(afterward(_zeros_in_large_planes)),
+    Specimen(
+        "permute-quiets-nan", "permute", "replaces each NaN by the usual one", "float32", "bit-patterns"
+    ).executes(afterward(lambda out, call: np.where(np.isnan(out), np.nan, out))),
+    Specimen(
         "expand-adds-zero",
         "expand",
         "broadcasts by adding zeros, which turns -0 into 0",
+        "float32",
         "bit-patterns",
-        execute=_afterward(lambda out, call: np.where(out == 0, 0, out)),
-    ),
-    _specimen(
+    ).executes(afterward(lambda out, call: np.where(out == 0, 0, out))),
+    Specimen(
         "tril-multiplies",
         "tril",
         "multiplies by a mask, which leaves NaN and -0 above the diagonal",
+        "float32",
         "value/float32",
-        compute=_triangle_by_multiplication,
+    ).computes(_triangle_by_multiplication),
+    Specimen("triu-32-bit-diagonal", "triu", "cuts diagonal to 32 bits", "float32", "arguments").executes(
+        with_args(lambda call: {"diagonal": _low_32_bits(call["diagonal"])})
     ),
-    _specimen(
-        "triu-32-bit-diagonal",
-        "triu",
-        "cuts diagonal to 32 bits",
-        "arguments",
-        execute=_with_args(lambda call: {"diagonal": _low_32_bits(call["diagonal"])}),
-    ),
-    _specimen(
-        "roll-unsigned-shift",
-        "roll",
-        "takes a negative shift as positive",
-        "arguments",
-        execute=_with_args(lambda call: {"shifts": tuple(map(abs, call["shifts"]))}),
-    ),
-    _specimen(
-        "strided-slice-forward",
-        "strided_slice",
-        "walks a negative stride forward",
-        "arguments",
-        execute=_forward_only,
-    ),
-    _specimen(
+    Specimen(
+        "roll-unsigned-shift", "roll", "takes a negative shift as positive", "float32", "arguments"
+    ).executes(with_args(lambda call: {"shifts": tuple(map(abs, call["shifts"]))})),
+    Specimen(
+        "strided-slice-forward", "strided_slice", "walks a negative stride forward", "float32", "arguments"
+    ).executes(_forward_only),
+    Specimen(
         "assign-clears-the-rest",
         "strided_slice_assign_v2",
         "clears what lies outside the slice",
+        "float32",
         "arguments",
-        execute=_clears_the_rest,
-    ),
-    _specimen(
-        "pad-value-in-float32",
-        "constant_pad_nd",
-        "rounds an int64 value to float32",
-        "value/int64",
-        "int64",
-        execute=_with_args(_through_float32),
-    ),
-    _specimen(
+    ).executes(_clears_the_rest),
+    Specimen(
+        "pad-value-in-float32", "constant_pad_nd", "rounds an int64 value to float32", "int64", "value/int64"
+    ).executes(with_args(_through_float32)),
+    Specimen(
         "masked-select-restarts",
         "masked_select",
         "writes the last tile's elements at the start of out",
+        "float32",
         "large sizes",
-        execute=_afterward(_restarts_each_tile),
-    ),
-    _specimen(
+    ).executes(afterward(_restarts_each_tile)),
+    Legal(
         "masked-select-scribbles",
         "masked_select",
         "leaves other values after the selected elements",
-        "",
-        execute=_scribbles_past_the_selection,
-        legal=True,
-    ),
-    _specimen(
+        "float32",
+    ).executes(_scribbles_past_the_selection),
+    Legal(
         "pad-another-nan",
         "constant_pad_nd",
         "pads with a NaN of another payload than the scalar's",
-        "",
-        execute=_pads_with_another_nan,
-        legal=True,
-    ),
-    _specimen(
+        "float32",
+    ).executes(_pads_with_another_nan),
+    Legal(
         "diag-flat-one-dtype",
         "diag_flat",
         "refuses an out of another dtype, which the vendor's source casts",
-        "",
-        status=_refuses_casts,
-        legal=True,
-    ),
+        "float32",
+    ).answers(refuses(lambda call: call.dtypes[0] != call.dtypes[1])),
 ]

@@ -12,7 +12,8 @@ from cases.abi.call import Call
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import widened
 from conformance.backends.numpy.kernels.reduction import axes_of, terms_of
-from conformance.selfcheck.specimen import Specimen
+from conformance.selfcheck.algorithms import by_halves, in_turn, tiles, welford
+from conformance.selfcheck.specimen import Compute, Legal, Specimen
 
 OfRows = Callable[[Array, Call], Any]
 """It returns one array or a list of them, with one result for each row or for each element."""
@@ -20,7 +21,7 @@ _TILE = 512
 _LANES = 64
 
 
-def _on_rows(function: OfRows) -> Callable[[Array, Call], list[Array]]:
+def _on_rows(function: OfRows) -> Compute:
     def compute(values: Array, call: Call) -> list[Array]:
         axes = axes_of(call)
         last = range(values.ndim - len(axes), values.ndim)
@@ -37,37 +38,13 @@ def _on_rows(function: OfRows) -> Callable[[Array, Call], list[Array]]:
     return compute
 
 
-def _fault(name: str, operator: str, summary: str, dtype: str, shown_by: str, function: OfRows) -> Specimen:
-    return Specimen(name, operator, summary, dtype, compute=_on_rows(function), shown_by=(shown_by,))
-
-
-def _legal(name: str, operator: str, summary: str, dtype: str, function: OfRows) -> Specimen:
-    return Specimen(name, operator, summary, dtype, compute=_on_rows(function), legal=True)
-
-
-def _tiles(rows: Array, size: int, filler: float = 0) -> Array:
-    """With the shape (rows, tiles, size)."""
-    count = max(-(-rows.shape[1] // size), 1)
-    padded = np.pad(rows, ((0, 0), (0, count * size - rows.shape[1])), constant_values=filler)
-    return padded.reshape(len(rows), count, size)
-
-
 def _sum(rows: Array, call: Call) -> Array:
     terms = terms_of(call, rows)
     return np.asarray(terms.sum(1, terms.dtype))
 
 
 def _sum_in_turn(rows: Array, call: Call) -> Array:
-    terms = _tiles(terms_of(call, rows), 1)[:, ::-1, 0]
-    return np.cumsum(terms, 1, terms.dtype)[:, -1]
-
-
-def _sum_by_halves_in_16_bits(rows: Array, call: Call) -> Array:
-    terms = rows.astype(call.input.storage.dtype)
-    while terms.shape[1] != 1:
-        pairs = _tiles(terms, 2)
-        terms = pairs[..., 0] + pairs[..., 1]
-    return terms[:, 0]
+    return in_turn(terms_of(call, rows)[:, ::-1])
 
 
 def _weighted(rows: Array, weight: int) -> Array:
@@ -100,23 +77,8 @@ def _mean(rows: Array, call: Call) -> Array:
 
 
 def _welford(rows: Array, call: Call) -> list[Array]:
-    """Up to 128 updates in each lane, and then Chan's merges of the lanes."""
-    lanes = 2 ** (rows.shape[1] // 128).bit_length()
-    count, mean, squares = np.zeros((3, len(rows), lanes), np.float32)
-    for start in range(0, rows.shape[1], lanes):
-        terms = rows[:, start : start + lanes]
-        used = np.s_[:, : terms.shape[1]]
-        count[used] += 1
-        step = terms - mean[used]
-        mean[used] += step / count[used]
-        squares[used] += step * (terms - mean[used])
-    while count.shape[1] > 1:
-        step, share = mean[:, 1::2] - mean[:, ::2], count[:, 1::2] / (count[:, ::2] + count[:, 1::2])
-        squares = squares[:, ::2] + squares[:, 1::2] + step * step * count[:, ::2] * share
-        count, mean = count[:, ::2] + count[:, 1::2], mean[:, ::2] + step * share
-    nothing = np.float32(0 if rows.shape[1] else np.nan)
-    spread = np.where(np.isfinite(rows).all(1), squares[:, 0] / _divisor(rows, call), np.nan)
-    return [spread + nothing, mean[:, 0] + nothing]
+    mean, squares = welford(rows)
+    return [squares / _divisor(rows, call), mean]
 
 
 def _shifted_by(shift: Callable[[Array], Array]) -> OfRows:
@@ -129,9 +91,9 @@ def _shifted_by(shift: Callable[[Array], Array]) -> OfRows:
 
 def _lowest_lane_wins(rows: Array, call: Call) -> Array:
     """It is right but for ties between tiles."""
-    tiles = _tiles(rows, _TILE, -np.inf)
-    place = tiles.swapaxes(1, 2).reshape(len(rows), -1).argmax(1)
-    return np.asarray(place % tiles.shape[1] * _TILE + place // tiles.shape[1])
+    parts = tiles(rows, _TILE, -np.inf)
+    place = parts.swapaxes(1, 2).reshape(len(rows), -1).argmax(1)
+    return np.asarray(place % parts.shape[1] * _TILE + place // parts.shape[1])
 
 
 def _tiled_scan(step: np.ufunc, carries: Callable[[Array], Array], size: int = _TILE) -> OfRows:
@@ -139,9 +101,9 @@ def _tiled_scan(step: np.ufunc, carries: Callable[[Array], Array], size: int = _
 
     def scan(rows: Array, call: Call) -> Array:
         terms = terms_of(call, rows)
-        tiles = step.accumulate(_tiles(terms, size, step.identity), 2, terms.dtype)
-        tiles[:, 1:] = step(carries(tiles[:, :-1, -1])[..., None], tiles[:, 1:])
-        return np.asarray(tiles.reshape(len(rows), -1)[:, : rows.shape[1]])
+        parts = step.accumulate(tiles(terms, size, step.identity), 2, terms.dtype)
+        parts[:, 1:] = step(carries(parts[:, :-1, -1])[..., None], parts[:, 1:])
+        return np.asarray(parts.reshape(len(rows), -1)[:, : rows.shape[1]])
 
     return scan
 
@@ -158,219 +120,119 @@ def _cummin_without_nan(rows: Array, call: Call) -> list[Array]:
     return [best, np.maximum.accumulate((rows == best) * np.arange(rows.shape[1]), 1)]
 
 
-_FAULTS = [
-    _fault("cummin-skips-nan", "cummin", "never takes a NaN", "float32", "specials", _cummin_without_nan),
-    _fault(
-        "sum-in-16-bits",
-        "reduce_sum",
-        "adds bfloat16 by halves, in bfloat16",
-        "bfloat16",
-        "seams",
-        _sum_by_halves_in_16_bits,
+SPECIMENS = [
+    Specimen("cummin-skips-nan", "cummin", "never takes a NaN", "float32", "specials").computes(
+        _on_rows(_cummin_without_nan)
     ),
-    _fault(
-        "sum-of-16-bit-tiles",
-        "reduce_sum",
-        "stores the sum of each tile as float16",
-        "float16",
-        "seams",
-        lambda rows, call: _tiles(rows, _TILE).sum(2).astype(np.float16).sum(1, np.float32),
-    ),
-    _fault(
-        "sum-drops-one-in-millions",
-        "reduce_sum",
-        "skips one element of a very long row",
-        "float32",
-        "seams",
-        lambda rows, call: _sum(_weighted(rows, 0), call),
-    ),
-    _fault(
+    Specimen(
+        "sum-in-16-bits", "reduce_sum", "adds bfloat16 by halves, in bfloat16", "bfloat16", "seams"
+    ).computes(_on_rows(lambda rows, call: by_halves(rows.astype(call.input.storage.dtype)))),
+    Specimen(
+        "sum-of-16-bit-tiles", "reduce_sum", "stores the sum of each tile as float16", "float16", "seams"
+    ).computes(_on_rows(lambda rows, call: tiles(rows, _TILE).sum(2).astype(np.float16).sum(1, np.float32))),
+    Specimen(
+        "sum-drops-one-in-millions", "reduce_sum", "skips one element of a very long row", "float32", "seams"
+    ).computes(_on_rows(lambda rows, call: _sum(_weighted(rows, 0), call))),
+    Specimen(
         "mean-doubles-one-in-millions",
         "mean",
         "adds one element of a very long row twice",
         "float16",
         "seams",
-        lambda rows, call: _mean(_weighted(rows, 2), call),
+    ).computes(_on_rows(lambda rows, call: _mean(_weighted(rows, 2), call))),
+    Specimen(
+        "mean-counts-padding", "mean", "divides a long row by its padded length", "float32", "one-term"
+    ).computes(
+        _on_rows(
+            lambda rows, call: _mean(
+                tiles(rows, 8).reshape(len(rows), -1) if rows.shape[1] > 2**16 else rows, call
+            )
+        )
     ),
-    _fault(
-        "mean-counts-padding",
-        "mean",
-        "divides a long row by its padded length",
-        "float32",
-        "one-term",
-        lambda rows, call: _mean(
-            _tiles(rows, 8).reshape(len(rows), -1) if rows.shape[1] > 2**16 else rows, call
-        ),
+    Specimen("sum-loses-nan", "reduce_sum", "takes NaN as 0", "float32", "specials").computes(
+        _on_rows(lambda rows, call: _sum(np.where(np.isnan(rows), 0, rows), call))
     ),
-    _fault(
-        "sum-loses-nan",
-        "reduce_sum",
-        "takes NaN as 0",
-        "float32",
-        "specials",
-        lambda rows, call: _sum(np.where(np.isnan(rows), 0, rows), call),
+    Specimen(
+        "nansum-keeps-nan", "reduce_nansum", "gives NaN for a row of nothing else", "float32", "specials"
+    ).computes(
+        _on_rows(
+            lambda rows, call: np.where(np.isnan(rows).all(1) & (rows.size > 0), np.nan, np.nansum(rows, 1))
+        )
     ),
-    _fault(
-        "nansum-keeps-nan",
-        "reduce_nansum",
-        "gives NaN for a row of nothing else",
-        "float32",
-        "specials",
-        lambda rows, call: np.where(np.isnan(rows).all(1) & (rows.size > 0), np.nan, np.nansum(rows, 1)),
+    Specimen(
+        "variance-cancels", "var_correction", "subtracts the square of the sum", "float32", "large-mean"
+    ).computes(_on_rows(_variance_from_squares)),
+    Specimen(
+        "half-variance-cancels", "var", "subtracts the square of the sum, in float32", "float16", "large-mean"
+    ).computes(_on_rows(_variance_from_squares)),
+    Specimen("variance-with-epsilon", "var", "adds 1e-12 to the variance", "float32", "scales").computes(
+        _on_rows(_variance_with(_mean, 1e-12))
     ),
-    _fault(
-        "variance-cancels",
-        "var_correction",
-        "subtracts the square of the sum",
-        "float32",
-        "large-mean",
-        _variance_from_squares,
-    ),
-    _fault(
-        "half-variance-cancels",
-        "var",
-        "subtracts the square of the sum, in float32",
-        "float16",
-        "large-mean",
-        _variance_from_squares,
-    ),
-    _fault(
-        "variance-with-epsilon",
-        "var",
-        "adds 1e-12 to the variance",
-        "float32",
-        "scales",
-        _variance_with(_mean, 1e-12),
-    ),
-    _fault(
-        "logsumexp-unshifted",
-        "log_sum_exp",
-        "takes exp of the values as they are",
-        "float32",
-        "far",
-        _shifted_by(lambda rows: np.zeros(1, np.float32)),
-    ),
-    _fault(
+    Specimen(
+        "logsumexp-unshifted", "log_sum_exp", "takes exp of the values as they are", "float32", "far"
+    ).computes(_on_rows(_shifted_by(lambda rows: np.zeros(1, np.float32)))),
+    Specimen(
         "logsumexp-shifts-by-inf",
         "log_sum_exp",
         "subtracts a largest term that is Inf",
         "float32",
         "specials",
-        _shifted_by(lambda rows: rows.max(1, keepdims=True, initial=-np.inf)),
+    ).computes(_on_rows(_shifted_by(lambda rows: rows.max(1, keepdims=True, initial=-np.inf)))),
+    Specimen(
+        "logsumexp-idle-zeros", "log_sum_exp", "fills the idle lanes of a long row with 0", "float32", "seams"
+    ).computes(
+        _on_rows(lambda rows, call: np.logaddexp.reduce(tiles(rows, 8 if rows.shape[1] > 64 else 1), (1, 2)))
     ),
-    _fault(
-        "logsumexp-idle-zeros",
-        "log_sum_exp",
-        "fills the idle lanes of a long row with 0",
-        "float32",
-        "seams",
-        lambda rows, call: np.logaddexp.reduce(_tiles(rows, 8 if rows.shape[1] > 64 else 1), (1, 2)),
+    Specimen("amax-idle-zeros", "amax", "fills idle lanes with 0", "int32", "seams").computes(
+        _on_rows(lambda rows, call: tiles(rows, _LANES).max((1, 2)))
     ),
-    _fault(
-        "amax-idle-zeros",
-        "amax",
-        "fills idle lanes with 0",
-        "int32",
-        "seams",
-        lambda rows, call: _tiles(rows, _LANES).max((1, 2)),
+    Specimen(
+        "amin-starts-finite", "amin", "starts from the largest finite value", "float32", "specials"
+    ).computes(_on_rows(lambda rows, call: rows.min(1, initial=np.finfo(np.float32).max))),
+    Specimen("any-counts-in-16-bits", "any", "counts true elements in 16 bits", "bool", "uniform").computes(
+        _on_rows(lambda rows, call: rows.sum(1, np.uint16) != 0)
     ),
-    _fault(
-        "amin-starts-finite",
-        "amin",
-        "starts from the largest finite value",
-        "float32",
-        "specials",
-        lambda rows, call: rows.min(1, initial=np.finfo(np.float32).max),
+    Specimen(
+        "argmax-index-in-half", "arg_max", "carries the index as a float16", "float16", "seams"
+    ).computes(_on_rows(lambda rows, call: rows.argmax(1).astype(np.float16))),
+    Specimen(
+        "cumsum-loses-carry", "cumsum", "carries only the tile before into each tile", "float32", "seams"
+    ).computes(_on_rows(_tiled_scan(np.add, lambda totals: totals))),
+    Specimen(
+        "cumsum-carry-in-16-bits", "cumsum", "rounds the carry to float16", "float16", "cancelling"
+    ).computes(_on_rows(_tiled_scan(np.add, lambda totals: totals.cumsum(1).astype(np.float16), _LANES))),
+    Specimen("cumprod-loses-carry", "cumprod", "starts each tile from 1", "float32", "seams").computes(
+        _on_rows(_tiled_scan(np.multiply, np.ones_like))
     ),
-    _fault(
-        "any-counts-in-16-bits",
-        "any",
-        "counts true elements in 16 bits",
-        "bool",
-        "uniform",
-        lambda rows, call: rows.sum(1, np.uint16) != 0,
+    Specimen("cummax-loses-index", "cummax", "restarts the index in each tile", "float32", "seams").computes(
+        _on_rows(_cummax_by_tiles)
     ),
-    _fault(
-        "argmax-index-in-half",
-        "arg_max",
-        "carries the index as a float16",
-        "float16",
-        "seams",
-        lambda rows, call: rows.argmax(1).astype(np.float16),
+    Legal("sum-in-turn", "reduce_sum", "adds one term at a time, from the last", "float32").computes(
+        _on_rows(_sum_in_turn)
     ),
-    _fault(
-        "cumsum-loses-carry",
-        "cumsum",
-        "carries only the tile before into each tile",
-        "float32",
-        "seams",
-        _tiled_scan(np.add, lambda totals: totals),
+    Legal(
+        "mean-scales-first", "global_average_pool", "multiplies each term by 1/n before adding", "float32"
+    ).computes(
+        _on_rows(
+            lambda rows, call: (
+                (rows * (1 / np.float32(rows.shape[1]))).sum(1) + (0 if rows.shape[1] else np.nan)
+            )
+        )
     ),
-    _fault(
-        "cumsum-carry-in-16-bits",
-        "cumsum",
-        "rounds the carry to float16",
-        "float16",
-        "cancelling",
-        _tiled_scan(np.add, lambda totals: totals.cumsum(1).astype(np.float16), _LANES),
+    Legal("variance-by-welford", "var_mean", "uses Welford's updates and Chan's merges", "float32").computes(
+        _on_rows(_welford)
     ),
-    _fault(
-        "cumprod-loses-carry",
-        "cumprod",
-        "starts each tile from 1",
-        "float32",
-        "seams",
-        _tiled_scan(np.multiply, np.ones_like),
+    Legal("logsumexp-by-pairs", "log_sum_exp", "chains logaddexp along the row", "float32").computes(
+        _on_rows(lambda rows, call: np.logaddexp.reduce(rows, 1))
     ),
-    _fault(
-        "cummax-loses-index",
-        "cummax",
-        "restarts the index in each tile",
-        "float32",
-        "seams",
-        _cummax_by_tiles,
+    Legal("cumsum-by-tiles", "cumsum", "scans each tile, and then adds the carries", "float16").computes(
+        _on_rows(_tiled_scan(np.add, lambda totals: totals.cumsum(1, totals.dtype), _LANES))
     ),
+    # These two are deviations, which fail only under --strict.
+    Legal("variance-about-16-bit-mean", "var", "rounds the mean to float16 first", "float16").computes(
+        _on_rows(_variance_with(lambda rows, call: _mean(rows, call).astype(np.float16)))
+    ),
+    Legal(
+        "argmax-lowest-lane", "arg_max", "gives a tie to the lowest lane, not the lowest index", "float32"
+    ).computes(_on_rows(_lowest_lane_wins)),
 ]
-_LEGAL = [
-    _legal("sum-in-turn", "reduce_sum", "adds one term at a time, from the last", "float32", _sum_in_turn),
-    _legal(
-        "mean-scales-first",
-        "global_average_pool",
-        "multiplies each term by 1/n before adding",
-        "float32",
-        lambda rows, call: (rows * (1 / np.float32(rows.shape[1]))).sum(1) + (0 if rows.shape[1] else np.nan),
-    ),
-    _legal(
-        "variance-by-welford", "var_mean", "uses Welford's updates and Chan's merges", "float32", _welford
-    ),
-    _legal(
-        "logsumexp-by-pairs",
-        "log_sum_exp",
-        "chains logaddexp along the row",
-        "float32",
-        lambda rows, call: np.logaddexp.reduce(rows, 1),
-    ),
-    _legal(
-        "cumsum-by-tiles",
-        "cumsum",
-        "scans each tile, and then adds the carries",
-        "float16",
-        _tiled_scan(np.add, lambda totals: totals.cumsum(1, totals.dtype), _LANES),
-    ),
-    # These three are deviations, which fail only under --strict.
-    _legal(
-        "variance-about-16-bit-mean",
-        "var",
-        "rounds the mean to float16 first",
-        "float16",
-        _variance_with(lambda rows, call: _mean(rows, call).astype(np.float16)),
-    ),
-    _legal(
-        "argmax-lowest-lane",
-        "arg_max",
-        "gives a tie to the lowest lane, not the lowest index",
-        "float32",
-        _lowest_lane_wins,
-    ),
-]
-SPECIMENS = [*_FAULTS, *_LEGAL]

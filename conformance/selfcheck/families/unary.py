@@ -3,54 +3,28 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, convert, raw
-from conformance.backends.numpy.kernels import KERNELS
-from conformance.selfcheck.specimen import Specimen, moved
+from conformance.selfcheck.changes import (
+    moved,
+    wide,
+)
+from conformance.selfcheck.specimen import Compute, Formula, Legal, Specimen
 
 _TWO_PI = 2 * math.pi
 
 
-def _specimen(name: str, c_name: str, summary: str, dtype: str = "float32", **how: Any) -> Specimen:
-    how.setdefault("shown_by", (f"value/{dtype}",))
-    operator = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", c_name).lower()
-    return Specimen(name, operator, summary, dtype, api=f"aclnn{c_name}", **how)
-
-
-def _formula(
-    name: str,
-    c_name: str,
-    summary: str,
-    formula: Callable[[Array], Array],
-    dtype: str = "float32",
-    **how: Any,
-) -> Specimen:
-    return _specimen(name, c_name, summary, dtype, compute=lambda x, call: formula(x), **how)
-
-
-def _cast(
-    name: str, summary: str, dtype: str, out: str, wrong: Callable[[Array], Array], **how: Any
-) -> Specimen:
-    def compute(x: Array, call: Call) -> Any:
-        return wrong(x) if call.output.dtype == out else KERNELS["Cast"].compute(call, x)
-
-    return _specimen(name, "Cast", summary, dtype, compute=compute, shown_by=(f"{dtype}/mixed",), **how)
-
-
-def _wide(x: Array) -> Array:
-    return x.astype(np.float64)
+def _cast_to(out: str, wrong: Formula) -> Compute:
+    return lambda x, call: wrong(x) if call.output.dtype == out else None
 
 
 def _short_reduction(x: Array) -> Array:
     """2 pi in 40 bits: enough for small arguments, but not beside a zero."""
     period = math.ldexp(round(math.ldexp(_TWO_PI, 37)), -37)
-    return np.asarray(np.sin(_wide(x) - np.rint(_wide(x) / period) * period))
+    return np.asarray(np.sin(wide(x) - np.rint(wide(x) / period) * period))
 
 
 def _truncated_to_bfloat16(x: Array) -> Array:
@@ -64,177 +38,123 @@ def _ties_away_to_bfloat16(x: Array) -> Array:
 
 def _exact_decimals(x: Array, call: Call) -> Array:
     decimals = call.operands[1]
-    rounded = [round(each, decimals) for each in _wide(x).ravel().tolist()]
+    rounded = [round(each, decimals) for each in wide(x).ravel().tolist()]
     return np.array(rounded).reshape(x.shape)
 
 
 def _decimals_ties_away(x: Array, call: Call) -> Array:
     scale = 10.0 ** call.operands[1]
-    return np.asarray(np.copysign(np.floor(np.abs(_wide(x)) * scale + 0.5), x) / scale)
-
-
-def _beyond_promise(wrong: Callable[[Array], Array]) -> Callable[[Array, Array], Array]:
-    return lambda x, y: np.where(np.abs(x) > 1e7, wrong(x), y).astype(y.dtype)
+    return np.asarray(np.copysign(np.floor(np.abs(wide(x)) * scale + 0.5), x) / scale)
 
 
 def _int_narrowed(x: Array, call: Call) -> Array:
     return convert(-x.astype(np.float64), "int64") if DTYPES[call.output.dtype].kind == "integer" else -x
 
 
-_FAULTS = [
-    _formula("atanh-by-log", "Atanh", "log((1 + x) / (1 - x)) / 2", lambda x: np.log((1 + x) / (1 - x)) / 2),
-    _formula("sinh-by-exp", "Sinh", "(exp(x) - exp(-x)) / 2", lambda x: (np.exp(x) - np.exp(-x)) / 2),
-    _formula(
-        "tanh-overflows",
-        "Tanh",
-        "sinh / cosh is NaN for large x",
-        lambda x: np.sinh(_wide(x)) / np.cosh(_wide(x)),
+SPECIMENS = [
+    Specimen("atanh-by-log", "aclnnAtanh", "log((1 + x) / (1 - x)) / 2", "float32").follows(
+        lambda x: np.log((1 + x) / (1 - x)) / 2
     ),
-    _specimen(
-        "cosh-overflows-early",
-        "Cosh",
-        "exp(x) overflows before it is halved",
-        values=lambda x, y: np.where(np.isinf(np.exp(np.abs(x))), np.inf, y).astype(y.dtype),
+    Specimen("sinh-by-exp", "aclnnSinh", "(exp(x) - exp(-x)) / 2", "float32").follows(
+        lambda x: (np.exp(x) - np.exp(-x)) / 2
     ),
-    _specimen(
-        "asinh-square-overflows",
-        "Asinh",
-        "x * x overflows",
-        values=lambda x, y: np.where(np.isinf(x * x), x * np.inf, y).astype(y.dtype),
+    Specimen("tanh-overflows", "aclnnTanh", "sinh / cosh is NaN for large x", "float32").follows(
+        lambda x: np.sinh(wide(x)) / np.cosh(wide(x))
     ),
-    _formula(
-        "acos-by-asin", "Acos", "pi / 2 - asin(x), which cancels near 1", lambda x: math.pi / 2 - np.arcsin(x)
+    Specimen("cosh-overflows-early", "aclnnCosh", "exp(x) overflows before it is halved", "float32").stores(
+        lambda x, y: np.where(np.isinf(np.exp(np.abs(x))), np.inf, y).astype(y.dtype)
     ),
-    _formula("sin-short-reduction", "Sin", "reduces by 40 bits of 2 pi", _short_reduction),
-    _specimen("erfc-by-erf", "Erfc", "1 - erf(x)", values=lambda x, y: 1 - (1 - y)),
-    _formula(
-        "log2-of-subnormal",
-        "Log2",
-        "takes a subnormal for the smallest normal",
-        lambda x: np.log2(np.where(x > 0, np.maximum(_wide(x), 2.0**-126), x)),
+    Specimen("asinh-square-overflows", "aclnnAsinh", "x * x overflows", "float32").stores(
+        lambda x, y: np.where(np.isinf(x * x), x * np.inf, y).astype(y.dtype)
     ),
-    _specimen("rsqrt-estimate", "Rsqrt", "a 20-bit estimate", values=lambda x, y: moved(y, raw(x) % 8)),
-    _formula(
-        "sinc-in-half",
-        "Sinc",
-        "rounds pi x to float16",
-        lambda x: np.sinc(_wide(x * np.float16(math.pi)) / math.pi),
-        "float16",
+    Specimen("acos-by-asin", "aclnnAcos", "pi / 2 - asin(x), which cancels near 1", "float32").follows(
+        lambda x: math.pi / 2 - np.arcsin(x)
     ),
-    _specimen("lgamma-negative", "Lgamma", "NaN below 0", values=lambda x, y: np.where(x < 0, x * np.nan, y)),
-    _formula(
-        "sqrt-branch-cut",
-        "Sqrt",
-        "ignores the sign of a zero imaginary part",
-        lambda z: np.sqrt(z + 0j),
-        "complex64",
+    Specimen("sin-short-reduction", "aclnnSin", "reduces by 40 bits of 2 pi", "float32").follows(
+        _short_reduction
     ),
-    _formula(
-        "abs-squares",
-        "Abs",
-        "the squares of the parts overflow",
-        lambda z: np.sqrt(z.real**2 + z.imag**2),
-        "complex64",
+    Specimen("erfc-by-erf", "aclnnErfc", "1 - erf(x)", "float32").stores(lambda x, y: 1 - (1 - y)),
+    Specimen(
+        "log2-of-subnormal", "aclnnLog2", "takes a subnormal for the smallest normal", "float32"
+    ).follows(lambda x: np.log2(np.where(x > 0, np.maximum(wide(x), 2.0**-126), x))),
+    Specimen("rsqrt-estimate", "aclnnRsqrt", "a 20-bit estimate", "float32").stores(
+        lambda x, y: moved(y, raw(x) % 8)
     ),
-    _formula("signbit-by-less", "Signbit", "x < 0, which is False for -0", lambda x: x < 0),
-    _formula(
-        "round-ties-away",
-        "Round",
-        "ties go away from zero",
-        lambda x: np.copysign(np.floor(np.abs(_wide(x)) + 0.5), x),
+    Specimen("sinc-in-half", "aclnnSinc", "rounds pi x to float16", "float16").follows(
+        lambda x: np.sinc(wide(x * np.float16(math.pi)) / math.pi)
     ),
-    _specimen(
-        "round-decimals-ties-away", "RoundDecimals", "ties go away from zero", compute=_decimals_ties_away
+    Specimen("lgamma-negative", "aclnnLgamma", "NaN below 0", "float32").stores(
+        lambda x, y: np.where(x < 0, x * np.nan, y)
     ),
-    _formula(
-        "floor-through-int32",
-        "Floor",
-        "passes through int32",
-        lambda x: np.floor(np.where(np.isfinite(x), np.clip(x, -(2**31), 2**31), x)),
+    Specimen(
+        "sqrt-branch-cut", "aclnnSqrt", "ignores the sign of a zero imaginary part", "complex64"
+    ).follows(lambda z: np.sqrt(z + 0j)),
+    Specimen("abs-squares", "aclnnAbs", "the squares of the parts overflow", "complex64").follows(
+        lambda z: np.sqrt(z.real**2 + z.imag**2)
     ),
-    _formula("frac-by-floor", "Frac", "x - floor(x)", lambda x: x - np.floor(x)),
-    _specimen(
-        "abs-of-largest",
-        "Abs",
-        "Inf for the largest value",
-        values=lambda x, y: np.where(np.isinf(y * (1 + 2.0**-23)), y * 2, y),
+    Specimen("signbit-by-less", "aclnnSignbit", "x < 0, which is False for -0", "float32").follows(
+        lambda x: x < 0
     ),
-    _specimen("neg-through-float64", "Neg", "int64 passes through float64", "int64", compute=_int_narrowed),
-    _formula("is-finite-of-nan", "IsFinite", "NaN counts as finite", lambda x: ~np.isinf(x)),
-    _cast("cast-truncates", "drops the low bits", "float32", "bfloat16", _truncated_to_bfloat16),
-    _cast("cast-ties-away", "ties go away from zero", "float32", "bfloat16", _ties_away_to_bfloat16),
-    _cast(
-        "cast-rounds-to-integer", "rounds to nearest", "float32", "int32", lambda x: np.rint(np.nan_to_num(x))
+    Specimen("round-ties-away", "aclnnRound", "ties go away from zero", "float32").follows(
+        lambda x: np.copysign(np.floor(np.abs(wide(x)) + 0.5), x)
     ),
-    _cast(
-        "cast-keeps-nan",
-        "NaN becomes the lowest int32",
-        "float32",
-        "int32",
-        lambda x: np.nan_to_num(x, nan=-(2.0**31)),
+    Specimen("round-decimals-ties-away", "aclnnRoundDecimals", "ties go away from zero", "float32").computes(
+        _decimals_ties_away
     ),
-    _cast(
-        "cast-low-half-to-bool",
-        "looks only at the low 32 bits",
-        "int64",
-        "bool",
-        lambda x: x.astype(np.int32),
+    Specimen("floor-through-int32", "aclnnFloor", "passes through int32", "float32").follows(
+        lambda x: np.floor(np.where(np.isfinite(x), np.clip(x, -(2**31), 2**31), x))
     ),
-    _specimen(
-        "round-decimals-at-most-9",
-        "RoundDecimals",
-        "keeps the power of ten in an int32",
-        "float64",
-        compute=lambda x, call: np.round(x, max(-300, min(call.operands[1], 9))),
+    Specimen("frac-by-floor", "aclnnFrac", "x - floor(x)", "float32").follows(lambda x: x - np.floor(x)),
+    Specimen("abs-of-largest", "aclnnAbs", "Inf for the largest value", "float32").stores(
+        lambda x, y: np.where(np.isinf(y * (1 + 2.0**-23)), y * 2, y)
     ),
-    _specimen(
-        "nan-to-num-zero-means-default",
-        "NanToNum",
-        "takes a replacement of 0 for none",
-        compute=lambda x, call: np.nan_to_num(
+    Specimen("neg-through-float64", "aclnnNeg", "int64 passes through float64", "int64").computes(
+        _int_narrowed
+    ),
+    Specimen("is-finite-of-nan", "aclnnIsFinite", "NaN counts as finite", "float32").follows(
+        lambda x: ~np.isinf(x)
+    ),
+    Specimen("cast-truncates", "aclnnCast", "drops the low bits", "float32", "mixed").computes(
+        _cast_to("bfloat16", _truncated_to_bfloat16)
+    ),
+    Specimen("cast-ties-away", "aclnnCast", "ties go away from zero", "float32", "mixed").computes(
+        _cast_to("bfloat16", _ties_away_to_bfloat16)
+    ),
+    Specimen("cast-rounds-to-integer", "aclnnCast", "rounds to nearest", "float32", "mixed").computes(
+        _cast_to("int32", lambda x: np.rint(np.nan_to_num(x)))
+    ),
+    Specimen("cast-keeps-nan", "aclnnCast", "NaN becomes the lowest int32", "float32", "mixed").computes(
+        _cast_to("int32", lambda x: np.nan_to_num(x, nan=-(2.0**31)))
+    ),
+    Specimen(
+        "cast-low-half-to-bool", "aclnnCast", "looks only at the low 32 bits", "int64", "mixed"
+    ).computes(_cast_to("bool", lambda x: x.astype(np.int32))),
+    Specimen(
+        "round-decimals-at-most-9", "aclnnRoundDecimals", "keeps the power of ten in an int32", "float64"
+    ).computes(lambda x, call: np.round(x, max(-300, min(call.operands[1], 9)))),
+    Specimen(
+        "nan-to-num-zero-means-default", "aclnnNanToNum", "takes a replacement of 0 for none", "float32"
+    ).computes(
+        lambda x, call: np.nan_to_num(
             x, nan=call.operands[1], posinf=call.operands[2] or None, neginf=call.operands[3]
-        ),
+        )
+    ),
+    Legal("sin-wrong-past-promise", "aclnnSin", "0 beyond the promised range", "float32").stores(
+        lambda x, y: np.where(np.abs(x) > 1e7, x * 0, y)
+    ),
+    Legal("sinc-by-formula", "aclnnSinc", "rounds pi x to float32", "float32").computes(
+        lambda x, call: np.where(np.abs(x) > 1e37, 0, np.sinc(wide(x * np.float32(math.pi)) / math.pi))
+    ),
+    Legal("round-to-plus-zero", "aclnnRound", "0 for -0.3, as the page says", "float32").computes(
+        lambda x, call: np.rint(x) + 0
+    ),
+    Legal(
+        "round-decimals-exactly", "aclnnRoundDecimals", "decides ties in exact arithmetic", "float32"
+    ).computes(_exact_decimals),
+    Legal("frac-by-modf", "aclnnFrac", "-0 for a negative integer", "float32").computes(
+        lambda x, call: np.copysign(x - np.trunc(x), x)
+    ),
+    Legal("cast-saturates", "aclnnCast", "clamps what int32 cannot hold", "float32", "mixed").computes(
+        _cast_to("int32", lambda x: np.clip(np.nan_to_num(wide(x)), -(2**31), 2**31 - 1))
     ),
 ]
-_LEGAL = [
-    _specimen(
-        "sin-wrong-past-promise",
-        "Sin",
-        "0 beyond the promised range",
-        legal=True,
-        values=_beyond_promise(lambda x: x * 0),
-    ),
-    _formula(
-        "sinc-by-formula",
-        "Sinc",
-        "rounds pi x to float32",
-        lambda x: np.where(np.abs(x) > 1e37, 0, np.sinc(_wide(x * np.float32(math.pi)) / math.pi)),
-        legal=True,
-    ),
-    _formula(
-        "round-to-plus-zero", "Round", "0 for -0.3, as the page says", lambda x: np.rint(x) + 0, legal=True
-    ),
-    _specimen(
-        "round-decimals-exactly",
-        "RoundDecimals",
-        "decides ties in exact arithmetic",
-        legal=True,
-        compute=_exact_decimals,
-    ),
-    _formula(
-        "frac-by-modf",
-        "Frac",
-        "-0 for a negative integer",
-        lambda x: np.copysign(x - np.trunc(x), x),
-        legal=True,
-    ),
-    _cast(
-        "cast-saturates",
-        "clamps what int32 cannot hold",
-        "float32",
-        "int32",
-        lambda x: np.clip(np.nan_to_num(_wide(x)), -(2**31), 2**31 - 1),
-        legal=True,
-    ),
-]
-SPECIMENS = [*_FAULTS, *_LEGAL]

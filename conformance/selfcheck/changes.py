@@ -1,0 +1,100 @@
+"""The kinds of change that specimens of any operator are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import PARAM_INVALID, Call, Tensor
+from cases.abi.dtypes import Array, raw
+from conformance.selfcheck.specimen import Altered, Execute, Status
+from oracles.formats import FORMATS
+
+When = Callable[[Call], object]
+
+
+def wide(values: Array) -> Array:
+    return values.astype(np.float64)
+
+
+def moved(results: Array, steps: Any) -> Array:
+    """Each ordinary result, a number of representable values further from zero."""
+    ordinary = np.isfinite(results * 2) & (np.abs(results) > FORMATS[results.dtype.name].smallest_normal)
+    bits = results.view(f"i{results.dtype.itemsize}")
+    return np.asarray(bits + np.where(ordinary, steps, 0).astype(bits.dtype)).view(results.dtype)
+
+
+def changed(call: Call, side: str, **descriptor: Any) -> Call:
+    """The call as a kernel sees it that gets one tensor's descriptor wrong."""
+    name = getattr(call.signature, side)
+    return call.with_args(**{name: replace(call[name], **descriptor)})
+
+
+def last_output(call: Call) -> Tensor:
+    return [tensor for tensor in call.outputs.values() if tensor.size][-1]
+
+
+def flat_output(call: Call) -> np.flatiter[Any]:
+    """The bits of the last output."""
+    out = last_output(call)
+    return out.view(raw(out.storage)).flat
+
+
+def with_args(change: Callable[[Call], dict[str, Any]]) -> Execute:
+    return lambda backend, call: backend.honestly(call.with_args(**change(call)))
+
+
+def then(damage: Execute) -> Execute:
+    def execute(backend: Altered, call: Call) -> None:
+        backend.honestly(call)
+        damage(backend, call)
+
+    return execute
+
+
+def afterward(change: Callable[[Array, Call], Any]) -> Execute:
+    """`change` gets the last output's honest elements, and returns what to store."""
+
+    def damage(backend: Altered, call: Call) -> None:
+        out = last_output(call).view()
+        out[...] = change(out.copy(), call)
+
+    return then(damage)
+
+
+def wrong_when(when: When) -> Execute:
+    """The last element of the last output has its highest exponent or value bit flipped."""
+
+    def damage(backend: Altered, call: Call) -> None:
+        if when(call):
+            out = last_output(call)
+            out.storage[out.position(out.size - 1), None].view(np.uint8)[-1] ^= 0x40
+
+    return then(damage)
+
+
+def leaves(skipped: Callable[[Call], slice | None]) -> Execute:
+    """Some of the output's elements keep what they held."""
+
+    def execute(backend: Altered, call: Call) -> None:
+        part = skipped(call) or slice(0)
+        before = flat_output(call)[part]
+        backend.honestly(call)
+        flat_output(call)[part] = before
+
+    return execute
+
+
+def loses_last(count: Callable[[Call], int]) -> Execute:
+    return leaves(lambda call: slice(last_output(call).size - count(call), None))
+
+
+def accepts(when: When, status: int = PARAM_INVALID) -> Status:
+    return lambda call, honest: 0 if honest == status and when(call) else honest
+
+
+def refuses(when: When, status: int = PARAM_INVALID) -> Status:
+    return lambda call, honest: status if honest == 0 and when(call) else honest
