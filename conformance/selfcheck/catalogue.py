@@ -10,6 +10,7 @@ from conformance.selfcheck import (
     families,
     fast_path_faults,
     legal,
+    network,
     numeric_faults,
     operator_faults,
     path_faults,
@@ -30,6 +31,7 @@ SPECIMENS = {
         *fast_path_faults.FAULTS,
         *legal.LEGAL,
         *families.SPECIMENS,
+        *network.SPECIMENS,
     )
 }
 
