@@ -320,6 +320,28 @@ class NamedInputs(Inputs):
             ):
                 yield self._exact_or_rough(typing, known, stream)
 
+    def _at_widths(
+        self, typing: Typing, name: str, widths: Iterable[int], stream: Stream
+    ) -> Iterator[Operands]:
+        """Exact rows of just these lengths."""
+
+        def changes(width: int, known: Known) -> dict[Slot, int]:
+            combined = list(self.along(self.shapes.meanings(known)))
+            own = [slot for slot in self.drawing.slots(known) if slot[0] == name]
+            if not own:
+                return {}
+            terms = [slot for slot in own if slot in combined]
+            # An axis that an attribute names comes last.
+            axis = next((slot[1] for slot in reversed(combined) if (name, slot[1]) in terms), own[-1][1])
+            wanted = dict.fromkeys(terms, 1) | {(name, axis): width}
+            if (like := self.shapes.size(name).like) and not self._is_free((name, axis)):
+                wanted[like, axis] = width  # many indices into a short axis would blur each result
+            return wanted
+
+        for width in (width for width in widths if width <= self.shapes.size(name).longest):
+            if known := self._with(typing, functools.partial(changes, width), stream):
+                yield self._exact(typing, known, First(), stream)
+
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         is_usual = typing[0] in (self.operator.plain_typing[0], "float16")
 
@@ -336,9 +358,8 @@ class NamedInputs(Inputs):
             """Libraries have kernels for the widths of well-known models."""
             known = model_shapes.WIDTHS if level != "smoke" and typing[0] in FLOATS else ()
             for name in self.shapes.free_sizes:
-                yield from self._at_sizes(
-                    typing, name, [*self.shapes.size(name).usual] * 2 + [*known], stream
-                )
+                yield from self._at_sizes(typing, name, self.shapes.size(name).usual * 2, stream)
+                yield from self._at_widths(typing, name, known, stream)
 
         sets: dict[str, Problems] = {
             name: functools.partial(problems, name, each) for name, each in self.rows.batches(typing).items()
