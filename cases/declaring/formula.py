@@ -24,7 +24,7 @@ from oracles.indexing.moves import Contested
 
 _BLOCK_ELEMENTS = 2**15  # a step's temporaries then stay in the cache
 _TF32 = Format("TF32", 11, -126, 127)
-_SUSPECTS = {
+_SUSPECTS: dict[str, dict[str, Any]] = {
     "operands rounded to TF32 or HF32": {"factors": _TF32},
     "operands rounded to HF32": {"factors": Format("HF32", 12, -126, 127)},
     "operands rounded to bfloat16": {"factors": BFLOAT16},
@@ -33,8 +33,8 @@ _SUSPECTS = {
     "a float16 accumulator": {"accumulator": FLOAT16},
     "a bfloat16 accumulator": {"accumulator": BFLOAT16},
     "a float32 accumulator": {"accumulator": FLOAT32},
-    "float16 intermediates": {"steps": replace(FLOAT16, emin=-126, emax=127)},
-    "bfloat16 intermediates": {"steps": BFLOAT16},
+    "float16 intermediates": {"intermediates": FLOAT16},
+    "bfloat16 intermediates": {"intermediates": BFLOAT16},
     "float32 intermediates": {"steps": FLOAT32, "accumulator": FLOAT32},
 }
 
@@ -73,12 +73,7 @@ class Formula(Truths):
         def truth(key: str) -> Truth:
             if (estimate := results[key]) is None:
                 return Unjudged("the formula gives these calls no value")
-            return Bounded(
-                "the formula's value",
-                estimate,
-                terms=terms,
-                suspects=lambda: ((text, found) for text, each in suspects() if (found := each[key])),
-            )
+            return Bounded("the formula's value", estimate, terms=terms, suspects=suspects)
 
         return [truth(key) for key in call.outputs]
 
@@ -197,9 +192,12 @@ class Formula(Truths):
         """The results of kernels with one of the usual faults."""
         if call.elements > 2**22:
             return
+        # A kernel for one 16-bit format does not compute in the other.
+        unlikely = {"float16": BFLOAT16, "bfloat16": FLOAT16}.get(call.input.dtype)
         with np.errstate(all="ignore"):
             for text, changes in _SUSPECTS.items():
-                if (arithmetic := replace(sound, **changes)) != sound:  # type: ignore[arg-type]
+                arithmetic = replace(sound, **changes)
+                if arithmetic != sound and unlikely not in changes.values():
                     yield text, self._evaluated(call, known, arithmetic, shapes)
             for name in (name for name in self.shapes.attributes if isinstance(known[name], float)):
                 yield f"{name} = 0", self._evaluated(call, known | {name: 0.0}, sound, shapes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cases.abi.dtypes import Array
@@ -85,8 +85,8 @@ class Bounded:
     """The sign of a zero result is defined."""
     unpromised: Array | None = None
     """The elements for which the page promises no accuracy. A wrong one is a deviation."""
-    suspects: Callable[[], Iterable[tuple[str, Estimate]]] = tuple
-    """What kernels with the usual faults would give. They explain a wrong result, and excuse none."""
+    suspects: Callable[[], Iterable[tuple[str, Mapping[str, Estimate | None]]]] = tuple
+    """What kernels with the usual faults would give for each output. They explain, and excuse nothing."""
 
 
 @dataclass(frozen=True)

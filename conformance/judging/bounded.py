@@ -199,15 +199,21 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
 
 
 def _likely_cause(output: Output, truth: Bounded, first: _Measure, wrong: Array, target: Target) -> str:
-    """The faulty kernel with the tightest bound that holds all results, unless it would hold anything."""
+    """The faulty kernels with the tightest bounds that hold all outputs, but would not hold anything."""
     scale = np.abs(first.centre[np.isfinite(first.centre)]).max(initial=0)
     fitting = {}
-    for text, estimate in truth.suspects():
-        suspect = _Measure(output, estimate, target)
-        reach = suspect.radius[wrong].max()
-        if (suspect.right | (suspect.undefined & ~wrong)).all() and reach < scale / 2:
+    for text, estimates in truth.suspects():
+        measures = {
+            key: _Measure(Output(output.judgement, key), estimate, target)
+            for key, estimate in estimates.items()
+            if estimate and key in output.judgement.call.outputs
+        }
+        reach = np.median(measures[output.key].radius[wrong])
+        if reach < scale / 2 and all((each.right | each.undefined).all() for each in measures.values()):
             fitting[text] = reach
-    return f"It agrees with {min(fitting, key=fitting.__getitem__)}" if fitting else ""
+    # In a short sum, a narrow accumulator and a narrow intermediate are the same thing.
+    likely = [text for text, reach in fitting.items() if reach <= 4 * min(fitting.values())]
+    return f"It agrees with {' or '.join(likely)}" if likely else ""
 
 
 def _excuse_small_differences(

@@ -26,6 +26,8 @@ class Arithmetic:
     accumulator: Format = FLOAT32
     factors: Format | None = None
     """What the operands of a matrix product or a convolution are rounded to."""
+    intermediates: Format | None = None
+    """What the result of any step may be rounded to."""
     extra_correction: int = 0
     mean_of_squares: bool = False
 
@@ -223,6 +225,9 @@ def result_of(
     `grain` takes those of the operands. Given marks on an operand, `reach` marks the results that they go
     into. `unknown` marks the results that the step itself leaves open, such as a quotient by nearly 0.
     """
+    if (narrow := operands[0].arithmetic.intermediates) and np.isrealobj(centre):
+        ends = (narrow.rounded(np.asarray(centre + sign * radius)) for sign in (-1, 1))
+        radius = np.maximum(radius, np.maximum(*(np.abs(end - centre) for end in ends)))
     grains = [each.grain for each in operands if each.grain]
     combined = (
         (lambda: grain(*(each() for each in grains))) if grain and len(grains) == len(operands) else None
