@@ -163,10 +163,11 @@ def _lost_digits(dtype: str) -> Iterator[Variant]:
 
 
 def _lost_terms() -> Iterator[Variant]:
-    method = Method(terms=_weighted(lambda length: length // 3, 0), at_length=_is_long)
-    yield Variant("dropped-term", _SUMS, "skips one term of a long sum", method, "seams")
-    method = Method(terms=_weighted(lambda length: 1024, 2), at_length=_is_long)
-    yield Variant("doubled-term", _SUMS, "counts a term twice where two tiles meet", method, "seams")
+    for operators, shown_by in (("Softmax LayerNorm Matmul", "seams"), ("Convolution Scatter", "widths")):
+        method = Method(terms=_weighted(lambda length: length // 3, 0), at_length=_is_long)
+        yield Variant("dropped-term", operators, "skips one term of a long sum", method, shown_by)
+        method = Method(terms=_weighted(lambda length: 1024, 2), at_length=_is_long)
+        yield Variant("doubled-term", operators, "counts a term twice at a tile's edge", method, shown_by)
     method = Method(terms=_weighted(lambda length: slice(length // 16 * 16 or length, None), 0))
     summary = "drops what follows the last whole block of 16"
     yield Variant("dropped-tail", f"{_SUMS} SiluBackward", summary, method, "seams")
