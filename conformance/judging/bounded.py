@@ -212,7 +212,7 @@ def _likely_cause(output: Output, truth: Bounded, first: _Measure, wrong: Array,
         if reach < scale / 2 and all((each.right | each.undefined).all() for each in measures.values()):
             fitting[text] = reach
     # In a short sum, a narrow accumulator and a narrow intermediate are the same thing.
-    likely = [text for text, reach in fitting.items() if reach <= 4 * min(fitting.values())]
+    likely = [text for text, reach in fitting.items() if reach <= 4 * min(fitting.values())][:2]
     return f"It agrees with {' or '.join(likely)}" if likely else ""
 
 

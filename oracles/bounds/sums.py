@@ -77,7 +77,9 @@ def mean(x: Value, axes: Axes) -> Value:
     """It may be updated term by term, as in Welford's method. That always rounds, and turns Inf into NaN."""
     count, arithmetic, mass = _count(x, axes), x.arithmetic, _total(x.magnitude, axes)
     centre, largest = _total(x.centre, axes) / count, x.magnitude.max(axes, keepdims=True, initial=0)
-    radius = arithmetic.sum_roundoff * mass + (FUNCTION + 2) * arithmetic.roundoff * largest
+    radius = arithmetic.roundoff * (mass + (FUNCTION + 2) * largest)
+    if arithmetic.accumulator != arithmetic.steps:  # a suspect, which is not to explain a wrong exact sum
+        radius += total(x, axes, keepdims=True).settled().radius / count
     radius += count * arithmetic.steps.smallest
     if x.has_error:
         radius += _total(x.radii, axes) / count
