@@ -77,7 +77,9 @@ def _true_quotient(promoted: str) -> str:
 
 def _holds_quotient(d: _Dtypes, promoted: str) -> bool:
     """On Ascend 950, out is not checked in mode 1."""
-    return bool(promoted) if d.mode == 1 else d.holds(promoted if d.mode else _true_quotient(promoted))
+    if d.mode == 1:
+        return bool(promoted)
+    return d.holds(promoted if d.mode else _true_quotient(promoted))
 
 
 def _div(d: _Dtypes) -> bool:
@@ -100,7 +102,9 @@ def _muls(d: _Dtypes) -> bool | int:
     promoted = _with_scalar_by_line(d, d.x, d.y)
     if not d.among(_USUAL, d.x, d.out):
         return False
-    return d.holds(promoted) if d.is_950 else True if promoted or d.is_empty else INNER_NULLPTR
+    if d.is_950:
+        return d.holds(promoted)
+    return bool(promoted) or d.is_empty or INNER_NULLPTR
 
 
 def _power(d: _Dtypes) -> bool:
@@ -169,7 +173,8 @@ def _statuses(name: str, d: _Dtypes) -> frozenset[int]:
     if d.out != "complex32" or d.is_empty:
         return frozenset({SUCCESS})
     # Only Ascend 950 has casts to complex32, and only from some dtypes.
-    return frozenset({INNER if name == "PowScalarTensor" else INNER_NULLPTR, *[SUCCESS] * d.is_950})
+    failure = INNER if name == "PowScalarTensor" else INNER_NULLPTR
+    return frozenset({failure, SUCCESS} if d.is_950 else {failure})
 
 
 def statuses(call: Call, target: Target) -> frozenset[int]:

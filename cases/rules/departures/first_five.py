@@ -9,8 +9,9 @@ from cases.abi.dtypes import COMPLEX, FLOATS
 from cases.abi.products import Target
 from cases.inputs.boundaries import pad_width_limit
 from cases.rules import deviations
+from cases.rules.departures.conditions import both, has_one_format, has_plain_formats
+from cases.rules.departures.forms import accepts
 from cases.rules.expectation import StatusDeviation
-from cases.rules.page_rules import has_private_format
 from oracles.indexing.pad import left_after_crop, padded_axes
 
 
@@ -52,17 +53,15 @@ def _tiling_status(call: Call, target: Target) -> Collection[int]:
     return (SUCCESS, INNER_NULLPTR) if too_large else (SUCCESS,)
 
 
-def _has_one_plain_format(call: Call, target: Target) -> bool:
-    return call.input.format == call.output.format and not has_private_format(call, target)
-
-
 _PADS = "CircularPad2d CircularPad3d"
 DEPARTURES = [
     StatusDeviation(deviations.UNLISTED_OUT, "=Expm1 =Exp2", "out-dtype", _status_of_cast),
-    StatusDeviation(deviations.FORMAT_UNCHECKED, "Log1p", "format"),
+    accepts(deviations.FORMAT_UNCHECKED, "Log1p", "format"),
     StatusDeviation(deviations.UNLISTED_OUT, "Prod ProdDim", "out-dtype", _status_of_unlisted_out),
-    StatusDeviation(deviations.PROD_CAST_UNCHECKED, "Prod ProdDim", "cast"),
+    accepts(deviations.PROD_CAST_UNCHECKED, "Prod ProdDim", "cast"),
     StatusDeviation(deviations.PROD_OUT_SHAPE, "Prod", "out-shape", _status_of_out_shape),
     StatusDeviation(deviations.PAD_SIZE, _PADS, "pad-size", _tiling_status),
-    StatusDeviation(deviations.FORMAT_UNCHECKED, _PADS, "format", _tiling_status, _has_one_plain_format),
+    StatusDeviation(
+        deviations.FORMAT_UNCHECKED, _PADS, "format", _tiling_status, both(has_one_format, has_plain_formats)
+    ),
 ]

@@ -7,23 +7,19 @@ from collections.abc import Collection
 from cases.abi.call import INNER_NULLPTR, PARAM_NULLPTR, Call, Tensor, is_named
 from cases.abi.dtypes import PRIVATE_FORMATS
 from cases.abi.products import Target
-from cases.rules.deviations import listed
+from cases.rules.departures.forms import SOURCE, deviation
 from cases.rules.expectation import StatusDeviation
 
 INNER = 561000  # ACLNN_ERR_INNER
-STRIDED_OUT = listed(
-    "strided-out-dtype",
-    "An output with gaps gives 561103, or another error, if it is complex32. Before Ascend 950, so do most "
-    "such outputs of uint16, uint32 and uint64.",
-    "hicann/ops-math v9.1.0, conversion/view_copy/op_api/view_copy.cpp: no kernel takes complex32, and "
-    "the AI CPU kernel, which gets all but the simplest strides, has no wide unsigned dtype.",
-)
-FORMAT_NOT_COPIED = listed(
-    "format-fails-late",
-    "A format other than ND passes the checks, and then gives 561103 where the page gives 161002.",
-    "hicann/ops-math v9.1.0: ViewCopy in contiguous.cpp takes only a result that is ND or has out's format. "
-    "aclnn_clamp.cpp gives the result of tensor bounds out's format, which fails at a wrong rank.",
-)
+STRIDED_OUT = deviation(f"""strided-out-dtype
+    An output with gaps gives 561103, or another error, if it is complex32. Before Ascend 950, so do most such
+    outputs of uint16, uint32 and uint64.
+    {SOURCE}, conversion/view_copy/op_api/view_copy.cpp: no kernel takes complex32, and the AI CPU kernel,
+    which gets all but the simplest strides, has no wide unsigned dtype.""")
+FORMAT_NOT_COPIED = deviation(f"""format-fails-late
+    A format other than ND passes the checks, and then gives 561103 where the page gives 161002.
+    {SOURCE}: ViewCopy in contiguous.cpp takes only a result that is ND or has out's format. aclnn_clamp.cpp
+    gives the result of tensor bounds out's format, which fails at a wrong rank.""")
 
 _FORMAT_RANKS = {
     "NCL": 3,

@@ -5,112 +5,79 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection
 
-from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
+from cases.abi.call import INNER_NULLPTR, SUCCESS, Call
 from cases.abi.dtypes import COMPLEX, PRIVATE_FORMATS
 from cases.abi.products import Target
 from cases.rules.departures.comparison import PROMOTION
+from cases.rules.departures.conditions import UNSIGNED, both, has_one_format, has_plain_formats
+from cases.rules.departures.forms import BEFORE_950, OLD, SOURCE, accepts, deviation, fails, refuses
 from cases.rules.departures.last_copy import cannot_copy_format
-from cases.rules.deviations import listed
 from cases.rules.expectation import Predicate, StatusDeviation
-from cases.rules.page_rules import has_private_format
 from cases.rules.promotion import can_cast
 from oracles.indexing.borders import sides
 from oracles.indexing.moves import Flaw, Move, Source
 from oracles.indexing.rearranging import to_or_from_a_diagonal
 from oracles.indexing.slicing import sliced_on_axes, sliced_with_masks
 
-_SOURCE = "hicann/ops-math v9.1.0"
-DTYPE_REFUSED = listed(
-    "movement-dtype-refused",
-    "A dtype that the page lists for this product line gives 161002.",
-    f"{_SOURCE}: it is missing from the lists in aclnn_cat.cpp, aclnn_diag.cpp, aclnn_diag_flat.cpp, "
-    "aclnn_flatten.cpp, aclnn_fill_diagonal.cpp, aclnn_roll.cpp, aclnn_repeat.cpp and both files of the "
-    "splits. aclnn_cat.cpp also refuses a list that promotes to complex128.",
-)
-DTYPE_ACCEPTED = listed(
-    "movement-dtype-accepted",
-    "bfloat16, or complex128 for Permute, is accepted on an older product line whose page excludes it.",
-    f"{_SOURCE}: aclnn_permute.cpp, aclnn_repeat.cpp, aclnn_channel_shuffle.cpp, aclnn_split_tensor.cpp and "
-    "aclnn_split_with_size.cpp have it in their list for those lines.",
-)
-FORMAT_ACCEPTED = listed(
-    "movement-format-unchecked",
-    "A format other than ND is accepted, or gives 561103 if out has another. The page gives 161002.",
-    f"{_SOURCE}: aclnn_cat.cpp and aclnn_chunk_cat.cpp refuse private formats, and Cat and the pads refuse "
-    "unequal ones. aclnn_expand.cpp, aclnn_repeat.cpp and aclnn_roll.cpp leave formats to ViewCopy.",
-)
-FLAT_EMPTY_UNCHECKED = listed(
-    "cat-flat-empty-unchecked",
-    "Cat does not check a tensor of shape [0], and checks nothing at all if the list holds no other.",
-    f"{_SOURCE}, aclnn_cat.cpp: it removes these tensors first. aclnn_chunk_cat.cpp also returns at once for "
-    "an empty list.",
-)
-CHUNK_DIM = listed(
-    "chunk-cat-dim",
-    "ChunkCat gives 561103 for a dim other than 0, and accepts it if every tensor is empty.",
-    f"{_SOURCE}: aclnn_chunk_cat.cpp only logs it, and chunk_cat_infershape.cpp refuses it later.",
-)
-DIAG_FLAT_NULL = listed(
-    "diag-flat-null",
-    "DiagFlat gives 561103 for NULL.",
-    f"{_SOURCE}, aclnn_diag_flat.cpp: CheckParams returns that.",
-)
-FILL_UNCHECKED = listed(
-    "fill-value-unchecked",
-    "ConstantPadNd accepts a value of any dtype, and FillDiagonal one that overflows bfloat16 or lies "
-    "just above the largest int32 or int64.",
-    f"{_SOURCE}: aclnn_constant_pad_nd.cpp never looks at the dtype of value, and the overflow check in "
-    "aclnn_fill_diagonal.cpp has no case for bfloat16 and compares with limits that are rounded to floats.",
-)
-COPY_CASTS = listed(
-    "copy-cast-unchecked",
-    "InplaceCopy casts between any two dtypes, such as float to integer, as torch does.",
-    f"{_SOURCE}, aclnn_copy.cpp: it casts src without asking CanCast.",
-)
-IM2COL_REFUSES = listed(
-    "im2col-refusals",
-    "Im2col gives 161002 for an empty image or more than 2^31 windows along an axis, and 561103 for most "
-    "casts of complex32.",
-    f"{_SOURCE}: aclnn_im2col.cpp lets only the batch be empty and counts windows in an int, and cast.cpp "
-    "pairs complex32 only with float16 and complex64.",
-)
-EMPTY_UNCHECKED = listed(
-    "empty-movement-unchecked",
-    "For an empty input, Triu accepts rank 1 and Roll accepts dims that are out of range.",
-    f"{_SOURCE}: aclnn_triu.cpp and aclnn_roll.cpp make these checks only for an input that has elements.",
-)
-OUT_SHAPE_UNCHECKED = listed(
-    "movement-out-shape",
-    "An out of a wrong shape is accepted where nothing is computed, or where the result has one element.",
-    f"{_SOURCE}: aclnn_diag.cpp, aclnn_strided_slice.cpp and aclnn_reflection_pad1d.cpp to 3d.cpp "
-    "compare the whole shape only after their shortcuts. StridedSlice without indices leaves it to ViewCopy, "
-    "which gives 561103.",
-)
-LONG_REPLICATION = listed(
-    "replication-pad-size",
-    "A replication pad may be as long as its dimension or longer, as in torch. The page gives 161002.",
-    f"{_SOURCE}: aclnn_replication_pad1d.cpp to 3d.cpp have no such check.",
-)
-MANY_REPEATS = listed(
-    "repeat-many-axes",
-    "Repeat accepts more than 4 repeated axes. The page gives 561103.",
-    f"{_SOURCE}, aclnn_repeat.cpp: it passes all repeats to one Tile, and does not count them.",
-)
-SHORT_STEPS = listed(
-    "slice-steps-unchecked",
-    "SliceV2 gives 0 or 561103 for fewer steps than axes, if out has the shape that those steps give, and "
-    "may do so for more steps.",
-    f"{_SOURCE}, aclnn_slice_v2.cpp: CheckArray compares only starts and ends with axes. With more steps, "
-    "CheckShape reads past the end of the other arrays.",
-)
-SELECTION_RESIZES_OUT = listed(
-    "masked-select-resizes-out",
-    "MaskedSelect changes the shape of the caller's out to the number of selected elements.",
-    f"{_SOURCE}, masked_select_v3: the kernel reports its output's shape. The page does not say so.",
-)
+DTYPE_REFUSED = deviation(f"""movement-dtype-refused
+    A dtype that the page lists for this product line gives 161002.
+    {SOURCE}: it is missing from the lists in aclnn_cat.cpp, aclnn_diag.cpp, aclnn_diag_flat.cpp,
+    aclnn_flatten.cpp, aclnn_fill_diagonal.cpp, aclnn_roll.cpp, aclnn_repeat.cpp and both files of the splits.
+    aclnn_cat.cpp also refuses a list that promotes to complex128.""")
+DTYPE_ACCEPTED = deviation(f"""movement-dtype-accepted
+    bfloat16, or complex128 for Permute, is accepted on an older product line whose page excludes it.
+    {SOURCE}: aclnn_permute.cpp, aclnn_repeat.cpp, aclnn_channel_shuffle.cpp, aclnn_split_tensor.cpp and
+    aclnn_split_with_size.cpp have it in their list for those lines.""")
+FORMAT_ACCEPTED = deviation(f"""movement-format-unchecked
+    A format other than ND is accepted, or gives 561103 if out has another. The page gives 161002.
+    {SOURCE}: aclnn_cat.cpp and aclnn_chunk_cat.cpp refuse private formats, and Cat and the pads refuse
+    unequal ones. aclnn_expand.cpp, aclnn_repeat.cpp and aclnn_roll.cpp leave formats to ViewCopy.""")
+FLAT_EMPTY_UNCHECKED = deviation(f"""cat-flat-empty-unchecked
+    Cat does not check a tensor of shape [0], and checks nothing at all if the list holds no other.
+    {SOURCE}, aclnn_cat.cpp: it removes these tensors first. aclnn_chunk_cat.cpp also returns at once for an
+    empty list.""")
+CHUNK_DIM = deviation(f"""chunk-cat-dim
+    ChunkCat gives 561103 for a dim other than 0, and accepts it if every tensor is empty.
+    {SOURCE}: aclnn_chunk_cat.cpp only logs it, and chunk_cat_infershape.cpp refuses it later.""")
+DIAG_FLAT_NULL = deviation(f"""diag-flat-null
+    DiagFlat gives 561103 for NULL.
+    {SOURCE}, aclnn_diag_flat.cpp: CheckParams returns that.""")
+FILL_UNCHECKED = deviation(f"""fill-value-unchecked
+    ConstantPadNd accepts a value of any dtype, and FillDiagonal one that overflows bfloat16 or lies just
+    above the largest int32 or int64.
+    {SOURCE}: aclnn_constant_pad_nd.cpp never looks at the dtype of value, and the overflow check in
+    aclnn_fill_diagonal.cpp has no case for bfloat16 and compares with limits that are rounded to floats.""")
+COPY_CASTS = deviation(f"""copy-cast-unchecked
+    InplaceCopy casts between any two dtypes, such as float to integer, as torch does.
+    {SOURCE}, aclnn_copy.cpp: it casts src without asking CanCast.""")
+IM2COL_REFUSES = deviation(f"""im2col-refusals
+    Im2col gives 161002 for an empty image or more than 2^31 windows along an axis, and 561103 for most casts
+    of complex32.
+    {SOURCE}: aclnn_im2col.cpp lets only the batch be empty and counts windows in an int, and cast.cpp pairs
+    complex32 only with float16 and complex64.""")
+EMPTY_UNCHECKED = deviation(f"""empty-movement-unchecked
+    For an empty input, Triu accepts rank 1 and Roll accepts dims that are out of range.
+    {SOURCE}: aclnn_triu.cpp and aclnn_roll.cpp make these checks only for an input that has elements.""")
+OUT_SHAPE_UNCHECKED = deviation(f"""movement-out-shape
+    An out of a wrong shape is accepted where nothing is computed, or where the result has one element.
+    {SOURCE}: aclnn_diag.cpp, aclnn_strided_slice.cpp and aclnn_reflection_pad1d.cpp to 3d.cpp compare the
+    whole shape only after their shortcuts. StridedSlice without indices leaves it to ViewCopy, which gives
+    561103.""")
+LONG_REPLICATION = deviation(f"""replication-pad-size
+    A replication pad may be as long as its dimension or longer, as in torch. The page gives 161002.
+    {SOURCE}: aclnn_replication_pad1d.cpp to 3d.cpp have no such check.""")
+MANY_REPEATS = deviation(f"""repeat-many-axes
+    Repeat accepts more than 4 repeated axes. The page gives 561103.
+    {SOURCE}, aclnn_repeat.cpp: it passes all repeats to one Tile, and does not count them.""")
+SHORT_STEPS = deviation(f"""slice-steps-unchecked
+    SliceV2 gives 0 or 561103 for fewer steps than axes, if out has the shape that those steps give, and may
+    do so for more steps.
+    {SOURCE}, aclnn_slice_v2.cpp: CheckArray compares only starts and ends with axes. With more steps,
+    CheckShape reads past the end of the other arrays.""")
+SELECTION_RESIZES_OUT = deviation(f"""masked-select-resizes-out
+    MaskedSelect changes the shape of the caller's out to the number of selected elements.
+    {SOURCE}, masked_select_v3: the kernel reports its output's shape. The page does not say so.""")
 
-_OLD_LINES = "200I INF TRN"
-_UNSIGNED = ("uint16", "uint32", "uint64")
 _SPLITS = "SplitTensor SplitWithSize"
 _REFLECTIONS = "ReflectionPad1d ReflectionPad2d ReflectionPad3d"
 _REPLICATIONS = "ReplicationPad1d ReplicationPad2d ReplicationPad3d"
@@ -132,10 +99,6 @@ def _rolls_nothing(call: Call, target: Target) -> bool:
     return not call.input.size and call.input.shape == call.output.shape
 
 
-def _has_one_format(call: Call, target: Target) -> bool:
-    return len({tensor.format for tensor in call.tensors.values()}) == 1
-
-
 def _status_of_view_copy(call: Call, target: Target) -> Collection[int]:
     # The kernels of Expand and Repeat give ND, and Roll's may.
     may_keep_format = call.api == "aclnnRoll" or call.input.shape == call.output.shape
@@ -146,7 +109,7 @@ def _unsigned_follow_complex(call: Call, target: Target) -> bool:
     """Each wide unsigned tensor comes after a complex one. Cat first drops the tensors of shape [0]."""
     dtypes = [each.dtype for each in call["tensors"] if each.shape != (0,) or call.api == "aclnnStack"]
     real = set(itertools.takewhile(lambda dtype: dtype not in COMPLEX, dtypes))
-    return not {*dtypes}.isdisjoint(COMPLEX) and real.isdisjoint(_UNSIGNED)
+    return not {*dtypes}.isdisjoint(COMPLEX) and real.isdisjoint(UNSIGNED)
 
 
 def _rounds_to_the_limit(call: Call, target: Target) -> bool:
@@ -158,7 +121,7 @@ def _rounds_to_the_limit(call: Call, target: Target) -> bool:
 
 def _cat_refuses(call: Call, target: Target) -> bool:
     dtypes = {tensor.dtype for tensor in call.inputs.values() if tensor.shape != (0,)}
-    lacks = target.line != "950" and not {*dtypes, call.output.dtype}.isdisjoint(_UNSIGNED)
+    lacks = target.line != "950" and not {*dtypes, call.output.dtype}.isdisjoint(UNSIGNED)
     return lacks or {"float64", "complex64"} <= dtypes
 
 
@@ -169,16 +132,15 @@ def _all_flat_empty(call: Call, target: Target) -> bool:
 def _rest_is_fine(call: Call, target: Target) -> bool:
     rest, out = [tensor for tensor in call["tensors"] if tensor.shape != (0,)], call.output
     dtypes = {tensor.dtype for tensor in rest}
-    unlisted = {
-        "complex32",
-        "complex128",
-        *_UNSIGNED * (target.line != "950"),
-        *["bfloat16"] * (not target.has_bfloat16),
-    }
+    unlisted = {"complex32", "complex128"}
+    if target.line != "950":
+        unlisted.update(UNSIGNED)
+    if not target.has_bfloat16:
+        unlisted.add("bfloat16")
     return (
         len(rest) < len(call["tensors"])
         and unlisted.isdisjoint({*dtypes, out.dtype})
-        and (len(dtypes) == 1 or dtypes.isdisjoint(_UNSIGNED))
+        and (len(dtypes) == 1 or dtypes.isdisjoint(UNSIGNED))
         and all(can_cast(tensor.dtype, out.dtype) and tensor.format == out.format for tensor in rest)
         and out.format not in PRIVATE_FORMATS
     )
@@ -254,43 +216,27 @@ def _status_of_steps(call: Call, target: Target) -> Collection[int]:
 
 _DTYPE_RULES = "self-dtype out-dtype"
 DEPARTURES = [
-    StatusDeviation(DTYPE_REFUSED, "Cat", gives=PARAM_INVALID, when=_cat_refuses),
-    StatusDeviation(
-        DTYPE_REFUSED,
-        "Diag DiagFlat Flatten FillDiagonal Roll",
-        "",
-        PARAM_INVALID,
-        _has("bfloat16"),
-        _OLD_LINES,
-    ),
-    StatusDeviation(DTYPE_REFUSED, "Roll", "", PARAM_INVALID, _has("int16"), _OLD_LINES),
-    StatusDeviation(DTYPE_REFUSED, "FillDiagonal", "", PARAM_INVALID, _has("complex64")),
-    StatusDeviation(DTYPE_REFUSED, "Repeat", "", PARAM_INVALID, _has("uint16"), "200I TRN"),
-    StatusDeviation(DTYPE_REFUSED, _SPLITS, "", PARAM_INVALID, _has(*_UNSIGNED), f"A3 A2 {_OLD_LINES}"),
-    StatusDeviation(DTYPE_ACCEPTED, "Permute", _DTYPE_RULES, when=_has_only("complex128"), lines=_OLD_LINES),
-    StatusDeviation(
-        DTYPE_ACCEPTED, "Repeat ChannelShuffle", _DTYPE_RULES, when=_has_only("bfloat16"), lines=_OLD_LINES
-    ),
-    StatusDeviation(
+    refuses(DTYPE_REFUSED, "Cat", _cat_refuses),
+    refuses(DTYPE_REFUSED, "Diag DiagFlat Flatten FillDiagonal Roll", _has("bfloat16"), OLD),
+    refuses(DTYPE_REFUSED, "Roll", _has("int16"), OLD),
+    refuses(DTYPE_REFUSED, "FillDiagonal", _has("complex64")),
+    refuses(DTYPE_REFUSED, "Repeat", _has("uint16"), "200I TRN"),
+    refuses(DTYPE_REFUSED, _SPLITS, _has(*UNSIGNED), BEFORE_950),
+    accepts(DTYPE_ACCEPTED, "Permute", _DTYPE_RULES, _has_only("complex128"), OLD),
+    accepts(DTYPE_ACCEPTED, "Repeat ChannelShuffle", _DTYPE_RULES, _has_only("bfloat16"), OLD),
+    accepts(
         DTYPE_ACCEPTED,
         _SPLITS,
         _DTYPE_RULES,
-        when=lambda call, _: _dtypes(call).isdisjoint({"complex32", *_UNSIGNED}),
-        lines=_OLD_LINES,
+        lambda call, _: _dtypes(call).isdisjoint({"complex32", *UNSIGNED}),
+        OLD,
     ),
-    StatusDeviation(
-        FORMAT_ACCEPTED,
-        "Cat",
-        "format",
-        when=lambda call, target: _has_one_format(call, target) and not has_private_format(call, target),
-    ),
-    StatusDeviation(
-        FORMAT_ACCEPTED, "ChunkCat", "format", when=lambda call, target: not has_private_format(call, target)
-    ),
-    StatusDeviation(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", when=_has_one_format),
+    accepts(FORMAT_ACCEPTED, "Cat", "format", both(has_one_format, has_plain_formats)),
+    accepts(FORMAT_ACCEPTED, "ChunkCat", "format", has_plain_formats),
+    accepts(FORMAT_ACCEPTED, f"{_REFLECTIONS} {_REPLICATIONS}", "format", has_one_format),
     StatusDeviation(FORMAT_ACCEPTED, "Expand Repeat Roll", "format", _status_of_view_copy),
-    StatusDeviation(PROMOTION, "Stack", "promotable", when=_unsigned_follow_complex),
-    StatusDeviation(PROMOTION, "Cat", "promotable", when=_unsigned_follow_complex, lines="950"),
+    accepts(PROMOTION, "Stack", "promotable", _unsigned_follow_complex),
+    accepts(PROMOTION, "Cat", "promotable", _unsigned_follow_complex, "950"),
     StatusDeviation(
         FLAT_EMPTY_UNCHECKED,
         "Cat",
@@ -298,32 +244,30 @@ DEPARTURES = [
         when=_all_flat_empty,
         first=True,
     ),
-    StatusDeviation(FLAT_EMPTY_UNCHECKED, "Cat", "tensors-dtype promotable cast format", when=_rest_is_fine),
+    accepts(FLAT_EMPTY_UNCHECKED, "Cat", "tensors-dtype promotable cast format", _rest_is_fine),
     StatusDeviation(
         FLAT_EMPTY_UNCHECKED, "ChunkCat", "null", when=lambda call, _: not call["tensors"], first=True
     ),
     StatusDeviation(CHUNK_DIM, "ChunkCat", "dim", _status_of_chunk_dim),
     StatusDeviation(DIAG_FLAT_NULL, "DiagFlat", "null", INNER_NULLPTR, first=True),
-    StatusDeviation(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
-    StatusDeviation(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_has("bfloat16"), lines="950 A3 A2"),
-    StatusDeviation(FILL_UNCHECKED, "FillDiagonal", "overflow", when=_rounds_to_the_limit),
-    StatusDeviation(COPY_CASTS, "Copy", "cast"),
-    StatusDeviation(
-        IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=lambda call, _: 0 in call.input.shape[-3:]
-    ),
-    StatusDeviation(IM2COL_REFUSES, "Im2col", gives=PARAM_INVALID, when=_has_too_many_windows),
-    StatusDeviation(IM2COL_REFUSES, "Im2col", gives=INNER_NULLPTR, when=_lacks_cast),
-    StatusDeviation(
+    accepts(FILL_UNCHECKED, "ConstantPadNd", "promotable value-dtype"),
+    accepts(FILL_UNCHECKED, "FillDiagonal", "overflow", _has("bfloat16"), "950 A3 A2"),
+    accepts(FILL_UNCHECKED, "FillDiagonal", "overflow", _rounds_to_the_limit),
+    accepts(COPY_CASTS, "Copy", "cast"),
+    refuses(IM2COL_REFUSES, "Im2col", lambda call, _: 0 in call.input.shape[-3:]),
+    refuses(IM2COL_REFUSES, "Im2col", _has_too_many_windows),
+    fails(IM2COL_REFUSES, "Im2col", "", _lacks_cast),
+    accepts(
         EMPTY_UNCHECKED,
         "Triu",
         "rank",
-        when=lambda call, _: {each.shape for each in call.tensors.values()} == {(0,)},
+        lambda call, _: {each.shape for each in call.tensors.values()} == {(0,)},
     ),
-    StatusDeviation(EMPTY_UNCHECKED, "Roll", "dim", when=_rolls_nothing),
-    StatusDeviation(OUT_SHAPE_UNCHECKED, "Diag", "out-shape", when=_diag_skips_out),
+    accepts(EMPTY_UNCHECKED, "Roll", "dim", _rolls_nothing),
+    accepts(OUT_SHAPE_UNCHECKED, "Diag", "out-shape", _diag_skips_out),
     StatusDeviation(OUT_SHAPE_UNCHECKED, "StridedSlice", "out-shape", _status_of_sliced_out),
-    StatusDeviation(OUT_SHAPE_UNCHECKED, _REFLECTIONS, "out-shape", when=_reflection_skips_out),
-    StatusDeviation(LONG_REPLICATION, _REPLICATIONS, "pad-size"),
-    StatusDeviation(MANY_REPEATS, "Repeat", "repeated-axes"),
+    accepts(OUT_SHAPE_UNCHECKED, _REFLECTIONS, "out-shape", _reflection_skips_out),
+    accepts(LONG_REPLICATION, _REPLICATIONS, "pad-size"),
+    accepts(MANY_REPEATS, "Repeat", "repeated-axes"),
     StatusDeviation(SHORT_STEPS, "SliceV2", "lengths", _status_of_steps),
 ]

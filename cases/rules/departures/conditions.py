@@ -1,0 +1,32 @@
+"""Conditions that the departures of several groups of operators share."""
+
+from cases.abi.call import Call
+from cases.abi.products import Target
+from cases.rules.expectation import Predicate
+from cases.rules.page_rules import has_private_format
+
+UNSIGNED = ("uint16", "uint32", "uint64")
+
+
+def both(first: Predicate, second: Predicate) -> Predicate:
+    return lambda call, target: first(call, target) and second(call, target)
+
+
+def self_in(*dtypes: str) -> Predicate:
+    return lambda call, _: call.input.dtype in dtypes
+
+
+def out_in(*dtypes: str) -> Predicate:
+    return lambda call, _: call.output.dtype in dtypes
+
+
+def has_empty_input(call: Call, target: Target) -> bool:
+    return not all(tensor.size for tensor in call.inputs.values())
+
+
+def has_one_format(call: Call, target: Target) -> bool:
+    return len({tensor.format for tensor in call.tensors.values()}) == 1
+
+
+def has_plain_formats(call: Call, target: Target) -> bool:
+    return not has_private_format(call, target)
