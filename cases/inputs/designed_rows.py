@@ -21,6 +21,7 @@ Batches = Callable[[Typing, Array, int, Stream], Iterable[Array]]
 """Given one place for each row and the rows' length, arrays of rows in the typing's first dtype."""
 
 _CARRIER = 30  # exp of its negative is below every roundoff, and its square outweighs a thousand small terms
+_COMBS = 32
 _THIRTEEN_BITS = 4097  # TF32 and HF32 cannot hold it
 
 
@@ -72,6 +73,7 @@ class DesignedRows:
         if typing[0] not in FLOATS:
             return {}
         found: dict[str, Batches] = {"one-sign": _one_sign, "large-mean": _large_mean, "scales": _scales}
+        found["sparse"] = _sparse
         return found | ({"many-bits": _many_bits} if typing[0] == "float32" else {})
 
     def batches(self, typing: Typing) -> dict[str, Batches]:
@@ -155,6 +157,18 @@ def _scales(typing: Typing, places: Array, length: int, stream: Stream) -> Itera
     yield convert(
         portable.exp2(stream.uniform(2 * length, -20, 7)) * stream.signs(2 * length), typing[0]
     ).reshape(2, -1)
+
+
+def _sparse(typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
+    """Zeros add no error, so a long row gets the tight bound of a short one."""
+    rows, few = np.zeros((12, length)), min(length, 3)
+    for row in rows:
+        row[stream.below(length, few)] = stream.normal(few)
+    yield convert(rows, typing[0])
+    # Each place carries one of these rows with each sign, so that a term is missed wherever it is lost.
+    turn, row = np.divmod(np.arange(length), min(length, _COMBS))
+    combs = np.where(row == np.arange(min(length, _COMBS))[:, None], _CARRIER * (-1) ** turn, 0)
+    yield convert(np.concatenate([combs, -combs]), typing[0])
 
 
 def _many_bits(typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
