@@ -87,7 +87,8 @@ def convolution(
             out[(..., *target)] += summed.reshape(batch, groups, filters, *part.shape[3:])
         return out.reshape(batch, groups * filters, *result)
 
-    return _bilinear(product, image, weight, channels * math.prod(kernel))
+    in_an_image = np.count_nonzero(image.magnitude, axis=tuple(range(1, image.ndim))).max(initial=0)
+    return _bilinear(product, image, weight, min(channels * math.prod(kernel), in_an_image))
 
 
 def _overlap(offset: int, stride: int, strided: int, dense: int) -> tuple[slice, slice]:
