@@ -68,7 +68,7 @@ def _stray_write(backend: Altered, call: Call) -> None:
     out.storage[out.position(out.size - 1) + 1 :].view(np.uint8)[:1] ^= 0xFF
 
 
-def _with_inputs(change: Change) -> Execute:
+def _with_inputs(operator: Operator, change: Change) -> Execute:
     """The honest kernel on other arguments, of which only the results are kept."""
 
     def execute(backend: Altered, call: Call) -> None:
@@ -78,7 +78,8 @@ def _with_inputs(change: Change) -> Execute:
             shapes = backend.kernel_for(other).shapes(other, *other.operands)
         except Refusal:
             shapes = []
-        if [tensor.shape for tensor in other.outputs.values()] != list(map(tuple, shapes)):
+        fits = [tensor.shape for tensor in other.outputs.values()] == list(map(tuple, shapes))
+        if not fits or operator.expectation(other).unsafe:
             other = call.with_private_storages()
         backend.honestly(other)
         for ours, theirs in zip(call.outputs.values(), other.outputs.values(), strict=True):
@@ -148,16 +149,18 @@ def _unchecked(operator: Operator, rule: str) -> Status:
 
 
 def _probes(operator: Operator, stream: Stream) -> Iterator[Call]:
-    """Valid calls that are no check's."""
+    """They are no check's calls. Only with equal sizes does a wrong axis give the right shape."""
+    inputs = operator.inputs
     usual = [each for each in operator.natural_typings if each[0] in ("float32", "int32", "int64")]
-    for turn, typing in zip(range(_PROBES), itertools.cycle(usual or [operator.plain_typing])):
+    for turn, typing in zip(range(4 * _PROBES), itertools.cycle(usual or [operator.plain_typing])):
         rank = min(operator.ranks, key=lambda rank: abs(rank - 2 - turn % 2))
-        shape = (2, 2, 2, 2, 2, 3, 4, 37)[8 - rank :]
-        problems = [operator.inputs.fuzzed(typing, shape, stream, stream, None)]
+        shape = (2, 2, 2, 2, 2, 3, 4, 37)[8 - rank :] if turn < 2 * _PROBES else (3,) * rank
+        problems = [inputs.fuzzed(typing, shape, stream, stream, None)]
         if not turn:
-            problems += list(operator.inputs.shape_problems(typing, stream))[5::9]
-        calls = (operator.build(typing, operands) for operands in problems)
-        yield from (call for call in calls if operator.expectation(call).valid)
+            problems += list(inputs.shape_problems(typing, stream))[5::9]
+        if turn >= _PROBES:
+            problems += [inputs.plain(typing, shape), inputs.order_sensitive(typing, shape, stream)]
+        yield from (operator.build(typing, operands) for operands in problems)
 
 
 def _differs(operator: Operator, specimen: Specimen, setup: Setup) -> bool:
@@ -165,7 +168,7 @@ def _differs(operator: Operator, specimen: Specimen, setup: Setup) -> bool:
     mutant, honest = Altered(setup, specimen), NumpyBackend(replace(setup, options={}))
     for call in _probes(operator, Stream("probe", specimen.name)):
         ours, theirs = call.with_private_storages(), call.with_private_storages()
-        if mutant.run(ours).status or honest.run(theirs).status:
+        if not operator.expectation(call).valid or mutant.run(ours).status or honest.run(theirs).status:
             continue
         for key in call.outputs:
             a, b = ours.outputs[key].view(), theirs.outputs[key].view()
@@ -186,16 +189,19 @@ def possible_faults(operator: Operator) -> Iterator[Specimen]:
     yield mutant("few-ulp-off", summary, "value/float32").executes(_few_ulp_off(operator))
     summary = "drops what follows the last whole block of 16"
     yield mutant("dropped-tail", summary, "sizes").executes(_dropped_tail)
-    yield mutant("swapped-operands", "swaps two inputs", "value/").executes(_with_inputs(_swapped))
-    summary, execute = "rounds its inputs to a narrower type", _with_inputs(_each_tensor(_narrowed))
+    if has_several := len(signature.inputs) > 1 or signature.named("list"):
+        yield mutant("swapped-operands", "swaps two inputs", "value/").executes(
+            _with_inputs(operator, _swapped)
+        )
+    summary, execute = "rounds its inputs to a narrower type", _with_inputs(operator, _each_tensor(_narrowed))
     yield mutant("narrow-compute", summary, "value/float32 value/int").executes(execute)
     for name in signature.operands:
         if signature.kinds[name] not in ("in", "inout", "list"):
-            execute = _with_inputs(_ignored(name, operator.plain_call()))
+            execute = _with_inputs(operator, _ignored(name, operator.plain_call()))
             yield mutant(f"ignored-{name}", f"ignores {name}", "value/").executes(execute)
-    if isinstance(operator, Elementwise):
+    if has_several and isinstance(operator, Elementwise):
         summary = "repeats an input as a flat array"
-        yield mutant("wrong-broadcast", summary, "shapes").executes(_with_inputs(_tiled))
+        yield mutant("wrong-broadcast", summary, "shapes").executes(_with_inputs(operator, _tiled))
 
 
 def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
@@ -213,6 +219,6 @@ def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
         summary = f"accepts a call that breaks only the rule {rule}"
         yield mutant(f"unchecked-{rule}", summary, "status/").answers(_unchecked(operator, rule))
     if [*operator.plain_call().inputs.values()][-1].shape and not operator.facts.of_kind("no-views"):
-        execute = _with_inputs(_each_tensor(_dense, slice(-1, None)))
+        execute = _with_inputs(operator, _each_tensor(_dense, slice(-1, None)))
         yield mutant("strides-ignored", "reads its last input as dense", "views").executes(execute)
     yield from (each for each in possible_faults(operator) if _differs(operator, each, setup))

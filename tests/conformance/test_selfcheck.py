@@ -1,9 +1,20 @@
+import datetime
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+import tomli
+from support import CATALOGUE, registry
 
+from cases.abi.call import is_named
+from cases.abi.products import Target
+from conformance.backends.protocol import Setup
 from conformance.selfcheck.catalogue import SPECIMENS
+from conformance.selfcheck.mutants import mutants_of, possible_faults
 
+HARMLESS = tomli.loads(Path(__file__).with_name("harmless_mutants.toml").read_text("utf-8"))
+OPERATORS, SETUP = registry(Target("950", "9.1")), Setup(line="950", docs="9.1")
+DAY = datetime.datetime.now(datetime.timezone.utc).toordinal()
 SAMPLE = (
     "expm1-dropped-term",
     "hole-float32",
@@ -21,8 +32,12 @@ SAMPLE = (
     "second-output-as-the-first",
     "many-long-rows",
     "step-in-a-byte",
+    "matmul-float32-long-tf32",
 )
-MARKS = {**dict.fromkeys(SAMPLE, ()), "prod-pairwise": pytest.mark.system}
+MARKS = {
+    **dict.fromkeys(SAMPLE, ()),
+    **dict.fromkeys(("prod-pairwise", "softmax-online"), pytest.mark.system),
+}
 
 
 @pytest.mark.parametrize(
@@ -52,3 +67,33 @@ def test_selfcheck_itself_can_fail(cli, monkeypatch):
         "no check caught it",
         "a legal backend fa",
     ]
+
+
+def entry_points(family):
+    apis = CATALOGUE.apis_of(CATALOGUE.selected([family]))
+    supported = (api for api in apis if not OPERATORS.reason_not_to_test(api))
+    return [api for api in supported if OPERATORS[api].promise.support("950") == "yes"]
+
+
+def pinned_mutants(api):
+    """A mutant is made only if some input shows it, so a weak generator would lose it without a word."""
+    made = [each.name for each in mutants_of(OPERATORS[api], SETUP)]
+    lost = [each.name.partition("-")[2] for each in possible_faults(OPERATORS[api]) if each.name not in made]
+    assert [kind for kind in lost if not is_named(api, HARMLESS.get(kind, ""))] == [], api
+    return made
+
+
+@pytest.mark.parametrize("family", CATALOGUE.families)
+def test_the_mutant_of_the_day_is_caught(cli, family):
+    """Each day takes the family's next entry point, and each round of those its next mutant."""
+    turn, place = divmod(DAY, len(entry_points(family)))
+    mutants = pinned_mutants(entry_points(family)[place])
+    name = mutants[(turn + place) % len(mutants)]
+    ended = cli("selfcheck", "--specimens", name, "--soc", "950", "--docs", "9.1")
+    assert [result.verdict for result in ended.run.records] == ["pass"], name
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("family", CATALOGUE.families)
+def test_every_entry_point_has_all_mutants_but_the_harmless_ones(family):
+    assert all(len(pinned_mutants(api)) > 3 for api in entry_points(family))

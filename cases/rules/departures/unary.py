@@ -7,7 +7,7 @@ from collections.abc import Collection
 from cases.abi.call import INNER_NULLPTR, SUCCESS, Call, is_named
 from cases.abi.dtypes import COMPLEX, DTYPES, INTEGERS
 from cases.abi.products import Target
-from cases.rules.departures.conditions import UNSIGNED, has_one_format, out_in, self_in
+from cases.rules.departures.conditions import UNSIGNED, out_in, self_in
 from cases.rules.departures.forms import OLD, SOURCE, accepts, deviation, fails, refuses
 from cases.rules.departures.last_copy import FORMAT_NOT_COPIED, cannot_copy_format
 from cases.rules.expectation import StatusDeviation
@@ -74,7 +74,9 @@ def _status_of_last_copy(call: Call, target: Target) -> Collection[int]:
 
 def _passes_format_checks(call: Call, target: Target) -> bool:
     private = is_named(call.api, _PRIVATE_REFUSED) and has_private_format(call, target)
-    return not private and (has_one_format(call, target) or not is_named(call.api, _MIXED_REFUSED))
+    return not private and not (
+        is_named(call.api, _MIXED_REFUSED) and call.input.format != call.output.format
+    )
 
 
 def _keeps_another_format(call: Call) -> bool:
