@@ -88,7 +88,15 @@ def convolution(
         return out.reshape(batch, groups * filters, *result)
 
     in_an_image = np.count_nonzero(image.magnitude, axis=tuple(range(1, image.ndim))).max(initial=0)
-    return _bilinear(product, image, weight, min(channels * math.prod(kernel), in_an_image))
+    out = _bilinear(product, image, weight, min(channels * math.prod(kernel), in_an_image))
+    if weight.is_ordinary:
+        return out
+    # A kernel may multiply the padding's zeros too, and a weight that has become Inf then gives NaN.
+    marks = (weight.unknown | ~np.isfinite(weight.centre)).reshape(
+        groups, -1, weight.shape[1], math.prod(kernel)
+    )
+    lost = marks.any((1, 3) if transposed else (2, 3)).reshape(-1, *[1] * len(kernel))
+    return Value(out.centre, np.where(lost, np.inf, out.radii), out.arithmetic)
 
 
 def _overlap(offset: int, stride: int, strided: int, dense: int) -> tuple[slice, slice]:
