@@ -32,7 +32,8 @@ def judgements(name, level="standard", strict=False, checks=""):
     for check in value_checks(registry(target)[specimen.operators], level):
         is_wanted = not checks or check.name in checks.split()
         if is_wanted and check.typing[0] in ([specimen.dtype] if specimen.dtype else DTYPES):
-            yield from map(sender.send, check.calls(Stream("0", check.id)))
+            calls = check.calls(Stream("0", check.id))
+            yield from (sender.send(call) for call in calls if level != "smoke" or call.elements < 5000)
 
 
 def failures(name, **options):
@@ -47,7 +48,9 @@ def test_a_faulty_kernel_fails_the_standard_level(name):
 @pytest.mark.parametrize("name", SOUND)
 def test_a_sound_kernel_passes_even_with_strict(name):
     """test_selfcheck.py runs the whole standard level on it."""
-    found = list(judgements(name, "smoke", strict=True, checks="random one-sign large-mean scales specials"))
+    found = list(
+        judgements(name, "smoke", strict=True, checks="random one-sign large-mean scales specials edges")
+    )
     assert sum(each.judged for each in found) > 20
     assert [each.faults[0].describe(each.call) for each in found if each.faults] == []
 
