@@ -358,7 +358,7 @@ class NamedInputs(Inputs):
             """Libraries have kernels for the widths of well-known models."""
             known = model_shapes.WIDTHS if level != "smoke" and typing[0] in FLOATS else ()
             for name in self.shapes.free_sizes:
-                yield from self._at_sizes(typing, name, self.shapes.size(name).usual * 2, stream)
+                yield from self._at_sizes(typing, name, [*self.shapes.size(name).usual] * 2, stream)
                 yield from self._at_widths(typing, name, known, stream)
 
         sets: dict[str, Problems] = {
