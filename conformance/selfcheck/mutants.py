@@ -143,7 +143,8 @@ def _unchecked(operator: Operator, rule: str) -> Status:
         broken = {each.id for each in operator.expectation(call).broken}
         # Where tensors share one dtype, no call breaks the list of only one of them.
         lists = {f"{name.removesuffix('Ref')}-dtype" for name in (*call.signature.typed, "promoted")}
-        return 0 if honest and rule in broken and broken <= (lists if rule in lists else {rule}) else honest
+        overlooked = lists if rule in lists else {rule}
+        return 0 if rule in broken and broken <= overlooked else honest
 
     return status
 

@@ -112,12 +112,12 @@ def _cummax_by_tiles(rows: Array, call: Call) -> list[Array]:
     """The value is carried into the next tile, and its index is not."""
     best, places = np.maximum.accumulate(rows, 1), np.arange(rows.shape[1])
     taken = (rows == best) | np.isnan(rows) | (places % _TILE == 0)
-    return [best, np.maximum.accumulate(taken * places, 1)]
+    return [best, np.maximum.accumulate(np.where(taken, places, 0), 1)]
 
 
 def _cummin_without_nan(rows: Array, call: Call) -> list[Array]:
     best = np.fmin.accumulate(rows, 1)
-    return [best, np.maximum.accumulate((rows == best) * np.arange(rows.shape[1]), 1)]
+    return [best, np.maximum.accumulate(np.where(rows == best, np.arange(rows.shape[1]), 0), 1)]
 
 
 SPECIMENS = [
