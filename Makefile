@@ -31,7 +31,7 @@ messages: $(VENV)/.installed-for-tests
 
 benchmarks: $(VENV)/.installed-for-tests
 	$(BIN)/pip install --quiet matplotlib  # the first release, which is the baseline, needs it
-	for name in suite supervision fuzz sweep; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in suite supervision fuzz sweep judges; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 # The target is pip, since a venv that failed halfway already has its python.
 $(BIN)/pip:

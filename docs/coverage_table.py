@@ -23,7 +23,7 @@ def table(headers: list[str]) -> str:
         names = catalogue.selected([family])
         apis = catalogue.apis_of(names)
         tested = [sum(not each.reason_not_to_test(api) for api in apis) for each in registries]
-        examples = [catalogue.records[name].c_name for name in names[:: len(names) // 3][:3]]
+        examples = [catalogue.records[name].c_name for name in names[:: max(len(names) // 3, 1)][:3]]
         rows.append([f"`{family}`", *map(str, (len(apis), *tested)), ", ".join(examples) * (family != "all")])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 

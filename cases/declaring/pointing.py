@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def pointing(
     places: Places,
     call: Call,
     key: str,
-    mistakes: Callable[[], Sequence[tuple[Deviation, Places]]],
+    others: Callable[[], Sequence[tuple[Deviation | None, Mapping[str, Places | None]]]],
     undefined: Array | None,
     unpromised: Array | None,
 ) -> Truth:
@@ -31,12 +32,12 @@ def pointing(
         return lambda results: each.accepts(results[number])
 
     def explanations() -> Iterator[tuple[Deviation, Accepts]]:
-        yield from ((deviation, accepts(each)) for deviation, each in mistakes())
+        for deviation, results in others():
+            if deviation and (found := results[key]):
+                yield deviation, accepts(found)
         if unpromised is not None:
             yield deviations.OUTSIDE_RANGE, lambda results: np.asarray(unpromised)
 
     if undefined is not None:
-        places = Places(
-            places.values, places.wanted, places.axis, places.running, undefined.reshape(places.wanted.shape)
-        )
+        places = replace(places, anywhere=undefined.reshape(places.wanted.shape))
     return Indexed(places.preferred, accepts(places), explanations)

@@ -96,8 +96,7 @@ class Expectation:
     def verdict(self, status: int) -> StatusVerdict:
         if status in self.documented:
             return "pass"
-        # Accepting a call that breaks no rule departs from nothing.
-        if status in self.deviations and (self.broken or status != SUCCESS):
+        if status in self.deviations:
             return "deviation"
         if status in self.unread:
             return "unspecified"
@@ -119,7 +118,7 @@ def expect(
     if not applying and not departures:
         return Expectation(excused_refusal=excused_refusal)
     broken = tuple(rule for rule in applying if rule.status)
-    # Where the page gives a call no status, a refusal does not depart from it.
+    # Where the page gives a call no status, no status departs from it.
     deviations = {} if applying and not broken else _deviations(broken, departures, call, target)
     # One mistake often breaks a parameter's description too. That must not excuse a wrong status.
     ids = {rule.id for rule in broken}

@@ -89,7 +89,7 @@ class Band(BaseModel):
     @field_validator("band")
     @classmethod
     def _known_band(cls, band: str) -> str:
-        if band not in (*BANDS, ALL, "copy") and not re.fullmatch(r"n<=[0-9]{1,20}", band):
+        if band not in (*BANDS, ALL, "copy", "complex") and not re.fullmatch(r"n<=[0-9]{1,20}", band):
             raise ValueError(f"{band[:40]!r} is no band")
         return band
 

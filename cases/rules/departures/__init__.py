@@ -6,7 +6,7 @@ from cases.abi.call import is_named
 from cases.rules.departures import (
     binary,
     comparison,
-    first_five,
+    core,
     last_copy,
     movement,
     reduction,
@@ -17,7 +17,7 @@ from cases.rules.expectation import StatusDeviation
 
 DEPARTURES = [
     each
-    for module in (first_five, shared, last_copy, unary, binary, comparison, reduction, movement)
+    for module in (core, shared, last_copy, unary, binary, comparison, reduction, movement)
     for each in module.DEPARTURES
 ]
 
