@@ -65,6 +65,9 @@ class TorchBackend(Backend):
     def run(self, call: Call) -> Outcome:
         if reason := obstacle(call, on_npu=False):
             return Outcome(skipped=reason)
+        return self._run(call)
+
+    def _run(self, call: Call) -> Outcome:
         try:
             owned = {
                 key: self._host(call.tensors[key]).to(self.device)
@@ -132,8 +135,9 @@ class TorchNpuBackend(TorchBackend):
         try:
             device = self.torch.device(f"npu:{self.setup.options.get('device', self.setup.card)}")
             self.torch.npu.set_device(device)
-            # With JIT on, calls take the older graph path and never reach aclnn.
+            # With JIT or private formats on, calls take the older graph path and never reach aclnn.
             self.torch.npu.set_compile_mode(jit_compile=False)
+            self.torch.npu.config.allow_internal_format = False
         except RuntimeError as error:
             raise BackendError(
                 f"torch_npu cannot open the card: {' '.join(str(error).split())[:900]}"
@@ -172,8 +176,9 @@ class TorchNpuBackend(TorchBackend):
         # Without the symbol, torch_npu would quietly take the older path.
         if call.api in self.setup.apis and call.api not in self._symbols:
             return Outcome(missing=True, message=f"no operator library exports {call.api}")
+        exec(form_of(call).switches(call), {"torch": self.torch})
         self._launched.clear()
-        outcome = super().run(call)
+        outcome = self._run(call)
         # A refusal by stage 1 launches nothing, but names the entry point.
         called = call.api in self._launched or f"call {call.api} failed" in outcome.message
         if called or outcome.fatal or (outcome.skipped and not outcome.refused):

@@ -8,66 +8,85 @@ from dataclasses import dataclass
 from typing import Any
 
 from cases.abi.call import Call, Scalar
+from cases.abi.kinds import LIST_KINDS
 
-_NULL = "NULL arguments"
-_FORMAT = "a chosen format"
+NULL = "NULL arguments"
+FORMAT = "a chosen format"
 _STAGE_1 = "a call that stops after stage 1, such as one with a wrong out shape"
 _SCALAR = "the dtype of a scalar, which torch takes as a Python number"
 FRESH_OUT = "the shape, dtype and guards of an output that torch allocates itself"
-LIMITS = (_NULL, _FORMAT, _STAGE_1, _SCALAR, FRESH_OUT)
+LIMITS = (NULL, FORMAT, _STAGE_1, _SCALAR, FRESH_OUT)
+_FORMAT_OF_RANK = {3: "NCL", 4: "NCHW", 5: "NCDHW"}
+
+
+def has_natural_formats(call: Call) -> bool:
+    """Those that torch_npu gives its tensors, by their rank alone."""
+    return all(each.format == _FORMAT_OF_RANK.get(len(each.shape), "ND") for each in call.tensors.values())
+
+
+def _nothing(call: Call) -> str:
+    return ""
 
 
 @dataclass(frozen=True)
 class TorchForm:
-    expression: str
+    expression: str | Callable[[Call], str]
     """Python, in which {0} is the first operand, {out} the output or outputs, and {dtype} the dtype argument.
 
     Without {out}, a form that is not in place returns its result or results.
     """
-    unless: Callable[[Call], str] = lambda call: ""
+    unless: Callable[[Call], str] = _nothing
     """What about a call torch cannot express, or has another meaning for."""
     reaches_aclnn: bool = True
     """False where torch_npu never calls the entry point: it uses other operators, or the CPU."""
     optional: tuple[int, ...] = ()
-    """The positions of operands that may be None."""
+    """The positions of operands that may be None, besides those whose name ends in Optional."""
     lowest_soc: int = 0
     """On a chip with a lower number of torch_npu's, it runs a graph operator instead."""
+    unless_on_npu: Callable[[Call], str] = _nothing
+    unless_off_npu: Callable[[Call], str] = _nothing
+    switches: Callable[[Call], str] = _nothing
+    """A line of Python that sets what torch_npu derives an argument from."""
+
+    def _expression(self, call: Call) -> str:
+        return self.expression if isinstance(self.expression, str) else self.expression(call)
 
     def returns_result(self, call: Call) -> bool:
-        return "{out}" not in self.expression and not call.signature.in_place
+        return "{out}" not in self._expression(call) and not call.signature.in_place
 
     def source(self, call: Call) -> str:
         """The expression for one call, with its tensors in the dict `view`."""
 
         def written(name: str) -> str:
             value, kind = call.args[name], call.signature.kinds[name]
-            if value and kind in ("list", "list_out"):
+            if value and kind in LIST_KINDS:
                 return "[" + ", ".join(f"view['{name}[{index}]']" for index in range(len(value))) + "]"
             if name in call.tensors:
                 return f"view[{name!r}]"
-            return (
-                f"torch.{value}"
-                if kind == "dtype"
-                else _literal(value.value if isinstance(value, Scalar) else value)
-            )
+            return f"torch.{value}" if kind == "dtype" else _literal(value)
 
         outputs = [written(name) for name in call.signature.outputs]
         dtype = "".join(map(written, call.signature.named("dtype"))) or "None"
         out = outputs[0] if len(outputs) == 1 else f"({', '.join(outputs)})"
-        return self.expression.format(*map(written, call.signature.operands), out=out, dtype=dtype)
+        source = self._expression(call).format(*map(written, call.signature.operands), out=out, dtype=dtype)
+        present = [k for k, name in enumerate(call.signature.outputs) if call.args[name] is not None]
+        if len(present) < len(outputs) and self.returns_result(call):
+            return f"[result for k, result in enumerate({source}) if k in {present}]"
+        return source
 
     def obstacle(self, call: Call, on_npu: bool) -> str:
         """What keeps torch from making this call; empty if nothing does."""
         if on_npu and not self.reaches_aclnn:
             return never_called(call.api)
         optional = {call.signature.operands[position] for position in self.optional}
+        optional |= {name for name in call.args if name.endswith("Optional")}
         scalars = [value for value in call.args.values() if isinstance(value, Scalar)]
         if call.null_outputs or any(
             value is None and name not in optional for name, value in call.args.items()
         ):
-            reason = _NULL
-        elif any(tensor.format != "ND" for tensor in call.tensors.values()):
-            reason = _FORMAT
+            reason = NULL
+        elif any(tensor.format != "ND" for tensor in call.tensors.values()) and not has_natural_formats(call):
+            reason = FORMAT
         elif call.stage1_only:
             reason = _STAGE_1
         elif any(call[name] != call.output.dtype for name in call.signature.named("dtype")):
@@ -75,7 +94,7 @@ class TorchForm:
         elif any(each.dtype == "uint64" and each.value.real >= 2**63 for each in scalars):
             reason = _SCALAR
         else:
-            reason = self.unless(call)
+            reason = self.unless(call) or (self.unless_on_npu if on_npu else self.unless_off_npu)(call)
         return reason and f"torch cannot express {reason}"
 
 
@@ -85,11 +104,15 @@ def never_called(api: str) -> str:
 
 def _literal(value: object) -> str:
     """repr would give nan and inf as bare names, and lose the sign of a complex number's zero."""
+    if isinstance(value, Scalar):
+        return _literal(value.value)
+    if isinstance(value, tuple):
+        return "(" + ", ".join(map(_literal, value)) + (",)" if len(value) == 1 else ")")
     if isinstance(value, complex):
         return f"complex({_literal(value.real)}, {_literal(value.imag)})"
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
-    return f"({value!r})" if repr(value).startswith("-") else repr(value)
+    return f"({value!a})" if ascii(value).startswith("-") else ascii(value)
 
 
 def with_in_place(name: str, function: str, arguments: str = "", **options: Any) -> dict[str, TorchForm]:

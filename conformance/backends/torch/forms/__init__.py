@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
-from conformance.backends.torch.forms import binary, comparison, first_five, movement, reduction, unary
+from conformance.backends.torch.forms import binary, comparison, first_five, movement, network, reduction, unary
 
 # torch has these in-place forms, but torch_npu serves them with the ordinary entry point.
 _SERVED_OUT_OF_PLACE = (
@@ -20,7 +20,7 @@ _SERVED_OUT_OF_PLACE = (
 )
 FORMS: dict[str, TorchForm] = {
     name: replace(form, reaches_aclnn=False) if name in _SERVED_OUT_OF_PLACE else form
-    for module in (first_five, unary, binary, comparison, reduction, movement)
+    for module in (first_five, unary, binary, comparison, reduction, movement, network)
     for name, form in module.FORMS.items()
 }
 
