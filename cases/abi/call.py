@@ -13,6 +13,7 @@ import numpy as np
 from cases.abi.caching import cached_property
 from cases.abi.dtypes import DTYPES, Array, convert, numeric
 from cases.abi.kinds import DATA_KINDS as DATA_KINDS
+from cases.abi.kinds import INPUT_KINDS, KINDS, OUTPUT_KINDS
 from cases.abi.kinds import LIST_KINDS as LIST_KINDS
 from cases.abi.kinds import POINTER_KINDS as POINTER_KINDS
 from cases.abi.kinds import TENSOR_KINDS as TENSOR_KINDS
@@ -72,7 +73,7 @@ class Signature:
 
     @cached_property
     def inputs(self) -> list[str]:
-        return self.named("in", "inout", "list")
+        return self.named(*INPUT_KINDS)
 
     @cached_property
     def input(self) -> str:
@@ -81,7 +82,7 @@ class Signature:
 
     @cached_property
     def outputs(self) -> list[str]:
-        return self.named("out", "inout", "list_out")
+        return self.named(*OUTPUT_KINDS)
 
     @cached_property
     def output(self) -> str:
@@ -100,7 +101,7 @@ class Signature:
 
     @property
     def in_place(self) -> bool:
-        return self.kinds[self.output] == "inout"
+        return KINDS[self.kinds[self.output]].reads
 
 
 # A backend's child process then works out each signature's properties once.
@@ -212,7 +213,9 @@ class Scalar:
         return f"{self.dtype}({self.value})"
 
 
-class _Inputs(dict[str, Any]):
+class _Present(dict[str, Any]):
+    """A NULL tensor is not among the keys, and gives None when it is asked for by name."""
+
     def __init__(self, tensors: Mapping[str, Tensor], names: Iterable[str]) -> None:
         super().__init__(tensors)
         self._names = names
@@ -245,7 +248,7 @@ def _outline(value: Any) -> Any:
 class Call:
     signature: Signature
     args: Mapping[str, Any]
-    """By C name: a Tensor, a tuple of Tensors, a Scalar, a tuple of ints, a dtype name, a number or a bool.
+    """By C name: a Tensor, a Scalar, a dtype name, a text, a number or a bool. A list is a tuple of these.
 
     None is NULL. Two arguments that are one Tensor object share their memory.
     """
@@ -296,12 +299,11 @@ class Call:
 
     @cached_property
     def inputs(self) -> dict[str, Tensor]:
-        """A NULL input is not among the keys, and gives None when it is asked for by name."""
-        return _Inputs(self._keyed(self.signature.inputs), self.signature.inputs)
+        return _Present(self._keyed(self.signature.inputs), self.signature.inputs)
 
     @cached_property
     def outputs(self) -> dict[str, Tensor]:
-        return self._keyed(self.signature.outputs)
+        return _Present(self._keyed(self.signature.outputs), self.signature.outputs)
 
     @cached_property
     def owners(self) -> dict[str, str]:
@@ -372,9 +374,11 @@ class Call:
             if self.owners.get(name, name) != name:
                 return self.owners[name]
             if isinstance(value, tuple):
-                more = f", and {len(value) - _SHOWN_ITEMS} more" * (len(value) > _SHOWN_ITEMS)
+                more = f", and {len(value) - _SHOWN_ITEMS} more" if len(value) > _SHOWN_ITEMS else ""
                 return f"[{', '.join(map(str, value[:_SHOWN_ITEMS]))}{more}]"
-            return "NULL" if value is None else str(value)
+            if value is None:
+                return "NULL"
+            return repr(value) if self.signature.kinds[name] == "string" else str(value)
 
         names = (*self.signature.kinds, *self.null_outputs)
         return f"{self.api}({', '.join(f'{name}={shown(name)}' for name in names)})"

@@ -4,25 +4,17 @@ from __future__ import annotations
 
 import base64
 import math
-import re
 import zlib
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, StrictInt, StrictStr, StringConstraints
 
-from cases.abi.call import (
-    LIST_KINDS,
-    OUT_PARAMETERS,
-    TENSOR_KINDS,
-    Call,
-    ParamKind,
-    Scalar,
-    Signature,
-    Tensor,
-)
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, Array, hex_bits, numeric
+from cases.abi.call import OUT_PARAMETERS, Call, Scalar, Signature, Tensor
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, hex_bits, numeric
+from cases.abi.kinds import INTEGER_RANGES as INTEGER_RANGES
+from cases.abi.kinds import KINDS, Kind, ParamKind, each_item
 from cases.errors import UsageError
 
 MAX_ELEMENTS = 2**26
@@ -30,12 +22,7 @@ MAX_CALL_ELEMENTS = 4 * MAX_ELEMENTS  # three inputs and an output of the larges
 _PREVIEW = 8
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=100)]
 Params = tuple[tuple[Identifier, ParamKind], ...]
-INTEGER_RANGES = {
-    "int": range(-(2**63), 2**63),
-    "int32": range(-(2**31), 2**31),
-    "int8": range(-128, 128),
-    "uint64": range(2**64),
-}
+StoredPlain = StrictBool | StrictInt | StrictStr
 _UNARY: Params = (("self", "in"), ("out", "out"))
 _IN_PLACE: Params = (("selfRef", "inout"),)
 _PAD: Params = (("self", "in"), ("padding", "ints"), ("out", "out"))
@@ -146,20 +133,23 @@ class StoredScalar(BaseModel):
         return Scalar(self.dtype, numeric(np.frombuffer(data, DTYPES[self.dtype].numpy), self.dtype).item())
 
 
+_StoredItem = StoredTensor | StoredScalar | StoredPlain
+
+
+def stored_item(value: Any, kind: Kind) -> Any:
+    if kind.plain:
+        return kind.plain.store(value)
+    return StoredTensor.of(value) if kind.holds_data else StoredScalar.of(value)
+
+
+def loaded_item(value: Any, kind: Kind) -> Any:
+    return kind.plain.load(value) if kind.plain else value.load()
+
+
 class StoredCall(BaseModel):
     api: Identifier
     params: Params = ()
-    args: dict[
-        str,
-        StoredTensor
-        | StoredScalar
-        | tuple[StrictInt, ...]
-        | tuple[StoredTensor, ...]
-        | StrictBool
-        | StrictInt
-        | StrictStr
-        | None,
-    ]
+    args: dict[str, _StoredItem | tuple[_StoredItem, ...] | None]
     """A float is stored as text, since JSON has no NaN."""
     same: dict[str, str] = {}
     """The tensors that are another one, passed again."""
@@ -168,15 +158,7 @@ class StoredCall(BaseModel):
 
     @staticmethod
     def of(call: Call) -> StoredCall:
-        def stored(value: Any) -> Any:
-            if isinstance(value, Tensor | Scalar):
-                return StoredTensor.of(value) if isinstance(value, Tensor) else StoredScalar.of(value)
-            return tuple(map(stored, value)) if isinstance(value, tuple) else value
-
-        args = {
-            name: repr(float(call[name])) if kind in ("float", "double") else stored(call.args[name])
-            for name, kind in call.signature.params
-        }
+        args = {name: each_item(call.args[name], kind, stored_item) for name, kind in call.signature.params}
         same = {key: owner for key, owner in call.owners.items() if key != owner}
         return StoredCall(
             api=call.api,
@@ -193,11 +175,6 @@ class StoredCall(BaseModel):
         return [item for item in items if isinstance(item, StoredTensor)]
 
     def load(self) -> Call:
-        def loaded(value: Any) -> Any:
-            if isinstance(value, StoredTensor | StoredScalar):
-                return value.load()
-            return tuple(map(loaded, value)) if isinstance(value, tuple) else value
-
         signature = stored_signature(self.api, self.params)
         if not set(self.null_outputs) <= set(OUT_PARAMETERS):
             raise UsageError(f"{self.api}: unknown null_outputs")
@@ -207,7 +184,7 @@ class StoredCall(BaseModel):
             value: Any = self.args.get(name)
             if name not in self.args or not fits(value, kind):
                 raise UsageError(f"{self.api}: argument {name!r} is missing or of the wrong type")
-            args[name] = float(value) if kind in ("float", "double") else loaded(value)
+            args[name] = each_item(value, kind, loaded_item)
         call = Call(signature, args, self.null_outputs, self.stage1_only)
         if not {*self.same, *self.same.values()} <= set(call.tensors):
             raise UsageError(f"{self.api}: `same` names a tensor that the call does not have")
@@ -216,17 +193,11 @@ class StoredCall(BaseModel):
 
 def fits(value: object, kind: str) -> bool:
     """Whether a stored value can be the argument of a parameter of this kind."""
-    if kind in TENSOR_KINDS or kind == "scalar":
-        return value is None or isinstance(value, StoredScalar if kind == "scalar" else StoredTensor)
-    if kind == "ints" or kind in LIST_KINDS:
-        item_kind = "int" if kind == "ints" else "in"
-        return value is None or (isinstance(value, tuple) and all(fits(item, item_kind) for item in value))
-    if kind == "dtype":
-        return value in (*DTYPES, UNDEFINED)
-    if kind in ("float", "double"):
-        return bool(re.fullmatch(r"-?(nan|inf|\d+\.?\d*(e[-+]?\d+)?)", str(value)))
-    return (
-        isinstance(value, bool)
-        if kind == "bool"
-        else type(value) is int and value in INTEGER_RANGES.get(kind, ())
-    )
+    found = KINDS[cast(ParamKind, kind)]
+    if value is None:
+        return found.is_pointer
+    if found.item:
+        return isinstance(value, tuple) and all(each is not None and fits(each, found.item) for each in value)
+    if found.plain:
+        return found.plain.fits(value)
+    return found.has_dtype and isinstance(value, StoredTensor if found.holds_data else StoredScalar)

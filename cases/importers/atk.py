@@ -7,12 +7,13 @@ from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt, field_validator
 
-from cases.abi.call import TYPED_KINDS, Call, Tensor
 from cases.abi.dtypes import DTYPES, parse_dtype
+from cases.abi.kinds import KINDS, ParamKind, item_kind
 from cases.abi.stored import TooLarge
 from cases.declaring.operator import Operator
 from cases.errors import UsageError
 from cases.importers.attributes import attribute, written_dtype
+from cases.importers.completing import complete, shaped_call
 from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values, check_count
 from cases.inputs.randomness import Stream
 from cases.operators.registry import Registry
@@ -34,9 +35,11 @@ class _Head(BaseModel):
 
 
 class _Input(BaseModel):
+    name: Any = None
     dtype: str = ""
     shape: tuple[NonNegativeInt, ...] | None = None
     range_values: Any = None
+    required: Any = True
     format: str | None = Field(None, validation_alias=AliasChoices("format", "formate"))
     outlier_values: Any = None
 
@@ -77,21 +80,24 @@ def read_atk(path: Path, operators: Registry) -> CaseFile:
                 getattr(each, "outlier_values", None) for each in body.inputs
             ),
         }
-        file.notes += [note for note, value in unread.items() if value and note not in file.notes]
+        for note in (note for note, value in unread.items() if value):
+            file.note(note)
         try:
-            file.add(_case(name, head.dtype, operators[api], body.inputs))
+            complete(file.add(_case(name, head.dtype, operators[api], body.inputs)), operators[api], file)
         except UsageError as error:
             raise UsageError(f"{path}, case {name}: {error}") from None
     return file
 
 
 def _case(name: str, dtype: str, operator: Operator, inputs: list[_Input | list[_Input]]) -> Case:
-    """Inputs are bound by position. The file has no output, so it follows from the operator."""
+    """Inputs are bound by position. Most files have no output, which then follows from the operator."""
     signature = operator.signature
     case = Case(name=name, api=signature.api, params=signature.params, dtype=dtype)
     params = [(param, kind) for param, kind in signature.params if kind not in ("out", "list_out")]
     given = [item for item in inputs if isinstance(item, list) or item.dtype != "non_param"]
-    if len(given) == len(signature.operands):  # the dtype argument is left to follow from the inputs
+    if len(given) == len(signature.params) and _names(given) >= {*signature.outputs}:
+        params = list(signature.params)
+    elif len(given) == len(signature.operands):  # the dtype argument is left to follow from the inputs
         params = [(param, kind) for param, kind in params if kind != "dtype"]
     if len(given) != len(params):
         reason = f"{signature.api} takes {len(params)} inputs, not {len(given)}"
@@ -101,57 +107,67 @@ def _case(name: str, dtype: str, operator: Operator, inputs: list[_Input | list[
         return case.model_copy(update={"skip": reason})
     for (param, kind), item in zip(params, given, strict=True):
         items = item if isinstance(item, list) else [item]
-        if kind not in TYPED_KINDS:
+        found = KINDS[kind]
+        if not found.has_dtype:
             values = [_constant(each, kind, Stream(name, param, index)) for index, each in enumerate(items)]
             if None in values:
                 raise UsageError(f"{param} has no range_values")
-            is_list = isinstance(item, list) or (kind == "ints" and not isinstance(values[0], list))
+            is_list = isinstance(item, list) or (found.item and not isinstance(values[0], list))
             case.attributes[param] = attribute(param, kind, values if is_list else values[0])
+        elif isinstance(item, _Input) and _is_absent(item, param, operator):
+            case.tensors[param] = None
         elif any(each.range_values in ("null", ["null"], None) for each in items):
             reason = 'range_values is "null", whose meaning is unknown'
             return case.model_copy(update={"tensors": {}, "skip": reason})
-        elif isinstance(item, list) != (kind == "list") or (
-            kind != "scalar" and any(each.shape is None for each in items)
+        elif isinstance(item, list) != bool(found.item) or (
+            found.holds_data and any(each.shape is None for each in items)
         ):
             raise UsageError(
-                f"{param} must be {'a list of tensors' if kind == 'list' else 'one tensor'} with a shape"
+                f"{param} must be {'a list of tensors' if found.item else 'one tensor'} with a shape"
             )
         else:
-            keys = [f"{param}[{index}]" for index in range(len(items))] if kind == "list" else [param]
+            keys = [f"{param}[{index}]" for index in range(len(items))] if found.item else [param]
             case.tensors |= {key: _recipe(each, kind) for key, each in zip(keys, items, strict=True)}
     _add_outputs(case, operator)
     return case
 
 
-def _recipe(item: _Input, kind: str) -> TensorRecipe:
+def _names(inputs: list[_Input | list[_Input]]) -> set[str]:
+    return {str(each.name) for each in inputs if isinstance(each, _Input)}
+
+
+def _is_absent(item: _Input, name: str, operator: Operator) -> bool:
+    """The vendor's files write an absent tensor as one without axes, where the page allows none such."""
+    if name not in operator.optional_names or name not in operator.signature.tensors or item.required:
+        return False
+    return not item.shape and 0 not in (operator.facts.ranks(name) or [0])
+
+
+def _recipe(item: _Input, kind: ParamKind) -> TensorRecipe:
     dtype = {"int": "int64", "attr_bool": "bool"}.get(item.dtype) or parse_dtype(item.dtype)
-    shape = () if kind == "scalar" else item.shape or ()
+    shape = (item.shape or ()) if KINDS[kind].holds_data else ()
     return TensorRecipe(
-        dtype=dtype, shape=shape, values=_values(item.range_values), format=(item.format or "ND").upper()
+        dtype=dtype, shape=shape, values=_values(item.range_values), format=(item.format or "").upper()
     )
 
 
 def _add_outputs(case: Case, operator: Operator) -> None:
     signature = operator.signature
-    recipes = {key: recipe for key, recipe in case.tensors.items() if recipe}
     try:
         case.check()
     except TooLarge:
         return  # the file reports it
-    # Only the shapes count here, so one element stands for each tensor.
-    small = {key: each.model_copy(update={"shape": ()}) for key, each in recipes.items()}
-    call = case.model_copy(update={"tensors": small}).call(Stream(case.name))
-    call = Call(signature, dict.fromkeys(signature.kinds) | dict(call.args))
-    wide = {
-        key: Tensor(each.dtype, recipes[key].shape, (0,) * len(recipes[key].shape), 0, each.storage)
-        for key, each in call.inputs.items()
+    call = shaped_call(case)
+    operands = call.operands
+    chosen = {
+        name: call.dtype_of(name)
+        for name in signature.typed
+        if name in signature.operands and call.args[name]
     }
-    operands = call.with_tensors(wide).operands
-    chosen = {name: call.dtype_of(name) for name in signature.typed if name in signature.operands}
     for name in (name for name in signature.named("dtype") if call.args[name] in DTYPES):
         chosen[signature.output] = call[name]
     dtypes = dict(zip(signature.typed, operator.typing_for(call.input.dtype, chosen), strict=True))
-    fallback = [wide[next(iter(wide))].shape] * len(signature.outputs)
+    fallback = [next(iter(call.inputs.values())).shape] * len(signature.outputs)
     shapes = fallback if list(operator.shapes.flaws(operands)) else operator.shapes.out_shapes(operands)
     for name in signature.named("dtype"):
         case.attributes.setdefault(name, dtypes[signature.output])
@@ -160,22 +176,28 @@ def _add_outputs(case: Case, operator: Operator) -> None:
             f"{name}[{k}]": TensorRecipe(dtype=dtypes[name], shape=shape) for k, shape in enumerate(shapes)
         }
     for name, shape in zip(signature.named("out"), shapes, strict=False):
-        case.tensors[name] = TensorRecipe(dtype=dtypes[name], shape=shape)
+        case.tensors.setdefault(name, TensorRecipe(dtype=dtypes[name], shape=shape))
 
 
-def _constant(item: _Input, kind: str, stream: Stream) -> Any:
+def _constant(item: _Input, kind: ParamKind, stream: Stream) -> Any:
     """One value, or a pair of bounds to draw one from."""
     value = item.range_values
-    if not isinstance(value, list) or len(value) not in (1, 2) or (kind == "ints" and item.shape is not None):
+    if kind == "string" and isinstance(value, list) and value:
+        return stream.pick(value)
+    if (
+        not isinstance(value, list)
+        or len(value) not in (1, 2)
+        or (KINDS[kind].item and item.shape is not None)
+    ):
         return value
     low, high = value[0], value[-1]
-    if kind == "bool" and not isinstance(low, bool):
+    if item_kind(kind) == "bool" and not isinstance(low, bool):
         return stream.pick([_number(each) != 0 for each in value])
     if low == high or not all(isinstance(each, int | float) for each in value):
         return low if low == high else value
     return (
         float(stream.uniform(1, low, high)[0])
-        if kind in ("float", "double")
+        if item_kind(kind) in ("float", "double")
         else stream.integer(*sorted((int(low), int(high))))
     )
 

@@ -8,12 +8,21 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, NonNegativeInt, StrictBool, StrictInt, StrictStr
+from pydantic import BaseModel, NonNegativeInt
 
-from cases.abi.call import LIST_KINDS, Call, Scalar, Signature, Tensor, dense_strides
+from cases.abi.call import Call, Scalar, Signature, Tensor, dense_strides
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, convert, numeric
+from cases.abi.kinds import KINDS, each_item
 from cases.abi.products import product_line
-from cases.abi.stored import Params, TooLarge, check_sizes, check_view, stored_signature
+from cases.abi.stored import (
+    Params,
+    StoredPlain,
+    TooLarge,
+    check_sizes,
+    check_view,
+    loaded_item,
+    stored_signature,
+)
 from cases.errors import UsageError
 from cases.inputs import layouts, numbers
 from cases.inputs.randomness import Stream
@@ -100,7 +109,8 @@ class TensorRecipe(BaseModel):
     strides: tuple[NonNegativeInt, ...] | None = None
     offset: NonNegativeInt = 0
     storage_size: NonNegativeInt | None = None
-    format: str = "ND"
+    format: str = ""
+    """Empty where the file names none."""
     values: Values = Values()
 
     def geometry(self) -> tuple[tuple[int, ...], int]:
@@ -108,7 +118,7 @@ class TensorRecipe(BaseModel):
         return strides, math.prod(self.shape) if self.storage_size is None else self.storage_size
 
     def check(self, is_output: bool) -> None:
-        if self.format not in ACL_FORMATS:
+        if self.format and self.format not in ACL_FORMATS:
             raise UsageError(f"unknown format {self.format!r}; choose from {', '.join(ACL_FORMATS)}")
         if len(self.shape) > 16:
             raise UsageError("a shape is past the limit of 16 dimensions")
@@ -133,7 +143,7 @@ class TensorRecipe(BaseModel):
             if is_input
             else layouts.prefill(self.dtype)
         )
-        return replace(layouts.fill(tensor, values), format=self.format)
+        return replace(layouts.fill(tensor, values), format=self.format or "ND")
 
 
 def _overlaps(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
@@ -152,7 +162,7 @@ class Case(BaseModel):
     params: Params = ()
     tensors: dict[str, TensorRecipe | None] = {}
     """A list's items have keys such as "tensors[2]". A scalar is held as a tensor of rank 0."""
-    attributes: dict[str, tuple[StrictInt, ...] | StrictBool | StrictInt | StrictStr | None] = {}
+    attributes: dict[str, StoredPlain | tuple[StoredPlain, ...] | None] = {}
     socs: list[str] = []
     """TTK's soc_series: a leading minus excludes."""
     skip: str = ""
@@ -196,19 +206,16 @@ class Case(BaseModel):
 
     def call(self, stream: Stream) -> Call:
         signature = self.signature
-        args: dict[str, Any] = dict.fromkeys(signature.named(*LIST_KINDS), ())
+        args: dict[str, Any] = {name: () for name, kind in signature.params if KINDS[kind].item}
         for key, recipe in self.tensors.items():
             name, is_item, _ = key.partition("[")
-            tensor = recipe and recipe.make(name in signature.operands, stream)
-            if tensor and signature.kinds[name] == "scalar":
-                args[name] = Scalar(tensor.dtype, numeric(tensor.view(), tensor.dtype).item())
-            else:
-                args[name] = (*args[name], tensor) if is_item else tensor
-        floats = signature.named("float", "double")
-        attributes = {
-            name: float(str(value)) if name in floats else value for name, value in self.attributes.items()
-        }
-        return Call(signature, args | attributes)
+            made: Any = recipe and recipe.make(name in signature.operands, stream)
+            if made and name not in signature.tensors:
+                made = Scalar(made.dtype, numeric(made.view(), made.dtype).item())
+            args[name] = (*args[name], made) if is_item else made
+        for name, value in self.attributes.items():
+            args[name] = each_item(value, signature.kinds[name], loaded_item)
+        return Call(signature, args)
 
 
 class CaseFile(BaseModel):
@@ -221,13 +228,18 @@ class CaseFile(BaseModel):
     notes: list[str] = []
     """What the file asks for and the suite does in another way."""
 
-    def add(self, case: Case) -> None:
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def add(self, case: Case) -> Case:
         try:
             case.check()
         except TooLarge as error:
             unread = {"tensors": {}, "dtype": case.dtypes()[0], "skip": str(error)}
             case = case.model_copy(update=unread)
         self.cases.append(case)
+        return case
 
     def leave_out(self, case: Case) -> None:
         self.left_out[case.api] = self.left_out.get(case.api, 0) + 1

@@ -10,13 +10,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cases.abi.call import LIST_KINDS, TYPED_KINDS, Signature
 from cases.abi.dtypes import parse_dtype
+from cases.abi.kinds import LIST_KINDS, TYPED_KINDS
 from cases.abi.products import product_line
+from cases.declaring.operator import Operator
 from cases.errors import UsageError, full_width_hint, nearest
 from cases.importers.attributes import attribute, written_dtype
+from cases.importers.completing import complete
 from cases.importers.literals import parse_literal
 from cases.importers.recipe import DISABLED, Case, CaseFile, TensorRecipe, Values, check_count
+from cases.operators.cube import KEEP_DTYPE
 from cases.operators.registry import Registry
 from cases.user_files import read_text, validated
 
@@ -62,14 +65,15 @@ def read_ttk(path: Path, operators: Registry) -> CaseFile:
     for number, row in rows:
         api = row.get("api_name", "")
         for column, note in _REPLACED_COLUMNS.items():
-            if _is_set(row.get(column)) and note.format(column) not in file.notes:
-                file.notes.append(note.format(column))
+            if _is_set(row.get(column)):
+                file.note(note.format(column))
         try:
             if not re.fullmatch(r"[\w.]+", api, re.ASCII):
                 raise UsageError(f"api_name {api!r} is not the name of an entry point{full_width_hint(api)}")
             case = _outline(row, row.get("testcase_name") or f"case-{len(file.cases) + 1}")
             if found := operators.catalogue.find(api):
-                file.add(_Row(row, operators[found].signature).completed(case))
+                operator = operators[found]
+                complete(file.add(_Row(row, operator).completed(case, file)), operator, file)
             else:
                 file.leave_out(case)
         except UsageError as error:
@@ -175,9 +179,9 @@ def _is_number(value: object) -> bool:
 
 
 class _Row:
-    def __init__(self, cells: dict[str, str], signature: Signature) -> None:
-        self._cells, self._signature = cells, signature
-        self._tensors = signature.tensors
+    def __init__(self, cells: dict[str, str], operator: Operator) -> None:
+        self._cells, self._signature, self._optional = cells, operator.signature, operator.optional_names
+        self._tensors = operator.signature.tensors
 
     def _literal(self, column: str) -> Any:
         try:
@@ -201,7 +205,7 @@ class _Row:
         return items * len(names) if len(items) == 1 else items
 
     def _scalars(self, attributes: dict[str, Any]) -> dict[str, TensorRecipe | None]:
-        names = self._signature.named("scalar")
+        names = self._signature.named("scalar", "scalars")
         if not names:
             return {}
         recipes: dict[str, TensorRecipe | None] = dict.fromkeys(names)
@@ -214,17 +218,17 @@ class _Row:
                 raise UsageError(
                     f"the scalar {name} needs a dtype in scalar_dtypes, or a value in attributes"
                 )
-            if dtype or value is not None:
-                dtype = dtype or {bool: "bool", int: "int64"}.get(type(value), "float32")
-                values = (
-                    _range(bounds or (None, None)).model_copy(update={"planted": False})
-                    if value is None
-                    else _pinned(value)
-                )
-                recipes[name] = TensorRecipe(dtype=parse_dtype(str(dtype)), shape=(), values=values)
+            if self._signature.kinds[name] == "scalar":
+                if dtype or value is not None:
+                    recipes[name] = _scalar(dtype, bounds, value)
+            elif isinstance(value, tuple):
+                del recipes[name]
+                recipes |= {f"{name}[{k}]": _scalar(dtype, bounds, each) for k, each in enumerate(value)}
+            elif name not in self._optional:
+                raise UsageError(f"{name} is a list of scalars, so it needs a list of values in attributes")
         return recipes
 
-    def completed(self, outline: Case) -> Case:
+    def completed(self, outline: Case, file: CaseFile) -> Case:
         case = outline.model_copy(update={"api": self._signature.api, "params": self._signature.params})
         if case.skip:
             return case
@@ -240,7 +244,11 @@ class _Row:
             raise UsageError(f"attributes: {self._signature.api} has no parameter {key!r}")
         tensors = self._recipes(written) | self._scalars(written)
         out = tensors.get(self._signature.output)
-        defaults = dict.fromkeys(self._signature.named("dtype"), out.dtype if out else -1)
+        defaults: dict[str, Any] = dict.fromkeys(self._optional)
+        defaults |= dict.fromkeys(self._signature.named("dtype"), out.dtype if out else -1)
+        if "cubeMathType" in self._signature.kinds and "cubeMathType" not in written:
+            defaults["cubeMathType"] = KEEP_DTYPE
+            file.note("a case without cubeMathType is run with 0, which keeps the dtype")
         attributes = {}
         for param, kind in self._signature.params:
             if kind not in TYPED_KINDS:
@@ -290,6 +298,15 @@ class _Row:
         return recipes
 
 
+def _scalar(dtype: Any, bounds: Any, value: Any) -> TensorRecipe:
+    dtype = dtype or {bool: "bool", int: "int64"}.get(type(value), "float32")
+    if value is None:
+        values = _range(bounds or (None, None)).model_copy(update={"planted": False})
+    else:
+        values = _pinned(value)
+    return TensorRecipe(dtype=parse_dtype(str(dtype)), shape=(), values=values)
+
+
 def _items_of_a_list(name: str, fields: dict[str, Any]) -> list[dict[str, Any]]:
     """A cell has one more level of nesting for a list. Without it, one value stands for all the items."""
     shapes = fields["shape"]
@@ -312,7 +329,7 @@ def _items_of_a_list(name: str, fields: dict[str, Any]) -> list[dict[str, Any]]:
 def _recipe(name: str, fields: dict[str, Any], attributes: dict[str, Any]) -> TensorRecipe:
     fields = fields | {
         "dtype": parse_dtype(str(fields.get("dtype"))),
-        "format": str(fields.get("format", "ND")).upper(),
+        "format": str(fields.get("format", "")).upper(),
     }
     fields["values"] = (
         _pinned(attributes[name]) if name in attributes else _range(fields.get("range", (None, None)))

@@ -18,19 +18,10 @@ def _integers(flag: str, text: str) -> tuple[int, ...]:
         raise UsageError(f"{flag} takes whole numbers between commas, not {text!r}") from None
 
 
-def _attribute(name: str, kind: str, text: str) -> Any:
-    flag = "--padding" if name == "padding" else f"--attr {name}"
-    if text.lower() in ("null", "none"):
-        return None
-    if kind in ("scalar", "float", "double", "dtype"):
-        return text.strip()
-    if kind == "ints":
-        return _integers(flag, text)
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    if len(items := _integers(flag, text)) != 1:
-        raise UsageError(f"{name} takes one value")
-    return bool(items[0]) if kind == "bool" else items[0]
+def _attribute(kind: str, text: str) -> str | None:
+    """It stays text until the files are read. "none" is a value of many a string, such as a reduction."""
+    is_null = text == "NULL" if kind == "string" else text.lower() in ("null", "none")
+    return None if is_null else text
 
 
 def _several(value: Any) -> list[str]:
@@ -97,6 +88,6 @@ def read_dump(written: dict[str, Any], names: list[str], operators: Registry) ->
         out_dtype=out_dtype,
         shape=shapes[0] if shapes else None,
         more_shapes=shapes[1:],
-        attributes={name: _attribute(name, kinds[name], text) for name, text in texts.items()},
+        attributes={name: _attribute(kinds[name], text) for name, text in texts.items()},
         saturating=written.pop("saturation", False),
     )

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from cases.abi.call import Call, Operands, Scalar
 from cases.abi.dtypes import DTYPES, Array, parse_dtype
+from cases.abi.kinds import KINDS, LIST_KINDS, TENSOR_KINDS, ParamKind, item_kind, wanted
 from cases.abi.stored import MAX_ELEMENTS, fits
 from cases.declaring.operator import Operator
 from cases.errors import UsageError
@@ -77,37 +78,65 @@ def _scalar(name: str, text: str) -> Scalar:
     )
 
 
-def _attribute(name: str, kind: str, value: Any) -> Any:
-    if kind == "scalar" and value is not None:
-        return _scalar(name, value)
-    if kind in ("float", "double"):
-        try:
-            return float(value)
-        except (TypeError, ValueError):
-            raise UsageError(f"--attr {name} takes a number, not {value!r}") from None
-    if not fits(value, kind):
-        raise UsageError(f"--attr {name} cannot be {value}")
+def _flag(name: str) -> str:
+    return "--padding" if name == "padding" else f"--attr {name}"
+
+
+def _item(name: str, kind: ParamKind, text: str) -> Any:
+    plain = KINDS[kind].plain
+    if plain is None:
+        return _scalar(name, text.strip())
+    if not plain.fits(value := plain.parse(text)):
+        raise ValueError
     return value
+
+
+def _attribute(name: str, kind: ParamKind, value: Any) -> Any:
+    if not isinstance(value, str) and fits(value, kind):
+        return value
+    if KINDS[kind].holds_data:
+        raise UsageError(f"{name} is a tensor: give its file, or --attr {name}=null if it is absent")
+    text = "null" if value is None else str(value)
+    try:
+        if not KINDS[kind].item:
+            return _item(name, kind, text)
+        parts = text.strip("[]() ").replace("x", ",").split(",")
+        return tuple(_item(name, item_kind(kind), part) for part in parts if part.strip())
+    except ValueError:
+        raise UsageError(f"{_flag(name)} takes {wanted(kind)}, not {text!r}") from None
+
+
+def _absent(dump: Dump, operator: Operator, names: list[str], files: int) -> list[str]:
+    """The tensors that --attr makes NULL. If the files suffice for no optional one, all of those too."""
+    named = [name for name in names if name in dump.attributes]
+    for name in named:
+        _attribute(name, operator.signature.kinds[name], dump.attributes[name])
+        if name not in operator.optional_names:
+            raise UsageError(f"{operator.name} has no result without {name}")
+    optional = [name for name in names if name in operator.optional_names]
+    return optional if files == len(names) - len(optional) else named
 
 
 def _operands(dump: Dump, operator: Operator) -> Operands:
     signature, arrays = operator.signature, read_inputs(dump)
-    tensors = [name for name in signature.named("in", "inout") if name not in dump.attributes]
-    spare = len(arrays) - len(tensors)
-    if spare < 1 if signature.named("list") else spare:
-        wanted = ", ".join([*tensors, *(f"each item of {name}" for name in signature.named("list"))])
-        raise UsageError(f"{operator.name} takes one --input for each of {wanted}, and got {len(arrays)}")
+    absent = _absent(dump, operator, signature.inputs, len(arrays))
+    present = [name for name in signature.inputs if name not in absent]
+    lists = [name for name in present if signature.kinds[name] in LIST_KINDS]
+    tensors = [name for name in present if signature.kinds[name] in TENSOR_KINDS]
+    length, spare = divmod(len(arrays) - len(tensors), len(lists) or len(arrays) + 1)
+    if spare or length < (1 if lists else 0):
+        expected = ", ".join([*tensors, *(f"each item of {name}" for name in lists)])
+        raise UsageError(f"{operator.name} takes one --input for each of {expected}, and got {len(arrays)}")
     operands: list[Any] = []
     for name in signature.operands:
-        kind = signature.kinds[name]
-        if name in dump.attributes:
-            operands.append(_attribute(name, kind, dump.attributes[name]))
-        elif kind in ("in", "inout", "list"):
-            operands.append(tuple(arrays.pop(0) for _ in range(spare)) if kind == "list" else arrays.pop(0))
+        if name in lists:
+            operands.append(tuple(arrays.pop(0) for _ in range(length)))
+        elif name in tensors:
+            operands.append(arrays.pop(0))
+        elif name in dump.attributes or name in absent:
+            operands.append(_attribute(name, signature.kinds[name], dump.attributes.get(name)))
         else:
-            raise UsageError(
-                f"{operator.name} needs {'--padding' if name == 'padding' else f'--attr {name}=...'}"
-            )
+            raise UsageError(f"{operator.name} needs {_flag(name)}{'' if name == 'padding' else '=...'}")
     if signature.named("ints", "int") and dump.shape is None and Path(dump.input).suffix.lower() == ".bin":
         raise UsageError(f"{dump.input} is raw bytes, so {operator.name} needs --shape")
     return tuple(operands)
@@ -118,12 +147,16 @@ def load_dump(dump: Dump, operator: Operator) -> tuple[Call, list[Array]]:
     signature, operands = operator.signature, _operands(dump, operator)
     named = zip(signature.operands, operands, strict=True)
     firsts = {
-        name: each[0] if isinstance(each, tuple) else each for name, each in named if name in signature.typed
+        name: next(iter(each), None) if isinstance(each, tuple) else each
+        for name, each in named
+        if name in signature.typed
     }
     chosen = {name: str(each.dtype) for name, each in firsts.items() if each is not None}
     for name in (name for name in signature.named("dtype") if name in dump.attributes):
         chosen[signature.output] = parse_dtype(str(dump.attributes[name]))
+    absent = _absent(dump, operator, signature.named("out"), 1 + len(dump.more_outputs))
     typing = operator.typing_for(chosen[signature.input], chosen)
+    typing = tuple("" if name in absent else each for name, each in zip(signature.typed, typing, strict=True))
     if (
         not list(operator.shapes.flaws(operands))
         and sum(map(math.prod, operator.shapes.out_shapes(operands))) > MAX_ELEMENTS
@@ -192,7 +225,7 @@ def judge_dump(call: Call, results: list[Array], check_run: CheckRun) -> None:
             )
             small = judge.judge(single, Expectation(), Recorded.with_result(single, value).run(single))
             found = Evidence(small, small.faults[0]) if small.faults else found
-        remark = f"It is element {fault.index}" * (fault.index is not None)
+        remark = f"It is element {fault.index}" if fault.index is not None else ""
         check_run.fail(judgement, replace(fault, remark=remark)).reproducer = found.reproducer(
             check_run.sender
         )

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from ctypes import POINTER, byref, c_int32, c_int64, c_uint64, c_void_p
+from ctypes import POINTER, byref, c_int32, c_int64, c_uint64
 from typing import Any
 
-from cases.abi.call import LIST_KINDS, TENSOR_KINDS, Call, Tensor
+from cases.abi.call import Call, Tensor
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, dtype_code
+from cases.abi.kinds import KINDS, Kind
 from conformance.backends.ascend.libraries import DELETE_ARRAY, Libraries
 from conformance.backends.protocol import BackendError
 
@@ -27,43 +28,32 @@ class Descriptors(ExitStack):
         self._acl = acl
         self._tensors: dict[str, tuple[Tensor, int]] = {}
 
-    def _owned(self, handle: int | None, destroy: Any, what: object) -> int:
-        if not handle:
-            raise BackendError(f"CANN could not create a descriptor for {what}")
-        self.callback(destroy, handle)
-        return handle
-
     def argument(self, name: str, call: Call, addresses: Mapping[str, int]) -> Any:
         """A parameter's value as C takes it."""
-        value, kind = call.args[name], call.signature.kinds[name]
+        value, kind, owner = call.args[name], KINDS[call.signature.kinds[name]], call.owners.get(name, "")
         if value is None:
             return None
-        if kind in TENSOR_KINDS:
-            # As a caller would, it passes one handle twice for one tensor.
-            owner = call.owners[name]
-            if owner in self._tensors and "[" not in owner:
-                return self._tensors[owner][1]
-            return self._owned(self._tensor(name, value, addresses[name]), self._acl.aclDestroyTensor, value)
-        if kind in LIST_KINDS:
-            # The list takes its tensors with it when it is destroyed.
-            keys = [f"{name}[{index}]" for index in range(len(value))]
-            handles = (c_void_p * len(keys))(
-                *(self._tensor(key, call.tensors[key], addresses[key]) for key in keys)
-            )
-            return self._owned(
-                self._acl.aclCreateTensorList(handles, len(keys)), self._acl.aclDestroyTensorList, name
-            )
-        if kind == "scalar":
-            handle = self._acl.aclCreateScalar(
-                value.array.tobytes().ljust(16, b"\0"), dtype_code(value.dtype)
-            )
-            # CANN has no scalars of some dtypes. A C caller would pass the NULL on, and so does this.
-            return handle and self._owned(handle, self._acl.aclDestroyScalar, value)
-        if kind == "ints":
-            return self._owned(
-                self._acl.aclCreateIntArray(_ints(value), len(value)), self._acl.aclDestroyIntArray, value
-            )
-        return dtype_code(value) if kind == "dtype" else value
+        if owner in self._tensors and "[" not in owner:
+            return self._tensors[owner][1]  # as a caller would, it passes one handle twice for one tensor
+        made = self._made(name, value, kind, addresses)
+        if made and not kind.plain:  # a list takes its items with it
+            self.callback(getattr(self._acl, f"aclDestroy{kind.descriptor}"), made)
+        return made
+
+    def _made(self, key: str, value: Any, kind: Kind, addresses: Mapping[str, int]) -> Any:
+        if kind.plain:
+            return kind.plain.to_c(value)
+        if kind.item:
+            item = KINDS[kind.item]
+            items = [self._made(f"{key}[{k}]", each, item, addresses) for k, each in enumerate(value)]
+            create = getattr(self._acl, f"aclCreate{kind.descriptor}")
+            if not (handle := create((item.ctype * len(items))(*items), len(items))):
+                raise BackendError(f"CANN could not create a descriptor for {key}")
+            return handle
+        if kind.holds_data:
+            return self._tensor(key, value, addresses[key])
+        # CANN has no scalars of some dtypes. A C caller would pass the NULL on, and so does this.
+        return self._acl.aclCreateScalar(value.array.tobytes().ljust(16, b"\0"), dtype_code(value.dtype))
 
     def _tensor(self, name: str, tensor: Tensor, address: int) -> int:
         shape, storage = tensor.shape, tensor.storage_shape

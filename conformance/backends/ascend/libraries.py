@@ -6,12 +6,13 @@ import ctypes
 import os
 import struct
 from collections.abc import Callable
-from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cases.abi.call import Signature
+from cases.abi.kinds import KINDS
 from conformance.backends.ascend.cann_install import Installation, is_stub
 from conformance.backends.protocol import BackendError
 
@@ -48,24 +49,15 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "aclGetViewShape": (c_int32, [c_void_p, POINTER(_INTS), POINTER(c_uint64)]),
     "aclGetViewStrides": (c_int32, [c_void_p, POINTER(_INTS), POINTER(c_uint64)]),
     DELETE_ARRAY: (None, [c_void_p]),
-    "aclCreateIntArray": (c_void_p, [_INTS, c_uint64]),
     "aclCreateScalar": (c_void_p, [c_void_p, c_int32]),
-    "aclCreateTensorList": (c_void_p, [POINTER(c_void_p), c_uint64]),
-    "aclDestroyScalar": (c_int32, [c_void_p]),
-    "aclDestroyTensorList": (c_int32, [c_void_p]),
-    "aclDestroyTensor": (c_int32, [c_void_p]),
-    "aclDestroyIntArray": (c_int32, [c_void_p]),
+    **{
+        f"aclCreate{kind.descriptor}": (c_void_p, [c_void_p, c_uint64])
+        for kind in KINDS.values()
+        if kind.item
+    },
+    **{f"aclDestroy{kind.descriptor}": (c_int32, [c_void_p]) for kind in KINDS.values() if not kind.plain},
     "aclSetAclOpExecutorRepeatable": (c_int32, [c_void_p]),
     "aclDestroyAclOpExecutor": (c_int32, [c_void_p]),
-}
-_SCALARS: dict[str, Any] = {
-    "dtype": c_int32,
-    "int": c_int64,
-    "int32": c_int32,
-    "uint64": c_uint64,
-    "float": ctypes.c_float,
-    "double": ctypes.c_double,
-    "bool": c_bool,
 }
 
 
@@ -157,7 +149,7 @@ class Libraries:
     def entry_point(self, signature: Signature) -> EntryPoint | None:
         entry = self.find(signature.api)
         if entry:
-            arguments = [_SCALARS.get(kind, c_void_p) for _, kind in signature.params]
+            arguments = [KINDS[kind].ctype for _, kind in signature.params]
             entry.stage1.restype, entry.stage1.argtypes = (
                 c_int32,
                 [*arguments, POINTER(c_uint64), POINTER(c_void_p)],

@@ -7,6 +7,7 @@ from typing import Any
 
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, PRIVATE_FORMATS, UNDEFINED
+from cases.abi.kinds import LIST_KINDS
 from cases.abi.promise import Fact, LinePromise
 from conformance.backends.numpy.kernel import Refusal, common_dtype, kind_rank, require
 
@@ -24,7 +25,7 @@ _RELATIONS = (
 
 def _items(call: Call, names: Iterable[str]) -> list[Any]:
     """The tensors, scalars and dtype names among these arguments."""
-    values = (call.args[name] for name in names)
+    values = (call.args[name] for name in names if call.signature.kinds[name] != "string")
     items = (item for value in values for item in (value if isinstance(value, tuple) else [value]))
     return [item for item in items if isinstance(item, Tensor | Scalar | str)]
 
@@ -51,7 +52,7 @@ class Validator:
         self._promoted = [name for name in signature.operands if name in promotable] or [signature.input]
         self._limits = {
             name: (promise.formats(name), promise.ranks(name) or range(promise.max_rank(name) + 1))
-            for name in signature.named("in", "out", "inout", "list", "list_out")
+            for name in signature.tensors
         }
 
         self._accepted: set[object] = set()
@@ -60,7 +61,7 @@ class Validator:
         """No rule looks at sizes, except to compare shapes. So one accepted call stands for many."""
         shapes = [tensor.shape for tensor in call.tensors.values()]
         tensors = [(key, each.dtype, each.format, len(each.shape)) for key, each in call.tensors.items()]
-        others = [_dtype(each) for each in call.args.values() if isinstance(each, Scalar | str)]
+        others = [_dtype(each) for each in _items(call, call.attributes)]
         nulls = [each is None for each in call.args.values()]
         key = call.null_outputs, *tensors, *map(shapes.index, shapes), *others, *nulls
         if key not in self._accepted:
@@ -72,11 +73,12 @@ class Validator:
         for name in (*call.null_outputs, *missing):
             if name not in self._optional or any({*names} <= {*missing} for names in self._together):
                 raise Refusal(self._null_statuses.get(name) or PARAM_NULLPTR, f"{name} is NULL")
-        for name in call.signature.named("list", "list_out"):
-            require(call[name], f"{name} holds no tensor")
+        for name in call.signature.named(*LIST_KINDS):
+            require(call.args[name] != (), f"{name} holds no tensor")
         for name in call.signature.named("dtype"):
             listed = self._promise.dtypes.get(call.signature.output, tuple(DTYPES))
-            require(call[name] in (*listed, *[UNDEFINED] * self._takes_undefined), f"{name} is unsupported")
+            is_left_open = self._takes_undefined and call[name] == UNDEFINED
+            require(call[name] in listed or is_left_open, f"{name} is unsupported")
         for name, listed in self._promise.dtypes.items():
             for item in _items(call, [name]):
                 require(item.dtype in listed, f"{name} cannot be {item.dtype}")

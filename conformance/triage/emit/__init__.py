@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from dataclasses import dataclass
+from typing import Any
 
 import jinja2
 import numpy as np
 
-from cases.abi.call import POINTER_KINDS, Call, Tensor
+from cases.abi.call import Call, Tensor
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, dtype_code, raw
+from cases.abi.kinds import KINDS, Kind, ParamKind, each_item
 from cases.errors import UsageError
+from cases.pages.releases import NEWEST, bundled
 from cases.rules.deviations import PROD_RELABELS_SELF
 from conformance.backends.ascend.cann_install import CACHE_SWITCHES
 from conformance.backends.torch.forms import form_of, obstacle
@@ -62,20 +66,48 @@ def _variable(key: str) -> str:
     return key.replace("[", "_").rstrip("]") + "_"
 
 
+def _c_type(kind: ParamKind) -> str:
+    found = KINDS[kind]
+    return f"const {found.c_type}" if found.is_pointer and not found.writes else found.c_type
+
+
+def _literal(value: Any, kind: Kind) -> str:
+    if kind.plain:
+        return kind.plain.literal(value)
+    return f'scalar({dtype_code(value.dtype)}, "{value.array.tobytes().hex()}")'
+
+
+def _creation(name: str, call: Call) -> str:
+    """The expression that makes the descriptor of a scalar, a list or an array."""
+    value, kind = call[name], call.signature.kinds[name]
+    found = KINDS[kind]
+    if not found.item:
+        return _literal(value, found)
+    if found.holds_data:
+        items = [f"{_variable(f'{name}[{k}]')}.forList()" for k in range(len(value))]
+    else:
+        items = each_item(value, kind, _literal)
+    return f"listOf(aclCreate{found.descriptor}, {{{', '.join(items)}}})"
+
+
 def _argument(name: str, call: Call) -> str:
-    value, kind = call.args[name], call.signature.kinds[name]
+    value, kind = call.args[name], KINDS[call.signature.kinds[name]]
     if value is None:
         return "nullptr"
-    if kind in POINTER_KINDS:
-        owner = call.owners.get(name, name)
-        return f"{_variable(name if '[' in owner else owner)}.handle"
-    if kind in ("float", "double"):
-        return {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}.get(
-            repr(float(value)), float(value).hex()
-        )
-    if kind in ("dtype", "bool"):
-        return str(dtype_code(value) if kind == "dtype" else value).lower()
-    return "INT64_MIN" if value == -(2**63) else f"{value}{'u' * (kind == 'uint64')}"
+    if kind.plain:
+        return kind.plain.literal(value)
+    owner = call.owners.get(name, name)
+    return f"{_variable(name if '[' in owner else owner)}.handle"
+
+
+def _library(finding: Finding) -> str:
+    """The one that served the call. Without one, that of the repository which holds the page."""
+    if served := re.search(
+        r"/lib(opapi_\w+)\.so[.\d]*$", finding.environment.symbols.get(finding.api, ""), re.ASCII
+    ):
+        return served[1]
+    holders = (name for name, apis in bundled(NEWEST).libraries.items() if finding.api in apis)
+    return next(holders, "ops-math").replace("ops-", "opapi_")
 
 
 def _custom_folder(finding: Finding) -> str:
@@ -83,7 +115,7 @@ def _custom_folder(finding: Finding) -> str:
     folder, _, name = finding.environment.symbols.get(finding.api, "").rpartition("/")
     if name.startswith("libcust_opapi"):
         return folder
-    return "VENDOR/op_api/lib" * bool(finding.operators_file)
+    return "VENDOR/op_api/lib" if finding.operators_file else ""
 
 
 def program(finding: Finding, language: str) -> str:
@@ -117,13 +149,20 @@ def program(finding: Finding, language: str) -> str:
         "repr": repr,
         "variable": _variable,
         "argument": _argument,
+        "creation": _creation,
+        "c_type": _c_type,
     }
     signatures = dict.fromkeys(call.signature for call in calls)
+    used = (kind for signature in signatures for _, kind in signature.params)
+    # Tensors apart, these need a descriptor.
+    described = {kind: KINDS[kind] for kind in used if KINDS[kind].item or kind == "scalar"}
     return environment.get_template(f"{language}.j2").render(
         finding=finding,
         calls=calls,
         custom_folder=_custom_folder(finding),
+        library=_library(finding),
         signatures=signatures,
+        described=described,
         cache_switches=("DISABLE_L2_CACHE", *CACHE_SWITCHES),
         descriptor_causes=("descriptor-changed", PROD_RELABELS_SELF.id),
     )
