@@ -9,6 +9,7 @@ from cases.rules.departures import (
     first_five,
     last_copy,
     movement,
+    network,
     reduction,
     shared,
     unary,
@@ -17,7 +18,7 @@ from cases.rules.expectation import StatusDeviation
 
 DEPARTURES = [
     each
-    for module in (first_five, shared, last_copy, unary, binary, comparison, reduction, movement)
+    for module in (first_five, shared, last_copy, unary, binary, comparison, reduction, movement, network)
     for each in module.DEPARTURES
 ]
 
