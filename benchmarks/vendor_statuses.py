@@ -37,9 +37,11 @@ LINES = {
 
 
 @functools.cache
-def _tensor(dtype: str, shape: tuple[int, ...], name: str) -> Tensor:
+def _tensor(dtype: str, shape: tuple[int, ...], format: str, name: str) -> Tensor:
     """`name` keeps two arguments from being one tensor."""
-    return Tensor(dtype, shape, dense_strides(shape), 0, np.ones(math.prod(shape), DTYPES[dtype].numpy))
+    return Tensor(
+        dtype, shape, dense_strides(shape), 0, np.ones(math.prod(shape), DTYPES[dtype].numpy), format
+    )
 
 
 def call_in(signature: Signature, args: dict[str, Any]) -> Call:
@@ -51,7 +53,7 @@ def call_in(signature: Signature, args: dict[str, Any]) -> Call:
         return (
             Scalar.of(value["dtype"], value["value"])
             if kind == "scalar"
-            else _tensor(value["dtype"], tuple(value["shape"]), name)
+            else _tensor(value["dtype"], tuple(value["shape"]), value.get("format", "ND"), name)
         )
 
     return Call(signature, {name: argument(name, kind, args[name]) for name, kind in signature.params})
