@@ -63,6 +63,9 @@ def test_no_result_is_filed_under_an_entry_point_that_the_ledger_did_not_see(npu
     # torch_npu keeps aclnnSplitWithSize for shapes far larger than these.
     assert having("has_file") == having("called") | {"aclnnSplitWithSize"}
     assert having("called") & having("diverted") >= {"aclnnChunkCat", "aclnnAddV3"}
+    for api in ("aclnnMatmul", "aclnnConvolution"):
+        modes = {count for count in found[api] if count.startswith("mode")}
+        assert modes == {f"mode {mode} as {mode}" for mode in range(4)}
 
 
 def test_what_torch_npu_never_calls_on_this_chip_is_skipped_and_has_no_file(npu_home):

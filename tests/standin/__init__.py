@@ -70,8 +70,9 @@ def build(build_dir: Path) -> Path:
     inputs = [Path(__file__), *sorted(SOURCES.iterdir())]
     from standin import exports  # late, since the stand-in's own tests import this module without the suite
 
-    generated = exports.source()
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs) + generated.encode()).hexdigest()
+    generated = {f"forwarded_{library}": text for library, text in exports.sources().items()}
+    texts = [*(path.read_bytes() for path in inputs), *map(str.encode, generated.values())]
+    digest = hashlib.sha256(b"".join(texts)).hexdigest()
     stamp = built / f"{digest}.stamp"
     if stamp.exists():
         return built
@@ -80,23 +81,26 @@ def build(build_dir: Path) -> Path:
         stale.unlink()
 
     def compile_one(name: str) -> None:
-        level = "-O2" if name in ("kernels", "arrays") else "-O0" if name == "forwarded" else "-O1"
-        source = (built if name == "forwarded" else SOURCES) / f"{name}.cpp"
+        level = {"kernels": "-O2", "arrays": "-O2"}.get(name, "-O0" if name in generated else "-O1")
+        source = (built if name in generated else SOURCES) / f"{name}.cpp"
         _gxx(level, f"-I{SOURCES}", "-c", source, "-o", built / f"{name}.o")
 
-    (built / "forwarded.cpp").write_text(generated)
+    for name, text in generated.items():
+        (built / f"{name}.cpp").write_text(text)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(compile_one, ["forwarded", *_CORE, *_EXPORTS]))
+        list(pool.map(compile_one, [*generated, *_CORE, *_EXPORTS]))
 
     core = _link(built / "libruntime.so", *(built / f"{name}.o" for name in _CORE))
     old, new = built / "8.1", built / "8.5"
     _link(old / "libascendcl.so", built / "acl_rt.o", core, hide="aclsysGetVersionStr; aclrtSetSysParamOpt")
     base = _link(old / "libnnopbase.so", built / "nnopbase.o", core, hide="aclDestroyAclOpExecutor")
-    _link(old / "libopapi.so", built / "opapi.o", built / "forwarded.o", base, core)
+    _link(old / "libopapi.so", built / "opapi.o", *(built / f"{name}.o" for name in generated), base, core)
 
     _link(new / "libascendcl.so", _link(new / "libacl_rt.so", built / "acl_rt.o", core))
     base = _link(new / "libnnopbase.so", built / "nnopbase.o", core)
-    _link(new / "libopapi_math.so", built / "opapi.o", built / "forwarded.o", base, core)
+    math = _link(new / "libopapi_math.so", built / "opapi.o", built / "forwarded_math.o", base, core)
+    for library in ("nn", "cv"):
+        _link(new / f"libopapi_{library}.so", built / f"forwarded_{library}.o", math, base, core)
     _link(new / "libopapi.so", "-DONLY_BESIDE_MATH", SOURCES / "trap.cpp", built / "opapi.o", base, core)
 
     _link(built / "libcust_opapi.so", built / "custom_opapi.o", base, core)
@@ -211,7 +215,7 @@ def _add_torch_support(built: Path, home: Path, layout: str, torch_library: Path
     for folder in ("runtime", "compiler"):
         (home / folder).mkdir(exist_ok=True)
     if layout == "8.5":  # torch_npu may open libopapi.so, so it cannot be the trap.
-        _link(lib64 / "libopapi.so", lib64 / "libopapi_math.so")
+        _link(lib64 / "libopapi.so", *sorted(lib64.glob("libopapi_*.so")))
 
     # libtorch_npu.so binds eagerly, so all that it imports must exist. Weak stubs yield to real code.
     listing = subprocess.check_output(["nm", "-D", "--undefined-only", torch_library], text=True)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path[0] = str(Path(__file__).resolve().parents[2])
+sys.path[:1] = map(str, Path(__file__).resolve().parents[1:3])
 
-from cases.abi.call import LIST_KINDS, TENSOR_KINDS
 from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, numeric
+from cases.abi.kinds import KINDS, TENSOR_KINDS
 from cases.abi.products import docs_for_release, product_line
 from conformance import Call, NumpyBackend, Scalar, Setup, Tensor
+from standin import every_kind
 
 DTYPE_OF = {dtype.code: dtype for dtype in DTYPES.values()}
 FORMAT_OF = {code: name for name, code in ACL_FORMATS.items()}
@@ -29,16 +30,16 @@ def argument(kind, value, tensors):
             dtype.name, tuple(shape), tuple(strides), offset, np.zeros(count, dtype.numpy), FORMAT_OF[format]
         )
         return tensors.setdefault(address, new)
-    if kind in LIST_KINDS:
-        return tuple(argument("in", item, tensors) for item in value)
+    if KINDS[kind].item:
+        return tuple(argument(KINDS[kind].item, item, tensors) for item in value)
     if kind == "scalar":
         dtype = DTYPE_OF[value[0]]
         return Scalar(dtype.name, numeric(np.frombuffer(bytes(value[1]), dtype.numpy), dtype.name).item())
     if kind == "dtype":
         return DTYPE_OF[value].name if value in DTYPE_OF else UNDEFINED
-    return {"ints": tuple, "float": float.fromhex, "double": float.fromhex, "bool": bool}.get(kind, int)(
-        value
-    )
+    if kind == "string":
+        return bytes(value).decode()
+    return {"float": float.fromhex, "double": float.fromhex, "bool": bool}.get(kind, int)(value)
 
 
 def serve(soc, version, specimen):
@@ -51,7 +52,8 @@ def serve(soc, version, specimen):
     source, sink = sys.stdin.buffer, sys.stdout.buffer
     while line := source.readline():
         api, stage, *values = json.loads(line)
-        signature, tensors = backend.promise(api).signature, {}
+        is_probe = api == every_kind.SIGNATURE.api
+        signature, tensors = every_kind.SIGNATURE if is_probe else backend.promise(api).signature, {}
         args = {
             name: argument(kind, each, tensors)
             for (name, kind), each in zip(signature.params, values, strict=True)
@@ -59,7 +61,8 @@ def serve(soc, version, specimen):
         storages = [tensors[address].storage.view(np.uint8) for address in sorted(tensors) if stage == 2]
         for storage in storages:
             storage[:] = np.frombuffer(source.read(storage.size), np.uint8)
-        sink.write(struct.pack("i", backend.run(Call(signature, args, stage1_only=stage == 1)).status))
+        call = Call(signature, args, stage1_only=stage == 1)
+        sink.write(struct.pack("i", every_kind.serve(call) if is_probe else backend.run(call).status))
         sink.writelines(storages)
         sink.flush()
 

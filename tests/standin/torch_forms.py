@@ -22,6 +22,9 @@ from conformance.backends.torch.forms import FORMS
 def calls_of(operator):
     """A plain call, then the tiny level's views, empty tensors, ranks and mistakes."""
     yield operator.plain_call()
+    if "cubeMathType" in operator.signature.kinds:
+        one_padding = {"padding": (1,)} if "padding" in operator.signature.kinds else {}
+        yield from (operator.plain_call(cubeMathType=mode, **one_padding) for mode in range(5))
     for check in tiny_checks(operator):
         if check.kind in ("layout", "status"):
             yield from check.calls(Stream(check.id))
@@ -33,6 +36,8 @@ def main(line):
     backend = TorchNpuBackend(Setup(apis=tuple(catalogue.record_of)))
     symbols = backend.describe().symbols
     stage1_calls = ctypes.CDLL("libascendcl.so").standinStage1Calls
+    last_forwarded = ctypes.CDLL("libnnopbase.so").standinLastForwarded
+    last_forwarded.restype = ctypes.c_char_p
     found = {}
     for api in catalogue.record_of:
         # The forms that are said not to reach aclnn are sent too, so that the ledger can say otherwise.
@@ -45,6 +50,11 @@ def main(line):
             outcome = backend.run(call.with_private_storages())
             called = stage1_calls(api.encode()) > before
             filed = not outcome.skipped or outcome.refused
+            if called and "cubeMathType" in call.args:
+                passed = dict(
+                    zip(call.signature.kinds, json.loads(b"[%s]" % last_forwarded()[1:]), strict=True)
+                )
+                counts[f"mode {call['cubeMathType']} as {passed['cubeMathType']}"] += 1
             counts.update(
                 called=called,
                 misfiled=filed and not called,

@@ -5,11 +5,14 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstring>
 
 namespace standin {
 
 Handles<Scalar> &scalars = *new Handles<Scalar>{ledger.live_int_arrays};
 Handles<std::vector<const void *>> &tensor_lists = *new Handles<std::vector<const void *>>{ledger.live_int_arrays};
+Handles<std::string> &json_lists = *new Handles<std::string>{ledger.live_int_arrays};
+std::string &last_forwarded = *new std::string;
 
 Argument number(int64_t value) { return {'n', nullptr, std::to_string(value)}; }
 Argument number(uint64_t value) { return {'n', nullptr, std::to_string(value)}; }
@@ -51,7 +54,8 @@ std::string describe(char kind, const void *handle, Message &message) {
         return "[" + text + "]";
     }
     if (const Scalar *scalar = kind == 's' ? scalars.find(handle) : nullptr)
-        return "[" + std::to_string(scalar->dtype) + "," + list(Dims(scalar->bytes.begin(), scalar->bytes.end())) + "]";
+        return json_of(*scalar);
+    if (const std::string *json = kind == 'j' ? json_lists.find(handle) : nullptr) return *json;
     if (const Dims *items = kind == 'a' ? int_arrays.find(handle) : nullptr) return list(*items);
     message.live = false;
     return "null";
@@ -101,6 +105,16 @@ Status ask(const Message &message, int stage) {
 
 }  // namespace
 
+Argument text(const char *value) {
+    if (!value) return {'n', nullptr, "null"};
+    auto *bytes = reinterpret_cast<const uint8_t *>(value);
+    return {'n', nullptr, list(Dims(bytes, bytes + strlen(value)))};
+}
+
+std::string json_of(const Scalar &scalar) {
+    return "[" + std::to_string(scalar.dtype) + "," + list(Dims(scalar.bytes.begin(), scalar.bytes.end())) + "]";
+}
+
 Status forward_stage1(const char *name, std::vector<Argument> arguments, uint64_t *size, void **executor) {
     Entry entry;
     const std::string api = name;
@@ -109,6 +123,7 @@ Status forward_stage1(const char *name, std::vector<Argument> arguments, uint64_
     if (!size || !executor) return fail(PARAM_NULLPTR, api + ": workspaceSize or executor is NULL");
     Message message = compose(api, arguments);
     if (!message.live) return misuse(INNER_ERROR, api + " with an unknown descriptor");
+    last_forwarded = message.json;
     if (Status status = ask(message, 1)) return status;
     *size = WORKSPACE;
     *executor = executors.add(std::move(message));

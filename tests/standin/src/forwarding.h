@@ -11,7 +11,10 @@ struct Scalar {
 extern Handles<Scalar> &scalars;
 extern Handles<std::vector<const void *>> &tensor_lists;
 
-// kind: t tensor, l tensor list, s scalar, a int array, n a number that is written out in `text`.
+extern Handles<std::string> &json_lists;  // of scalars, floats or bools, which only the server reads
+extern std::string &last_forwarded;
+
+// kind: t tensor, l tensor list, s scalar, a int array, j one of json_lists, n JSON that is in `text`.
 struct Argument {
     char kind;
     const void *handle;
@@ -20,6 +23,8 @@ struct Argument {
 Argument number(int64_t value);
 Argument number(uint64_t value);
 Argument number(double value);
+Argument text(const char *value);
+std::string json_of(const Scalar &scalar);
 
 Status forward_stage1(const char *api, std::vector<Argument> arguments, uint64_t *size, void **executor);
 Status forward_stage2(const char *api, void *workspace, uint64_t size, void *executor, void *stream);

@@ -3,7 +3,44 @@
 
 using namespace standin;
 
+template <class Item, class Json>
+static void *json_list(const Item *items, uint64_t size, Json json) {
+    Entry entry;
+    std::string text;
+    for (uint64_t k = 0; k < size; ++k) text += (k ? "," : "") + json(items[k]);
+    return json_lists.add("[" + text + "]");
+}
+
+static Status destroy_json_list(const void *list) {
+    Entry entry;
+    return json_lists.remove(list) ? OK : misuse(PARAM_INVALID, "destroy of an unknown list");
+}
+
 extern "C" {
+
+void *aclCreateFloatArray(const float *values, uint64_t size) {
+    return json_list(values, size, [](double value) { return number(value).text; });
+}
+
+void *aclCreateBoolArray(const bool *values, uint64_t size) {
+    return json_list(values, size, [](int64_t value) { return number(value).text; });
+}
+
+// The list owns its scalars, so their handles end here.
+void *aclCreateScalarList(const void *const *items, uint64_t size) {
+    return json_list(items, size, [](const void *item) {
+        std::string json = item ? json_of(*scalars.find(item)) : "null";
+        scalars.remove(item);
+        return json;
+    });
+}
+
+Status aclDestroyFloatArray(const void *list) { return destroy_json_list(list); }
+Status aclDestroyBoolArray(const void *list) { return destroy_json_list(list); }
+Status aclDestroyScalarList(const void *list) { return destroy_json_list(list); }
+
+// For a test of what a framework passes: the last forwarded arguments as JSON, each after a comma.
+const char *standinLastForwarded() { return last_forwarded.c_str(); }
 
 void *aclCreateTensor(const int64_t *shape, uint64_t rank, Dtype dtype, const int64_t *strides,
                       int64_t offset, int32_t format, const int64_t *storage, uint64_t storage_rank,

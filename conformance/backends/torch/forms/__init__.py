@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
-from conformance.backends.torch.forms import binary, comparison, first_five, movement, network, reduction, unary
+from conformance.backends.torch.forms import (
+    binary,
+    comparison,
+    first_five,
+    movement,
+    network,
+    reduction,
+    unary,
+)
 
 # torch has these in-place forms, but torch_npu serves them with the ordinary entry point.
 _SERVED_OUT_OF_PLACE = (

@@ -8,6 +8,7 @@ from conformance.backends.torch.form import FORMAT, NULL, TorchForm, has_natural
 _USE_FP16 = 2
 # torch_npu derives cubeMathType from two switches: whether float32 may become HF32, and float16.
 _SWITCHES = {0: (False, False), 1: (True, True), _USE_FP16: (False, True), 3: (True, False)}
+_EACH_SIDE = "a padding for each side of an axis"
 _REDUCTIONS = {1: ", reduce='add'", 2: ", reduce='multiply'"}
 
 
@@ -27,10 +28,19 @@ def _demands_float16(call: Call) -> str:
     return ""
 
 
+def _pads_each_side(call: Call) -> bool:
+    return len(call["padding"]) != len(call["stride"])
+
+
+def _convolution(call: Call) -> str:
+    padding = "{4}[::2]" if _pads_each_side(call) else "{4}"
+    return "torch.convolution({0}, {1}, {2}, {3}, " + padding + ", {5}, {6}, {7}, {8})"
+
+
 def _other_convolution(call: Call) -> str:
     if not has_natural_formats(call):
         return FORMAT
-    return "" if len(call["padding"]) == len(call["stride"]) else "a padding for each side of an axis"
+    return _EACH_SIDE if _pads_each_side(call) and call["padding"][::2] != call["padding"][1::2] else ""
 
 
 def _drops_an_output(call: Call) -> str:
@@ -54,10 +64,10 @@ FORMS = {
         switches=lambda call: _cube_switches("matmul", call),
     ),
     "Convolution": TorchForm(
-        "torch.convolution({0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8})",
+        _convolution,
         _other_convolution,
         optional=(2,),
-        unless_on_npu=_other_mode,
+        unless_on_npu=lambda call: _EACH_SIDE if _pads_each_side(call) else _other_mode(call),
         unless_off_npu=_demands_float16,
         switches=lambda call: _cube_switches("conv", call),
     ),
