@@ -39,7 +39,6 @@ class _Input(BaseModel):
     dtype: str = ""
     shape: tuple[NonNegativeInt, ...] | None = None
     range_values: Any = None
-    required: Any = True
     format: str | None = Field(None, validation_alias=AliasChoices("format", "formate"))
     outlier_values: Any = None
 
@@ -138,7 +137,7 @@ def _names(inputs: list[_Input | list[_Input]]) -> set[str]:
 
 def _is_absent(item: _Input, name: str, operator: Operator) -> bool:
     """The vendor's files write an absent tensor as one without axes, where the page allows none such."""
-    if name not in operator.optional_names or name not in operator.signature.tensors or item.required:
+    if name not in operator.optional_names or name not in operator.signature.tensors:
         return False
     return not item.shape and 0 not in (operator.facts.ranks(name) or [0])
 

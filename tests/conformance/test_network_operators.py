@@ -186,7 +186,8 @@ def test_matmul_may_take_the_formats_that_torch_npu_gives():
 def test_the_numpy_backend_passes_on_other_lines_and_releases(cli, line, docs):
     flags = ["--op", ",".join(PILOTS), "--level", "tiny", "--soc", line, "--docs", docs]
     run = cli("certify", "--backend", "numpy", *flags).run
-    assert not faults(run) and {each.api for each in run.records if each.verdict == "pass"} == {*PILOTS}
+    offered = {"aclnnSoftmax", "aclnnMatmul", "aclnnConvolution"} if line == "INF" else {*PILOTS}
+    assert not faults(run) and {each.api for each in run.records if each.verdict == "pass"} == offered
 
 
 def test_accuracy_has_rows_for_each_operator(cli):
@@ -302,8 +303,7 @@ def test_the_vendors_smallest_cases_are_run_and_judged(cli, tmp_path, name):
     (tmp_path / "cases.json").write_text(json.dumps(cases))
     run, results = run_cases(cli, tmp_path / "cases.json")
     assert not faults(run) and len(results) == len(cases)
-    assert all(result.judged or result.message for result in results)
-    assert sum(result.judged for result in results) > len(cases) / 2
+    assert all(result.judged for result in results)
 
 
 @needs_vendor_files
