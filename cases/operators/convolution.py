@@ -96,13 +96,13 @@ def convolution(
     result: Shape,
     line: str,
 ) -> Any:
-    def convolve(image: Any, kernel: Any) -> Any:
+    def convolve(image: Any, kernel: Any, bias: Any) -> Any:
         out = products.convolution(
             image, kernel, stride, _sides(s, padding)[0], dilation, groups, transposed, result
         )
         return out if bias is None else out + bias.reshape(-1, *[1] * len(s))
 
-    return cube.product(convolve, input, weight, cubeMathType, line)
+    return cube.product(convolve, input, weight, cubeMathType, line, bias)
 
 
 RECORDS = [convolution]

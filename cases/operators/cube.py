@@ -28,11 +28,15 @@ def offered(first: str, second: str, without_float32: tuple[str, ...] = _WITHOUT
     return Condition("the page does not offer this cubeMathType for the dtype", holds)
 
 
-def product(multiply: Any, a: Any, b: Any, mode: int, line: str) -> Any:
-    """A mode that allows a narrower format does not demand it. float16 may also hold the result."""
+def product(multiply: Any, a: Any, b: Any, mode: int, line: str, *addends: Any) -> Any:
+    """A mode that allows a narrower format does not demand it. float16 may also hold the result.
+
+    The vendor's own reference rounds a bias as it does the factors.
+    """
+    operands = a, b, *addends
     if mode in (KEEP_DTYPE, USE_FP32_ADD) or (mode != USE_FP16 and a.dtype == b.dtype != "float32"):
-        return multiply(a, b)
+        return multiply(*operands)
     if mode == USE_FP16 or line in _WITHOUT_FLOAT32:
-        return stored(multiply(stored(a, FLOAT16), stored(b, FLOAT16)), FLOAT16)
+        return stored(multiply(*(stored(each, FLOAT16) for each in operands)), FLOAT16)
     hf32 = _HF32_OF_950 if line == "950" else _HF32
-    return multiply(stored(a, hf32), stored(b, hf32))
+    return multiply(*(stored(each, hf32) for each in operands))

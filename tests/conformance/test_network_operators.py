@@ -16,15 +16,18 @@ from support import (
     exit_code,
     faults,
     finding_files,
+    judged,
     long,
     needs_torch,
     one_case,
     operator_for,
+    registry,
     specimen,
 )
 
 from benchmarks.vendor_statuses import judged_rows
 from cases.abi.kinds import KINDS
+from cases.abi.products import Target
 from cases.abi.stored import StoredCall
 from cases.importers.attributes import attribute
 from conformance import NumpyBackend, Setup
@@ -172,6 +175,15 @@ def test_torch_expresses_only_the_formats_that_torch_npu_gives():
     assert not obstacle(call, on_npu=True)
     for changes in (as_nd, {"input": as_nd["input"]}):
         assert "a chosen format" in obstacle(call.with_tensors(changes), on_npu=True)
+
+
+@pytest.mark.parametrize(("mode", "fails"), [(0, True), (2, False), (3, False)])
+def test_a_bias_may_be_rounded_only_where_the_factors_may(mode, fails):
+    target = Target("950", "9.1")
+    one, bias = np.ones((1, 1, 1), np.float32), np.float32([-1 - 2**-13])
+    operands = one, one, bias, (1,), (0,), (1,), False, (0,), 1, mode
+    call = registry(target)["aclnnConvolution"].build(("float32",) * 4, operands)
+    assert bool(judged(call, 0 * one, target=target).faults) == fails
 
 
 def test_matmul_may_take_the_formats_that_torch_npu_gives():
