@@ -92,7 +92,7 @@ def _case(name: str, dtype: str, operator: Operator, inputs: list[_Input | list[
     """Inputs are bound by position. Most files have no output, which then follows from the operator."""
     signature = operator.signature
     case = Case(name=name, api=signature.api, params=signature.params, dtype=dtype)
-    params = [(param, kind) for param, kind in signature.params if kind not in ("out", "list_out")]
+    params: list[tuple[str, ParamKind]] = [each for each in signature.params if KINDS[each[1]].reads]
     given = [item for item in inputs if isinstance(item, list) or item.dtype != "non_param"]
     if len(given) == len(signature.params) and _names(given) >= {*signature.outputs}:
         params = list(signature.params)
