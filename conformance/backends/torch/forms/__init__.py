@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
-from conformance.backends.torch.forms import binary, comparison, movement, prod, reduction, unary
+from conformance.backends.torch.forms import (
+    binary,
+    comparison,
+    movement,
+    network,
+    prod,
+    reduction,
+    unary,
+)
 
 # torch has these in-place forms, but torch_npu serves them with the ordinary entry point.
 _SERVED_OUT_OF_PLACE = (
@@ -20,7 +28,7 @@ _SERVED_OUT_OF_PLACE = (
 )
 FORMS: dict[str, TorchForm] = {
     name: replace(form, reaches_aclnn=False) if name in _SERVED_OUT_OF_PLACE else form
-    for module in (prod, unary, binary, comparison, reduction, movement)
+    for module in (prod, unary, binary, comparison, reduction, movement, network)
     for name, form in module.FORMS.items()
 }
 
