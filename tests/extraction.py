@@ -26,7 +26,7 @@ NOT_SEARCHED = (
     *("conformance/execution/answers.py", "conformance/sources/array_files.py"),
     *("cases/errors.py", "cases/user_files.py", "cases/importers/attributes.py"),
     # Tables of names between spaces. Their deviations are taken from DEVIATIONS.
-    *("cases/rules/departures/", "cases/operators/reduction.py", "cases/operators/scan.py"),
+    *("cases/rules/departures/",),
     *("conformance/backends/numpy/kernels/", "reports/language/"),
 )
 # The descriptions of specimens stay English too.
@@ -40,6 +40,12 @@ NOT_MESSAGES = {
     *("the nearest are {}", "`aclnn-conform matrix --op all` lists them", "ASCEND_HOME_PATH is not set"),
     *("{} has no lib64/libascendcl.so or lib64/libacl_rt.so", "; is the Ascend driver installed?"),
     *(": it was {} and is now {}", "{} gives {}: {}", "no symbol", "{}, line {}, is damaged"),
+    *(
+        "the size {}",
+        "below= of {}",
+        "varying= of {}",
+        "a formula cannot branch on a tensor's values; use np.where",
+    ),
     *("{}, item {}", "{}, case {}", "{}, waiver {}", ", line {}"),
     # The notation of a call, and a waiver to paste
     *(" strides {} offset {}", ", and {} more", "say why this is acceptable"),
@@ -47,7 +53,19 @@ NOT_MESSAGES = {
     *("read _; kill -s KILL 0", "large sizes", "value/float32 value/int", "other backend", "bold red"),
     *("example of {}", "not run: ", "CANN {}", "{} ULP", "{} factors", "{} terms", "torch ({})"),
     *("stable", "records", "old", "en", "findings", "aclnn", "cpp", "view", "size", "broadcast", "alias"),
-    *("unwritten", "varies"),
+    *(
+        "unwritten",
+        "varies",
+        "first shape",
+        "no such mode",
+        "A3 A2 200I INF TRN",
+        "INF 200I",
+        "max argmax",
+        "min argmin",
+        "min max",
+        "{} of {}",
+        "const {}",
+    ),
     # `oracles` knows no Message, so each of its sentences is taken whole.
     *("exact for real numbers; OpenCL's limits for {} otherwise", "padding does not hold {} values"),
 }
@@ -65,7 +83,9 @@ def template_of(node):
 
 def _is_prose(text):
     has_a_word = re.search(r"(?<![\w.{-])[A-Za-z]{2,}(?![\w(=}-])", text)
-    is_code = re.search(r'\{\d\}|\{out\}|(torch|sys)\.\w|\.dim\(|="|^<', text)
+    is_code = re.search(
+        r'\{\d\}|\{out\}|(torch|sys)\.\w|\.dim\(|=["\']|^<|^\[|^listOf|(^|\s)[*#]\w|\w\*\w', text
+    )
     return " " in text and has_a_word and not is_code and text not in NOT_MESSAGES
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from cases.abi.dtypes import DTYPES, UNDEFINED, dtype_code, parse_dtype
+from cases.messages import msg, phrase
 
 ParamKind = Literal[
     "in", "out", "inout", "list", "list_out", "list_inout", "scalar", "scalars", "ints", "floats", "bools",
@@ -179,7 +180,7 @@ def wanted(kind: ParamKind) -> str:
     """What a message asks for."""
     plain = KINDS[item_kind(kind)].plain
     one = plain.wanted if plain else "a number, or a dtype and a number such as float32:0.5"
-    return f"a list, of which each item is {one}" if KINDS[kind].item else one
+    return msg("a list, of which each item is {one}", one=phrase(one)) if KINDS[kind].item else one
 
 
 def kind_for(c_type: str, reads: bool = True, writes: bool = False) -> ParamKind:

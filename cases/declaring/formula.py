@@ -62,8 +62,8 @@ class Formula(Evaluation):
     copies: Callable[..., bool] = lambda: False
     """Whether it only moves elements. It then runs on their positions, and the bits must be the same."""
     _: KW_ONLY
-    what: str = "the formula's value"
-    """For messages. With several outputs, a comma follows each."""
+    what: str | tuple[str, ...] = "the formula's value"
+    """For messages: one text, or one for each output."""
     alternatives: Sequence[Alternative] = ()
     reach: Callable[..., Array] | None = None
     """Given `marks` on the first input, the results that a marked element goes into."""
@@ -118,7 +118,7 @@ class Formula(Evaluation):
                 suspects=suspects,
             )
 
-        whats = dict(zip(shapes, itertools.cycle(self.what.split(", "))))
+        whats = dict(zip(shapes, itertools.cycle([self.what] if isinstance(self.what, str) else self.what)))
         return [truth(key, whats[key]) for key in call.outputs]
 
     def _lifted(self, arithmetic: Arithmetic, values: Array) -> Any:

@@ -18,6 +18,7 @@ from cases.declaring.domains import Operand
 from cases.declaring.parts import Shapes
 from cases.declaring.sizes import Known, Pattern, Size, Slot, by_name, names_taken_by, size_at
 from cases.errors import UsageError
+from cases.messages import msg
 from cases.rules.expectation import Rule, always
 
 if TYPE_CHECKING:
@@ -326,10 +327,10 @@ class NamedShapes(Shapes):
     def flaw_texts(self) -> Mapping[str, str]:
         return {
             **{
-                self._shape_rule(name): f"the shape of {name} does not fit the other arguments"
+                self._shape_rule(name): msg("the shape of {name} does not fit the other arguments", name=name)
                 for name in self.inputs
             },
-            **{name: f"{name} has a value that is not allowed" for name in self.attributes},
+            **{name: msg("{name} has a value that is not allowed", name=name) for name in self.attributes},
             **{_condition_rule(each): each.text for each in self.conditions if each.about},
         }
 
@@ -390,7 +391,11 @@ class NamedShapes(Shapes):
         for name in (name for name in self.inputs if self.tensors[name].GUARDS_MEMORY):
             outside = functools.partial(is_outside, name)
             yield Rule(
-                "index-range", f"{name} holds an index out of range", outside, unsafe=always, by_values=True
+                "index-range",
+                msg("{name} holds an index out of range", name=name),
+                outside,
+                unsafe=always,
+                by_values=True,
             )
 
 
@@ -399,7 +404,7 @@ def _condition_rule(condition: Condition) -> str:
 
 
 def _too_long(name: str, size: Size) -> str:
-    return f"the size {name} is above {size.promised:,}"
+    return msg("the size {name} is above {promised:,}", name=name, promised=size.promised)
 
 
 def dtypes_in(given: Mapping[str, Any]) -> dict[str, str]:

@@ -20,6 +20,7 @@ from cases.declaring.domains import Operand
 from cases.declaring.parts import Inputs, Shapes, Truths
 from cases.declaring.shape_rules import shape_rules
 from cases.inputs.layouts import DENSE, Layouts
+from cases.messages import join_names, msg
 from cases.pages.releases import NEWEST, bundled
 from cases.rules.departures import departures_of
 from cases.rules.expectation import SILENT, Expectation, Rule, StatusDeviation, always, expect, holds
@@ -195,7 +196,11 @@ class Operator:
 
         for name, operand in self._operands.items():
             if operand.dtypes:
-                text = f"{name}'s dtype is not that of {' or '.join(operand.dtypes)}"
+                text = msg(
+                    "{name}'s dtype is not that of {names}",
+                    name=name,
+                    names=join_names(operand.dtypes, " or "),
+                )
                 applies = functools.partial(is_other, name)
                 yield Rule("tied-dtype", text, applies, SILENT, always, about_dtypes=True, by_outline=True)
 

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from cases.abi.call import DATA_KINDS, Call
 from cases.abi.promise import Fact
+from cases.messages import join_names, msg
 from cases.rules.expectation import SILENT, Predicate, Rule, always
 from cases.rules.page_rules import source_of
 
@@ -72,7 +73,7 @@ def shape_rules(operator: Operator) -> list[Rule]:
     ]
     literal = next((fact for fact in about_out if fact.status), None)
     if "out-shape" not in {rule.id for rule in rules}:
-        text = f"{signature.output} does not have the result's shape"
+        text = msg("{output} does not have the result's shape", output=signature.output)
         rules.append(Rule("out-shape", text, wrong_out, unsafe=always))
     if literal and len(inputs) == 1:
         statuses.setdefault("out-shape", literal)
@@ -89,6 +90,6 @@ def shape_rules(operator: Operator) -> list[Rule]:
         rules.append(with_status(both, literal))
     for fact in dict.fromkeys(same_shapes) if len(inputs) > 1 or lists else ():
         status = fact.status if fact not in about_out else 0
-        text = f"{' and '.join(fact.params)} differ in shape"
+        text = msg("{names} differ in shape", names=join_names(fact.params, " and "))
         rules.append(Rule("same-shape", text, differ(fact), status or SILENT, source=source_of(fact)))
     return rules

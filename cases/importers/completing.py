@@ -9,6 +9,7 @@ from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.operator import Operator
 from cases.importers.recipe import Case, CaseFile
 from cases.inputs.randomness import Stream
+from cases.messages import msg
 
 
 def shaped_call(case: Case) -> Call:
@@ -44,5 +45,7 @@ def complete(case: Case, operator: Operator, file: CaseFile) -> None:
             last = int(domain.fitted(np.array(-1), shapes.meanings(known)))  # indices wrap round
             inside = [min(max(each, 0), last) for each in recipe.values.numbers]
             if inside != recipe.values.numbers:
-                file.note(f"{name} is drawn only from the part of its range that holds valid indices")
+                file.note(
+                    msg("{name} is drawn only from the part of its range that holds valid indices", name=name)
+                )
             recipe.values = recipe.values.model_copy(update={"numbers": inside})

@@ -94,7 +94,7 @@ def _moment(c_name: str, root: bool = False, with_mean: bool = False, correction
         dim=Axes("s", optional=True, may_be_empty=True),
         takes={"correction": correction or variances.Correction(), "keepDim": FLAG},
         outputs=(Operand(folded),) * (2 if with_mean else 1),
-        what="the standard deviation, the mean" if root else "the variance, the mean",
+        what=("the standard deviation" if root else "the variance", "the mean"),
         defined_for=_NARROW_FLOATS,
         alternatives=variances.alternatives(root, with_mean),
     )(variances.formula_of(variances.variance, root, with_mean))

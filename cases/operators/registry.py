@@ -10,6 +10,7 @@ from cases.abi.products import LINES, Target
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE, Promise
 from cases.declaring.operator import Operator
 from cases.errors import UsageError, nearest
+from cases.messages import msg, phrase
 from cases.operators import RECORDS
 from cases.pages.other_library import with_declared_dtypes
 from cases.pages.releases import NEWEST, Pages, bundled
@@ -150,7 +151,15 @@ class Registry:
         if self.reason_not_to_test(api) or (lender := operator.facts.lender) == line:
             return ""
         if operator.promise.support(line) == "yes":
-            return f"the {docs} page lists dtypes for {LINES[lender]} only; {LINES[line]} is held to those"
-        return (
-            f"the {docs} page is silent on {LINES[line]}, which is held to its promises for {LINES[lender]}"
+            return msg(
+                "the {docs} page lists dtypes for {line} only; {other} is held to those",
+                docs=docs,
+                line=phrase(LINES[lender]),
+                other=phrase(LINES[line]),
+            )
+        return msg(
+            "the {docs} page is silent on {line}, which is held to its promises for {other}",
+            docs=docs,
+            line=phrase(LINES[line]),
+            other=phrase(LINES[lender]),
         )

@@ -9,6 +9,7 @@ from functools import partial
 from cases.abi.products import Target
 from cases.checks.listing import Check
 from cases.errors import UsageError
+from cases.messages import join_names, msg, phrase
 from cases.operators.registry import Registry
 from cases.policy.profiles import BUNDLED
 from conformance.backends.registry import parse_backend
@@ -22,6 +23,7 @@ from conformance.selfcheck.specimen import Altered, Specimen
 from conformance.selfcheck.vendor_test import vendor_calls, vendor_notices
 from conformance.workers.check_run import CheckRun
 from conformance.workers.worker import Task, Worker
+from reports.content.fault_sections import kind_and_cause
 from reports.schema.records import Environment, Options, Result
 
 Plan = Callable[[Options, Environment], list[Task]]
@@ -106,7 +108,7 @@ def _examine_mutants(
         "of": str(len(mutants)),
         "mutants": names,
     }
-    message = f"no check caught {', '.join(missed)}" if missed else ""
+    message = msg("no check caught {names}", names=join_names(missed)) if missed else ""
     return Result(
         id=check.id,
         api=api,
@@ -131,10 +133,14 @@ def _examine(
     caught = _first_failure(specimen, _steps(apis, options, environment, plan), options, environment)
     details = {"backend": specimen.name, "what it does": specimen.summary}
     if specimen.legal:
-        message = f"a legal backend fails {caught.id}: {caught.message}" if caught else ""
+        message = (
+            msg("a legal backend fails {id}: {message}", id=caught.id, message=phrase(caught.message))
+            if caught
+            else ""
+        )
     else:
         message = "" if caught else "no check caught it"
-        finding = f"{caught.failures[0].kind}, {caught.failures[0].cause}" if caught else ""
+        finding = kind_and_cause(caught.failures[0].kind, caught.failures[0].cause) if caught else ""
         noticed = _vendor_catches(
             specimen, apis, options, registry_of(options, environment.target), check_run
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Scalar
 from cases.abi.dtypes import Array
+from cases.messages import msg
 from conformance.backends.numpy.backend import NumpyBackend, operator_name
 from conformance.backends.numpy.kernel import Refusal
 from conformance.backends.protocol import Description, Outcome, Setup
@@ -89,7 +90,9 @@ class Altered(NumpyBackend):
         """What a specimen keeps between calls."""
 
     def describe(self) -> Description:
-        return Description(f"specimen {self.specimen.name}", saturating=self.specimen.saturating)
+        return Description(
+            msg("specimen {name}", name=self.specimen.name), saturating=self.specimen.saturating
+        )
 
     def run(self, call: Call) -> Outcome:
         if self.specimen.status and self.specimen.affects(call):

@@ -158,7 +158,8 @@ class Shrinker:
         for position, value in enumerate(self._draft.operands):
             if isinstance(value, Scalar) and value.value not in (1, 2):
                 any(self._try(self._with(position, Scalar.of(value.dtype, simpler))) for simpler in (1, 2))
-            for index in range(len(value) if isinstance(value, tuple) and not _arrays(value) else 0):
+            is_int_array = isinstance(value, tuple) and all(type(item) is int for item in value)
+            for index in range(len(value) if is_int_array else 0):
                 items = self._draft.operands[position]
                 for smaller in dict.fromkeys((0, 1, items[index] // 2, items[index] - 1)):
                     changed = (*items[:index], smaller, *items[index + 1 :])

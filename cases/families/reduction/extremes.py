@@ -83,7 +83,7 @@ class Extremes:
         if int64_in_float32:
             alternatives.append(Alternative(self._in_float32, INT64_IN_FLOAT32, int64_in_float32))
         return {
-            "what": ", ".join(
+            "what": tuple(
                 "the largest" if name.endswith("max") else "the smallest" for name in self.outputs.split()
             ),
             "exact": True,

@@ -19,6 +19,7 @@ from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.inputs import model_shapes
 from cases.inputs.designed_rows import DesignedRows
+from cases.messages import msg
 from cases.rules.expectation import Rule, always
 
 Declare = Callable[[Callable[..., Any]], Operator]
@@ -98,7 +99,7 @@ def reduction(
         name = operator.signature.operands[1]
         yield dim_at_rank_0(name)
         if isinstance(dim, Axes) and not dim.may_be_empty:
-            yield Rule("no-dims", f"{name} is empty", lambda call, _: not call[name])
+            yield Rule("no-dims", msg("{name} is empty", name=name), lambda call, _: not call[name])
         yield from stated_rules(operator)
 
     later: dict[str, Any] = (takes or {"keepDim": FLAG}) | dict(
@@ -132,7 +133,7 @@ def stated_rules(operator: Operator) -> Iterator[Rule]:
         yield EMPTY_COMPLEX
     if "empty-without-one-dim" in stated:
         dim = operator.signature.operands[1]
-        text = f"self is empty and {dim} does not hold one value"
+        text = msg("self is empty and {dim} does not hold one value", dim=dim)
         yield Rule("empty-without-one-dim", text, lambda call, _: not call.input.size and len(call[dim]) != 1)
     if "integer-rank-8" in stated:
         yield Rule(
@@ -154,8 +155,13 @@ def _dtype_rule(name: str, from_input: bool) -> Rule:
         return bool(call.output.dtype != (call.input.dtype if call[name] == UNDEFINED else call[name]))
 
     if not from_input:
-        return Rule("dtype-undefined", f"{name} is undefined", lambda call, _: call[name] == UNDEFINED)
+        return Rule(
+            "dtype-undefined", msg("{name} is undefined", name=name), lambda call, _: call[name] == UNDEFINED
+        )
     # The vendor's source returns 0 for such a call, and no executor.
     return Rule(
-        "dtype-from-input", f"out does not have the dtype that {name} asks for", differs, unsafe=always
+        "dtype-from-input",
+        msg("out does not have the dtype that {name} asks for", name=name),
+        differs,
+        unsafe=always,
     )

@@ -8,6 +8,7 @@ from ctypes import byref, c_uint64, c_void_p
 
 from cases.abi.call import Call
 from cases.abi.products import docs_for_release, saturates_by_default
+from cases.messages import msg
 from conformance.backends.ascend import cann_install
 from conformance.backends.ascend.descriptors import Descriptors
 from conformance.backends.ascend.device import OVERFLOW_MODES, Buffer, Device, DeviceError
@@ -25,7 +26,9 @@ def is_device_error(status: int) -> bool:
 
 
 def device_error(code: int, message: str) -> Outcome:
-    return Outcome(run_status=code, message=message, fatal="crash", cause=f"device error {code}")
+    return Outcome(
+        run_status=code, message=message, fatal="crash", cause=msg("device error {code}", code=code)
+    )
 
 
 class AclnnBackend(Backend):
@@ -75,7 +78,7 @@ class AclnnBackend(Backend):
             self._entry_points[call.api] = self._acl.entry_point(call.signature)
         entry = self._entry_points[call.api]
         if entry is None:
-            return Outcome(missing=True, message=f"no operator library exports {call.api}")
+            return Outcome(missing=True, message=msg("no operator library exports {api}", api=call.api))
         buffers: dict[str, Buffer] = {}
         try:
             outcome = self._run(entry, call, buffers)

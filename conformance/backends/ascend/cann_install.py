@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from cases.messages import msg
 from conformance.backends.protocol import BackendError
 
 _DEFAULT_PREFIXES = ("/usr/local/Ascend", "~/Ascend")
@@ -173,7 +174,7 @@ def _roots(home: Path) -> set[Path]:
 def cache_switches() -> dict[str, str]:
     """Those that the user has set, for the run's record."""
     return {
-        name: f"{os.environ[name]} (cleared for the cache checks)"
+        name: msg("{environ} (cleared for the cache checks)", environ=os.environ[name])
         for name in CACHE_SWITCHES
         if name in os.environ
     }

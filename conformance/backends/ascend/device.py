@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cases.abi.dtypes import Array
+from cases.messages import msg
 from conformance.backends.ascend.libraries import Libraries
 from conformance.backends.protocol import BackendError
 
@@ -23,7 +24,9 @@ _FENCE = np.full(512, 0x9D, np.uint8)
 
 class DeviceError(Exception):
     def __init__(self, function: str, code: int, text: str) -> None:
-        super().__init__(f"{function} returned {code}" + (f": {text}" if text else ""))
+        super().__init__(
+            msg("{function} returned {code}", function=function, code=code) + (f": {text}" if text else "")
+        )
         self.code = code
 
 

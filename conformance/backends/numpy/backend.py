@@ -11,6 +11,7 @@ import numpy as np
 from cases.abi.call import INNER_NULLPTR, Call
 from cases.abi.dtypes import Array, convert
 from cases.abi.promise import Promise
+from cases.messages import msg
 from cases.pages.releases import NEWEST, bundled, pages_for
 from conformance.backends.numpy.kernel import Kernel, Refusal, as_dtype, require
 from conformance.backends.numpy.kernels import KERNELS
@@ -38,7 +39,7 @@ class NumpyBackend(Backend):
 
     def run(self, call: Call) -> Outcome:
         if operator_name(call) not in self.kernels and call.api not in self._own:
-            return Outcome(skipped=f"the NumPy backend has no kernel for {call.api}")
+            return Outcome(skipped=msg("the NumPy backend has no kernel for {api}", api=call.api))
         try:
             self.validate(call)
         except Refusal as refusal:

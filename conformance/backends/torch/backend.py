@@ -11,6 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Tensor
 from cases.abi.dtypes import DTYPES
+from cases.messages import msg, phrase
 from conformance.backends.ascend import cann_install
 from conformance.backends.ascend.backend import device_error, is_device_error
 from conformance.backends.ascend.libraries import Libraries
@@ -77,7 +78,9 @@ class TorchBackend(Backend):
         except (RuntimeError, AttributeError, TypeError) as error:
             if (refusal := self._refusal(error)).fatal:
                 return refusal
-            return Outcome(skipped=f"torch cannot put this dtype on the device: {_first_line(error)}")
+            return Outcome(
+                skipped=msg("torch cannot put this dtype on the device: {error}", error=_first_line(error))
+            )
         if any(
             storages[name].dtype != getattr(self.torch, tensor.dtype) for name, tensor in call.tensors.items()
         ):
@@ -103,12 +106,12 @@ class TorchBackend(Backend):
         results = list(result) if isinstance(result, tuple | list) else [result]
         outputs = list(call.outputs.values())
         if [each.dtype for each in results] != [getattr(self.torch, out.dtype) for out in outputs]:
-            return Outcome(skipped=f"torch cannot express {FRESH_OUT}")
+            return Outcome(skipped=msg("torch cannot express {fresh_out}", fresh_out=phrase(FRESH_OUT)))
         for out, values in zip(outputs, results, strict=True):
             view = self._host(out).as_strided(out.shape, out.strides, out.offset)
             view = view[: values.numel()] if len(out.shape) == 1 else view
             if view.numel() != values.numel():
-                return Outcome(skipped=f"torch cannot express {FRESH_OUT}")
+                return Outcome(skipped=msg("torch cannot express {fresh_out}", fresh_out=phrase(FRESH_OUT)))
             view.copy_(values.cpu().reshape(view.shape))
         return Outcome()
 
@@ -122,7 +125,7 @@ class TorchBackend(Backend):
     def _refusal(self, error: Exception) -> Outcome:
         if "CUDA error" in str(error):
             return Outcome(fatal="crash", cause="device error", message=str(error))
-        return Outcome(skipped=f"torch refused: {_first_line(error)}")
+        return Outcome(skipped=msg("torch refused: {error}", error=_first_line(error)))
 
 
 class TorchNpuBackend(TorchBackend):
@@ -175,7 +178,7 @@ class TorchNpuBackend(TorchBackend):
             return Outcome(skipped=never_called(call.api))
         # Without the symbol, torch_npu would quietly take the older path.
         if call.api in self.setup.apis and call.api not in self._symbols:
-            return Outcome(missing=True, message=f"no operator library exports {call.api}")
+            return Outcome(missing=True, message=msg("no operator library exports {api}", api=call.api))
         exec(form_of(call).switches(call), {"torch": self.torch})
         self._launched.clear()
         outcome = self._run(call)
@@ -183,7 +186,7 @@ class TorchNpuBackend(TorchBackend):
         called = call.api in self._launched or f"call {call.api} failed" in outcome.message
         if called or outcome.fatal or (outcome.skipped and not outcome.refused):
             return outcome
-        return Outcome(skipped=f"torch_npu did not call {call.api} for these arguments")
+        return Outcome(skipped=msg("torch_npu did not call {api} for these arguments", api=call.api))
 
     def _refusal(self, error: Exception) -> Outcome:
         text = str(error)

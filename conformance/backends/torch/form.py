@@ -9,6 +9,7 @@ from typing import Any
 
 from cases.abi.call import Call, Scalar
 from cases.abi.kinds import LIST_KINDS
+from cases.messages import msg, phrase
 
 NULL = "NULL arguments"
 FORMAT = "a chosen format"
@@ -95,11 +96,13 @@ class TorchForm:
             reason = _SCALAR
         else:
             reason = self.unless(call) or (self.unless_on_npu if on_npu else self.unless_off_npu)(call)
-        return reason and f"torch cannot express {reason}"
+        return reason and msg("torch cannot express {reason}", reason=phrase(reason))
 
 
 def never_called(api: str) -> str:
-    return f"torch_npu cannot express {api}: it builds the result from other operators or on the CPU"
+    return msg(
+        "torch_npu cannot express {api}: it builds the result from other operators or on the CPU", api=api
+    )
 
 
 def _literal(value: object) -> str:

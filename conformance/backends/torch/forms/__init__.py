@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from cases.abi.call import Call
+from cases.messages import msg
 from conformance.backends.torch.form import TorchForm
 from conformance.backends.torch.forms import (
     binary,
@@ -39,5 +40,5 @@ def form_of(call: Call) -> TorchForm:
 
 def obstacle(call: Call, on_npu: bool) -> str:
     if call.api.removeprefix("aclnn") not in FORMS:
-        return f"torch has no function for {call.api}"
+        return msg("torch has no function for {api}", api=call.api)
     return form_of(call).obstacle(call, on_npu)
