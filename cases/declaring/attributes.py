@@ -122,7 +122,8 @@ class Axes(Axis):
         longest = axes[sizes.index(max(sizes))]
         first, style = choose.pick([longest, longest, choose.pick(axes)]), choose.integer(0, 7)
         most = (2**14 if known.get(self.unless) else math.inf) if self.may_be_empty else 8
-        if style == 7 and math.prod(sizes) < most:
+        # No page gives a tensor of rank 0 a dimension, so only the empty list is promised there.
+        if (style == 7 and math.prod(sizes) < most) or (self.may_be_empty and not known[self.name]):
             return choose.pick([(), None]) if self.optional else ()
         chosen = [k for k in axes if k == first or style > 5 or (style > 2 and choose.integer(0, 1))]
         turn = choose.integer(0, len(chosen) - 1)

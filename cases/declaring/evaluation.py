@@ -12,13 +12,12 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import DTYPES, Array, numeric
-from cases.declaring.attributes import Axis
 from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.parts import Truths
 from cases.declaring.size_drawing import SizeDrawing
 from cases.declaring.sizes import Known, Slot, by_name, names_taken_by, set_size, size_at
 from cases.declaring.truths import Estimate
-from oracles.bounds import Arithmetic, Value, rounded
+from oracles.bounds import Arithmetic, Value
 from oracles.casts import comparable, format_of
 from oracles.formats import FORMATS, Format
 from oracles.indexing.places import Places
@@ -37,8 +36,8 @@ class Evaluation(Truths):
     """No step rounds, so the formula runs on plain arrays."""
     read: Callable[[Array], Array] = np.asarray
     """What a kernel makes of the values of an input."""
-    passes_through: bool = False
-    """The result is stored in another dtype on its way to the output."""
+    passes_through: Callable[[Value, Format], Value] | None = None
+    """What becomes of a result that is stored in another dtype on its way to the output."""
 
     @functools.cached_property
     def shapes(self) -> NamedShapes:
@@ -60,15 +59,10 @@ class Evaluation(Truths):
         named = zip(self.shapes.operand_names, call.operands, strict=True)
         return {name: converted(operand) for name, operand in named if name in self.shapes.tensors}
 
-    @functools.cached_property
-    def _has_an_axis(self) -> bool:
-        return not self.shapes.lists and any(
-            isinstance(each, Axis) for each in self.shapes.attributes.values()
-        )
-
     def results(self, known: Known, tensors: dict[str, Any]) -> list[Any]:
         """What the formula returns, with one item for each output tensor."""
-        if self._has_an_axis and not tensors[self.shapes.lead].ndim:  # as in torch, it counts as of rank 1
+        # As in torch, a tensor of rank 0 has one axis.
+        if self.shapes.has_an_axis and not self.shapes.lists and not tensors[self.shapes.lead].ndim:
             tensors = {name: each if each is None else each[None] for name, each in tensors.items()}
         returned = by_name(self.formula, self.shapes.meanings(known) | tensors)
         outputs = self.shapes.outputs
@@ -147,7 +141,7 @@ class Evaluation(Truths):
         if not isinstance(result, Value):
             return Estimate(_shaped(np.asarray(result), shape, key))
         if self.passes_through and key in call.outputs and (fmt := self._intermediate(call, key, known)):
-            result = rounded(result, fmt)
+            result = self.passes_through(result, fmt)
         result = result.settled()
         return Estimate(_shaped(result.centre, shape, key), _shaped(result.radii, shape, key))
 

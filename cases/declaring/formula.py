@@ -22,7 +22,7 @@ from cases.declaring.sizes import Known, by_name, names_taken_by
 from cases.declaring.truths import Bounded, Copied, Estimate, Truth, Unjudged
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
-from oracles.bounds import Arithmetic, Value
+from oracles.bounds import Arithmetic, Value, overflowed, rounded
 from oracles.casts import flushed, is_castable
 from oracles.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS, Format
 from oracles.indexing.moves import Contested
@@ -143,7 +143,11 @@ class Formula(Evaluation):
             if not each.lines or (target.aclnn and target.line in each.lines.split())
         ]
         if any(self._intermediate(call, key, known) for key in call.outputs) and not self.exact:
-            ways += [(each, replace(way, passes_through=True)) for each, way in [(None, self), *ways]]
+            ways += [
+                (each, replace(way, passes_through=store))
+                for each, way in [(None, self), *ways]
+                for store in (rounded, overflowed)
+            ]
         ways.append((deviations.SUBNORMAL_LOST, replace(self, read=_without_subnormals)))
         with np.errstate(all="ignore"):
             for deviation, way in ways:

@@ -290,7 +290,8 @@ class NamedInputs(Inputs):
             combined = list(self.along(self.shapes.meanings(known)))
             along = [slot for slot in own if slot in combined] if combined else own[-1:]
             across = [slot for slot in own if slot not in along]
-            if input in known["absent"] or not along:
+            folds_nothing = self.shapes.has_an_axis and not combined
+            if input in known["absent"] or not along or (folds_nothing and count * length > 2**14):
                 return {}
             wanted = dict.fromkeys(own, 1)
             for slots, total in ((along, length), (across, count)):

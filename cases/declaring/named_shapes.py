@@ -62,6 +62,10 @@ class NamedShapes(Shapes):
         return {name: each for name, each in self.operator.declared.items() if isinstance(each, Attribute)}
 
     @functools.cached_property
+    def has_an_axis(self) -> bool:
+        return any(isinstance(each, Axis) for each in self.attributes.values())
+
+    @functools.cached_property
     def inputs(self) -> list[str]:
         """The first input leads."""
         signature = self.operator.signature

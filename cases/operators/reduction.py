@@ -26,7 +26,7 @@ from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.summed_rows import LogSumExpRows, LogSumRows, MeanRows, SumRows, VarianceRows
 from cases.rules.departures.reduction import EMPTY_LOG_SUM
 from cases.rules.expectation import Rule, always
-from oracles.bounds import Arithmetic, Value, logsumexp, rounded
+from oracles.bounds import Arithmetic, Value, logsumexp, overflowed, rounded
 from oracles.formats import FORMATS
 
 _WITH_NOOP: dict[str, Any] = {
@@ -56,9 +56,9 @@ def reduce_nansum(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
     return sums.total(sums.without_nan(self), dim, dtype)
 
 
-def _log_of_a_stored_sum(self: Value, dim: Shape) -> Any:
+def _log_of_a_stored_sum(store: Callable[..., Value], self: Value, dim: Shape) -> Any:
     """The page describes two steps, so the sum may be stored in the tensor's dtype between them."""
-    return np.log(rounded(self.sum(dim), FORMATS[self.dtype])) if dim else None
+    return np.log(store(self.sum(dim), FORMATS[self.dtype])) if dim else None
 
 
 @reduction(
@@ -68,7 +68,7 @@ def _log_of_a_stored_sum(self: Value, dim: Shape) -> Any:
     what="the logarithm of the sum",
     defined_for=FLOATS,
     alternatives=[
-        Alternative(_log_of_a_stored_sum),
+        *(Alternative(functools.partial(_log_of_a_stored_sum, store)) for store in (rounded, overflowed)),
         Alternative(lambda self, dim: None if self.size else self.centre.sum(dim), EMPTY_LOG_SUM),
     ],
 )
@@ -137,6 +137,8 @@ def _extreme(c_name: str, outputs: str, int64_in_float32: str = "", **options: A
 def _over(axes: Callable[[Any], Shape], formula: Callable[..., Any]) -> Callable[..., Any]:
     def folding(self: Any, dtype: np.dtype[Any], dtypes: dict[str, str]) -> Any:
         if isinstance(self, list):
+            if dtypes["self"] != dtypes["out"]:  # no page says whether the cast comes first or last
+                return None
             shape = np.broadcast_shapes(*(item.shape for item in self))
             self = np.stack([np.broadcast_to(item, shape) for item in self])
         return by_name(formula, {"self": self, "dim": axes(self), "dtype": dtype, "dtypes": dtypes})

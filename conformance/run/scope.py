@@ -84,7 +84,7 @@ def _notes(options: Options, operators: Registry) -> list[str]:
                 notes[text].append(operator.name)
     lines = [labelled(join_names(names), text) for text, names in notes.items()]
     without = [api for api in operators.pages.apis if api not in operators.catalogue.record_of]
-    if ALL in options.op and without:
+    if ALL in options.op and without and not options.cases:
         lines.append(
             plural(
                 "the suite has no reference for {n} entry point(s) of the pages: {names}",

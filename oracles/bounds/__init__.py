@@ -4,7 +4,7 @@ A formula is plain NumPy. Run over `Value`s, it gives the true result and how fa
 """
 
 from oracles.bounds import functions, idioms, moves, products, scans, sums
-from oracles.bounds.functions import astype, erf, rounded, sigmoid, stored
+from oracles.bounds.functions import astype, erf, overflowed, rounded, sigmoid, stored
 from oracles.bounds.sums import logsumexp, scaled_sum
 from oracles.bounds.value import Arithmetic, Value
 
@@ -17,6 +17,7 @@ __all__ = [
     "idioms",
     "logsumexp",
     "moves",
+    "overflowed",
     "products",
     "rounded",
     "scaled_sum",

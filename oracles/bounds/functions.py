@@ -279,14 +279,22 @@ def stored(x: Any, dtype: str | Format) -> Any:
 
 
 def rounded(x: Value, fmt: Format) -> Value:
-    """What x is after a kernel did round it to this format."""
+    """What x is after a kernel did round it to this format. Where it may or may not overflow, it does not."""
     x = x.settled()
     if x.centre.dtype.kind == "c":
         return Value(x.centre, x.radius + fmt.ulps(np.abs(x.centre)), x.arithmetic)
     low, high = fmt.rounded(x.centre - x.radius), fmt.rounded(x.centre + x.radius)
-    agree = (low == high) | np.isnan(x.centre)
-    centre = np.where(agree, low, np.where(np.isfinite(high - low), (low + high) / 2, x.centre))
-    return Value(centre, np.where(agree & ~x.unknown, 0, (high - low) / 2), x.arithmetic)
+    agree, least, most = (low == high) | np.isnan(x.centre), *np.clip([low, high], -fmt.largest, fmt.largest)
+    radius = np.where(agree, 0, (most - least) / 2)
+    return Value(np.where(agree, low, (least + most) / 2), np.where(x.unknown, np.inf, radius), x.arithmetic)
+
+
+def overflowed(x: Value, fmt: Format) -> Value:
+    """As `rounded`, but it overflows wherever it may."""
+    if x.centre.dtype.kind == "c":
+        return x
+    furthest = fmt.rounded(x.centre + np.copysign(x.settled().radius, x.centre))
+    return Value(np.where(np.isinf(furthest), furthest, x.centre), np.zeros(()), x.arithmetic)
 
 
 def astype(x: Value | Array, dtype: np.dtype[Any]) -> Any:

@@ -69,9 +69,10 @@ def _unless_it_may_overflow(result: Value, x: Value, axes: Axes, mass: Array) ->
     largest, anywhere = x.arithmetic.accumulator.largest, _anywhere(axes)
     if mass.max(initial=0) <= largest or _count(x, axes) < 3:
         return result
-    finite = _total(np.where(np.isfinite(x.centre), x.magnitude, 0), axes)
-    mixed = (anywhere(x.centre.real > 0) & anywhere(x.centre.real < 0)) | anywhere(x.centre.imag != 0)
-    unknown = (finite > largest) & mixed & ~anywhere(np.isnan(x.centre))
+    unknown = np.zeros(mass.shape, np.bool_)
+    for part in (x.centre.real, x.centre.imag):
+        finite = _total(np.where(np.isfinite(part), np.abs(part) + x.radius, 0), axes)
+        unknown |= (finite > largest) & anywhere(part > 0) & anywhere(part < 0) & ~anywhere(np.isnan(part))
     return Value(result.centre, np.where(unknown, np.inf, result.radius), x.arithmetic)
 
 

@@ -154,7 +154,12 @@ class Report:
         ]
         if named:
             blocks.append(Section("Deviations", [Text(join(named, ", "))]))
-        blocks += [*self._coverage(30), *self._differences(), *fault_sections.waivers(run), *self._findings()]
+        blocks += [
+            *self._coverage(30, longest=500),
+            *self._differences(),
+            *fault_sections.waivers(run),
+            *self._findings(),
+        ]
         if info.command == "fuzz":
             calls, elements = (
                 sum(getattr(each, name) for each in run.records) for name in ("calls", "elements")
@@ -205,9 +210,9 @@ class Report:
                 )
             )
 
-    def _coverage(self, most: int) -> Iterator[Section]:
+    def _coverage(self, most: int, longest: int = 30_000) -> Iterator[Section]:
         if lines := [*self._info.not_covered, *self._info.notes]:
-            yield Section("Not covered", [Items.at_most(most, lines, longest=3000)])
+            yield Section("Not covered", [Items.at_most(most, lines, longest)])
 
     def _by_family(self) -> Iterator[Section]:
         def row(family: str, cells: dict[str, Cell]) -> list[object]:

@@ -120,7 +120,7 @@ def test_a_product_that_the_suite_does_not_know_is_named(pages):
 def test_a_run_is_held_to_the_file(cli, pages, make_home):
     pages(PAGE)
     flags = ["--docs", "pages.json", *quick("sin", "float16")]
-    assert cli("certify", *flags).code == 0
+    assert not faults(cli("certify", *flags).run)
     accepting = cli("certify", "--backend", f"aclnn:home={make_home(version='9.7.0')}", *flags).run
     assert {kind for kind, _ in faults(accepting)} == {"status"}
 

@@ -114,3 +114,24 @@ def test_accepting_a_call_on_which_the_page_is_silent_is_no_deviation():
     expectation = operator.expectation(operator.plain_call(("float32", "int32"), (0,)))
     assert not expectation.broken
     assert expectation.verdict(0) == "unspecified"
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "out", "values", "options", "rights", "wrongs"),
+    [
+        ("ReduceSum", "float64", "float32", [1e300, 1], ROW, [inf], [7, nan]),
+        ("ReduceSum", "complex64", None, [3e38, 3e38j, 1], ROW, [3e38 + 3e38j], [0]),
+        ("ReduceLogSum", "float16", None, [65504, 16, 2**-10], (*ROW, False), [log(65520), inf], [0, nan]),
+        ("VarCorrection", "float16", "float32", [0.0055, 362], ((0,), 1, False), [65504, inf], [0, nan]),
+    ],
+)
+def test_a_possible_overflow_excuses_no_other_value(name, dtype, out, values, options, rights, wrongs):
+    call = call_on(name, dtype, values, *options, out=out)
+    assert {outcome(call, each) for each in rights} == {"right"}
+    assert {outcome(call, each) for each in wrongs} == {"fail"}
+
+
+@pytest.mark.parametrize("name", ["MeanV2", "ReduceNansum", "VarMean"])
+def test_rank_0_is_sent_with_the_empty_list_that_the_page_promises(name):
+    operator = operator_for(f"aclnn{name}", docs="9.1")
+    assert operator.expectation(operator.plain_call(shape=())).valid

@@ -98,7 +98,7 @@ def test_the_run_folder_holds_what_the_manual_says(cli):
     folder = cli("certify", "--backend", specimen("naive-expm1"), "--seed", 7, *quick()).folder
     info = json.loads((folder / "run.json").read_text())
     lines = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
-    assert [info[key] for key in ("format", "verdict", "seed", "profile")] == [2, "failed", 7, "default"]
+    assert [info[key] for key in ("format", "verdict", "seed", "profile")] == [3, "failed", 7, "default"]
     assert sum(info["counts"].values()) == len({line["id"] for line in lines}) == len(lines)
     suite = ElementTree.parse(folder / "junit.xml").getroot()[0]
     assert (suite.get("tests"), suite.get("failures")) == (str(len(lines)), str(info["counts"]["fail"]))

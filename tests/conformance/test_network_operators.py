@@ -323,3 +323,11 @@ def test_no_status_that_the_vendors_unit_tests_assert_is_a_failure():
     table = SHARED / "vendor-status/ops-nn-unit-tests.jsonl.xz"
     verdicts = [verdict for _, verdict, _, _ in judged_rows(table, PILOTS)]
     assert "fail" not in verdicts and verdicts.count("pass") > len(verdicts) / 2
+
+
+@pytest.mark.parametrize(("saturating", "causes"), [(True, []), (False, ["wrong-float-result"])])
+def test_an_infinite_input_is_judged_unless_the_device_saturates(saturating, causes):
+    operator = operator_for("aclnnSoftmax", docs="9.1")
+    call = operator.build(operator.plain_typing, (np.array([[np.inf, 0], [0, 0]], np.float32), 1))
+    judgement = judged(call, [[1, 0], [0.5, 0.5]], target=Target("A2", "9.1", saturating=saturating))
+    assert [fault.cause for fault in judgement.faults] == causes

@@ -1,6 +1,7 @@
 """Findings replay by themselves, and as stand-alone programs."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -93,7 +94,7 @@ def test_a_file_that_is_no_finding_is_refused(cli, finding, tmp_path):
     for text, cause in (
         (finding[:200], "not valid JSON"),
         ("[]", "no format number"),
-        (finding.replace('"format": 2', '"format": 99'), "upgrade"),
+        (re.sub(r'"format": \d+', '"format": 99', finding, count=1), "upgrade"),
     ):
         (tmp_path / "finding.json").write_text(text)
         assert cli("replay", "finding.json").refused(cause)

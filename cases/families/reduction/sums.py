@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from cases.abi.dtypes import Array
 from cases.declaring.formula import Alternative
 from oracles.bounds import Arithmetic, Value, astype, scaled_sum
 from oracles.casts import format_of
+from oracles.formats import FLOAT64
 
 
 def total(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
@@ -56,7 +58,9 @@ def as_it_is(self: Any, dtype: np.dtype[Any]) -> Value | None:
     if not (fmt := format_of(dtype)):
         return None
     values = self.centre if isinstance(self, Value) else self
-    return Value.of(values if dtype.kind == "c" else values.real, Arithmetic.of(fmt))
+    # A term that float32 cannot hold must not count as an overflow, which would excuse any result.
+    roomy = replace(Arithmetic.of(fmt).steps, emax=FLOAT64.emax)
+    return Value.of(values if dtype.kind == "c" else values.real, Arithmetic(roomy, roomy))
 
 
 def _total_without_a_cast(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
