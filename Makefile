@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= test,numba
+BASELINE ?= e84c544
 BIN = $(VENV)/bin
 
 .PHONY: certify test test-system test-full lint messages benchmarks
@@ -30,8 +31,8 @@ messages: $(VENV)/.installed-for-tests
 	$(BIN)/python tests/extraction.py
 
 benchmarks: $(VENV)/.installed-for-tests
-	$(BIN)/pip install --quiet matplotlib  # the first release, which is the baseline, needs it
-	for name in suite supervision fuzz sweep judges; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	$(BIN)/python benchmarks/suite.py $(BASELINE)
+	for name in supervision fuzz sweep judges; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 # The target is pip, since a venv that failed halfway already has its python.
 $(BIN)/pip:

@@ -1,7 +1,6 @@
-"""CPU time and memory of certify on the NumPy backend, against the default run of the first release.
+"""CPU time and memory of certify on the NumPy backend, against the default run of an earlier revision.
 
-That release is taken from this repository's history, and it needs matplotlib. A shared host changes speed
-from minute to minute, so the baseline takes turns on one core with the first of the runs.
+A shared host changes speed from minute to minute, so the baseline takes turns on one core with the first run.
 """
 
 from __future__ import annotations
@@ -16,7 +15,6 @@ from pathlib import Path
 
 from measure import ROOT, cost_of, pin_to_one_core, show
 
-FIRST_RELEASE, ITS_ENTRY_POINTS = "b1e2788", 8
 RUNS = {
     "default": [],
     "smoke": ["--op", "all", "--docs", "9.1", "--level", "smoke"],
@@ -24,8 +22,8 @@ RUNS = {
 }
 
 
-def unpack_first_release(folder: Path) -> None:
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+def unpack(revision: str, folder: Path) -> None:
+    archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
 
@@ -37,12 +35,13 @@ def tested(run: Path) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("baseline", help="a git revision, such as that of the last release")
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the run folders here")
     arguments = parser.parse_args()
     pin_to_one_core()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as background:
-        unpack_first_release(Path(folder))
+        unpack(arguments.baseline, Path(folder))
         baseline = background.submit(cost_of, "certify", "--out", f"{folder}/run", source=Path(folder))
         for name in arguments.runs:
             out = (arguments.keep or Path(folder)).absolute() / name
@@ -50,10 +49,11 @@ def main() -> None:
             ratio = new.cpu_seconds / baseline.result().cpu_seconds
             what = f"{name} ({new.cpu_seconds:.0f} CPU s)"
             if name == "all":
-                ratio, what = ratio * ITS_ENTRY_POINTS / tested(out), f"{what}, for each of {tested(out)}"
+                ratio *= tested(Path(folder, "run")) / tested(out)
+                what = f"{what}, for each of {tested(out)}"
             show(what, ratio, "times", at_most={"default": 1, "smoke": 3, "all": 0.5}[name])
             show(f"{name}: largest process", new.mebibytes, "MiB", at_most=1024)
-        show(f"the default run at {FIRST_RELEASE}", baseline.result().cpu_seconds, "CPU s")
+        show(f"the default run at {arguments.baseline}", baseline.result().cpu_seconds, "CPU s")
 
 
 if __name__ == "__main__":

@@ -105,8 +105,8 @@ def main() -> int:
         typings = Counter(
             ",".join(map(call.dtype_of, dict.fromkeys(call.signature.typed))) for _, call in rows
         )
-        shown = " ".join(typing for typing, _ in typings.most_common(8)) + f" and {len(typings) - 8} more" * (
-            len(typings) > 8
+        shown = " ".join(typing for typing, _ in typings.most_common(8)) + (
+            f" and {len(typings) - 8} more" if len(typings) > 8 else ""
         )
         print(f"{api} gives {status} for {rules}: {len(rows)} rows on {lines}; {shown}\n    {rows[0][1]}")
     on_supported = sum(counts[verdict] for verdict in ("pass", "deviation", "unspecified", "fail"))

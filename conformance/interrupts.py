@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 def _stopping_signals() -> list[signal.Signals]:
     """nohup ignores SIGHUP, and that must hold."""
-    hangup = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)
+    hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
     return [signal.SIGINT, signal.SIGTERM, *hangup]
 
 

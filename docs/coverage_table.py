@@ -24,7 +24,9 @@ def table(headers: list[str]) -> str:
         apis = catalogue.apis_of(names)
         tested = [sum(not each.reason_not_to_test(api) for api in apis) for each in registries]
         examples = [catalogue.records[name].c_name for name in names[:: max(len(names) // 3, 1)][:3]]
-        rows.append([f"`{family}`", *map(str, (len(apis), *tested)), ", ".join(examples) * (family != "all")])
+        rows.append(
+            [f"`{family}`", *map(str, (len(apis), *tested)), (", ".join(examples) if family != "all" else "")]
+        )
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

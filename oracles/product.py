@@ -64,7 +64,9 @@ def float_product(factors: Array, accumulator: Format, length: int | None = None
     length = factors.size if length is None else length
     lowest, highest = binary_range(factors)
     is_complex = factors.dtype.kind == "c"
-    margin = 2 if is_complex else 0 if length == 1 else 1e-3 + length * 2.0**-accumulator.precision
+    margin = 0 if length == 1 else 1e-3 + length * 2.0**-accumulator.precision
+    if is_complex:
+        margin = 2
     over = length > 1 and highest + margin >= accumulator.emax + 1
     under = lowest - margin < accumulator.emin
     has_zero, finite = not factors.all(), bool(np.isfinite(factors).all())

@@ -30,10 +30,6 @@ def spreadsheet_text(cell: object) -> object:
     return "'" + printable(cell) if cell.lstrip().startswith(("=", "+", "-", "@")) else printable(cell)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def figure(value: float | None) -> str:
     """A ULP error or a limit, to three or four digits."""
     if value is None or value != value:

@@ -246,7 +246,9 @@ def _descriptor(value: Any) -> Any:
 def _outline(value: Any) -> Any:
     if isinstance(value, Tensor):
         return value.dtype, len(value.shape), not value.size, value.format, value.is_dense
-    return value.dtype if isinstance(value, Scalar) else value if isinstance(value, str) else value is None
+    if isinstance(value, Scalar):
+        return value.dtype
+    return value if isinstance(value, str) else value is None
 
 
 @dataclass(frozen=True, eq=False)

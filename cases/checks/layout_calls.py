@@ -227,7 +227,7 @@ class LayoutCalls:
             for shape, layout in itertools.product(((5,), (3, 67), (9001,)), (DENSE, VIEWS["scrambled"]))
         ]
         # A shortcut such as x == x or x - x = 0 is wrong only for NaN and Inf.
-        for special in (math.nan, math.inf) * (self.typing[0] in FLOATS):
+        for special in (math.nan, math.inf) if self.typing[0] in FLOATS else ():
             operands = self.operator.inputs.exact_inputs(self.typing, self.at_rank((9,)), stream)
             first = operands[self.operator.lead]
             (first[0] if isinstance(first, tuple) else first).flat[-1:] = special
@@ -322,9 +322,10 @@ class LayoutCalls:
         """The same calls again and again, with others of every sort between them."""
         operator = self.operator
         many = self.main and self.typing[0] in FLOATS
-        rounds = by_level(
-            self.level, 8, (150 if many else 15) if operator.deep else (40 if self.main else 8), 1000
-        )
+        usual = 40 if self.main else 8
+        if operator.deep:
+            usual = 150 if many else 15
+        rounds = by_level(self.level, 8, usual, 1000)
         subjects = [self._order_sensitive(count, stream) for count in (67, 4099, 70001)]
         others = [
             self.call(stream, operator.inputs.shape_of_size(count), VIEWS["stepped"])
@@ -372,7 +373,8 @@ class LayoutCalls:
             yield from (call(first, other), call(second, shape))
             yield from (operator.plain_call(each, shape) for each in (typing, ("uint32",) * len(typing)))
         # A key that holds element sizes in place of dtypes confuses these with ours.
-        for each in (self.siblings if operator.deep else operator.natural_typings) if self.main else ():
+        others = self.siblings if operator.deep else operator.natural_typings
+        for each in others if self.main else ():
             if [DTYPES[name].size for name in each] == [DTYPES[name].size for name in typing]:
                 yield operator.plain_call(each, shape)
         if typing == operator.plain_typing and self.in_depth:

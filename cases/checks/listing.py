@@ -210,7 +210,7 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
             ("layout", "ranks", calls.ranks),
             ("layout", "empty", calls.empty),
             ("layout", "views", calls.views),
-            *[("layout", "broadcast", calls.broadcast)] * (len(signature.named("in", "list")) > 0),  # type: ignore[list-item]
+            *([("layout", "broadcast", calls.broadcast)] if len(signature.named("in", "list")) > 0 else []),  # type: ignore[list-item]
             ("layout", "sizes", calls.sizes),
             ("layout", "assorted", calls.assorted),
             ("layout", "large", calls.large),

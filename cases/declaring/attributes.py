@@ -121,7 +121,9 @@ class Axes(Axis):
         (axes, rank), sizes = self._places(known), known[self.name] or (1,)
         longest = axes[sizes.index(max(sizes))]
         first, style = choose.pick([longest, longest, choose.pick(axes)]), choose.integer(0, 7)
-        most = (2**14 if known.get(self.unless) else math.inf) if self.may_be_empty else 8
+        most = math.inf if self.may_be_empty else 8
+        if known.get(self.unless):  # nothing is folded then
+            most = 2**14
         # No page gives a tensor of rank 0 a dimension, so only the empty list is promised there.
         if (style == 7 and math.prod(sizes) < most) or (self.may_be_empty and not known[self.name]):
             return choose.pick([(), None]) if self.optional else ()

@@ -16,7 +16,7 @@ from cases.inputs.randomness import Stream
 @functools.cache
 def unusual(dtype: str) -> Array:
     """What a copy by arithmetic would change: -0, subnormals, Inf, NaN payloads and the widest integers."""
-    if DTYPES[dtype].kind in ("bool", "integer"):
+    if DTYPES[dtype].is_whole:
         return operands.edges(dtype)
     return numbers.specials(DTYPES[dtype].component).view(DTYPES[dtype].numpy)
 

@@ -98,7 +98,7 @@ def powers(dtypes: Sequence[str], stream: Stream) -> Batches:
     if DTYPES[dtypes[0]].kind == "bool":
         return
     # Libraries have a kernel of their own for each of these exponents.
-    is_whole = DTYPES[dtypes[1]].kind in ("bool", "integer")
+    is_whole = DTYPES[dtypes[1]].is_whole
     usual = convert([0, 1, 2, 3] if is_whole else [0.5, -0.5, 1, 2, 3, -1, -2, 1 / 3], dtypes[1])
     yield operands.crossed(
         np.concatenate([operands.edges(dtypes[0]), operands.spread(dtypes[0], 200, stream)]), usual

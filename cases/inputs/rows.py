@@ -96,7 +96,7 @@ def cancelling(count: int, length: int, largest: int, stream: Stream) -> Array:
 
 def moderate(dtype: str, count: int, length: int, stream: Stream) -> Array:
     """Floats with full mantissas, of one sign or of both; integers of every size."""
-    if DTYPES[dtype].kind in ("bool", "integer"):
+    if DTYPES[dtype].is_whole:
         return numbers.integers(dtype, count * length, stream).reshape(count, length)
     rows = stream.uniform(count * length, -1, 1).reshape(count, length)
     offsets = stream.choices(np.array([0, 0, 1, -1.5]), count)[:, None]

@@ -63,7 +63,7 @@ class LogSumRows(SumRows):
 class MeanRows(SumRows):
     def exact(self, typing: Typing, places: Array, length: int, stream: Stream) -> Array:
         dtype, count = typing[0], len(places)
-        if DTYPES[dtype].kind in ("bool", "integer"):
+        if DTYPES[dtype].is_whole:
             if DTYPES[dtype].size >= 4:
                 return convert(rows_for.cancelling(count, length, 9, stream) * np.int64(2 * length), dtype)
             levels = whole_numbers(5, 40, (count, 1), stream)

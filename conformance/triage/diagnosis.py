@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -48,14 +49,13 @@ def alone(operator: Operator, call: Call, index: int) -> Call:
 
 def _separately(operands: Operands) -> Operands:
     """With a copy of each array, so that no two are one tensor."""
-    return tuple(
-        _separately(each)
-        if isinstance(each, tuple)
-        else each.copy()
-        if isinstance(each, np.ndarray)
-        else each
-        for each in operands
-    )
+
+    def copy(each: Any) -> Any:
+        if isinstance(each, tuple):
+            return _separately(each)
+        return each.copy() if isinstance(each, np.ndarray) else each
+
+    return tuple(map(copy, operands))
 
 
 def _with_place(judgement: Judgement, fault: Fault) -> Fault:

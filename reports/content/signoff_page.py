@@ -19,7 +19,6 @@ from reports.content.comparison_page import accuracy_rows, change_rows
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.legend import legend
 from reports.content.run_page import beside_the_verdict
-from reports.text import counted
 
 _TONES = dict.fromkeys(STANDING, "fail") | {"waived": "waived", "fixed": "pass"}
 _LISTED_GAPS = 100
@@ -82,7 +81,7 @@ def _soc_row(signoff: Signoff, soc: SocResult) -> Iterator[object]:
     else:
         yield "no" if soc.comparisons else "-"
     yield runs[-1].info.started[:10]
-    yield verbatim(runs[0].path) if len(runs) == 1 else counted(len(runs), "run")
+    yield verbatim(runs[0].path) if len(runs) == 1 else plural("{n} run(s)", len(runs))
 
 
 def _runs(signoff: Signoff) -> Iterator[Section]:

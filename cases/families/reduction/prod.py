@@ -93,7 +93,7 @@ class Factors(AroundTheFirstInput):
         return factors.revealing(typing, count, stream)
 
     def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
-        longest = 2**13 if typing[0] in COMPLEX else 2**21 if typing[0] == "float32" else 2**17
+        longest = 2**13 if typing[0] in COMPLEX else {"float32": 2**21}.get(typing[0], 2**17)
         rounds = all(map(factors.is_inexact, typing)) and math.prod(shape) <= longest
         return self._whole(
             typing, self._shaped(factors.inexact if rounds else factors.exact, typing, shape, stream), stream

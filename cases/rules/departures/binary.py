@@ -85,7 +85,7 @@ def source_compute_dtype(call: Call, target: Target) -> str | None:
         return out
     had_own_table = name in ("DivMods", "Rsubs", "PowScalarTensor") and not is_950
     has_own_table = had_own_table or name.startswith("Remainder")
-    if has_own_table and DTYPES[call.input.dtype].kind in ("bool", "integer"):
+    if has_own_table and DTYPES[call.input.dtype].is_whole:
         scalars = (each.dtype for each in operands if isinstance(each, Scalar))
         return next((each for each in scalars if each in ("float16", "bfloat16")), None)
     return None

@@ -59,7 +59,7 @@ def split(x: Array, length: int, dim: int) -> list[Shape]:
     _check_dim(dim, x.ndim)
     require(bool(length) == bool(x.shape[dim]), "splitSections must be 0 just when the dimension is")
     whole, left = divmod(x.shape[dim], max(length, 1))
-    return [_resized(x, dim, size) for size in [length] * whole + [left] * (left > 0 or not whole)]
+    return [_resized(x, dim, size) for size in [length] * whole + ([left] if left > 0 or not whole else [])]
 
 
 def split_sizes(x: Array, sizes: Shape, dim: int) -> list[Shape]:
@@ -94,7 +94,10 @@ def strided_slice(x: Array, starts: Shape, ends: Shape, steps: Shape, *masks: in
         no_start, no_end, ellipsis, new, shrink = (mask & 2**k for mask in masks)
         require(step > 0 or not shrink, "an axis that shrinks has a negative stride")
         bounds = slice(None if no_start else start, None if no_end else end, step)
-        index.append(... if ellipsis else None if new else start if shrink else bounds)
+        if ellipsis or new:
+            index.append(... if ellipsis else None)
+        else:
+            index.append(start if shrink else bounds)
     with _as_refusal():
         return x[tuple(index if ... in index else [*index, ...])]
 

@@ -27,7 +27,8 @@ def axes_of(call: Call) -> Axes:
     if "Pool" in call.api:
         return tuple(range(2, rank))
     dim = next(iter(call.attributes.values()), None)
-    dims = [int(dim.value.real)] if isinstance(dim, Scalar) else [dim] if isinstance(dim, int) else dim
+    dim = int(dim.value.real) if isinstance(dim, Scalar) else dim
+    dims = [dim] if isinstance(dim, int) else dim
     if not dims:
         return () if _flag(call, "noop") else tuple(range(rank))
     require(all(-max(rank, 1) <= each < max(rank, 1) for each in dims), "dim is out of range")

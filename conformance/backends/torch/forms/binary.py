@@ -13,8 +13,8 @@ def _integer_division_by_zero(call: Call) -> str:
     dtypes = map(call.dtype_of, call.signature.operands[:2])
     divisor = call.operands[1]
     has_zero = not np.all(divisor.value if isinstance(divisor, Scalar) else divisor != 0)
-    is_whole = all(DTYPES[dtype].kind in ("bool", "integer") for dtype in dtypes)
-    return "an integer division by 0" * (is_whole and has_zero and call.args.get("mode") != 0)
+    is_whole = all(DTYPES[dtype].is_whole for dtype in dtypes)
+    return "an integer division by 0" if is_whole and has_zero and (call.args.get("mode") != 0) else ""
 
 
 def _unknown_mode(call: Call) -> str:

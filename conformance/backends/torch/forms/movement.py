@@ -10,7 +10,11 @@ _CIRCULAR = TorchForm("torch.nn.functional.pad({0}, {1}, mode='circular')", reac
 
 
 def _casts(call: Call) -> str:
-    return "an out of another dtype" * any(out.dtype != call.input.dtype for out in call.outputs.values())
+    return (
+        "an out of another dtype"
+        if any(out.dtype != call.input.dtype for out in call.outputs.values())
+        else ""
+    )
 
 
 def _view(expression: str) -> TorchForm:
@@ -20,8 +24,10 @@ def _view(expression: str) -> TorchForm:
 
 def _has_masks_or_negative_steps(call: Call) -> str:
     *_, steps, start, end, ellipsis, new, shrink = call.operands
-    return "a mask or a negative step" * bool(
-        start | end | ellipsis | new | shrink or min(steps, default=1) < 0
+    return (
+        "a mask or a negative step"
+        if start | end | ellipsis | new | shrink or min(steps, default=1) < 0
+        else ""
     )
 
 

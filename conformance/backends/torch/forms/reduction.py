@@ -13,11 +13,11 @@ _SEVERAL_DIMS = "aminmax over any number of dims but one"
 
 
 def _changes_dtype(call: Call) -> str:
-    return _OTHER_DTYPE * any(out.dtype != call.input.dtype for out in call.outputs.values())
+    return _OTHER_DTYPE if any(out.dtype != call.input.dtype for out in call.outputs.values()) else ""
 
 
 def _reduces_nothing(call: Call) -> str:
-    return _NO_REDUCTION * (call.operands[3] and not call.operands[1])
+    return _NO_REDUCTION if call.operands[3] and (not call.operands[1]) else ""
 
 
 def _composed(expression: str, unless: Callable[[Call], str] = lambda call: "") -> TorchForm:
@@ -31,11 +31,11 @@ def _moment(function: str, out: str = "", reaches_aclnn: bool = True) -> TorchFo
 
 
 def _exclusive(call: Call) -> str:
-    return "an exclusive or reversed cumsum" * any(call.operands[2:])
+    return "an exclusive or reversed cumsum" if any(call.operands[2:]) else ""
 
 
 def _scalar_out(call: Call) -> str:
-    return FRESH_OUT * (call.output.size != 1)
+    return FRESH_OUT if call.output.size != 1 else ""
 
 
 _STACKED = "torch.stack(torch.broadcast_tensors(*{0}))"
@@ -64,7 +64,7 @@ FORMS = {
     "MaxV2": _composed("torch.amax({0}, {1}, {2}, out={out})", _reduces_nothing),
     "Aminmax": TorchForm(
         "torch.aminmax({0}, dim={1}[0], keepdim={2}, out={out})",
-        lambda call: _SEVERAL_DIMS * (len(call.operands[1]) != 1),
+        lambda call: _SEVERAL_DIMS if len(call.operands[1]) != 1 else "",
     ),
     "AminmaxDim": TorchForm("torch._aminmax({0}, {1}, {2})"),
     "AminmaxAll": TorchForm("torch._aminmax({0})"),
