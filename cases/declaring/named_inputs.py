@@ -18,7 +18,7 @@ from cases.declaring.attributes import Axis
 from cases.declaring.named_shapes import ITEMS, NamedShapes, dtypes_in
 from cases.declaring.parts import Inputs, Problems
 from cases.declaring.size_drawing import SizeDrawing
-from cases.declaring.sizes import Known, Slot, size_at
+from cases.declaring.sizes import Known, Slot, names_taken_by, size_at
 from cases.inputs import model_shapes, numbers
 from cases.inputs import rows as rows_for
 from cases.inputs.designed_rows import Batches, DesignedRows
@@ -400,6 +400,12 @@ class NamedInputs(Inputs):
             yield from self._holding(typing, "random", rows, 0, 2, stream)
 
     # The other checks
+
+    def is_promised(self, rank: int) -> bool:
+        if not any("line" in names_taken_by(each.holds) for each in self.shapes.conditions):
+            return True
+        known = self.drawing.around((2,) * rank, _AnyDtype({}, "float16"), First())
+        return bool(known and self.drawing.has_result(known) and not any(self.shapes.unpromised(known)))
 
     def shape_of_size(self, count: int) -> Shape:
         """A large tensor has many rows, of a length that fits no block."""

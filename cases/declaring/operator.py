@@ -173,7 +173,9 @@ class Operator:
         name = self.signature.input
         listed = self.facts.ranks(name) or range(self.facts.max_rank(name) + 1)
         drawn = [rank for rank in self.all_ranks if self.shapes.has_rank(rank)]
-        return tuple(rank for rank in drawn if rank in listed) or tuple(drawn)
+        return tuple(rank for rank in drawn if rank in listed and self.inputs.is_promised(rank)) or tuple(
+            drawn
+        )
 
     @cached_property
     def rules(self) -> tuple[Rule, ...]:

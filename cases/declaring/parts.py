@@ -152,6 +152,10 @@ class Inputs(Part, ABC):
         """What models often ask for, and libraries have fast paths for. Invalid ones are dropped."""
         return ()
 
+    def is_promised(self, rank: int) -> bool:
+        """Whether this product line offers any call whose first input has this rank."""
+        return True
+
     def shape_of_size(self, count: int) -> Shape:
         """A shape of about this many elements."""
         return (*[1] * (self.operator.ranks[0] - 1), count)

@@ -159,6 +159,8 @@ def _probes(operator: Operator, stream: Stream) -> Iterator[Call]:
         problems = [inputs.fuzzed(typing, shape, stream, stream, None)]
         if not turn:
             problems += list(inputs.shape_problems(typing, stream))[5::9]
+        if turn == 4 * _PROBES - 1:
+            problems += inputs.edge_problems(typing, shape, stream)
         if turn >= _PROBES:
             problems += [inputs.plain(typing, shape), inputs.order_sensitive(typing, shape, stream)]
         yield from (operator.build(typing, operands) for operands in problems)

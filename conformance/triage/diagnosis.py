@@ -80,8 +80,11 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     call, operator = judgement.call, sender.judge.operators[judgement.call.api]
     if fault.kind in ("crash", "hang", "determinism", "regression"):
         return fault
-    if fault.cause in KNOWN_FAULTS or fault in judgement.deviating:
+    if fault in judgement.deviating:
         return fault
+    elementwise = judgement.errors is not None and fault.index is not None
+    if fault.cause in KNOWN_FAULTS:  # an element that was read from the wrong place may look like one
+        return (fault.index is not None and _of_the_layout(sender, call, fault, elementwise)) or fault
     if sender.uncached and not _has(sender.uncached.send(call), fault):
         return replace(
             fault,
@@ -90,7 +93,6 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
             bands=(),
             remark="It is right with the executor cache off",
         )
-    elementwise = judgement.errors is not None and fault.index is not None
     if elementwise and fault.kind == "value":
         assert fault.index is not None
         if _holds_its_input(judgement):
@@ -115,17 +117,8 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     # A view changes the order of a product, and with it whether a slightly wrong one passes.
     if fault.index is None or (not elementwise and (fault.ulp or math.inf) < _SLIGHTLY_WRONG_ULP):
         return fault
-    typing = typing_of(operator, call)
-    for cause, when, operands in _plainer_forms(call, elementwise):
-        plainer = sender.send(operator.build(typing, operands))
-        if plainer.executed and not _wrong_at(plainer, fault):
-            return replace(
-                fault,
-                kind="layout",
-                cause=cause,
-                bands=(),
-                remark=msg("The same values are right {when}", when=phrase(when)),
-            )
+    if found := _of_the_layout(sender, call, fault, elementwise):
+        return found
     if fault.kind != "value":
         return fault
     if not elementwise:
@@ -137,6 +130,16 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     return replace(
         fault, kind="layout", cause="size", bands=(), remark="The same input is right in a tensor of its own"
     )
+
+
+def _of_the_layout(sender: Sender, call: Call, fault: Fault, elementwise: bool) -> Fault | None:
+    operator = sender.judge.operators[call.api]
+    for cause, when, operands in _plainer_forms(call, elementwise):
+        plainer = sender.send(operator.build(typing_of(operator, call), operands))
+        if plainer.executed and not _wrong_at(plainer, fault):
+            remark = msg("The same values are right {when}", when=phrase(when))
+            return replace(fault, kind="layout", cause=cause, bands=(), remark=remark)
+    return None
 
 
 def _plainer_forms(call: Call, elementwise: bool) -> Iterator[tuple[str, str, Operands]]:
