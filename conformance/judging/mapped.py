@@ -26,7 +26,7 @@ from conformance.judging.worst_case import Exact
 from oracles.casts import widen
 from oracles.formats import FORMATS
 from oracles.grading.grading import Grade, Grades, Yardstick
-from oracles.grading.rounding_bias import rounding_bias
+from oracles.grading.rounding_bias import has_many_values, rounding_bias
 from oracles.grading.vendor import MISS_SHARE, vendor_errors
 from oracles.limits import ROUNDED
 from reports.schema.accuracy import BANDS, LARGEST_ERROR, Band, Sample
@@ -390,6 +390,8 @@ def judge(output: Output, truth: Mapped, operator: Operator, profile: Profile, t
     bias = (
         rounding_bias(lead[: errors.size], elements.result[: errors.size].real, errors) if may_lean else None
     )
+    if bias and not all(map(has_many_values, elements.x)):  # so does a step on a broadcast operand
+        bias = None
     judgement.truth, judgement.errors = truth, np.abs(errors, out=errors)
     if grades.any():
         if periodic:

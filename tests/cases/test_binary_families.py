@@ -129,3 +129,11 @@ def test_a_wrong_call_is_excused_only_where_the_source_accepts_it(name, dtype, o
 def test_a_float64_product_may_reach_bfloat16_through_float32():
     call = call_with("Mul", "float64", 272, math.nextafter(272, INF), out="bfloat16")
     assert [verdict(call, result) for result in (74240, 73728, 73216)] == ["pass", "pass", "fail"]
+
+
+def test_the_rounded_logarithm_of_a_broadcast_operand_is_no_one_sided_rounding():
+    operator = operator_for("aclnnXLogYTensor", docs="9.1")
+    x, y = np.geomspace(1, 1000, 400, dtype=np.float32)[:, None], np.float32([100.08046, 100.08046])
+    too_large = np.nextafter(np.log(y.astype(np.float64)).astype(np.float32), np.float32(9))
+    judgement = judged(operator.build(operator.plain_typing, (x, y)), x * too_large, Target("A2", "9.1"))
+    assert not judgement.faults and not judgement.deviations

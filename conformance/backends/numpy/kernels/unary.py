@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,18 @@ def _in_double(function: Callable[[Array], Array]) -> Kernel:
     return elementwise(
         lambda x: function(x.astype(np.result_type(x, np.float64))).astype(x.dtype), floats=True
     )
+
+
+def _to_the_range_of_out(function: Callable[[Array], Array]) -> Kernel:
+    """For a function that overflows float32 where a float64 out still holds the result."""
+    usual = _in_double(function)
+
+    def compute(call: Call, values: Array) -> Any:
+        if call.output.dtype in ("float64", "complex128") and values.dtype.kind != "c":
+            return function(values.astype(np.float64))
+        return usual.compute(call, values)
+
+    return replace(usual, compute=compute)
 
 
 def _periodic(function: Callable[[Array], Array]) -> Kernel:
@@ -125,13 +138,13 @@ KERNELS = {
     "Expm1": replace(_in_float32(np.expm1), absent_on=("200I",)),
     "Log1p": replace(_in_float32(np.log1p), absent_on=("200I",)),
     "Exp2": replace(_in_float32(np.exp2), absent_on=("INF",)),
-    "Exp": _in_double(np.exp),
+    "Exp": _to_the_range_of_out(np.exp),
     "Log": _in_double(np.log),
     "Log2": _in_double(np.log2),
     "Log10": _in_double(np.log10),
     "Sqrt": _in_double(np.sqrt),
     "Rsqrt": _in_double(lambda x: 1 / np.sqrt(x)),
-    "Reciprocal": _in_double(lambda x: 1 / x),
+    "Reciprocal": _to_the_range_of_out(lambda x: 1 / x),
     "Sin": _periodic(np.sin),
     "Cos": _periodic(np.cos),
     "Tan": _periodic(np.tan),
@@ -139,8 +152,8 @@ KERNELS = {
     "Asin": _in_double(np.arcsin),
     "Acos": _in_double(np.arccos),
     "Atan": _in_double(np.arctan),
-    "Sinh": _in_double(np.sinh),
-    "Cosh": _in_double(np.cosh),
+    "Sinh": _to_the_range_of_out(np.sinh),
+    "Cosh": _to_the_range_of_out(np.cosh),
     "Tanh": _in_double(np.tanh),
     "Asinh": _in_double(np.arcsinh),
     "Acosh": _in_double(np.arccosh),
