@@ -130,17 +130,21 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
     undefined = first.undefined if truth.undefined is None else first.undefined | truth.undefined.reshape(-1)
     wrong = ~first.right & ~undefined
     excused: dict[Deviation, Array] = {}
-    for estimate in sorted(truth.others(), key=lambda each: leniency(each.deviation)) if wrong.any() else ():
+    others = sorted(truth.others(), key=lambda each: leniency(each.deviation)) if wrong.any() else []
+    unexplained = wrong
+    for estimate in others:
         other = _Measure(output, estimate, target)
         if (rescued := wrong & (other.right | other.undefined)).any() and estimate.deviation:
             excused[estimate.deviation] = excused.get(estimate.deviation, False) | rescued
         wrong = wrong & ~rescued
+        unexplained = unexplained if estimate.deviation else wrong
+    # This comes before the other causes, since a cast toward zero also loses the tiniest results.
+    if unexplained.any() and not truth.signed_zeros and first.is_truncated():
+        excused, wrong = {deviations.ONE_SIDED: unexplained}, np.zeros_like(wrong)
     if first.fmt and first.got.dtype.kind != "c":
         wrong = _excuse_small_differences(first, first.fmt, truth, wrong, excused, profile)
     if truth.unpromised is not None and (outside := wrong & truth.unpromised.reshape(-1)).any():
         excused[deviations.OUTSIDE_RANGE], wrong = outside, wrong & ~outside
-    if wrong.any() and not truth.signed_zeros and first.is_truncated():
-        excused[deviations.ONE_SIDED], wrong = wrong, np.zeros_like(wrong)
     counted = {each: counted_as(each, output.judgement.call, target) for each in excused}
     output.note_judged(int(np.count_nonzero(undefined)), _UNDEFINED)
 

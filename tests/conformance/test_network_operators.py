@@ -331,3 +331,12 @@ def test_an_infinite_input_is_judged_unless_the_device_saturates(saturating, cau
     call = operator.build(operator.plain_typing, (np.array([[np.inf, 0], [0, 0]], np.float32), 1))
     judgement = judged(call, [[1, 0], [0.5, 0.5]], target=Target("A2", "9.1", saturating=saturating))
     assert [fault.cause for fault in judgement.faults] == causes
+
+
+@pytest.mark.parametrize(("tiny", "causes"), [(-17, []), (-12, ["subnormal-lost"])])
+def test_a_truncating_cast_may_lose_only_what_is_below_the_smallest_subnormal(tiny, causes):
+    operator = operator_for("aclnnSoftmax", docs="9.1")
+    call = operator.build(("float16", "float16"), (np.float16([0, tiny]), 0))
+    judgement = judged(call, [1 - 2**-11, 0], target=Target("A2", "9.1"))
+    assert [fault.cause for fault in judgement.faults if fault.cause != "wrong-float-result"] == causes
+    assert bool(judgement.faults) == bool(causes)
