@@ -245,5 +245,6 @@ def _excuse_small_differences(
     if profile.vendor and wrong.any():
         errors = vendor_errors(got, centre, fmt, truth.terms)
         too_many = np.count_nonzero(errors.missed) > MISS_SHARE * got.size
-        return np.asarray(wrong & (errors.over_cap | (errors.missed & too_many) | ~np.isfinite(got - centre)))
+        is_special = ~np.isfinite(got) | ~np.isfinite(centre)
+        return np.asarray(wrong & (errors.over_cap | (errors.missed & too_many) | is_special))
     return np.asarray(wrong)
