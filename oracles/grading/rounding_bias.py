@@ -21,10 +21,12 @@ class Bias:
     """Indices of distinct inputs that rounding to nearest would have treated differently."""
 
 
+@np.errstate(invalid="ignore")  # a signalling NaN
 def has_many_values(operand: Array) -> bool:
     return bool(np.unique(operand.real.astype(np.float64)).size >= _FEWEST)
 
 
+@np.errstate(invalid="ignore")
 def rounding_bias(x: Array, got: Array, error: Array) -> Bias | None:
     """`error` is each result's signed ULP error, or NaN."""
     sizes = np.abs(error)

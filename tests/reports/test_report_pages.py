@@ -125,15 +125,9 @@ def first_screen(page):
 def test_a_passing_and_a_failing_report_in_a_browser(cli, make_home, hostile, open_page):
     home = make_home(soc="Ascend310P3", version="9.0.0")
     page = open_page(cli("certify", "--backend", f"aclnn:home={home}", *quick("log1p,exp2")).folder)
-    for fact in (
-        "passed",
-        "no certificate",
-        "Ascend310P3",
-        "9.0.0",
-        "|aclnn|",
-        "default",
-        "exp2: the page says",
-    ):
+    assert "incomplete" in first_screen(page) and "exp2: the page says" in first_screen(page)
+    page = open_page(cli("certify", "--backend", f"aclnn:home={home}", *quick("log1p")).folder)
+    for fact in ("passed", "no certificate", "Ascend310P3", "9.0.0", "|aclnn|", "default"):
         assert fact in first_screen(page)
     assert page.locator("img").count() == 1 and page.get_by_text("format-unchecked").is_visible()
     page.get_by_role("link", name="aclnnLog1p", exact=True).click()
