@@ -17,12 +17,6 @@ Axes = tuple[int, ...]
 _INTEGER_BITS = 6  # every integer dtype holds a few terms of this size
 
 
-def to_rows(values: Array, axes: Axes) -> Array:
-    moved = np.moveaxis(values, axes, range(-len(axes), 0))
-    kept = values.ndim - len(axes)
-    return moved.reshape(math.prod(moved.shape[:kept]), math.prod(moved.shape[kept:]))
-
-
 def from_rows(rows: Array, shape: Shape, axes: Axes) -> Array:
     order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
     return rows.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))

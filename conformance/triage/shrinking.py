@@ -13,6 +13,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import Array
+from cases.declaring.building import arrays_in
 from cases.declaring.operator import Operator
 from cases.inputs.layouts import DENSE, Layout
 
@@ -26,14 +27,9 @@ class _Draft:
     """One for each input tensor, and last the outputs'."""
 
 
-def _arrays(operands: Operands) -> list[Array]:
-    items = (item for each in operands for item in (each if isinstance(each, tuple) else [each]))
-    return [item for item in items if isinstance(item, np.ndarray)]
-
-
 def _mapped(operands: Operands, change: Callable[[Array], Array]) -> Operands:
     """An array that is there twice stays one array."""
-    changed = {id(array): change(array) for array in _arrays(operands)}
+    changed = {id(array): change(array) for array in arrays_in(operands)}
     return tuple(
         tuple(changed.get(id(item), item) for item in each)
         if isinstance(each, tuple)
@@ -68,16 +64,16 @@ class Shrinker:
 
     @property
     def _tensors(self) -> list[Array]:
-        return _arrays(self._draft.operands)
+        return arrays_in(self._draft.operands)
 
     def _try(self, operands: Operands | None = None, layouts: tuple[Layout, ...] | None = None) -> bool:
         if time.monotonic() > self._deadline:
             return False
         operands, layouts = operands or self._draft.operands, layouts or self._draft.layouts
         shapes = [each.shape for each in self._tensors]
-        if [each.shape for each in _arrays(operands)] != shapes:
+        if [each.shape for each in arrays_in(operands)] != shapes:
             operands = self._operator.inputs.fit(operands)
-            if [each.shape for each in _arrays(operands)] == shapes:  # as where an even size was made odd
+            if [each.shape for each in arrays_in(operands)] == shapes:  # as where an even size was made odd
                 return False
         call = self._operator.build(self._typing, operands, layouts[:-1], layouts[-1])
         if not self._fails(call):
@@ -97,7 +93,7 @@ class Shrinker:
             if self._try_each(functools.partial(_repeating, pattern, itertools.count())):
                 return
         if suspect:
-            values = iter(_arrays(suspect))
+            values = iter(arrays_in(suspect))
             self._try_each(lambda array: np.resize(next(values), array.shape))
 
     def _simplify_layouts(self) -> None:
@@ -109,7 +105,7 @@ class Shrinker:
 
     def _shorten_lists(self) -> None:
         for position, items in enumerate(self._draft.operands):
-            for index in reversed(range(len(items) if isinstance(items, tuple) and _arrays(items) else 0)):
+            for index in reversed(range(len(items) if isinstance(items, tuple) and arrays_in(items) else 0)):
                 items, layouts = self._draft.operands[position], self._draft.layouts
                 if len(items) > 1:
                     self._try(

@@ -52,8 +52,8 @@ class SourceShapes(Shapes):
         return [move.shape for move in _moves(self.source, operands)]
 
     def own_rules(self) -> Iterable[Rule]:
-        stated = {fact.values[0] for fact in self.operator.facts.of_kind("condition")}
-        return (*self.conditions, *(rule for rule in self.if_stated if rule.id in stated))
+        is_stated = self.operator.facts.has_condition
+        return (*self.conditions, *(rule for rule in self.if_stated if is_stated(rule.id)))
 
 
 @dataclass(frozen=True, eq=False)

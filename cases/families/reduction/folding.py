@@ -126,16 +126,16 @@ def dim_at_rank_0(name: str) -> Rule:
 
 def stated_rules(operator: Operator) -> Iterator[Rule]:
     """Those about a dtype argument, and those that only some pages have."""
-    stated = {fact.values[0] for fact in operator.facts.of_kind("condition")}
+    is_stated = operator.facts.has_condition
     for name in operator.signature.named("dtype"):
-        yield _dtype_rule(name, "dtype-from-input" in stated)
-    if "empty-complex" in stated:
+        yield _dtype_rule(name, is_stated("dtype-from-input"))
+    if is_stated("empty-complex"):
         yield EMPTY_COMPLEX
-    if "empty-without-one-dim" in stated:
+    if is_stated("empty-without-one-dim"):
         dim = operator.signature.operands[1]
         text = msg("self is empty and {dim} does not hold one value", dim=dim)
         yield Rule("empty-without-one-dim", text, lambda call, _: not call.input.size and len(call[dim]) != 1)
-    if "integer-rank-8" in stated:
+    if is_stated("integer-rank-8"):
         yield Rule(
             "integer-rank-8",
             "self holds integers and has rank 8",

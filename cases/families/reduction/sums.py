@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.declaring.formula import Alternative
+from cases.families.reduction.folding import length
 from oracles.bounds import Arithmetic, Value, astype, scaled_sum
 from oracles.casts import format_of
 from oracles.formats import FLOAT64
@@ -35,7 +35,7 @@ def mean(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
 
 def integer_mean(terms: Array, dim: Shape) -> tuple[Array, Array]:
     """Exactly, as its floor and the remainder."""
-    count = math.prod(terms.shape[axis] for axis in dim)
+    count = length(terms.shape, dim)
     whole, rest = np.divmod(terms.astype(np.uint64 if terms.dtype == np.uint64 else np.int64), count)
     carry, rest = np.divmod(rest.sum(dim), count)
     return whole.sum(dim) + carry, rest
@@ -46,10 +46,10 @@ def _other_integer_mean(wraps: bool, up: bool, self: Any, dim: Shape, dtype: np.
     if dtype.kind not in "iu" or not self.size or not dim:
         return None
     terms = astype(self, dtype)
-    floor, rest = integer_mean(terms, dim)
     if wraps:
-        count = math.prod(terms.shape[axis] for axis in dim)
-        floor, rest = np.divmod(terms.sum(dim, dtype=dtype).astype(np.int64), count)
+        floor, rest = np.divmod(terms.sum(dim, dtype=dtype).astype(np.int64), length(terms.shape, dim))
+    else:
+        floor, rest = integer_mean(terms, dim)
     return floor + (up & (rest > 0))
 
 

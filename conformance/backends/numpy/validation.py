@@ -42,9 +42,7 @@ class Validator:
         named = {name: fact.status for fact in reversed(promise.of_kind("null")) for name in fact.params}
         self._null_statuses = named
         self._rank_statuses = {name: fact.status for fact in promise.of_kind("rank") for name in fact.params}
-        self._takes_undefined = ("dtype-from-input",) in (
-            fact.values for fact in promise.of_kind("condition")
-        )
+        self._takes_undefined = promise.has_condition("dtype-from-input")
         self._optional = {*optional, *(name for names in self._together for name in names)} - {*named}
         self._scalar_table = bool(promise.of_kind("scalar-table"))
         self._relations = [fact for fact in promise.of_kind(*_RELATIONS) if fact.status]  # type: ignore[arg-type]
