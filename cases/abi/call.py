@@ -76,6 +76,10 @@ class Signature:
         return self.named(*INPUT_KINDS)
 
     @cached_property
+    def input_lists(self) -> list[str]:
+        return self.named("list", "list_inout")
+
+    @cached_property
     def input(self) -> str:
         """The first tensor that holds data. A condition only selects."""
         return next((name for name in self.inputs if name != "condition"), self.inputs[0])

@@ -35,7 +35,7 @@ def draw_shape(operator: Operator, choose: Chooser, most: int) -> Shape:
 
 def draw_layouts(operator: Operator, choose: Chooser, rank: int) -> tuple[list[Layout], Layout]:
     """One for each input, and one for the outputs."""
-    inputs = len(operator.signature.named("in", "inout")) + 2 * len(operator.signature.named("list"))
+    inputs = len(operator.signature.named("in", "inout")) + 2 * len(operator.signature.input_lists)
     return [draw_layout(choose, rank, may_broadcast=True) for _ in range(inputs)], draw_layout(
         choose, rank, may_broadcast=False
     )

@@ -134,7 +134,7 @@ class LayoutCalls:
     def views(self, stream: Stream) -> Iterator[Call]:
         """Each view on each input alone, on the outputs alone, and on all."""
         signature = self.operator.signature
-        inputs = len(signature.named("in", "inout")) + 2 * len(signature.named("list"))
+        inputs = len(signature.named("in", "inout")) + 2 * len(signature.input_lists)
         shapes = ((4, 4), (3, 5, 17), (5,), (2, 3, 4, 8))[: 4 if self.main and self.level != "smoke" else 2]
         for layout in VIEWS.values():
             for shape in self.some([self.at_rank(shape) for shape in shapes], stream, 2):
@@ -180,7 +180,7 @@ class LayoutCalls:
             ((2, 2, 2), (0, -1, 3)),
             ((4, 40), (0, -8)),
         ):
-            if len(self.operator.signature.inputs) == 1 and not self.operator.signature.named("list"):
+            if len(self.operator.signature.inputs) == 1 and not self.operator.signature.input_lists:
                 yield self.call(stream, self.at_rank(shape), Layout(gaps=gaps, guarded=False))
 
     def shapes(self, stream: Stream) -> Iterator[Call]:

@@ -229,7 +229,7 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
         if typing in thorough and not operator.deep:
             if next(iter(operator.inputs.shape_problems(typing, Stream("any"))), None):
                 groups.append(("layout", "shapes", calls.shapes))
-            if len(signature.named("in", "inout")) > 1 or signature.named("list"):
+            if len(signature.named("in", "inout")) > 1 or signature.input_lists:
                 groups.append(("layout", "aliases", calls.aliases))
         if calls.natural and not {*signature.outputs}.isdisjoint(operator.optional_names):
             groups.append(("layout", "optional-outputs", calls.without_optional_outputs))

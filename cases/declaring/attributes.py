@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cases.declaring.sizes import Known, Slot, by_name
+from cases.declaring.sizes import ITEMS, Known, Slot, by_name
 from cases.inputs.randomness import Chooser
 
 _PAST_32_BITS = 2**32
@@ -59,6 +59,28 @@ class OneOf(Attribute):
             yield from (min(values) - 1, (self.up_to or max(values)) + 1, drawn + _PAST_32_BITS)
         elif isinstance(drawn, str):
             yield from ("", "no such mode")
+
+
+class AnyNumber(OneOf):
+    """These are sent, and every other value is legal too."""
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return True
+
+
+class PerItem(AnyNumber):
+    """A list with a number for each tensor of the call's lists."""
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        values = self.values(known)
+        start = choose.integer(0, len(values) - 1)
+        return tuple(values[(start + k) % len(values)] for k in range(known[ITEMS]))
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return bool(len(value) == known[ITEMS])
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (drawn[1:], drawn * 2)
 
 
 class ByForm(OneOf):

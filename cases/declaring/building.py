@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Operands, Shape, Signature, Tensor, Typing
+from cases.abi.call import LIST_KINDS, Call, Operands, Shape, Signature, Tensor, Typing
 from cases.abi.dtypes import DTYPES, Array
 from cases.inputs.layouts import Layout, Layouts, in_turn, place, place_output
 
@@ -51,19 +52,22 @@ def build(
 
     args: dict[str, Any] = dict.fromkeys(signature.kinds, typing[1])
     for name, value in zip(signature.operands, operands, strict=True):
-        kind = signature.kinds[name]
-        if value is not None and kind in ("in", "inout", "list"):
-            value = tuple(tensor(name, item) for item in value) if kind == "list" else tensor(name, value)
+        if value is not None and name in signature.inputs:
+            is_list = name in signature.input_lists
+            value = tuple(tensor(name, item) for item in value) if is_list else tensor(name, value)
         args[name] = value
-    fallback = next((each.shape for each in placed.values()), ())
-    shapes = [fallback] * len(signature.outputs) if out_shapes is None else out_shapes
-    out_turns = in_turn(out_layouts)
-    for name, shape in zip(signature.outputs, shapes or [()], strict=False):
-        if signature.kinds[name] == "list_out":
-            args[name] = tuple(
-                place_output(dtypes[name], each, layout_of(name, out_turns)) for each in shapes
-            )
-        elif signature.kinds[name] == "out":
-            layout = layout_of(name, out_turns)
-            args[name] = place_output(dtypes[name], tuple(shape), layout) if dtypes[name] else None
+    if out_shapes is None:
+        out_shapes = [next((each.shape for each in placed.values()), ())] * len(signature.outputs)
+    lists = [name for name in signature.outputs if signature.kinds[name] in LIST_KINDS]
+    items = (len(out_shapes) - len(signature.outputs)) // max(len(lists), 1) + 1  # the lists have one length
+    shapes, out_turns = iter(out_shapes), in_turn(out_layouts)
+    for name in signature.outputs:
+        own = [tuple(each) for each in itertools.islice(shapes, items if name in lists else 1)]
+        if name not in signature.inputs:
+            ways = [layout_of(name, out_turns) for _ in own]
+            made = (place_output(dtypes[name], *each) for each in zip(own, ways, strict=True))
+            if not dtypes[name]:
+                args[name] = None
+            else:
+                args[name] = tuple(made) if name in lists else next(made, None)
     return Call(signature, args)

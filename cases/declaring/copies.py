@@ -30,7 +30,7 @@ def copied(
     dtypes, outs = {each.dtype for each in inputs}, [each.dtype for each in call.outputs.values()]
     carrier: str | None = inputs[0].dtype
     if len(dtypes) > 1:
-        is_list = bool(call.signature.named("list"))
+        is_list = bool(call.signature.input_lists)
         carrier = combined(operator.promise, [each.dtype for each in inputs]) if is_list else None
     if carrier is None:
         return None

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cases.abi.call import Shape
-from cases.abi.dtypes import Array, convert
+from cases.abi.dtypes import FLOATS, Array, convert, raw
 from cases.declaring.sizes import Known, by_name
 from cases.inputs.randomness import Stream
 from oracles.casts import exactly_wide
@@ -32,6 +32,10 @@ class Operand:
     """The id of the rule that another shape breaks, where errata name it."""
     usual_dtype: Callable[[str], str] = lambda first: first
     """Of an output, given the first input's. The page may allow others."""
+    joints: Callable[..., Sequence[float]] | None = None
+    """Given the attributes, where the formula changes its branch. Values lie on each, and right beside it."""
+    saved: Callable[..., Any] | None = None
+    """For what a forward call leaves to its gradient. It computes that from the other operands."""
 
     GUARDS_MEMORY: ClassVar[bool] = False
     """A value outside the domain could make a device touch other memory."""
@@ -47,6 +51,17 @@ class Operand:
     def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array | None:
         """None leaves it to the designed rows."""
         return None
+
+    def with_joints(self, values: Array, known: Known, stream: Stream) -> Array:
+        """In about a third of the places."""
+        if not self.joints or values.dtype.name not in FLOATS:
+            return values
+        joints = convert(list(by_name(self.joints, known)), values.dtype.name)
+        steps = np.array([[0], [0], [1], [-1]]).astype(raw(joints).dtype)
+        # NaN is neither above nor below a joint.
+        near = np.append((raw(joints) + steps).view(joints.dtype), convert([math.nan], values.dtype.name))
+        planted = stream.choices(near, values.size).reshape(values.shape)
+        return np.where(stream.below(3, values.size).reshape(values.shape), values, planted)
 
     def holds(self, values: Array, known: Known) -> bool:
         return True

@@ -16,9 +16,8 @@ from cases.declaring.attributes import Fill
 from cases.declaring.copies import copied
 from cases.declaring.domains import Operand
 from cases.declaring.evaluation import Evaluation
-from cases.declaring.named_shapes import ITEMS
 from cases.declaring.pointing import pointing
-from cases.declaring.sizes import Known, by_name, names_taken_by
+from cases.declaring.sizes import ITEMS, Known, by_name, names_taken_by
 from cases.declaring.truths import Bounded, Copied, Estimate, Truth, Unjudged
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
@@ -92,7 +91,7 @@ class Formula(Evaluation):
             return self._computed(call, known, shapes)
 
     def _has_mixed_items(self, call: Call) -> bool:
-        lists = call.signature.named("list")
+        lists = call.signature.input_lists
         return any(len({each.dtype for each in call.tensors_of(name)}) > 1 for name in lists)
 
     def _computed(self, call: Call, known: Known, shapes: dict[str, Shape]) -> list[Truth]:

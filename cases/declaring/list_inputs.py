@@ -11,8 +11,7 @@ import numpy as np
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array
 from cases.declaring.named_inputs import MakeRows, NamedInputs
-from cases.declaring.named_shapes import ITEMS
-from cases.declaring.sizes import Known
+from cases.declaring.sizes import ITEMS, Known
 from cases.inputs import broadcasting, numbers
 from cases.inputs.layouts import place
 from cases.inputs.levels import Level, by_level

@@ -15,10 +15,10 @@ from cases.abi.call import Call, Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, UNDEFINED, Array, convert
 from cases.abi.stored import INTEGER_RANGES
 from cases.declaring.attributes import Axis
-from cases.declaring.named_shapes import ITEMS, NamedShapes, dtypes_in
+from cases.declaring.named_shapes import NamedShapes, dtypes_in
 from cases.declaring.parts import Inputs, Problems
 from cases.declaring.size_drawing import SizeDrawing
-from cases.declaring.sizes import Known, Slot, names_taken_by, size_at
+from cases.declaring.sizes import ITEMS, Known, Slot, by_name, names_taken_by, size_at
 from cases.inputs import model_shapes, numbers
 from cases.inputs import rows as rows_for
 from cases.inputs.designed_rows import Batches, DesignedRows
@@ -127,7 +127,7 @@ class NamedInputs(Inputs):
 
         def operand(name: str) -> Any:
             if name in shapes.attributes:
-                return Scalar.of(dtypes[name], known[name]) if name in dtypes else known[name]
+                return _argument(known[name], dtypes[name]) if name in dtypes else known[name]
             if name in known["absent"]:
                 return None
             own = shapes.shapes_of(name, known)
@@ -136,7 +136,22 @@ class NamedInputs(Inputs):
             items = tuple(tensor(name, shape) for shape in own)
             return items if name in shapes.lists else items[0]
 
-        return tuple(map(operand, shapes.operand_names))
+        operands = tuple(map(operand, shapes.operand_names))
+        return self._with_saved(operands, meanings) if has_result else operands
+
+    def _with_saved(self, operands: Operands, meanings: Known) -> Operands:
+        given = dict(zip(self.shapes.operand_names, operands, strict=True))
+        for name, domain in self.shapes.tensors.items():
+            if domain.saved and given.get(name) is not None and given[name].size:
+                wide = {
+                    key: _wide(given[key])
+                    for key in names_taken_by(domain.saved)
+                    if key in self.shapes.inputs
+                }
+                with np.errstate(all="ignore"):
+                    values = np.reshape(by_name(domain.saved, meanings | wide), given[name].shape)
+                given[name] = domain.fitted(convert(values, given[name].dtype.name), meanings)
+        return tuple(given.values())
 
     def _filled(
         self,
@@ -148,6 +163,9 @@ class NamedInputs(Inputs):
         stream: Stream,
     ) -> Operands:
         def fill(name: str, dtype: str, shape: Shape) -> Array:
+            return self.shapes.tensors[name].with_joints(designed(name, dtype, shape), known, stream)
+
+        def designed(name: str, dtype: str, shape: Shape) -> Array:
             if name != subject[0]:
                 return self.rows.beside(batch, dtype, math.prod(shape), stream).reshape(shape)
             axes = tuple(axis for axis in subject[1] if axis < len(shape))
@@ -225,7 +243,7 @@ class NamedInputs(Inputs):
                 return tuple(fitted(name, item) for item in operand)
             return self.shapes.tensors[name].fitted(operand, meanings)
 
-        return tuple(map(fitted, self.shapes.operand_names, operands))
+        return self._with_saved(tuple(map(fitted, self.shapes.operand_names, operands)), meanings)
 
     def fit(self, operands: Operands) -> Operands:
         """A named size takes the least value that any tensor gives it, so it shrinks in all at once."""
@@ -474,10 +492,10 @@ class NamedInputs(Inputs):
         )
         for name, attribute in self.shapes.attributes.items():
             for value in attribute.edges(known, known[name]):
-                if kinds[name] == "scalar":
+                if kinds[name] in ("scalar", "scalars"):
                     if isinstance(attribute, Axis) and abs(value) >= 2**32:
                         continue
-                    value = Scalar.of(known["dtypes"][name], value)
+                    value = _argument(value, known["dtypes"][name])
                 elif type(value) is int and value not in INTEGER_RANGES.get(kinds[name], [value]):
                     continue
                 place = names.index(name)
@@ -508,6 +526,16 @@ class _AnyDtype(dict[str, str]):
 
     def __missing__(self, name: str) -> str:
         return self._default
+
+
+def _argument(value: Any, dtype: str) -> Any:
+    if isinstance(value, tuple):
+        return tuple(Scalar.of(dtype, each) for each in value)
+    return Scalar.of(dtype, value)
+
+
+def _wide(values: Array | None) -> Array | None:
+    return values.astype(np.float64) if values is not None and values.dtype.name in FLOATS else values
 
 
 def _given(rows: Array, typing: Typing, count: int, length: int) -> Array:

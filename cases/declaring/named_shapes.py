@@ -16,7 +16,7 @@ from cases.abi.dtypes import FORMAT_RANKS
 from cases.declaring.attributes import Attribute, Axis, ByForm, SizesOf
 from cases.declaring.domains import Operand
 from cases.declaring.parts import Shapes
-from cases.declaring.sizes import Known, Pattern, Size, Slot, by_name, names_taken_by, size_at
+from cases.declaring.sizes import ITEMS, Known, Pattern, Size, Slot, by_name, names_taken_by, size_at
 from cases.errors import UsageError
 from cases.messages import msg
 from cases.rules.expectation import Rule, always
@@ -24,8 +24,6 @@ from cases.rules.expectation import Rule, always
 if TYPE_CHECKING:
     from cases.declaring.operator import Operator
 
-ITEMS = "items"
-"""The named size that counts the tensors of every list."""
 _ANY_SIZE = Size()
 
 
@@ -184,7 +182,7 @@ class NamedShapes(Shapes):
     def _solved(self, given: Mapping[str, Any], known: Known) -> Known:
         known["absent"] = {name for name in self.inputs if given[name] is None}
         for name, attribute in self.attributes.items():
-            known[name] = given[name].value if isinstance(given[name], Scalar) else given[name]
+            known[name] = _number(given[name])
             if isinstance(attribute, ByForm) and not attribute.allows(known[name], known):
                 raise Misfit(name)
             if isinstance(attribute, SizesOf):
@@ -256,9 +254,7 @@ class NamedShapes(Shapes):
 
     def hints(self, given: Mapping[str, Any]) -> Known:
         """For operands that do not fit: their attributes, and the least value that any gives each size."""
-        found: Known = {
-            name: each.value if isinstance(each := given[name], Scalar) else each for name in self.attributes
-        }
+        found: Known = {name: _number(given[name]) for name in self.attributes}
         tensors = {name: each for name in self.inputs if (each := given[name]) is not None}
         if lists := [each for each in tensors.values() if isinstance(each, tuple)]:
             found[ITEMS] = min(map(len, lists))
@@ -401,6 +397,12 @@ class NamedShapes(Shapes):
                 unsafe=always,
                 by_values=True,
             )
+
+
+def _number(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return tuple(map(_number, argument))
+    return argument.value if isinstance(argument, Scalar) else argument
 
 
 def _condition_rule(condition: Condition) -> str:

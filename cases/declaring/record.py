@@ -11,9 +11,9 @@ from cases.declaring.domains import Operand
 from cases.declaring.formula import Formula
 from cases.declaring.list_inputs import AlongTheList
 from cases.declaring.named_inputs import Example, NamedInputs
-from cases.declaring.named_shapes import ITEMS, Condition, NamedShapes
+from cases.declaring.named_shapes import Condition, NamedShapes
 from cases.declaring.operator import Operator
-from cases.declaring.sizes import Known, Pattern, Size, Slot, names_taken_by
+from cases.declaring.sizes import ITEMS, Known, Pattern, Size, Slot, names_taken_by
 from cases.errors import UsageError
 from cases.inputs.designed_rows import DesignedRows
 from cases.rules.expectation import Rule

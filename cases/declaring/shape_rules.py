@@ -21,7 +21,7 @@ def shape_rules(operator: Operator) -> list[Rule]:
     optional = (*operator.optional_names, *shapes.shapeless)
     may_be_null = {*optional, *(name for fact in promise.of_kind("all-null") for name in fact.params)}
     required = [name for name in signature.operands if name not in may_be_null]
-    lists = signature.named("list")
+    lists = signature.input_lists
     inputs = signature.inputs
     same_shapes = [
         replace(fact, params=tuple(name for name in fact.params if signature.kinds[name] in DATA_KINDS))

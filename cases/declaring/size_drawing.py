@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Shape
-from cases.declaring.named_shapes import ITEMS, Misfit, NamedShapes
-from cases.declaring.sizes import Known, Slot, own_run, set_size, size_at
+from cases.declaring.named_shapes import Misfit, NamedShapes
+from cases.declaring.sizes import ITEMS, Known, Slot, own_run, set_size, size_at
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser, First, Stream
 

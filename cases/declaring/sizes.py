@@ -24,6 +24,9 @@ Known = dict[str, Any]
 Slot = tuple[str, int | None]
 """A single size, or one axis of a run."""
 
+ITEMS = "items"
+"""The named size that counts the tensors of every list."""
+
 _NAME = r"[A-Za-z_]\w*"
 _WORD = re.compile(rf"[*#]{_NAME}|(?:{_NAME}|[1-9]\d*)(?:\*(?:{_NAME}|[1-9]\d*))*", re.ASCII)
 

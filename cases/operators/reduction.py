@@ -13,10 +13,10 @@ from cases.abi.dtypes import COMPLEX, DTYPES, FLOATS, Array
 from cases.declaring.attributes import Axes
 from cases.declaring.domains import Operand
 from cases.declaring.formula import Alternative
-from cases.declaring.named_shapes import ITEMS, Condition
+from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.sizes import by_name
+from cases.declaring.sizes import ITEMS, by_name
 from cases.families.reduction import sums, variances
 from cases.families.reduction.extremes import Extremes
 from cases.families.reduction.folding import DIM, FLAG, anywhere, folded, reduction, stated_rules

@@ -16,6 +16,8 @@ NEWEST = DOCS[-1]
 _FOLDER = Path(__file__).with_name("bundled")
 # The ends of the files' names. ops-math has none. Of two libraries that hold a page, the first counts.
 _LIBRARIES = {"ops-math": "", "ops-nn": "-nn", "ops-cv": "-cv", "ops-transformer": "-transformer"}
+ONLY_RELEASE = {"ops-transformer": "8.5"}
+"""No later pages of these libraries are bundled, so these stand for every release."""
 
 
 class _File:
@@ -42,7 +44,8 @@ class Pages:
         self.name, self._fallback = name, fallback
         self._files = {name: _File(text)} if text else {}
         for library, end in _LIBRARIES.items():
-            if not text and (path := _FOLDER / f"{name}{end}.json").exists():
+            release = ONLY_RELEASE.get(library, name) if name in DOCS[1:] else name
+            if not text and (path := _FOLDER / f"{release}{end}.json").exists():
                 self._files[library] = _File(path.read_text("utf-8"), is_bundled=True)
         self._file_of = {api: file for file in reversed(self._files.values()) for api in file.entries}
         self._promises: dict[str, Promise] = {}
@@ -59,9 +62,7 @@ class Pages:
     def release_lacks(self, api: str) -> bool:
         """Only bundled pages prove it, since a user's file may hold just a part of its release."""
         whole = bundled_release(self.name)
-        if whole is None or whole.promise(api):
-            return False
-        return api not in bundled("8.5").libraries["ops-transformer"]  # no later pages of it are bundled
+        return whole is not None and not whole.promise(api)
 
     def errata(self, api: str) -> list[Erratum]:
         """Those whose sentence stands on the entry point's page."""

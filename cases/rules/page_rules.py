@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from cases.abi.call import POINTER_KINDS, Call, Signature, Tensor
+from cases.abi.call import LIST_KINDS, POINTER_KINDS, Call, Signature, Tensor
 from cases.abi.dtypes import PRIVATE_FORMATS
 from cases.abi.products import Target
 from cases.abi.promise import Fact, FactKind, LinePromise
@@ -87,7 +87,7 @@ class PageRules:
             SILENT,
             always,
         )
-        for name in self._signature.named("list", "list_out"):
+        for name in self._signature.named(*LIST_KINDS):
             yield Rule(
                 "empty-list", msg("{name} holds no tensor", name=name), _is_empty_list(name), SILENT, always
             )

@@ -15,9 +15,9 @@ from cases.declaring import record
 from cases.declaring.attributes import Attribute, Axis, ForEach, OneOf, SizesOf
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.formula import Formula
-from cases.declaring.named_shapes import ITEMS, NamedShapes
+from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.operator import Operator
-from cases.declaring.sizes import Pattern, Size, names_taken_by
+from cases.declaring.sizes import ITEMS, Pattern, Size, names_taken_by
 from cases.errors import UsageError
 from cases.families.own import FAMILY
 from conformance.authoring import declarations

@@ -27,6 +27,10 @@ def require(condition: object, reason: str) -> None:
         raise Refusal(PARAM_INVALID, reason)
 
 
+def require_an_axis(dim: int, rank: int) -> None:
+    require(-max(rank, 1) <= dim < max(rank, 1), "dim is out of range")
+
+
 @dataclass(frozen=True)
 class Kernel:
     """Both functions take the call and then its operands, with arrays in place of tensors."""
@@ -114,6 +118,19 @@ def widened(values: Array) -> Array:
     return (
         values.astype(np.float32) if values.dtype.itemsize == 2 and values.dtype.kind not in "iu" else values
     )
+
+
+def _plain(operand: Any) -> Any:
+    if isinstance(operand, tuple):
+        return tuple(map(_plain, operand))
+    if isinstance(operand, Scalar):
+        return operand.value
+    return widened(operand) if isinstance(operand, np.ndarray) else operand
+
+
+def computed(function: Callable[..., Any], shapes: Callable[..., Sequence[Shape]], **options: Any) -> Kernel:
+    """`function` gets the operands in order, with 16-bit floats as float32 and scalars as numbers."""
+    return Kernel(lambda call, *operands: function(*map(_plain, operands)), shapes, **options)
 
 
 def broadcast_shape(call: Call, *operands: Any) -> list[Shape]:

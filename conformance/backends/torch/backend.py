@@ -88,7 +88,7 @@ class TorchBackend(Backend):
         views = {
             name: storages[name].as_strided(t.shape, t.strides, t.offset) for name, t in call.tensors.items()
         }
-        form = form_of(call)
+        form = form_of(call.api, self.device.type == "npu")
         try:
             # The text is the suite's own table, with names and numbers filled in.
             result = eval(form.source(call), {"torch": self.torch, "view": views})
@@ -168,7 +168,7 @@ class TorchNpuBackend(TorchBackend):
         )
 
     def _can_reach(self, api: str) -> bool:
-        form = FORMS.get(api.removeprefix("aclnn"))
+        form = form_of(api, True) if api.removeprefix("aclnn") in FORMS else None
         return bool(form and form.reaches_aclnn and self._npu.npu.utils.get_soc_version() >= form.lowest_soc)
 
     def run(self, call: Call) -> Outcome:
@@ -179,7 +179,7 @@ class TorchNpuBackend(TorchBackend):
         # Without the symbol, torch_npu would quietly take the older path.
         if call.api in self.setup.apis and call.api not in self._symbols:
             return Outcome(missing=True, message=msg("no operator library exports {api}", api=call.api))
-        exec(form_of(call).switches(call), {"torch": self.torch})
+        exec(form_of(call.api, True).switches(call), {"torch": self.torch})
         self._launched.clear()
         outcome = self._run(call)
         # A refusal by stage 1 launches nothing, but names the entry point.

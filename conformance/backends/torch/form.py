@@ -32,7 +32,8 @@ def _nothing(call: Call) -> str:
 @dataclass(frozen=True)
 class TorchForm:
     expression: str | Callable[[Call], str]
-    """Python, in which {0} is the first operand, {out} the output or outputs, and {dtype} the dtype argument.
+    """Python, in which {0} is the first operand, {all} stands for every operand, {out} for the output or
+    outputs, and {dtype} for the dtype argument.
 
     Without {out}, a form that is not in place returns its result or results.
     """
@@ -48,6 +49,8 @@ class TorchForm:
     unless_off_npu: Callable[[Call], str] = _nothing
     switches: Callable[[Call], str] = _nothing
     """A line of Python that sets what torch_npu derives an argument from."""
+    on_npu: TorchForm | None = None
+    """For an operator that torch lacks: torch_npu's own function. This form then builds it from others."""
 
     def _expression(self, call: Call) -> str:
         return self.expression if isinstance(self.expression, str) else self.expression(call)
@@ -69,7 +72,8 @@ class TorchForm:
         outputs = [written(name) for name in call.signature.outputs]
         dtype = "".join(map(written, call.signature.named("dtype"))) or "None"
         out = outputs[0] if len(outputs) == 1 else f"({', '.join(outputs)})"
-        source = self._expression(call).format(*map(written, call.signature.operands), out=out, dtype=dtype)
+        operands = list(map(written, call.signature.operands))
+        source = self._expression(call).format(*operands, all=", ".join(operands), out=out, dtype=dtype)
         present = [k for k, name in enumerate(call.signature.outputs) if call.args[name] is not None]
         if len(present) < len(outputs) and self.returns_result(call):
             return f"[result for k, result in enumerate({source}) if k in {present}]"
@@ -116,6 +120,12 @@ def _literal(value: object) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
     return f"({value!a})" if ascii(value).startswith("-") else ascii(value)
+
+
+def aten(name: str, out: str = "", **options: Any) -> TorchForm:
+    """torch.ops.aten.name, with the entry point's operands in order. `out` is its keyword for the output."""
+    arguments = f"{{all}}, {out}={{out}}" if out else "{all}"
+    return TorchForm(f"torch.ops.aten.{name}({arguments})", **options)
 
 
 def with_in_place(name: str, function: str, arguments: str = "", **options: Any) -> dict[str, TorchForm]:

@@ -143,7 +143,7 @@ def program(finding: Finding, language: str) -> str:
         "code": dtype_code,
         "format_code": ACL_FORMATS.__getitem__,
         "itemsize": lambda dtype: DTYPES[dtype].size,
-        "form": form_of,
+        "form": lambda call, on_npu: form_of(call.api, on_npu),
         "little_endian": lambda bits: bytes.fromhex(bits[2:])[::-1].hex(),
         "pieces": lambda text: [text[start : start + 96] for start in range(0, len(text), 96)] or [""],
         "repr": repr,
@@ -176,7 +176,8 @@ def _require_torch_can(finding: Finding, calls: list[Call]) -> None:
     for call in calls:
         if reason := obstacle(call, on_npu=finding.environment.aclnn):
             raise UsageError(f"{reason}; use --emit cpp")
-    if finding.kind == "memory" and (not finding.spots or form_of(calls[-1]).returns_result(calls[-1])):
+    form = form_of(calls[-1].api, finding.environment.aclnn)
+    if finding.kind == "memory" and (not finding.spots or form.returns_result(calls[-1])):
         raise UsageError(
             "torch cannot show this write, since it allocates that memory itself; use --emit cpp"
         )

@@ -1,17 +1,7 @@
 """The NumPy backend's kernels, by the operator's C name without aclnn. They share no code with an oracle."""
 
-from conformance.backends.numpy.kernels import (
-    binary,
-    comparison,
-    movement,
-    network,
-    prod,
-    reduction,
-    unary,
-)
+from cases.modules import modules_in
 
 KERNELS = {
-    name: kernel
-    for module in (prod, unary, binary, comparison, reduction, movement, network)
-    for name, kernel in module.KERNELS.items()
+    name: kernel for module in modules_in(__name__) for name, kernel in getattr(module, "KERNELS", {}).items()
 }

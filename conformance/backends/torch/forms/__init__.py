@@ -6,16 +6,8 @@ from dataclasses import replace
 
 from cases.abi.call import Call
 from cases.messages import msg
+from cases.modules import modules_in
 from conformance.backends.torch.form import TorchForm
-from conformance.backends.torch.forms import (
-    binary,
-    comparison,
-    movement,
-    network,
-    prod,
-    reduction,
-    unary,
-)
 
 # torch has these in-place forms, but torch_npu serves them with the ordinary entry point.
 _SERVED_OUT_OF_PLACE = (
@@ -29,16 +21,17 @@ _SERVED_OUT_OF_PLACE = (
 )
 FORMS: dict[str, TorchForm] = {
     name: replace(form, reaches_aclnn=False) if name in _SERVED_OUT_OF_PLACE else form
-    for module in (prod, unary, binary, comparison, reduction, movement, network)
-    for name, form in module.FORMS.items()
+    for module in modules_in(__name__)
+    for name, form in getattr(module, "FORMS", {}).items()
 }
 
 
-def form_of(call: Call) -> TorchForm:
-    return FORMS[call.api.removeprefix("aclnn")]
+def form_of(api: str, on_npu: bool) -> TorchForm:
+    form = FORMS[api.removeprefix("aclnn")]
+    return form.on_npu if on_npu and form.on_npu else form
 
 
 def obstacle(call: Call, on_npu: bool) -> str:
     if call.api.removeprefix("aclnn") not in FORMS:
         return msg("torch has no function for {api}", api=call.api)
-    return form_of(call).obstacle(call, on_npu)
+    return form_of(call.api, on_npu).obstacle(call, on_npu)

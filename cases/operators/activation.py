@@ -1,0 +1,7 @@
+"""The records of the family activation."""
+
+from __future__ import annotations
+
+from cases.declaring.operator import Operator
+
+RECORDS: list[Operator] = []
