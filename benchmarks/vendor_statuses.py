@@ -47,12 +47,12 @@ def _tensor(dtype: str, shape: tuple[int, ...], format: str, name: str) -> Tenso
 def call_in(signature: Signature, args: dict[str, Any]) -> Call:
     def argument(name: str, kind: str, value: Any) -> Any:
         if isinstance(value, list):
-            return tuple(argument(f"{name}[{k}]", "in", item) for k, item in enumerate(value))
+            return tuple(argument(f"{name}[{k}]", kind, item) for k, item in enumerate(value))
         if not isinstance(value, dict):
             return value
         return (
             Scalar.of(value["dtype"], value["value"])
-            if kind == "scalar"
+            if kind in ("scalar", "scalars")
             else _tensor(value["dtype"], tuple(value["shape"]), value.get("format", "ND"), name)
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cases.modules import modules_in
 from conformance.selfcheck.network.kernels import DTYPES
 from conformance.selfcheck.network.variants import SOUND, faults_in
 from conformance.selfcheck.specimen import Legal, Specimen
@@ -25,3 +26,4 @@ SPECIMENS = [
     for each in faults_in(dtype)
     for operator in each.operators.split()
 ]
+SPECIMENS += [each for module in modules_in(__name__) for each in getattr(module, "SPECIMENS", ())]
