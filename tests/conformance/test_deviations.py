@@ -5,11 +5,12 @@ import pytest
 from support import CATALOGUE, judged, odd, operator_for, quick, registry, specimen
 
 from cases.abi.call import is_named
-from cases.abi.dtypes import convert
+from cases.abi.dtypes import DTYPES, convert
 from cases.abi.products import LINES, Target
 from cases.checks.listing import checks_of
 from cases.declaring.truths import Bounded, Mapped
 from cases.inputs.randomness import Stream
+from cases.pages.departure_tables import departure_entries
 from cases.policy.profiles import Profile
 from cases.policy.reading import KNOWN_FAULTS_FILE, load_waivers
 from cases.policy.waivers import Seen, in_force
@@ -162,3 +163,15 @@ def test_a_run_meets_each_of_the_others(cli, make_home):
     met = {name for each in ended for result in each.run.records for name in result.deviations}
     met |= {failure.cause for each in ended for failures in each.run.waived.values() for failure in failures}
     assert {*DEVIATIONS, *KNOWN_FAULTS} - IN_STATUSES - {*IN_READINGS, *IN_RESULTS} - ELSEWHERE - met == set()
+
+
+def test_the_tables_state_each_id_once_and_name_only_what_exists():
+    stated = [id for id, entry in departure_entries() if entry.summary]
+    assert len(stated) == len(set(stated))
+    rows = [row for _, entry in departure_entries() for row in entry.statuses]
+    names = {name.lstrip("=") for row in rows for name in row.operators.split()} - {"*"}
+    assert {
+        name for name in names if not {f"aclnn{name}", f"aclnnInplace{name}"} & {*CATALOGUE.record_of}
+    } == set()
+    assert {line for row in rows for line in row.lines.split()} <= {*LINES}
+    assert {dtype for row in rows for dtype in row.dtypes.split()} <= {*DTYPES}

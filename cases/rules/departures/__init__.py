@@ -1,26 +1,35 @@
-"""Where the vendor's source departs from its pages, one module for each group of operators."""
+"""Joins the tables of cases/pages/departures to the functions that they name, which are in this package."""
 
 from __future__ import annotations
 
-from cases.abi.call import is_named
-from cases.rules.departures import (
-    binary,
-    comparison,
-    core,
-    last_copy,
-    movement,
-    network,
-    reduction,
-    shared,
-    unary,
-)
-from cases.rules.expectation import StatusDeviation
+import importlib
+import pkgutil
+from typing import Any
 
-DEPARTURES = [
-    each
-    for module in (core, shared, last_copy, unary, binary, comparison, reduction, movement, network)
-    for each in module.DEPARTURES
-]
+from cases.abi.call import is_named
+from cases.pages.departure_tables import StatusRow, departure_entries
+from cases.rules.deviations import DEVIATIONS
+from cases.rules.expectation import StatusDeviation, always
+
+
+def _function(name: str) -> Any:
+    module, _, function = name.rpartition(".")
+    return getattr(importlib.import_module(f"{__name__}.{module or 'conditions'}"), function)
+
+
+def _departure(id: str, row: StatusRow) -> StatusDeviation:
+    when = _function(row.when) if row.when else always
+    if row.dtypes:
+        when = when(*row.dtypes.split())
+    gives = _function(row.gives) if isinstance(row.gives, str) else row.gives
+    return StatusDeviation(DEVIATIONS[id], row.operators, row.rules, gives, when, row.lines, row.first)
+
+
+_MODULES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
+DEPARTURES = [_departure(id, row) for id, entry in departure_entries() for row in entry.statuses]
+DEPARTURES += [each for module in _MODULES for each in getattr(module, "DEPARTURES", ())]
+# Of two that give a call the same status, the later one names it.
+DEPARTURES.sort(key=lambda each: each.operators != "*")
 
 
 def departures_of(api: str, line: str) -> list[StatusDeviation]:

@@ -160,7 +160,6 @@ _CHECKS: dict[str, Callable[[_Dtypes], bool | int]] = {
     "Gcd": _gcd,
 }
 _CHECK_OF = {name: check for names, check in _CHECKS.items() for name in names.split()}
-OPERATORS = " ".join(_CHECK_OF)
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Conditions that the departures of several groups of operators share."""
 
-from cases.abi.call import Call
+from cases.abi.call import Call, Scalar
 from cases.abi.products import Target
 from cases.rules.expectation import Predicate
 from cases.rules.page_rules import has_private_format
@@ -20,6 +20,19 @@ def out_in(*dtypes: str) -> Predicate:
     return lambda call, _: call.output.dtype in dtypes
 
 
+def self_or_out_in(*dtypes: str) -> Predicate:
+    return lambda call, _: call.input.dtype in dtypes or call.output.dtype in dtypes
+
+
+def any_in(*dtypes: str) -> Predicate:
+    """Any tensor or scalar."""
+    return lambda call, _: any(dtype in dtypes for dtype in call.typing)
+
+
+def has_elements(call: Call, target: Target) -> bool:
+    return not has_empty_input(call, target)
+
+
 def has_empty_input(call: Call, target: Target) -> bool:
     return not all(tensor.size for tensor in call.inputs.values())
 
@@ -30,3 +43,11 @@ def has_one_format(call: Call, target: Target) -> bool:
 
 def has_plain_formats(call: Call, target: Target) -> bool:
     return not has_private_format(call, target)
+
+
+def has_one_plain_format(call: Call, target: Target) -> bool:
+    return has_one_format(call, target) and has_plain_formats(call, target)
+
+
+def has_complex32_scalar(call: Call, target: Target) -> bool:
+    return any(isinstance(value, Scalar) and value.dtype == "complex32" for value in call.args.values())

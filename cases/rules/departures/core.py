@@ -8,14 +8,10 @@ from cases.abi.call import INNER_NULLPTR, SUCCESS, Call
 from cases.abi.dtypes import COMPLEX, FLOATS
 from cases.abi.products import Target
 from cases.inputs.boundaries import pad_width_limit
-from cases.rules import deviations
-from cases.rules.departures.conditions import both, has_one_format, has_plain_formats
-from cases.rules.departures.forms import accepts
-from cases.rules.expectation import StatusDeviation
 from oracles.indexing.borders import left_after_crop, sides
 
 
-def _status_of_cast(call: Call, target: Target) -> Collection[int]:
+def status_of_cast(call: Call, target: Target) -> Collection[int]:
     source, out = call.dtypes
     if out == "complex32":
         has_cast = not call.input.size or (target.line == "950" and source == "float16")
@@ -23,7 +19,7 @@ def _status_of_cast(call: Call, target: Target) -> Collection[int]:
     return (SUCCESS,) if out in FLOATS + COMPLEX else ()
 
 
-def _status_of_unlisted_out(call: Call, target: Target) -> Collection[int]:
+def status_of_unlisted_out(call: Call, target: Target) -> Collection[int]:
     source, out = call.dtypes
     if not call.input.size:
         return (SUCCESS,) if out == "bfloat16" else ()
@@ -33,14 +29,14 @@ def _status_of_unlisted_out(call: Call, target: Target) -> Collection[int]:
     return (SUCCESS, INNER_NULLPTR) if target.line == "950" and source == "complex64" else (INNER_NULLPTR,)
 
 
-def _status_of_out_shape(call: Call, target: Target) -> Collection[int]:
+def status_of_out_shape(call: Call, target: Target) -> Collection[int]:
     if call.output.size == 1 or not call.input.size:
         return (SUCCESS,)
     # The shape is checked after the cast, so a missing cast is reported first.
-    return set(_status_of_unlisted_out(call, target)) - {SUCCESS}
+    return set(status_of_unlisted_out(call, target)) - {SUCCESS}
 
 
-def _tiling_status(call: Call, target: Target) -> Collection[int]:
+def tiling_status(call: Call, target: Target) -> Collection[int]:
     """What the kernel's tiling code makes of a call that stage 1's own checks let through."""
     if not call.input.size or not call.output.size:
         return (SUCCESS,)
@@ -51,17 +47,3 @@ def _tiling_status(call: Call, target: Target) -> Collection[int]:
         return (INNER_NULLPTR,)
     # With 0 opposite, the source looks at the pad only after 9.1.
     return (SUCCESS, INNER_NULLPTR) if too_large else (SUCCESS,)
-
-
-_PADS = "CircularPad2d CircularPad3d"
-DEPARTURES = [
-    StatusDeviation(deviations.UNLISTED_OUT, "=Expm1 =Exp2", "out-dtype", _status_of_cast),
-    accepts(deviations.FORMAT_UNCHECKED, "Log1p", "format"),
-    StatusDeviation(deviations.UNLISTED_OUT, "Prod ProdDim", "out-dtype", _status_of_unlisted_out),
-    accepts(deviations.PROD_CAST_UNCHECKED, "Prod ProdDim", "cast"),
-    StatusDeviation(deviations.PROD_OUT_SHAPE, "Prod", "out-shape", _status_of_out_shape),
-    StatusDeviation(deviations.PAD_SIZE, _PADS, "pad-size", _tiling_status),
-    StatusDeviation(
-        deviations.FORMAT_UNCHECKED, _PADS, "format", _tiling_status, both(has_one_format, has_plain_formats)
-    ),
-]

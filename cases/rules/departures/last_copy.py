@@ -7,19 +7,8 @@ from collections.abc import Collection
 from cases.abi.call import INNER_NULLPTR, PARAM_NULLPTR, Call, Tensor, is_named
 from cases.abi.dtypes import PRIVATE_FORMATS
 from cases.abi.products import Target
-from cases.rules.departures.forms import SOURCE, deviation
-from cases.rules.expectation import StatusDeviation
 
 INNER = 561000  # ACLNN_ERR_INNER
-STRIDED_OUT = deviation(f"""strided-out-dtype
-    An output with gaps gives 561103, or another error, if it is complex32. Before Ascend 950, so do most such
-    outputs of uint16, uint32 and uint64.
-    {SOURCE}, conversion/view_copy/op_api/view_copy.cpp: no kernel takes complex32, and the AI CPU kernel,
-    which gets all but the simplest strides, has no wide unsigned dtype.""")
-FORMAT_NOT_COPIED = deviation(f"""format-fails-late
-    A format other than ND passes the checks, and then gives 561103 where the page gives 161002.
-    {SOURCE}: ViewCopy in contiguous.cpp takes only a result that is ND or has out's format. aclnn_clamp.cpp
-    gives the result of tensor bounds out's format, which fails at a wrong rank.""")
 
 _FORMAT_RANKS = {
     "NCL": 3,
@@ -58,13 +47,10 @@ def _has_no_kernel(out: Tensor, target: Target) -> bool:
     return not (is_unsigned and len(gaps) == 1 and gaps[0] > 0)
 
 
-def _status_of_strided_out(call: Call, target: Target) -> Collection[int]:
+def status_of_strided_out(call: Call, target: Target) -> Collection[int]:
     if not any(_has_no_kernel(out, target) for out in call.outputs.values()):
         return ()
     # Their pages list no such out, and no check sends them one with gaps.
     if is_named(call.api, "Expm1 Log1p Exp2 Prod ProdDim CircularPad2d"):
         return ()
     return (_STATUSES.get(call.api, INNER_NULLPTR),)
-
-
-DEPARTURES = [StatusDeviation(STRIDED_OUT, "*", gives=_status_of_strided_out)]
