@@ -1,10 +1,23 @@
-"""Ways to add up the last axis of an array, in the array's own dtype."""
+"""Ways to round an array, and to add up its last axis in its own dtype."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from cases.abi.dtypes import Array
+from cases.abi.dtypes import Array, raw
+
+
+def cut(values: Array, bits: int, rounding: str = "even") -> Array:
+    """To this many bits of float32's 24: with ties to "even" or "away", or else toward "zero"."""
+    pattern, unit = raw(np.array(values, np.float32)), 1 << (24 - bits)
+    half = {"even": unit // 2 - 1 + pattern // unit % 2, "away": unit // 2, "zero": 0}[rounding]
+    return np.asarray((pattern + half) // unit * unit, np.uint32).view(np.float32)
+
+
+def weighted(terms: Array, where: int | slice, weight: int) -> Array:
+    terms = terms.copy()
+    terms[..., where] *= weight
+    return terms
 
 
 def tiles(rows: Array, size: int, filler: float = 0) -> Array:

@@ -8,7 +8,6 @@ from cases.pages.releases import pages_for
 from conformance.backends.protocol import BackendError, Setup
 from conformance.selfcheck import (
     families,
-    fast_path_faults,
     legal,
     network,
     numeric_faults,
@@ -28,7 +27,6 @@ SPECIMENS = {
         *operator_faults.FAULTS,
         *path_faults.FAULTS,
         *tiling_faults.FAULTS,
-        *fast_path_faults.FAULTS,
         *legal.LEGAL,
         *families.SPECIMENS,
         *network.SPECIMENS,

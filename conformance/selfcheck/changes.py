@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, Call, Tensor
+from cases.abi.call import PARAM_INVALID, Call, Shape, Tensor, dense_strides
 from cases.abi.dtypes import Array, raw
-from conformance.selfcheck.specimen import Altered, Execute, Status
+from conformance.selfcheck.specimen import Altered, Execute, Status, Values
 from oracles.formats import FORMATS
 
 When = Callable[[Call], object]
@@ -31,6 +31,34 @@ def changed(call: Call, side: str, **descriptor: Any) -> Call:
     """The call as a kernel sees it that gets one tensor's descriptor wrong."""
     name = getattr(call.signature, side)
     return call.with_args(**{name: replace(call[name], **descriptor)})
+
+
+def restrided(side: str, strides: Callable[[Tensor], Shape]) -> Execute:
+    return lambda backend, call: backend.honestly(changed(call, side, strides=strides(getattr(call, side))))
+
+
+def as_if_dense(tensor: Tensor) -> Shape:
+    """The strides of a dense tensor, unless they would leave the storage."""
+    fits = tensor.offset + tensor.size <= tensor.storage.size
+    return dense_strides(tensor.shape) if fits else tensor.strides
+
+
+def ignores_offset(backend: Altered, call: Call) -> None:
+    backend.honestly(changed(call, "input", offset=0))
+
+
+def wrong_at(condition: Callable[[Array], Array], wrong: Values | float) -> Values:
+    """At the inputs that meet the condition, a constant or what `wrong` gives."""
+    return lambda x, y: np.where(condition(x), wrong(x, y) if callable(wrong) else wrong, y).astype(y.dtype)
+
+
+def off_at(condition: Callable[[Array], Array], steps: int) -> Values:
+    return wrong_at(condition, lambda x, y: moved(y, steps))
+
+
+def in_tail(x: Array) -> Array:
+    """The places after the last whole block of 16."""
+    return np.arange(x.size) >= x.size // 16 * 16
 
 
 def last_output(call: Call) -> Tensor:
@@ -76,16 +104,20 @@ def wrong_when(when: When) -> Execute:
     return then(damage)
 
 
-def leaves(skipped: Callable[[Call], slice | None]) -> Execute:
-    """Some of the output's elements keep what they held."""
+def leaves_in(view: Callable[[Call], Any], skipped: Callable[[Call], Any]) -> Execute:
+    """The elements that `skipped` indexes in this view of an output keep what they held."""
 
     def execute(backend: Altered, call: Call) -> None:
-        part = skipped(call) or slice(0)
-        before = flat_output(call)[part]
+        out, part = view(call), skipped(call)
+        before = out[part].copy()
         backend.honestly(call)
-        flat_output(call)[part] = before
+        out[part] = before
 
     return execute
+
+
+def leaves(skipped: Callable[[Call], slice | None]) -> Execute:
+    return leaves_in(flat_output, lambda call: skipped(call) or slice(0))
 
 
 def loses_last(count: Callable[[Call], int]) -> Execute:

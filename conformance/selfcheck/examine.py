@@ -24,7 +24,7 @@ from conformance.selfcheck.vendor_test import vendor_calls, vendor_notices
 from conformance.workers.check_run import CheckRun
 from conformance.workers.worker import Task, Worker
 from reports.content.fault_sections import kind_and_cause
-from reports.schema.records import Environment, Options, Result
+from reports.schema.records import Environment, Options, Result, Verdict
 
 Plan = Callable[[Options, Environment], list[Task]]
 _HANG_SECONDS = 3
@@ -94,10 +94,17 @@ def _first_failure(
         return next((result for result in map(worker.run, steps) if result.verdict == "fail"), None)
 
 
+def _result(check: Check, message: str, details: dict[str, str]) -> Result:
+    verdict: Verdict = "fail" if message else "pass"
+    return Result(
+        id=check.id, api=check.api, kind=check.kind, verdict=verdict, message=message, details=details
+    )
+
+
 def _examine_mutants(
     api: str, options: Options, environment: Environment, plan: Plan, check_run: CheckRun
 ) -> Result:
-    steps, check = _steps([api], options, environment, plan), check_run.check
+    steps = _steps([api], options, environment, plan)
     setup = setup_of(options, environment.line, environment.docs)
     mutants = list(mutants_of(check_run.sender.judge.operators[api], setup))
     missed = [each.name for each in mutants if not _first_failure(each, steps, options, environment)]
@@ -109,14 +116,7 @@ def _examine_mutants(
         "mutants": names,
     }
     message = msg("no check caught {names}", names=join_names(missed)) if missed else ""
-    return Result(
-        id=check.id,
-        api=api,
-        kind=check.kind,
-        verdict="fail" if missed else "pass",
-        message=message,
-        details=details,
-    )
+    return _result(check_run.check, message, details)
 
 
 def _examine(
@@ -149,15 +149,7 @@ def _examine(
             "finding": finding,
             "vendor's test": "catches" if noticed else "misses",
         }
-    check = check_run.check
-    return Result(
-        id=check.id,
-        api=check.api,
-        kind=check.kind,
-        verdict="fail" if message else "pass",
-        message=message,
-        details=details,
-    )
+    return _result(check_run.check, message, details)
 
 
 def _vendor_catches(

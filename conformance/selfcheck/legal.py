@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
 from conformance.backends.numpy.backend import operator_name
 from conformance.backends.numpy.kernels import KERNELS
-from conformance.selfcheck.changes import (
-    moved,
-)
+from conformance.selfcheck.changes import moved, wide, wrong_at
 from conformance.selfcheck.operator_faults import product
 from conformance.selfcheck.specimen import Altered, Legal
 from oracles.formats import FORMATS
@@ -20,7 +20,7 @@ _FUNCTIONS = {"Expm1": np.expm1, "Log1p": np.log1p, "Exp2": np.exp2}
 
 
 def _accurately(values: Array, call: Call) -> Array:
-    exact = values.astype(np.float64).astype(np.longdouble if "float64" in call.dtypes else np.float64)
+    exact = wide(values).astype(np.longdouble if "float64" in call.dtypes else np.float64)
     return np.asarray(_FUNCTIONS[operator_name(call)](exact))
 
 
@@ -66,27 +66,17 @@ def _pairwise(factors: Array) -> Array:
     return factors
 
 
-def _largest_first(factors: Array) -> Array:
-    return factors[np.argsort(np.abs(factors))[::-1]]
-
-
 def _rescaled_log1p(x: Array, y: Array) -> Array:
     u = 1 + x
-    return np.where(
-        u == 1, x, np.where(np.isinf(u), y, np.log(u.astype(np.float64)).astype(x.dtype) * (x / (u - 1)))
-    )
+    return np.where(u == 1, x, np.where(np.isinf(u), y, np.log(wide(u)).astype(x.dtype) * (x / (u - 1))))
 
 
 def _reduced_expm1(x: Array, y: Array) -> Array:
     """Range reduction and a polynomial within 2 of zero, in the style of the Ascend 950 kernel."""
     k = np.where(np.abs(x) < 0.4, 0, np.rint(x * np.float32(1.442695))).astype(np.float32)
     r = (x - k * np.float32(0.693359375)) + k * np.float32(2.12194440e-4)
-    tail = np.polyval(
-        np.array([1 / 40320, 1 / 5040, 1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2], np.float32), r
-    ).astype(np.float32)
-    return np.where(
-        (np.abs(x) <= 2) & (x != 0), np.exp2(k) * (r + r * r * tail) + (np.exp2(k) - 1), y
-    ).astype(y.dtype)
+    tail = np.polyval(np.array([1 / math.factorial(n) for n in range(8, 1, -1)], np.float32), r)
+    return np.asarray(np.exp2(k) * (r + r * r * tail) + (np.exp2(k) - 1))
 
 
 LEGAL = [
@@ -116,9 +106,9 @@ LEGAL = [
     ),
     Legal(
         "expm1-range-reduction", "expm1", "range reduction and a polynomial, as on Ascend 950", "float32"
-    ).stores(_reduced_expm1),
+    ).stores(wrong_at(lambda x: (np.abs(x) <= 2) & (x != 0), _reduced_expm1)),
     Legal("prod-pairwise", "prod", "multiplies as a tree").computes(product(_pairwise)),
     Legal("prod-largest-first", "prod", "multiplies the largest factors first").computes(
-        product(_largest_first)
+        product(lambda factors: factors[np.argsort(np.abs(factors))[::-1]])
     ),
 ]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor, dense_strides
+from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
 from cases.declaring.operator import Operator
 from cases.inputs.layouts import place
@@ -19,7 +19,7 @@ from cases.inputs.randomness import Stream
 from conformance.backends.numpy.backend import NumpyBackend
 from conformance.backends.numpy.kernel import Refusal
 from conformance.backends.protocol import Setup
-from conformance.selfcheck.changes import last_output, loses_last, moved, then, wide
+from conformance.selfcheck.changes import as_if_dense, last_output, loses_last, moved, then, wide
 from conformance.selfcheck.specimen import Altered, Execute, Specimen, Status
 
 _PROBES = 12
@@ -133,11 +133,6 @@ def _narrowed(tensor: Tensor) -> Tensor:
     return tensor
 
 
-def _dense(tensor: Tensor) -> Tensor:
-    fits = tensor.offset + tensor.size <= tensor.storage.size
-    return replace(tensor, strides=dense_strides(tensor.shape)) if fits else tensor
-
-
 def _unchecked(operator: Operator, rule: str) -> Status:
     def status(call: Call, honest: int) -> int:
         broken = {each.id for each in operator.expectation(call).broken}
@@ -222,6 +217,8 @@ def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
         summary = f"accepts a call that breaks only the rule {rule}"
         yield mutant(f"unchecked-{rule}", summary, "status/").answers(_unchecked(operator, rule))
     if [*operator.plain_call().inputs.values()][-1].shape and not operator.facts.of_kind("no-views"):
-        execute = _with_inputs(operator, _each_tensor(_dense, slice(-1, None)))
-        yield mutant("strides-ignored", "reads its last input as dense", "views").executes(execute)
+        dense = _each_tensor(lambda each: replace(each, strides=as_if_dense(each)), slice(-1, None))
+        yield mutant("strides-ignored", "reads its last input as dense", "views").executes(
+            _with_inputs(operator, dense)
+        )
     yield from (each for each in possible_faults(operator) if _differs(operator, each, setup))

@@ -10,12 +10,8 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, raw
 from conformance.backends.numpy.kernels.prod import accumulable
-from conformance.selfcheck.changes import (
-    accepts,
-    changed,
-    refuses,
-)
-from conformance.selfcheck.specimen import Altered, Compute, Specimen
+from conformance.selfcheck.changes import accepts, ignores_offset, leaves_in, refuses
+from conformance.selfcheck.specimen import Compute, Specimen
 
 
 def product(arrange: Callable[[Array], Array]) -> Compute:
@@ -47,37 +43,23 @@ def _integers_in(floats: type[np.floating[Any]]) -> Compute:
     return compute
 
 
-def _pad(change: Callable[[Array, Array, tuple[int, ...]], Array]) -> Compute:
-    """`change` gets the input's bits, the honest result's, and the padding."""
+def _wrapped(values: Array, padding: tuple[int, ...], mode: Any = "wrap") -> Array:
+    widths = [(0, 0)] * (values.ndim - 2) + [padding[2:], padding[:2]]
+    return np.asarray(np.pad(raw(values), widths, mode=mode)).view(values.dtype)
 
+
+def _zeroed(region: Callable[[Array, tuple[int, ...]], Any]) -> Compute:
     def compute(values: Array, call: Call) -> Array:
-        return change(raw(values), _wrapped(raw(values), call["padding"]), call["padding"]).view(values.dtype)
+        result = _wrapped(values, call["padding"])
+        raw(result)[region(result, call["padding"])] = 0
+        return result
 
     return compute
 
 
-def _wrapped(bits: Array, padding: tuple[int, ...], mode: Any = "wrap") -> Array:
-    return np.asarray(np.pad(bits, [(0, 0)] * (bits.ndim - 2) + [padding[2:], padding[:2]], mode=mode))
-
-
-def _zeroed(region: Callable[[Array, tuple[int, ...]], Any]) -> Compute:
-    def change(bits: Array, result: Array, padding: tuple[int, ...]) -> Array:
-        result[region(result, padding)] = 0
-        return result
-
-    return _pad(change)
-
-
-def _one_sided_pad_unwritten(backend: Altered, call: Call) -> None:
+def _one_sided_pad(call: Call) -> Any:
     left, right = call["padding"][:2]
-    edge = call.output.view()[..., : left if not right else 0]
-    before = edge.copy()
-    backend.honestly(call)
-    edge[...] = before
-
-
-def _through_arithmetic(values: Array, call: Call) -> Array:
-    return _wrapped(values + values.dtype.type(0), call["padding"])
+    return np.s_[..., : 0 if right else left]
 
 
 FAULTS = [
@@ -123,9 +105,7 @@ FAULTS = [
     Specimen(
         "prod-repeats-a-factor", "prod", "counts one factor twice where two cores meet", "float16"
     ).computes(product(lambda factors: np.append(factors, factors[4096:4097]))),
-    Specimen("prod-offset-ignored", "prod", "reads from the start of the storage").executes(
-        lambda backend, call: backend.honestly(changed(call, "input", offset=0))
-    ),
+    Specimen("prod-offset-ignored", "prod", "reads from the start of the storage").executes(ignores_offset),
     Specimen("prod-empty-unwritten", "prod", "an empty product is never written").executes(
         lambda backend, call: backend.honestly(call) if call.input.size else None
     ),
@@ -133,10 +113,10 @@ FAULTS = [
         refuses(lambda call: not call.input.size)
     ),
     Specimen("pad-reflects", "circular_pad2d", "reflects in place of wrapping").computes(
-        _pad(lambda bits, result, padding: _wrapped(bits, padding, "symmetric"))
+        lambda x, call: _wrapped(x, call["padding"], "symmetric")
     ),
     Specimen("pad-sides-swapped", "circular_pad2d", "swaps left and right").computes(
-        _pad(lambda bits, result, pads: _wrapped(bits, (pads[1], pads[0], *pads[2:])))
+        lambda x, call: _wrapped(x, (*call["padding"][1::-1], *call["padding"][2:]))
     ),
     Specimen("pad-corner-zero", "circular_pad2d", "leaves one corner zero").computes(
         _zeroed(lambda result, pads: (..., slice(pads[2]), slice(pads[0])))
@@ -151,11 +131,11 @@ FAULTS = [
         "pad-near-width-limit", "circular_pad2d", "loses the last column at the widest legal row"
     ).computes(_zeroed(lambda result, pads: (..., slice(98176 // result.itemsize - 2, None)))),
     Specimen("pad-one-sided-unwritten", "circular_pad2d", "a pad opposite a 0 is never written").executes(
-        _one_sided_pad_unwritten
+        leaves_in(lambda call: call.output.view(), _one_sided_pad)
     ),
     Specimen(
         "pad-through-arithmetic", "circular_pad2d", "adds 0, which loses -0 and quiets NaN", "float32"
-    ).computes(_through_arithmetic),
+    ).computes(lambda x, call: _wrapped(x + x.dtype.type(0), call["padding"])),
     Specimen("pad-accepts-oversized", "circular_pad2d", "wraps more than once, where it must refuse").answers(
         accepts(lambda call: call["padding"][:2] == (5, 3))
     ),

@@ -10,40 +10,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, Call, dense_strides
-from cases.abi.dtypes import raw
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, PARAM_NULLPTR, Call
 from conformance.selfcheck.changes import (
     accepts,
-    changed,
+    as_if_dense,
     flat_output,
+    ignores_offset,
     leaves,
     refuses,
+    restrided,
     then,
 )
 from conformance.selfcheck.specimen import Altered, Execute, Specimen
-
-
-def _ignores_strides(side: str) -> Execute:
-    def execute(backend: Altered, call: Call) -> None:
-        tensor = getattr(call, side)
-        fits = tensor.offset + tensor.size <= tensor.storage.size
-        backend.honestly(changed(call, side, strides=dense_strides(tensor.shape)) if fits else call)
-
-    return execute
-
-
-def _strides_in_16_bits(backend: Altered, call: Call) -> None:
-    backend.honestly(changed(call, "input", strides=tuple(stride % 2**16 for stride in call.input.strides)))
-
-
-def _broadcast_as_step_one(backend: Altered, call: Call) -> None:
-    backend.honestly(
-        changed(
-            call,
-            "input",
-            strides=(*call.input.strides[:-1], *[stride or 1 for stride in call.input.strides[-1:]]),
-        )
-    )
 
 
 def _whole_blocks(backend: Altered, call: Call) -> None:
@@ -88,38 +66,35 @@ def _remembers_results(backend: Altered, call: Call) -> None:
         backend.memory[key] = call.output.view().copy()
 
 
-def _rarely_flips_a_bit(backend: Altered, call: Call) -> None:
-    calls = backend.memory.setdefault("calls", itertools.count(1))
-    if next(calls) % 211 == 0 and call.output.dtype == "float32":
-        flat_output(call)[call.output.size // 2] ^= np.uint32(1)
+def _flips_a_bit(every: int, above: int) -> Execute:
+    """In the middle of a float32 output, in one of so many calls that have more elements than `above`."""
 
+    def damage(backend: Altered, call: Call) -> None:
+        calls = backend.memory.setdefault("calls", itertools.count(1))
+        if call.output.size > above and call.output.dtype == "float32" and next(calls) % every == 0:
+            flat_output(call)[call.output.size // 2] ^= np.uint32(1)
 
-def _races_on_large_tensors(backend: Altered, call: Call) -> None:
-    calls = backend.memory.setdefault("calls", itertools.count())
-    if call.output.size > 50_000 and call.output.dtype == "float32" and next(calls) % 5 == 4:
-        flat_output(call)[40_000] ^= np.uint32(1)
+    return then(damage)
 
 
 def _dies(when: Callable[[Call], bool], how: Callable[[], object]) -> Execute:
     return lambda backend, call: how() if when(call) else backend.honestly(call)
 
 
-def _bytes(call: Call) -> int:
-    return call.output.size * raw(call.output.storage).itemsize
-
-
 FAULTS = [
     Specimen("input-strides-ignored", "expm1", "reads any input as dense").executes(
-        _ignores_strides("input")
+        restrided("input", as_if_dense)
     ),
     Specimen("output-strides-ignored", "log1p", "writes any output as dense").executes(
-        _ignores_strides("output")
+        restrided("output", as_if_dense)
     ),
-    Specimen("input-offset-ignored", "exp2", "reads from the start of the storage").executes(
-        lambda backend, call: backend.honestly(changed(call, "input", offset=0))
+    Specimen("input-offset-ignored", "exp2", "reads from the start of the storage").executes(ignores_offset),
+    Specimen("strides-in-16-bits", "exp2", "a stride past 65,535 wraps").executes(
+        restrided("input", lambda x: tuple(stride % 2**16 for stride in x.strides))
     ),
-    Specimen("strides-in-16-bits", "exp2", "a stride past 65,535 wraps").executes(_strides_in_16_bits),
-    Specimen("broadcast-ignored", "log1p", "a zero stride is read as one").executes(_broadcast_as_step_one),
+    Specimen("broadcast-ignored", "log1p", "a zero stride is read as one").executes(
+        restrided("input", lambda x: (*x.strides[:-1], *(stride or 1 for stride in x.strides[-1:])))
+    ),
     Specimen("rank-8-loses-an-axis", "expm1", "at rank 8, writes only the first slice").executes(
         leaves(lambda call: slice(call.output.size // 2, None) if len(call.output.shape) == 8 else None)
     ),
@@ -129,7 +104,7 @@ FAULTS = [
     ),
     Specimen(
         "full-buffer-unwritten", "expm1", "skips the last block when the data fills the buffer exactly"
-    ).executes(leaves(lambda call: slice(-8, None) if _bytes(call) == 192 * 1024 else None)),
+    ).executes(leaves(lambda call: slice(-8, None) if call.output.view().nbytes == 192 * 1024 else None)),
     Specimen("second-pass-unwritten", "exp2", "stops after one pass of all cores' buffers").executes(
         leaves(lambda call: slice(48 * 49152, None))
     ),
@@ -153,10 +128,10 @@ FAULTS = [
         then(_remembers_results)
     ),
     Specimen("rare-bit-flip", "exp2", "one call in 211 differs in a last bit").executes(
-        then(_rarely_flips_a_bit)
+        _flips_a_bit(every=211, above=0)
     ),
     Specimen("race-between-cores", "log1p", "one large call in five differs in a last bit").executes(
-        then(_races_on_large_tensors)
+        _flips_a_bit(every=5, above=50_000)
     ),
     Specimen("null-is-invalid", "expm1", "NULL gives 161002").answers(
         lambda call, honest: PARAM_INVALID if honest == PARAM_NULLPTR else honest

@@ -9,11 +9,9 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES
-from conformance.selfcheck.changes import (
-    accepts,
-    loses_last,
-)
-from conformance.selfcheck.specimen import Altered, Specimen
+from conformance.selfcheck.changes import accepts, loses_last
+from conformance.selfcheck.operator_faults import product
+from conformance.selfcheck.specimen import Specimen
 
 
 def _repeats_wrap(lanes: int) -> Callable[[Call], int]:
@@ -31,20 +29,6 @@ def _last_tile(cores: int, tile_bytes: int) -> Callable[[Call], int]:
 
 def _long_axis(rank: int, axis: int) -> Callable[[Call], int]:
     return lambda call: len(call.input.shape) == rank and call.input.shape[axis] >= 2**16
-
-
-def _large_plane(call: Call) -> int:
-    return len(call.input.shape) == 4 and math.prod(call.input.shape[-2:]) >= 2**16
-
-
-def _long_to_float16(call: Call) -> int:
-    return call.output.dtype == "float16" and call.input.size > 2**16
-
-
-def _drops_last_factor(backend: Altered, call: Call) -> None:
-    values = np.array(call.input.view(), order="C").reshape(-1)
-    values[values.size - _last_tile(48, 8192)(call) :] = 1
-    call.output.view()[...] = backend.compute(values, call)
 
 
 def _is_thin_mismatch(call: Call) -> bool:
@@ -68,7 +52,7 @@ FAULTS = [
         loses_last(_long_axis(6, 3))
     ),
     Specimen("pad-large-plane", "circular_pad2d", "fails on a large plane at rank 4", "int8").executes(
-        loses_last(_large_plane)
+        loses_last(lambda call: len(call.input.shape) == 4 and math.prod(call.input.shape[-2:]) >= 2**16)
     ),
     Specimen("repeats-wrap-cosh", "cosh", "counts 16-bit repeats in a byte", "int16").executes(
         loses_last(_repeats_wrap(128))
@@ -80,12 +64,14 @@ FAULTS = [
         loses_last(_long_axis(2, 1))
     ),
     Specimen("cast-long-to-float16", "cast", "counts elements in 16 bits", "int32").executes(
-        loses_last(_long_to_float16)
+        loses_last(lambda call: call.output.dtype == "float16" and call.input.size > 2**16)
     ),
     Specimen(
         "repeats-wrap-in-place", "add", "counts one-byte repeats in a byte", "int8", in_place_only=True
     ).executes(loses_last(_repeats_wrap(256))),
-    Specimen("prod-last-tile", "prod", "drops a whole last tile", "int32").executes(_drops_last_factor),
+    Specimen("prod-last-tile", "prod", "drops a whole last tile", "int32").computes(
+        lambda x, call: product(np.asarray)(x.flat[: x.size - _last_tile(48, 8192)(call)], call)
+    ),
     Specimen(
         "pad-one-row-unchecked", "circular_pad2d", "accepts too large a pad when there is one row"
     ).answers(accepts(lambda call: call["padding"][2:] == (2, 1) and call.input.shape[-2:-1] == (1,))),

@@ -9,9 +9,7 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import Array, raw
 from conformance.backends.numpy.kernel import elementwise
-from conformance.selfcheck.changes import (
-    wide,
-)
+from conformance.selfcheck.changes import wide
 from conformance.selfcheck.specimen import Compute, Formula, Legal, Specimen
 
 

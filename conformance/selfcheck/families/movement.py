@@ -11,25 +11,29 @@ import numpy as np
 from cases.abi.call import Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, Array, convert, raw
 from cases.inputs.layouts import place
-from conformance.selfcheck.changes import (
-    afterward,
-    flat_output,
-    refuses,
-    with_args,
-)
+from conformance.selfcheck.changes import afterward, flat_output, leaves_in, refuses, with_args
 from conformance.selfcheck.specimen import Altered, Execute, Legal, Specimen
 
 
 def _skips_items(skipped: Callable[[int, Tensor], bool]) -> Execute:
-    def execute(backend: Altered, call: Call) -> None:
-        before = call.output.view().copy()
-        backend.honestly(call)
+    def lost(call: Call) -> Array:
         items = [item for item in call["tensors"] if item.shape != (0,)]
         lengths = [item.shape[call["dim"]] for item in items]
-        lost = np.repeat([skipped(k, item) for k, item in enumerate(items)], lengths)
-        np.moveaxis(call.output.view(), call["dim"], 0)[lost] = np.moveaxis(before, call["dim"], 0)[lost]
+        return np.repeat([skipped(k, item) for k, item in enumerate(items)], lengths)
+
+    return leaves_in(lambda call: np.moveaxis(call.output.view(), call["dim"], 0), lost)
+
+
+def _fills_first(bits: int) -> Execute:
+    def execute(backend: Altered, call: Call) -> None:
+        flat_output(call)[:] = bits
+        backend.honestly(call)
 
     return execute
+
+
+def _forward_only(out: Array, call: Call) -> Array:
+    return out[..., ::-1] if call["strides"] and call["strides"][-1] < 0 and out.shape else out
 
 
 def _rows_in_whole_blocks(call: Call) -> dict[str, Any]:
@@ -65,22 +69,6 @@ def _stops_after_outputs(count: int) -> Execute:
     return execute
 
 
-def _forward_only(backend: Altered, call: Call) -> None:
-    backend.honestly(call)
-    if call["strides"] and call["strides"][-1] < 0 and call.output.shape:
-        call.output.view()[...] = call.output.view()[..., ::-1].copy()
-
-
-def _clears_the_rest(backend: Altered, call: Call) -> None:
-    call.output.view()[...] = 0
-    backend.honestly(call)
-
-
-def _scribbles_past_the_selection(backend: Altered, call: Call) -> None:
-    flat_output(call)[:] = 0x55
-    backend.honestly(call)
-
-
 def _restarts_each_tile(out: Array, call: Call) -> Array:
     values, mask = (each.reshape(-1) for each in np.broadcast_arrays(*call.operands))
     last = values[-(values.size % 8192 or 8192) :][mask[-(values.size % 8192 or 8192) :] != 0]
@@ -101,10 +89,6 @@ def _pads_with_another_nan(backend: Altered, call: Call) -> None:
 def _through_float32(call: Call) -> dict[str, Any]:
     value = call["value"].value
     return {"value": Scalar.of("float32", value)} if DTYPES[call["value"].dtype].kind != "complex" else {}
-
-
-def _low_32_bits(value: int) -> int:
-    return (value + 2**31) % 2**32 - 2**31
 
 
 SPECIMENS = [
@@ -163,21 +147,21 @@ SPECIMENS = [
         "value/float32",
     ).computes(_triangle_by_multiplication),
     Specimen("triu-32-bit-diagonal", "triu", "cuts diagonal to 32 bits", "float32", "arguments").executes(
-        with_args(lambda call: {"diagonal": _low_32_bits(call["diagonal"])})
+        with_args(lambda call: {"diagonal": (call["diagonal"] + 2**31) % 2**32 - 2**31})
     ),
     Specimen(
         "roll-unsigned-shift", "roll", "takes a negative shift as positive", "float32", "arguments"
     ).executes(with_args(lambda call: {"shifts": tuple(map(abs, call["shifts"]))})),
     Specimen(
         "strided-slice-forward", "strided_slice", "walks a negative stride forward", "float32", "arguments"
-    ).executes(_forward_only),
+    ).executes(afterward(_forward_only)),
     Specimen(
         "assign-clears-the-rest",
         "strided_slice_assign_v2",
         "clears what lies outside the slice",
         "float32",
         "arguments",
-    ).executes(_clears_the_rest),
+    ).executes(_fills_first(0)),
     Specimen(
         "pad-value-in-float32", "constant_pad_nd", "rounds an int64 value to float32", "int64", "value/int64"
     ).executes(with_args(_through_float32)),
@@ -193,7 +177,7 @@ SPECIMENS = [
         "masked_select",
         "leaves other values after the selected elements",
         "float32",
-    ).executes(_scribbles_past_the_selection),
+    ).executes(_fills_first(0x55)),
     Legal(
         "pad-another-nan",
         "constant_pad_nd",

@@ -12,7 +12,7 @@ from cases.abi.call import Call
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import widened
 from conformance.backends.numpy.kernels.reduction import axes_of, terms_of
-from conformance.selfcheck.algorithms import by_halves, in_turn, tiles, welford
+from conformance.selfcheck.algorithms import by_halves, in_turn, tiles, weighted, welford
 from conformance.selfcheck.specimen import Compute, Legal, Specimen
 
 OfRows = Callable[[Array, Call], Any]
@@ -43,16 +43,9 @@ def _sum(rows: Array, call: Call) -> Array:
     return np.asarray(terms.sum(1, terms.dtype))
 
 
-def _sum_in_turn(rows: Array, call: Call) -> Array:
-    return in_turn(terms_of(call, rows)[:, ::-1])
-
-
-def _weighted(rows: Array, weight: int) -> Array:
+def _in_millions(rows: Array, weight: int) -> Array:
     """In a row of more than a million, the element a third of the way along counts `weight` times."""
-    if rows.shape[1] > 2**20:
-        rows = rows.copy()
-        rows[:, rows.shape[1] // 3] *= weight
-    return rows
+    return weighted(rows, rows.shape[1] // 3, weight) if rows.shape[1] > 2**20 else rows
 
 
 def _divisor(rows: Array, call: Call) -> np.float32:
@@ -132,14 +125,14 @@ SPECIMENS = [
     ).computes(_on_rows(lambda rows, call: tiles(rows, _TILE).sum(2).astype(np.float16).sum(1, np.float32))),
     Specimen(
         "sum-drops-one-in-millions", "reduce_sum", "skips one element of a very long row", "float32", "seams"
-    ).computes(_on_rows(lambda rows, call: _sum(_weighted(rows, 0), call))),
+    ).computes(_on_rows(lambda rows, call: _sum(_in_millions(rows, 0), call))),
     Specimen(
         "mean-doubles-one-in-millions",
         "mean",
         "adds one element of a very long row twice",
         "float16",
         "seams",
-    ).computes(_on_rows(lambda rows, call: _mean(_weighted(rows, 2), call))),
+    ).computes(_on_rows(lambda rows, call: _mean(_in_millions(rows, 2), call))),
     Specimen(
         "mean-counts-padding", "mean", "divides a long row by its padded length", "float32", "one-term"
     ).computes(
@@ -211,7 +204,7 @@ SPECIMENS = [
         "variance-about-16-bit-mean", "var", "rounds the mean to float16 first", "float16", "large-mean"
     ).computes(_on_rows(_variance_with(lambda rows, call: _mean(rows, call).astype(np.float16)))),
     Legal("sum-in-turn", "reduce_sum", "adds one term at a time, from the last", "float32").computes(
-        _on_rows(_sum_in_turn)
+        _on_rows(lambda rows, call: in_turn(terms_of(call, rows)[:, ::-1]))
     ),
     Legal(
         "mean-scales-first", "global_average_pool", "multiplies each term by 1/n before adding", "float32"

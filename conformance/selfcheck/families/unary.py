@@ -7,11 +7,9 @@ import math
 import numpy as np
 
 from cases.abi.call import Call
-from cases.abi.dtypes import DTYPES, Array, convert, raw
-from conformance.selfcheck.changes import (
-    moved,
-    wide,
-)
+from cases.abi.dtypes import Array, convert, raw
+from conformance.selfcheck.algorithms import cut
+from conformance.selfcheck.changes import moved, wide, wrong_at
 from conformance.selfcheck.specimen import Compute, Formula, Legal, Specimen
 
 _TWO_PI = 2 * math.pi
@@ -27,13 +25,8 @@ def _short_reduction(x: Array) -> Array:
     return np.asarray(np.sin(wide(x) - np.rint(wide(x) / period) * period))
 
 
-def _truncated_to_bfloat16(x: Array) -> Array:
-    return np.asarray(np.where(np.isnan(x), x, (raw(x) & np.uint32(0xFFFF0000)).view(np.float32)))
-
-
-def _ties_away_to_bfloat16(x: Array) -> Array:
-    rounded = (raw(x) + np.uint32(0x8000)) & np.uint32(0xFFFF0000)
-    return np.where(np.isnan(x), x, rounded.view(np.float32))
+def _to_bfloat16(rounding: str) -> Compute:
+    return _cast_to("bfloat16", lambda x: np.where(np.isnan(x), x, cut(x, 8, rounding)))
 
 
 def _exact_decimals(x: Array, call: Call) -> Array:
@@ -47,10 +40,6 @@ def _decimals_ties_away(x: Array, call: Call) -> Array:
     return np.asarray(np.copysign(np.floor(np.abs(wide(x)) * scale + 0.5), x) / scale)
 
 
-def _int_narrowed(x: Array, call: Call) -> Array:
-    return convert(-x.astype(np.float64), "int64") if DTYPES[call.output.dtype].kind == "integer" else -x
-
-
 SPECIMENS = [
     Specimen("atanh-by-log", "aclnnAtanh", "log((1 + x) / (1 - x)) / 2", "float32").follows(
         lambda x: np.log((1 + x) / (1 - x)) / 2
@@ -62,7 +51,7 @@ SPECIMENS = [
         lambda x: np.sinh(wide(x)) / np.cosh(wide(x))
     ),
     Specimen("cosh-overflows-early", "aclnnCosh", "exp(x) overflows before it is halved", "float32").stores(
-        lambda x, y: np.where(np.isinf(np.exp(np.abs(x))), np.inf, y).astype(y.dtype)
+        wrong_at(lambda x: np.isinf(np.exp(np.abs(x))), np.inf)
     ),
     Specimen("asinh-square-overflows", "aclnnAsinh", "x * x overflows", "float32").stores(
         lambda x, y: np.where(np.isinf(x * x), x * np.inf, y).astype(y.dtype)
@@ -84,7 +73,7 @@ SPECIMENS = [
         lambda x: np.sinc(wide(x * np.float16(math.pi)) / math.pi)
     ),
     Specimen("lgamma-negative", "aclnnLgamma", "NaN below 0", "float32").stores(
-        lambda x, y: np.where(x < 0, x * np.nan, y)
+        wrong_at(lambda x: x < 0, np.nan)
     ),
     Specimen(
         "sqrt-branch-cut", "aclnnSqrt", "ignores the sign of a zero imaginary part", "complex64"
@@ -109,16 +98,16 @@ SPECIMENS = [
         lambda x, y: np.where(np.isinf(y * (1 + 2.0**-23)), y * 2, y)
     ),
     Specimen("neg-through-float64", "aclnnNeg", "int64 passes through float64", "int64").computes(
-        _int_narrowed
+        _cast_to("int64", lambda x: convert(-wide(x), "int64"))
     ),
     Specimen("is-finite-of-nan", "aclnnIsFinite", "NaN counts as finite", "float32").follows(
         lambda x: ~np.isinf(x)
     ),
     Specimen("cast-truncates", "aclnnCast", "drops the low bits", "float32", "mixed").computes(
-        _cast_to("bfloat16", _truncated_to_bfloat16)
+        _to_bfloat16("zero")
     ),
     Specimen("cast-ties-away", "aclnnCast", "ties go away from zero", "float32", "mixed").computes(
-        _cast_to("bfloat16", _ties_away_to_bfloat16)
+        _to_bfloat16("away")
     ),
     Specimen("cast-rounds-to-integer", "aclnnCast", "rounds to nearest", "float32", "mixed").computes(
         _cast_to("int32", lambda x: np.rint(np.nan_to_num(x)))

@@ -11,7 +11,7 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import Array, convert, raw
 from cases.operators.cube import ALLOW_FP32_DOWN_PRECISION, USE_FP16, USE_HF32
-from conformance.selfcheck.algorithms import by_halves, in_turn, tiles, welford
+from conformance.selfcheck.algorithms import by_halves, cut, in_turn, tiles, weighted, welford
 from conformance.selfcheck.network.kernels import Method, Step
 
 _CUBE = "Matmul Convolution"
@@ -33,18 +33,11 @@ def _through(dtype: str) -> Step:
     return lambda values: convert(values, dtype).astype(np.float32)
 
 
-def _cut(values: Array, bits: int, ties: str = "even") -> Array:
-    """To this many bits of float32's 24."""
-    pattern, unit = raw(np.array(values, np.float32)), 1 << (24 - bits)
-    half = unit // 2 if ties == "away" else unit // 2 - 1 + pattern // unit % 2
-    return np.asarray((pattern + half) // unit * unit, np.uint32).view(np.float32)
-
-
 def _as_allowed(ties: str) -> Callable[[Array, int], Array]:
     def factors(values: Array, mode: int) -> Array:
         if mode == USE_FP16:
             return _through("float16")(values)
-        return _cut(values, 12, ties) if mode in (ALLOW_FP32_DOWN_PRECISION, USE_HF32) else values
+        return cut(values, 12, ties) if mode in (ALLOW_FP32_DOWN_PRECISION, USE_HF32) else values
 
     return factors
 
@@ -61,15 +54,6 @@ def _fused(terms: Array) -> Array:
     for k in range(steps.shape[-2]):
         lanes = (lanes + steps[..., k, :]).astype(np.float32)
     return by_halves(lanes)
-
-
-def _weighted(where: Callable[[int], int | slice], weight: int) -> Step:
-    def change(terms: Array) -> Array:
-        terms = terms.copy()
-        terms[..., where(terms.shape[-1])] *= weight
-        return terms
-
-    return change
 
 
 def _online(rescales: bool = True, expects_masks: bool = True) -> Callable[[Method, Array], Array]:
@@ -92,7 +76,6 @@ def _by_log_sum_exp(method: Method, rows: Array) -> Array:
 
 
 def _unshifted(method: Method, rows: Array) -> Array:
-
     return np.asarray(np.exp(rows) / method.total(np.exp(rows))[:, None])
 
 
@@ -155,7 +138,7 @@ def _lost_digits(dtype: str) -> Iterator[Variant]:
         method, summary = Method(finish=_truncated), "truncates its result"
         yield Variant("truncates", f"{_ROWS} SiluBackward", summary, method, "random", is_deviation=True)
         return
-    for name, factors in (("tf32", lambda x, mode: _cut(x, 11)), ("hf32", lambda x, mode: _cut(x, 12))):
+    for name, factors in (("tf32", lambda x, mode: cut(x, 11)), ("hf32", lambda x, mode: cut(x, 12))):
         summary = f"rounds its operands to {name.upper()} unasked"
         yield Variant(name, _CUBE, summary, Method(factors=factors), "many-bits")
         method = Method(factors=factors, at_length=_is_long)
@@ -164,14 +147,14 @@ def _lost_digits(dtype: str) -> Iterator[Variant]:
 
 def _lost_terms() -> Iterator[Variant]:
     for operators, shown_by in (("Softmax LayerNorm Matmul", "seams"), ("Convolution Scatter", "widths")):
-        method = Method(terms=_weighted(lambda length: length // 3, 0), at_length=_is_long)
+        method = Method(terms=lambda x: weighted(x, x.shape[-1] // 3, 0), at_length=_is_long)
         yield Variant("dropped-term", operators, "skips one term of a long sum", method, shown_by)
-        method = Method(terms=_weighted(lambda length: 1024, 2), at_length=_is_long)
+        method = Method(terms=lambda x: weighted(x, 1024, 2), at_length=_is_long)
         yield Variant("doubled-term", operators, "counts a term twice at a tile's edge", method, shown_by)
-    method = Method(terms=_weighted(lambda length: slice(length // 16 * 16 or length, None), 0))
+    method = Method(terms=lambda x: weighted(x, slice(x.shape[-1] // 16 * 16 or x.shape[-1], None), 0))
     summary = "drops what follows the last whole block of 16"
     yield Variant("dropped-tail", f"{_SUMS} SiluBackward", summary, method, "seams")
-    method = Method(terms=_weighted(lambda length: -1, 0), at_length=lambda length: length == 5120)
+    method = Method(terms=lambda x: weighted(x, -1, 0), at_length=lambda length: length == 5120)
     yield Variant("one-width", "Softmax LayerNorm Matmul", "skips the last of 5,120 terms", method, "widths")
 
 
