@@ -14,7 +14,6 @@ from cases.inputs import boundaries, numbers, portable
 from cases.inputs.randomness import Stream
 from oracles.formats import FORMATS, Format
 
-Pair = Typing
 _BALANCED_POWERS = 48  # twos, and as many halves: far beyond float16's range, well inside float32's
 
 
@@ -48,7 +47,7 @@ def _places(dtype: str, count: int, wanted: int, stream: Stream) -> Array:
     return np.array(list(dict.fromkeys([count - 1, 0, *drawn.tolist()]))[:wanted], np.int64)
 
 
-def exact(pair: Pair, count: int, stream: Stream) -> Array:
+def exact(pair: Typing, count: int, stream: Stream) -> Array:
     """Factors whose product is the same in every order."""
     source, out = pair
     if count == 0 or source == "bool" or out == "bool":
@@ -74,7 +73,7 @@ def exact(pair: Pair, count: int, stream: Stream) -> Array:
     return convert(values, source)
 
 
-def _odd_integers(pair: Pair, count: int, stream: Stream) -> Array:
+def _odd_integers(pair: Typing, count: int, stream: Stream) -> Array:
     """Both dtypes hold each of them, and their product wraps without ever reaching zero."""
     limits = [np.iinfo(DTYPES[dtype].numpy) for dtype in pair]
     narrow = min(limits, key=lambda each: each.max)
@@ -100,7 +99,7 @@ def with_one_zero(values: Array, stream: Stream, wanted: bool = True) -> Array:
     return values
 
 
-def zero_at_each_seam(pair: Pair, count: int, stream: Stream) -> Iterator[Array]:
+def zero_at_each_seam(pair: Typing, count: int, stream: Stream) -> Iterator[Array]:
     """A product of bools shows a lost factor only if that is the one zero."""
     for index in boundaries.seams(count, DTYPES[pair[0]].size):
         values = nonzero(pair[0], count, stream)
@@ -108,7 +107,7 @@ def zero_at_each_seam(pair: Pair, count: int, stream: Stream) -> Iterator[Array]
         yield values
 
 
-def with_specials(pair: Pair, count: int, stream: Stream) -> Iterator[Array]:
+def with_specials(pair: Typing, count: int, stream: Stream) -> Iterator[Array]:
     """NaN, Inf and zero, alone and far apart, so that they meet only where partial products do."""
     nan, inf = math.nan, math.inf
     for specials in ([nan], [-inf], [-0.0], [0, nan], [nan, 0], [0, inf], [inf, 0]):
@@ -118,7 +117,7 @@ def with_specials(pair: Pair, count: int, stream: Stream) -> Iterator[Array]:
         yield values
 
 
-def inexact(pair: Pair, count: int, stream: Stream) -> Array:
+def inexact(pair: Typing, count: int, stream: Stream) -> Array:
     """Factors with full mantissas, close enough to 1 for every sub-product to stay in range."""
     source, out = pair
     logs = stream.uniform(count, -1, 1) * min(3, 200 / count)
@@ -130,14 +129,14 @@ def inexact(pair: Pair, count: int, stream: Stream) -> Array:
     return convert(values * stream.signs(count), source)
 
 
-def revealing(pair: Pair, count: int, stream: Stream) -> Array:
+def revealing(pair: Typing, count: int, stream: Stream) -> Array:
     """For layout checks. In a short product every factor differs; a long one is exact."""
     if all(map(is_inexact, pair)) and 0 < count <= (2048 if DTYPES[pair[1]].kind == "float" else 256):
         return inexact(pair, count, stream)
     return exact(pair, count, stream)
 
 
-def hard_cases(pair: Pair, stream: Stream) -> Iterator[Array]:
+def hard_cases(pair: Typing, stream: Stream) -> Iterator[Array]:
     """Short products at the edges of the dtypes: zeros, signs, range, and the width of the accumulator."""
     source, out = pair
     for values in ([0], [1], [2, 3], [0, 5], [5, 0, 3], [3] * 4, [1] * 17, [1] * 33, [2] * 6):
@@ -162,7 +161,7 @@ def hard_cases(pair: Pair, stream: Stream) -> Iterator[Array]:
         yield from _float_edges(pair, stream)
 
 
-def _float_edges(pair: Pair, stream: Stream) -> Iterator[Array]:
+def _float_edges(pair: Typing, stream: Stream) -> Iterator[Array]:
     source, out = pair
     fmt = _format(source)
     if not is_inexact(out):

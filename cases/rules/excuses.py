@@ -27,11 +27,7 @@ def counted_as(
         return deviations.FLUSHED if target.line == "950" else deviations.FLUSHED_BEFORE_950
     if mistake is deviations.NAN_LOST and target.saturating:
         return deviations.NAN_SKIPPED
-    if mistake is deviations.NAN_LOST and (call.api, target.line, target.aclnn) == (
-        "aclnnCummin",
-        "950",
-        True,
-    ):
+    if mistake is deviations.NAN_LOST and call.api == "aclnnCummin" and target.line == "950" and target.aclnn:
         return deviations.CUMMIN_SKIPS_NAN
     if mistake is deviations.COMPUTE_RANGE and (not target.aclnn or len(set(call.signature.typed)) > 2):
         return deviations.PROMOTED_RANGE

@@ -44,23 +44,23 @@ def judge(output: Output, truth: Multiplied, target: Target, profile: Profile, t
         return output.spot(index, rulings[index].right, rulings[index].tolerance)
 
     verdicts = [ruling.verdict for ruling in rulings]
-    unsettled = np.array([verdict != "right" for verdict in verdicts])
+
+    def ruled(verdict: object) -> Array:
+        return np.array([each == verdict for each in verdicts], np.bool_)
+
+    unsettled = ~ruled("right")
     if DTYPES[dtype].size == 1 and dtype != "bool":  # any byte, the prefill too, can be an undefined result
-        unsettled &= np.array([verdict == "wrong" for verdict in verdicts])
-    wrong = output.without_unwritten(unsettled, spot) & np.array([verdict == "wrong" for verdict in verdicts])
+        unsettled = ruled("wrong")
+    wrong = output.without_unwritten(unsettled, spot) & ruled("wrong")
     if wrong.any():
         family = "float" if DTYPES[dtype].kind in ("float", "complex") else "integer"
         output.fail(fault(f"wrong-{family}-product", wrong))
     for deviation in dict.fromkeys(verdict for verdict in verdicts if isinstance(verdict, Deviation)):
-        output.deviate(
-            deviation, fault(deviation.id, np.array([verdict == deviation for verdict in verdicts]))
-        )
+        output.deviate(deviation, fault(deviation.id, ruled(deviation)))
     judgement.judged = any(verdict != "undefined" for verdict in verdicts)
     if "undefined" in verdicts:
-        judgement.undefined, judgement.note = (
-            True,
-            "the order of multiplication, or an undefined cast, decides the product",
-        )
+        judgement.undefined = True
+        judgement.note = "the order of multiplication, or an undefined cast, decides the product"
 
 
 def _rulings(truth: Multiplied, got: Array, dtype: str, target: Target, profile: Profile) -> list[Ruling]:
@@ -100,11 +100,8 @@ def _record(tally: Tally, ruling: Ruling, got: Array, dtype: str, length: int) -
         vendor = vendor_errors_of(got, ruling.right, fmt, length)
         band.scored = band.sampled = 1
         band.max_ulp, band.sum_ulp, band.sum_signed, band.worst = size, size, ruling.ulp, sample
-        band.rounded, band.histogram, band.vendor_format = (
-            int(size <= 0.5),
-            histogram(np.array([size])),
-            fmt.name,
-        )
+        band.rounded, band.histogram = int(size <= 0.5), histogram(np.array([size]))
+        band.vendor_format = fmt.name
         band.vendor_missed, band.vendor_over_cap = int(vendor.missed.any()), int(vendor.over_cap.any())
         band.vendor_sum = band.vendor_max = float(np.fmin(vendor.relative.max(), LARGEST_ERROR))
         tally.plot(max(length - 1, 0).bit_length(), size)

@@ -136,12 +136,9 @@ class _FloatRule:
     def rule(self, factors: Array, length: int) -> Ruling:
         product = float_product(factors, self.accumulator, length)
         true = product.value
-        is_complex = isinstance(true, mpmath.mpc)
-        rounded = (
-            complex(self.out.round(true.real), self.out.round(true.imag))
-            if is_complex
-            else self.out.round(true)
-        )
+        rounded: complex = self.out.round(true.real)
+        if isinstance(true, mpmath.mpc):
+            rounded = complex(rounded.real, self.out.round(true.imag))
         ruling = Ruling("wrong", convert(rounded, self.dtype), tolerance=0)
         got = complex(self.got) if self.got.dtype.kind == "c" else float(self.got)
         saturated = self.target.saturating and (product.may_overflow or not np.isfinite(factors).all())
@@ -152,14 +149,13 @@ class _FloatRule:
         if isinstance(true, float) and not math.isfinite(true):
             ruling = replace(ruling, verdict="right" if repr(got) == repr(true) else "wrong")
         else:
-            unrounded = self
-            if self.truth.rounded_to != self.dtype:
-                unrounded = replace(self, truth=replace(self.truth, rounded_to=self.dtype))
-            finite = unrounded._rule_finite(product, got, ruling, length)
-            if finite.verdict == "wrong" and self.rounded_to != self.out:
-                early = self._rule_finite(product, got, ruling, length).verdict
-                finite = replace(finite, verdict=deviations.PROD_ROUNDED_EARLY if early == "right" else early)
-            ruling = finite
+            with mpmath.workprec(300):
+                ruling = self._rule_finite(product, got, ruling, length, self.out)
+                if ruling.verdict == "wrong" and self.rounded_to != self.out:
+                    early = self._rule_finite(product, got, ruling, length, self.rounded_to).verdict
+                    ruling = replace(
+                        ruling, verdict=deviations.PROD_ROUNDED_EARLY if early == "right" else early
+                    )
         if ruling.verdict != "wrong" or got != 0:
             return ruling
         has_subnormal = ((factors != 0) & (np.abs(factors) < self.rounded_to.smallest_normal)).any()
@@ -168,47 +164,34 @@ class _FloatRule:
             return replace(ruling, verdict=deviations.SUBNORMAL_LOST, ulp=None)
         return ruling
 
-    def _rule_finite(self, product: FloatProduct, got: complex, ruling: Ruling, length: int) -> Ruling:
-        true, fmt = product.value, self.rounded_to
-        with mpmath.workprec(300):
-            tolerance = product.tolerance
-            if true != 0 and (fmt != self.accumulator or abs(true) < fmt.smallest_normal):
-                tolerance += fmt.ulp(abs(true) + tolerance) / 2
-            ruling = replace(
-                ruling,
-                tolerance=min(float(tolerance + (fmt.ulp(abs(true)) / 2 if tolerance else 0)), LARGEST_ERROR),
-            )
-            finite = math.isfinite(got.real) and math.isfinite(got.imag)
-            if finite:
-                error = max(min(fmt.error(got, true), LARGEST_ERROR), -LARGEST_ERROR)
-                ruling = replace(ruling, ulp=error)
-                if (
-                    self._vendor_accepts(ruling, length)
-                    if self.profile.vendor and np.isfinite(ruling.right)
-                    else abs(mpmath.mpmathify(got) - true) <= tolerance
-                ):
-                    wrong_zero = (
-                        isinstance(got, float)
-                        and got == 0
-                        and np.signbit(got) != np.signbit(float(ruling.right))
-                    )
-                    return replace(
-                        ruling,
-                        verdict=deviations.ZERO_SIGN if wrong_zero else "right",
-                        tolerance=None if wrong_zero else ruling.tolerance,
-                    )
-            huge = math.isinf(got.real) or (self.target.saturating and abs(got) >= fmt.largest / 2)
-            if isinstance(got, float) and huge and (got > 0) == (true > 0):
-                reach = abs(true) + product.tolerance
-                if math.isinf(self.out.round(reach)):
-                    return replace(ruling, verdict="right", ulp=None)
-                if math.isinf(fmt.round(reach)):
-                    return replace(ruling, verdict=deviations.COMPUTE_RANGE, ulp=None)
+    def _rule_finite(
+        self, product: FloatProduct, got: complex, ruling: Ruling, length: int, fmt: Format
+    ) -> Ruling:
+        """For a kernel that rounds its result to `fmt`."""
+        true, tolerance = product.value, product.tolerance
+        if true != 0 and (fmt != self.accumulator or abs(true) < fmt.smallest_normal):
+            tolerance += fmt.ulp(abs(true) + tolerance) / 2
+        shown = float(tolerance + fmt.ulp(abs(true)) / 2) if tolerance else 0.0
+        ruling = replace(ruling, tolerance=min(shown, LARGEST_ERROR))
+        if np.isfinite(got):
+            ruling = replace(ruling, ulp=max(min(fmt.error(got, true), LARGEST_ERROR), -LARGEST_ERROR))
+            is_near = abs(mpmath.mpmathify(got) - true) <= tolerance
+            if self.profile.vendor and np.isfinite(ruling.right):
+                errors = vendor_errors_of(self.got, ruling.right, fmt, length)
+                is_near = not (errors.missed.any() or errors.over_cap.any())
+            is_zero = isinstance(got, float) and got == 0
+            if is_near and is_zero and np.signbit(got) != np.signbit(float(ruling.right)):
+                return replace(ruling, verdict=deviations.ZERO_SIGN, tolerance=None)
+            if is_near:
+                return replace(ruling, verdict="right")
+        huge = math.isinf(got.real) or (self.target.saturating and abs(got) >= fmt.largest / 2)
+        if isinstance(got, float) and huge and (got > 0) == (true > 0):
+            reach = abs(true) + product.tolerance
+            if math.isinf(self.out.round(reach)):
+                return replace(ruling, verdict="right", ulp=None)
+            if math.isinf(fmt.round(reach)):
+                return replace(ruling, verdict=deviations.COMPUTE_RANGE, ulp=None)
         return ruling
-
-    def _vendor_accepts(self, ruling: Ruling, length: int) -> bool:
-        errors = vendor_errors_of(self.got, ruling.right, self.rounded_to, length)
-        return not (errors.missed.any() or errors.over_cap.any())
 
 
 def vendor_errors_of(got: Array, right: Array, fmt: Format, terms: int) -> VendorErrors:

@@ -11,7 +11,7 @@ from cases.rules.deviations import DEVIATIONS, OUTSIDE_RANGE
 from reports.analysis import coverage
 from reports.analysis.run import Run
 from reports.content.cells import such_as, tally_of, worst_cell
-from reports.content.document import Cell, Items, Section, Table, Text, verbatim
+from reports.content.document import Cell, Items, Section, Table, Text, table_section, verbatim
 from reports.schema.records import Result
 
 
@@ -24,8 +24,7 @@ def by_dtype(run: Run, apis: Sequence[str]) -> Iterator[Section]:
     lacking = coverage.without_values(run, apis)
     names = [name for name in ("statuses", *DTYPES, "any") if any((api, name) in cells for api in apis)]
     rows = [[name, *(worst_cell(cells[api, name], lacking.get(api, "")) for api in apis)] for name in names]
-    if rows:
-        yield Section("Entry point by input dtype", [Table.of(["", *apis], rows)])
+    yield from table_section("Entry point by input dtype", ["", *apis], rows)
 
 
 def fuzzed(run: Run, apis: Iterable[str]) -> Iterator[Section]:
@@ -36,8 +35,7 @@ def fuzzed(run: Run, apis: Iterable[str]) -> Iterator[Section]:
             for api, works in table.items()
             for dtype, work in works.items()
         ]
-        if rows:
-            yield Section("Values judged", [Table.of(["entry point", "dtype", "calls", "elements"], rows)])
+        yield from table_section("Values judged", ["entry point", "dtype", "calls", "elements"], rows)
 
 
 def _status_cell(result: Result) -> Cell:
@@ -89,8 +87,7 @@ def deviations(run: Run, results: Iterable[Result]) -> Iterator[Section]:
         known = DEVIATIONS.get(name)
         texts = run.info.deviations.get(name) or ((known.summary, known.evidence) if known else ("", ""))
         rows.append([Cell(name, "deviation", verbatim=True), such_as(ids), *texts])
-    if rows:
-        yield Section("Deviations", [Table.of(["deviation", "checks", "what happens", "evidence"], rows)])
+    yield from table_section("Deviations", ["deviation", "checks", "what happens", "evidence"], rows)
 
 
 def value_deviations(run: Run) -> Iterator[str]:
@@ -125,21 +122,10 @@ def selfcheck(run: Run) -> Iterator[Section]:
     if faulty := [result for result in results if "caught by" in result.details]:
         ours = sum(result.verdict == "pass" for result in faulty)
         theirs = sum(result.details.get("vendor's test") == "catches" for result in faulty)
-        tail = Text(
-            msg(
-                "The suite catches {ours} of {total}; the vendor's test catches {theirs}.",
-                ours=ours,
-                total=len(faulty),
-                theirs=theirs,
-            )
-        )
+        score = "The suite catches {ours} of {total}; the vendor's test catches {theirs}."
+        tail = Text(msg(score, ours=ours, total=len(faulty), theirs=theirs))
         yield Section("Faulty backends, which must be caught", [table(faulty), tail])
     if legal := [each for each in results if "backend" in each.details and "caught by" not in each.details]:
-        tail = Text(
-            msg(
-                "{passing} of {total} pass.",
-                passing=sum(each.verdict == "pass" for each in legal),
-                total=len(legal),
-            )
-        )
+        passing = sum(each.verdict == "pass" for each in legal)
+        tail = Text(msg("{passing} of {total} pass.", passing=passing, total=len(legal)))
         yield Section("Legal backends, which must pass", [table(legal), tail])

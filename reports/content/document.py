@@ -92,6 +92,14 @@ class Section:
     """Detail that only the HTML page holds, behind a click."""
 
 
+def table_section(
+    title: str, headers: Iterable[str], rows: Sequence[Iterable[object]], most: int | None = None
+) -> list[Section]:
+    """Without rows, there is no section."""
+    table = Table.of(headers, rows[:most])
+    return [Section(title, [table, *and_more(len(rows), len(table.rows))])] if rows else []
+
+
 Block = Table | Text | Items | Facts | Code | Picture | Section
 
 

@@ -15,7 +15,19 @@ from reports.analysis.run import Run
 from reports.content import accuracy_sections, check_sections, fault_sections, plots
 from reports.content.accuracy_sections import Row
 from reports.content.cells import WORST_FIRST, environment_facts, facts, page_of, verdict_cell, worst_cell
-from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
+from reports.content.document import (
+    Block,
+    Cell,
+    Facts,
+    Items,
+    Page,
+    Section,
+    Table,
+    Text,
+    and_more,
+    table_section,
+    verbatim,
+)
 from reports.content.legend import legend
 from reports.schema.hiding import HIDDEN
 from reports.schema.records import RESUMABLE, Finding
@@ -161,18 +173,12 @@ class Report:
             *self._findings(),
         ]
         if info.command == "fuzz":
-            calls, elements = (
-                sum(getattr(each, name) for each in run.records) for name in ("calls", "elements")
+            calls = sum(each.calls for each in run.records)
+            elements = sum(each.elements for each in run.records)
+            tried = msg(
+                "\n{calls:,} calls and {elements:,} inputs were tried.", calls=calls, elements=elements
             )
-            blocks.append(
-                Text(
-                    msg(
-                        "\n{calls:,} calls and {elements:,} inputs were tried.",
-                        calls=calls,
-                        elements=elements,
-                    )
-                )
-            )
+            blocks.append(Text(tried))
         lines = [join(info.why), *self._beside]
         if (report := run.path / "report.html").exists():
             lines.append(msg("report: {path}", path=report))
@@ -187,28 +193,21 @@ class Report:
         return Page(join(lines, "\n"), verdict_cell(run), blocks)
 
     def _what_is_wrong(self) -> Iterator[Section]:
-        faults = self._run.faults
         rows = [
             [
                 verbatim(each.operator, page_of(each.operator)),
                 Cell(fault_sections.sentence(each), "fail"),
                 len(each.checks),
             ]
-            for each in faults[:_LISTED_FAULTS]
+            for each in self._run.faults
         ]
-        more = and_more(len(faults), len(rows))
-        if rows:
-            yield Section("What is wrong", [Table.of(["operator", "fault", "checks"], rows), *more])
+        yield from table_section("What is wrong", ["operator", "fault", "checks"], rows, _LISTED_FAULTS)
 
     def _findings(self) -> Iterator[Block]:
         findings = self._run.finding_records
         yield from fault_sections.findings(self._run, findings[:_FULL_FINDINGS])
-        if len(findings) > _FULL_FINDINGS:
-            yield Text(
-                msg(
-                    "\nThe operators' pages have {count} more findings.", count=len(findings) - _FULL_FINDINGS
-                )
-            )
+        if rest := findings[_FULL_FINDINGS:]:
+            yield Text(msg("\nThe operators' pages have {count} more findings.", count=len(rest)))
 
     def _coverage(self, most: int, longest: int = 30_000) -> Iterator[Section]:
         if lines := [*self._info.not_covered, *self._info.notes]:
@@ -221,9 +220,8 @@ class Report:
             return [verbatim(family), len(cells), *totals]
 
         if len(self._families) > 1:
-            rows = (row(*family) for family in self._families.items())
-            table = Table.of(["family", "entry points", *WORST_FIRST], rows)
-            yield Section("Entry points by family", [table])
+            rows = [row(*family) for family in self._families.items()]
+            yield from table_section("Entry points by family", ["family", "entry points", *WORST_FIRST], rows)
 
     def _entry_points(self) -> Iterator[Section]:
         run, lacking = self._run, self._lacking
@@ -270,11 +268,9 @@ class Report:
             msg("{host}, card {card}", host=result.host, card=result.card) for result in self._run.records
         )
         rows: list[tuple[object, object]] = [
-            *{
-                "tester": environment.tester,
-                "started": info.started,
-                "finished": info.finished or "-",
-            }.items(),
+            ("tester", environment.tester),
+            ("started", info.started),
+            ("finished", info.finished or "-"),
             *((name, verbatim(text)) for name, text in (environment.versions | environment.symbols).items()),
             *((place, msg("{count} checks", count=count)) for place, count in sorted(places.items())),
         ]

@@ -16,7 +16,18 @@ from reports.analysis.signoff import STANDING, Entry, Signoff, SocResult
 from reports.content import fault_sections
 from reports.content.cells import file_name, page_of
 from reports.content.comparison_page import accuracy_rows, change_rows
-from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
+from reports.content.document import (
+    Block,
+    Cell,
+    Facts,
+    Items,
+    Page,
+    Section,
+    Table,
+    Text,
+    table_section,
+    verbatim,
+)
 from reports.content.legend import legend
 from reports.content.run_page import beside_the_verdict
 
@@ -129,9 +140,8 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
             yield Cell(state, _TONES[state], _fault_link(soc, entry)) if state else ""
         yield Cell("ticket", link=ticket_of(entry)) if ticket_of(entry) in tickets else ""
 
-    if signoff.entries:
-        headers = ["state", "fault", *(Name(soc.soc) for soc in signoff.socs), ""]
-        yield Section("Faults", [Table.of(headers, map(row, signoff.entries))])
+    headers = ["state", "fault", *(Name(soc.soc) for soc in signoff.socs), ""]
+    yield from table_section("Faults", headers, [*map(row, signoff.entries)])
 
 
 def _with_socs(tables: Iterable[tuple[SocResult, Table]]) -> list[Block]:
@@ -224,15 +234,9 @@ def _not_covered(signoff: Signoff) -> Iterator[Section]:
     for soc in signoff.socs:
         for line, run in _gaps(soc):
             cells[line][soc] = Cell("yes", link=_link(soc, run))
-    rows = [
-        [line, *(each.get(soc, "") for soc in signoff.socs)]
-        for line, each in list(cells.items())[:_LISTED_GAPS]
-    ]
-    more = and_more(len(cells), len(rows))
-    if rows:
-        yield Section(
-            "Not covered", [Table.of(["what", *(Name(soc.soc) for soc in signoff.socs)], rows), *more]
-        )
+    rows = [[line, *(each.get(soc, "") for soc in signoff.socs)] for line, each in cells.items()]
+    headers = ["what", *(Name(soc.soc) for soc in signoff.socs)]
+    yield from table_section("Not covered", headers, rows, _LISTED_GAPS)
 
 
 def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False) -> Page:

@@ -57,34 +57,20 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
     rules = finding.rules or [
         msg("See the page of {api} in the {docs} documentation.", api=finding.api, docs=environment.docs)
     ]
+    expected = msg("Expected: {expected}", expected=phrase(finding.expected))
+    got = msg("Got: {actual}", actual=phrase(finding.actual))
     blocks = [
         Section("Environment", [Table.of(["what", "detail"], rows)]),
         Section("Smallest input", smallest),
-        Section(
-            "Expected and got",
-            [
-                Items(
-                    [
-                        msg("Expected: {expected}", expected=phrase(finding.expected)),
-                        msg("Got: {actual}", actual=phrase(finding.actual)),
-                    ]
-                )
-            ],
-        ),
+        Section("Expected and got", [Items([expected, got])]),
         Section("Failing range", [Items(extent)]),
     ]
     if finding.narrowed_by:
         blocks.append(Section("Limits of the run that found it", [Items(finding.narrowed_by)]))
-    about_aclnn = [
-        Section("The page's rule", [Items(rules)]),
-        Section(
-            "C++ program",
-            [
-                Text("It exits with 1 while the fault is there. Its first lines say how to build it."),
-                Code(program, "cpp"),
-            ],
-        ),
-    ]
     if environment.aclnn:
-        blocks += about_aclnn
+        usage = Text("It exits with 1 while the fault is there. Its first lines say how to build it.")
+        blocks += [
+            Section("The page's rule", [Items(rules)]),
+            Section("C++ program", [usage, Code(program, "cpp")]),
+        ]
     return Page(labelled(finding.api, kind_and_cause(finding.kind, finding.cause)), None, blocks)

@@ -71,12 +71,8 @@ class Products(Truths):
         ]
 
     def excuse_for_descriptor(self, call: Call, change: str) -> Deviation | None:
-        known = (self.operator.target.line, call.dtypes, change) == (
-            "950",
-            ("uint8", "bool"),
-            "self: dtype int8",
-        )
-        return deviations.PROD_RELABELS_SELF if known else None
+        is_relabelled = call.dtypes == ("uint8", "bool") and change == "self: dtype int8"
+        return deviations.PROD_RELABELS_SELF if is_relabelled and self.operator.target.line == "950" else None
 
 
 class Factors(AroundTheFirstInput):

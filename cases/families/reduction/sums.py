@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -53,22 +54,18 @@ def _other_integer_mean(wraps: bool, up: bool, self: Any, dim: Shape, dtype: np.
     return floor + (up & (rest > 0))
 
 
-def as_it_is(self: Any, dtype: np.dtype[Any]) -> Value | None:
+def _without_a_cast(fold: Callable[[Value, Shape], Value]) -> Alternative:
     """Where a page does not say that self is cast first, a kernel may add it as it is."""
-    if not (fmt := format_of(dtype)):
-        return None
-    values = self.centre if isinstance(self, Value) else self
-    # A term that float32 cannot hold must not count as an overflow, which would excuse any result.
-    roomy = replace(Arithmetic.of(fmt).steps, emax=FLOAT64.emax)
-    return Value.of(values if dtype.kind == "c" else values.real, Arithmetic(roomy, roomy))
 
+    def formula(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
+        if not (fmt := format_of(dtype)):
+            return None
+        values = self.centre if isinstance(self, Value) else self
+        # A term that float32 cannot hold must not count as an overflow, which would excuse any result.
+        roomy = replace(Arithmetic.of(fmt).steps, emax=FLOAT64.emax)
+        return fold(Value.of(values if dtype.kind == "c" else values.real, Arithmetic(roomy, roomy)), dim)
 
-def _total_without_a_cast(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
-    return None if (terms := as_it_is(self, dtype)) is None else terms.sum(dim)
-
-
-def _mean_without_a_cast(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
-    return None if (terms := as_it_is(self, dtype)) is None else scaled_sum(terms, dim)
+    return Alternative(formula)
 
 
 def without_nan(self: Any) -> Any:
@@ -77,14 +74,10 @@ def without_nan(self: Any) -> Any:
     return Value.of(np.where(found, 0, self.centre), self.arithmetic)
 
 
-def _nansum_without_a_cast(self: Any, dim: Shape, dtype: np.dtype[Any]) -> Any:
-    return _total_without_a_cast(without_nan(self), dim, dtype)
-
-
-OTHER_TOTALS = [Alternative(_total_without_a_cast)]
-OTHER_NANSUMS = [Alternative(_nansum_without_a_cast)]
+OTHER_TOTALS = [_without_a_cast(Value.sum)]
+OTHER_NANSUMS = [_without_a_cast(lambda terms, dim: without_nan(terms).sum(dim))]
 OTHER_MEANS = [
-    Alternative(_mean_without_a_cast),
+    _without_a_cast(scaled_sum),
     *(
         Alternative(functools.partial(_other_integer_mean, wraps, up))
         for wraps in (False, True)
