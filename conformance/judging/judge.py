@@ -16,6 +16,7 @@ from conformance.backends.protocol import Observation, Outcome
 from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied, other_library
 from conformance.judging.judgement import Fault, Judgement, Output
 from conformance.judging.tally import Tally
+from oracles.grading.vendor import MISS_SHARE
 
 _MESSAGE_LIMIT = 600
 
@@ -25,6 +26,8 @@ class Judge:
     operators: Registry
     profile: Profile
     strict: bool = False
+    miss_share: float = MISS_SHARE
+    """Of an elementwise call's results, how many may miss the vendor's tolerance."""
 
     @property
     def target(self) -> Target:
@@ -131,7 +134,7 @@ class Judge:
             tally = first_tally and first_tally.of_output(call, key)
             match truth if output.got.size else None:
                 case Mapped() as each:
-                    mapped.judge(output, each, operator, self.profile, tally)
+                    mapped.judge(output, each, operator, self.profile, tally, self.miss_share)
                 case Multiplied() as each:
                     multiplied.judge(output, each, self.target, self.profile, tally)
                 case Bounded() as each:

@@ -27,7 +27,7 @@ from oracles.casts import widen
 from oracles.formats import FORMATS
 from oracles.grading.grading import Grade, Grades, Yardstick
 from oracles.grading.rounding_bias import has_many_values, rounding_bias
-from oracles.grading.vendor import MISS_SHARE, vendor_errors
+from oracles.grading.vendor import vendor_errors
 from oracles.limits import ROUNDED
 from reports.schema.accuracy import BANDS, LARGEST_ERROR, Band, Sample
 from reports.schema.records import Spot
@@ -365,7 +365,14 @@ class _Elements:
                 tally.add(Band(band=band, failed=int(count)))
 
 
-def judge(output: Output, truth: Mapped, operator: Operator, profile: Profile, tally: Tally | None) -> None:
+def judge(
+    output: Output,
+    truth: Mapped,
+    operator: Operator,
+    profile: Profile,
+    tally: Tally | None,
+    miss_share: float,
+) -> None:
     elements, judgement, size = _Elements(output, truth, operator, profile), output.judgement, output.got.size
     arrays = [*elements.x, elements.result]
     periodic = size > _BLOCK and not tally and all(_repeats(each, _BLOCK, size) for each in arrays)
@@ -374,7 +381,7 @@ def judge(output: Output, truth: Mapped, operator: Operator, profile: Profile, t
         for start in range(0, _BLOCK if periodic else size, _BLOCK)
     ]
     errors, grades, missed = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    if np.count_nonzero(missed) > MISS_SHARE * missed.size:
+    if np.count_nonzero(missed) > miss_share * missed.size:
         grades[missed] = Grade.INACCURATE
     function, yardstick, lead = (
         elements.first.reading.function,

@@ -29,6 +29,7 @@ from reports.schema.accuracy import (
 )
 
 _CURVE_DETAIL = 160  # beyond 2^±160, a point of the curve stands for 16 binades
+_MOST_PARTS = 64  # of a band, so that a check's memory does not grow with its length
 
 
 def band_indices(x: Array) -> Array:
@@ -71,7 +72,10 @@ class Tally:
         return self.outputs.setdefault((name, call.outputs[key].dtype), Tally(self._ties_to_settle))
 
     def add(self, band: Band) -> None:
-        self._parts[band.band].append(band)
+        parts = self._parts[band.band]
+        parts.append(band)
+        if len(parts) > _MOST_PARTS:
+            parts[:] = [combined(band.band, parts)]
 
     def plot(self, power: int, ulp: float) -> None:
         power = power if abs(power) <= _CURVE_DETAIL else power // 16 * 16
