@@ -18,7 +18,7 @@ def _function(name: str) -> Any:
 
 
 def _departure(id: str, row: StatusRow) -> StatusDeviation:
-    when = _function(row.when) if row.when else always
+    when: Any = _function(row.when) if row.when else always
     if row.dtypes:
         when = when(*row.dtypes.split())
     gives = _function(row.gives) if isinstance(row.gives, str) else row.gives
