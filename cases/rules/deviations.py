@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cases.pages.departure_tables import departure_entries
+from cases.rules.departure_tables import departure_entries
 
 
 @dataclass(frozen=True)

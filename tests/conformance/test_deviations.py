@@ -10,10 +10,10 @@ from cases.abi.products import LINES, Target
 from cases.checks.listing import checks_of
 from cases.declaring.truths import Bounded, Mapped
 from cases.inputs.randomness import Stream
-from cases.pages.departure_tables import departure_entries
 from cases.policy.profiles import Profile
 from cases.policy.reading import KNOWN_FAULTS_FILE, load_waivers
 from cases.policy.waivers import Seen, in_force
+from cases.rules.departure_tables import departure_entries
 from cases.rules.departures import DEPARTURES
 from cases.rules.deviations import DEVIATIONS, KNOWN_FAULTS
 from conformance.judging.mapped import flat_operands, grader_for

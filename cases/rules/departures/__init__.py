@@ -7,7 +7,7 @@ import pkgutil
 from typing import Any
 
 from cases.abi.call import is_named
-from cases.pages.departure_tables import StatusRow, departure_entries
+from cases.rules.departure_tables import StatusRow, departure_entries
 from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import StatusDeviation, always
 

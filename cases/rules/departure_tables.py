@@ -1,4 +1,4 @@
-"""The tables in departures/, which say where the vendor's source departs from its pages."""
+"""The tables in cases/pages/departures, which say where the vendor's source departs from its pages."""
 
 from __future__ import annotations
 
@@ -32,6 +32,6 @@ class Entry(BaseModel, extra="forbid"):
 
 @functools.cache
 def departure_entries() -> list[tuple[str, Entry]]:
-    files = sorted(Path(__file__).with_name("departures").glob("*.toml"))
+    files = sorted(Path(__file__).parents[1].glob("pages/departures/*.toml"))
     tables = (tomli.loads(file.read_text("utf-8")) for file in files)
     return [(id, Entry(**entry)) for table in tables for id, entry in table.items()]
