@@ -12,6 +12,7 @@ import functools
 import json
 import lzma
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -78,6 +79,9 @@ def judged_rows(table: Path, selectors: list[str]) -> Iterator[tuple[dict[str, A
             operators, api = registries[row["soc"]], row["api"]
             if api not in catalogue.record_of or operators.reason_not_to_test(api):
                 yield row, "skipped" if api in catalogue.record_of else "not covered", None, None
+                continue
+            if not {*re.findall(r'"dtype": "(\w+)"', text)} <= {*DTYPES}:  # such as int4
+                yield row, "skipped", None, None
                 continue
             call = call_in(operators[api].signature, row["args"])
             expectation = operators[api].expectation(call)

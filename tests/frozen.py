@@ -19,9 +19,9 @@ def check_ids():
     return [check.id for operator in operators(["all"]) for check in checks_of(operator, "standard")]
 
 
-def digest_of_calls(operator):
+def digest_of_calls(operator, ids):
     digest = hashlib.sha256()
-    for check in checks_of(operator, "standard"):
+    for check in (each for each in checks_of(operator, "standard") if each.id in ids):
         for call in check.calls(Stream(0, check.id)):
             digest.update(f"{check.id} {call}".encode())
             for tensor in call.tensors.values():

@@ -30,6 +30,11 @@ _CASTS = (
 _LEADING = ("float32", "float16", "int8", "int64", "int32", "uint8", "int16", "float64", *DTYPES)
 
 
+def at_rank(operator: Operator, shape: Shape) -> Shape:
+    """With axes added or dropped in front, if the operator lacks the shape's rank."""
+    return (*[2] * (operator.ranks[0] - len(shape)), *shape)[-max(operator.ranks[-1], 1) :]
+
+
 def thorough_typings(operator: Operator, level: Level) -> list[Typing]:
     """The typings that get every layout check. The others get a brief one."""
     natural = list(operator.natural_typings)
@@ -91,8 +96,7 @@ class LayoutCalls:
         )
 
     def at_rank(self, shape: Shape) -> Shape:
-        ranks = self.operator.ranks
-        return (*[2] * (ranks[0] - len(shape)), *shape)[-max(ranks[-1], 1) :]
+        return at_rank(self.operator, shape)
 
     @property
     def _empty(self) -> Shape:
@@ -294,13 +298,7 @@ class LayoutCalls:
         """At each rank, each axis in turn is the long one. Dtypes of one width share the axes out."""
         peers = [each for each in self.siblings if DTYPES[each[0]].size == DTYPES[self.typing[0]].size]
         places = [(rank, axis) for rank in self.operator.ranks for axis in range(rank)]
-        if not self.in_depth:
-            # Every width gets every rank. At the higher ranks, the widths take turns at the axes.
-            widths, whole = one_of_each_width(self.operator), 2 if self.operator.is_twin else 4
-            turn = widths.index(self.typing)
-            step = max(len(widths), 4 * self.operator.is_twin)
-            places = [(rank, axis) for rank, axis in places if rank <= whole or axis % step == turn % rank]
-        elif self.level != "full" and self.typing != peers[0]:
+        if self.level != "full" and self.typing != peers[0]:
             places = [(rank, stream.integer(0, rank - 1)) for rank in filter(None, self.operator.ranks)]
         # The plainest arguments keep an output of the widest elements within a worker's memory.
         choose = stream if self.operator.deep or DTYPES[self.typing[0]].size < 16 else First()

@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import SUCCESS, Call, Scalar, Typing
 from cases.abi.dtypes import DTYPES
-from cases.checks import statuses
+from cases.checks import covering, neighbours, single_changes, statuses
 from cases.checks.kinds import CheckKind
 from cases.checks.layout_calls import LayoutCalls, one_of_each_width, thorough_typings
 from cases.declaring.operator import Operator
@@ -53,7 +53,9 @@ def checks_of(operator: Operator, level: Level) -> Iterator[Check]:
     yield from value_checks(operator, level)
     if level != "smoke":
         yield from _checks_if_accepted(operator) if operator.deep else _mixed_checks(operator)
+        yield from _feature_checks(operator, level)
     yield from _layout_checks(operator, level)
+    yield from _single_change_checks(operator, level)
 
 
 def value_checks(operator: Operator, level: Level) -> Iterator[Check]:
@@ -107,6 +109,7 @@ def _mixed_checks(operator: Operator) -> Iterator[Check]:
                 typing, (*[2] * (operator.ranks[0] - 2), 3, 37)[-operator.ranks[-1] :], stream, stream
             )
             yield operator.build(typing, operands, *(stream.pick((DENSE, VIEWS["scrambled"])) for _ in "io"))
+            yield from single_changes.rank_0_calls(operator, typing, stream)
         # These have kernels of their own: each cast that a parameter asks for, and mixed precision.
         is_cast = bool(operator.signature.named("dtype"))
         long = [each for each in typings if is_cast or _is_mixed_precision(operator, each)]
@@ -225,7 +228,9 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
             if calls.natural:
                 groups.append(("memory", "guards", calls.guards))
         if level != "smoke" and calls.natural and (typing in thorough or typing in by_width):
-            groups += [("layout", "tiles", calls.tiles), ("layout", "long-axes", calls.long_axes)]
+            groups.append(("layout", "tiles", calls.tiles))
+            if operator.deep:
+                groups.append(("layout", "long-axes", calls.long_axes))
         if typing in thorough and not operator.deep:
             if next(iter(operator.inputs.shape_problems(typing, Stream("any"))), None):
                 groups.append(("layout", "shapes", calls.shapes))
@@ -241,3 +246,37 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
             yield Check(
                 operator.api, "determinism", "by-default", typing, calls.repeats, mode="default-determinism"
             )
+
+
+def _in_models(operator: Operator) -> list[Typing]:
+    return [
+        each for each in operator.natural_typings if each == operator.plain_typing or each[0] == "float16"
+    ]
+
+
+def _feature_checks(operator: Operator, level: Level) -> Iterator[Check]:
+    def check(name: str, make: Callable[[Operator, Typing, Stream], Iterable[Call]], typing: Typing) -> Check:
+        return Check(operator.api, "layout", name, typing, functools.partial(make, operator, typing))
+
+    for typing in operator.natural_typings:
+        yield check("pairs", covering.pair_calls, typing)
+        if not operator.deep:  # a default operator's own check of this name sends more
+            yield check("long-axes", covering.large_calls, typing)
+    if not operator.is_elementwise and not operator.is_twin:
+        for typing in _in_models(operator) if level == "full" else [operator.plain_typing]:
+            yield check("longest-axis", covering.longest_calls, typing)
+
+
+def _single_change_checks(operator: Operator, level: Level) -> Iterator[Check]:
+    if single_changes.integer_positions(operator):
+        calls = functools.partial(single_changes.integer_ends, operator)
+        yield Check(operator.api, "status", "integer-ends", calls=calls)
+    for typing in one_of_each_width(operator) if level == "smoke" else operator.natural_typings:
+        calls = functools.partial(single_changes.short_destinations, operator, typing)
+        yield Check(operator.api, "memory", "short", typing, calls)
+    for typing in [] if level == "smoke" else _in_models(operator):
+        calls = functools.partial(single_changes.near_twins, operator, typing)
+        yield Check(operator.api, "cache", "near-twins", typing, calls, mode="cache")
+        if operator.family in neighbours.FAMILIES:
+            calls = functools.partial(neighbours.after_others, operator, typing)
+            yield Check(operator.api, "determinism", "after-others", typing, calls)

@@ -278,7 +278,7 @@ class Operator:
         # A spoiled argument can ask for any size. Such a call gets an output of the wrong shape instead.
         if sum(map(math.prod, shapes or ())) > HUGE and sum(each.size for each in arrays_in(operands)) < 1024:
             shapes = None
-        call = build(self.signature, typing, operands, shapes, source, out, self._dense_only)
+        call = build(self.signature, typing, operands, shapes, source, out, self.dense_only)
         if not self._named_axes:
             return call
         formats = {key: self.format_of(key, len(tensor.shape)) for key, tensor in call.tensors.items()}
@@ -287,7 +287,7 @@ class Operator:
         )
 
     @cached_property
-    def _dense_only(self) -> frozenset[str]:
+    def dense_only(self) -> frozenset[str]:
         return frozenset(
             name for fact in self.facts.of_kind("no-views") for name in fact.params if name in self._operands
         )

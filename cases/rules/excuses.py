@@ -31,6 +31,8 @@ def counted_as(
         return deviations.CUMMIN_SKIPS_NAN
     if mistake is deviations.COMPUTE_RANGE and (not target.aclnn or len(set(call.signature.typed)) > 2):
         return deviations.PROMOTED_RANGE
+    if mistake is deviations.SCALAR_NARROWED and not target.aclnn:
+        return deviations.SCALAR_PROMOTED
     return mistake
 
 

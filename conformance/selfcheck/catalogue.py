@@ -9,6 +9,7 @@ from conformance.backends.protocol import BackendError, Setup
 from conformance.selfcheck import (
     families,
     legal,
+    meeting_faults,
     network,
     numeric_faults,
     operator_faults,
@@ -27,6 +28,7 @@ SPECIMENS = {
         *operator_faults.FAULTS,
         *path_faults.FAULTS,
         *tiling_faults.FAULTS,
+        *meeting_faults.FAULTS,
         *legal.LEGAL,
         *families.SPECIMENS,
         *network.SPECIMENS,

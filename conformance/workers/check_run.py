@@ -122,8 +122,10 @@ class CheckRun:
         return judgement
 
     def _belongs_to_another_check(self, judgement: Judgement) -> bool:
-        """Some checks send plain calls of other dtypes in between. Those have checks of their own."""
+        """Some checks send calls of other dtypes or operators in between. Those have checks of their own."""
         call, known = judgement.call, self.known_faults.reproduces_alone
+        if self.check.kind == "determinism" and call.api != self.check.api:
+            return True
         if self.check.kind not in ("determinism", "cache") or call.dtypes[0] == self.check.typing[0]:
             return False
         if any(fault.kind in ("determinism", "crash", "hang") for fault in judgement.faults):

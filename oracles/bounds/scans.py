@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oracles.bounds.sums import may_overflow
 from oracles.bounds.value import Grain, Value, implements, result_of
 from oracles.formats import Array, Format
 
@@ -30,8 +31,7 @@ def running_sum(x: Value, axis: int, dtype: Any = None) -> Value:
         radius += x.radii.cumsum(axis)
     unknown = mass + radius > largest
     if unknown.any():
-        mixed = so_far(x.centre.real > 0, axis) & so_far(x.centre.real < 0, axis)
-        unknown &= (mixed | so_far(x.centre.imag != 0, axis)) & _has_a_grouping(x.centre, axis)
+        unknown = may_overflow(x, functools.partial(np.cumsum, axis=axis))
         radius = np.where(unknown, np.inf, radius)
 
     def grain(terms: Grain) -> Grain:

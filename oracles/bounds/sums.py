@@ -61,19 +61,25 @@ def total(x: Value, axes: Axes) -> Value:
     result = result_of(
         _total(x.centre, axes), radius, x, grain=grain, reach=_anywhere(axes), terms=_count(x, axes)
     )
-    return _unless_it_may_overflow(result, x, axes, mass)
-
-
-def _unless_it_may_overflow(result: Value, x: Value, axes: Axes, mass: Array) -> Value:
-    """With terms of both signs, the order decides whether a partial sum overflows."""
-    largest, anywhere = x.arithmetic.accumulator.largest, _anywhere(axes)
-    if mass.max(initial=0) <= largest or _count(x, axes) < 3:
+    if (mass + radius).max(initial=0) <= x.arithmetic.accumulator.largest:
         return result
-    unknown = np.zeros(mass.shape, np.bool_)
-    for part in (x.centre.real, x.centre.imag):
-        finite = _total(np.where(np.isfinite(part), np.abs(part) + x.radius, 0), axes)
-        unknown |= (finite > largest) & anywhere(part > 0) & anywhere(part < 0) & ~anywhere(np.isnan(part))
+    unknown = may_overflow(x, functools.partial(_total, axes=axes))
     return Value(result.centre, np.where(unknown, np.inf, result.radius), x.arithmetic)
+
+
+def may_overflow(x: Value, fold: Callable[[Array], Array], one_sign_too: bool = False) -> Array:
+    """Where the order of the terms decides whether a partial sum overflows. `fold` adds as the step does.
+
+    The parts of a complex number are summed apart. With one sign, every order overflows or none does.
+    """
+    unknown = np.zeros((), np.bool_)
+    for part in (x.centre.real, x.centre.imag):
+        sizes = np.where(np.isfinite(part), np.abs(part) + x.radius, 0)
+        terms = fold(sizes > 0)
+        too_large = fold(sizes) * (1 + terms * x.arithmetic.sum_roundoff) > x.arithmetic.accumulator.largest
+        mixed = (fold(part > 0) > 0) & (fold(part < 0) > 0) & (fold(np.ones(x.shape)) > 2)
+        unknown = unknown | (too_large & (terms > 1 if one_sign_too else mixed) & (fold(np.isnan(part)) == 0))
+    return np.asarray(unknown)
 
 
 @_folds()
@@ -89,11 +95,11 @@ def scaled_sum(x: Value, axes: Axes) -> Value:
         radius += _total(x.radii, axes) / count
     may_underflow = mass < count * arithmetic.steps.smallest_normal * 2.0**arithmetic.steps.precision
     radius += may_underflow * terms * arithmetic.steps.smallest
-    may_overflow = (mass + summed.radius > arithmetic.accumulator.largest) & (terms > 1)
-    if may_overflow.any():
-        may_overflow &= ~_anywhere(axes)(np.isnan(x.centre))
-    radius = np.where(may_overflow, np.inf, radius)
-    return result_of(summed.centre / count, radius, x, reach=_anywhere(axes), unknown=lambda: may_overflow)
+    unknown = mass + summed.radius > arithmetic.accumulator.largest
+    if unknown.any():
+        unknown = may_overflow(x, functools.partial(_total, axes=axes), one_sign_too=True)
+    radius = np.where(unknown, np.inf, radius)
+    return result_of(summed.centre / count, radius, x, reach=_anywhere(axes), unknown=lambda: unknown)
 
 
 @_folds(np.mean)
@@ -107,9 +113,9 @@ def mean(x: Value, axes: Axes) -> Value:
     radius += count * arithmetic.steps.smallest
     if x.has_error:
         radius += _total(x.radii, axes) / count
-    may_overflow = (mass > arithmetic.accumulator.largest) & ~np.isnan(centre)
-    radius = np.where(may_overflow, np.inf, radius)
-    return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: may_overflow)
+    unknown = (mass > arithmetic.accumulator.largest) & ~np.isnan(centre)
+    radius = np.where(unknown, np.inf, radius)
+    return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: unknown)
 
 
 @_folds(np.var)
@@ -125,12 +131,10 @@ def variance(x: Value, axes: Axes, ddof: int = 0) -> Value:
     rounded = _total(np.square(x.centre), axes) if arithmetic.mean_of_squares else squares
     error = (count * arithmetic.sum_roundoff + 2 * FUNCTION * arithmetic.roundoff) * rounded
     error += drift * (2 * np.sqrt(squares) + drift) + (count + divisor) * arithmetic.steps.smallest_normal
-    may_overflow = np.isfinite(middle.centre) & (
-        4 * count * (squares + error) > arithmetic.accumulator.largest
-    )
+    unknown = np.isfinite(middle.centre) & (4 * count * (squares + error) > arithmetic.accumulator.largest)
     centre = squares / divisor if count else np.full(squares.shape, np.nan)
-    radius = np.where(may_overflow, np.inf, error / divisor)
-    return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: may_overflow)
+    radius = np.where(unknown, np.inf, error / divisor)
+    return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: unknown)
 
 
 @_folds(np.std)

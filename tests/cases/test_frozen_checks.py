@@ -1,4 +1,4 @@
-"""Check ids never go away, and the default operators get the very calls that the last release sent."""
+"""Check ids never go away, and those of the default operators send the very calls that they always did."""
 
 import lzma
 from pathlib import Path
@@ -18,14 +18,19 @@ DIGESTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def released():
+    packed = Path(__file__).with_name("released_check_ids.txt.xz").read_bytes()
+    return set(lzma.decompress(packed).decode().split("\n"))
+
+
 @pytest.mark.system
-def test_every_released_check_id_still_exists():
-    released = lzma.decompress(Path(__file__).with_name("released_check_ids.txt.xz").read_bytes())
-    assert set(released.decode().split("\n")) - set(frozen.check_ids()) == set()
+def test_every_released_check_id_still_exists(released):
+    assert released - set(frozen.check_ids()) == set()
 
 
 @pytest.mark.system
 @pytest.mark.parametrize("api", DIGESTS)
-def test_a_default_operator_gets_the_same_calls(api):
+def test_a_default_operator_gets_the_same_calls(api, released):
     (operator,) = (each for each in frozen.operators([]) if each.api == api)
-    assert frozen.digest_of_calls(operator) == DIGESTS[api]
+    assert frozen.digest_of_calls(operator, released) == DIGESTS[api]

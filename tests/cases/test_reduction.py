@@ -121,6 +121,16 @@ def test_accepting_a_call_on_which_the_page_is_silent_is_no_deviation():
     [
         ("ReduceSum", "float64", "float32", [1e300, 1], ROW, [inf], [7, nan]),
         ("ReduceSum", "complex64", None, [3e38, 3e38j, 1], ROW, [3e38 + 3e38j], [0]),
+        ("Mean", "complex64", None, [3e38, 3e38j, 1], ROW, [1e38 + 1e38j], [0]),
+        (
+            "Cumsum",
+            "complex64",
+            None,
+            [3e38, 3e38j, 1],
+            (0,),
+            [[3e38, *[3e38 + 3e38j] * 2]],
+            [[3e38, 3e38 + 3e38j, 0]],
+        ),
         ("ReduceLogSum", "float16", None, [65504, 16, 2**-10], (*ROW, False), [log(65520), inf], [0, nan]),
         ("VarCorrection", "float16", "float32", [0.0055, 362], ((0,), 1, False), [65504, inf], [0, nan]),
     ],

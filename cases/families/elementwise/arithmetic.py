@@ -72,7 +72,7 @@ class Arithmetic:
         for make, deviation in ((step_by_step, None), (quotient_sums.flushing_each_step, SUBNORMAL_LOST)):
             for reading in found:
                 for each in self.in_steps(truths, call, reading, make):
-                    yield replace(each, deviation=deviation)
+                    yield replace(each, deviation=deviation or reading.deviation)
 
 
 def of_two(name: str, formula: Formula, any_order: bool = False, **options: Any) -> Operator:

@@ -14,6 +14,7 @@ from cases.abi.promise import LinePromise
 from cases.declaring.operator import Operator
 from cases.declaring.truths import Reading, Unjudged
 from cases.rules.departures.comparison import RANK_0_AS_SCALAR, SCALAR_WRAPS
+from cases.rules.deviations import SCALAR_NARROWED
 from cases.rules.promotion import can_cast, combined, promoted
 from oracles.casts import is_castable
 from oracles.functions import Function
@@ -36,7 +37,10 @@ def promoted_dtypes(facts: LinePromise, target: Target, call: Call, names: Seque
 
 
 def with_casts(function: Function, compute: str, arguments: Sequence[Tensor | Scalar]) -> Iterator[Reading]:
-    """Tensors are cast to the compute dtype, or to float32 in its place. A scalar may also stay wider."""
+    """Tensors are cast to the compute dtype, or to float32 in its place. A scalar keeps 32 bits or more.
+
+    A comparison has to follow the promotion, so it may round its scalar to 16 bits too.
+    """
     if DTYPES[compute].is_whole:
         yield Reading(function, compute, (compute,) * len(arguments))
         other_scalars = any(isinstance(each, Scalar) and each.dtype != compute for each in arguments)
@@ -44,18 +48,20 @@ def with_casts(function: Function, compute: str, arguments: Sequence[Tensor | Sc
             yield Reading(function, "int64", ("int64",) * len(arguments))
         return
     wider = _WIDER.get(compute, compute)
-    ways = [(compute, compute), (compute, wider), (wider, wider), (compute, "")]
-    if function.gives != "bool":  # more accuracy is no fault, but a comparison has to follow the promotion
-        ways.append(("", ""))
-    seen = set()
-    for for_tensors, for_scalars in ways:
-        wanted = (for_scalars if isinstance(each, Scalar) else for_tensors for each in arguments)
-        casts = tuple(
-            "" if _holds(dtype, each.dtype) else dtype for dtype, each in zip(wanted, arguments, strict=True)
-        )
-        if casts not in seen:
-            seen.add(casts)
-            yield Reading(function, compute, casts)
+    ways = [(compute, wider), (wider, wider), (compute, "")]
+    if function.gives == "bool":
+        ways.insert(0, (compute, compute))
+    else:
+        ways.append(("", ""))  # more accuracy is no fault
+
+    def casts(for_tensors: str, for_scalars: str) -> tuple[str, ...]:
+        wanted = ((for_scalars if isinstance(each, Scalar) else for_tensors, each) for each in arguments)
+        return tuple("" if _holds(dtype, each.dtype) else dtype for dtype, each in wanted)
+
+    legal = dict.fromkeys(casts(*way) for way in ways)
+    yield from (Reading(function, compute, each) for each in legal)
+    if (narrowed := casts(compute, compute)) not in legal:
+        yield Reading(function, compute, narrowed, deviation=SCALAR_NARROWED)
 
 
 def with_rank_0_as_scalar(function: Function, operator: Operator, call: Call) -> Iterator[Reading]:

@@ -21,7 +21,7 @@ from cases.families.elementwise.readings import (
     promoted_dtypes,
     with_casts,
 )
-from cases.rules.deviations import Deviation, leniency
+from cases.rules.deviations import CAST_TO_OUT, Deviation, leniency
 from oracles.casts import exactly_wide
 from oracles.functions import Function
 from oracles.limits import ROUNDED, Limits
@@ -30,6 +30,7 @@ FunctionOf = Callable[["Elementwise", Call], Function]
 Variants = Callable[["Elementwise", Call, Reading], Iterable[Reading]]
 Region = Callable[..., Array]
 """Given flat operands, which elements lie in it."""
+_HALVES = ("float16", "bfloat16")
 _READINGS: dict[object, tuple[Reading, ...]] = {}
 _PROMOTIONS: dict[object, list[str]] = {}
 
@@ -39,7 +40,7 @@ def or_else(function: Function, deviation: Deviation | None = None) -> Variants:
 
     def variants(truths: Elementwise, call: Call, reading: Reading) -> Iterator[Reading]:
         if reading.compute in FLOATS:
-            yield replace(reading, function=function, deviation=deviation)
+            yield replace(reading, function=function, deviation=deviation or reading.deviation)
 
     return variants
 
@@ -102,13 +103,13 @@ class Elementwise(ElementwisePart, Truths):
         return self.computes(self, call)
 
     def usual_dtypes(self, call: Call) -> list[str]:
-        """A function without an integer form computes integers in float32, or in out's dtype."""
+        """A function without an integer form computes integers in float32, or in out's wider dtype."""
         dtypes = self.promoted_dtypes(call)
         inexact = [dtype for dtype in dtypes if not DTYPES[dtype].is_whole]
         if inexact == dtypes or self.function_of(call).on_integers:
             return dtypes
-        out = DTYPES[call.output.dtype].component
-        return list(dict.fromkeys([*inexact, "float32", out if out in FLOATS else "float32"]))
+        is_double = DTYPES[call.output.dtype].component == "float64"
+        return list(dict.fromkeys([*inexact, "float32", "float64" if is_double else "float32"]))
 
     def promoted_dtypes(self, call: Call) -> list[str]:
         names = self.data_names
@@ -123,7 +124,13 @@ class Elementwise(ElementwisePart, Truths):
 
     def promoted(self, call: Call) -> list[Reading]:
         """The function, in each compute dtype and after each legal cast."""
-        return [each for compute in self.compute_dtypes(call) for each in self.computed_in(compute, call)]
+        computes, out = self.compute_dtypes(call), call.output.dtype
+        found = [each for compute in computes for each in self.computed_in(compute, call)]
+        if out in _HALVES and computes == ["float32"] and DTYPES[call.input.dtype].kind == "integer":
+            found.append(
+                replace(found[0], compute=out, casts=(out,) * len(found[0].casts), deviation=CAST_TO_OUT)
+            )
+        return found
 
     def computed_in(self, compute: str, call: Call) -> Iterator[Reading]:
         return with_casts(self.function_of(call), compute, list(given(call).values()))

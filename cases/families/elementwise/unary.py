@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from cases.abi.call import Call, Shape
@@ -40,10 +39,7 @@ def _readings(truths: Elementwise, call: Call) -> Iterator[Reading]:
         found.append(Reading(function, out, (out,)))
     if source == "bfloat16" and truths.vendor_says("bfloat16-as-float16"):
         found.append(Reading(function, "float16", ("float16",)))
-    for each in found:
-        # An integer may be rounded to float16 first, but one that overflows there is a fault.
-        narrows = DTYPES[source].kind == "integer" and each.casts == ("float16",)
-        reading = replace(each, casts=("",), rounds_input=True) if narrows else each
+    for reading in found:
         yield from truths.with_variants(call, [reading])
 
 

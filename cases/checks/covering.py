@@ -1,0 +1,166 @@
+"""Chooses few calls in which every legal pair of features meets.
+
+A call is put together from independent choices: a typing, a draw of the arguments with a shape, and a layout
+for each tensor. Each choice predicts its features. Only the operator's rules know which calls are legal, so a
+pair counts when a valid call has it, and is given up after a few calls that were meant to have it.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cases.abi.call import Call, Typing
+from cases.abi.dtypes import COMPLEX, DTYPES, Array
+from cases.checks.features import IS_EMPTY, IS_LARGE, Feature, features_of, may_meet
+from cases.checks.layout_calls import one_of_each_width
+from cases.checks.recipes import Choice, Recipes
+from cases.declaring.operator import Operator
+from cases.inputs.randomness import Stream, derive_seed
+
+_TRIES = 5
+_SHORTLIST = 24
+_AFFORDABLE_PRODUCT = 100  # of dtypes, ranks and long axes, up to which large calls get every combination
+
+
+@dataclass(frozen=True)
+class _Factor:
+    choices: Sequence[Choice]
+    has: Array
+    """For each choice, 1 at the number of each of its features."""
+
+
+class Covering:
+    """For one first dtype. The checks of all dtypes together cover every pair."""
+
+    def __init__(self, recipes: Recipes, factors: Sequence[Sequence[Choice]]) -> None:
+        self.recipes = recipes
+        self.features = list(dict.fromkeys(f for each in factors for choice in each for f in choice.features))
+        self.numbers = {feature: number for number, feature in enumerate(self.features)}
+        self.factors = [_Factor(each, np.stack([self.marks(c.features) for c in each])) for each in factors]
+
+    def marks(self, features: Iterable[Feature]) -> Array:
+        found = np.zeros(len(self.features), np.float32)
+        found[[self.numbers[each] for each in features if each in self.numbers]] = 1
+        return found
+
+    def possible(self) -> Array:
+        """Two features of one choice, or of two factors."""
+        anywhere = np.stack([factor.has.any(0) for factor in self.factors])
+        apart = (anywhere.T * 1.0) @ (1 - np.eye(len(anywhere))) @ anywhere
+        return np.asarray(apart + sum(factor.has.T @ factor.has for factor in self.factors) > 0)
+
+    def calls(self, is_wanted: Callable[[Feature, Feature], bool], stream: Stream) -> Iterator[Call]:
+        weights = np.zeros((len(self.features),) * 2, np.float32)
+        for a, b in zip(*np.nonzero(np.triu(self.possible(), 1)), strict=True):
+            pair = self.features[a], self.features[b]
+            weights[a, b] = weights[b, a] = is_wanted(*pair) and may_meet(*pair)
+        tries = np.zeros(weights.shape, np.int64)
+        while weights.any():
+            a = int(np.argmax(weights.sum(1) + stream.uniform(len(weights)) * weights.any(1)))
+            b = int(np.argmax(weights[a] * stream.uniform(len(weights), 0.5, 1)))
+            # Where the most useful calls failed to have the pair, any call that may have it is tried.
+            chosen = self._choices(weights * (tries[a, b] < 2), [a, b], stream)
+            expected = self.marks(each for choice in chosen for each in choice.features)
+            call = self.recipes.call(chosen, {self.features[a], self.features[b]}, stream)
+            met = self._met(features_of(self.recipes.operator, call) if call else ())
+            if call and (weights * met).any():
+                yield call
+            # What was predicted and did not come true may be illegal, so it draws later choices less.
+            weights *= (1 - met) * np.where(np.outer(expected, expected) * weights > 0.01, 0.3, 1)
+            tries[[a, b], [b, a]] += 1
+            weights[tries >= _TRIES] = 0
+
+    def _met(self, features: Iterable[Feature]) -> Array:
+        marks = self.marks(features := set(features))
+        met = np.outer(self.marks([IS_EMPTY]) if IS_EMPTY in features else marks, marks)
+        return np.asarray(np.maximum(met, met.T))
+
+    def _choices(self, weights: Array, target: list[int], stream: Stream) -> list[Choice]:
+        """Each factor in turn takes, among the choices that have the target, the one that adds most."""
+        taken, chosen = np.zeros(len(weights), np.float32), []
+        taken[target] = 1
+        # These calls show little, or cost much, so they are made only for their own sake.
+        avoided = self.marks(self.recipes.avoided) * (1 - taken)
+        for factor in self.factors:
+            fit = 1e6 * factor.has[:, target].sum(1) - 1e4 * (factor.has @ avoided)
+            gains = fit + factor.has @ (weights @ taken) + stream.uniform(len(fit), 0, 0.5)
+            best = np.argsort(gains)[-_SHORTLIST:]
+            own = ((factor.has[best] @ weights) * factor.has[best]).sum(1) / 2
+            number = int(best[np.argmax(gains[best] + own)])
+            chosen.append(factor.choices[number])
+            taken = np.maximum(taken, factor.has[number])
+        return chosen
+
+
+@functools.lru_cache(maxsize=4)
+def _recipes(operator: Operator) -> Recipes:
+    return Recipes(operator)
+
+
+def pair_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:
+    """A pair without this typing's own dtypes is left to the plainest typing that can have it."""
+    recipes, dtype = _recipes(operator), typing[0]
+
+    def is_wanted(a: Feature, b: Feature) -> bool:
+        dtypes = [each for each in (a, b) if each.name == "dtype"]
+        if len(dtypes) == 2:  # the value checks send every typing
+            return False
+        return dtype == (recipes.owners[dtypes[0]] if dtypes else recipes.owner_of(a, b))
+
+    return Covering(recipes, recipes.factors(dtype, recipes.shaped)).calls(is_wanted, stream)
+
+
+def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:
+    """The pairs again, in large calls. Where a dtype is in neither feature, the dtypes share them out."""
+    recipes, dtype = _recipes(operator), typing[0]
+    natural, lead = operator.natural_typings, operator.signature.input
+    large = [each for each in recipes.shaped if IS_LARGE in each.features]
+    if (
+        len(natural) * len({_place(each, lead) for each in large}) <= _AFFORDABLE_PRODUCT
+        and not operator.is_twin
+    ):
+        large = [Choice(each.value, (*each.features, _place(each, lead))) for each in large]
+    # Wide and complex elements cost most to judge, so the others take the pairs that have no dtype.
+    cheap = [each[0] for each in natural if DTYPES[each[0]].size <= 4 and each[0] not in COMPLEX] or [dtype]
+    names = {"dtype", "rank", "place"}
+    if dtype in cheap or typing in one_of_each_width(operator):
+        names |= {"long axis"} if operator.is_twin else {"long axis", "beside", "layout", "attribute"}
+
+    def is_wanted(a: Feature, b: Feature) -> bool:
+        """A broadcast operand's rank, or the dtype of a cast, seldom decides the tiling."""
+        if any(
+            each.name not in names or (each.name in ("dtype", "rank") and each.of != lead) for each in (a, b)
+        ):
+            return False
+        if "dtype" in (a.name, b.name):
+            return True
+        turn = derive_seed(*sorted(map(repr, (a, b))))
+        return "place" not in (a.name, b.name) and cheap[turn % len(cheap)] == dtype
+
+    if large:
+        factors = recipes.factors(dtype, large)
+        yield from Covering(recipes, [factors[0][:1], *factors[1:]]).calls(is_wanted, stream)
+
+
+def _place(choice: Choice, lead: str) -> Feature:
+    own = (each.value for each in choice.features if each[:2] in (("rank", lead), ("long axis", "")))
+    return Feature("place", "", tuple(own))
+
+
+def longest_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:
+    """An axis past 2^19 with another beside it, with each class of each attribute. Then a long list."""
+    recipes = _recipes(operator)
+
+    def is_wanted(a: Feature, b: Feature) -> bool:
+        return {a.name, b.name} in ({"long axis", "attribute"}, {"long axis", "size"})
+
+    if recipes.longest:
+        factors = recipes.factors(typing[0], recipes.longest)
+        dense = [each[:1] for each in factors[2:]]
+        yield from Covering(recipes, [factors[0][:1], factors[1], *dense]).calls(is_wanted, stream)
+    if operator.signature.input_lists and (call := recipes.longest_list(typing)):
+        yield call

@@ -1,0 +1,114 @@
+"""The features of a call. A library picks its path by them, so a fault may show only where two meet."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Scalar, Shape, Tensor, dense_strides
+from cases.declaring.attributes import OneOf
+from cases.declaring.operator import Operator
+
+LONG, LARGE = 257, 2**16
+"""An axis is long from the first on. A call is large if a tensor has the second's number of elements."""
+LIST_LENGTHS = {"one": 1, "few": 2, "many": 17, "thousands": 1025}
+"""Where each class of length begins."""
+
+
+class Feature(NamedTuple):
+    name: str
+    """Such as dtype or layout."""
+    of: str
+    """The parameter. Empty for a feature of the whole call."""
+    value: object
+
+
+Pair = frozenset[Feature]
+IS_LARGE, IS_EMPTY = Feature("size", "", "large"), Feature("size", "", "empty")
+
+
+def features_of(operator: Operator, call: Call) -> frozenset[Feature]:
+    inputs = [each for each in call.inputs.values() if each]
+    found = list(shape_features(max(inputs, key=lambda each: (each.size, len(each.shape))).shape))
+    for name, kind in call.signature.params:
+        value = call.args[name]
+        if dtype := name in call.signature.typed and call.dtype_of(name):
+            found.append(Feature("dtype", name, dtype))
+        if kind == "dtype":  # it repeats an output's
+            continue
+        if kind not in DATA_KINDS:
+            found.append(Feature("attribute", name, class_of(operator, name, value)))
+        elif not value:
+            found.append(Feature("rank", name, None))
+        else:
+            first = call.tensors_of(name)[0]
+            found += [Feature("rank", name, len(first.shape)), Feature("layout", name, layout_of(first))]
+        if kind in LIST_KINDS and value:
+            found.append(length_feature(len(value)))
+    return frozenset(found)
+
+
+def pairs_in(features: Iterable[Feature]) -> set[Pair]:
+    """A call without elements shows nothing of how its other features meet."""
+    pairs = {frozenset(each) for each in itertools.combinations(features, 2)}
+    return {each for each in pairs if IS_EMPTY in each} or pairs
+
+
+def may_meet(a: Feature, b: Feature) -> bool:
+    """False where a tensor has too few axes for the layout."""
+    layout, other = (a, b) if a.name == "layout" else (b, a)
+    if layout.name != "layout" or layout.value in ("dense", "offset"):
+        return True
+    if other.name == "rank" and other.of == layout.of:
+        return other.value not in ((None, 0, 1) if layout.value == "permuted" else (None, 0))
+    return True
+
+
+def shape_features(shape: Shape) -> Iterator[Feature]:
+    """Of the largest input. Its long axis is counted from the end."""
+    count = math.prod(shape)
+    classes = {"large": LARGE, "medium": LONG, "small": 2, "single": 1, "empty": 0}
+    yield Feature("size", "", next(name for name, least in classes.items() if count >= least))
+    long = [axis for axis, size in enumerate(shape) if size >= LONG]
+    if len(long) > 1:
+        yield Feature("long axis", "", "two")
+    elif long:
+        yield Feature("long axis", "", max(long[0] - len(shape), -4))
+        sides = {"before": shape[: long[0]], "after": shape[long[0] + 1 :]}
+        yield Feature("beside", "", " and ".join(side for side in sides if max(sides[side], default=1) > 1))
+
+
+def length_feature(count: int) -> Feature:
+    return Feature("list length", "", [name for name, least in LIST_LENGTHS.items() if count >= least][-1])
+
+
+def layout_of(tensor: Tensor) -> str:
+    moving = [axis for axis, size in enumerate(tensor.shape) if size > 1 and tensor.size]
+    strides, dense = (
+        [each[axis] for axis in moving] for each in (tensor.strides, dense_strides(tensor.shape))
+    )
+    if 0 in strides:
+        return "repeated"
+    if strides != sorted(strides, reverse=True):
+        return "permuted"
+    if strides != dense:
+        return "gapped"
+    return "offset" if tensor.offset else "dense"
+
+
+def class_of(operator: Operator, name: str, value: Any) -> object:
+    """A mode is a class of its own. Numbers go by their sign, and lists by their length too."""
+    declared = operator.declared.get(operator.own_name(name))
+    if isinstance(value, bool | str | None) or (type(declared) is OneOf and isinstance(value, int)):
+        return value
+    if isinstance(value, tuple):
+        numbers = [class_of(operator, name, each) for each in value]
+        if all(each == 0 for each in numbers):
+            return "zeros" if value else "empty"
+        return f"{'one' if len(value) == 1 else 'several'}{', negative' if 'negative' in numbers else ''}"
+    number = (value.value if isinstance(value, Scalar) else value).real
+    if number in (0, 1):
+        return int(number)
+    return "negative" if number < 0 else "other"
