@@ -11,10 +11,12 @@ from reports.analysis.coverage import some_of
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.analysis.suggested_waivers import range_text
-from reports.content.document import Block, Cell, Code, Items, Section, Table, Text, verbatim
+from reports.content.document import Block, Cell, Code, Items, Section, Table, Text, and_more, verbatim
 from reports.schema.records import Finding
 from reports.text import figure
 
+_PRINTED_WAIVERS = 100
+_MOST_PRESSING_FIRST = ("fail", "waived", "deviation", "skipped")
 _BY_CAUSE = {
     "special-value": "{operator} gives NaN or Inf where a number belongs, or the reverse",
     "view": "{operator} is wrong for tensors that are not contiguous",
@@ -143,14 +145,25 @@ WAIVER_HEADERS = ["entry", "entry point", "dtype", "range", "expires", "effect",
 
 def is_worth_a_row(waiver: Waiver, row: Sequence[Cell]) -> bool:
     """Most bundled entries are about other chips or operators, and no user can remove a stale one."""
-    return row[WAIVER_HEADERS.index("effect")].tone == "waived" or waiver not in bundled_waivers()
+    is_bundled = any(each.reason == waiver.reason and each == waiver for each in bundled_waivers())
+    return row[WAIVER_HEADERS.index("effect")].tone == "waived" or not is_bundled
 
 
-def waivers(run: Run) -> Iterator[Section]:
+def cut_short(table: Table) -> list[Block]:
+    """A table of waivers for the terminal. Of a long one, the rows that ask for action come first."""
+    if len(table.rows) <= _PRINTED_WAIVERS:
+        return [table]
+    effect = table.headers.index("effect")
+    rows = sorted(table.rows, key=lambda row: _MOST_PRESSING_FIRST.index(row[effect].tone))
+    return [Table(table.headers, rows[:_PRINTED_WAIVERS]), *and_more(len(rows), _PRINTED_WAIVERS)]
+
+
+def waivers(run: Run, brief: bool = False) -> Iterator[Section]:
     every = zip(run.info.options.waivers, Table.of([], waiver_rows(run)).rows, strict=True)
     if rows := [row for waiver, row in every if is_worth_a_row(waiver, row)]:
         checks = [[result.id, result.message] for result in run.records if result.verdict == "waived"]
-        blocks: list[Block] = [Table(WAIVER_HEADERS, rows)]
+        table = Table(WAIVER_HEADERS, rows)
+        blocks: list[Block] = cut_short(table) if brief else [table]
         if checks:
             blocks.append(
                 Section("Waived checks", [Table.of(["check", "failure"], checks[:100])], folded=True)

@@ -169,7 +169,7 @@ class Report:
         blocks += [
             *self._coverage(30, longest=500),
             *self._differences(),
-            *fault_sections.waivers(run),
+            *fault_sections.waivers(run, brief=True),
             *self._findings(),
         ]
         if info.command == "fuzz":

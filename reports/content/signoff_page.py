@@ -144,7 +144,7 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
     yield from table_section("Faults", headers, [*map(row, signoff.entries)])
 
 
-def _with_socs(tables: Iterable[tuple[SocResult, Table]]) -> list[Block]:
+def _with_socs(tables: Iterable[tuple[SocResult, Table]]) -> list[Table]:
     tables = list(tables)
     rows = [[_soc_cell(soc), *row] for soc, table in tables for row in table.rows]
     return [Table(["SoC", *tables[0][1].headers], rows)] if rows else []
@@ -209,9 +209,9 @@ def _waiver_table(soc: SocResult) -> Table:
     return Table(fault_sections.WAIVER_HEADERS, shown)
 
 
-def _waivers(signoff: Signoff) -> Iterator[Section]:
-    if blocks := _with_socs((soc, _waiver_table(soc)) for soc in signoff.socs):
-        yield Section("Waivers", blocks)
+def _waivers(signoff: Signoff, brief: bool) -> Iterator[Section]:
+    if tables := _with_socs((soc, _waiver_table(soc)) for soc in signoff.socs):
+        yield Section("Waivers", fault_sections.cut_short(tables[0]) if brief else tables)
 
 
 def _gaps(soc: SocResult) -> Iterator[tuple[str, Run]]:
@@ -257,7 +257,7 @@ def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False
     blocks: list[Block] = [Facts(facts), Table.of(headers, rows)]
     if notes := list(dict.fromkeys(_notes(signoff))):
         blocks.append(Items(notes))
-    blocks += [*_faults(signoff, tickets), *_changes(signoff), *_waivers(signoff)]
+    blocks += [*_faults(signoff, tickets), *_changes(signoff), *_waivers(signoff, brief)]
     verdict = Cell(signoff.verdict, signoff.verdict)
     if brief:
         return Page(join(signoff.why), verdict, blocks)
