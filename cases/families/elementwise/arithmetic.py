@@ -14,7 +14,7 @@ from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS, Array
 from cases.declaring.operator import Operator
 from cases.declaring.truths import Reading, Unjudged
-from cases.families.elementwise.binary import binary, past_int8_cast
+from cases.families.elementwise.binary import UNROUNDED_SCALARS, binary, past_int8_cast
 from cases.families.elementwise.inputs import ElementwiseInputs
 from cases.families.elementwise.readings import UNDEFINED_CAST, has_no_value_in
 from cases.families.elementwise.record import elementwise
@@ -112,7 +112,7 @@ def _unfit_scalar(truths: Elementwise, call: Call) -> Unjudged | None:
 
 def of_three(name: str, arithmetic: Arithmetic, **options: Any) -> Operator:
     options |= {"readings": arithmetic.rearranged, "remembers": True, "unjudged": _unfit_scalar}
-    return elementwise(name, arithmetic.function, **options)
+    return elementwise(name, arithmetic.function, more_sets=[UNROUNDED_SCALARS], **options)
 
 
 def without_remainders(inputs: ElementwiseInputs, typing: Typing, operands: Operands) -> Operands:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Operands, Scalar, Typing
-from cases.abi.dtypes import DTYPES, FLOATS, Array
+from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
 from cases.declaring.truths import Reading, Unjudged
 from cases.families.elementwise.inputs import ElementwiseInputs, ValueSet
 from cases.families.elementwise.readings import with_rank_0_as_scalar
@@ -23,6 +23,7 @@ from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
 from cases.rules.departures.binary import OTHER_COMPUTE_DTYPE, source_compute_dtype
 from cases.rules.promotion import can_cast
+from oracles.formats import FLOAT16, FORMATS
 
 # What torch makes of a Python number, for each kind of tensor.
 _WIDEST = {"bool": "int64", "integer": "int64", "float": "float64", "complex": "complex128"}
@@ -84,6 +85,28 @@ def _wide_scalars(
     return inputs.problems_from(wide, columns, by_level(level, 2, 12, 400), stream)
 
 
+def _unrounded_scalars(
+    inputs: ElementwiseInputs, typing: Typing, level: Level, stream: Stream
+) -> Iterator[Operands]:
+    """Scalars that 16 bits would change most: nearly halfway beside a power of two, or out of range."""
+    wide, fmt = _widened(inputs, typing), FORMATS[typing[0]]
+    half = 0.98 * 2.0**-fmt.precision
+    tiny = [fmt.smallest / 4] if fmt == FLOAT16 else []
+    scalars = [1 + half, 1 - half / 2, -2 - 2 * half, 8 + 24 * half, fmt.largest * (1 + half / 0.975), *tiny]
+    plain = convert([1.96, -1.96, 1, -1, 0, 2, 1000, 2.0**-10], typing[0])
+    pool = np.concatenate([plain] * 30 + [values_for.spread(typing[0], 240, stream)])
+    for scalar in scalars:
+        data = (
+            stream.choices(pool, 512) if dtype == typing[0] else Scalar.of(dtype, scalar)
+            for dtype in inputs.data_dtypes(wide)
+        )
+        yield inputs.assemble(wide, data, stream)
+
+
+def _could_narrow(inputs: ElementwiseInputs, typing: Typing) -> bool:
+    return typing[0] in ("float16", "bfloat16") and _can_widen(inputs, typing)
+
+
 def _can_widen(inputs: ElementwiseInputs, typing: Typing) -> bool:
     return (wide := _widened(inputs, typing)) != typing and inputs.operator.is_valid(wide)
 
@@ -132,7 +155,10 @@ def _are_floats(truths: Elementwise, call: Call) -> bool:
 
 _part_rules = partial(fixed_output, id="part-dtype", text="out's parts do not have the inputs' dtype")
 WIDE_SCALARS = ValueSet("wide-scalars", _wide_scalars, _can_widen)
-binary = partial(elementwise, readings=_readings, unjudged=_unjudged, more_sets=[WIDE_SCALARS])
+UNROUNDED_SCALARS = ValueSet("unrounded-scalars", _unrounded_scalars, _could_narrow)
+binary = partial(
+    elementwise, readings=_readings, unjudged=_unjudged, more_sets=[WIDE_SCALARS, UNROUNDED_SCALARS]
+)
 extremum = partial(binary, readings=_extremum_readings)
 on_integers = partial(binary, covers=_are_whole)
 gcd = partial(on_integers, hard=pairs.common_factors, defined=_with_magnitudes)

@@ -13,7 +13,7 @@ from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.declaring.operator import Operator
 from cases.declaring.truths import Reading
-from cases.families.elementwise.binary import WIDE_SCALARS, binary, replaced, values_of
+from cases.families.elementwise.binary import UNROUNDED_SCALARS, WIDE_SCALARS, binary, replaced, values_of
 from cases.families.elementwise.inputs import ElementwiseInputs, ValueSet
 from cases.families.elementwise.shapes import NO_BROADCAST, Flaw
 from cases.families.elementwise.truths import Elementwise
@@ -86,7 +86,10 @@ def _takes_zeros(inputs: ElementwiseInputs, typing: Typing) -> bool:
 
 
 def whole_division(name: str, rounding: WholeDivision, **options: Any) -> Operator:
-    how, sets = _Division(lambda _: rounding), [WIDE_SCALARS, ValueSet("by-zero", _by_zero, _takes_zeros)]
+    how, sets = (
+        _Division(lambda _: rounding),
+        [WIDE_SCALARS, UNROUNDED_SCALARS, ValueSet("by-zero", _by_zero, _takes_zeros)],
+    )
     return _dividing(
         name, how.function, variants=how.variants, defined=how.defined, more_sets=sets, **options
     )
