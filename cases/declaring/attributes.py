@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from cases.declaring.sizes import ITEMS, Known, Slot, by_name
 from cases.inputs.randomness import Chooser
@@ -15,6 +15,9 @@ _PAST_32_BITS = 2**32
 
 
 class Attribute(ABC):
+    FOLLOWS_SIZES: ClassVar[bool] = False
+    """It is drawn again when a check changes a size."""
+
     @abstractmethod
     def draw(self, known: Known, choose: Chooser) -> Any:
         """A legal value. The first choice gives the plainest."""

@@ -55,6 +55,7 @@ class SizeDrawing:
         wish = {name: changed.pop(name) for name in self.shapes.attributes}
         for name in (name for name in wish if self._is_factor(name, known)):
             changed[name] = wish[name]
+        wish = {name: each for name, each in wish.items() if not self.shapes.attributes[name].FOLLOWS_SIZES}
         for turn, (chooser, longest) in enumerate(_tries(choose)):
             attempt = dict(changed)
             self._complete(attempt, chooser, {} if turn else wish, longest)
@@ -161,6 +162,9 @@ class SizeDrawing:
         for name in shapes.inputs:
             for word in shapes.forms[known["form"]][name].words:
                 for size in (size for size in word.names if size not in known):
+                    if (first := shapes.size(size).after) and first not in known:
+                        is_run = any(first in each.runs for each in shapes.forms[known["form"]].values())
+                        known[first] = self._drawn(first, is_run, known, choose, wish.get(first), longest)
                     known[size] = self._drawn(size, bool(word.sign), known, choose, wish.get(size), longest)
                     if size in shapes.tensors[name].varying.split():
                         known[size] = tuple(self._varied(known[size], choose) for _ in range(known[ITEMS]))

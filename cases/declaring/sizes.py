@@ -53,6 +53,8 @@ class Size:
     at_least: Callable[..., Any] | None = None
     at_most: Callable[..., Any] | None = None
     """Functions of earlier sizes and of the attributes. A call outside them has no result."""
+    after: str = ""
+    """A size of a later tensor that the limits depend on. It is drawn first."""
     promised: int = 2**62
     """The page promises nothing for a larger one."""
     affordable: int = 2**62
