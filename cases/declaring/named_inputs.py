@@ -105,6 +105,15 @@ class NamedInputs(Inputs):
         ranks = {name: len(self.shapes.shapes_of(name, known)[0]) for name in inputs}
         return found or {name: tuple(range(rank))[-1:] for name, rank in ranks.items()}
 
+    @functools.cached_property
+    def _first_turn(self) -> int:
+        """The first input that takes designed rows. That of Addmm is a bias, which has no summed axis."""
+        names = self._row_axes(self._small(self.operator.plain_typing, Stream("first turn")))
+        return min(map(self.shapes.inputs.index, names), default=0)
+
+    def _first_typing(self, typing: Typing) -> Typing:
+        return (self.operator.dtypes_by_name(typing)[self.shapes.inputs[self._first_turn]], *typing[1:])
+
     def _subject(self, known: Known, choose: Chooser) -> tuple[str, tuple[int, ...]]:
         """Most often it is the first input."""
         axes = self._row_axes(known)
@@ -294,7 +303,8 @@ class NamedInputs(Inputs):
         """Each input in turn gets the rows, where they suit its dtype."""
         input = self.shapes.inputs[turn]
         own = (self.operator.dtypes_by_name(typing)[input], *typing[1:])
-        if self.shapes.tensors[input].GUARDS_MEMORY or (turn and (length > 4099 or own[0] != typing[0])):
+        is_other = turn != self._first_turn and (length > 4099 or own[0] != typing[0])
+        if self.shapes.tensors[input].GUARDS_MEMORY or is_other or turn < self._first_turn:
             return ()
         return batches(own, places, length, stream)
 
@@ -394,8 +404,9 @@ class NamedInputs(Inputs):
                 yield from self._arranged(typing, name, batches, length, most, stream)
 
         def edges(stream: Stream) -> Iterator[Operands]:
-            for rows in self.rows.edge_rows(typing, 40, stream):
-                yield from self._holding(typing, "edges", rows, 0, by_level(level, 4, 16, 2000), stream)
+            most = by_level(level, 4, 16, 2000)
+            for rows in self.rows.edge_rows(self._first_typing(typing), 40, stream):
+                yield from self._holding(typing, "edges", rows, self._first_turn, most, stream)
 
         def widths(stream: Stream) -> Iterator[Operands]:
             """Libraries have kernels for the widths of well-known models."""
@@ -413,9 +424,9 @@ class NamedInputs(Inputs):
         return sets | {"edges": edges} | ({"widths": widths} if has_widths else {})
 
     def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
-        pairs = next(self.rows.edge_rows(typing, 16, stream))
-        for rows in (pairs, self.rows.rough(typing, 12, 5, stream)):
-            yield from self._holding(typing, "random", rows, 0, 2, stream)
+        own = self._first_typing(typing)
+        for rows in (next(self.rows.edge_rows(own, 16, stream)), self.rows.rough(own, 12, 5, stream)):
+            yield from self._holding(typing, "random", rows, self._first_turn, 2, stream)
 
     # The other checks
 

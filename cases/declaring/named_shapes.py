@@ -50,6 +50,8 @@ class NamedShapes(Shapes):
     """Sizes that follow from the others, such as those of a convolution's result."""
     rules: Callable[[Operator], Iterable[Rule]] = lambda operator: ()
     """About the whole call, whether or not it has a result."""
+    in_place_forms: int | None = None
+    """An in-place entry point has only the first so many forms."""
 
     @functools.cached_property
     def tensors(self) -> dict[str, Operand]:
@@ -90,10 +92,11 @@ class NamedShapes(Shapes):
         texts = {
             name: each.shape.split("|") for name, each in self.tensors.items() if not callable(each.shape)
         }
-        return [
+        forms = [
             {name: Pattern.of(each[form % len(each)]) for name, each in texts.items()}
             for form in range(max(map(len, texts.values())))
         ]
+        return forms[: self.in_place_forms] if self.operator.signature.in_place else forms
 
     def size(self, name: str) -> Size:
         return self.sizes.get(name, _ANY_SIZE)

@@ -36,6 +36,7 @@ def operator(
     rows: DesignedRows | None = None,
     rules: Callable[[Operator], Iterable[Rule]] = lambda operator: (),
     examples: Sequence[Example] = (),
+    in_place_forms: int | None = None,
     judged: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
     **parameters: Any,
@@ -52,7 +53,9 @@ def operator(
         declared = {name: _parameter(name, each) for name, each in parameters.items()}
         on_sizes = [each for each in conditions if isinstance(each, Condition)]
         on_calls = [each for each in conditions if isinstance(each, Rule)]
-        named = NamedShapes(sizes or {}, on_sizes, derived or {}, lambda bound: [*on_calls, *rules(bound)])
+        named = NamedShapes(
+            sizes or {}, on_sizes, derived or {}, lambda bound: [*on_calls, *rules(bound)], in_place_forms
+        )
         _check(declared, named, (along or "").split(), [formula, copies])
         combined = functools.partial(_combined, (along or "").split(), declared)
         is_stated = along is not None or any(isinstance(each, Axis) for each in declared.values())
