@@ -19,8 +19,8 @@ from cases.inputs.designed_rows import DesignedRows
 from cases.rules.expectation import Rule
 
 Parameter = Operand | Attribute
-_ALWAYS_KNOWN = ("line", "dtypes", "dtype", ITEMS)
-_RESERVED = (*_ALWAYS_KNOWN[:-1], "form", "places", "absent", "fitting")
+_ALWAYS_KNOWN = ("line", "dtypes", "dtype", "form", "absent", ITEMS)
+_RESERVED = (*_ALWAYS_KNOWN[:-1], "places", "fitting")
 
 
 def operator(

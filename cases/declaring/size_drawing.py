@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.declaring.named_shapes import Misfit, NamedShapes
-from cases.declaring.sizes import ITEMS, Known, Slot, own_run, set_size, size_at
+from cases.declaring.sizes import ITEMS, Known, Slot, by_name, own_run, set_size, size_at
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser, First, Stream
 
@@ -131,11 +131,12 @@ class SizeDrawing:
             if name in shapes.sizes and name not in shapes.attributes:
                 known[name] = _like(known[name], np.minimum(known[name], shapes.size(name).longest))
         optional = (name for name in shapes.inputs if shapes.tensors[name].optional)
-        known["absent"] = (
-            wish.get("absent")
-            if "absent" in wish
-            else {name for name in optional if choose.integer(0, 3) == 3}
-        )
+
+        def is_left_out(name: str) -> bool:
+            decides = shapes.tensors[name].left_out
+            return bool(by_name(decides, known)) if decides else choose.integer(0, 3) == 3
+
+        known["absent"] = wish["absent"] if "absent" in wish else {*filter(is_left_out, optional)}
         if shapes.lists:
             is_small = math.prod(shape) < _WORK // 16
             known[ITEMS] = wish.get(ITEMS) or (
