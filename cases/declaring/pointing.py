@@ -23,7 +23,7 @@ def pointing(
     undefined: Array | None,
     unpromised: Array | None,
 ) -> Truth:
-    if call.outputs[key].dtype not in ("int32", "int64"):
+    if call.outputs[key].dtype not in ("int32", "int64", places.packed_in):
         # An index that was cast may no longer name an element, so it is judged only where one wins alone.
         return Bounded("the index", Estimate(places.preferred), undefined=places.contested)
     number = list(call.outputs).index(key)

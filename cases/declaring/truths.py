@@ -100,7 +100,7 @@ class Indexed:
     """Each output element is an index that points at a right value."""
 
     preferred: Array
-    """torch's answer. Another valid one is a deviation."""
+    """torch's answer. Another valid one is a deviation. It may fill only the start of the output."""
     accepts: Accepts
     mistakes: Callable[[], Iterable[tuple[Deviation, Accepts]]] = tuple
     """The indices that each of these would explain."""

@@ -15,6 +15,9 @@ from conformance.judging.judgement import Fault, Output, decimal
 
 def judge(output: Output, truth: Indexed, target: Target) -> None:
     preferred = truth.preferred.reshape(-1)
+    if preferred.size < output.got.size:
+        output.judgement.defined[output.key] = preferred.size
+        preferred = np.concatenate([preferred, output.got[preferred.size :]])
     output.note_judged(0, "")
     if not (other := output.got != preferred).any():
         return

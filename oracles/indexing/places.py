@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Places:
     running: bool = False
     anywhere: Array | bool = False
     """The results for which any index will do that lies inside."""
+    packed_in: ClassVar[str] = ""
+    """The dtype of an output that holds the bytes of the indices."""
 
     @functools.cached_property
     def _positions(self) -> Array:
