@@ -116,9 +116,11 @@ class NamedShapes(Shapes):
 
     @functools.cached_property
     def free_sizes(self) -> list[str]:
-        """The sizes of the inputs, but for attributes."""
-        names = (name for form in self.forms for each in self.inputs for name in form[each].names)
-        return [name for name in dict.fromkeys(names) if name not in self.attributes]
+        """The sizes of the inputs, but for attributes and those that follow from others."""
+        names = dict.fromkeys(
+            name for form in self.forms for each in self.inputs for name in form[each].names
+        )
+        return [name for name in names if name not in self.attributes and not self.size(name).follows]
 
     def shapes_of(self, name: str, known: Known) -> list[Shape]:
         """One for a tensor, and one for each item of a list."""

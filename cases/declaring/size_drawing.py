@@ -69,7 +69,7 @@ class SizeDrawing:
         varying = " ".join(each.varying for each in self.shapes.tensors.values()).split()
         names = dict.fromkeys(name for each in self.shapes.inputs for name in patterns[each].names)
         slots: list[Slot] = []
-        for name in (name for name in names if name not in self.shapes.attributes and name not in varying):
+        for name in (name for name in names if name in self.shapes.free_sizes and name not in varying):
             is_run = isinstance(known[name], tuple)
             slots += [(name, axis) for axis in range(len(known[name]))] if is_run else [(name, None)]
         return slots

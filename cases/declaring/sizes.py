@@ -53,6 +53,8 @@ class Size:
     at_least: Callable[..., Any] | None = None
     at_most: Callable[..., Any] | None = None
     """Functions of earlier sizes and of the attributes. A call outside them has no result."""
+    follows: bool = False
+    """Its limits leave it so little room that no check sets it."""
     after: str = ""
     """A size of a later tensor that the limits depend on. It is drawn first."""
     promised: int = 2**62
