@@ -204,7 +204,7 @@ class LayoutCalls:
     def without_optional_outputs(self, stream: Stream) -> Iterator[Call]:
         """Each set of them in turn is NULL, which takes another path to the others."""
         signature, inputs = self.operator.signature, self.operator.inputs
-        optional = [name for name in signature.outputs if name in self.operator.optional_names]
+        optional = self.operator.optional_outputs
         for count, size in itertools.product(range(1, len(optional) + 1), (67, 2**16 + 3)):
             for absent in itertools.combinations(optional, count):
                 typing = tuple(

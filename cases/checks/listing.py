@@ -234,9 +234,11 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
         if typing in thorough and not operator.deep:
             if next(iter(operator.inputs.shape_problems(typing, Stream("any"))), None):
                 groups.append(("layout", "shapes", calls.shapes))
-            if len(signature.named("in", "inout")) > 1 or signature.input_lists:
+            # Nothing defines a call in which two tensors that are updated share their memory.
+            updates_several = len(signature.named("inout")) > 1 or signature.named("list_inout")
+            if (len(signature.named("in", "inout")) > 1 or signature.input_lists) and not updates_several:
                 groups.append(("layout", "aliases", calls.aliases))
-        if calls.natural and not {*signature.outputs}.isdisjoint(operator.optional_names):
+        if calls.natural and operator.optional_outputs:
             groups.append(("layout", "optional-outputs", calls.without_optional_outputs))
         if calls.in_models and next(iter(operator.inputs.model_problems(typing, Stream("any"))), None):
             groups.append(("layout", "models", calls.models))

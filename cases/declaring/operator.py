@@ -147,6 +147,11 @@ class Operator:
         )
         return (*by_position, *attributes)
 
+    @cached_property
+    def optional_outputs(self) -> list[str]:
+        """One that is read too is absent where the operands say so, and is not among these."""
+        return [name for name in self.signature.named("out", "list_out") if name in self.optional_names]
+
     def accurate_range(self, dtype: str) -> tuple[int, int] | None:
         """The values of the first input for which the page promises accuracy, if it limits them."""
         facts = (fact.values for fact in self.facts.of_kind("accurate") if dtype in fact.values)
