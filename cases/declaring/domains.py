@@ -30,6 +30,8 @@ class Operand:
     """Given the `form`, whether the checks send NULL for an optional input. Without it, chance decides."""
     varying: str = ""
     """For a list, the sizes that each item has for itself."""
+    wanted: Callable[..., bool] | None = None
+    """For an optional output: whether the call asks for it, as outputMask does. If not, it is sent as NULL."""
     misfit: str = ""
     """The id of the rule that another shape breaks, where errata name it."""
     usual_dtype: Callable[[str], str] = lambda first: first

@@ -70,7 +70,7 @@ class Formula(Evaluation):
     """Dtypes of the first input."""
 
     def natural_output(self, dtype: str) -> str:
-        return self.shapes.tensors[self.shapes.outputs[0]].usual_dtype(dtype)
+        return self.shapes.tensors[self.operator.own_name(self.operator.signature.output)].usual_dtype(dtype)
 
     def truth(self, call: Call) -> Sequence[Truth] | None:
         known = self.shapes.known_of(call)

@@ -364,7 +364,22 @@ class NamedShapes(Shapes):
         assert not isinstance(known, str)
         return [shape for name in self.outputs for shape in self.shapes_of(name, known)]
 
+    @functools.cached_property
+    def _on_request(self) -> dict[str, Callable[..., bool]]:
+        """By the page's names."""
+        named = zip(self.operator.signature.outputs, self.outputs, strict=True)
+        return {name: wanted for name, own in named if (wanted := self.tensors[own].wanted)}
+
+    def unwanted(self, operands: Operands) -> list[str]:
+        if not self._on_request or isinstance(known := self.solution(operands), str):
+            return []
+        return [name for name, wanted in self._on_request.items() if not by_name(wanted, known)]
+
     def own_rules(self) -> Iterator[Rule]:
+        def lacks_an_output(call: Call, target: object) -> bool:
+            missing = {name for name in self._on_request if call.args[name] is None}
+            return bool(missing and self.known_of(call) and missing - {*self.unwanted(call.operands)})
+
         def is_unpromised(text: str, call: Call, target: object) -> bool:
             known = self.known_of(call)
             return bool(known and text in self.unpromised(known))
@@ -381,6 +396,8 @@ class NamedShapes(Shapes):
             return not all(self.tensors[name].holds(item, self.meanings(known)) for item in items)
 
         yield from self.rules(self.operator)
+        if self._on_request:
+            yield Rule("wanted-null", "an output that is asked for is NULL", lacks_an_output, unsafe=always)
         limited = (
             _too_long(name, size) for name, size in self.sizes.items() if size.promised < _ANY_SIZE.promised
         )

@@ -149,8 +149,9 @@ class Operator:
 
     @cached_property
     def optional_outputs(self) -> list[str]:
-        """One that is read too is absent where the operands say so, and is not among these."""
-        return [name for name in self.signature.named("out", "list_out") if name in self.optional_names]
+        """One that is read too, or asked for, is absent where the operands say so, and is not among these."""
+        names = (name for name in self.signature.named("out", "list_out") if name in self.optional_names)
+        return [name for name in names if not self._operands[name].wanted]
 
     def accurate_range(self, dtype: str) -> tuple[int, int] | None:
         """The values of the first input for which the page promises accuracy, if it limits them."""
@@ -264,12 +265,26 @@ class Operator:
 
     def _expectation(self, call: Call) -> Expectation:
         expectation = self._by_the_rules(call)
+        if expectation.broken and (bare := self._without_unwanted(call)) is not call:
+            # A library need not look at an output that the call does not ask for.
+            broken, expectation = expectation.broken, self._by_the_rules(bare)
+            spare = (rule for rule in broken if rule not in expectation.broken)
+            expectation = replace(expectation, silent=(*expectation.silent, *spare), unsafe=True)
         statuses = {fact.status for fact in self.unread if fact.status}
         if statuses and str(call) == str(self.plain_call()):
             return expectation
         if not expectation.valid:
             statuses |= {fact.status for fact in self.facts.of_kind("unread") if self._is_general(fact)}
         return replace(expectation, unread=frozenset(statuses)) if statuses else expectation
+
+    def _without_unwanted(self, call: Call) -> Call:
+        if not any(each.wanted for each in self._operands.values()) or self._lacks_an_operand(call):
+            return call
+        names = [name for name in self.shapes.unwanted(call.operands) if call.args[name] is not None]
+        return call.with_args(**dict.fromkeys(names)) if names else call
+
+    def _lacks_an_operand(self, call: Call) -> bool:
+        return any(call.args[name] is None for name in {*self.signature.operands} - {*self.optional_names})
 
     def build(
         self,
@@ -284,6 +299,7 @@ class Operator:
         if sum(map(math.prod, shapes or ())) > HUGE and sum(each.size for each in arrays_in(operands)) < 1024:
             shapes = None
         call = build(self.signature, typing, operands, shapes, source, out, self.dense_only)
+        call = self._without_unwanted(call)
         if not self._named_axes:
             return call
         formats = {key: self.format_of(key, len(tensor.shape)) for key, tensor in call.tensors.items()}
@@ -348,7 +364,7 @@ class Operator:
             return next((each for each in (wanted, *_PREFERRED) if each in lists.get(name, DTYPES)), wanted)
 
         def usual(name: str, out: str) -> str:
-            if name in signature.outputs[1:] and name in self._operands:
+            if name in signature.outputs and name != signature.output and name in self._operands:
                 return self._operands[name].usual_dtype(out)
             return out if name in signature.outputs else dtype
 

@@ -56,6 +56,10 @@ class Shapes(Part, ABC):
     def out_shapes(self, operands: Operands) -> Sequence[Shape]:
         """One for each output tensor. It is asked only about operands without a flaw."""
 
+    def unwanted(self, operands: Operands) -> Sequence[str]:
+        """The outputs that these operands do not ask for."""
+        return ()
+
     def own_rules(self) -> Iterable[Rule]:
         """Rules that do not stop a call, or that need its dtypes or outputs. The page gives their status."""
         return ()

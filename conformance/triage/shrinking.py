@@ -44,7 +44,8 @@ class Shrinker:
     ) -> None:
         self.call, self._fails, self._operator, self._typing = call, fails, operator, typing
         self._deadline = time.monotonic() + seconds
-        self._draft = _Draft(call.operands, tuple(map(Layout.of, (*call.inputs.values(), call.output))))
+        output = call.outputs.get(call.signature.output) or next(iter(call.outputs.values()), call.input)
+        self._draft = _Draft(call.operands, tuple(map(Layout.of, (*call.inputs.values(), output))))
 
     def shrink(self, suspect: Operands | None) -> Call:
         """`suspect` holds the operands of the element whose result was worst, where there is one."""

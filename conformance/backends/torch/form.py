@@ -43,6 +43,8 @@ class TorchForm:
     """False where torch_npu never calls the entry point: it uses other operators, or the CPU."""
     optional: tuple[int, ...] = ()
     """The positions of operands that may be None, besides those whose name ends in Optional."""
+    nullable: tuple[str, ...] = ()
+    """The names of further tensors that may be None, such as the outputs that a mask selects."""
     lowest_soc: int = 0
     """On a chip with a lower number of torch_npu's, it runs a graph operator instead."""
     unless_on_npu: Callable[[Call], str] = _nothing
@@ -84,7 +86,7 @@ class TorchForm:
         if on_npu and not self.reaches_aclnn:
             return never_called(call.api)
         optional = {call.signature.operands[position] for position in self.optional}
-        optional |= {name for name in call.args if name.endswith("Optional")}
+        optional |= {name for name in call.args if name.endswith("Optional")} | {*self.nullable}
         scalars = [value for value in call.args.values() if isinstance(value, Scalar)]
         if call.null_outputs or any(
             value is None and name not in optional for name, value in call.args.items()
