@@ -128,6 +128,7 @@ class Evaluation(Truths):
             axes, length = drawing.axes_of(slot, known), size_at(known, slot)
             shapes = {name: self.shapes.shapes_of(name, known)[0] for name in self.shapes.tensors}
             is_plain = all(axis >= 0 and shapes[name][axis] == length for name, axis in axes.items())
+            is_plain &= not self.shapes.size(slot[0]).whole
             if slot not in combined and length > 1 and is_plain and {*self.shapes.outputs} <= {*axes}:
                 cut = max(math.prod(shapes[name]) for name in axes)
                 # Each block reads the tensors that are not cut, so it must not be much smaller than those.

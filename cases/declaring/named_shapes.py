@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from cases.declaring.operator import Operator
 
 _ANY_SIZE = Size()
+_TOO_SHORT = msg("an axis is too short for this product line")
 
 
 class Misfit(Exception):
@@ -192,6 +193,7 @@ class NamedShapes(Shapes):
                 raise Misfit(name)
             if isinstance(attribute, SizesOf):
                 known[attribute.name] = known[name] or ()
+        known["lengths"] = self._lone_runs(given, known)
         for number, name in enumerate(name for name in self.inputs if given[name] is not None):
             known["fitting"] = number
             if not self._learn(name, given[name], known):
@@ -200,6 +202,15 @@ class NamedShapes(Shapes):
         self.note_places(known)
         self.check(known)
         return known
+
+    def _lone_runs(self, given: Mapping[str, Any], known: Known) -> dict[str, int]:
+        """The length of each run that some tensor has alone, as RmsNorm's gamma has the last axes."""
+        patterns = ((self.forms[known["form"]][name], given[name]) for name in reversed(self.inputs))
+        return {
+            pattern.runs[0]: max(operand.ndim - pattern.single_axes, 0)
+            for pattern, operand in patterns
+            if len(pattern.runs) == 1 and isinstance(operand, np.ndarray)
+        }
 
     def _shape_rule(self, name: str) -> str:
         return self.tensors[name].misfit or f"{name}-shape"
@@ -237,6 +248,9 @@ class NamedShapes(Shapes):
                     raise Misfit(attribute)
                 before = [axis.name in word.names for word in pattern.words].index(True) - 1
                 lengths[pattern.runs[0]] = max(known[attribute] % len(shape) - before, 0)
+        for run in pattern.runs[1:]:
+            if run in known.get("lengths", ()) and len({*pattern.runs} - {*lengths}) > 1:
+                lengths.setdefault(run, known["lengths"][run])
         parts = pattern.cut(shape, lengths)
         return parts is not None and pattern.learn(parts, known, key)
 
@@ -299,6 +313,16 @@ class NamedShapes(Shapes):
         for name, size in self.sizes.items():
             if np.any(np.greater(known.get(name, 0), size.promised)):
                 yield _too_long(name, size)
+        if any(self.too_short(known)):
+            yield _TOO_SHORT
+
+    def too_short(self, known: Known) -> Iterator[tuple[Slot, int]]:
+        """Each size that is below what the page promises, with that limit."""
+        for name, size in self.sizes.items():
+            if size.promised_from and known.get(name):
+                slot = name, len(known[name]) - 1 if isinstance(known[name], tuple) else None
+                if 0 < size_at(known, slot) < (least := by_name(size.promised_from, known)):
+                    yield slot, least
 
     # What the engine asks
 
@@ -401,7 +425,8 @@ class NamedShapes(Shapes):
         limited = (
             _too_long(name, size) for name, size in self.sizes.items() if size.promised < _ANY_SIZE.promised
         )
-        for text in (*(each.text for each in self.conditions if not each.about), *limited):
+        short = [_TOO_SHORT] if any(size.promised_from for size in self.sizes.values()) else []
+        for text in (*(each.text for each in self.conditions if not each.about), *limited, *short):
             yield Rule("unpromised", text, functools.partial(is_unpromised, text))
         if any(self.operator.facts.formats(name) != ("ND",) for name in self.operator.signature.tensors):
             yield Rule(

@@ -20,7 +20,7 @@ from cases.rules.expectation import Rule
 
 Parameter = Operand | Attribute
 _ALWAYS_KNOWN = ("line", "dtypes", "dtype", "form", "absent", ITEMS)
-_RESERVED = (*_ALWAYS_KNOWN[:-1], "places", "fitting")
+_RESERVED = (*_ALWAYS_KNOWN[:-1], "places", "fitting", "lengths")
 
 
 def operator(

@@ -157,6 +157,8 @@ class SizeDrawing:
     def _complete(self, known: Known, choose: Chooser, wish: Known, longest: int) -> None:
         """The attributes come before the other sizes, whose limits may depend on them."""
         shapes = self.shapes
+        for slot, least in list(shapes.too_short(known)):
+            set_size(known, slot, least)
         shapes.note_places(known)
         late = [name for name, each in shapes.attributes.items() if not {*each.uses()} <= known.keys()]
         self._draw_attributes([name for name in shapes.attributes if name not in late], known, choose, wish)

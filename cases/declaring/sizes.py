@@ -59,6 +59,10 @@ class Size:
     """A size of a later tensor that the limits depend on. It is drawn first."""
     promised: int = 2**62
     """The page promises nothing for a larger one."""
+    promised_from: Callable[..., int] | None = None
+    """Given the `line` and the `dtypes`, nor for a smaller one. In a run, this limits the last axis."""
+    whole: bool = False
+    """The formula must see all of it at once, as where indices point along it."""
     affordable: int = 2**62
     """No check sends a larger one, or a run with more elements."""
 
