@@ -159,7 +159,8 @@ class NamedShapes(Shapes):
         return min((math.prod(size_at(known, slot) for slot in slots) for slots in own if slots), default=1)
 
     def begin(self, form: int, dtypes: Mapping[str, str]) -> Known:
-        return {"form": form, "line": self.operator.target.line, "dtypes": dtypes}
+        target = self.operator.target
+        return {"form": form, "line": target.line, "aclnn": target.aclnn, "dtypes": dtypes}
 
     def note_places(self, known: Known) -> None:
         """Where each size lies in the first tensor that has it, for the attributes that name an axis."""

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cases.abi.call import INNER_NULLPTR, Call
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, Call
 from cases.abi.dtypes import Array, convert
 from cases.abi.promise import Promise
 from cases.messages import msg
 from cases.pages.releases import NEWEST, bundled, pages_for
-from conformance.backends.numpy.kernel import Kernel, Refusal, as_dtype, require
+from conformance.backends.numpy.kernel import Kernel, Refusal, as_dtype
 from conformance.backends.numpy.kernels import KERNELS
 from conformance.backends.numpy.validation import Validator
 from conformance.backends.protocol import Backend, Description, Outcome
@@ -61,7 +61,8 @@ class NumpyBackend(Backend):
         return promise
 
     def kernel_for(self, call: Call) -> Kernel:
-        return self._own[call.api][1] if call.api in self._own else self.kernels[operator_name(call)]
+        kernel = self._own[call.api][1] if call.api in self._own else self.kernels[operator_name(call)]
+        return kernel.on_lines.get(self.setup.line, kernel)
 
     @functools.cached_property
     def _validators(self) -> dict[str, Validator]:
@@ -75,11 +76,14 @@ class NumpyBackend(Backend):
             optional += kernel.optional_outputs
             self._validators[call.api] = Validator(promise.on(self.setup.line), optional)
         self._validators[call.api].check(call)
-        shapes = [tuple(shape) for shape in kernel.shapes(call, *call.operands)]
-        require(
-            [tensor.shape for tensor in call.outputs.values()] == _for_present_outputs(call, shapes),
-            f"the output must have shape {shapes}",
-        )
+        try:
+            shapes = [tuple(shape) for shape in kernel.shapes(call, *call.operands)]
+            if [tensor.shape for tensor in call.outputs.values()] != _for_present_outputs(call, shapes):
+                raise Refusal(PARAM_INVALID, f"the output must have shape {shapes}")
+        except Refusal as refusal:
+            if refusal.status == PARAM_INVALID:
+                refusal.status = kernel.misfit
+            raise
         support = promise.support(self.setup.line)
         if support == "no" or (support == "silent" and self.setup.line in kernel.absent_on):
             raise Refusal(INNER_NULLPTR, "this product line has no kernel for the operator")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,10 @@ class Kernel:
     """The shape of each output. It raises Refusal for arguments that have no result."""
     optional: tuple[int, ...] = ()
     """The positions of operands that may be NULL."""
+    on_lines: Mapping[str, Kernel] = field(default_factory=dict)
+    """For the product lines on which the operator means something else."""
+    misfit: int = PARAM_INVALID
+    """The status for shapes and attributes that have no result."""
     absent_on: tuple[str, ...] = ()
     """Product lines that lack the operator, although some release's page is silent on them."""
     optional_outputs: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from typing import Any
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, PRIVATE_FORMATS, UNDEFINED
 from cases.abi.kinds import LIST_KINDS
-from cases.abi.promise import Fact, LinePromise
+from cases.abi.promise import Fact, FactKind, LinePromise
 from conformance.backends.numpy.kernel import Refusal, common_dtype, kind_rank, require
 
 _RELATIONS = (
@@ -41,7 +41,8 @@ class Validator:
         self._together = [fact.params for fact in promise.of_kind("all-null")]
         named = {name: fact.status for fact in reversed(promise.of_kind("null")) for name in fact.params}
         self._null_statuses = named
-        self._rank_statuses = {name: fact.status for fact in promise.of_kind("rank") for name in fact.params}
+        errors = promise.of_kind("dtype", "format", "rank")
+        self._statuses = {(fact.kind, name): fact.status for fact in errors for name in fact.params}
         self._takes_undefined = promise.has_condition("dtype-from-input")
         self._optional = {*optional, *(name for names in self._together for name in names)} - {*named}
         self._scalar_table = bool(promise.of_kind("scalar-table"))
@@ -66,6 +67,9 @@ class Validator:
             self._check(call)
             self._accepted.add(key)
 
+    def _refusal(self, kind: FactKind, name: str, reason: str) -> Refusal:
+        return Refusal(self._statuses.get((kind, name)) or PARAM_INVALID, reason)
+
     def _check(self, call: Call) -> None:
         missing = [name for name, value in call.args.items() if value is None]
         for name in (*call.null_outputs, *missing):
@@ -79,14 +83,14 @@ class Validator:
             require(call[name] in listed or is_left_open, f"{name} is unsupported")
         for name, listed in self._promise.dtypes.items():
             for item in _items(call, [name]):
-                require(item.dtype in listed, f"{name} cannot be {item.dtype}")
+                if item.dtype not in listed:
+                    raise self._refusal("dtype", name, f"{name} cannot be {item.dtype}")
         for name, (formats, ranks) in self._limits.items():
             for tensor in _items(call, [name]):
-                require(tensor.format in formats, f"{name} cannot have the format {tensor.format}")
+                if tensor.format not in formats:
+                    raise self._refusal("format", name, f"{name} cannot have the format {tensor.format}")
                 if (rank := len(tensor.shape)) not in ranks:
-                    raise Refusal(
-                        self._rank_statuses.get(name) or PARAM_INVALID, f"{name} cannot have rank {rank}"
-                    )
+                    raise self._refusal("rank", name, f"{name} cannot have rank {rank}")
         for fact in self._relations:
             require(
                 self._holds(fact, call), f"the rule {fact.kind} on line {fact.line} of the page is broken"
@@ -97,7 +101,7 @@ class Validator:
         tensors = [item for item in items if isinstance(item, Tensor)]
         match fact.kind:
             case "same-dtype":
-                return len(set(map(_dtype, items))) < 2
+                return len(set(map(_dtype, items))) < 2 or _dtype(items[0]) in fact.values
             case "not-all":
                 return not all(_dtype(item) in fact.values for item in items)
             case "same-format":
