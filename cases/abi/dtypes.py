@@ -81,6 +81,8 @@ _ALIASES = {
 
 ACL_FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "HWCN": 16, "NDHWC": 27, "NCDHW": 30, "NC": 35, "NCL": 47}
 FORMAT_RANKS = {name: len(name) for name in ACL_FORMATS if name != "ND"}
+FORMAT_OF_RANK = {3: "NCL", 4: "NCHW", 5: "NCDHW"}
+"""What torch_npu gives a tensor by its rank alone. Any other is ND."""
 PRIVATE_FORMATS = {"NC1HWC0": 3, "FRACTAL_Z": 4, "FRACTAL_NZ": 29, "NDC1HWC0": 32}
 ACL_FORMATS |= PRIVATE_FORMATS
 _PLAIN_BITS = {size: np.dtype(f"u{size}" if size <= 8 else "V16") for size in (1, 2, 4, 8, 16)}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
-from cases.abi.dtypes import DTYPES, FLOATS
+from cases.abi.dtypes import DTYPES, FLOATS, FORMAT_RANKS
 from cases.checks import compose
 from cases.declaring.operator import Operator
 from cases.inputs import boundaries
@@ -214,6 +214,22 @@ class LayoutCalls:
                 yield self.operator.build(
                     typing, inputs.draw(self.typing, inputs.shape_of_size(size), stream, stream)
                 )
+
+    def formats(self, stream: Stream) -> Iterator[Call]:
+        """The same data takes another path in each listed format that has the channels second."""
+        operator, listed = self.operator, self.operator.facts.formats
+        names = [each for each in listed(operator.signature.input) if each.startswith(("ND", "NC"))]
+        shapes = ((2, 3, 5, 2, 3), (8, 512, 4, 1, 1), (3, 67, 9, 8, 2))[: by_level(self.level, 2, 3, 3)]
+        for name, rank, shape in itertools.product(names, operator.ranks, shapes):
+            if name != "NDHWC" and rank <= len(shape) and FORMAT_RANKS.get(name, rank) == rank:
+                for choose in (First(), stream):
+                    call = operator.build(
+                        self.typing, operator.inputs.draw(self.typing, shape[:rank], choose, stream)
+                    )
+                    own = (key for key in call.tensors if name in listed(key.partition("[")[0]))
+                    call = call.with_tensors({key: replace(call.tensors[key], format=name) for key in own})
+                    if operator.expectation(call).valid:
+                        yield call
 
     def aliases(self, stream: Stream) -> Iterator[Call]:
         """One tensor as two inputs, as in x * x."""

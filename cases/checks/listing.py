@@ -238,6 +238,8 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
             updates_several = len(signature.named("inout")) > 1 or signature.named("list_inout")
             if (len(signature.named("in", "inout")) > 1 or signature.input_lists) and not updates_several:
                 groups.append(("layout", "aliases", calls.aliases))
+        if calls.natural and operator.prefers_named_axes:
+            groups.append(("layout", "formats", calls.formats))
         if calls.natural and operator.optional_outputs:
             groups.append(("layout", "optional-outputs", calls.without_optional_outputs))
         if calls.in_models and next(iter(operator.inputs.model_problems(typing, Stream("any"))), None):

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, TypeVar, final
 
 from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Operands, Shape, Signature, Typing
-from cases.abi.dtypes import DTYPES, FORMAT_RANKS
+from cases.abi.dtypes import DTYPES, FORMAT_OF_RANK, FORMAT_RANKS
 from cases.abi.products import Target
 from cases.abi.promise import Fact, LinePromise, Promise
 from cases.declaring.attributes import Attribute
@@ -64,6 +64,8 @@ class Operator:
     optional: tuple[int, ...] = ()
     """The positions of operands that may be NULL."""
     rank_0_implied: bool = True
+    prefers_named_axes: bool = False
+    """Where the page lists both ND and a format such as NCHW, most calls get the latter."""
     declared_typings: tuple[Typing, ...] = ()
     """Only a user's own operator has any. They are all of its valid ones."""
     promise: Promise = field(default=None, repr=False)  # type: ignore[assignment]
@@ -315,11 +317,14 @@ class Operator:
 
     @cached_property
     def _named_axes(self) -> bool:
-        return any("ND" not in self.facts.formats(name) for name in self.signature.tensors)
+        lacks_nd = any("ND" not in self.facts.formats(name) for name in self.signature.tensors)
+        return lacks_nd or self.prefers_named_axes
 
     def format_of(self, key: str, rank: int) -> str:
         """The format of a valid call's tensor."""
         listed = self.facts.formats(key.partition("[")[0])
+        if self.prefers_named_axes and FORMAT_OF_RANK.get(rank) in listed:
+            return FORMAT_OF_RANK[rank]
         return (
             "ND"
             if "ND" in listed

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cases.abi.call import Call, Scalar
+from cases.abi.dtypes import FORMAT_OF_RANK
 from cases.abi.kinds import LIST_KINDS
 from cases.messages import msg, phrase
 
@@ -17,12 +18,11 @@ _STAGE_1 = "a call that stops after stage 1, such as one with a wrong out shape"
 _SCALAR = "the dtype of a scalar, which torch takes as a Python number"
 FRESH_OUT = "the shape, dtype and guards of an output that torch allocates itself"
 LIMITS = (NULL, FORMAT, _STAGE_1, _SCALAR, FRESH_OUT)
-_FORMAT_OF_RANK = {3: "NCL", 4: "NCHW", 5: "NCDHW"}
 
 
 def has_natural_formats(call: Call) -> bool:
     """Those that torch_npu gives its tensors, by their rank alone."""
-    return all(each.format == _FORMAT_OF_RANK.get(len(each.shape), "ND") for each in call.tensors.values())
+    return all(each.format == FORMAT_OF_RANK.get(len(each.shape), "ND") for each in call.tensors.values())
 
 
 def _nothing(call: Call) -> str:
