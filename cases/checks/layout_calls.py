@@ -235,6 +235,8 @@ class LayoutCalls:
         """One tensor as two inputs, as in x * x."""
 
         def same(first: object, other: object) -> object:
+            if isinstance(first, tuple) and isinstance(other, tuple) and len(first) == len(other):
+                return tuple(map(same, first, other))
             fits = (
                 isinstance(first, np.ndarray)
                 and isinstance(other, np.ndarray)
@@ -254,10 +256,9 @@ class LayoutCalls:
             problems.append((operands, DENSE))
         for operands, layout in problems:
             lead = operands[self.operator.lead]
-            twice = tuple(
-                (*each, lead[0]) if each is lead and isinstance(lead, tuple) else same(lead, each)
-                for each in operands
-            )
+            twice = tuple(same(lead, each) for each in operands)
+            if isinstance(lead, tuple):
+                twice = self.operator.inputs.with_items(twice, [*range(len(lead)), 0])
             yield self.operator.build(
                 self.typing, self.operator.inputs.without_undefined(self.typing, twice), layout
             )

@@ -387,7 +387,8 @@ class NamedShapes(Shapes):
     def out_shapes(self, operands: Operands) -> list[Shape]:
         known = self.solution(operands)
         assert not isinstance(known, str)
-        return [shape for name in self.outputs for shape in self.shapes_of(name, known)]
+        names = [name for name in self.outputs if name not in self.lists or name not in known["absent"]]
+        return [shape for name in names for shape in self.shapes_of(name, known)]
 
     @functools.cached_property
     def _on_request(self) -> dict[str, Callable[..., bool]]:

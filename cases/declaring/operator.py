@@ -366,7 +366,9 @@ class Operator:
                 return typing
 
         def listed(name: str, wanted: str) -> str:
-            return next((each for each in (wanted, *_PREFERRED) if each in lists.get(name, DTYPES)), wanted)
+            is_whole_scalar = name in signature.named("scalar", "scalars") and DTYPES[wanted].is_whole
+            choices = (wanted, "int64", *_PREFERRED) if is_whole_scalar else (wanted, *_PREFERRED)
+            return next((each for each in choices if each in lists.get(name, DTYPES)), wanted)
 
         def usual(name: str, out: str) -> str:
             if name in signature.outputs and name != signature.output and name in self._operands:

@@ -112,6 +112,12 @@ class Inputs(Part, ABC):
         """The nearest valid operands, after some of their shapes have changed."""
         return operands
 
+    def with_items(self, operands: Operands, kept: Sequence[int]) -> Operands:
+        """With these items of each list of tensors or scalars."""
+        lists = self.operator.signature.named("list", "list_inout", "scalars")
+        named = zip(self.operator.signature.operands, operands, strict=True)
+        return tuple(tuple(each[k] for k in kept) if name in lists and each else each for name, each in named)
+
     def without_undefined(self, typing: Typing, operands: Operands) -> Operands:
         """Without the values that no call may hold, such as an integer divisor of 0."""
         return operands

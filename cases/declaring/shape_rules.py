@@ -38,7 +38,7 @@ def shape_rules(operator: Operator) -> list[Rule]:
     known: WeakKeyDictionary[Call, frozenset[str]] = WeakKeyDictionary()
 
     def flaws(call: Call) -> frozenset[str] | None:
-        if any(call.args[name] is None for name in required) or not all(call.args[name] for name in lists):
+        if any(call.args[name] is None for name in required) or any(call.args[name] == () for name in lists):
             return None
         if call not in known:
             known[call] = frozenset(shapes.flaws(call.operands))

@@ -14,7 +14,12 @@ FLUSHING_OPERATORS = (
     "Asinh Acosh Atanh Erf Erfc Lgamma Digamma Div Divs DivMod DivMods FloorDivide FloorDivides "
     "RemainderTensorTensor RemainderTensorScalar RemainderScalarTensor FmodTensor FmodScalar Addcdiv "
     "PowTensorTensor PowTensorScalar PowScalarTensor Atan2 XLogYTensor XLogYScalarSelf XLogYScalarOther "
-    "Xlog1py LogAddExp LogAddExp2 LogSumExp ReduceLogSum Std StdMeanCorrection"
+    "Xlog1py LogAddExp LogAddExp2 LogSumExp ReduceLogSum Std StdMeanCorrection "
+    "ForeachExp ForeachExpm1 ForeachLog ForeachLog2 ForeachLog10 ForeachLog1p ForeachSqrt ForeachReciprocal "
+    "ForeachTan ForeachAsin ForeachAcos ForeachAtan ForeachSinh ForeachCosh ForeachTanh ForeachSigmoid "
+    "ForeachErf ForeachErfc ForeachDivList ForeachDivScalar ForeachDivScalarV2 ForeachDivScalarList "
+    "ForeachAddcdivList ForeachAddcdivScalar ForeachAddcdivScalarV2 ForeachAddcdivScalarList ForeachPowList "
+    "ForeachPowScalar ForeachPowScalarV2 ForeachPowScalarList ForeachPowScalarAndTensor"
 )
 """Their formulas need the instruction Exp, Ln, Sqrt or Div."""
 

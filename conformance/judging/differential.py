@@ -46,22 +46,22 @@ def compare(tested: Judgement, other: Judgement, margin: float, statuses_apply: 
                 msg("status {status}", status=ours.status),
             )
             tested.faults.append(Fault("regression", cause, expected, actual, remark=remark))
-    elif tested.errors is not None and other.errors is not None:
-        _compare_errors(tested, other, margin)
+    else:
+        for key in filter(other.errors.__contains__, tested.errors):
+            _compare_errors(Output(tested, key), other, margin)
 
 
-def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
-    assert tested.errors is not None and other.errors is not None and tested.truth
-    output = Output(tested, tested.call.signature.output)
-    errors, baseline = (np.resize(each, output.got.size) for each in (tested.errors, other.errors))
+def _compare_errors(output: Output, other: Judgement, margin: float) -> None:
+    tested, key = output.judgement, output.key
+    errors, baseline = (np.resize(each.errors[key], output.got.size) for each in (tested, other))
     with np.errstate(invalid="ignore"):
         loss = errors - baseline
     worse = loss > margin + _SCREEN_NOISE
     if not worse.any():
         return
     index = int(np.where(worse, loss, 0).argmax())
-    operands, theirs = flat_operands(tested.truth, output.tensor.shape), other.result()[index, ...]
-    x, ulp = operands[tested.truth.lead], min(float(errors[index]), LARGEST_ERROR)
+    operands, theirs = flat_operands(tested.truths[key], output.tensor.shape), other.result(key)[index, ...]
+    x, ulp = operands[tested.truths[key].lead], min(float(errors[index]), LARGEST_ERROR)
     scored = ulp < LARGEST_ERROR
     expected = msg(
         "within {margin:g} ULP of the other backend's {ulp:.3g} ULP at {input}, where it gives {result}",
@@ -70,7 +70,7 @@ def _compare_errors(tested: Judgement, other: Judgement, margin: float) -> None:
         input=", ".join(show(each[index, ...]) for each in operands),
         result=show(theirs),
     )
-    ours = tested.result()[index, ...]
+    ours = output.got[index, ...]
     if scored:
         actual = msg("{actual}, {ulp:.3g} ULP off", actual=show(ours), ulp=ulp)
     else:

@@ -78,13 +78,13 @@ class Judgement:
     executed: bool = False
     judged: bool = False
     """At least one output element was held to a reference."""
-    errors: Array | None = None
-    """An elementwise call's absolute ULP errors: Inf for a deviation, NaN where there is none.
+    errors: dict[str, Array] = field(default_factory=dict)
+    """The absolute ULP errors of each elementwise output: Inf for a deviation, NaN where there is none.
 
     Where operands and results repeat, it may hold only their first period.
     """
-    truth: Mapped | None = None
-    """Set for an elementwise call."""
+    truths: dict[str, Mapped] = field(default_factory=dict)
+    """Of the same outputs."""
     baseline: Judgement | None = None
     about_the_other: str = ""
     """In a differential run: how the other backend was wrong."""

@@ -399,10 +399,11 @@ def judge(
     )
     if bias and not all(map(has_many_values, elements.x)):  # so does a step on a broadcast operand
         bias = None
-    judgement.truth, judgement.errors = truth, np.abs(errors, out=errors)
+    judgement.truths[output.key], judgement.errors[output.key] = truth, np.abs(errors, out=errors)
     if grades.any():
         if periodic:
-            judgement.errors, grades = errors, grades = np.resize(errors, size), np.resize(grades, size)
+            errors, grades = np.resize(errors, size), np.resize(grades, size)
+            judgement.errors[output.key] = errors
         elements.report(errors, grades, tally)
         errors[(grades == Grade.FLUSHED) | (grades == Grade.RANGE)] = np.inf
         errors[grades >= UNJUDGED] = np.nan

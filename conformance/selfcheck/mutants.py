@@ -90,9 +90,12 @@ def _with_inputs(operator: Operator, change: Change) -> Execute:
 
 def _swapped(call: Call) -> dict[str, Any]:
     lists = {name: call[name][::-1] for name in call.signature.named("list")}
+    if len(lists) > 1:
+        first, second = list(lists)[:2]
+        return {first: call[second], second: call[first]}
     first, second = call.signature.input, ["", *call.signature.named("in", "inout")][-1]
     a, b = call.args.get(first), call.args.get(second)
-    if not a or not b or first == second or (a.dtype, a.shape) != (b.dtype, b.shape):
+    if not isinstance(a, Tensor) or not b or first == second or (a.dtype, a.shape) != (b.dtype, b.shape):
         return lists
     return {first: place(a.dtype, b.view()), second: place(b.dtype, a.view())}
 
@@ -194,7 +197,7 @@ def possible_faults(operator: Operator) -> Iterator[Specimen]:
     summary, execute = "rounds its inputs to a narrower type", _with_inputs(operator, _each_tensor(_narrowed))
     yield mutant("narrow-compute", summary, "value/float32 value/int").executes(execute)
     for name in signature.operands:
-        if signature.kinds[name] not in ("in", "inout", "list"):
+        if name not in signature.inputs:
             execute = _with_inputs(operator, _ignored(name, operator.plain_call()))
             yield mutant(f"ignored-{name}", f"ignores {name}", "value/").executes(execute)
     if has_several and operator.is_elementwise:

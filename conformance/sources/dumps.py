@@ -219,10 +219,10 @@ def judge_dump(call: Call, results: list[Array], check_run: CheckRun) -> None:
     check_run.count(judgement)
     for fault in judgement.faults:
         found = Evidence(judgement, fault)
-        if judgement.errors is not None and fault.index is not None:
+        if judgement.errors and fault.index is not None and len(results) == 1:
             value = results[0].reshape(-1)[fault.index, None]
             single = with_another_prefill(
-                alone(judge.operators[call.api], call, fault.index), {fault.tensor: value}
+                alone(judge.operators[call.api], call, fault), {fault.tensor: value}
             )
             small = judge.judge(single, Expectation(), Recorded.with_result(single, value).run(single))
             found = Evidence(small, small.faults[0]) if small.faults else found

@@ -100,7 +100,8 @@ class CallSource:
             first, last = max(first, centre - 2**zoom), min(last, centre + 2**zoom)
             patterns = first + stream.below(max(last - first, 0) + 1, math.prod(shape))
             values = numbers.from_patterns(dtype, patterns, bool(peak[0] < 0)).reshape(shape)
+            zoomed = (values, *operands[lead][1:]) if isinstance(operands[lead], tuple) else values
             return self.operator.inputs.without_undefined(
-                typing, (*operands[:lead], values, *operands[lead + 1 :])
+                typing, (*operands[:lead], zoomed, *operands[lead + 1 :])
             )
         return operands

@@ -131,16 +131,18 @@ def search(
 
 def _note_peak(source: CallSource, judgement: Judgement) -> float:
     """The call's largest error. Later calls zoom in on the input with the largest of all."""
-    if judgement.errors is None or judgement.truth is None:
-        return 0
-    errors = judgement.errors
-    if judgement.baseline and judgement.baseline.errors is not None:
+    return max((_note_peak_of(key, source, judgement) for key in judgement.errors), default=0)
+
+
+def _note_peak_of(key: str, source: CallSource, judgement: Judgement) -> float:
+    errors, truth = judgement.errors[key], judgement.truths[key]
+    if judgement.baseline and key in judgement.baseline.errors:
         with np.errstate(invalid="ignore"):
-            errors = errors - np.resize(judgement.baseline.errors, errors.size)
+            errors = errors - np.resize(judgement.baseline.errors[key], errors.size)
     errors = np.where(np.isfinite(errors), errors, 0)
     index = int(errors.argmax())
     (dtype, out), error = judgement.call.dtypes, max(float(errors[index]), 0)
-    lead = np.broadcast_to(judgement.truth.operands[judgement.truth.lead], judgement.call.output.shape)
+    lead = np.broadcast_to(truth.operands[truth.lead], judgement.call.outputs[key].shape)
     peak = lead.flat[index : index + 1]
     if dtype == out and dtype in FLOATS and error > source.peaks.get(dtype, (0,))[0] and np.isfinite(peak[0]):
         source.peaks[dtype] = error, peak

@@ -45,7 +45,7 @@ def shards_of(operator: Operator) -> Iterator[tuple[Check, Callable[[CheckRun], 
 
 def inputs_of(operator: Operator) -> list[Inputs]:
     """One for each sweep that the entry point gets."""
-    if not operator.is_elementwise:
+    if not operator.is_elementwise or operator.signature.input_lists:
         return []
     signature = operator.signature
     tensors = signature.named("in", "inout")

@@ -34,16 +34,21 @@ def typing_of(operator: Operator, call: Call) -> tuple[str, ...]:
     return tuple(dtype if dtype or name in absent else plain for name, dtype, plain in named)
 
 
-def alone(operator: Operator, call: Call, index: int) -> Call:
-    """An elementwise call cut down to one of its elements."""
-    shape, one = call.output.shape, (1,) * max(operator.ranks[0], 1)
-    where = tuple(map(int, np.unravel_index(index, shape))) if shape else ()
+def alone(operator: Operator, call: Call, fault: Fault) -> Call:
+    """An elementwise call cut down to the fault's worst element."""
+    shape, one = call.outputs[fault.tensor].shape, (1,) * max(operator.ranks[0], 1)
+    where = tuple(map(int, np.unravel_index(fault.index or 0, shape))) if shape else ()
 
     def cut(values: Array) -> Array:
         element = np.array(np.broadcast_to(values, shape)[where])
         return element.reshape(one if values.ndim or operator.deep else ())
 
-    operands = tuple(cut(each) if isinstance(each, np.ndarray) else each for each in call.operands)
+    if lists := call.signature.input_lists:
+        item = operator.inputs.with_items(call.operands, [list(call.outputs).index(fault.tensor)])
+        named = zip(call.signature.operands, item, strict=True)
+        operands = tuple((cut(each[0]),) if name in lists else each for name, each in named)
+    else:
+        operands = tuple(cut(each) if isinstance(each, np.ndarray) else each for each in call.operands)
     return operator.build(typing_of(operator, call), operands)
 
 
@@ -82,7 +87,7 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
         return fault
     if fault in judgement.deviating:
         return fault
-    elementwise = judgement.errors is not None and fault.index is not None
+    elementwise = bool(judgement.errors) and fault.index is not None
     if fault.cause in KNOWN_FAULTS:  # an element that was read from the wrong place may look like one
         return (fault.index is not None and _of_the_layout(sender, call, fault, elementwise)) or fault
     if sender.uncached and not _has(sender.uncached.send(call), fault):
@@ -94,12 +99,11 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
             remark="It is right with the executor cache off",
         )
     if elementwise and fault.kind == "value":
-        assert fault.index is not None
-        if _holds_its_input(judgement):
+        if _holds_its_input(judgement, fault.tensor):
             ordinary = sender.send(operator.plain_call(typing_of(operator, call)))
             if ordinary.faults and _holds_its_input(ordinary):
                 return _unwritten(fault)
-        single = sender.send(alone(operator, call, fault.index))
+        single = sender.send(alone(operator, call, fault))
         if any(
             other.name == fault.name and (other.ulp or 0) >= (fault.ulp or 0) / 2 for other in single.faults
         ):
@@ -125,7 +129,7 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
         if not _depends_on_size(sender, call):
             return fault
         return replace(fault, kind="layout", cause="size", remark="Small tensors of this rank are right")
-    if _holds_its_input(judgement, fault.wrong):
+    if _holds_its_input(judgement, fault.tensor, fault.wrong):
         return _unwritten(fault)
     return replace(
         fault, kind="layout", cause="size", bands=(), remark="The same input is right in a tensor of its own"
@@ -148,7 +152,8 @@ def _plainer_forms(call: Call, elementwise: bool) -> Iterator[tuple[str, str, Op
         yield "view", "in dense tensors", call.operands
     if len(set(call.owners.values())) < len(call.owners):
         yield "alias", "when each argument is a tensor of its own", _separately(call.operands)
-    if elementwise and len({tensor.shape for tensor in call.inputs.values()}) > 1:
+    shapes = {tensor.shape for tensor in call.inputs.values()}
+    if elementwise and len(shapes) > 1 and not call.signature.input_lists:
         shape = call.output.shape
         whole = (
             np.broadcast_to(each, shape) if isinstance(each, np.ndarray) else each for each in call.operands
@@ -204,10 +209,11 @@ def _harmless(call: Call) -> Call:
     )
 
 
-def _holds_its_input(judgement: Judgement, where: Array | None = None) -> bool:
+def _holds_its_input(judgement: Judgement, key: str = "", where: Array | None = None) -> bool:
     if not (judgement.call.signature.in_place and judgement.executed):
         return False
-    same = raw(judgement.result()) == raw(judgement.call.input.view()).reshape(-1)
+    before = judgement.call.outputs[key] if key else judgement.call.output
+    same = raw(judgement.result(key)) == raw(before.view()).reshape(-1)
     return bool(np.all(same if where is None else same[where]))
 
 

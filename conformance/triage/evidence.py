@@ -106,11 +106,11 @@ def shrunk(sender: Sender, judgement: Judgement, fault: Fault, seconds: float = 
     rules = {rule.id for rule in (*judgement.expectation.broken, *judgement.expectation.silent)}
     if fault.kind == "determinism" or rules & {"null", "null-result", "empty-list"}:
         return best
-    if judgement.errors is not None and fault.index is not None:
-        single = alone(operator, call, fault.index)
+    if judgement.errors and fault.index is not None:
+        single = alone(operator, call, fault)
         if fails(single):
             return best
-        suspect = single.operands
+        suspect = None if call.signature.input_lists else single.operands
     worth_the_wait = fault.kind != "hang" or call.input.size > _SMALL_ENOUGH
     if worth_the_wait and not call.stage1_only and "complex32" not in call.dtypes:
         Shrinker(operator, typing_of(operator, call), call, fails, seconds).shrink(suspect)

@@ -105,14 +105,19 @@ class Shrinker:
                     self._try(layouts=(*layouts[:side], simpler(layouts[side]), *layouts[side + 1 :]))
 
     def _shorten_lists(self) -> None:
-        for position, items in enumerate(self._draft.operands):
-            for index in reversed(range(len(items) if isinstance(items, tuple) and arrays_in(items) else 0)):
-                items, layouts = self._draft.operands[position], self._draft.layouts
-                if len(items) > 1:
-                    self._try(
-                        self._with(position, (*items[:index], *items[index + 1 :])),
-                        (*layouts[:index], *layouts[index + 1 :]),
-                    )
+        """Lists of one length lose the same item."""
+
+        def lengths() -> set[int]:
+            names = self.call.signature.named("list", "list_inout", "scalars")
+            return {len(items) for name in names if (items := self.call.args[name])}
+
+        for index in reversed(range(min(lengths()) if len(lengths()) == 1 else 0)):
+            if kept := [k for k in range(min(lengths())) if k != index]:
+                keyed = zip((*self.call.inputs, ""), self._draft.layouts, strict=False)
+                self._try(
+                    self._operator.inputs.with_items(self._draft.operands, kept),
+                    tuple(layout for key, layout in keyed if not key.endswith(f"[{index}]")),
+                )
 
     def _reshape(self) -> None:
         lowest = max(self._operator.ranks[0], 1)

@@ -75,7 +75,7 @@ def _edge_exponents(operator: Operator) -> dict[str, Callable[[], Call]]:
 
 
 def _variants(truths: Elementwise, call: Call, reading: Reading) -> Iterator[Reading]:
-    exponent = call["exponent"]
+    exponent = call[call.signature.operands[1]]
     if isinstance(exponent, Scalar) and reading.compute in FLOATS and exponent.value in (0.5, -0.5):
         yield replace(reading, function=bivariate.POWER_BY_ROOT)
     if DTYPES[reading.compute].kind in ("integer", "float") and truths.vendor_says("saturates"):

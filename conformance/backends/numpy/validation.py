@@ -92,9 +92,8 @@ class Validator:
                 if (rank := len(tensor.shape)) not in ranks:
                     raise self._refusal("rank", name, f"{name} cannot have rank {rank}")
         for fact in self._relations:
-            require(
-                self._holds(fact, call), f"the rule {fact.kind} on line {fact.line} of the page is broken"
-            )
+            if not self._holds(fact, call):
+                raise Refusal(fact.status, f"the rule {fact.kind} on line {fact.line} of the page is broken")
 
     def _holds(self, fact: Fact, call: Call) -> bool:
         items = _items(call, fact.params or self._promoted)
