@@ -121,9 +121,13 @@ def _signature(api: str, params: tuple[tuple[str, ParamKind], ...]) -> Signature
 
 
 def is_named(api: str, operators: str) -> bool:
-    """`operators` holds C names without aclnn, or *. A name covers its in-place form, and =Name does not."""
+    """`operators` holds C names without aclnn, or *. A name covers its in-place form, and =Name does not.
+
+    Foreach* stands for every name that starts so.
+    """
     name = api.removeprefix("aclnn")
-    return not {"*", f"={name}", name, name.removeprefix("Inplace")}.isdisjoint(operators.split())
+    group = "Foreach*" if name.startswith("Foreach") else "*"
+    return not {"*", group, f"={name}", name, name.removeprefix("Inplace")}.isdisjoint(operators.split())
 
 
 @lru_cache(maxsize=4096)

@@ -17,6 +17,7 @@ _RELATIONS = (
     "castable",
     "same-dtype",
     "not-all",
+    "no-mix",
     "same-format",
     "private-format",
     "same-shape",
@@ -103,6 +104,8 @@ class Validator:
                 return len(set(map(_dtype, items))) < 2 or _dtype(items[0]) in fact.values
             case "not-all":
                 return not all(_dtype(item) in fact.values for item in items)
+            case "no-mix":
+                return not {*map(_dtype, items)} >= {*fact.values}
             case "same-format":
                 return len({tensor.format for tensor in tensors}) < 2
             case "private-format":
