@@ -113,9 +113,9 @@ FAULTS = [
     Specimen(
         "divisor-narrowed", "floor_divides", "rounds its scalar to 16 bits first", "float16", "value/"
     ).executes(with_args(narrowed_scalars)),
-    Specimen("weight-narrowed", "lerps", "rounds its scalar to 16 bits first", "bfloat16", "value/").executes(
-        with_args(narrowed_scalars)
-    ),
+    Specimen(
+        "factor-narrowed", "addcmul", "rounds its scalar to 16 bits first", "float16", "value/"
+    ).executes(with_args(narrowed_scalars)),
     Specimen(
         "integers-cast-to-out", "sin", "casts its operands to out's dtype first", "int32", "mixed"
     ).executes(with_args(_as_out)),

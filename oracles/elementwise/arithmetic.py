@@ -101,16 +101,22 @@ class _Tracked(_Steps):
 
 @dataclass(frozen=True)
 class _Rounded(_Steps):
-    """Each step rounds its operands, so that only the last result stays unrounded."""
+    """Each step rounds the results of earlier ones, so that only the last stays unrounded."""
 
     value: Array
     nearest: Callable[[Array], Array]
+    is_operand: bool = True
+    """The reading has cast it already, and a scalar must not be narrowed."""
+
+    @property
+    def _held(self) -> Array:
+        return self.value if self.is_operand else self.nearest(self.value)
 
     def constant(self, value: float) -> _Rounded:
         return _Rounded(np.full_like(self.value, value), self.nearest)
 
     def step(self, operation: Callable[[Any, Any], Any], other: _Rounded) -> _Rounded:
-        return _Rounded(operation(self.nearest(self.value), self.nearest(other.value)), self.nearest)
+        return _Rounded(operation(self._held, other._held), self.nearest, is_operand=False)
 
 
 @functools.cache

@@ -68,7 +68,10 @@ def _unjudged(truths: Elementwise, call: Call) -> Unjudged | None:
 
 
 def _widened(inputs: ElementwiseInputs, typing: Typing) -> Typing:
+    """With the widest scalars that the page lists."""
     scalars, widest = inputs.signature.named("scalar"), _WIDEST[DTYPES[typing[0]].kind]
+    if widest == "float64" and any(widest not in inputs.facts.dtypes.get(name, DTYPES) for name in scalars):
+        widest = "float32"
     named = zip(inputs.signature.typed, typing, strict=True)
     return tuple(widest if name in scalars else dtype for name, dtype in named)
 
@@ -92,7 +95,7 @@ def _unrounded_scalars(
     wide, fmt = _widened(inputs, typing), FORMATS[typing[0]]
     half = 0.98 * 2.0**-fmt.precision
     tiny = [fmt.smallest / 4] if fmt == FLOAT16 else []
-    scalars = [1 + half, 1 - half / 2, -2 - 2 * half, 8 + 24 * half, fmt.largest * (1 + half / 0.975), *tiny]
+    scalars = [1 + half, 1 - half / 2, -2 - 2 * half, 8 + 24 * half, fmt.largest * (1 + 0.75 * half), *tiny]
     plain = convert([1.96, -1.96, 1, -1, 0, 2, 1000, 2.0**-10], typing[0])
     pool = np.concatenate([plain] * 30 + [values_for.spread(typing[0], 240, stream)])
     for scalar in scalars:

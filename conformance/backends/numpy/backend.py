@@ -28,7 +28,9 @@ def operator_name(call: Call) -> str:
 def _for_present_outputs(call: Call, items: Sequence[T]) -> list[T]:
     """A kernel gives no items for a list that is NULL."""
     single = call.signature.named("out", "inout")
-    absent = [k for k, name in enumerate(call.signature.outputs) if name in single and call.args[name] is None]
+    absent = [
+        k for k, name in enumerate(call.signature.outputs) if name in single and call.args[name] is None
+    ]
     return [item for k, item in enumerate(items) if k not in absent]
 
 
