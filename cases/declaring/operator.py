@@ -300,6 +300,8 @@ class Operator:
         # A spoiled argument can ask for any size. Such a call gets an output of the wrong shape instead.
         if sum(map(math.prod, shapes or ())) > HUGE and sum(each.size for each in arrays_in(operands)) < 1024:
             shapes = None
+        if any(math.prod(filter(None, shape)) >= 2**56 for shape in shapes or ()):  # too wide even if empty
+            shapes = None
         call = build(self.signature, typing, operands, shapes, source, out, self.dense_only)
         call = self._without_unwanted(call)
         if not self._named_axes:
