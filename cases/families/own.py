@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -23,30 +22,21 @@ _POOL = 53  # values of one operand in a layout check; mpmath has to work out ea
 _FRESH = 1021  # the same, in one call of the fuzzer
 
 
-Options = Mapping[str, Callable[[Shape], Sequence[Any]]]
-"""For each attribute, given the first input's shape, the values to test."""
 UNEQUAL_SHAPES = NO_BROADCAST._replace(applies=lambda operands: len(set(shapes_of(operands))) > 1)
 
 
-def declared_rules(operator: Operator, options: Options, views: bool) -> Iterator[Rule]:
-    signature = operator.signature
+def declared_rules(operator: Operator, views: bool) -> Iterator[Rule]:
+    """Those that every form of declaration has."""
+    tensors = [k for k, name in enumerate(operator.signature.typed) if name in operator.signature.tensors]
 
     def undeclared(call: Call, target: object) -> bool:
-        tensors = [k for k, name in enumerate(signature.typed) if signature.kinds[name] != "scalar"]
-        return all(call.typing) and not any(
-            all(call.typing[k] == each[k] for k in tensors) for each in operator.declared_typings
-        )
+        present = [k for k in tensors if call.typing[k]]
+        return not any(all(call.typing[k] == each[k] for k in present) for each in operator.declared_typings)
 
     def is_view(call: Call, target: object) -> bool:
         return not all(tensor.is_dense for tensor in call.tensors.values())
 
-    def other_value(call: Call, target: object) -> bool:
-        kinds = signature.kinds
-        whole = (name for name in options if kinds[name] not in ("float", "double", "scalar"))
-        return any(call[name] not in options[name](call.input.shape) for name in whole)
-
     yield Rule("dtypes", "these dtypes were not declared together", undeclared, PARAM_INVALID, always)
-    yield Rule("argument", "an argument has a value that was not declared", other_value, SILENT, always)
     if not views:
         yield Rule("view", "a tensor is not contiguous", is_view, SILENT, always)
 

@@ -5,28 +5,30 @@ from __future__ import annotations
 import functools
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Signature
+from cases.abi.call import Call, Shape, Signature
 from cases.abi.dtypes import FLOATS, parse_dtype
 from cases.declaring.operator import Operator
 from cases.errors import UsageError
 from cases.families.elementwise.record import elementwise
 from cases.families.elementwise.truths import Elementwise
 from cases.families.elementwise.unary import unary
-from cases.families.own import UNEQUAL_SHAPES, Options, OwnInputs, declared_rules
+from cases.families.own import UNEQUAL_SHAPES, OwnInputs, declared_rules
 from cases.policy.profiles import DEFAULT_LIMITS
+from cases.rules.expectation import SILENT, Rule, always
 from conformance.authoring.declarations import Declaration
+from conformance.authoring.parts import Guard
 from oracles.elementwise.tabulated import Tabulated
 from oracles.functions import Function
 from oracles.limits import Limits
 
-Guard = Callable[[Callable[..., Any]], Callable[..., Any]]
-"""Wraps a user's function, so that its exception names the line."""
+Options = Mapping[str, Callable[[Shape], Sequence[Any]]]
+"""For each attribute, given the first input's shape, the values to test."""
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,15 @@ def elementwise_record(
     def maker(truths: Elementwise, call: Call) -> Function:
         return function_for(*(call.operands[position] for position in attributes))
 
+    def other_value(call: Call, target: object) -> bool:
+        whole = (each for each in arguments if signature.kinds[each] not in ("float", "double"))
+        return any(call[each] not in arguments[each](call.input.shape) for each in whole)
+
+    unlisted = Rule("argument", "an argument has a value that was not declared", other_value, SILENT, always)
     common |= {
         "limits": _StatedLimits(ulp["float16"], ulp["float32"], ulp["float64"], "as declared", by_dtype=ulp),
         "attributes": [values(()) for values in arguments.values()],
-        "rules": lambda truths: declared_rules(truths.operator, arguments, bool(options["views"])),
+        "rules": lambda truths: [unlisted, *declared_rules(truths.operator, bool(options["views"]))],
         "any_output": True,
     }
     function = maker if attributes else function_for()

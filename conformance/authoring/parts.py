@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, Call, Scalar, Signature
+from cases.abi.call import Call, Scalar, Signature
 from cases.abi.dtypes import FLOATS, Array
 from cases.declaring.attributes import OneOf
 from cases.declaring.formula import Formula
@@ -19,6 +19,7 @@ from cases.declaring.named_shapes import Misfit, NamedShapes
 from cases.declaring.sizes import Known, Pattern, Slot, by_name
 from cases.declaring.truths import Bounded, Truth
 from cases.errors import UsageError
+from cases.families.own import declared_rules
 from cases.inputs.randomness import Chooser
 from cases.rules.expectation import SILENT, Rule, always
 from conformance.authoring.conventions import attribute_values
@@ -92,13 +93,6 @@ class OwnShapes(NamedShapes):
 
     def own_rules(self) -> Iterator[Rule]:
         operator, signature = self.operator, self.operator.signature
-        tensors = [k for k, name in enumerate(signature.typed) if name in signature.tensors]
-
-        def undeclared(call: Call, target: object) -> bool:
-            present = [k for k in tensors if call.typing[k]]
-            return not any(
-                all(call.typing[k] == each[k] for k in present) for each in operator.declared_typings
-            )
 
         def other_scalar(call: Call, target: object) -> bool:
             listed = operator.facts.dtypes
@@ -115,11 +109,8 @@ class OwnShapes(NamedShapes):
         def written_twice(call: Call, target: object) -> bool:
             return len({call.owners[key] for key in call.outputs}) < len(call.outputs)
 
-        def is_view(call: Call, target: object) -> bool:
-            return not all(tensor.is_dense for tensor in call.tensors.values())
-
         yield from (replace(rule, unsafe=always) for rule in super().own_rules())
-        yield Rule("dtypes", "these dtypes were not declared together", undeclared, PARAM_INVALID, always)
+        yield from declared_rules(operator, self.views)
         yield Rule(
             "scalar",
             "a scalar has a dtype that was not declared",
@@ -131,8 +122,6 @@ class OwnShapes(NamedShapes):
         yield Rule("mixed-list", "the tensors of a list differ in dtype", mixed_list, SILENT, always)
         yield Rule("own-rank", "the first input has a rank that was not declared", other_rank, SILENT, always)
         yield Rule("alias", "two outputs are one tensor", written_twice, SILENT, always, by_values=True)
-        if not self.views:
-            yield Rule("view", "a tensor is not contiguous", is_view, SILENT, always)
 
 
 @dataclass(frozen=True, eq=False)
