@@ -52,13 +52,7 @@ _SHORT_PADS = Condition(
         ),
         *rules.CROPS,
     ],
-    options={
-        "inputs": MovementInputs(
-            examples=shapes.wide_constant_pads,
-            own_values=own_checks.wide_fills,
-            own_calls=own_checks.overflowing_fills,
-        )
-    },
+    options={"inputs": MovementInputs(examples=shapes.wide_constant_pads, **own_checks.FILLS)},
 )
 def constant_pad(self: Any, pad: Shape) -> Any:
     return filled_around(self, pad)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from oracles.formats import Array
-from oracles.indexing.moves import BAD_RANK, FILL, Move, Shape, flat, need, source
+from oracles.indexing.moves import FILL, Shape
 
 
 def sides(shape: Shape, padding: Shape) -> list[tuple[int, int, int]]:
@@ -43,30 +43,3 @@ def filled_around(positions: Array, padding: Shape) -> Array:
     result = np.full(padded_shape(positions.shape, padding), FILL)
     cropped(result, tuple(-pad for pad in padding))[...] = cropped(positions, padding)
     return result
-
-
-@source(
-    rank=BAD_RANK,
-    lengths="an array does not hold 2 values",
-    sign="a padding is negative, or a kernel size, dilation or stride is not positive",
-    window="the window is larger than the padded image",
-)
-def windows_as_columns(shape: Shape, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Move:
-    need(len(shape) in (3, 4), "rank")
-    need(len(kernel) == len(dilation) == len(padding) == len(stride) == 2, "lengths")
-    need(min(*kernel, *dilation, *stride) > 0 and min(padding) >= 0, "sign")
-    down, across = (
-        (shape[k - 2] + 2 * padding[k] - dilation[k] * (kernel[k] - 1) - 1) // stride[k] + 1 for k in (0, 1)
-    )
-    need(down > 0 and across > 0, "window")
-    result = (*shape[:-3], shape[-3] * kernel[0] * kernel[1], down * across)
-
-    def positions() -> Array:
-        at = np.indices(result, sparse=True)
-        channel, tap = divmod(at[-2], kernel[0] * kernel[1])
-        taps, window = divmod(tap, kernel[1]), divmod(at[-1], across)
-        pixel = [window[k] * stride[k] - padding[k] + taps[k] * dilation[k] for k in (0, 1)]
-        inside = (pixel[0] >= 0) & (pixel[0] < shape[-2]) & (pixel[1] >= 0) & (pixel[1] < shape[-1])
-        return np.where(inside, flat(shape, [*at[:-2], channel, *pixel]), FILL)
-
-    return Move(result, positions)

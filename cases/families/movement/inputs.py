@@ -35,11 +35,11 @@ _SMALL = 2**16  # Any input may grow to this many elements, and a larger one to 
 class MovementInputs(AroundTheFirstInput):
     arguments: Draw | None = None
     """Without it, the record's attributes draw them. Its first input is then a run called `shape`."""
+    examples: Examples = lambda block: ()
+    in_models: Examples = lambda block: ()
     _: KW_ONLY
     suited: Callable[[Shape], Shape] = tuple
     """Given the shape that a check asks for, the nearest one of that rank to use."""
-    examples: Examples = lambda block: ()
-    in_models: Examples = lambda block: ()
     masked: bool = False
     """The second tensor is a mask. Otherwise, its elements are moved too."""
     own_values: Callable[[Operator, Typing, Level], dict[str, Problems]] = lambda *_: {}
@@ -204,11 +204,12 @@ class MovementInputs(AroundTheFirstInput):
             yield from (self.draw(typing, shape, choose, stream) for choose in (First(), stream))
 
     def edge_problems(self, typing: Typing, shape: Shape, stream: Stream) -> Iterator[Operands]:
-        """Each integer in turn takes the values around 0, the rank and each size, and one past 32 bits."""
+        """Each integer in turn takes the values around 0, the rank and each size, and very large ones."""
         yield self._problem(typing, shape, self._any_arguments(shape, First()), stream)
         model = self.draw(typing, shape, First(), stream)
         points = (0, len(shape), *arrays_in(model)[0].shape)
         near = sorted({sign * point + step for point in points for sign in (1, -1) for step in (-1, 0, 1)})
+        near += [2**63 - 1, -(2**63)]
         changed: list[Operands] = []
         for place, (kind, old) in enumerate(zip(self._kinds, model, strict=True)):
             options = list[Any]()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES
@@ -104,3 +105,6 @@ def overflowing_fills(operator: Operator) -> Calls:
         for end, pairs in (("", scalars), ("/other-end", others))
         for dtype, scalar in pairs
     }
+
+
+FILLS: dict[str, Any] = {"own_values": wide_fills, "own_calls": overflowing_fills}

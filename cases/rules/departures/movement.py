@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection
 
-from cases.abi.call import INNER_NULLPTR, SUCCESS, Call
+from cases.abi.call import INNER_NULLPTR, SUCCESS, Call, Shape
 from cases.abi.dtypes import COMPLEX, PRIVATE_FORMATS
 from cases.abi.products import Target
 from cases.rules.departures.comparison import PROMOTION
@@ -15,9 +15,7 @@ from cases.rules.departures.last_copy import cannot_copy_format
 from cases.rules.expectation import Predicate, StatusDeviation
 from cases.rules.promotion import can_cast
 from oracles.indexing.borders import sides
-from oracles.indexing.moves import Flaw, Move, Source
-from oracles.indexing.rearranging import to_or_from_a_diagonal
-from oracles.indexing.slicing import sliced_on_axes, sliced_with_masks
+from oracles.indexing.slicing import diag_shape, on_axes, shape_at, with_masks
 
 DTYPE_REFUSED = deviation(f"""movement-dtype-refused
     A dtype that the page lists for this product line gives 161002.
@@ -163,26 +161,23 @@ def _lacks_cast(call: Call, target: Target) -> bool:
     return "complex32" in call.dtypes and call.input.size > 0 and not others <= {"float16", "complex64"}
 
 
-def _moves(source: Source, *arguments: object) -> list[Move]:
-    try:
-        return source(*arguments)
-    except Flaw:
-        return []
-
-
-def _both_have_one_element(source: Source, call: Call) -> bool:
-    moves = _moves(source, call.input.shape, *call.operands[1:])
-    return call.output.size == 1 and any({*move.shape} <= {1} for move in moves)
+def _both_have_one_element(call: Call, result: Shape) -> bool:
+    return call.output.size == 1 and {*result} <= {1}
 
 
 def _diag_skips_out(call: Call, target: Target) -> bool:
     shape = call.input.shape
     is_just_outside = len(shape) == 2 and call["diagonal"] in (-shape[0], shape[1])
-    return not call.input.size or is_just_outside or _both_have_one_element(to_or_from_a_diagonal, call)
+    return (
+        not call.input.size
+        or is_just_outside
+        or _both_have_one_element(call, diag_shape(shape, call["diagonal"]))
+    )
 
 
 def _status_of_sliced_out(call: Call, target: Target) -> Collection[int]:
-    if not call.input.size or _both_have_one_element(sliced_with_masks, call):
+    result = shape_at(call.input.shape, with_masks(*call.operands[1:]))
+    if not call.input.size or _both_have_one_element(call, result):
         return (SUCCESS,)
     return () if call["begin"] else (INNER_NULLPTR,)
 
@@ -195,23 +190,19 @@ def _reflection_skips_out(call: Call, target: Target) -> bool:
 
 
 def _status_of_steps(call: Call, target: Target) -> Collection[int]:
-    _, starts, ends, axes, steps = call.operands
+    shape, (starts, ends, axes, steps) = call.input.shape, call.operands[1:]
 
-    def fits_out(*arrays: tuple[int, ...]) -> bool:
-        moves = _moves(sliced_on_axes, call.input.shape, *arrays)
-        return any(move.shape == call.output.shape for move in moves)
+    def fits_out(steps: Shape) -> bool:
+        return shape_at(shape, on_axes(len(shape), starts, ends, axes, steps)) == call.output.shape
 
-    count = len(call["steps"])
-    if None in (starts, ends, axes) or not len(axes) == len(starts) == len(ends):
+    if not len(axes) == len(starts) == len(ends):
         return ()
-    if count > len(axes):
-        # What lies behind the shorter arrays decides.
-        return (SUCCESS, INNER_NULLPTR) if min(steps) > 0 else ()
-    if not fits_out(starts[:count], ends[:count], axes[:count], steps):
+    if len(steps) > len(axes):
+        return SUCCESS, INNER_NULLPTR  # what lies behind the shorter arrays decides
+    if not fits_out(steps):
         return ()
     # Shape inference slices every axis, and takes a missing step for 1.
-    is_same = fits_out(starts, ends, axes, (*steps, *[1] * (len(axes) - count)))
-    return (SUCCESS if is_same or not call.input.size else INNER_NULLPTR,)
+    return (SUCCESS if fits_out((*steps, *[1] * len(axes))) or not call.input.size else INNER_NULLPTR,)
 
 
 _DTYPE_RULES = "self-dtype out-dtype"
