@@ -371,7 +371,7 @@ def im2col(x: Array, kernel: Shape, dilation: Shape, padding: Shape, stride: Sha
     windows = [spare[k] // stride[k] + 1 for k in (0, 1)]
 
     def pixels(k: int) -> Array:
-        """For each tap and window. A place outside the image becomes -1 or its size: the same added border."""
+        """By tap and window. Outside the image it is -1 or the size, which both index an added border."""
         taps = np.arange(kernel[k]) * dilation[k] - padding[k]
         return np.asarray(np.add.outer(taps, np.arange(windows[k]) * stride[k]).clip(-1, x.shape[k - 2]))
 

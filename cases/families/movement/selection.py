@@ -11,8 +11,7 @@ from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, numeric, raw
 from cases.declaring.parts import Truths
 from cases.declaring.truths import Copied, Truth, Unjudged
-from cases.rules.departures.movement import SELECTION_RESIZES_OUT
-from cases.rules.deviations import Deviation
+from cases.rules.deviations import DEVIATIONS, Deviation
 from oracles.casts import cast
 from oracles.formats import FORMATS
 
@@ -42,4 +41,4 @@ class Selection(Truths):
         if None in call.args.values() or any(self.operator.shapes.flaws(call.operands)):
             return None
         is_resize = change == f"{call.signature.output}: shape [{_selected(call).size}]"
-        return SELECTION_RESIZES_OUT if is_resize else None
+        return DEVIATIONS["masked-select-resizes-out"] if is_resize else None
