@@ -39,11 +39,6 @@ def listed(id: str, summary: str, evidence: str) -> Deviation:
     return DEVIATIONS[id]
 
 
-def known_fault(id: str, summary: str, evidence: str) -> Deviation:
-    KNOWN_FAULTS[id] = Deviation(id, summary, evidence)
-    return KNOWN_FAULTS[id]
-
-
 def leniency(deviation: Deviation | None) -> int:
     """Sorts the readings of a call, so that a result is explained by the most lenient one that fits."""
     return 0 if deviation is None else 1 + deviation.fails

@@ -22,7 +22,6 @@ RANK_0_AS_SCALAR = DEVIATIONS["compared-rank-0-as-scalar"]
 CLOSE_IN_FLOAT32 = DEVIATIONS["isclose-in-float32"]
 UPPER_BOUND_WINS = DEVIATIONS["clamp-upper-bound-wins"]
 CLAMPED_IN_OUT_DTYPE = KNOWN_FAULTS["clamped-in-out-dtype"]
-PROMOTION = DEVIATIONS["compared-promotion"]
 
 
 _COMPLEX = {"complex32", "complex64", "complex128"}

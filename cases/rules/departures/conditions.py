@@ -8,10 +8,6 @@ from cases.rules.page_rules import has_private_format
 UNSIGNED = ("uint16", "uint32", "uint64")
 
 
-def both(first: Predicate, second: Predicate) -> Predicate:
-    return lambda call, target: first(call, target) and second(call, target)
-
-
 def self_in(*dtypes: str) -> Predicate:
     return lambda call, _: call.input.dtype in dtypes
 
