@@ -167,6 +167,13 @@ def test_the_ends_of_int64(far):
     assert moved("strided_slice", (5,), (2,), (far,), (far,), 0, 0, 0, 0, 0) == [[2]]
 
 
+def test_a_huge_stride_steps_over_a_huge_padding():
+    far = 2**63 - 1
+    assert moved("im2col", (1, 2, 1), (2, 1), (1, 1), (far, 0), (far, 1)) == [
+        [[FILL, 0, FILL], [FILL, 1, FILL]]
+    ]
+
+
 def test_an_empty_result_may_be_wider_than_any_array():
     operands = (np.zeros((0, 3), np.float32), (1, 0), (3, 2**63 - 1, 0), True)
     operator = operator_named("confusion_transpose")

@@ -253,21 +253,25 @@ def _border_pad(mode: Any, axes: int) -> Kernel:
     return replace(kernel, absent_on=("950", "200I", "INF", "TRN")) if mode == "wrap" else kernel
 
 
-def _im2col(x: Array, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Array:
-    padded = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(pad, pad) for pad in padding])
-    span = tuple(step * (size - 1) + 1 for size, step in zip(kernel, dilation, strict=True))
-    windows = np.lib.stride_tricks.sliding_window_view(padded, span, (-2, -1))
-    taps = windows[..., :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
-    return np.moveaxis(taps, (-2, -1), (-4, -3)).reshape(*x.shape[:-3], -1, math.prod(taps.shape[-4:-2]))
+def _window_counts(x: Array, *arrays: Shape) -> list[int]:
+    axes = zip(x.shape[-2:], *arrays, strict=True)
+    return [-((gap * (taps - 1) - size - 2 * pad) // step) for size, taps, gap, pad, step in axes]
+
+
+def _im2col(x: Array, *arrays: Shape) -> Array:
+    counts = _window_counts(x, *arrays)
+    result = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(0, 1)] * 2)
+    for axis, count, taps, gap, pad, step in zip((-2, -1), counts, *arrays, strict=True):
+        # Unsigned, a place before the image lies far behind it. Both read the added zero.
+        places = np.arange(taps, dtype="u8")[:, None] * gap + np.arange(count, dtype="u8") * step - pad
+        result = result.take(np.minimum(places, x.shape[axis]).astype(np.intp), axis)
+    return result.swapaxes(-3, -2).reshape(*x.shape[:-3], -1, math.prod(counts))
 
 
 def _im2col_shape(x: Array, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Shape:
     require({len(kernel), len(dilation), len(padding), len(stride)} == {2}, "each array must hold 2 values")
     require(min(kernel + dilation + stride) >= 1 and min(padding) >= 0, "a value is too small")
-    windows = [
-        -((gap * (taps - 1) - size - 2 * pad) // step)
-        for size, taps, gap, pad, step in zip(x.shape[-2:], kernel, dilation, padding, stride, strict=True)
-    ]
+    windows = _window_counts(x, kernel, dilation, padding, stride)
     require(min(windows) > 0, "the window does not fit")
     return (*x.shape[:-3], x.shape[-3] * math.prod(kernel), math.prod(windows))
 
