@@ -251,6 +251,8 @@ class Recipes:
 
         if not operands or self.signature.operands == self.signature.inputs:
             return None
+        if self.signature.named("list_out") and not self.signature.input_lists:
+            return None  # a short piece of a long axis would give a split thousands of outputs
         with np.errstate(all="ignore"):
             return self._defined(typing, tuple(map(chosen, self.signature.operands, model, operands)))
 
