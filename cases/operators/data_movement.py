@@ -60,7 +60,7 @@ def _taking_part(items: list[Any]) -> list[Any]:
 def cat(items: list[Array], dim: int) -> Any:
     items = _taking_part(items)
     axis = _axis(dim, items[0].ndim)
-    need(len({(x.ndim, with_item(x.shape, axis, 0)) for x in items}) == 1, "other-dims")
+    need(len({(len(each), with_item(each, axis, 0)) for each in {x.shape for x in items}}) == 1, "other-dims")
     return np.concatenate(items, axis)
 
 
@@ -72,9 +72,9 @@ def cat(items: list[Array], dim: int) -> Any:
     other_dims="the tensors differ in shape",
 )
 def stack(items: list[Array], dim: int) -> Any:
-    axis = _axis(dim, items[0].ndim + 1)
+    shape, axis = items[0].shape, _axis(dim, items[0].ndim + 1)
     need(len({x.shape for x in items}) == 1, "other-dims")
-    return np.stack(items, axis)
+    return Later((*shape[:axis], len(items), *shape[axis:]), lambda: np.stack(items, axis))
 
 
 @movement(
