@@ -210,7 +210,8 @@ class Recipes:
 
     def longest_list(self, typing: Typing) -> Call | None:
         rank = max(self.operator.ranks[0], 1)
-        return self._probe(typing, _SMALL[0][8 - rank :], Draw(rank, None, items=_LONGEST_LIST))
+        items = min(_LONGEST_LIST, self.operator.shapes.most_items)
+        return self._probe(typing, _SMALL[0][8 - rank :], Draw(rank, None, items=items))
 
     def call(self, chosen: Sequence[Choice], needed: Collection[Feature], stream: Stream) -> Call | None:
         """None unless it is valid and has the needed features."""
@@ -224,7 +225,10 @@ class Recipes:
         return None
 
     def _operands(self, typing: Typing, shape: Shape, draw: Draw, stream: Stream) -> Operands | None:
-        if draw.items * math.prod(shape) > _MOST_ELEMENTS // 4:
+        if (
+            draw.items * math.prod(shape) > _MOST_ELEMENTS // 4
+            or draw.items > self.operator.shapes.most_items
+        ):
             return None
         drawn = self.operator.inputs.draw(
             typing, shape, First() if draw.seed is None else Stream(draw.seed), stream

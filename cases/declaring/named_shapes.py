@@ -112,6 +112,10 @@ class NamedShapes(Shapes):
         low, high = (pattern.single_axes + sum(each[end] for each in runs) for end in (0, -1))
         return range(low, high + 1)
 
+    @property
+    def most_items(self) -> int:
+        return self.size(ITEMS).longest
+
     def has_rank(self, rank: int) -> bool:
         return any(rank in self.ranks_of(form[self.lead]) for form in self.forms)
 

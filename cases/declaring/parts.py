@@ -44,6 +44,11 @@ class Shapes(Part, ABC):
         """Operands that decide no shape. A call can lack one and have a wrong shape too."""
         return ()
 
+    @property
+    def most_items(self) -> int:
+        """No check sends a longer list as a valid one."""
+        return 2**62
+
     def has_rank(self, rank: int) -> bool:
         """Whether the first input can have it."""
         return True
