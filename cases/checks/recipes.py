@@ -236,10 +236,12 @@ class Recipes:
         if not draw.lowered and not draw.items:
             return drawn
         ranks, changed = dict(zip(self.signature.inputs, draw.lowered, strict=False)), []
+        if draw.items:
+            count = len(drawn[self.signature.operands.index(self.signature.input_lists[0])])
+            drawn = self.operator.inputs.with_items(drawn, [k % count for k in range(draw.items)])
         for name, value in zip(self.signature.operands, drawn, strict=True):
-            if draw.items and value and self.signature.kinds[name] in ("list", "list_inout", "scalars"):
-                items = itertools.islice(itertools.cycle(value), draw.items)
-                value = tuple(each.copy() if isinstance(each, np.ndarray) else each for each in items)
+            if draw.items and value is not None and name in self.signature.input_lists:
+                value = tuple(each.copy() for each in value)
             changed.append(lowered(value, ranks.get(name, 9)))
         return self._defined(typing, tuple(changed))
 
