@@ -212,6 +212,8 @@ def _likely_cause(output: Output, truth: Bounded, first: _Measure, wrong: Array,
             for key, estimate in estimates.items()
             if estimate and key in output.judgement.call.outputs
         }
+        if output.key not in measures:  # the formula has no value for this suspect's arguments
+            continue
         reach = np.median(measures[output.key].radius[wrong])
         if reach < scale / 2 and all((each.right | each.undefined).all() for each in measures.values()):
             fitting[text] = reach
