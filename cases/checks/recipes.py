@@ -107,12 +107,19 @@ class Recipes:
         found = [[Choice(each, self._dtypes_of(each)) for each in typings], shaped]
         for name in self.signature.tensors:
             layouts = [*_LAYOUTS] if name in self.signature.outputs else [*_LAYOUTS, "repeated"]
+            layouts = layouts[:2] if name in self._single else layouts
             layouts = layouts[:1] if name in self.operator.dense_only else layouts
             found.append([Choice(each, (Feature("layout", name, each),)) for each in layouts])
         for name in self._scalars:
             classes = {each: class_of(self.operator, name, each) for each in _SCALARS}
             found.append([Choice(each, (Feature("attribute", name, classes[each]),)) for each in classes])
         return found
+
+    @functools.cached_property
+    def _single(self) -> list[str]:
+        """The inputs that hold one number, such as a learning rate. They have no strides."""
+        call = self.operator.plain_call(shape=(2,) * max(self.operator.ranks[0], 1))
+        return [name for name, tensor in call.inputs.items() if tensor.size == 1]
 
     @functools.cached_property
     def _scalars(self) -> list[str]:
