@@ -164,6 +164,7 @@ class Value(NDArrayOperatorsMixin):
             return self
         (step, mass), fmt = self.grain(), self.arithmetic.accumulator
         exact = (mass <= step * 2.0**fmt.precision) & (step >= fmt.smallest) & (mass <= fmt.largest)
+        exact = exact & np.isfinite(self.radius)  # a product may overflow before a small factor comes
         return Value(self.centre, np.where(exact, 0, self.radius), self.arithmetic, self.grain)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
