@@ -8,6 +8,7 @@ pair counts when a valid call has it, and is given up after a few calls that wer
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -65,7 +66,9 @@ class Covering:
             # Where the most useful calls failed to have the pair, any call that may have it is tried.
             chosen = self._choices(weights * (tries[a, b] < 2), [a, b], stream)
             expected = self.marks(each for choice in chosen for each in choice.features)
-            call = self.recipes.call(chosen, {self.features[a], self.features[b]}, stream)
+            wanted = self.features[a], self.features[b]
+            is_hopeless = not all(may_meet(*pair) for pair in itertools.product(wanted, chosen[1].features))
+            call = None if is_hopeless else self.recipes.call(chosen, {*wanted}, stream)
             met = self._met(features_of(self.recipes.operator, call) if call else ())
             if call and (weights * met).any():
                 yield call

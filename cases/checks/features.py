@@ -57,13 +57,13 @@ def pairs_in(features: Iterable[Feature]) -> set[Pair]:
 
 
 def may_meet(a: Feature, b: Feature) -> bool:
-    """False where a tensor has too few axes for the layout."""
-    layout, other = (a, b) if a.name == "layout" else (b, a)
-    if layout.name != "layout" or layout.value in ("dense", "offset"):
+    """False where a tensor is NULL, or has too few axes for the layout."""
+    rank, other = (a, b) if a.name == "rank" else (b, a)
+    if rank.name != "rank" or other.of != rank.of or other.name not in ("layout", "dtype"):
         return True
-    if other.name == "rank" and other.of == layout.of:
-        return other.value not in ((None, 0, 1) if layout.value == "permuted" else (None, 0))
-    return True
+    if other.name == "dtype" or other.value in ("dense", "offset"):
+        return rank.value is not None
+    return rank.value not in ((None, 0, 1) if other.value == "permuted" else (None, 0))
 
 
 def shape_features(shape: Shape) -> Iterator[Feature]:

@@ -109,6 +109,8 @@ class Recipes:
             layouts = [*_LAYOUTS] if name in self.signature.outputs else [*_LAYOUTS, "repeated"]
             layouts = layouts[:2] if name in self._single else layouts
             layouts = layouts[:1] if name in self.operator.dense_only else layouts
+            if max(self.operator.facts.ranks(name) or [2]) < 2:
+                layouts = [each for each in layouts if each != "permuted"]
             found.append([Choice(each, (Feature("layout", name, each),)) for each in layouts])
         for name in self._scalars:
             classes = {each: class_of(self.operator, name, each) for each in _SCALARS}
