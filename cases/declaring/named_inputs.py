@@ -111,6 +111,12 @@ class NamedInputs(Inputs):
         names = self._row_axes(self._small(self.operator.plain_typing, Stream("first turn")))
         return min(map(self.shapes.inputs.index, names), default=0)
 
+    @functools.cached_property
+    def _other_turns(self) -> list[int]:
+        known = self._small(self.operator.plain_typing, Stream("first turn")) | {"absent": set()}
+        turns = sorted(map(self.shapes.inputs.index, self._row_axes(known)))
+        return [turn for turn in turns if turn != self._first_turn]
+
     def _first_typing(self, typing: Typing) -> Typing:
         return (self.operator.dtypes_by_name(typing)[self.shapes.inputs[self._first_turn]], *typing[1:])
 
@@ -286,7 +292,10 @@ class NamedInputs(Inputs):
         )
         places = np.concatenate([seams[-1:], stream.shuffled(seams[:-1])])
         places = np.resize(places, max(min(max(len(places), 6), room), 1))
-        for turn in range(len(self.shapes.inputs)):
+        turns: Sequence[int] = range(len(self.shapes.inputs))
+        if self.rows.takes_turns and self._other_turns:
+            turns = self._first_turn, stream.pick(self._other_turns)
+        for turn in turns:
             for rows in self._batch(typing, name, batches, places, length, turn, stream):
                 yield from self._holding(typing, name, rows, turn, most, stream)
 

@@ -211,11 +211,12 @@ class NamedShapes(Shapes):
     def _lone_runs(self, given: Mapping[str, Any], known: Known) -> dict[str, int]:
         """The length of each run that some tensor has alone, as RmsNorm's gamma has the last axes."""
         patterns = ((self.forms[known["form"]][name], given[name]) for name in reversed(self.inputs))
-        return {
+        lengths = {
             pattern.runs[0]: max(operand.ndim - pattern.single_axes, 0)
             for pattern, operand in patterns
             if len(pattern.runs) == 1 and isinstance(operand, np.ndarray)
         }
+        return lengths | {name: size.ranks[0] for name, size in self.sizes.items() if len(size.ranks) == 1}
 
     def _shape_rule(self, name: str) -> str:
         return self.tensors[name].misfit or f"{name}-shape"

@@ -40,6 +40,9 @@ def _small_whole(count: int, length: int, stream: Stream) -> Array:
 class DesignedRows:
     """A row holds the elements of one tensor that go into one result. A record may bring rows of its own."""
 
+    takes_turns = False
+    """At each length, only one input besides the first gets the rows. It is for records with many inputs."""
+
     def exact(self, typing: Typing, places: Array, length: int, stream: Stream) -> Array:
         """Rows that every sound algorithm gets right, and that show the loss of the element at each place.
 
