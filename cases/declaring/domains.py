@@ -21,7 +21,7 @@ class Operand:
     """A tensor or a list of tensors, with any values."""
 
     shape: str | Callable[..., Sequence[int]] = ""
-    """Named sizes, with | between the forms of a call. An output may have a function of sizes instead."""
+    """Named sizes, with | between the forms of a call. Any but the first input may have a function instead."""
     _: KW_ONLY
     dtype: str | tuple[str, ...] = ()
     """A dtype, or the parameter whose dtype it shares. Of several, the first is the usual one."""

@@ -88,8 +88,7 @@ class NamedInputs(Inputs):
         return None
 
     def _is_free(self, slot: Slot) -> bool:
-        size = self.shapes.size(slot[0])
-        return not (size.at_least or size.at_most)
+        return self.shapes.size(slot[0]).is_free
 
     # Values
 

@@ -91,7 +91,8 @@ class NamedShapes(Shapes):
     @functools.cached_property
     def forms(self) -> list[dict[str, Pattern]]:
         texts = {
-            name: each.shape.split("|") for name, each in self.tensors.items() if not callable(each.shape)
+            name: [""] if callable(each.shape) else each.shape.split("|")
+            for name, each in self.tensors.items()
         }
         forms = [
             {name: Pattern.of(each[form % len(each)]) for name, each in texts.items()}
@@ -206,6 +207,9 @@ class NamedShapes(Shapes):
         known["fitting"] = len(self.inputs)
         self.note_places(known)
         self.check(known)
+        for name in (name for name in self.inputs if callable(self.tensors[name].shape)):
+            if given[name] is not None and [given[name].shape] != self.shapes_of(name, known):
+                raise Misfit(self._shape_rule(name))
         return known
 
     def _lone_runs(self, given: Mapping[str, Any], known: Known) -> dict[str, int]:
@@ -229,7 +233,7 @@ class NamedShapes(Shapes):
 
     def _learn(self, name: str, operand: Any, known: Known) -> bool:
         if name not in self.lists:
-            return self._learn_shape(name, name, operand.shape, known)
+            return callable(self.tensors[name].shape) or self._learn_shape(name, name, operand.shape, known)
         if known.setdefault(ITEMS, len(operand)) != len(operand):
             return False
         varying, own = self.tensors[name].varying.split(), []
@@ -289,6 +293,7 @@ class NamedShapes(Shapes):
             ranks = (
                 np.ndim(each[0] if isinstance(each, tuple) else each) in self.ranks_of(patterns[name])
                 for name, each in tensors.items()
+                if not callable(self.tensors[name].shape)
             )
             if not all(ranks) or not all(
                 each.allows(found[name], known) for name, each in self.attributes.items() if each in by_form

@@ -50,7 +50,7 @@ class SizeDrawing:
         for slot, value in changes.items():
             set_size(changed, slot, value)
         for name, size in self.shapes.sizes.items():
-            if (size.at_least or size.at_most) and name not in kept:
+            if not size.is_free and name not in kept:
                 changed.pop(name, None)
         wish = {name: changed.pop(name) for name in self.shapes.attributes}
         for name in (name for name in wish if self._is_factor(name, known)):
@@ -81,7 +81,9 @@ class SizeDrawing:
         axes = {}
         for name in self.shapes.tensors:
             before, after = (self.shapes.shapes_of(name, each)[0] for each in (known, longer))
-            if changed := [axis for axis, size in enumerate(before) if size != after[axis]]:
+            if len(before) != len(after):
+                axes[name] = -1
+            elif changed := [axis for axis, size in enumerate(before) if size != after[axis]]:
                 axes[name] = changed[0] if len(changed) == 1 else -1
         return axes
 
@@ -190,6 +192,11 @@ class SizeDrawing:
         self, name: str, is_run: bool, known: Known, choose: Chooser, wished: Any, longest: int
     ) -> Any:
         size = self.shapes.size(name)
+        if size.drawn:
+            is_kept = wished is not None and longest == _WORK  # later tries follow a wish that failed
+            return (
+                wished if is_kept else by_name(size.drawn, self.shapes.meanings(known) | {"choose": choose})
+            )
         count = 1
         if is_run:
             ranks = self.shapes.run_ranks(name)

@@ -53,6 +53,8 @@ class Size:
     at_least: Callable[..., Any] | None = None
     at_most: Callable[..., Any] | None = None
     """Functions of earlier sizes and of the attributes. A call outside them has no result."""
+    drawn: Callable[..., Any] | None = None
+    """A function of `choose`, earlier sizes and the attributes, which draws it."""
     follows: bool = False
     """Its limits leave it so little room that no check sets it."""
     after: str = ""
@@ -65,6 +67,11 @@ class Size:
     """The formula must see all of it at once, as where indices point along it."""
     affordable: int = 2**62
     """No check sends a larger one, or a run with more elements."""
+
+    @property
+    def is_free(self) -> bool:
+        """It does not depend on other sizes."""
+        return not (self.at_least or self.at_most or self.drawn)
 
     @property
     def longest(self) -> int:
