@@ -40,9 +40,9 @@ LINES = {
 @functools.cache
 def _tensor(dtype: str, shape: tuple[int, ...], format: str, name: str) -> Tensor:
     """`name` keeps two arguments from being one tensor."""
-    return Tensor(
-        dtype, shape, dense_strides(shape), 0, np.ones(math.prod(shape), DTYPES[dtype].numpy), format
-    )
+    count = math.prod(shape)
+    filled = np.ones if count < 2**24 else np.zeros  # untouched zeros take no memory
+    return Tensor(dtype, shape, dense_strides(shape), 0, filled(count, DTYPES[dtype].numpy), format)
 
 
 def call_in(signature: Signature, args: dict[str, Any]) -> Call:

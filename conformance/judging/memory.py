@@ -71,6 +71,8 @@ def judge_descriptors(judgement: Judgement, operator: Operator) -> None:
     """A caller goes on using its aclTensor, so a changed one spoils the next call."""
     call = judgement.call
     for change in judgement.observation.outcome.descriptors:
+        if operator.truths.promises_descriptor(call, change):
+            continue
         fault = Fault("memory", "descriptor-changed", "the caller's descriptors unchanged", change)
         if deviation := operator.truths.excuse_for_descriptor(call, change):
             judgement.deviate(deviation, fault)
