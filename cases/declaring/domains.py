@@ -21,7 +21,7 @@ class Operand:
     """A tensor or a list of tensors, with any values."""
 
     shape: str | Callable[..., Sequence[int]] = ""
-    """Named sizes, with | between the forms of a call. Any but the first input may have a function instead."""
+    """Named sizes, with | between the forms of a call. All but the first input may be a function."""
     _: KW_ONLY
     dtype: str | tuple[str, ...] = ()
     """A dtype, or the parameter whose dtype it shares. Of several, the first is the usual one."""
@@ -38,6 +38,8 @@ class Operand:
     """Of an output, given the first input's. The page may allow others."""
     joints: Callable[..., Sequence[float]] | None = None
     """Given the attributes, where the formula changes its branch. Values lie on each, and right beside it."""
+    is_scratch: Callable[..., bool] = lambda: False
+    """Given the attributes, whether an output must be passed although the page gives it no content."""
     saved: Callable[..., Any] | None = None
     """For what a forward call leaves to its gradient. It computes that from the other operands."""
 

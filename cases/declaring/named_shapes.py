@@ -358,6 +358,8 @@ class NamedShapes(Shapes):
         missing = (name for name, each in zip(self.operand_names, call.operands, strict=True) if each is None)
         if not {*missing} <= {*map(self.operator.own_name, self.operator.optional_names)}:
             return None
+        if any(call.args[name] == () for name in call.signature.input_lists):
+            return None
         found = self.solution(call.operands)
         return (
             None if isinstance(found, str) else found | {"dtypes": self.operator.dtypes_by_name(call.typing)}
