@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call
+from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call, Shape
 from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
 from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
@@ -28,6 +28,8 @@ class Judge:
     strict: bool = False
     miss_share: float = MISS_SHARE
     """Of an elementwise call's results, how many may miss the vendor's tolerance."""
+    origin: Shape = ()
+    """Where the call is a piece of a larger one: its first index on the leading axes."""
 
     @property
     def target(self) -> Target:
@@ -130,7 +132,7 @@ class Judge:
                 judgement.undefined = True
             return
         for key, truth in zip(call.outputs, truths, strict=True):
-            output = Output(judgement, key)
+            output = Output(judgement, key, self.origin)
             tally = first_tally and first_tally.of_output(call, key)
             match truth if output.got.size else None:
                 case Mapped() as each:

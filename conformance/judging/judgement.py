@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cases.abi.call import Call
+from cases.abi.call import Call, Shape
 from cases.abi.dtypes import DTYPES, Array, hex_bits, raw
 from cases.declaring.truths import Mapped
 from cases.inputs.numbers import Span
@@ -130,13 +130,15 @@ class Judgement:
 class Output:
     """One output tensor while its values are judged."""
 
-    def __init__(self, judgement: Judgement, key: str) -> None:
-        self.judgement, self.key = judgement, key
+    def __init__(self, judgement: Judgement, key: str, origin: Shape = ()) -> None:
+        self.judgement, self.key, self._origin = judgement, key, origin
         self.tensor, self.got = judgement.call.outputs[key], judgement.result(key)
         self.dtype = DTYPES[self.tensor.dtype]
 
     def place(self, index: int) -> str:
         where = [int(k) for k in np.unravel_index(index, self.tensor.shape)] if self.tensor.shape else []
+        for axis, first in enumerate(self._origin):
+            where[axis] += first
         if len(self.judgement.call.outputs) > 1:
             return msg("{index} of {output}", index=where, output=self.key)
         return str(where)
