@@ -220,11 +220,8 @@ class _Planner:
                 )
                 yield Task(check, partial(golden.judge_pair, got, expected, self._options.profile))
             return
-        call, results = dumps.load_dump(self._options.dump, self._operators[self._options.dump.api])
-        yield Task(
-            Check(call.api, "value", "dump", call.dtypes, measured=True),
-            partial(dumps.judge_dump, call, results),
-        )
+        dumped = dumps.load_dump(self._options.dump, self._operators[self._options.dump.api])
+        yield Task(Check(dump.api, "value", "dump", dumped.call.dtypes, measured=True), dumped.judge)
 
     def selfcheck(self) -> Iterator[Task]:
         from conformance.selfcheck.examine import tasks

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +33,62 @@ _OTHER_FILES = {
 }
 
 
-def _read_npy(path: Path, dtype: str | None, flag: str) -> Array:
+@dataclass(frozen=True)
+class ArrayFile:
+    """It is read a part at a time, and never mapped, since mapped pages stay in memory."""
+
+    path: Path
+    shape: Shape
+    dtype: np.dtype[Any]
+    stored: np.dtype[Any]
+    """It may have another byte order, or stand in for bfloat16."""
+    offset: int = 0
+    fortran: bool = False
+
+    def __post_init__(self) -> None:
+        shape, itemsize = self.shape, self.stored.itemsize
+        if len(shape) > _MAX_RANK or any(type(size) is not int or size < 0 for size in shape):
+            raise UsageError(f"{self.path} cannot have the shape {str(list(shape))[:80]}")
+        if self.fortran or not self.size:
+            self._require_room()
+        needed, available = self.size * itemsize, self.path.stat().st_size - self.offset
+        if available != needed:
+            raise UsageError(
+                f"{self.path} {'is truncated' if available < needed else 'is too long'}: shape {list(shape)} "
+                f"at {itemsize} bytes each needs {needed:,} bytes of data, and it has {available:,}"
+            )
+
+    def _require_room(self) -> None:
+        if (count := math.prod(filter(None, self.shape))) > MAX_ELEMENTS:
+            raise UsageError(
+                f"{self.path} has {count:,} elements, past the limit of {MAX_ELEMENTS:,}; split it"
+            )
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def _as_stored(self, start: int, count: int) -> Array:
+        width = self.stored.itemsize
+        data = np.fromfile(self.path, np.uint8, count * width, offset=self.offset + start * width)
+        if data.size < count * width:
+            raise UsageError(f"{self.path} was cut short while it was read")
+        return np.asarray(data.view(self.stored), self.stored.newbyteorder("=")).view(self.dtype)
+
+    @functools.cached_property
+    def _transposed(self) -> Array:
+        return self._as_stored(0, self.size).reshape(self.shape, order="F")
+
+    def read(self, start: int, count: int) -> Array:
+        """Flat, and counted in C order."""
+        return self._transposed.flat[start : start + count] if self.fortran else self._as_stored(start, count)
+
+    def whole(self) -> Array:
+        self._require_room()
+        return self.read(0, self.size).reshape(self.shape)
+
+
+def _open_npy(path: Path, dtype: str | None, flag: str) -> ArrayFile:
     with path.open("rb") as file:
         try:
             version = np.lib.format.read_magic(file)
@@ -45,38 +103,22 @@ def _read_npy(path: Path, dtype: str | None, flag: str) -> Array:
             )
         if stored.shape or not stored.itemsize:
             raise UsageError(f"{path} holds {stored}, which is no aclnn dtype")
-        _check_size(path, stored.itemsize, path.stat().st_size - file.tell(), shape)
-        values = np.fromfile(file, stored, math.prod(shape)).reshape(shape, order="F" if fortran else "C")
-    values = np.asarray(values, stored.newbyteorder("="), order="C")
+        offset, meant = file.tell(), stored.newbyteorder("=")
     # NumPy has no bfloat16, so such a file holds two-byte records or integers.
     carries_bfloat16 = stored.itemsize == 2 and stored.kind in "Vui"
     if carries_bfloat16 and (dtype == "bfloat16" or (dtype is None and stored.kind == "V")):
-        return values.view(DTYPES["bfloat16"].numpy)
-    if values.dtype.name not in DTYPES or dtype not in (None, values.dtype.name):
+        meant = DTYPES["bfloat16"].numpy
+    if meant.name not in DTYPES or dtype not in (None, meant.name):
         raise UsageError(
-            f"{path} holds {values.dtype.name}"
+            f"{path} holds {meant.name}"
             + (f", but {flag} says {dtype}" if dtype else ", which is no aclnn dtype")
         )
-    return values
+    return ArrayFile(path, shape, meant, stored, offset, fortran)
 
 
-def _check_size(path: Path, itemsize: int, available: int, shape: Shape) -> None:
-    if len(shape) > _MAX_RANK or any(type(size) is not int or size < 0 for size in shape):
-        raise UsageError(f"{path} cannot have the shape {str(list(shape))[:80]}")
-    if (count := math.prod(filter(None, shape))) > MAX_ELEMENTS:
-        raise UsageError(f"{path} has {count:,} elements, past the limit of {MAX_ELEMENTS:,}; split it")
-    count = math.prod(shape)
-    if available != count * itemsize:
-        state = "is truncated" if available < count * itemsize else "is too long"
-        raise UsageError(
-            f"{path} {state}: shape {list(shape)} at {itemsize} bytes each needs {count * itemsize:,} "
-            f"bytes of data, and it has {available:,}"
-        )
-
-
-def read_array(
+def open_array(
     name: str, dtype: str | None, shape: Shape | None, flag: str, raw_dtype: str | None = None
-) -> Array:
+) -> ArrayFile:
     path = Path(name)
     try:
         with path.open("rb") as file:
@@ -84,13 +126,12 @@ def read_array(
         if not is_npy and path.suffix.lower() in _OTHER_FILES:
             raise UsageError(f"{path} {_OTHER_FILES[path.suffix.lower()]}")
         if is_npy or path.suffix.lower() != ".bin":
-            return _read_npy(path, dtype, flag)
+            return _open_npy(path, dtype, flag)
         dtype = dtype or raw_dtype
         if dtype is None:
             raise UsageError(f"{path} is raw bytes, so it needs {flag}")
-        size, width = path.stat().st_size, DTYPES[dtype].size
-        shape = (-(-size // width),) if shape is None else shape
-        _check_size(path, width, size, shape)
-        return np.fromfile(path, np.uint8).view(DTYPES[dtype].numpy).reshape(shape)
+        stored = DTYPES[dtype].numpy
+        flat = (-(-path.stat().st_size // stored.itemsize),)
+        return ArrayFile(path, flat if shape is None else shape, stored, stored)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None

@@ -6,28 +6,24 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cases.abi.call import Call, Operands, Scalar
+import numpy as np
+
+from cases.abi.call import Call, Operands, Scalar, Typing
 from cases.abi.dtypes import DTYPES, Array, parse_dtype
 from cases.abi.kinds import KINDS, LIST_KINDS, TENSOR_KINDS, ParamKind, item_kind, wanted
 from cases.abi.stored import MAX_ELEMENTS, fits
 from cases.declaring.operator import Operator
 from cases.errors import UsageError
-from cases.inputs.layouts import with_another_prefill
-from cases.messages import join, msg, plural
-from cases.rules.expectation import Expectation
-from conformance.execution.recorded import Recorded
-from conformance.judging.tally import Tally
-from conformance.sources.array_files import read_array
-from conformance.triage.diagnosis import alone
-from conformance.triage.evidence import Evidence
-from conformance.workers.check_run import CheckRun
+from cases.messages import plural
+from conformance.sources.array_files import ArrayFile, open_array
+from conformance.sources.dump_pieces import Dumped, at_full_size, independent_axes
 from reports.schema.records import Dump
 
 T = TypeVar("T")
-_TIES_TO_SETTLE = 2**15
 
 
 def one_each(flag: str, given: Sequence[T], count: int) -> list[T | None]:
@@ -39,12 +35,12 @@ def one_each(flag: str, given: Sequence[T], count: int) -> list[T | None]:
     return [*given] if len(given) == count else [given[0] if given else None] * count
 
 
-def read_inputs(dump: Dump) -> list[Array]:
+def _open_inputs(dump: Dump) -> list[ArrayFile]:
     files = [dump.input, *dump.more_inputs]
     dtypes = one_each("--dtype", dump.dtype.split(",") if dump.dtype else [], len(files))
     shapes = one_each("--shape", [] if dump.shape is None else [dump.shape, *dump.more_shapes], len(files))
     arrays = [
-        read_array(file, dtype, shape, "--dtype")
+        open_array(file, dtype, shape, "--dtype")
         for file, dtype, shape in zip(files, dtypes, shapes, strict=True)
     ]
     for file, array, shape in zip(files, arrays, shapes, strict=True):
@@ -118,8 +114,8 @@ def _absent(dump: Dump, operator: Operator, names: list[str], files: int) -> lis
     return optional if files == len(names) - len(optional) else named
 
 
-def _operands(dump: Dump, operator: Operator) -> Operands:
-    signature, arrays = operator.signature, read_inputs(dump)
+def _operands(dump: Dump, operator: Operator, given: Sequence[Array]) -> Operands:
+    signature, arrays = operator.signature, list(given)
     absent = _absent(dump, operator, signature.inputs, len(arrays))
     present = [name for name in signature.inputs if name not in absent]
     lists = [name for name in present if signature.kinds[name] in LIST_KINDS]
@@ -143,9 +139,16 @@ def _operands(dump: Dump, operator: Operator) -> Operands:
     return tuple(operands)
 
 
-def load_dump(dump: Dump, operator: Operator) -> tuple[Call, list[Array]]:
-    """The call that was made, and its results."""
-    signature, operands = operator.signature, _operands(dump, operator)
+def load_dump(dump: Dump, operator: Operator) -> Dumped:
+    signature, inputs = operator.signature, _open_inputs(dump)
+    operands = _operands(
+        dump, operator, [np.broadcast_to(np.zeros((), each.dtype), each.shape) for each in inputs]
+    )
+    if axes := independent_axes(operator, operands):
+        arrays = [file.read(0, 1).reshape([1] * len(file.shape)) for file in inputs]
+    else:
+        arrays = [file.whole() for file in inputs]
+        operands = _operands(dump, operator, arrays)
     named = zip(signature.operands, operands, strict=True)
     firsts = {
         name: next(iter(each), None) if isinstance(each, tuple) else each
@@ -159,28 +162,34 @@ def load_dump(dump: Dump, operator: Operator) -> tuple[Call, list[Array]]:
     typing = operator.typing_for(chosen[signature.input], chosen)
     typing = tuple("" if name in absent else each for name, each in zip(signature.typed, typing, strict=True))
     if (
-        not list(operator.shapes.flaws(operands))
+        not axes
+        and not list(operator.shapes.flaws(operands))
         and sum(map(math.prod, operator.shapes.out_shapes(operands))) > MAX_ELEMENTS
     ):
         raise UsageError(f"the output would be past the limit of {MAX_ELEMENTS:,} elements")
-    call = operator.build(typing, operands)
+
+    def call_of(typing: Typing, arrays: Sequence[Array]) -> Call:
+        return operator.build(typing, _operands(dump, operator, arrays))
+
+    def whole_call(typing: Typing) -> Call:
+        return at_full_size(operator, call_of(typing, arrays), operands) if axes else call_of(typing, arrays)
+
+    call = whole_call(typing)
     _require_a_result(operator, call)
-    results = _read_results(dump, operator, call)
+    results = _open_results(dump, operator, call)
     given = {
         key.partition("[")[0]: result.dtype.name for key, result in zip(call.outputs, results, strict=True)
     }
     if signature.in_place and given[signature.output] != typing[0]:
         raise UsageError(f"{dump.output} must hold {typing[0]}, since {operator.name} writes its input")
-    call = operator.build(
-        tuple(given.get(name, dtype) for name, dtype in zip(signature.typed, typing, strict=True)), operands
-    )
-    call = with_another_prefill(call, dict(zip(call.outputs, results, strict=True)))
-    if operator.truths.truth(call) is None:
-        raise UsageError(f"{call} has no defined result")
-    return call, results
+    typing = tuple(given.get(name, dtype) for name, dtype in zip(signature.typed, typing, strict=True))
+    dumped = Dumped(whole_call(typing), axes, inputs, results, partial(call_of, typing))
+    if operator.truths.truth(dumped.first_piece()) is None:
+        raise UsageError(f"{dumped.call} has no defined result")
+    return dumped
 
 
-def _read_results(dump: Dump, operator: Operator, call: Call) -> list[Array]:
+def _open_results(dump: Dump, operator: Operator, call: Call) -> list[ArrayFile]:
     files, results = [dump.output, *dump.more_outputs], []
     if len(files) != len(call.outputs):
         raise UsageError(
@@ -188,9 +197,9 @@ def _read_results(dump: Dump, operator: Operator, call: Call) -> list[Array]:
         )
     dtypes = one_each("--out-dtype", dump.out_dtype.split(",") if dump.out_dtype else [], len(files))
     for file, dtype, tensor in zip(files, dtypes, call.outputs.values(), strict=True):
-        result = read_array(file, dtype, tensor.shape, "--out-dtype", tensor.dtype)
+        result = open_array(file, dtype, tensor.shape, "--out-dtype", tensor.dtype)
         if tensor.dtype == "bfloat16" and result.dtype.name == "uint16" and not dtype:
-            result = result.view(tensor.storage.dtype)
+            result = replace(result, dtype=tensor.storage.dtype)
         if result.shape != tensor.shape and not result.size == tensor.size == 1:
             raise UsageError(
                 f"{file} has shape {list(result.shape)}, "
@@ -208,26 +217,3 @@ def _require_a_result(operator: Operator, call: Call) -> None:
     for rule in (*expectation.broken, *(rule for rule in expectation.silent if not operator.deep)):
         if rule.unsafe(call, operator.target) and not rule.about_dtypes:
             raise UsageError(f"{call} has no defined result: {rule.text}")
-
-
-def judge_dump(call: Call, results: list[Array], check_run: CheckRun) -> None:
-    """Only values are judged: the files say nothing of statuses or of memory."""
-    judge, check_run.tally = check_run.sender.judge, Tally(ties_to_settle=_TIES_TO_SETTLE)
-    judgement = judge.judge(
-        call, Expectation(), Recorded.with_result(call, *results).run(call), check_run.tally
-    )
-    check_run.count(judgement)
-    for fault in judgement.faults:
-        found = Evidence(judgement, fault)
-        if judgement.errors and fault.index is not None and len(results) == 1:
-            value = results[0].reshape(-1)[fault.index, None]
-            single = with_another_prefill(
-                alone(judge.operators[call.api], call, fault), {fault.tensor: value}
-            )
-            small = judge.judge(single, Expectation(), Recorded.with_result(single, value).run(single))
-            found = Evidence(small, small.faults[0]) if small.faults else found
-        element = "" if fault.index is None else msg("It is element {index}", index=fault.index)
-        remark = join([fault.remark, element], " ")
-        check_run.fail(judgement, replace(fault, remark=remark)).reproducer = found.reproducer(
-            check_run.sender
-        )
