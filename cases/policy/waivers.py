@@ -6,11 +6,13 @@ import datetime
 import functools
 import json
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
+import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -21,7 +23,7 @@ from pydantic import (
     field_validator,
 )
 
-from cases.abi.dtypes import parse_dtype
+from cases.abi.dtypes import Array, parse_dtype
 from cases.abi.products import LINES, chip_name, product_line
 from cases.errors import UsageError
 from cases.inputs.numbers import Span
@@ -30,6 +32,7 @@ from cases.user_files import read_toml
 KNOWN_FAULTS_FILE = Path(__file__).with_name("known-faults.toml")
 PLACEHOLDER = "say why this is acceptable"
 FailureKind = Literal["status", "value", "layout", "memory", "determinism", "crash", "hang", "regression"]
+_UNBOUNDED = (-math.inf, math.inf)
 _OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Names = Annotated[list[str], _OneOrMany]
 
@@ -60,9 +63,14 @@ class Seen(NamedTuple):
     """Its name, without entry point and dtypes."""
 
 
-def _inside(span: Span | None, text: str) -> bool:
-    low, high = parse_range(text, "range")
-    return span is not None and low <= span[0] and span[1] <= high
+def _ends(text: str | None) -> Span:
+    return parse_range(text, "range") if text else _UNBOUNDED
+
+
+def _inside(span: Span | None, low: Any, high: Any) -> Any:
+    """For one range or for arrays of them. Without a span, it is inside only where there is no range."""
+    first, last = span or _UNBOUNDED
+    return (low <= first) & (last <= high)
 
 
 def _toml(value: Any) -> str:
@@ -154,21 +162,6 @@ class Waiver(BaseModel):
             not self.cann or (cann is not None and any(releases))
         )
 
-    def concerns(self, api: str, dtype: str) -> bool:
-        return any(fnmatchcase(api, name) for name in self.api) and (not self.dtype or dtype in self.dtype)
-
-    def covers(self, seen: Seen) -> bool:
-        """A ceiling covers only what has a ULP error, and a range only what has a span."""
-        return (
-            self.concerns(seen.api, seen.dtype)
-            and (not self.kind or seen.kind in self.kind)
-            and (not self.cause or seen.cause in self.cause)
-            and (not self.checks or any(fnmatchcase(seen.check, each) for each in self.checks))
-            and (self.max_ulp is None or (seen.ulp is not None and seen.ulp <= self.max_ulp))
-            and (not self.range or _inside(seen.span, self.range))
-            and all(_inside(seen.other_spans.get(name), text) for name, text in self.other_ranges.items())
-        )
-
     def as_toml(self) -> str:
         fields: dict[str, Any] = self.model_dump(exclude_defaults=True)
         fields["reason"] = fields.pop("reason")
@@ -180,8 +173,51 @@ def bundled_waivers() -> list[Waiver]:
     return [Waiver.model_validate(entry) for entry in read_toml(KNOWN_FAULTS_FILE)["waiver"]]
 
 
-def in_force(waivers: list[Waiver], soc: str, line: str, cann: str | None) -> dict[int, Waiver]:
-    """By their index."""
-    return {
-        k: each for k, each in enumerate(waivers) if each.applies_to(soc, line, cann) and not each.has_expired
-    }
+class InForce(dict[int, Waiver]):
+    """Waivers by their index. A file can hold thousands, so a question is put to all of them at once."""
+
+    def __init__(self, waivers: Iterable[tuple[int, Waiver]] = ()) -> None:
+        super().__init__(waivers)
+        self._indices = np.array(list(self), int)
+        self._ceilings = np.array([each.max_ulp or math.inf for each in self.values()])
+        self._ranges = np.array([_ends(each.range) for each in self.values()]).reshape(-1, 2).T
+        self._places: dict[str, dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for key in ("api", "dtype", "kind", "cause", "checks"):
+            for place, waiver in enumerate(self.values()):
+                for name in getattr(waiver, key) or [None]:
+                    self._places[key][name].append(place)
+        self._patterns = {
+            key: [name for name in self._places[key] if name and {*name} & {*"*?["}]
+            for key in ("api", "checks")
+        }
+        self._naming = functools.cache(self._find)
+
+    def _find(self, key: str, name: str) -> Array:
+        places, found = self._places[key], np.zeros(len(self), np.bool_)
+        patterns = self._patterns.get(key, [])
+        literal = [] if name in patterns else [name]
+        for each in (None, *literal, *(pattern for pattern in patterns if fnmatchcase(name, pattern))):
+            found[places.get(each, [])] = True
+        return found
+
+    def concerning(self, api: str, dtype: str) -> list[int]:
+        return [*self._indices[self._naming("api", api) & self._naming("dtype", dtype)].tolist()]
+
+    def covering(self, seen: Seen) -> Iterator[int]:
+        """A ceiling covers only what has a ULP error, and a range only what has a span."""
+        fit = np.isinf(self._ceilings) | (self._ceilings >= (math.inf if seen.ulp is None else seen.ulp))
+        fit &= _inside(seen.span, *self._ranges) & self._naming("checks", seen.check)
+        for key in ("api", "dtype", "kind", "cause"):
+            fit &= self._naming(key, getattr(seen, key))
+        for index in map(int, self._indices[fit]):
+            others = self[index].other_ranges.items()
+            if all(_inside(seen.other_spans.get(name), *_ends(text)) for name, text in others):
+                yield index
+
+
+def in_force(waivers: list[Waiver], soc: str, line: str, cann: str | None) -> InForce:
+    return InForce(
+        (k, each)
+        for k, each in enumerate(waivers)
+        if each.applies_to(soc, line, cann) and not each.has_expired
+    )

@@ -6,19 +6,18 @@ from contextlib import closing
 from pathlib import Path
 
 from cases.user_files import read_json
-from conformance.cli.stored import save_page, waived
+from conformance.cli.stored import as_stored, save_page, waived
 from conformance.run.settings import read_language
 from reports.analysis.run import RUN_FILE, Run
 from reports.content.comparison_page import overview_page
 from reports.content.run_page import Report
 from reports.render import terminal
 from reports.store.folder import RunFolder, claimed, write_reports
-from reports.store.loading import load_run
 
 
 def run(runs: list[str], out: str | None, waivers: list[str] | None, lang: str | None) -> int:
     """The exit code is that of the reporting, not of the runs."""
-    language, stored = read_language(lang), [load_run(path) for path in runs]
+    language, stored = read_language(lang), as_stored(runs)
     loaded, path = waived(stored, waivers), Path(out) if out else None
     if len(loaded) > 1:
         page = overview_page(loaded)

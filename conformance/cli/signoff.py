@@ -51,7 +51,7 @@ def _write(signoff: Signoff, folder: Path, language: str) -> None:
         write_atomically(folder / name, text)
     for soc in signoff.socs:
         for each in soc.new.runs:
-            write_reports(each, folder / folders_of(soc)[each.path], language)
+            write_reports(each.unpacked(), folder / folders_of(soc)[each.path], language)
     write_atomically(folder / "junit.xml", junit.render_signoff(signoff, language))
     terminal.show(signoff_page(signoff, tickets, brief=True), language)
     save_page(signoff_page(signoff, tickets), folder, language)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,11 +16,16 @@ from reports.analysis.waiving import with_waivers
 from reports.content.document import Page, Text
 from reports.render import terminal
 from reports.store.folder import write_page
-from reports.store.loading import load_run
+from reports.store.loading import load_all
+
+
+def as_stored(paths: Sequence[str]) -> list[Run]:
+    gc.set_threshold(100_000)  # or half the time would go to searching the records for garbage
+    return load_all(paths)
 
 
 def load_runs(paths: Sequence[str], waiver_files: Sequence[str] | None) -> list[Run]:
-    return waived([load_run(path) for path in paths], waiver_files)
+    return waived(as_stored(paths), waiver_files)
 
 
 def waived(runs: Sequence[Run], waiver_files: Sequence[str] | None) -> list[Run]:

@@ -12,7 +12,7 @@ from cases.abi.call import Call
 from cases.checks.listing import Check
 from cases.inputs.randomness import Stream
 from cases.messages import join, phrase, plural
-from cases.policy.waivers import Waiver
+from cases.policy.waivers import InForce
 from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Outcome
@@ -31,7 +31,7 @@ from reports.schema.records import Failure, OutputAccuracy, Result, Verdict, Wor
 class KnownFaults:
     """What one worker knows across its checks."""
 
-    waivers: dict[int, Waiver] = field(default_factory=dict)
+    waivers: InForce = field(default_factory=InForce)
     """Those that apply to this SoC and release, by their index in the file."""
     investigates: bool = True
     shown: dict[tuple[str, ...], float] = field(default_factory=dict)

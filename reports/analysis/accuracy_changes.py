@@ -76,15 +76,15 @@ def waiver_for_band(row: dict[Any, Any], run: Run) -> int | None:
     ulp = None if row["special_mismatches_new"] else row["max_ulp_new"]
     seen = Seen(row["api"], row["dtype"], "regression", "", ulp, span_of_bands([row["band"]]), check="value")
     is_clearly_worse = row["failed_old"] and row["max_ulp_new"] > CLEARLY_WORSE * row["max_ulp_old"]
-    for index, waiver in run.waivers_in_force.items():
-        if not waiver.concerns(row["api"], row["dtype"]):
-            continue
+    covering = next(run.waivers_in_force.covering(seen), None)
+    for index in run.waivers_in_force.concerning(row["api"], row["dtype"]):
+        waiver = run.waivers_in_force[index]
         reaches = not waiver.range or row["band"] in bands_meeting(*parse_range(waiver.range, "range"))
         under = not is_clearly_worse if waiver.max_ulp is None else ulp is not None and ulp <= waiver.max_ulp
         failed_here = row["failed_new"] and any(
             (each.api, each.dtype) == (row["api"], row["dtype"]) and each.kind not in _WITHOUT_VALUES
             for each in run.waived.get(index, ())
         )
-        if waiver.covers(seen) or (failed_here and reaches and under):
+        if index == covering or (failed_here and reaches and under):
             return index
     return None

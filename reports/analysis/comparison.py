@@ -243,7 +243,7 @@ def _why_vanished(now: Result | None, new: Run, differing: list[str]) -> str:
 
 def _waiver_for_check(result: Result, run: Run) -> int | None:
     seen = Seen(result.api, result.dtype, "regression", check=check_name(result.id))
-    return next((index for index, waiver in run.waivers_in_force.items() if waiver.covers(seen)), None)
+    return next(run.waivers_in_force.covering(seen), None)
 
 
 def _is_explained(was: Result, now: Result, new: Run, appeared: list[Fault]) -> bool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import pickle
+import zlib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cases.policy.waivers import Waiver, in_force
+from cases.policy.waivers import InForce, in_force
 from reports.analysis.faults import Fault
 from reports.analysis.findings import finding_of, standing_faults
 from reports.schema.records import EXIT_CODES, VERDICTS, Failure, Finding, Result, RunInfo, waivers_covering
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RUN_FILE, RESULTS_FILE = "run.json", "results.jsonl"
+_DETAIL = ("host", "card", "seconds", "accuracy", "accuracy_by_dtypes", "accuracy_by_output", "curve")
 
 
 @dataclass
@@ -26,12 +29,38 @@ class Run:
     path: Path
     info: RunInfo
     records: list[Result]
+    detail: bytes = field(default=b"", repr=False)
+    """What `packed` took out of the records. It never leaves this process."""
 
     def __post_init__(self) -> None:
         # Sorted, so that every sum is the same in whichever order workers finished.
         self.records = sorted(self.records, key=lambda result: result.id)
         counts = Counter(result.verdict for result in self.records)
         self.info.counts = {verdict: counts[verdict] for verdict in VERDICTS}
+
+    def packed(self, shared: dict[str, list[Result]]) -> Run:
+        """With its figures and timings compressed. What is left of a result is `shared` with other runs."""
+        blank = {name: Result.model_fields[name].default for name in _DETAIL}
+        detail, records = {}, []
+        for result in self.records:
+            if not self.info.is_own(result.api):  # the verdict on a user's operator reads its figures
+                detail[result.id] = {name: getattr(result, name) for name in _DETAIL}
+                result = result.model_copy(update=blank)
+            if not result.failures:
+                alike = shared.setdefault(result.id, [])
+                if result not in alike:
+                    alike.append(result)
+                result = alike[alike.index(result)]
+            records.append(result)
+        return replace(self, records=records, detail=zlib.compress(pickle.dumps(detail), 1))
+
+    def unpacked(self) -> Run:
+        if not self.detail:
+            return self
+        detail = pickle.loads(zlib.decompress(self.detail))
+        return Run(
+            self.path, self.info, [each.model_copy(update=detail.get(each.id)) for each in self.records]
+        )
 
     @property
     def verdict(self) -> str:
@@ -57,7 +86,7 @@ class Run:
         return groups
 
     @functools.cached_property
-    def waivers_in_force(self) -> dict[int, Waiver]:
+    def waivers_in_force(self) -> InForce:
         environment, waivers = self.info.environment, self.info.options.waivers
         return in_force(waivers, environment.soc, environment.line, environment.cann)
 
@@ -90,13 +119,13 @@ class Run:
     def results(self) -> pd.DataFrame:
         from reports.analysis import tables
 
-        return tables.results_table(self.records)
+        return tables.results_table(self.unpacked().records)
 
     @functools.cached_property
     def accuracy(self) -> pd.DataFrame:
         from reports.analysis import tables
 
-        return tables.accuracy_table(self.records, self.info.entry_points)
+        return tables.accuracy_table(self.unpacked().records, self.info.entry_points)
 
     @property
     def findings(self) -> pd.DataFrame:

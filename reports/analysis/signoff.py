@@ -6,7 +6,7 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from cases.abi.products import chip_name
@@ -58,7 +58,7 @@ def _releases(runs: Sequence[Run], several: bool) -> list[list[Run]]:
 
 
 def _part(run: Run, results: list[Result]) -> Run:
-    return Run(run.path, run.info.model_copy(), results)
+    return replace(run, info=run.info.model_copy(), records=results)
 
 
 def _likeness(now: Made, was: Made) -> tuple[bool, bool, float]:

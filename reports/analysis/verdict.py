@@ -140,10 +140,11 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
 def _stale_waivers(run: Run) -> list[int]:
     """Waivers that were put to the test on this SoC and release, and that covered nothing."""
     tested = {(result.api, result.dtype) for result in run.records if result.verdict != "skipped"}
+    concerned = {index for pair in tested for index in run.waivers_in_force.concerning(*pair)}
     return [
         index
         for index, waiver in run.waivers_in_force.items()
         if index not in run.waived
         and (waiver.kind != ["regression"] or run.info.options.against)  # a comparison of runs may need it
-        and any(waiver.concerns(*pair) for pair in tested)
+        and index in concerned
     ]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from cases.policy.waivers import Waiver, in_force
+from cases.policy.waivers import InForce, Waiver, in_force
 from cases.rules.deviations import KNOWN_FAULTS
 from reports.analysis.faults import Located, located
 from reports.analysis.run import Run
@@ -27,14 +27,10 @@ def with_waivers(run: Run, added: list[Waiver]) -> Run:
     waivers = [*own, *(waiver for waiver in added if waiver.model_dump_json() not in known)]
     active = in_force(waivers, environment.soc, environment.line, environment.cann)
 
-    @functools.cache
-    def about(api: str, dtype: str) -> dict[int, Waiver]:
-        return {index: waiver for index, waiver in active.items() if waiver.concerns(api, dtype)}
-
     def waiver_for(result: Result, failure: Failure) -> int | None:
         if failure.waiver in active and not failure.parts:
             return failure.waiver
-        return waiver_covering(failure, result.id, about(failure.api, failure.dtype))
+        return waiver_covering(failure, result.id, active)
 
     return _judged_again(run, waivers, waiver_for)
 
@@ -53,7 +49,7 @@ def largest_errors(failures: Iterable[Located]) -> Errors:
 
 def held_to(run: Run, before: Errors) -> Run:
     """A waiver without a ceiling accepts a fault as the earlier release had it, and no clearly worse one."""
-    with_ceiling = {index: waiver for index, waiver in run.waivers_in_force.items() if waiver.max_ulp}
+    with_ceiling = InForce(item for item in run.waivers_in_force.items() if item[1].max_ulp)
 
     def waiver_for(result: Result, failure: Failure) -> int | None:
         # The fuzzer finds another worst case each time, and a known fault's cause names one exact result.
@@ -82,7 +78,9 @@ def _judged_again(
         return result.model_copy(update={"failures": failures, "verdict": verdict})
 
     info = run.info.model_copy(update={"options": run.info.options.model_copy(update={"waivers": waivers})})
-    changed = Run(run.path, info, [waived(result) if result.failures else result for result in run.records])
+    changed = replace(
+        run, info=info, records=[waived(each) if each.failures else each for each in run.records]
+    )
     missing = max(info.planned - len(run.records), not info.finished)
     conclude(changed, missing, deselected=run.verdict == "passed" and not run.info.counts["waived"])
     if changed.verdict == "certified" != run.verdict:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
@@ -15,7 +15,7 @@ from cases.checks.kinds import CheckKind
 from cases.importers.recipe import CaseFile
 from cases.inputs.levels import Level
 from cases.policy.profiles import Profile
-from cases.policy.waivers import FailureKind, Seen, Waiver
+from cases.policy.waivers import FailureKind, InForce, Seen, Waiver
 from cases.sentences import Sentence, WithSentences
 from reports.schema.accuracy import Band, Count, Error, span_of_bands
 from reports.schema.extent import Part, StoredSpan, merged, shared_spans
@@ -120,20 +120,20 @@ def check_name(id: str) -> str:
     return "/".join([kind, *names])
 
 
-def waivers_covering(failure: Failure, check: str, waivers: Mapping[int, Waiver]) -> list[int]:
+def waivers_covering(failure: Failure, check: str, waivers: InForce) -> list[int]:
     """Each part of the failure finds its own waiver. Empty if any finds none. `check` is the check's id."""
     whole = Seen(failure.api, failure.dtype, failure.kind, failure.cause, failure.ulp)
     whole = whole._replace(other_spans=failure.other_spans, check=check_name(check))
     found = []
     for seen in [whole._replace(span=part[:2], ulp=part.ulp) for part in failure.extent] or [whole]:
-        index = next((index for index, waiver in waivers.items() if waiver.covers(seen)), None)
+        index = next(waivers.covering(seen), None)
         if index is None:
             return []
         found.append(index)
     return sorted(set(found))
 
 
-def waiver_covering(failure: Failure, check: str, waivers: Mapping[int, Waiver]) -> int | None:
+def waiver_covering(failure: Failure, check: str, waivers: InForce) -> int | None:
     return min(waivers_covering(failure, check, waivers), default=None) if waivers else None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from cases.errors import UsageError
@@ -40,6 +41,12 @@ def load_run(path: str | os.PathLike[str]) -> Run:
         format_1.upgrade(info, run.records)
     _check_verdict(run)
     return run
+
+
+def load_all(paths: Sequence[str]) -> list[Run]:
+    """Of more than two runs, each is packed before the next is read."""
+    shared: dict[str, list[Result]] = {}
+    return [load_run(path).packed(shared) if len(paths) > 2 else load_run(path) for path in paths]
 
 
 def _read_results(path: Path) -> list[Result]:

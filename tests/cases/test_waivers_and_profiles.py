@@ -6,7 +6,7 @@ from support import CATALOGUE, faults, quick, registry, specimen
 
 from cases.errors import UsageError
 from cases.policy import reading
-from cases.policy.waivers import PLACEHOLDER, Seen, Waiver
+from cases.policy.waivers import PLACEHOLDER, InForce, Seen, Waiver
 from conformance.run.scope import entry_point
 
 load_profile = functools.partial(reading.load_profile, catalogue=CATALOGUE)
@@ -82,12 +82,32 @@ def test_a_waived_run_is_no_certificate(cli):
 )
 def test_each_key_narrows_a_waiver(keys, matches):
     waiver = Waiver(**{"api": "aclnnExpm1", "reason": "known", **keys})
-    covers = waiver.covers(Seen("aclnnExpm1", "float32", "value", ulp=10))
+    covers = 0 in InForce([(0, waiver)]).covering(Seen("aclnnExpm1", "float32", "value", ulp=10))
     assert (waiver.applies_to("Ascend910B3", "A2", "8.5.10") and covers) == matches
 
 
 def test_a_ceiling_never_covers_a_wrong_nan():
-    assert not Waiver(api="*", reason="known", max_ulp=1e9).covers(Seen("aclnnExp2", "float32", "value"))
+    waivers = InForce([(0, Waiver(api="*", reason="known", max_ulp=1e9))])
+    assert not list(waivers.covering(Seen("aclnnExp2", "float32", "value")))
+
+
+def test_of_many_waivers_those_that_cover_come_in_the_order_of_the_file():
+    keys = [
+        {"range": "1:2"},
+        {"api": "aclnnExp?", "range": "0:4", "max_ulp": 5},
+        {"checks": "value/[a]"},
+        {"checks": ["other", "value/[[]a]"]},
+        {"other_ranges": {"other": "0:1"}},
+        {"cause": "*"},
+        {},
+    ]
+    waivers = InForce(
+        (2 * k, Waiver(**{"api": "aclnnExp2", "reason": "known", **each})) for k, each in enumerate(keys)
+    )
+    seen = Seen("aclnnExp2", "float32", "value", "inaccurate", 5, (1, 3), check="value/[a]")
+    assert list(waivers.covering(seen)) == [2, 6, 12]
+    assert list(waivers.covering(seen._replace(span=None, other_spans={"other": (0, 1)}))) == [6, 8, 12]
+    assert waivers.concerning("aclnnExpX", "float16") == [2]
 
 
 @pytest.mark.parametrize(

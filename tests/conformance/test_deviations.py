@@ -118,8 +118,8 @@ def test_some_input_tells_the_other_reading_from_the_right_one(name):
         for results in deviating_results(operator, call, name)
     )
     assert any(name in (*each.deviations, *(fault.cause for fault in each.faults)) for each in judgements)
-    waivers = in_force(load_waivers(KNOWN_FAULTS_FILE, CATALOGUE), line, line, "9.1.0").values()
-    assert any(each.covers(Seen(api, dtype, "value", name)) for each in waivers) == (name in KNOWN_FAULTS)
+    waivers = in_force(load_waivers(KNOWN_FAULTS_FILE, CATALOGUE), line, line, "9.1.0")
+    assert bool(list(waivers.covering(Seen(api, dtype, "value", name)))) == (name in KNOWN_FAULTS)
 
 
 @pytest.mark.system

@@ -9,7 +9,7 @@ from plugins.known import EMULATED, UNRELATED
 from support import CATALOGUE, ROOT, call_of, faults, judged, long, quick
 
 from cases.policy.reading import load_waivers
-from cases.policy.waivers import Seen
+from cases.policy.waivers import InForce, Seen
 from cases.rules.deviations import KNOWN_FAULTS
 
 NAME = Path("known-faults")
@@ -77,7 +77,7 @@ def test_an_overflow_before_the_cast_is_covered_where_the_source_has_it(name, dt
     call = call_of(f"aclnn{name}", [x], *dtypes.split())
     [fault] = judged(call, [got]).faults
     seen = Seen(call.api, call.input.dtype, fault.kind, fault.cause)
-    assert fault.cause == "compute-range" and any(waiver.covers(seen) for waiver in WAIVERS)
+    assert fault.cause == "compute-range" and list(InForce(enumerate(WAIVERS)).covering(seen))
 
 
 @pytest.mark.system

@@ -14,6 +14,7 @@ import pytest
 from support import COMMAND, ROOT, odd, quick
 
 from cases.policy.waivers import PLACEHOLDER
+from reports.analysis.run import Run
 
 A2, A3 = "Ascend910B3", "Ascend910_9391"
 
@@ -73,6 +74,26 @@ def test_one_fault_on_two_socs_is_one_row_and_one_ticket(cli, run_of, old):
     assert all((ended.folder / link).is_file() for link in re.findall(r"\]\((.*?)\)", page(ended)))
     [ticket] = (path.read_text() for path in (ended.folder / "tickets").iterdir())
     assert "| last good release | CANN 9.0.0 |" in ticket and f"{A2}, {A3}" in ticket
+
+
+def test_packing_the_runs_changes_no_page(cli, run_of, old, waivers, monkeypatch):
+    def written():
+        folder = cli("signoff", run_of(A2, "9.1.0", "hole"), run_of(A3, "9.1.0"), *old, *waivers()).folder
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    packed = written()
+    monkeypatch.setattr(Run, "packed", lambda run, shared: run)
+    assert written() == packed and len(packed) > 10
+
+
+def test_a_long_list_of_waivers_is_cut_short_only_in_the_terminal(cli, run_of, waivers):
+    idle = '\n[[waiver]]\napi = "aclnnLog1p"\nreason = "idle-{}"\n'
+    expired = idle.format("expired") + "expires = 2020-01-01"
+    ended = cli(
+        "signoff", run_of(A2, "9.1.0", "hole"), *waivers("".join(map(idle.format, range(110))) + expired)
+    )
+    assert "idle-expired" in ended.out and "and 12 more" in ended.out and "idle-109" not in ended.out
+    assert page(ended).count("idle") == 111
 
 
 def test_a_ticket_holds_all_that_a_kernel_team_needs(cli, run_of):
