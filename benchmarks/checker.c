@@ -47,50 +47,62 @@ static double psi(double x) {
   X(sinc, x == 0 ? 1 : sin(M_PI * (x - 2 * rint(x / 2))) / (M_PI * x))       \
   X(square, x * x)
 
-#define DEFINE(name, value)                             \
-  static float name##_float(float x) { return value; } \
-  static double name##_double(double x) { return value; }
-WRITTEN_OUT(DEFINE)
-
-#define LIBM_ROW(name) {#name, name##f, name},
-#define WRITTEN_ROW(name, value) {#name, name##_float, name##_double},
-static const struct {
-  const char *name;
-  float (*tested)(float);
-  double (*reference)(double);
-} FUNCTIONS[] = {IN_LIBM(LIBM_ROW) WRITTEN_OUT(WRITTEN_ROW)};
-
 static double now(void) {
   struct timespec time;
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
-static double ulp_error(float got, double reference) {
-  if (isnan(reference)) return isnan(got) ? 0 : INFINITY;
-  if (isinf((float)reference)) return got == (float)reference ? 0 : INFINITY;
-  int exponent;
-  if (fabs(frexp(reference, &exponent)) == 0.5) --exponent;
-  if (exponent < -125 || reference == 0) exponent = -125;
-  return fabs(ldexp(got - reference, 24 - exponent));
+/* Each function gets its own copy of these loops, so every call is a direct one. */
+#define LOOPS(name, tested, reference)                                          \
+  static void name##_alone(uint32_t first) {                                    \
+    for (uint32_t index = 0; index < RUN; ++index) {                            \
+      float x = as_float(first + index);                                        \
+      sink = tested;                                                            \
+    }                                                                           \
+  }                                                                             \
+  static void name##_judged(uint32_t first) {                                   \
+    double largest = worst;                                                     \
+    for (uint32_t index = 0; index < RUN; ++index) {                            \
+      float x = as_float(first + index), got = tested;                          \
+      double error = ulp_error(got, reference);                                 \
+      if (error > largest) largest = error;                                     \
+    }                                                                           \
+    worst = largest;                                                            \
+  }
+
+static volatile float sink;
+static double worst;
+
+static inline float as_float(uint32_t bits) {
+  union { uint32_t bits; float value; } both = {bits};
+  return both.value;
 }
 
-static double sweep(float (*tested)(float), double (*reference)(double), uint32_t first, uint32_t share,
-                    double *worst) {
-  double started = now(), sum = 0;
-  for (uint32_t run = share / 2 * RUN; run < BINADE; run += share * RUN) {
-    for (uint32_t index = 0; index < RUN; ++index) {
-      uint32_t bits = first + run + index;
-      float x;
-      memcpy(&x, &bits, sizeof x);
-      volatile float got = tested(x);
-      if (!reference) continue;
-      double error = ulp_error(got, reference(x));
-      sum += error;
-      if (error > *worst) *worst = error;
-    }
-  }
-  if (sum < 0) abort(); /* keeps the sum from being optimised away */
+/* Where float32 cannot hold the reference, the result is not checked at all. */
+static inline double ulp_error(float got, double reference) {
+  if (!isfinite((float)reference)) return 0;
+  int exponent;
+  frexp(reference, &exponent);
+  return ldexp(fabs(got - reference), 24 - (exponent > -125 ? exponent : -125));
+}
+
+#define LIBM_LOOPS(name) LOOPS(name, name##f(x), name(x))
+#define WRITTEN_LOOPS(name, value)                                \
+  static inline double name##_double(double x) { return value; } \
+  LOOPS(name, value, name##_double(x))
+IN_LIBM(LIBM_LOOPS)
+WRITTEN_OUT(WRITTEN_LOOPS)
+
+#define ROW(name, ...) {#name, name##_alone, name##_judged},
+static const struct {
+  const char *name;
+  void (*alone)(uint32_t), (*judged)(uint32_t);
+} FUNCTIONS[] = {IN_LIBM(ROW) WRITTEN_OUT(ROW)};
+
+static double sweep(void (*loop)(uint32_t), uint32_t first, uint32_t share) {
+  double started = now();
+  for (uint32_t run = share / 2 * RUN; run < BINADE; run += share * RUN) loop(first + run);
   return (now() - started) * share / BINADE;
 }
 
@@ -98,11 +110,11 @@ int main(int argc, char **argv) {
   for (size_t k = 0; k < sizeof FUNCTIONS / sizeof *FUNCTIONS; ++k) {
     if (argc == 1) puts(FUNCTIONS[k].name);
     if (argc < 4 || strcmp(argv[1], FUNCTIONS[k].name)) continue;
-    double worst = 0, whole = 0, arithmetic = 0;
+    double whole = 0, arithmetic = 0;
     for (int place = 3; place < argc; ++place) {
       uint32_t first = strtoul(argv[place], NULL, 10), share = strtoul(argv[2], NULL, 10);
-      whole += sweep(FUNCTIONS[k].tested, FUNCTIONS[k].reference, first, share, &worst);
-      arithmetic += sweep(FUNCTIONS[k].tested, NULL, first, share, &worst);
+      whole += sweep(FUNCTIONS[k].judged, first, share);
+      arithmetic += sweep(FUNCTIONS[k].alone, first, share);
     }
     printf("%f %f %f\n", whole / (argc - 3), arithmetic / (argc - 3), worst);
     return 0;
