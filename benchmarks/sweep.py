@@ -25,6 +25,7 @@ from cases.abi.dtypes import Array
 from cases.abi.products import DEFAULT_LINE, LINES
 from cases.errors import UsageError
 from conformance import NumpyBackend, Setup
+from conformance.backends.numpy.kernels.unary import InFloat32
 from conformance.execution.hosts import InProcess, keep_freed_memory
 from conformance.run.plan import plan
 from conformance.run.survey import survey
@@ -51,21 +52,25 @@ QUICKER_KERNELS = {
 class Stopwatched(NumpyBackend):
     seconds: ClassVar[Counter[str]] = Counter()
 
-    def run(self, call):
+    def timed(self, name, function, *arguments, **keywords):
         started = time.process_time()
-        outcome = super().run(call)
-        self.seconds["backend"] += time.process_time() - started
-        return outcome
-
-    def compute(self, values, call):
-        started = time.process_time()
-        if quicker := QUICKER_KERNELS.get(call.api):
-            blocks = values.reshape(-1, min(values.size, 2**14))
-            result = np.concatenate([quicker(each.astype(np.float64)).astype(np.float32) for each in blocks])
-        else:
-            result = super().compute(values, call)
-        self.seconds["arithmetic"] += time.process_time() - started
+        result = function(*arguments, **keywords)
+        self.seconds[name] += time.process_time() - started
         return result
+
+    def run(self, call):
+        return self.timed("backend", super().run, call)
+
+    def kernel_for(self, call):
+        kernel, timed = super().kernel_for(call), partial(partial, self.timed, "arithmetic")
+        if isinstance(kernel.compute, InFloat32):
+            return replace(kernel, compute=InFloat32(timed(kernel.compute.ufunc)))
+        return replace(kernel, compute=timed(quicker if call.api in QUICKER_KERNELS else kernel.compute))
+
+
+def quicker(call, values):
+    blocks, function = values.reshape(-1, min(values.size, 2**14)), QUICKER_KERNELS[call.api]
+    return np.concatenate([function(each.astype(np.float64)).astype(np.float32) for each in blocks])
 
 
 class Sweep:
@@ -110,7 +115,7 @@ def against_c(checker: Path, function: str, step: int, with_numba: bool) -> floa
         whole, arithmetic, _ = map(float, printed.split())
         costs.append([whole - arithmetic, *swept.nanoseconds(firsts)])
     theirs, ours, alone = np.average(costs, axis=0, weights=list(map(len, groups(step))))
-    target = (1 / 6 if function in FIRST_THREE else 1) if with_numba else None
+    target = (1 / 6 if function in FIRST_THREE else 0.5) if with_numba else None
     show(
         f"{function}: {ours:.2f} ns ({alone:.2f} alone), C {theirs:.1f} ns",
         ours / theirs,

@@ -12,7 +12,7 @@ from conformance.judging.tally import band_indices
 from conformance.sources.sweep_inputs import Inputs, Numbers, Singles
 from oracles.casts import widen
 from oracles.formats import FLOAT32
-from oracles.sweep import segments, segments_scoring
+from oracles.sweep import periodic, segments, segments_scoring
 from oracles.sweep.segments import FIT_ERROR, SEGMENT, SURELY_ROUNDED
 from oracles.sweep.segments_scoring import (
     COLUMNS,
@@ -59,6 +59,14 @@ class Settler:
         true = self._function.screen(*self._inputs.arguments(numbers, self._grader.reading.casts))
         return np.ascontiguousarray(true, np.float64)
 
+    def _truths(self, numbers: Numbers) -> Array:
+        """A row for each segment."""
+        if self._model and self._function in periodic.FUNCTIONS:
+            starts = np.array(numbers[::SEGMENT], np.uint32).view(np.float32)
+            if 1 <= abs(starts[0]) < np.inf:
+                return periodic.screen(self._function, starts)
+        return self._screen(numbers).reshape(-1, SEGMENT)
+
     def settle(self, first: int, results: Results) -> Array | None:
         """Take the results of the inputs from `first` on. Returns which are left open, or None if none is."""
         got = results.got
@@ -94,7 +102,7 @@ class Settler:
         grader = self._grader
         if self._bounds:
             got = got if got.itemsize == 4 else _as_float32(grader.out).take(raw(got))
-            self._loops.by_truth(got, self._screen(numbers).reshape(got.shape), self._bounds, settled, scores)
+            self._loops.by_truth(got, self._truths(numbers), self._bounds, settled, scores)
         elif grader.out == "bool":
             true = cast_to(grader.value(self._inputs.arguments(numbers, grader.reading.casts)), "bool")
             np.equal(raw(got), raw(true).reshape(got.shape), out=settled)

@@ -24,7 +24,7 @@ from oracles.casts import widen
 from oracles.formats import FLOAT32, FORMATS
 from oracles.functions import Function
 from oracles.grading.grading import Grade, Yardstick, grade
-from oracles.sweep import segments, segments_scoring
+from oracles.sweep import periodic, segments, segments_scoring
 from oracles.sweep.segments import FIT_ERROR, SEGMENT
 from oracles.sweep.segments_scoring import COLUMNS, LARGEST, SETTLED, Bounds, Results
 from reports.schema.accuracy import combined
@@ -214,6 +214,36 @@ def test_one_wrong_value_is_found_and_the_figures_are_the_ordinary_judges(name, 
     place = first + stream.pick([0, COUNT - 1, *stream.below(COUNT, 4).tolist()])
     result = assert_as_the_ordinary_judge(inputs, first, planting(inputs, place, flip))
     assert sum(failure.count for failure in result.failures) + sum(result.deviations.values()) == 1
+
+
+@pytest.mark.parametrize("function", periodic.FUNCTIONS, ids=lambda function: function.name)
+def test_the_angle_sums_agree_with_the_screen_and_with_mpmath(function):
+    for value in (1, np.pi / 2, -np.pi, 52516.4, -3e9, 1e20, 3.4e38):
+        bits = start_of(value) + np.arange(COUNT, dtype=np.uint32)
+        x = bits.view(np.float32)
+        ours, theirs = periodic.screen(function, x[::SEGMENT]).reshape(-1), function.screen(np.float64(x))
+        assert np.array_equal(FLOAT32.ulps(ours), FLOAT32.ulps(theirs))
+        errors = np.abs(ours - theirs) / FLOAT32.ulps(theirs)
+        worst = errors.argmax()
+        assert max(errors[worst], abs(FLOAT32.error(ours[worst], function.exact(x[worst])))) < FIT_ERROR / 4
+
+
+@pytest.mark.parametrize(("name", "value"), [("Cos", -3e30), ("Tan", 7e4)])
+def test_a_wrong_value_is_found_where_the_function_oscillates(name, value):
+    inputs, first = inputs_for(name), start_of(value)
+    result = assert_as_the_ordinary_judge(inputs, first, planting(inputs, first + CALL + 4321, 32))
+    assert sum(failure.count for failure in result.failures) + sum(result.deviations.values()) == 1
+
+
+def test_a_subclass_that_computes_for_itself_is_not_passed_over():
+    class Negating(NumpyBackend):
+        def compute(self, values, call):
+            return -super().compute(values, call)
+
+    calls = [inputs_for("Exp2").call(np.float32([1, 3]).view(np.uint32)) for _ in range(2)]
+    for backend, call in zip((NumpyBackend, Negating), calls, strict=True):
+        backend(Setup()).run(call)
+    assert [call.output.view().tolist() for call in calls] == [[2, 8], [-2, -8]]
 
 
 def test_a_finding_has_the_wrong_input_alone():

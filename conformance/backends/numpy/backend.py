@@ -15,6 +15,7 @@ from cases.messages import msg
 from cases.pages.releases import NEWEST, bundled, pages_for
 from conformance.backends.numpy.kernel import Kernel, Refusal, as_dtype
 from conformance.backends.numpy.kernels import KERNELS
+from conformance.backends.numpy.kernels.unary import InFloat32
 from conformance.backends.numpy.validation import Validator
 from conformance.backends.protocol import Backend, Description, Outcome
 
@@ -93,6 +94,15 @@ class NumpyBackend(Backend):
             raise Refusal(INNER_NULLPTR, "this product line has no kernel for the operator")
 
     def execute(self, call: Call) -> None:
+        kernel = self.kernel_for(call).compute
+        # A sweep would spend as long on copying the result as on judging it. A subclass gets to see it.
+        if (
+            isinstance(kernel, InFloat32)
+            and getattr(self.compute, "__func__", None) is _OWN_COMPUTE
+            and all(each.dtype == "float32" and each.is_dense for each in (call.input, call.output))
+        ):
+            kernel.ufunc(call.input.view(), out=call.output.view())
+            return
         result = self.compute(np.asarray(call.input.view(), order="C"), call)
         results = result if isinstance(result, list | tuple) else [result]
         for tensor, values in zip(call.outputs.values(), _for_present_outputs(call, results), strict=True):
@@ -108,3 +118,6 @@ class NumpyBackend(Backend):
         lead = call.signature.operands.index(call.signature.input)
         operands[lead] = (values, *operands[lead][1:]) if isinstance(operands[lead], tuple) else values
         return self.kernel_for(call).compute(call, *operands)
+
+
+_OWN_COMPUTE = NumpyBackend.compute

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,15 @@ from cases.abi.dtypes import DTYPES, Array, numeric
 from conformance.backends.numpy.kernel import Kernel, broadcast_shape, elementwise, require, widened
 
 
-def _in_float32(function: Callable[[Array], Array]) -> Kernel:
-    def compute(call: Call, values: Array) -> Array:
-        wide = any(DTYPES[dtype].component == "float64" for dtype in call.dtypes)
-        return function(values.astype(np.float64 if wide else np.float32, copy=False))
+@dataclass(frozen=True)
+class InFloat32:
+    """A kernel that is one ufunc, so the backend can have it write straight into a float32 output."""
 
-    return Kernel(compute, broadcast_shape)
+    ufunc: Callable[..., Array]
+
+    def __call__(self, call: Call, values: Array) -> Array:
+        wide = any(DTYPES[dtype].component == "float64" for dtype in call.dtypes)
+        return self.ufunc(values.astype(np.float64 if wide else np.float32, copy=False))
 
 
 def _in_double(function: Callable[[Array], Array]) -> Kernel:
@@ -135,9 +138,9 @@ def _cast_shape(call: Call, x: Array) -> list[Shape]:
 
 
 KERNELS = {
-    "Expm1": replace(_in_float32(np.expm1), absent_on=("200I",)),
-    "Log1p": replace(_in_float32(np.log1p), absent_on=("200I",)),
-    "Exp2": replace(_in_float32(np.exp2), absent_on=("INF",)),
+    "Expm1": Kernel(InFloat32(np.expm1), broadcast_shape, absent_on=("200I",)),
+    "Log1p": Kernel(InFloat32(np.log1p), broadcast_shape, absent_on=("200I",)),
+    "Exp2": Kernel(InFloat32(np.exp2), broadcast_shape, absent_on=("INF",)),
     "Exp": _to_the_range_of_out(np.exp),
     "Log": _in_double(np.log),
     "Log2": _in_double(np.log2),
