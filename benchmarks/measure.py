@@ -21,11 +21,11 @@ class Cost(NamedTuple):
     """The peak of the largest process."""
 
 
-def cost_of(*arguments: str, source: Path = ROOT) -> Cost:
-    """Of one aclnn-conform command that has to pass, with the code in `source`."""
+def cost_of(*arguments: str, source: Path = ROOT, program: str = _MAIN, exits: int = 0) -> Cost:
+    """Of one aclnn-conform command, or of another Python `program`, with the code in `source`."""
     started = time.perf_counter()
     process = subprocess.Popen(
-        [sys.executable, "-c", _MAIN, *arguments],
+        [sys.executable, "-c", program, *arguments],
         cwd=source,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -33,8 +33,8 @@ def cost_of(*arguments: str, source: Path = ROOT) -> Cost:
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     cost = Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-    if process.returncode:
-        raise SystemExit(f"aclnn-conform {' '.join(arguments)} exited with {process.returncode} after {cost}")
+    if process.returncode != exits:
+        raise SystemExit(f"{' '.join(arguments)} exited with {process.returncode} after {cost}")
     return cost
 
 
