@@ -68,7 +68,8 @@ def lowered(values: Any, rank: int) -> Any:
     """A tensor without its first axes."""
     if not isinstance(values, np.ndarray) or values.ndim <= rank or not values.size:
         return values
-    return values[(*[-1] * (values.ndim - rank), ...)]
+    last: tuple[Any, ...] = (*[-1] * (values.ndim - rank), ...)
+    return values[last]
 
 
 def _shapes(rank: int, length: int, beside: int) -> Iterator[Shape]:

@@ -106,8 +106,8 @@ def near_twins(operator: Operator, typing: Typing, stream: Stream) -> Iterator[C
             if sum(differing) == 1 or other in operator.natural_typings:
                 yield operator.build(other, drawn(other))
         yield from _other_layouts(operator.build(typing, drawn()))
-        for other in ((6, 2, 6), (2, 6, 5), (3, 6, 6), (1, 2, 6, 6), (12, 6)):
-            yield operator.build(typing, drawn(shape=at_rank(operator, other)))
+        for sizes in ((6, 2, 6), (2, 6, 5), (3, 6, 6), (1, 2, 6, 6), (12, 6)):
+            yield operator.build(typing, drawn(shape=at_rank(operator, sizes)))
         others = [drawn(seed=seed + turn) for turn in range(1, 9)]
         for position, name in enumerate(operator.signature.operands):
             is_tensor, operands = operator.signature.kinds[name] in DATA_KINDS, drawn()

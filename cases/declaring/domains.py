@@ -31,7 +31,7 @@ class Operand:
     varying: str = ""
     """For a list, the sizes that each item has for itself."""
     wanted: Callable[..., bool] | None = None
-    """For an optional output: whether the call asks for it, as outputMask does. If not, it is sent as NULL."""
+    """For an optional output: whether the call asks for it, as outputMask does. If not, it is NULL."""
     misfit: str = ""
     """The id of the rule that another shape breaks, where errata name it."""
     usual_dtype: Callable[[str], str] = lambda first: first

@@ -13,6 +13,7 @@ import numpy as np
 from cases.abi.call import Call, Shape, Tensor
 from cases.abi.dtypes import DTYPES, UNDEFINED, Array
 from cases.declaring.attributes import Fill
+from cases.declaring.building import arrays_in
 from cases.declaring.copies import copied
 from cases.declaring.domains import Operand
 from cases.declaring.evaluation import Evaluation
@@ -149,7 +150,8 @@ class Formula(Evaluation):
                 for each, way in [(None, self), *ways]
                 for store in (rounded, overflowed)
             ]
-        ways.append((deviations.SUBNORMAL_LOST, replace(self, read=_without_subnormals)))
+        if any(((each != 0) & (_without_subnormals(each) == 0)).any() for each in arrays_in(call.operands)):
+            ways.append((deviations.SUBNORMAL_LOST, replace(self, read=_without_subnormals)))
         with np.errstate(all="ignore"):
             for deviation, way in ways:
                 yield deviation, way._evaluated(call, known, arithmetic, shapes)

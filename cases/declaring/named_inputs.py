@@ -112,7 +112,7 @@ class NamedInputs(Inputs):
 
     @functools.cached_property
     def _other_turns(self) -> list[int]:
-        known = self._small(self.operator.plain_typing, Stream("first turn")) | {"absent": set()}
+        known = self._small(self.operator.plain_typing, Stream("first turn")) | {"absent": set[str]()}
         turns = sorted(map(self.shapes.inputs.index, self._row_axes(known)))
         return [turn for turn in turns if turn != self._first_turn]
 
