@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, Call
-from cases.abi.dtypes import Array, convert
+from cases.abi.dtypes import Array, convert, raw
 from cases.abi.promise import Promise
 from cases.messages import msg
 from cases.pages.releases import NEWEST, bundled, pages_for
@@ -20,6 +20,7 @@ from conformance.backends.numpy.validation import Validator
 from conformance.backends.protocol import Backend, Description, Outcome
 
 T = TypeVar("T")
+_PATTERNS = 2**16
 
 
 def operator_name(call: Call) -> str:
@@ -37,6 +38,7 @@ def _for_present_outputs(call: Call, items: Sequence[T]) -> list[T]:
 
 class NumpyBackend(Backend):
     kernels: Mapping[str, Kernel] = KERNELS
+    _table: tuple[tuple[str, ...], Array] = ((), np.empty(0))
 
     def describe(self) -> Description:
         name = "numpy" if type(self) is NumpyBackend else type(self).__name__
@@ -103,7 +105,8 @@ class NumpyBackend(Backend):
         ):
             kernel.ufunc(call.input.view(), out=call.output.view())
             return
-        result = self.compute(np.asarray(call.input.view(), order="C"), call)
+        x = np.asarray(call.input.view(), order="C")
+        result = self._looked_up(x, call) if self._has_a_table(x, call) else self.compute(x, call)
         results = result if isinstance(result, list | tuple) else [result]
         for tensor, values in zip(call.outputs.values(), _for_present_outputs(call, results), strict=True):
             values = np.asarray(values)
@@ -111,6 +114,22 @@ class NumpyBackend(Backend):
                 values = as_dtype(values, tensor.dtype)
             is_bits = values.dtype == tensor.storage.dtype
             tensor.view()[...] = values if is_bits else convert(values, tensor.dtype)
+
+    def _has_a_table(self, x: Array, call: Call) -> bool:
+        """A subclass, or a user's own kernel, must see the whole tensor."""
+        is_ours = type(self) is NumpyBackend and call.api not in self._own
+        is_long = x.itemsize == 2 and x.size > _PATTERNS and len(call.operands) == 1
+        return is_long and is_ours and self.kernel_for(call).pointwise and call.output.dtype != "complex32"
+
+    def _looked_up(self, x: Array, call: Call) -> Array:
+        """NumPy converts float16 one element at a time, so each value's result is worked out once."""
+        if self._table[0] != (key := (call.api, *call.dtypes)):
+            results = self.compute(np.arange(_PATTERNS, dtype=np.uint16).view(x.dtype), call)
+            self._table = key, as_dtype(np.asarray(results), call.output.dtype)
+        table, patterns = self._table[1], raw(x).reshape(-1)
+        # In pieces, since NumPy first widens all indices to 64 bits.
+        pieces = np.split(patterns, range(_PATTERNS, x.size, _PATTERNS))
+        return np.concatenate([table.take(each, mode="wrap") for each in pieces]).reshape(x.shape)
 
     def compute(self, values: Array, call: Call) -> Array | Sequence[Array]:
         """The result, or one for each output, with `values` as the first input's contiguous elements."""

@@ -48,6 +48,8 @@ class Kernel:
     absent_on: tuple[str, ...] = ()
     """Product lines that lack the operator, although some release's page is silent on them."""
     optional_outputs: tuple[str, ...] = ()
+    pointwise: bool = False
+    """Each result depends only on the operands' elements at its place."""
 
 
 def kind_rank(dtype: str) -> int:
@@ -178,4 +180,4 @@ def elementwise(
 
         return np.asarray(function(*map(prepared, arguments, operands)))
 
-    return Kernel(compute, shapes)
+    return Kernel(compute, shapes, pointwise=True)

@@ -138,9 +138,9 @@ def _cast_shape(call: Call, x: Array) -> list[Shape]:
 
 
 KERNELS = {
-    "Expm1": Kernel(InFloat32(np.expm1), broadcast_shape, absent_on=("200I",)),
-    "Log1p": Kernel(InFloat32(np.log1p), broadcast_shape, absent_on=("200I",)),
-    "Exp2": Kernel(InFloat32(np.exp2), broadcast_shape, absent_on=("INF",)),
+    "Expm1": Kernel(InFloat32(np.expm1), broadcast_shape, pointwise=True, absent_on=("200I",)),
+    "Log1p": Kernel(InFloat32(np.log1p), broadcast_shape, pointwise=True, absent_on=("200I",)),
+    "Exp2": Kernel(InFloat32(np.exp2), broadcast_shape, pointwise=True, absent_on=("INF",)),
     "Exp": _to_the_range_of_out(np.exp),
     "Log": _in_double(np.log),
     "Log2": _in_double(np.log2),
