@@ -32,6 +32,7 @@ _BY_CAUSE = {
     "varies": "{operator} gives different results for the same call",
     "missing-symbol": "{operator} is missing from the library",
 }
+_WITHOUT_A_CALL = 20  # faults on one page, and failures of each
 _BY_KIND = {
     "status": "{operator} returns a wrong status ({cause})",
     "memory": "{operator} touches memory that is not its own ({cause})",
@@ -84,7 +85,7 @@ def replay_command(run: Run, finding: Finding) -> str:
     return shlex.join(["aclnn-conform", "replay", str(path), "--backend", backend, *own])
 
 
-def findings(run: Run, chosen: Sequence[Finding]) -> Iterator[Section]:
+def findings(run: Run, chosen: Sequence[Finding], operator: str = "") -> Iterator[Section]:
     def section(finding: Finding) -> Section:
         if finding.kind in ("status", "crash", "hang"):
             wrong = plural("{n} call(s)", finding.count)
@@ -94,7 +95,7 @@ def findings(run: Run, chosen: Sequence[Finding]) -> Iterator[Section]:
         affects = msg("It affects {extent}: {names}.", extent=extent, names=some_of(finding.affected, 8))
         blocks: list[Block] = [Text(finding.message), Text(affects)]
         if not finding.confirmed and not run.info.options.dump:
-            blocks.append(Text("It did not show again on a fresh backend, so a replay may pass."))
+            blocks.append(Text("It was not shown again on a fresh backend, so a replay may pass."))
         blocks.append(Code(replay_command(run, finding)))
         if "\n" in finding.detail:
             blocks.append(Section("What the backend said", [Code(finding.detail[-20_000:])], folded=True))
@@ -103,8 +104,11 @@ def findings(run: Run, chosen: Sequence[Finding]) -> Iterator[Section]:
         return Section(labelled(finding.operator, kind_and_cause(finding.kind, finding.cause)), blocks)
 
     blocks: list[Block] = [section(finding) for finding in chosen]
-    if run.info.options.dump and run.info.options.dump.expected:  # a golden file gives no call to replay
-        blocks += [Text(failure.message) for fault in run.faults for failure in fault.failures]
+    # Neither a golden file nor a mean over many calls gives a call to replay.
+    alone = [each for each in run.faults if not any(failure.reproducer for failure in each.failures)]
+    for fault in [each for each in alone if operator in ("", each.operator)][:_WITHOUT_A_CALL]:
+        title = labelled(fault.operator, kind_and_cause(fault.kind, fault.cause))
+        blocks.append(Section(title, [Text(failure.message) for failure in fault.failures[:_WITHOUT_A_CALL]]))
     if blocks:
         yield Section("Findings", blocks)
 

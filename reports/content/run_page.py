@@ -118,7 +118,7 @@ class Report:
                 known |= {"family": entry.family, "page": entry.page if self._vendor else ""}
             blocks: list[Block] = [
                 Facts({key: text for key, text in known.items() if text}),
-                *fault_sections.findings(run, findings[name]),
+                *fault_sections.findings(run, findings[name], name),
                 *check_sections.by_dtype(run, apis),
                 *check_sections.fuzzed(run, apis),
                 *plots.pictures(name, run),

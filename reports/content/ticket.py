@@ -47,7 +47,7 @@ def ticket(finding: Finding, program: str, history: dict[str, str] | None = None
         needs = "The fault needs a sequence of {n} call(s), which the program runs {rounds}."
         smallest.append(Text(plural(needs, len(calls), rounds=rounds)))
     if not finding.confirmed:
-        smallest.append(Text("It did not show again on a fresh backend, so a replay may pass."))
+        smallest.append(Text("It was not shown again on a fresh backend, so a replay may pass."))
     extent = [msg("It was seen in {names}.", names=join_names(finding.affected))]
     if finding.span:
         low, high = range_text(finding.span).split(":")
