@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import inspect
 import os
 import resource
@@ -47,6 +48,9 @@ def serve(socket: int, memory: int, lifeline: int, parent: int) -> None:
     except BackendError as error:
         channel.send(BackendError(str(error)))
         return
+    # The collector is off during the imports, and should not walk through them later, or at the exit.
+    gc.freeze()
+    gc.enable()
     while (call := channel.receive()) is not None:
         channel.send(_run(backend, call))
     backend.close()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cases.abi.call import Call
 from cases.abi.dtypes import raw
 from cases.inputs.layouts import with_another_prefill
 from cases.messages import msg
+from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation, Outcome
 from conformance.execution.hosts import Host
 from conformance.judging import differential
@@ -35,10 +37,18 @@ class Sender:
     """Set on a sender whose executor cache is on: the same backend with it off."""
     deterministic: bool = True
     history: deque[Call] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_CALLS))
+    probed: dict[object, Any] = field(default_factory=dict)
+    """What triage has learned from small calls, which it would otherwise send again for each fault."""
 
-    def send(self, call: Call, tally: Tally | None = None, earlier: Judgement | None = None) -> Judgement:
+    def send(
+        self,
+        call: Call,
+        tally: Tally | None = None,
+        earlier: Judgement | None = None,
+        expectation: Expectation | None = None,
+    ) -> Judgement:
         """Send one call. With `earlier`, the judgement of the same call, it must give the same bits."""
-        expectation = self.judge.expect(call)
+        expectation = expectation or self.judge.expect(call)
         if expectation.unsafe:
             call = replace(call, stage1_only=True)
         if reason := self.judge.reason_not_to_send(call, expectation):
@@ -57,15 +67,22 @@ class Sender:
                 judgement.faults.append(difference)
             return judgement
         judgement = self.judge.judge(call, expectation, observation, tally)
-        if _has_unwritten(judgement):
-            second = with_another_prefill(call, judgement.results())
-            again = self.judge.judge(second, expectation, self.host.run(second))
-            if again.executed and again.faults and not _has_unwritten(again):
-                judgement.faults = again.faults  # the library did write: its wrong value equals the prefill
+        if unwritten := _unwritten(judgement):
+            self._try_another_prefill(judgement, unwritten)
         if self.other:
             statuses_apply = self.judge.target.aclnn and self.other.judge.target.aclnn
             differential.compare(judgement, self.other.send(call), self.margin, statuses_apply)
         return judgement
+
+    def _try_another_prefill(self, judgement: Judgement, unwritten: Fault) -> None:
+        """The library may have written a wrong value that equals the prefill."""
+        second = with_another_prefill(judgement.call, judgement.results())
+        observation, key = self.host.run(second), unwritten.tensor
+        if key in observation.storages and same_bits(observation.storages[key], second.outputs[key].storage):
+            return
+        again = self.judge.judge(second, judgement.expectation, observation)
+        if again.executed and again.faults and not _unwritten(again):
+            judgement.faults = again.faults
 
     def play(self, calls: Sequence[Call], repeat: int) -> Iterator[Judgement]:
         """Send a sequence over and over. Every call must give the same bits each time."""
@@ -81,8 +98,8 @@ class Sender:
         self.history.clear()
 
 
-def _has_unwritten(judgement: Judgement) -> bool:
-    return any(fault.name == ("memory", "unwritten") for fault in judgement.faults)
+def _unwritten(judgement: Judgement) -> Fault | None:
+    return next((fault for fault in judgement.faults if fault.name == ("memory", "unwritten")), None)
 
 
 def _difference(earlier: Judgement, second: Observation) -> Fault | None:

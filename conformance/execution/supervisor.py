@@ -25,7 +25,7 @@ _START_SECONDS = 180  # a first import of torch_npu, or opening a busy card, is 
 _STOP_SECONDS = 10
 _LOG_BYTES = 2**13  # of what the child printed last
 _BOOTSTRAP = (
-    "import sys; del sys.path[0]; import json; sys.path[:] = json.loads(sys.argv[1]);"
+    "import gc, sys; gc.disable(); del sys.path[0]; import json; sys.path[:] = json.loads(sys.argv[1]);"
     "from conformance.execution.child import serve; serve(*map(int, sys.argv[2:]))"
 )
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cases.abi.dtypes import DTYPES, Array, convert, hex_bits, numeric
-from cases.declaring.operator import Operator
+from cases.declaring.operator import Operator, remembered
 from cases.declaring.truths import Mapped, Reading
 from cases.inputs import numbers
 from cases.messages import msg, phrase
@@ -25,7 +25,7 @@ from conformance.judging.tally import Tally, band_indices
 from conformance.judging.worst_case import Exact
 from oracles.casts import widen
 from oracles.formats import FORMATS
-from oracles.grading.grading import Grade, Grades, Yardstick
+from oracles.grading.grading import Grade, Grades, Yardstick, has_failed
 from oracles.grading.rounding_bias import has_many_values, rounding_bias
 from oracles.grading.vendor import vendor_errors
 from oracles.limits import ROUNDED
@@ -46,6 +46,7 @@ _NO_VALUE = "some elements have no defined value"
 _yardstick = functools.lru_cache(maxsize=256)(Yardstick)  # each works out its properties once
 _Expected = tuple[str, Array, float | None, float | None]
 """The right result as text and as an element, how far another may lie from it, and the actual one's error."""
+_EXPECTED: dict[object, _Expected] = {}  # a faulty library gets the same few inputs wrong in call after call
 
 
 def limit_of(operator: Operator, profile: Profile, dtype: str) -> float:
@@ -107,8 +108,6 @@ class _Elements:
         yardstick = self.first.yardstick
         self.real_yardstick = None if self.first.is_complex else yardstick
         self.by_vendor = bool(self.real_yardstick and yardstick and math.isinf(yardstick.limit))
-
-        self._expectations: dict[int, _Expected] = {}
         is_plain = len(operator.signature.operands) == 1 and self.result.dtype.kind != "c"
         is_costly = self.real_yardstick and not (self.by_vendor or self.first.reading.function.is_exact)
         self._proven = proven_by(self.first, self.x[0].dtype) if is_plain and is_costly else None
@@ -229,9 +228,8 @@ class _Elements:
             )
 
     def _expected(self, index: int) -> _Expected:
-        if index not in self._expectations:
-            self._expectations[index] = self._work_out_expected(index)
-        return self._expectations[index]
+        elements = ((each.dtype, each[index, ...].tobytes()) for each in (*self.x, self.result))
+        return remembered(_EXPECTED, (self.first, *elements), lambda: self._work_out_expected(index))
 
     def _work_out_expected(self, index: int) -> _Expected:
         grader, dtype = self.first, self.output.dtype.name
@@ -334,7 +332,7 @@ class _Elements:
 
     def report(self, errors: Array, grades: Array, tally: Tally | None) -> None:
         output, unjudged = self.output, grades == UNJUDGED
-        failed = (grades == Grade.INACCURATE) | (grades == Grade.SPECIAL)
+        failed = has_failed(grades)
         suspects = failed | (unjudged & (output.dtype.size > 1))
         wrong = failed & output.without_unwritten(
             suspects, lambda index: None if unjudged[index] else self.spot(index)
@@ -363,6 +361,13 @@ class _Elements:
         for band, count in counts.items():
             if count:
                 tally.add(Band(band=band, failed=int(count)))
+
+
+def signed_errors(output: Output, truth: Mapped, operator: Operator, profile: Profile) -> Array:
+    """In ULP; NaN where a result has none, or where its error has no sign."""
+    elements = _Elements(output, truth, operator, profile)
+    errors, grades, _ = elements.grade(slice(None), None)
+    return np.where((grades <= Grade.INACCURATE) & bool(elements.real_yardstick), errors, np.nan)
 
 
 def judge(
@@ -394,13 +399,15 @@ def judge(
     # A rounded scalar or a rounded step moves all results one way too, and is legal.
     may_lean = yardstick and not (elements.by_vendor or function.is_exact or function.slack)
     may_lean = may_lean and all(each.strides != (0,) for each in elements.x)
+    is_unusual = grades.any()
+    may_lean = may_lean and not (is_unusual and has_failed(grades).any())
     bias = (
         rounding_bias(lead[: errors.size], elements.result[: errors.size].real, errors) if may_lean else None
     )
     if bias and not all(map(has_many_values, elements.x)):  # so does a step on a broadcast operand
         bias = None
     judgement.truths[output.key], judgement.errors[output.key] = truth, np.abs(errors, out=errors)
-    if grades.any():
+    if is_unusual:
         if periodic:
             errors, grades = np.resize(errors, size), np.resize(grades, size)
             judgement.errors[output.key] = errors

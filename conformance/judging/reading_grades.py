@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cases.abi.caching import cached_property
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
 from cases.declaring.truths import Reading
 from oracles.casts import cast, exactly_wide, flushed, is_castable, is_signalling, widen
@@ -35,7 +36,11 @@ class Grader:
     """None where results are compared for equality."""
     saturating: bool
 
-    @property
+    def __hash__(self) -> int:
+        """Each call looks its grader up, and hashing every field takes as long as a short call's grading."""
+        return hash((self.reading.function.name, self.reading.compute, self.out))
+
+    @cached_property
     def is_complex(self) -> bool:
         return DTYPES[self.reading.compute].kind == "complex" or self.reading.function.gives == "complex"
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape
 from cases.abi.dtypes import Array, raw
-from cases.declaring.operator import Operator
+from cases.declaring.operator import Operator, remembered
 from cases.inputs import numbers
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
@@ -99,18 +99,23 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
             remark="It is right with the executor cache off",
         )
     if elementwise and fault.kind == "value":
-        if _holds_its_input(judgement, fault.tensor):
-            ordinary = sender.send(operator.plain_call(typing_of(operator, call)))
-            if ordinary.faults and _holds_its_input(ordinary):
-                return _unwritten(fault)
-        single = sender.send(alone(operator, call, fault))
-        if any(
-            other.name == fault.name and (other.ulp or 0) >= (fault.ulp or 0) / 2 for other in single.faults
+        if _holds_its_input(judgement, fault.tensor) and all(
+            each.faults and _holds_its_input(each) for each in _plain_judgements(sender, call)
         ):
+            return _unwritten(fault)
+        if _error_alone(sender, alone(operator, call, fault), fault) >= (fault.ulp or 0) / 2:
             return fault
     if fault.cause == "descriptor-changed":
         return fault
-    if not _has(sender.send(call), fault):
+    # What the simplest call shows too comes neither from chance nor from the size.
+    is_general = (
+        fault.index is not None
+        and not (elementwise and fault.kind == "value")
+        and all(_has(each, fault) for each in _plain_judgements(sender, call))
+    )
+    if is_general and fault.kind == "memory":
+        return fault
+    if not is_general and not _has(sender.send(call), fault):
         return replace(
             fault,
             kind="determinism",
@@ -126,7 +131,7 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     if fault.kind != "value":
         return fault
     if not elementwise:
-        if not _depends_on_size(sender, call):
+        if is_general or not _depends_on_size(sender, call):
             return fault
         return replace(fault, kind="layout", cause="size", remark="Small tensors of this rank are right")
     if _holds_its_input(judgement, fault.tensor, fault.wrong):
@@ -134,6 +139,29 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
     return replace(
         fault, kind="layout", cause="size", bands=(), remark="The same input is right in a tensor of its own"
     )
+
+
+def _plain_judgements(sender: Sender, call: Call) -> list[Judgement]:
+    """Of the simplest call in these dtypes. Twice, since the first time may suffer from the call before."""
+    operator = sender.judge.operators[call.api]
+    typing = typing_of(operator, call)
+    return remembered(
+        sender.probed,
+        (call.api, typing),
+        lambda: [sender.send(operator.plain_call(typing)) for _ in range(2)],
+    )
+
+
+def _error_alone(sender: Sender, single: Call, fault: Fault) -> float:
+    """-1 without this fault. Layout checks draw from a pool, so the worst element is often a known one."""
+
+    def error() -> float:
+        return max(
+            (each.ulp or 0 for each in sender.send(single).faults if each.name == fault.name), default=-1
+        )
+
+    key = str(single), fault.name, *(tensor.storage.tobytes() for tensor in single.inputs.values())
+    return float(remembered(sender.probed, key, error))
 
 
 def _of_the_layout(sender: Sender, call: Call, fault: Fault, elementwise: bool) -> Fault | None:
@@ -186,8 +214,8 @@ def _depends_on_size(sender: Sender, call: Call) -> bool:
         tuple(stream.integer(min(length, 1), min(length, 4)) for length in shape) for _ in range(_PROBES)
     ]
     probes = (probe(_few_elements(each, stream), same) for each in shapes for same in (True, False))
-    small = [each for each in probes if size(each) <= 4 * _FEW]
-    return bool(small) and not any(sender.send(each).faults for each in small)
+    wrong = (bool(sender.send(each).faults) for each in probes if size(each) <= 4 * _FEW)
+    return not next(wrong, True) and not any(wrong)
 
 
 def _few_elements(shape: Shape, stream: Stream) -> Shape:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from cases.abi.call import Call
@@ -36,6 +36,10 @@ class KnownFaults:
     investigates: bool = True
     shown: dict[tuple[str, ...], float] = field(default_factory=dict)
     """The faults that have a reproducer, and the largest error among those."""
+    findings: defaultdict[tuple[str, ...], dict[frozenset[str], float]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+    """For each fault, the groups of bands that calls have linked, with `largest_confirmed` for each."""
     stateless: set[tuple[str, ...]] = field(default_factory=set)
     """The faults that a single call was seen to show on a fresh backend."""
     stateful: set[tuple[str, ...]] = field(default_factory=set)
@@ -45,6 +49,13 @@ class KnownFaults:
     seconds_investigating: float = 0
     waived_deaths: Counter[str] = field(default_factory=Counter)
     """By kind."""
+
+    def largest_confirmed(self, name: tuple[str, ...], fault: Fault, now: float = -1) -> float:
+        """The largest error that a fresh backend has shown for the finding that this fault joins, or -1."""
+        groups = self.findings[name]
+        joined = [bands for bands in groups if not bands.isdisjoint(fault.bands)]
+        largest = groups[frozenset(fault.bands).union(*joined)] = max([now, *map(groups.pop, joined)])
+        return largest
 
 
 def _failure(call: Call, fault: Fault) -> Failure:
@@ -70,6 +81,17 @@ def _later_outputs(tally: Tally, dtype: str) -> list[OutputAccuracy]:
         for (name, out_dtype), each in tally.outputs.items()
         if (bands := each.bands())
     ]
+
+
+def _batches(calls: Iterable[Call]) -> Iterator[list[Call]]:
+    """Short calls cost a sixth less if several are made at once, while that code is in the CPU's caches."""
+    batch: list[Call] = []
+    for call in calls:
+        batch.append(call)
+        if len(batch) == _BATCH_CALLS or call.elements > _BATCH_ELEMENTS:
+            yield batch
+            batch = []
+    yield batch
 
 
 class CheckRun:
@@ -99,9 +121,13 @@ class CheckRun:
     def run_calls(self) -> None:
         """The usual procedure. It counts the calls that a crash or a hang keeps it from sending."""
         first: dict[int, tuple[Call, Judgement]] = {}
-        calls = iter(self.check.calls(self.stream))
-        for call in calls:
-            judgement = self.send(call, first[id(call)][1] if id(call) in first else None)
+        calls = (
+            prepared
+            for batch in _batches(self.check.calls(self.stream))
+            for prepared in [(call, self.sender.judge.expect(call)) for call in batch]
+        )
+        for call, expectation in calls:
+            judgement = self.send(call, first[id(call)][1] if id(call) in first else None, expectation)
             if self.check.kind == "determinism":
                 first.setdefault(id(call), (call, judgement))
             if judgement.faults and not self.known_faults.investigates:
@@ -110,13 +136,15 @@ class CheckRun:
                 self._skipped += Counter(NOT_SENT for _ in calls)
                 return
 
-    def send(self, call: Call, earlier: Judgement | None = None) -> Judgement:
+    def send(
+        self, call: Call, earlier: Judgement | None = None, expectation: Expectation | None = None
+    ) -> Judgement:
         history = tuple(self.sender.history)
         tally = self.tally
         # Figures for the longest calls would take most of a fuzzer's time.
         if self.tallies is not None and call.elements <= _MEASURED_ELEMENTS and all(call.dtypes):
             tally = self.tallies.setdefault(call.dtypes, Tally(ties_to_settle=0))
-        judgement = self.sender.send(call, tally, earlier)
+        judgement = self.sender.send(call, tally, earlier, expectation)
         if not self._belongs_to_another_check(judgement):
             self.record(judgement, history)
         return judgement
@@ -132,6 +160,7 @@ class CheckRun:
             return False
         operator = self.sender.judge.operators[call.api].name
         names = {(operator, *fault.name) for fault in judgement.faults}
+        known |= dict.fromkeys(names & self.known_faults.stateless - set(known), True)
         if names - set(known):
             self.sender.restart()
             alone = {(operator, *fault.name) for fault in self.sender.send(call).faults}
@@ -152,7 +181,7 @@ class CheckRun:
             if name in book.stateful and name not in book.stateless:
                 fault = replace(fault, kind="determinism", cause="earlier-call", bands=())
             failure = self.fail(judgement, fault)
-            if found:
+            if found and (found.confirmed or not failure.reproducer):
                 failure.reproducer, failure.message = found.reproducer(self.sender), found.message
 
     def count(self, judgement: Judgement) -> None:
@@ -187,6 +216,11 @@ class CheckRun:
 
     def _waiver_for(self, failure: Failure) -> int | None:
         return waiver_covering(failure, self.check.id, self.known_faults.waivers)
+
+    def add(self, failure: Failure) -> None:
+        """One that the check's calls show together."""
+        failure.waiver = self._waiver_for(failure)
+        self._failures[failure.cause, failure.message] = failure
 
     def fail(self, judgement: Judgement, fault: Fault) -> Failure:
         call = judgement.call
@@ -240,7 +274,7 @@ class CheckRun:
     ) -> Evidence | None:
         """Shrinking is slow, so each fault gets it once, and again only when a far larger error turns up."""
         book, fault = self.known_faults, original.fault
-        key = (*name, *fault.bands[:1])
+        key, largest = (*name, *fault.bands[:1]), book.largest_confirmed(name, fault)
         if key in book.shown and not (
             fault.bands and name in book.stateless and (fault.ulp or 0) > 2 * book.shown[key]
         ):
@@ -249,9 +283,12 @@ class CheckRun:
         # A library with hundreds of faults must not hold the run up for hours.
         seconds = evidence.SHRINK_SECONDS / (1 + book.seconds_investigating / _PATIENT_SECONDS) ** 2
         found = evidence.shrunk(self.sender, original.judgement, fault, seconds)
+        if (fault.ulp or 0) <= 2 * largest:  # a restart is slower still, and a finding shows only one example
+            return found
         found = evidence.confirmed(self.sender, found, original, history)
         if found.confirmed and not found.before and found.repeat == 1:
             book.stateless.add(name)
+            book.largest_confirmed(name, fault, fault.ulp or 0)
         elif found.confirmed and found.before and fault.cause != "executor-cache":
             book.stateful.add(name)
         return found
@@ -314,5 +351,7 @@ class CheckRun:
 _DEATHS_IN_A_CHECK = {"crash": 100, "hang": 3}
 _DEATHS_IN_ALL = {"crash": 2000, "hang": 30}  # for one worker
 _PATIENT_SECONDS = 120
+_BATCH_CALLS = 64
+_BATCH_ELEMENTS = 2**16  # a longer call ends its batch
 _MEASURED_ELEMENTS = 2**17
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "unspecified")

@@ -93,7 +93,11 @@ class Grades:
 
     @property
     def failed(self) -> Array:
-        return np.asarray((self.grade == Grade.INACCURATE) | (self.grade == Grade.SPECIAL))
+        return has_failed(self.grade)
+
+
+def has_failed(grades: Array) -> Array:
+    return np.asarray((grades == Grade.INACCURATE) | (grades == Grade.SPECIAL))
 
 
 def grade(function: Function, x: Sequence[Array], got: Array, yardstick: Yardstick) -> Grades:
@@ -110,7 +114,7 @@ def grade(function: Function, x: Sequence[Array], got: Array, yardstick: Yardsti
         else:
             plain = np.abs(error) < min(yardstick.limit, 1e300) - margin
         plain &= np.abs(true) <= yardstick.out.largest
-        if not got.all():
+        if (got == 0).any():
             plain &= (got != 0) | ((true == 0) & (np.signbit(got) == np.signbit(true)))
         rest = np.flatnonzero(~plain)
         if rest.size:

@@ -51,11 +51,10 @@ def vendor_errors(got: Array, true: Array, fmt: Format, terms: int = 1) -> Vendo
         distance, size = np.abs(got - golden), np.abs(golden)
         if (over_cap := distance > tolerance.cap).any():
             over_cap &= distance > 32 * fmt.ulps(golden)
-        return VendorErrors(
-            distance > (tolerance.atol + tolerance.rtol * size) * (1 + (terms >= LARGE_REDUCTION)),
-            over_cap,
-            (distance / (size + 1e-7)).astype(np.float64, copy=False),
-        )
+        allowed = tolerance.atol + tolerance.rtol * size
+        missed = distance > (2 * allowed if terms >= LARGE_REDUCTION else allowed)
+        size += 1e-7
+        return VendorErrors(missed, over_cap, (distance / size).astype(np.float64, copy=False))
 
 
 def passes_mixed(count: int, missed: int, over_cap: int, special: int) -> bool:
