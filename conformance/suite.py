@@ -5,40 +5,25 @@ from __future__ import annotations
 import atexit
 import gc
 import os
-import traceback
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
-from cases.errors import UsageError
 from cases.user_files import as_json, from_json
-from conformance.backends.protocol import BackendError
+from conformance import garbage
 from conformance.execution.child import die_with_parent
-from conformance.execution.hosts import release_freed_memory
-from conformance.run.plan import plan
-from conformance.run.recorder import Assignment
+from conformance.run.recorder import Assignment, Mishap
+from conformance.run.share import Share
 from conformance.workers.worker import Task, Worker
-from oracles.functions import OracleError
 from reports.analysis.verdict import fails
 from reports.text import printable
 
 NODE_ID = "conformance/suite.py"  # the same on every host, wherever the package is installed
-_OBJECTS_BETWEEN_COLLECTIONS = 10_000  # calls make many objects, and hardly any cycles
 
 
-class WorkerPlugin:
+class WorkerPlugin(Share):
     """The pytest plugin of a process that runs checks."""
-
-    def __init__(self, assignment: Assignment, card: int, tasks: list[Task] | None = None) -> None:
-        done = set(assignment.done)
-        self.tasks = [
-            task
-            for task in tasks or plan(assignment.options, assignment.environment)
-            if task.check.id not in done
-        ]
-        self.worker = Worker(assignment.options, assignment.environment, assignment.against, card)
-        self._thresholds = gc.get_threshold()
 
     @staticmethod
     def under_xdist(assignment: str, card: int) -> WorkerPlugin:
@@ -58,20 +43,17 @@ class WorkerPlugin:
         report = yield
         if isinstance(item, CheckItem) and call.when == "call":
             # xdist carries a report's attributes to the controller.
-            report.aclnn_result, report.aclnn_stop = item.result_json, item.stop
-            report.aclnn_resumable = item.resumable
+            report.aclnn_result, report.aclnn_mishap = item.result_json, list(item.mishap or ())
             item.result_json = ""
         return report
 
-    def pytest_collection_finish(self) -> None:
-        gc.freeze()  # or each collection of garbage would walk through all checks and modules again
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        with garbage.seldom_collected():
+            return (yield)
 
     def pytest_sessionfinish(self) -> None:
-        gc.unfreeze()
-        gc.set_threshold(*self._thresholds)
-        self.worker.close()
-        release_freed_memory()
+        self.close()
 
 
 class Suite(pytest.File):
@@ -90,17 +72,16 @@ class CheckItem(pytest.Item):
     def __init__(self, *, task: Task, worker: Worker, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._task, self._worker = task, worker
-        self.result_json = self.stop = ""
-        self.resumable = True
+        self.result_json = ""
+        self.mishap: Mishap | None = None
 
     def runtest(self) -> None:
         try:
             result = self._worker.run(self._task)
-        except (BackendError, OracleError, UsageError) as error:
-            self.stop = printable(" ".join(str(error).splitlines()))
-            self.resumable = isinstance(error, BackendError)
+            self.result_json = as_json(result, exclude_defaults=True)
+        except Exception as error:
+            self.mishap = Mishap.of(error)
             raise
-        self.result_json = as_json(result, exclude_defaults=True)
         if fails(result):
             pytest.fail(printable(result.message), pytrace=False)
         if result.verdict == "skipped":
@@ -109,9 +90,7 @@ class CheckItem(pytest.Item):
             pytest.xfail(printable(result.message))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> str:
-        if excinfo.errisinstance(pytest.fail.Exception) or self.stop:
-            return str(excinfo.value)
-        return "".join(traceback.format_exception(excinfo.value, limit=-8))
+        return self.mishap.text if self.mishap else str(excinfo.value)
 
     def reportinfo(self) -> tuple[os.PathLike[str], int, str]:
         return self.path, 0, self.name

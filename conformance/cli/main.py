@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from cases.errors import UsageError, full_width_hint
-from conformance import interrupts
+from conformance import garbage, interrupts
 from conformance.backends.protocol import BackendError
 from conformance.cli import streams
 from conformance.cli.flags import COMMANDS, FLAGS
@@ -62,6 +62,10 @@ def build_parser() -> argparse.ArgumentParser:
         for name in names:
             flags = ["-n", "--workers"] if name == "workers" else [f"--{name}"]
             commands[command].add_argument(*flags, **FLAGS[name])
+    for name in ("certify", "fuzz", "accuracy"):
+        commands[name].add_argument(
+            "-x", "--exitfirst", action="store_true", help="stop after the first check that fails"
+        )
     commands["replay"].add_argument(
         "finding", nargs="+", metavar="FINDING", help="a JSON file from a run's findings folder"
     )
@@ -111,6 +115,7 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+@garbage.seldom_collected()
 def main(arguments: Sequence[str] | None = None) -> int:
     interrupts.treat_signals_as_interrupts()
     atexit.register(gc.freeze)  # collecting pandas at exit is slow

@@ -52,15 +52,17 @@ def progress_of(recorder: Recorder) -> Iterator[None]:
     )
     bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4)
     task, logged = bar.add_task("", total=total, completed=recorder.done), time.monotonic()
+    on_a_terminal = console.is_terminal
 
     def show(result: Result) -> None:
         nonlocal logged
         state = meter.add(result)
-        bar.update(task, completed=recorder.done, description=state)
-        if not console.is_terminal and time.monotonic() > logged + _LOG_SECONDS:
+        if on_a_terminal:
+            bar.update(task, completed=recorder.done, description=state)
+        elif time.monotonic() > logged + _LOG_SECONDS:
             logged = time.monotonic()
             print(f"{recorder.done}/{total} checks, {state}", file=sys.stderr, flush=True)
 
     recorder.on_result = show
-    with bar if console.is_terminal else contextlib.nullcontext():
+    with bar if on_a_terminal else contextlib.nullcontext():
         yield

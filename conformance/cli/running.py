@@ -19,7 +19,7 @@ from reports.store.folder import write_atomically
 
 
 def run(command: Command, written: dict[str, Any]) -> int:
-    form = written.pop("emit", None)
+    form, exitfirst = written.pop("emit", None), written.pop("exitfirst", False)
     chosen = settings.read(command, written)
     if form:
         finding, *more = chosen.given["findings"]
@@ -32,6 +32,7 @@ def run(command: Command, written: dict[str, Any]) -> int:
     if command == "replay" and "backend" not in chosen.given:
         _require_numpy_findings(chosen.given["findings"])
     recorder = Recorder(*chosen)
+    recorder.most_failures = int(exitfirst)
     with progress_of(recorder):
         finished = engine.execute(recorder)
     from reports.content.run_page import Report
@@ -40,7 +41,7 @@ def run(command: Command, written: dict[str, Any]) -> int:
     if written.get("corpus"):
         _add_to_corpus(finished, Path(written["corpus"]))
     terminal.show(Report(finished).terminal(), chosen.language)
-    return finished.exit_code
+    return recorder.exit_code
 
 
 def _require_numpy_findings(findings: list[Finding]) -> None:

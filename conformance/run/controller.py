@@ -10,10 +10,8 @@ import pytest
 
 from cases.messages import msg
 from cases.user_files import as_json, from_json
-from conformance import interrupts
-from conformance.run.recorder import Recorder
+from conformance.run.recorder import Mishap, Recorder
 from conformance.suite import NODE_ID, WorkerPlugin
-from reports.analysis.run import Run
 from reports.language import translate
 from reports.schema.records import Result
 
@@ -24,15 +22,13 @@ _RERUNS = 2  # of a check whose worker was lost
 class Controller:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.run: Run | None = None
-        self.errors: list[str] = []
-        """Tracebacks of the tester's own errors."""
         self._losses: Counter[str] = Counter()
 
     def attach(self, config: pytest.Config) -> None:
         """Before xdist configures itself, which it does last."""
         workplaces = self.recorder.workplaces
         self._config = config
+        self.recorder.most_failures = config.option.maxfail or self.recorder.most_failures
         if config.pluginmanager.hasplugin("xdist"):
             config.option.tx, config.option.dist = (
                 workplaces.specs,
@@ -74,14 +70,15 @@ class Controller:
             sched.mark_test_pending(crashitem)
             report.outcome = "rerun"
 
+    @pytest.hookimpl(trylast=True)  # so that pytest shows the failure at which the run stops
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         recorder = self.recorder
         if getattr(report, "aclnn_result", ""):
             recorder.accept(from_json(Result, report.aclnn_result))
-        elif getattr(report, "aclnn_stop", ""):
-            recorder.stopped, recorder.info.resumable = report.aclnn_stop, report.aclnn_resumable
+        elif getattr(report, "aclnn_mishap", ()):
+            recorder.note(report.nodeid, Mishap(*report.aclnn_mishap))
         elif report.failed and report.nodeid.startswith(NODE_ID):
-            self.errors.append(f"{report.nodeid}: {report.longreprtext}")
+            recorder.errors.append(f"{report.nodeid}: {report.longreprtext}")
         if recorder.stopped:
             self._session.shouldstop = recorder.stopped
             if distributor := self._config.pluginmanager.get_plugin("dsession"):
@@ -96,31 +93,23 @@ class Controller:
         excinfo.traceback = excinfo.traceback[:1]
 
     def pytest_internalerror(self, excrepr: object) -> None:
-        self.errors.append(str(excrepr))
-
-    def finish(self) -> Run:
-        if self.run is None:
-            if self.errors and not self.recorder.stopped:
-                error = self.errors[0].strip().rpartition("\n")[2]
-                self.recorder.stopped = msg("the tester failed, or lost a worker: {error}", error=error)
-            with interrupts.deferred():
-                self.run = self.recorder.finish()
-        return self.run
+        self.recorder.errors.append(str(excrepr))
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         others_failed = session.exitstatus == pytest.ExitCode.TESTS_FAILED and not self._losses
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self.recorder.missing:
             self.recorder.stopped = "pytest's selection matches nothing"
-            self.finish()
+            self.recorder.finish()
             session.exitstatus = 2
         else:
-            session.exitstatus = self.finish().exit_code or int(others_failed)
+            self.recorder.finish()
+            session.exitstatus = self.recorder.exit_code or int(others_failed)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         from reports.content.run_page import beside_the_verdict
 
-        run = self.finish()
+        run = self.recorder.finish()
         language = self.recorder.language
         terminalreporter.section(f"aclnn-conformance: {translate(run.verdict, language)}")
         for line in (

@@ -1,73 +1,40 @@
-"""Runs a recorder's checks through pytest, shut off from whatever pytest setup the user has."""
+"""Runs a recorder's checks, in this process or in workers."""
 
 from __future__ import annotations
 
 import contextlib
-import io
-import os
 import sys
-from typing import Any
-from unittest import mock
 
-import pytest
-
-from conformance.run.controller import Controller
-from conformance.run.recorder import Recorder
+from conformance import garbage, interrupts
+from conformance.run.recorder import Mishap, Recorder
+from conformance.run.share import Share
 from reports.analysis.run import Run
 
-# Each is one word: xdist takes any argument that names a file for something to copy to its hosts.
-_UNWANTED = (
-    "cacheprovider",
-    "logging",
-    "warnings",
-    "hypothesispytest",
-    "unraisableexception",
-    "threadexception",
-    "junitxml",
-    "faulthandler",
-    "subtests",
-    "tmpdir",
-    "legacypath",
-    "unittest",
-    "doctest",
-    "setuponly",
-    "setupplan",
-)
-_ARGUMENTS = [
-    *(
-        "--pyargs",
-        "conformance.suite",
-        f"--config-file={os.devnull}",
-        "--noconftest",
-        "--import-mode=importlib",
-    ),
-    *("-pconformance.plugin", "-pxdist", *(f"-pno:{name}" for name in _UNWANTED)),
-    *("--assert=plain", "--capture=no", "--tb=no", "--quiet"),
-]
-_ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+
+def _run_here(recorder: Recorder) -> None:
+    """Without pytest, which would spend as long on each check as the shorter checks take."""
+    with contextlib.closing(Share(recorder.assignment, recorder.workplaces.card, recorder.tasks)) as share:
+        for task in share.tasks:
+            try:
+                recorder.accept(share.worker.run(task))
+            except Exception as error:
+                recorder.note(task.check.id, Mishap.of(error))
+            if recorder.stopped:
+                return
 
 
-class _Forgetful:
-    """pytest keeps three reports for each check, for a summary that the command never prints."""
-
-    def pytest_runtest_logfinish(self) -> None:
-        for outcome in ("", "passed"):
-            self._stats.pop(outcome, None)
-
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        reporter: Any = session.config.pluginmanager.getplugin("terminalreporter")
-        self._stats = reporter.stats
-
-
+@garbage.seldom_collected()
 def execute(recorder: Recorder) -> Run:
-    controller, printed = Controller(recorder), io.StringIO()
     try:
-        if recorder.missing:
-            with mock.patch.dict(os.environ, _ENVIRONMENT), contextlib.redirect_stdout(printed):
-                pytest.main(list(_ARGUMENTS), plugins=[controller, _Forgetful()])
+        if recorder.missing and recorder.workplaces.places:
+            with interrupts.deferred():
+                from conformance.run.distribution import distribute
+            distribute(recorder)
+        elif recorder.missing:
+            _run_here(recorder)
+        recorder.finish()  # here too, since it holds an interrupt back until the reports are written
     except KeyboardInterrupt:
         recorder.stopped = "interrupted"
-    run = controller.finish()
-    if controller.errors or (recorder.missing and not recorder.stopped):
-        print(controller.errors[0] if controller.errors else printed.getvalue()[-2000:], file=sys.stderr)
-    return run
+    if recorder.errors:
+        print(recorder.errors[0], file=sys.stderr)
+    return recorder.finish()

@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import datetime
 import json
+import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -15,16 +16,20 @@ from cases.errors import UsageError
 from cases.messages import msg
 from cases.rules.deviations import DEVIATIONS
 from cases.user_files import as_json
+from conformance import interrupts
+from conformance.backends.protocol import BackendError
 from conformance.lookup import registry_of
 from conformance.run import scope
 from conformance.run.placement import Placement, Workplaces, place_workers
 from conformance.run.plan import plan
+from oracles.functions import OracleError
 from reports.analysis.run import Run
 from reports.analysis.verdict import conclude, fails
 from reports.schema.hiding import HIDDEN, without_secrets
-from reports.schema.records import Environment, OperatorsFile, Options, Result, RunInfo
+from reports.schema.records import EXIT_CODES, Environment, OperatorsFile, Options, Result, RunInfo
 from reports.store.folder import RunFolder, refuse_if_used, write_reports
 from reports.store.loading import load_run
+from reports.text import printable
 
 _SAME_LIBRARY = ("backend", "soc", "cann", "driver", "overflow_mode", "versions", "fingerprint", "tester")
 
@@ -36,6 +41,21 @@ class Assignment(BaseModel):
     environment: Environment
     against: Environment | None
     done: list[str]
+
+
+class Mishap(NamedTuple):
+    """What kept a check from having a result."""
+
+    text: str
+    stops: bool
+    """False for a mistake of the tester's own, after which the other checks can still run."""
+    resumable: bool
+
+    @staticmethod
+    def of(error: BaseException) -> Mishap:
+        if isinstance(error, BackendError | OracleError | UsageError):
+            return Mishap(printable(" ".join(str(error).splitlines())), True, isinstance(error, BackendError))
+        return Mishap("".join(traceback.format_exception(error, limit=-8)), False, True)
 
 
 def _now() -> str:
@@ -54,6 +74,12 @@ class Recorder:
         """`given` holds the fields of Options that the user set. A resumed run supplies the rest."""
         self.stopped, self.language = "", language
         self.deselected = False
+        self.errors: list[str] = []
+        """Tracebacks of the tester's own errors."""
+        self.most_failures = 0
+        """The run stops after so many failed checks, unless this is 0."""
+        self._failures = 0
+        self._run: Run | None = None
         self.on_result: Callable[[Result], None] = lambda result: None
         self._results: dict[str, Result] = {}
         if resume:
@@ -160,8 +186,35 @@ class Recorder:
             return
         self._results[result.id] = result
         self.on_result(result)
+        self._failures += fails(result)
+        if self._has_failed_enough and not self.stopped:
+            self.stopped = msg("the run was told to stop at a failure, here in {check}", check=result.id)
+
+    @property
+    def _has_failed_enough(self) -> bool:
+        return 0 < self.most_failures <= self._failures
+
+    def note(self, check: str, mishap: Mishap) -> None:
+        if mishap.stops:
+            self.stopped, self.info.resumable = mishap.text, mishap.resumable
+        else:
+            self.errors.append(f"{check}: {mishap.text}")
+
+    @property
+    def exit_code(self) -> int:
+        """A run that -x stopped is stored as incomplete, so that it can be resumed, but it did fail."""
+        return EXIT_CODES["failed"] if self._has_failed_enough else self.finish().exit_code
 
     def finish(self) -> Run:
+        if self._run is None:
+            if self.errors and not self.stopped:
+                error = self.errors[0].strip().rpartition("\n")[2]
+                self.stopped = msg("the tester failed, or lost a worker: {error}", error=error)
+            with interrupts.deferred():
+                self._run = self._concluded()
+        return self._run
+
+    def _concluded(self) -> Run:
         run = Run(self._folder.path, self.info, list(self._results.values()))
         self.info.finished = _now()
         met = sorted({name for result in run.records for name in result.deviations} & DEVIATIONS.keys())
