@@ -179,6 +179,7 @@ class _Planner:
 
     def fuzz(self) -> Iterator[Task]:
         from conformance.sources.fuzz_calls import CallSource
+        from conformance.sources.fuzz_means import compare_means
         from conformance.sources.fuzz_search import Clock, search
 
         options = self._options
@@ -190,6 +191,11 @@ class _Planner:
         if not sources:
             return
         yield from (task for task in self.replay() if task.check.api in self._selected)
+        for source in sources if options.against else ():
+            for typing in (source.operator.typing_for(dtype) for dtype in source.dtypes if dtype in FLOATS):
+                yield Task(
+                    Check(source.operator.api, "fuzz", "means", typing), partial(compare_means, source)
+                )
         rounds = math.ceil(options.time / len(sources) / _ROUND_SECONDS)
         clock = Clock(options.time / len(sources) / rounds)
         for number in range(rounds * options.lanes):

@@ -72,6 +72,13 @@ class CallSource:
             call = compose.spoil(operator, call, choose)
         return call
 
+    def draw_plainly(self, typing: Typing, stream: Stream) -> Call:
+        """A dense call without mistakes, which owes nothing to earlier results."""
+        shape = compose.draw_shape(self.operator, stream, 2**12)
+        return self.operator.build(
+            typing, self.operator.inputs.fuzzed(typing, shape, stream, stream, self.span)
+        )
+
     def _shape(self, choose: Chooser, stream: Stream) -> Shape:
         operator = self.operator
         size = choose.pick(

@@ -8,7 +8,7 @@ import numpy as np
 
 from oracles.formats import Array
 
-_CLEAR = 0.05  # in ULP: how far a truth must lie from a representable value, or an error from a tie
+CLEAR = 0.05  # in ULP: how far a truth must lie from a representable value, or an error from a tie
 _SAMPLE = 2**14
 _FEWEST = 48  # distinct inputs; by chance they all go one way once in 2^47
 _BINADES = 4  # an approximation may lean one way over a few binades, but a cast does so in all
@@ -30,11 +30,11 @@ def has_many_values(operand: Array) -> bool:
 def rounding_bias(x: Array, got: Array, error: Array) -> Bias | None:
     """`error` is each result's signed ULP error, or NaN."""
     sizes = np.abs(error)
-    if np.count_nonzero(sizes > 0.5 + _CLEAR) < _FEWEST / 4:
+    if np.count_nonzero(sizes > 0.5 + CLEAR) < _FEWEST / 4:
         return None
-    telling = np.flatnonzero((sizes > _CLEAR) & (got != 0))
+    telling = np.flatnonzero((sizes > CLEAR) & (got != 0))
     telling = telling[:: telling.size // _SAMPLE + 1]
-    if np.count_nonzero(sizes[telling] > 0.5 + _CLEAR) < max(telling.size / 5, _FEWEST / 4):
+    if np.count_nonzero(sizes[telling] > 0.5 + CLEAR) < max(telling.size / 5, _FEWEST / 4):
         return None
     inputs, first = np.unique(x[telling].astype(np.float64), return_index=True)
     telling = telling[first]
@@ -47,7 +47,7 @@ def rounding_bias(x: Array, got: Array, error: Array) -> Bias | None:
         "down": ~above,
         "up": above,
     }
-    wrong = sizes[telling] > 0.5 + _CLEAR
+    wrong = sizes[telling] > 0.5 + CLEAR
     if telling.size < _FEWEST or np.unique(np.frexp(inputs[wrong])[1]).size < _BINADES:
         return None
     return next((Bias(name, telling[wrong]) for name, side in sides.items() if side.mean() >= 0.99), None)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cases.abi.call import Signature
 from cases.policy.waivers import Seen, parse_range
+from oracles.grading.paired import MEAN_SHARE
 from reports.analysis.faults import Fault
 from reports.analysis.run import Run
 from reports.analysis.tables import KEY_COLUMNS
@@ -17,7 +18,6 @@ from reports.schema.accuracy import ALL, BANDS, bands_meeting, span_of_bands
 from reports.schema.extent import merged
 
 _WITHOUT_VALUES = ("status", "crash", "hang")
-_MEAN_SHARE = 0.2  # of the margin
 _FEWEST_SAMPLES = 1000  # for comparing bands whose inputs differ
 
 
@@ -39,7 +39,7 @@ def accuracy_changes(
         """The rows that grew from one side to the other, and that none of the faults explains."""
         largest, mean = (table[f"{name}_{now}"] - table[f"{name}_{was}"] for name in ("max_ulp", "mean_ulp"))
         flushes_more = table[f"flushed_{now}"] > table[f"flushed_{was}"]
-        slightly = (largest > margin) | (mean > margin * _MEAN_SHARE) | flushes_more
+        slightly = (largest > margin) | (mean > margin * MEAN_SHARE) | flushes_more
         clearly = largest > 2 * margin + table[f"max_ulp_{was}"]
         special = (table[f"special_mismatches_{now}"] > 0) & (table[f"special_mismatches_{was}"] == 0)
         explained, operators = _bands_of(faults), table["api"].map(new.info.operator_of)

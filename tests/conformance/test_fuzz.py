@@ -1,6 +1,7 @@
 import itertools
 import json
 import math
+import re
 from collections import Counter
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import faults, finding_files, operator_for, specimen
+from support import faults, finding_files, long, operator_for, slow, specimen
 
 from cases.inputs.randomness import Stream
 from conformance.sources import fuzz_search as search
@@ -126,33 +127,40 @@ def test_against_finds_a_regression_inside_the_limit_and_knows_which_side_is_wro
     (tmp_path / "eight.toml").write_text("[ulp]\nfloat16 = 8\nbfloat16 = 8\nfloat32 = 8")
     flags += ["--profile", "eight.toml"]
     run = cli("fuzz", "--backend", worse, "--against", good, *flags).run
-    assert faults(run) == {("regression", "less-accurate")}
+    assert {each.cause for each in run.faults} == {"less-accurate", "mean-error"}
     assert last_input(run.finding_records[0]).size == 1 and 2 < run.finding_records[0].ulp <= 8
     assert [cli("replay", *finding_files(run), "--backend", each).code for each in (worse, good)] == [1, 0]
     assert cli("fuzz", "--backend", good, "--against", worse, *flags).code == 0
-    assert cli("fuzz", "--backend", worse, "--against", good, "--margin", 7, *flags).code == 0
+    assert cli("fuzz", "--backend", worse, "--against", good, "--margin", 20, *flags).code == 0
 
 
 @pytest.mark.system
-def test_last_bit_differences_are_no_findings(cli, tmp_path):
-    """One backend rounds to nearest and the other toward zero, so half of their results differ."""
-    (tmp_path / "rounding.py").write_text("""
-import numpy as np
-from conformance import NumpyBackend
-class Nearest(NumpyBackend):
-    def compute(self, values, call):
-        return np.log1p(values.astype(np.float64)).astype(np.float32)
-class TowardZero(Nearest):
-    def compute(self, values, call):
-        nearest, true = super().compute(values, call), np.log1p(values.astype(np.float64))
-        return np.where(abs(nearest) > abs(true), np.nextafter(nearest, np.float32(0)), nearest)
-""")
-    flags = ["--backend", "rounding:TowardZero", "--against", "rounding:Nearest", "--range", "1e-9:inf"]
-    flags += ["--op", "log1p", "--dtype", "float32", "--time", 1, "--seed", 1]
-    assert [cli("fuzz", *flags, *more).run.verdict for more in ([], ["--margin", 0.5])] == [
-        "passed",
-        "failed",
-    ]
+def test_truncation_is_a_regression_of_the_mean_though_no_single_result_is_one(cli):
+    flags = ["--backend", "plugins.rounding:TowardZero", "--against", "plugins.rounding:Nearest"]
+    flags += ["--op", "log1p", "--dtype", "float32", "--range", "1e-9:inf", "--time", 0.5, "--seed", 1]
+    ended = cli("fuzz", *flags)
+    assert (ended.code, [each.cause for each in ended.run.faults]) == (1, ["mean-error"])
+    assert re.search(
+        r"aclnnLog1p float32: the mean error of out went from 0\.2\d+ .* to 0\.5\d+ ULP", ended.out
+    )
+    assert faults(cli("fuzz", *flags, "--margin", 0.5).run) == {("regression", "less-accurate")}
+
+
+@pytest.mark.parametrize(
+    ("op", "new", "old", "code"),
+    [
+        long("softmax", "TowardZero", "Nearest", 1),
+        slow("softmax", "Nearest", "TowardZero", 0),
+        long("aclnnReduceSum", "Forward", "Backward", 0),
+        slow("aclnnReduceSum", "Backward", "Forward", 0),
+        slow("aclnnReduceSum", "TowardZero", "Nearest", 1),
+        slow("log1p", "Nearest", "Nearest", 0),
+    ],
+)
+def test_the_means_of_bounded_results_are_compared_too(cli, op, new, old, code):
+    flags = ["--backend", f"plugins.rounding:{new}", "--against", f"plugins.rounding:{old}", "--docs", "9.1"]
+    ended = cli("fuzz", *flags, "--op", op, "--dtype", "float32", "--time", 0.1, "--seed", 1)
+    assert (ended.code, [each.cause for each in ended.run.faults]) == (code, ["mean-error"] * code), ended
 
 
 @pytest.mark.system
