@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Operands, Shape
-from cases.abi.dtypes import Array, raw
+from cases.abi.dtypes import FLOATS, Array, raw
 from cases.declaring.operator import Operator, remembered
 from cases.inputs import numbers
 from cases.inputs.layouts import place
@@ -103,7 +103,7 @@ def _diagnose(sender: Sender, judgement: Judgement, fault: Fault) -> Fault:
             each.faults and _holds_its_input(each) for each in _plain_judgements(sender, call)
         ):
             return _unwritten(fault)
-        if _error_alone(sender, alone(operator, call, fault), fault) >= (fault.ulp or 0) / 2:
+        if _is_wrong_alone(sender, alone(operator, call, fault), fault):
             return fault
     if fault.cause == "descriptor-changed":
         return fault
@@ -152,16 +152,19 @@ def _plain_judgements(sender: Sender, call: Call) -> list[Judgement]:
     )
 
 
-def _error_alone(sender: Sender, single: Call, fault: Fault) -> float:
-    """-1 without this fault. Layout checks draw from a pool, so the worst element is often a known one."""
-
-    def error() -> float:
-        return max(
-            (each.ulp or 0 for each in sender.send(single).faults if each.name == fault.name), default=-1
-        )
-
-    key = str(single), fault.name, *(tensor.storage.tobytes() for tensor in single.inputs.values())
-    return float(remembered(sender.probed, key, error))
+def _is_wrong_alone(sender: Sender, single: Call, fault: Fault) -> bool:
+    """Once one input was wrong alone, another of its sign and binade with as large an error is not tried."""
+    inputs: list[object] = [tensor.storage.tobytes() for tensor in single.inputs.values()]
+    if fault.bands and single.input.dtype in FLOATS:
+        fraction, binade = math.frexp(float(single.input.view().flat[0]))
+        inputs = [fraction > 0, binade]
+    ulp = fault.ulp or 0
+    key = str(single), fault.name, math.frexp(ulp)[1], *inputs
+    if key not in sender.probed and any(
+        each.name == fault.name and (each.ulp or 0) >= ulp / 2 for each in sender.send(single).faults
+    ):
+        sender.probed[key] = True
+    return key in sender.probed
 
 
 def _of_the_layout(sender: Sender, call: Call, fault: Fault, elementwise: bool) -> Fault | None:
