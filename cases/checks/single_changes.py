@@ -101,10 +101,13 @@ def near_twins(operator: Operator, typing: Typing, stream: Stream) -> Iterator[C
         return operator.inputs.draw(typing, shape, Stream(seed), stream)
 
     def twins() -> Iterator[Call]:
-        for other in operator.typings:
-            differing = [a != b for a, b in zip(other, typing, strict=True)]
-            if sum(differing) == 1 or other in operator.natural_typings:
-                yield operator.build(other, drawn(other))
+        names = operator.signature.typed
+        alone = (
+            tuple(dtype if name == changed else own for name, own in zip(names, typing, strict=True))
+            for changed, dtype in itertools.product(dict.fromkeys(names), DTYPES)
+        )
+        for other in dict.fromkeys([*filter(operator.is_valid, alone), *operator.natural_typings]):
+            yield operator.build(other, drawn(other))
         yield from _other_layouts(operator.build(typing, drawn()))
         for sizes in ((6, 2, 6), (2, 6, 5), (3, 6, 6), (1, 2, 6, 6), (12, 6)):
             yield operator.build(typing, drawn(shape=at_rank(operator, sizes)))

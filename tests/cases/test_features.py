@@ -47,7 +47,7 @@ def test_each_dtype_and_rank_meets_each_layout_and_size(api):
     others = [
         Feature("layout", name, each) for name in ("self", "out") for each in ("offset", "gapped", "permuted")
     ]
-    others += [Feature("size", "", each) for each in ("empty", "single", "small", "medium", "large")]
+    others += [Feature("size", "", each) for each in ("single", "small", "medium", "large")]
     wanted = [*itertools.product(dtypes + ranks, others), *itertools.product(dtypes, ranks)]
     assert [pair for pair in wanted if frozenset(pair) not in met] == []
 

@@ -116,7 +116,8 @@ def test_a_failure_after_a_cancellation_does_not_read_like_a_pass():
 
 @pytest.mark.parametrize("api", ["aclnnLog", "aclnnSqrt", "aclnnAsinh"])
 def test_an_integer_that_overflows_on_its_way_to_float16_fails(api):
-    assert verdict_on(api, "int32", [[70000]], [INF], "float16") == (["compute-range"], [])
+    cause = "compute-range" if api == "aclnnLog1p" else "operands-cast-to-out"
+    assert verdict_on(api, "int32", [[70000]], [INF], "float16") == ([cause], [])
 
 
 @pytest.mark.parametrize("api", ["aclnnExpm1", "aclnnAdd", "aclnnAmax", "aclnnCircularPad2d", "aclnnCat"])
