@@ -55,6 +55,8 @@ class Function:
     """Given the operands in the compute dtype: where the result has a value, unlike an integer 1 // 0."""
     signed_zeros: bool = True
     """False where either zero is right, as for the maximum of -0 and 0."""
+    has_rounded_constant: bool = False
+    """A kernel needs a constant that its format lacks, and that moves all results one way."""
     may_signal: bool = False
     """A signalling NaN may give NaN where a quiet one gives a number, as IEEE 754 has it for pow(1, NaN)."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Scalar, Shape, Tensor, dense_strides
-from cases.declaring.attributes import OneOf
+from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Operands, Scalar, Shape, Tensor, dense_strides
+from cases.declaring.attributes import Axis, OneOf
 from cases.declaring.operator import Operator
 
 LONG, LARGE = 257, 2**16
@@ -31,7 +32,8 @@ IS_LARGE, IS_EMPTY = Feature("size", "", "large"), Feature("size", "", "empty")
 
 def features_of(operator: Operator, call: Call) -> frozenset[Feature]:
     inputs = [each for each in call.inputs.values() if each]
-    found = list(shape_features(max(inputs, key=lambda each: (each.size, len(each.shape))).shape))
+    largest = max(inputs, key=lambda each: (each.size, len(each.shape)))
+    found = list(shape_features(largest.shape, named_axes(operator, call.operands)))
     for name, kind in call.signature.params:
         value = call.args[name]
         if dtype := name in call.signature.typed and call.dtype_of(name):
@@ -66,7 +68,21 @@ def may_meet(a: Feature, b: Feature) -> bool:
     return rank.value not in ((None, 0, 1) if other.value == "permuted" else (None, 0))
 
 
-def shape_features(shape: Shape) -> Iterator[Feature]:
+def named_axes(operator: Operator, operands: Operands) -> tuple[int, ...]:
+    """Those that an attribute such as `dim` names."""
+    given = zip(operator.signature.operands, operands, strict=True)
+    values = [v for name, v in given if isinstance(operator.declared.get(operator.own_name(name)), Axis)]
+    return tuple(
+        k for each in values for k in (each if isinstance(each, tuple) else [each]) if type(k) is int
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def shape_features(shape: Shape, named: tuple[int, ...]) -> tuple[Feature, ...]:
+    return tuple(_shape_features(shape, named))
+
+
+def _shape_features(shape: Shape, named: tuple[int, ...]) -> Iterator[Feature]:
     """Of the largest input. Its long axis is counted from the end."""
     count = math.prod(shape)
     classes = {"large": LARGE, "medium": LONG, "small": 2, "single": 1, "empty": 0}
@@ -77,7 +93,9 @@ def shape_features(shape: Shape) -> Iterator[Feature]:
     elif long:
         yield Feature("long axis", "", max(long[0] - len(shape), -4))
         sides = {"before": shape[: long[0]], "after": shape[long[0] + 1 :]}
-        yield Feature("beside", "", " and ".join(side for side in sides if max(sides[side], default=1) > 1))
+        beside = " and ".join(side for side in sides if max(sides[side], default=1) > 1)
+        is_named = long[0] in named or long[0] - len(shape) in named
+        yield Feature("beside", "", f"{beside}, along dim" if is_named else beside)
 
 
 def length_feature(count: int) -> Feature:

@@ -189,7 +189,8 @@ class LayoutCalls:
 
     def shapes(self, stream: Stream) -> Iterator[Call]:
         problems = list(self.operator.inputs.shape_problems(self.typing, stream))
-        is_whole = self.in_models and not self.main and not self.operator.is_twin
+        is_usual = self.in_models or (self.typing[0] == "bfloat16" and self.level != "smoke")
+        is_whole = is_usual and not self.main and not self.operator.is_twin
         for operands in problems if is_whole else self.some(problems, stream, 2 if self.main else 4):
             layouts = [stream.pick((DENSE, DENSE, TIGHT, VIEWS["scrambled"])) for _ in range(3)]
             yield self.operator.build(self.typing, operands, layouts)
@@ -244,9 +245,10 @@ class LayoutCalls:
             )
             return first if fits else other
 
+        ways = list(itertools.product(((5,), (3, 67), (9001,)), (DENSE, VIEWS["scrambled"])))
         problems = [
             (self.operator.inputs.order_sensitive(self.typing, self.at_rank(shape), stream), layout)
-            for shape, layout in itertools.product(((5,), (3, 67), (9001,)), (DENSE, VIEWS["scrambled"]))
+            for shape, layout in (ways if self.typing in self.siblings else ways[2:3])
         ]
         # A shortcut such as x == x or x - x = 0 is wrong only for NaN and Inf.
         for special in (math.nan, math.inf) if self.typing[0] in FLOATS else ():

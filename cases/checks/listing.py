@@ -231,8 +231,10 @@ def _layout_checks(operator: Operator, level: Level) -> Iterator[Check]:
             groups.append(("layout", "tiles", calls.tiles))
             if operator.deep:
                 groups.append(("layout", "long-axes", calls.long_axes))
-        if typing in thorough and not operator.deep:
-            if next(iter(operator.inputs.shape_problems(typing, Stream("any"))), None):
+        is_kernel = level != "smoke" and calls.natural
+        if (typing in thorough or is_kernel) and not operator.deep:
+            has_shapes = typing in thorough or not (operator.is_elementwise or operator.is_twin)
+            if has_shapes and next(iter(operator.inputs.shape_problems(typing, Stream("any"))), None):
                 groups.append(("layout", "shapes", calls.shapes))
             # Nothing defines a call in which two tensors that are updated share their memory.
             updates_several = len(signature.named("inout")) > 1 or signature.named("list_inout")

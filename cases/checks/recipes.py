@@ -22,6 +22,7 @@ from cases.checks.features import (
     class_of,
     features_of,
     length_feature,
+    named_axes,
     pairs_in,
     shape_features,
 )
@@ -192,10 +193,10 @@ class Recipes:
         return [own for own in draws if inputs[1:] and self._probe(self.natural[0], (2,) * rank, draws[own])]
 
     def _with_shapes(self, shapes: dict[int, list[Shape]]) -> list[Choice]:
-        described = {shape: tuple(shape_features(shape)) for each in shapes.values() for shape in each}
         return [
-            Choice((draw, shape), (*features, *described[shape]))
+            Choice((draw, shape), (*features, *shape_features(shape, named)))
             for draw, features in self._explored[0]
+            for named in [named_axes(self.operator, draw.model)]
             for shape in shapes.get(draw.rank, ())
         ]
 

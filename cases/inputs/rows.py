@@ -55,7 +55,10 @@ def likely_places(count: int, length: int, dtype: str, stream: Stream) -> Array:
     """One for each row: the last element, a seam, or anywhere."""
     style = whole_numbers(0, 4, (count,), stream)
     places = np.where(style < 4, stream.choices(seams(length, dtype), count), stream.below(length, count))
-    return np.where(style < 2, length - 1, places)
+    places = np.where(style < 2, length - 1, places)
+    if length > 2**16 and count > 1:  # such rows are few, and only their last places do not fit 16 bits
+        places[:1] = length - 1
+    return places
 
 
 def planted(rows: Array, places: Array | int, values: Array | float) -> Array:

@@ -16,6 +16,7 @@ from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
 from cases.inputs.rows import whole_numbers
 
+_PAST_FLOATS = {"int32": 2**29, "int64": 2**60}  # beside such a term, a float accumulator loses the others
 _DENSE_MEAN = 1024  # past this length, the bound of a mean would hide one term among equals
 _SHORT = 32  # in a longer row, one ordinary term changes a bfloat16 result too little
 
@@ -43,7 +44,10 @@ class SumRows(FoldedRows):
         largest, shape = rows_for.largest_exact_term(typing, length), (len(places), length)
         if not rows_for.is_signed(*typing[:2]):
             return rows_for.as_dtype(whole_numbers(1, min(largest, 7), shape, stream), typing[0])
-        return rows_for.as_dtype(rows_for.cancelling(*shape, largest, stream), typing[0])
+        rows = rows_for.as_dtype(rows_for.cancelling(*shape, largest, stream), typing[0])
+        if typing[0] == typing[1] and typing[0] in _PAST_FLOATS:
+            rows[np.arange(len(rows)), places] += _PAST_FLOATS[typing[0]]
+        return rows
 
     def own_batches(self, typing: Typing) -> dict[str, Batches]:
         return {"one-sign": self._one_sign} if typing[0] in (*FLOATS, "bool") else {}

@@ -397,7 +397,8 @@ def judge(
         points = elements.first.operands([each[:: max(size // 3, 1)] for each in elements.x])
         function.audit(*(widen(each, yardstick.screen_type) for each in points))
     # A rounded scalar or a rounded step moves all results one way too, and is legal.
-    may_lean = yardstick and not (elements.by_vendor or function.is_exact or function.slack)
+    has_steps = function.slack or function.has_rounded_constant
+    may_lean = yardstick and not (elements.by_vendor or function.is_exact or has_steps)
     may_lean = may_lean and all(each.strides != (0,) for each in elements.x)
     is_unusual = grades.any()
     may_lean = may_lean and not (is_unusual and has_failed(grades).any())

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cases.abi.call import Call, Scalar, Tensor
 from cases.abi.dtypes import FLOATS, convert
 from cases.inputs.layouts import place
@@ -70,6 +72,16 @@ def _is_tall(call: Call) -> bool:
     return len(call.input.shape) == 2 and call.input.shape[0] > 8 * 65535 and call.input.shape[1] > 1
 
 
+def _keeps_16_bits(backend: Altered, call: Call) -> None:
+    if math.prod(call.input.shape[call["dim"] :][1:]) > 1:
+        call.output.view()[...] &= 0xFFFF
+
+
+def _long_list_in_float32(first: Any, call: Call) -> Any:
+    items = call.operands[0]
+    return np.asarray(sum(each.astype(np.float32) for each in items)) if len(items) > 40 else None
+
+
 FAULTS = [
     Specimen(
         "large-planes-at-rank-5",
@@ -104,6 +116,19 @@ FAULTS = [
     Specimen(
         "list-of-thousands", "cat", "is wrong for a list of more than 1,024 tensors", "int8", "pairs"
     ).executes(wrong_when(lambda call: len(call.inputs) > 1024)),
+    Specimen(
+        "index-of-16-bits", "arg_min", "is wrong past 65,535 with an axis behind dim", "bfloat16", "long-axes"
+    ).executes(then(_keeps_16_bits)),
+    Specimen(
+        "long-list-in-float32", "sum", "adds more than 40 tensors in float32", "int32", "pairs"
+    ).computes(_long_list_in_float32),
+    Specimen(
+        "squares-in-place",
+        "aclnnInplaceMul",
+        "is wrong if both inputs are one tensor",
+        "complex64",
+        "aliases",
+    ).executes(wrong_when(lambda call: call.input is call["other"])),
     Specimen(
         "diagonal-overflows", "triu", "adds the largest int64 to a row's number", None, "integer-ends"
     ).executes(wrong_when(lambda call: call["diagonal"] + call.input.shape[-2] > 2**63)),

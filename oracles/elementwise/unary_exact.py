@@ -130,4 +130,5 @@ def round_decimals(decimals: int, working: Format, other_side: bool = False) -> 
         on_integers=on_integers,
         defined=fits,
         signed_zeros=False,
+        has_rounded_constant=5 ** abs(decimals) > 2**working.precision,
     )

@@ -31,6 +31,7 @@ REPLACEMENT_CLAMPED = listed(
     "The page does not say how a float argument is converted to a 16-bit dtype.",
 )
 _MOST_DECIMALS = {"float16": 5, "bfloat16": 12, "float32": 12, "float64": 22}
+_FAR_DECIMALS = (-30, 30, -40, 40, -300, 300)  # 10 to these powers fits no integer, and then no float32
 _REPLACEMENTS = (0.0, 1.0, -0.0, -1.0, math.inf, 2.0**-12, -math.inf, 3.0, math.nan)
 _COMPLEX_PATHS_OF_950 = {
     frozenset(pair)
@@ -115,11 +116,12 @@ def _scale_overflows(truths: Elementwise, call: Call) -> Unjudged | None:
 
 
 def _each_place(inputs: object, typing: Typing, level: Level, stream: Stream) -> Iterator[Operands]:
-    """Every number of decimals that the dtype has, on values with digits on both sides of it."""
+    """Every usual number of decimals and some far ones, on values with digits on both sides of it."""
     dtype = typing[0]
     largest = FORMATS[dtype].largest if dtype in FLOATS else np.iinfo(DTYPES[dtype].numpy).max
     first, last = min(int(math.log10(largest)), 18), _MOST_DECIMALS.get(dtype, 2)
-    for decimals in range(-first, last + 1)[:: 4 if level == "smoke" else 1]:
+    far = [each for each in _FAR_DECIMALS if abs(each) < math.log10(largest) - 4 and dtype in FLOATS]
+    for decimals in [*range(-first, last + 1), *far][:: 4 if level == "smoke" else 1]:
         reach = min(float(f"1e{2 - decimals}"), largest / 4)
         yield convert(stream.uniform(67, -reach, reach), dtype), decimals
 
