@@ -1,0 +1,168 @@
+"""What the records of the norms share: attributes, operands, and the steps of their formulas."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Shape
+from cases.abi.dtypes import DTYPES, Array
+from cases.declaring.attributes import Attribute, OneOf
+from cases.declaring.domains import Operand, Optional
+from cases.declaring.formula import Alternative
+from cases.declaring.operator import Operator
+from cases.declaring.record import operator
+from cases.declaring.sizes import Known, by_name, names_taken_by
+from cases.inputs.randomness import Chooser
+from oracles.bounds import Value, scaled_sum
+
+Formula = Callable[..., Any]
+EPS = [1e-5, 1e-6, 1e-12, 1e-3]
+EXPANDED = (False, True)
+"""The two ways to take x - mean: first, or multiplied out, as torch's CPU kernels do."""
+_BLOCK_BYTES = 32
+
+
+class Limited(OneOf):
+    """These are sent, and `legal` says which others are legal. Those `beyond` test the statuses."""
+
+    def __init__(self, *values: Any, legal: Callable[[Any], Any], beyond: Sequence[Any]) -> None:
+        super().__init__(*values)
+        self.legal, self.beyond = legal, beyond
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return bool(self.legal(value.real if isinstance(value, complex) else value))
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (*self.given, *self.beyond)
+
+
+@dataclass(frozen=True)
+class Repeated(Attribute):
+    """A number that follows from the sizes, as GroupNorm's HxW does."""
+
+    function: Callable[..., int]
+    sizes: tuple[str, ...] = ()
+
+    def uses(self) -> tuple[str, ...]:
+        return self.sizes or names_taken_by(self.function)
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return by_name(self.function, known)
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return bool(value == by_name(self.function, known))
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (drawn + 1, drawn - 1, -1, drawn + 2**32)
+
+
+OUTPUT_MASK = Limited(
+    *(tuple(each == "1" for each in bits) for bits in "111 111 111 100 011 110 101 010 001".split()),
+    legal=lambda mask: len(mask) == 3,
+    beyond=[(False,) * 3, (True,) * 2, (True,) * 4],
+)
+
+
+def masked(place: int, shape: str, dtype: str | tuple[str, ...]) -> Operand:
+    """An output that this place of outputMask asks for."""
+    return Optional(shape, dtype=dtype, wanted=lambda outputMask: outputMask[place])
+
+
+def one_block(name: str) -> Callable[..., int]:
+    """For `Size.promised_from`. Atlas inference needs 32 bytes of this tensor's elements."""
+    return lambda line, dtypes: _BLOCK_BYTES // DTYPES[dtypes[name]].size if line == "INF" else 1
+
+
+def norm(
+    c_name: str, *ways: Any, family: str = "norm", keeps_infinity: bool = False, **parameters: Any
+) -> Callable[[Formula], Operator]:
+    """As `operator`. With `ways`, the formula takes one of them first, and each gives a right result.
+
+    With `keeps_infinity`, the page promises Inf for an infinite input, where its formula gives NaN.
+    """
+
+    def declare(formula: Formula) -> Operator:
+        first, *others = [functools.partial(formula, way) for way in ways] or [formula]
+        if keeps_infinity:
+            others += [_with_infinity(first, math.inf), _with_infinity(first, -math.inf)]
+        judged = {"alternatives": [Alternative(each) for each in others]}
+        return operator(c_name, family=family, judged=judged, **parameters)(first)
+
+    return declare
+
+
+def _with_infinity(formula: Formula, infinity: float) -> Formula:
+    @functools.wraps(formula)
+    def changed(*arguments: Any) -> Any:
+        finite = (np.where(np.isinf(each), 1, each) if isinstance(each, Value) else each for each in arguments)
+        return tuple(
+            _instead_of_nan(result, without, infinity)
+            for result, without in zip(formula(*arguments), formula(*finite), strict=True)
+        )
+
+    return changed
+
+
+def _instead_of_nan(result: Any, without_infinities: Any, infinity: float) -> Any:
+    if result is None:
+        return None
+    return np.where(np.isnan(result) & ~np.isnan(without_infinities), infinity, result)
+
+
+# What a forward call leaves to its gradient
+
+
+def saved_statistics(x: Array, axes: Shape) -> tuple[Array, Array, Array]:
+    """The mean, the variance and rstd. For whole numbers they are coarse, so that long sums stay exact."""
+    x, count = x.real.astype(np.float64), math.prod(x.shape[axis] for axis in axes)
+    mean = x.sum(axes, keepdims=True) / count
+    variance = np.square(x - mean).sum(axes, keepdims=True) / count
+    rstd = 1 / np.sqrt(variance + EPS[0])
+    if (x == np.rint(x)).all():
+        return np.ceil(mean), np.ceil(variance), np.ldexp(0.5, np.frexp(rstd)[1])
+    return mean, variance, rstd
+
+
+# Steps
+
+
+def last_axes(n: Shape) -> Shape:
+    return tuple(range(-len(n), 0))
+
+
+def affine(x: Any, weight: Any, bias: Any = None) -> Any:
+    x = x if weight is None else x * weight
+    return x if bias is None else x + bias
+
+
+def normalised(x: Any, axes: Shape, eps: float) -> tuple[Any, Any, Any]:
+    """With its mean and rstd, which have no value if there is nothing to average."""
+    mean, rstd = x.mean(axes, keepdims=True), 1 / np.sqrt(x.var(axes, keepdims=True) + eps)
+    return ((x - mean) * rstd, mean, rstd) if x.size else (x, None, None)
+
+
+def average(x: Any, axes: Shape) -> Any:
+    if isinstance(x, Value):
+        return scaled_sum(x, axes, keepdims=True)
+    return x.sum(axes, keepdims=True) / math.prod(x.shape[axis] for axis in axes)
+
+
+def input_gradient(expanded: bool, g: Any, x: Any, mean: Any, rstd: Any, axes: Shape) -> Any:
+    """`g` is the gradient of the normalised x."""
+    if expanded:
+        slope = (average(g, axes) * mean - average(g * x, axes)) * rstd**3
+        return g * rstd + slope * x - (slope * mean + average(g, axes) * rstd)
+    g, unit = g * rstd, (x - mean) * rstd
+    return g - average(g, axes) - unit * average(g * unit, axes)
+
+
+def weight_gradient(expanded: bool, g: Any, x: Any, mean: Any, rstd: Any, axes: Shape) -> Any:
+    if expanded:
+        return (g * x * rstd).sum(axes) - (g * mean * rstd).sum(axes)
+    return (g * (x - mean) * rstd).sum(axes)
