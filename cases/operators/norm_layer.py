@@ -13,6 +13,7 @@ from cases.abi.call import Call, Shape
 from cases.declaring.attributes import SizesOf
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
+from cases.declaring.record import operator
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import (
     EPS,
@@ -102,7 +103,8 @@ def _layer_norm(input: Any, n: Shape, weightOptional: Any, biasOptional: Any, ep
     return affine(out, weightOptional, biasOptional), mean, rstd
 
 
-layer_norm, fast_layer_norm = (norm(name, **_LAYER_NORM)(_layer_norm) for name in ("LayerNorm", "FastLayerNorm"))
+layer_norm = operator("LayerNorm", family="norm", **_LAYER_NORM)(_layer_norm)
+fast_layer_norm = norm("FastLayerNorm", **_LAYER_NORM)(_layer_norm)
 
 
 def _may_keep_float16(implMode: int, dtypes: dict[str, str], absent: set[str]) -> bool:

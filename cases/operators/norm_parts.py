@@ -18,6 +18,8 @@ from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, by_name, names_taken_by
+from cases.inputs.designed_rows import DesignedRows
+from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser
 from oracles.bounds import Value, scaled_sum
 
@@ -79,6 +81,19 @@ def one_block(name: str) -> Callable[..., int]:
     return lambda line, dtypes: _BLOCK_BYTES // DTYPES[dtypes[name]].size if line == "INF" else 1
 
 
+class _SharedRows(DesignedRows):
+    """Softmax and LayerNorm get every length. These have as many paths, and several times the steps."""
+
+    takes_turns = True
+
+    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
+        every = super().lengths(name, level, is_usual)
+        if name != "seams":
+            return by_level(level, (300,), (7, 300, 4099, 2**14) if is_usual else (7, 4099), every)
+        standard = (1, 2, 3, 33, 256, 2049, 70001, *([2**16, 2**18 + 77] if is_usual else []))
+        return by_level(level, (7, 2049), standard, every)
+
+
 def norm(
     c_name: str, *ways: Any, family: str = "norm", keeps_infinity: bool = False, **parameters: Any
 ) -> Callable[[Formula], Operator]:
@@ -92,7 +107,7 @@ def norm(
         if keeps_infinity:
             others += [_with_infinity(first, math.inf), _with_infinity(first, -math.inf)]
         judged = {"alternatives": [Alternative(each) for each in others]}
-        return operator(c_name, family=family, judged=judged, **parameters)(first)
+        return operator(c_name, family=family, judged=judged, **{"rows": _SharedRows(), **parameters})(first)
 
     return declare
 

@@ -50,7 +50,7 @@ def _softmax_backward(gradOutput: Any, output: Any, dim: int) -> Any:
 
 def _backward(name: str, **domain: Any) -> Any:
     output = Operand("*s", dtype="gradOutput", **domain)
-    return operator(name, family="softmax", gradOutput="*s", output=output, dim=Axis("s"), out="*s")
+    return norm(name, family="softmax", gradOutput="*s", output=output, dim=Axis("s"), out="*s")
 
 
 # Any values do as the output, and whole numbers keep the longest sums exact.
@@ -109,7 +109,7 @@ def scaled_masked_softmax(fill: float, x: Any, mask: Any, scale: float) -> Any:
     **_MASKED,
 )
 def scaled_masked_softmax_backward(gradOutput: Any, y: Any, mask: Any, scale: float) -> Any:
-    return np.where(mask, 0, _softmax_backward(gradOutput * scale, y, -1))
+    return np.where(mask, 0, _softmax_backward(gradOutput, y, -1) * scale)
 
 
 def _fits_the_batch(windows: int, batch: Shape) -> bool:
