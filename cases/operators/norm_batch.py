@@ -191,7 +191,7 @@ def _backward(name: str, saved: str, **more: Any) -> Any:
     return batch_norm_backward
 
 
-_UNREAD = Size(at_most=lambda training: -1 if training else 0, affordable=0)
+_UNREAD = Size(at_most=lambda training: -1 if training else 0, follows=True)
 """Outside training, the saved statistics may be empty."""
 batch_norm_backward = _backward("BatchNormBackward", "c | unread", sizes={"unread": _UNREAD})
 fast_batch_norm_backward = _backward("FastBatchNormBackward", "c", version=[0, 1])

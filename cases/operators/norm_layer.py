@@ -36,7 +36,7 @@ from oracles.bounds import Arithmetic, Value, rounded, stored
 from oracles.formats import FLOAT16, FORMATS
 
 _X, _KEPT = "*rows *n", "*rows *ones"
-_ONES = Size(like="n", at_least=lambda: 1, at_most=lambda: 1, affordable=1)
+_ONES = Size(like="n", at_least=lambda: 1, at_most=lambda: 1, follows=True)
 _SOME = Size(ranks=range(1, 9))
 _ALPHA = [0.3, 1.0, 2.0, 0.5, -1.5]
 _ROUNDS_THE_SUM = (False, True)

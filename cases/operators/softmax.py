@@ -144,7 +144,7 @@ _WINDOWS, _HEADS = zip(
     out=Operand("*b h q k", dtype="x"),
     sizes={
         "b": Size(ranks=range(1, 3), whole=True),
-        "w": Size(at_most=lambda b: b[-1]),
+        "w": Size(at_most=lambda b: b[-1], follows=True),
         "k": Size(promised=6000, usual=(49, 144), promised_from=one_block("x")),  # a row must fit the buffer
     },
     conditions=[
