@@ -12,7 +12,7 @@ _NULLABLE = (
     *("gradInput", "gradWeight", "gradBias", "gradGammaOut", "gradBetaOut", "sumDy", "sumDyXmu"),
     *("gradInputOut", "gradScaleOut", "gradShiftOut", "gradWeightOut", "gradBiasOut", "rstdOut", "xOut"),
 )
-_WIDE = "[each.float() if torch.is_tensor(each) and each.is_floating_point() else each for each in ({all},)]"
+_WIDE = "[each.float() if torch.is_tensor(each) and each.itemsize == 2 else each for each in ({all},)]"
 
 
 def built(parameters: str, results: str, on_npu: str = "", **options: Any) -> TorchForm:
@@ -44,6 +44,11 @@ def _lacks_a_weight(call: Call) -> str:
 def _views(call: Call) -> str:
     is_dense = all(each.is_dense for each in call.inputs.values())
     return "" if is_dense else "a strided input, which its own kernel of GroupNorm does not take"
+
+
+def _lacks_statistics(call: Call) -> str:
+    names = ("saveMean", "saveInvstd") if call["training"] else ("runningMean", "runningVar")
+    return NULL if any(call.args[name] is None for name in names) else ""
 
 
 def _ones(weight: str, size: str) -> str:
@@ -144,9 +149,9 @@ FORMS = {
         f"(x := x1 + x2, r := ({_rms('x')}), r[0].to({{0}}.dtype), *r, x)[2:]",
         _npu("npu_add_rms_norm_cast"),
     ),
-    "BatchNorm": TorchForm("({3}, {4}, *torch.native_batch_norm({all}))", nullable=_NULLABLE),
-    "BatchNormBackward": TorchForm(_BATCH_GRADIENTS, nullable=_NULLABLE),
-    "FastBatchNormBackward": TorchForm(_BATCH_GRADIENTS, nullable=_NULLABLE, reaches_aclnn=False),
+    "BatchNorm": TorchForm("({3}, {4}, *torch.native_batch_norm({all}))", _lacks_statistics, nullable=_NULLABLE),
+    "BatchNormBackward": TorchForm(_BATCH_GRADIENTS, _lacks_statistics, nullable=_NULLABLE),
+    "FastBatchNormBackward": TorchForm(_BATCH_GRADIENTS, _lacks_statistics, nullable=_NULLABLE, reaches_aclnn=False),
     # torch has the steps of a synchronised BatchNorm only for GPUs.
     "BatchNormStats": built(
         "x, eps", f"(x.mean({_OTHERS}), (x.var({_OTHERS}, False) + eps).rsqrt())", "torch.batch_norm_stats({all})"
