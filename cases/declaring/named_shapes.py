@@ -210,6 +210,9 @@ class NamedShapes(Shapes):
         for name in (name for name in self.inputs if callable(self.tensors[name].shape)):
             if given[name] is not None and [given[name].shape] != self.shapes_of(name, known):
                 raise Misfit(self._shape_rule(name))
+        patterns = (each for name, each in self.forms[known["form"]].items() if name in known["absent"])
+        for word in (word for pattern in patterns for word in pattern.words):
+            known |= {size: () if word.sign else 1 for size in word.names if size not in known}
         return known
 
     def _lone_runs(self, given: Mapping[str, Any], known: Known) -> dict[str, int]:
