@@ -71,7 +71,8 @@ def _scaled(expanded: bool, x: Any, mean: Any, rstd: Any, weight: Any, bias: Any
 
 
 def _running(old: Any, new: Any, momentum: float) -> Any:
-    return None if old is None else (1 - momentum) * old + momentum * new.reshape(old.shape)
+    """A kernel may round the momentum before it takes it from 1."""
+    return None if old is None else (np.ones_like(old) - momentum) * old + momentum * new.reshape(old.shape)
 
 
 def _saves_the_variance(aclnn: bool, line: str) -> bool:
@@ -90,6 +91,7 @@ _LIKE_WEIGHT = ("weight", "float32")
 @norm(
     "BatchNorm",
     *EXPANDED,
+    regrouped=True,
     along="b s",
     input=_X,
     weight=Optional("c", dtype=("input", "float32")),
@@ -146,6 +148,7 @@ def _backward(name: str, saved: str, **more: Any) -> Any:
     @norm(
         name,
         *EXPANDED,
+        regrouped=True,
         along="b s",
         gradOut=_X,
         input=Operand(_X, dtype="gradOut"),
@@ -212,6 +215,7 @@ def batch_norm_reduce(x: Any) -> Any:
 @norm(
     "BatchNormElemt",
     *EXPANDED,
+    regrouped=True,
     along="",
     input=_X,
     **{name: Operand("c", dtype="input") for name in ("weight", "bias", "mean")},
@@ -242,6 +246,7 @@ _GRADIENT: dict[str, Any] = {
 @norm(
     "BatchNormReduceBackward",
     *EXPANDED,
+    regrouped=True,
     along="b s",
     **_GRADIENT,
     **{name: [True, True, True, False] for name in ("inputG", "weightG", "biasG")},
@@ -261,6 +266,7 @@ def batch_norm_reduce_backward(expanded: bool, gradOut: Any, input: Any, mean: A
 
 @norm(
     "BatchNormElemtBackward",
+    regrouped=True,
     along="",
     **_GRADIENT,
     sumDy=_LIKE_MEAN,

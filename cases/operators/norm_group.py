@@ -61,6 +61,7 @@ def _group_norm(x: Any, gamma: Any, beta: Any, groups: int, eps: float, swish: f
 def _forward(name: str, weights: str | tuple[str, ...], conditions: list[Condition], **attributes: Any) -> Any:
     return norm(
         name,
+        regrouped=True,
         along="c s",
         self=_X,
         gamma=Optional(_CHANNELS, dtype=weights),
@@ -102,6 +103,7 @@ _SWISH_X, _SWISH_CHANNELS, _SWISH_GROUPS = (each.replace("group", "numGroups") f
 
 @norm(
     "GroupNormSwish",
+    regrouped=True,
     along="c s",
     x=_SWISH_X,
     gamma=Operand(_SWISH_CHANNELS, dtype=("x", "float32")),
@@ -149,6 +151,7 @@ def _miscounted(call: Call, target: object) -> bool:
 @norm(
     "GroupNormBackward",
     *EXPANDED,
+    regrouped=True,
     along="c s",
     gradOut=_X,
     input=Operand(_X, dtype="gradOut"),
@@ -180,6 +183,7 @@ def _of_x(k: int) -> Operand:
 @norm(
     "GroupNormSwishGrad",
     *EXPANDED,
+    regrouped=True,
     along="c s",
     dy=_SWISH_X,
     mean=_of_x(0),
@@ -219,7 +223,7 @@ _IMAGES, _INSTANCES = "b c h w | b h w c", "b c 1 1 | b 1 1 c"
 
 @norm(
     "InstanceNorm",
-    keeps_infinity=True,
+    regrouped=True,
     along="h w",
     x=_IMAGES,
     gamma=Operand("c", dtype="x"),

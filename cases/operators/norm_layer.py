@@ -146,6 +146,7 @@ def _of_input(k: int, shape: str, dtype: str | tuple[str, ...]) -> Operand:
 @norm(
     "LayerNormBackward",
     *EXPANDED,
+    regrouped=True,
     along="n",
     gradOut=_X,
     input=_like("gradOut"),
@@ -214,6 +215,7 @@ ada_layer_norm_v2 = _ada(
 @norm(
     "AdaLayerNormBackward",
     *EXPANDED,
+    regrouped=True,
     along="n",
     gradOut=_SEQUENCES,
     input=Operand(_SEQUENCES, dtype="gradOut"),
@@ -311,7 +313,7 @@ def _of_the_sum(k: int) -> Operand:
 @norm(
     "AddLayerNormGrad",
     *EXPANDED,
-    keeps_infinity=True,
+    regrouped=True,
     along="n",
     dy=_X,
     x1=_like("dy"),
@@ -371,7 +373,7 @@ def _of_the_residual(k: int) -> Operand:
 @norm(
     "DeepNormGrad",
     *EXPANDED,
-    keeps_infinity=True,
+    regrouped=True,
     along="n",
     dy=_X,
     x=_like("dy"),
@@ -428,6 +430,7 @@ def _saved_rms(x: Any, n: Shape) -> Any:
 @norm(
     "RmsNormGrad",
     *EXPANDED,
+    regrouped=True,
     along="n",
     dy=_X,
     x=_like("dy"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +21,16 @@ from cases.declaring.sizes import Known, by_name, names_taken_by
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser
-from oracles.bounds import Value, scaled_sum
+from oracles.bounds import Arithmetic, Value, scaled_sum
+from oracles.formats import Format
 
 Formula = Callable[..., Any]
 EPS = [1e-5, 1e-6, 1e-12, 1e-3]
 EXPANDED = (False, True)
 """The two ways to take x - mean: first, or multiplied out, as torch's CPU kernels do."""
 _BLOCK_BYTES = 32
+_HEADROOM = Arithmetic(*[Format("float32", 24, -126, 111)] * 2)
+"""A result is open in it if some step comes within 2^16 of an overflow."""
 
 
 class Limited(OneOf):
@@ -95,39 +98,57 @@ class _SharedRows(DesignedRows):
 
 
 def norm(
-    c_name: str, *ways: Any, family: str = "norm", keeps_infinity: bool = False, **parameters: Any
+    c_name: str,
+    *ways: Any,
+    family: str = "norm",
+    keeps_infinity: bool = False,
+    regrouped: bool = False,
+    **parameters: Any,
 ) -> Callable[[Formula], Operator]:
     """As `operator`. With `ways`, the formula takes one of them first, and each gives a right result.
 
     With `keeps_infinity`, the page promises Inf for an infinite input, where its formula gives NaN.
+    With `regrouped`, sound kernels multiply its terms out in many ways. That decides whether an infinite
+    input gives Inf or NaN, and whether a step overflows near the end of float32.
     """
 
     def declare(formula: Formula) -> Operator:
         first, *others = [functools.partial(formula, way) for way in ways] or [formula]
-        if keeps_infinity:
-            others += [_with_infinity(first, math.inf), _with_infinity(first, -math.inf)]
+        if keeps_infinity or regrouped:
+            others += [_from_infinities(first, np.isnan, sign * math.inf) for sign in (1, -1)]
+        if regrouped:
+            others += [_from_infinities(first, np.isinf, math.nan), _with_headroom(first)]
         judged = {"alternatives": [Alternative(each) for each in others]}
         return operator(c_name, family=family, judged=judged, **{"rows": _SharedRows(), **parameters})(first)
 
     return declare
 
 
-def _with_infinity(formula: Formula, infinity: float) -> Formula:
+def _on_tensors(change: Callable[[Value], Any], formula: Formula, arguments: Sequence[Any]) -> Any:
+    return formula(*(change(each) if isinstance(each, Value) else each for each in arguments))
+
+
+def _from_infinities(formula: Formula, is_replaced: np.ufunc, other: float) -> Formula:
+    """With `other` in place of the results that only an infinite input makes NaN, or infinite."""
+
+    def replaced(result: Any, without: Any) -> Any:
+        if isinstance(result, tuple):
+            return tuple(map(replaced, result, without))
+        return None if result is None else np.where(is_replaced(result) & ~is_replaced(without), other, result)
+
     @functools.wraps(formula)
     def changed(*arguments: Any) -> Any:
-        finite = (np.where(np.isinf(each), 1, each) if isinstance(each, Value) else each for each in arguments)
-        return tuple(
-            _instead_of_nan(result, without, infinity)
-            for result, without in zip(formula(*arguments), formula(*finite), strict=True)
-        )
+        without = _on_tensors(lambda x: np.where(np.isinf(x), 1, x), formula, arguments)
+        return replaced(formula(*arguments), without)
 
     return changed
 
 
-def _instead_of_nan(result: Any, without_infinities: Any, infinity: float) -> Any:
-    if result is None:
-        return None
-    return np.where(np.isnan(result) & ~np.isnan(without_infinities), infinity, result)
+def _with_headroom(formula: Formula) -> Formula:
+    def lowered(x: Value) -> Value:
+        return replace(x, arithmetic=_HEADROOM) if x.arithmetic == Arithmetic() else x
+
+    return functools.wraps(formula)(lambda *arguments: _on_tensors(lowered, formula, arguments))
 
 
 # What a forward call leaves to its gradient

@@ -50,7 +50,7 @@ def _softmax_backward(gradOutput: Any, output: Any, dim: int) -> Any:
 
 def _backward(name: str, **domain: Any) -> Any:
     output = Operand("*s", dtype="gradOutput", **domain)
-    return norm(name, family="softmax", gradOutput="*s", output=output, dim=Axis("s"), out="*s")
+    return norm(name, family="softmax", regrouped=True, gradOutput="*s", output=output, dim=Axis("s"), out="*s")
 
 
 # Any values do as the output, and whole numbers keep the longest sums exact.
@@ -102,6 +102,7 @@ def scaled_masked_softmax(fill: float, x: Any, mask: Any, scale: float) -> Any:
 
 @norm(
     "ScaledMaskedSoftmaxBackward",
+    regrouped=True,
     gradOutput=_SCORES,
     y=Operand(_SCORES, dtype="gradOutput"),
     out=Operand(_SCORES, dtype="gradOutput"),

@@ -12,7 +12,10 @@ _NULLABLE = (
     *("gradInput", "gradWeight", "gradBias", "gradGammaOut", "gradBetaOut", "sumDy", "sumDyXmu"),
     *("gradInputOut", "gradScaleOut", "gradShiftOut", "gradWeightOut", "gradBiasOut", "rstdOut", "xOut"),
 )
-_WIDE = "[each.float() if torch.is_tensor(each) and each.itemsize == 2 else each for each in ({all},)]"
+_WIDE = (
+    "[(each.float() if each.itemsize == 2 else each).contiguous() if torch.is_tensor(each) else each"
+    " for each in ({all},)]"
+)
 
 
 def built(parameters: str, results: str, on_npu: str = "", **options: Any) -> TorchForm:
@@ -60,7 +63,7 @@ def _layer_norm(x: str, weight: str = "w", bias: str = "b") -> str:
 
 
 def _layer_gradients(g: str, x: str, weight: str = "w") -> str:
-    arguments = f"{g}, {x}, {weight}.shape, mean.contiguous(), rstd.contiguous(), {weight}, {weight}, [True] * 3"
+    arguments = f"{g}, {x}, {weight}.shape, mean, rstd, {weight}, {weight}, [True] * 3"
     return f"torch.ops.aten.native_layer_norm_backward({arguments})"
 
 
@@ -70,7 +73,7 @@ def _rms(x: str, weight: str = "w") -> str:
 
 
 def _group_norm(activation: str) -> str:
-    norm = "torch.native_group_norm(x.contiguous(), w, b, len(x), x.shape[1], x.shape[2:].numel(), groups, eps)"
+    norm = "torch.native_group_norm(x, w, b, len(x), x.shape[1], x.shape[2:].numel(), groups, eps)"
     return f"({activation.replace('Y', f'(r := {norm})[0]')}, *r[1:])"
 
 
@@ -79,7 +82,8 @@ def _by_channel(name: str) -> str:
 
 
 def _gathered(mean: str, variance: str) -> str:
-    running = "None if m is None else m.lerp(a, momentum)", "None if v is None else v.lerp(b * n / (n - 1), momentum)"
+    pairs = {"m": "a", "v": "(b * (n / (n - 1)))"}.items()
+    running = (f"None if {old} is None else (1 - momentum) * {old} + momentum * {new}" for old, new in pairs)
     return f"(n := counts.sum(), a := {mean}, b := {variance}, {', '.join(running)}, a, (b + eps).rsqrt())[3:]"
 
 
@@ -206,7 +210,7 @@ FORMS = {
         "g, mean, rstd, x, w, b, groups, layout, scale, *rest",
         "(u := ((x.reshape(*mean.shape, -1) - mean[..., None]) * rstd[..., None]).reshape(x.shape),"
         f" g := torch.ops.aten.silu_backward(g, scale * (u * {_by_channel('w')} + {_by_channel('b')})),"
-        " *torch.ops.aten.native_group_norm_backward(*map(torch.Tensor.contiguous, (g, x, mean, rstd, w)),"
+        " *torch.ops.aten.native_group_norm_backward(g, x, mean, rstd, w,"
         " len(x), x.shape[1], x.shape[2:].numel(), groups, [True] * 3))[2:]",
         _npu("npu_group_norm_swish_grad", "{0}, {3}, {6}, {4}, {5}, {1}, {2}, [True, {9}, {10}], {8}"),
     ),
