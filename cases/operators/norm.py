@@ -101,7 +101,9 @@ def renorm(guard: float, self: Any, p: float, dim: int, maxNorm: float, dtypes: 
     normType=[2.0, 1.0, 3.0, math.inf, 0.5],
     sizes={"v": Size(whole=True), "i": Size(affordable=2**14)},
 )
-def embedding_renorm(selfRef: Any, indices: Any, maxNorm: float, normType: float, dtypes: dict[str, str]) -> Any:
+def embedding_renorm(
+    selfRef: Any, indices: Any, maxNorm: float, normType: float, dtypes: dict[str, str]
+) -> Any:
     rows, out = np.unique(indices), selfRef.copy()
     out[rows] = _renormed(_GUARDS[0], selfRef[rows], normType, (1,), maxNorm, dtypes["selfRef"])
     return out

@@ -51,7 +51,9 @@ def _has_other_axes(call: Call, target: Target) -> bool:
 
 
 _FORMATS = {"prefers_named_axes": True}
-_AXES = Rule("axes", "the channels come last, or five axes have the format ND", _has_other_axes, unsafe=always)
+_AXES = Rule(
+    "axes", "the channels come last, or five axes have the format ND", _has_other_axes, unsafe=always
+)
 
 
 def _others(s: Shape) -> Shape:
@@ -125,7 +127,9 @@ def batch_norm(
 ) -> Any:
     if not input.size or not (training or (runningMean is not None and runningVar is not None)):
         return (None,) * 5
-    mean, variance = (input.mean(_others(s)), input.var(_others(s))) if training else (runningMean, runningVar)
+    mean, variance = (
+        (input.mean(_others(s)), input.var(_others(s))) if training else (runningMean, runningVar)
+    )
     rstd, count = 1 / np.sqrt(variance + eps), b * math.prod(s)
     out = _scaled(expanded and not training, input, *_per_channel(s, mean, rstd, weight, bias))
     if not training:
@@ -200,7 +204,16 @@ batch_norm_backward = _backward("BatchNormBackward", "c | unread", sizes={"unrea
 fast_batch_norm_backward = _backward("FastBatchNormBackward", "c", version=[0, 1])
 
 
-@norm("BatchNormStats", along="b s", input=_X, eps=EPS, mean="c", invstd="c", conditions=[_CHANNELS], options=_FORMATS)
+@norm(
+    "BatchNormStats",
+    along="b s",
+    input=_X,
+    eps=EPS,
+    mean="c",
+    invstd="c",
+    conditions=[_CHANNELS],
+    options=_FORMATS,
+)
 def batch_norm_stats(input: Any, eps: float, s: Shape) -> Any:
     if not input.size:
         return None, None
@@ -256,7 +269,9 @@ _GRADIENT: dict[str, Any] = {
     gradBias=Optional("c", dtype="weight", wanted=lambda biasG: biasG),
     conditions=[_CHANNELS],
 )
-def batch_norm_reduce_backward(expanded: bool, gradOut: Any, input: Any, mean: Any, invstd: Any, s: Shape) -> Any:
+def batch_norm_reduce_backward(
+    expanded: bool, gradOut: Any, input: Any, mean: Any, invstd: Any, s: Shape
+) -> Any:
     if not input.size:  # the page then calls the outputs empty
         return (None,) * 4
     total = gradOut.sum(_others(s))
@@ -277,11 +292,21 @@ def batch_norm_reduce_backward(expanded: bool, gradOut: Any, input: Any, mean: A
     conditions=[_CHANNELS, Condition("an input is empty", lambda cards: all(cards))],
 )
 def batch_norm_elemt_backward(
-    gradOut: Any, input: Any, mean: Any, invstd: Any, weight: Any, sumDy: Any, sumDyXmu: Any, counter: Any, s: Shape
+    gradOut: Any,
+    input: Any,
+    mean: Any,
+    invstd: Any,
+    weight: Any,
+    sumDy: Any,
+    sumDyXmu: Any,
+    counter: Any,
+    s: Shape,
 ) -> Any:
     mean, invstd, weight, sumDy, sumDyXmu = _per_channel(s, mean, invstd, weight, sumDy, sumDyXmu)
     count = counter.sum()
-    return (gradOut - sumDy / count - (input - mean) * (invstd**2 * (sumDyXmu / count))) * affine(invstd, weight)
+    return (gradOut - sumDy / count - (input - mean) * (invstd**2 * (sumDyXmu / count))) * affine(
+        invstd, weight
+    )
 
 
 def _gathered(
@@ -338,7 +363,13 @@ def _sums_of_squares(totalSum: Array, sampleCount: Array) -> Array:
     conditions=[Condition("an input is empty", lambda cards, c: cards and c)],
 )
 def sync_batch_norm_gather_stats(
-    totalSum: Any, totalSquareSum: Any, sampleCount: Any, mean: Any, variance: Any, momentum: float, eps: float
+    totalSum: Any,
+    totalSquareSum: Any,
+    sampleCount: Any,
+    mean: Any,
+    variance: Any,
+    momentum: float,
+    eps: float,
 ) -> Any:
     count = sampleCount.sum()
     middle = totalSum.sum(0) / count

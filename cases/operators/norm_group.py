@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Shape
+from cases.abi.call import Call
 from cases.declaring.attributes import ByForm, OneOf
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
@@ -58,7 +58,9 @@ def _group_norm(x: Any, gamma: Any, beta: Any, groups: int, eps: float, swish: f
     return y if swish is None else y * sigmoid(swish * y), mean, rstd
 
 
-def _forward(name: str, weights: str | tuple[str, ...], conditions: list[Condition], **attributes: Any) -> Any:
+def _forward(
+    name: str, weights: str | tuple[str, ...], conditions: list[Condition], **attributes: Any
+) -> Any:
     return norm(
         name,
         regrouped=True,
@@ -98,7 +100,9 @@ def group_norm_silu_v2(self: Any, gamma: Any, beta: Any, group: int, eps: float,
     return _group_norm(self, gamma, beta, group, eps, 1 if activateSilu else None)
 
 
-_SWISH_X, _SWISH_CHANNELS, _SWISH_GROUPS = (each.replace("group", "numGroups") for each in (_X, _CHANNELS, _GROUPS))
+_SWISH_X, _SWISH_CHANNELS, _SWISH_GROUPS = (
+    each.replace("group", "numGroups") for each in (_X, _CHANNELS, _GROUPS)
+)
 
 
 @norm(

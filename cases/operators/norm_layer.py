@@ -389,7 +389,16 @@ def _of_the_residual(k: int) -> Operand:
     sizes=_WITH_ROWS | {"ones": _ONES},
 )
 def deep_norm_grad(
-    expanded: bool, dy: Any, x: Any, gx: Any, gamma: Any, mean: Any, rstd: Any, alpha: float, rows: Shape, n: Shape
+    expanded: bool,
+    dy: Any,
+    x: Any,
+    gx: Any,
+    gamma: Any,
+    mean: Any,
+    rstd: Any,
+    alpha: float,
+    rows: Shape,
+    n: Shape,
 ) -> Any:
     dgx, dgamma, dbeta = _gradients(expanded, dy, alpha * x + gx, mean, rstd, gamma, rows, n)
     return alpha * dgx, dgx, dbeta, dgamma
@@ -440,7 +449,9 @@ def _saved_rms(x: Any, n: Shape) -> Any:
     dxOut=_like("dy"),
     dgammaOut="*n",
     sizes=_WITH_ROWS | _blocks("dy") | {"ones": _ONES},
-    conditions=[Condition(_LISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["dy"] == dtypes["gamma"])],
+    conditions=[
+        Condition(_LISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["dy"] == dtypes["gamma"])
+    ],
 )
 def rms_norm_grad(expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any, rows: Shape, n: Shape) -> Any:
     g, rstd, axes = dy * gamma, rstd.reshape(_one_for_each_row(rows, n)), last_axes(n)
@@ -456,7 +467,14 @@ def _add_rms(name: str, outputs: str, gamma: str = "*n", **more: Any) -> Any:
 
     @norm(name, *_ROUNDS_THE_SUM, keeps_infinity=True, along="n", **inputs, epsilon=epsilon, **more)
     def add_rms_norm(
-        rounds: bool, x1: Any, x2: Any, gamma: Any, epsilon: float, n: Shape, dtypes: dict[str, str], line: str
+        rounds: bool,
+        x1: Any,
+        x2: Any,
+        gamma: Any,
+        epsilon: float,
+        n: Shape,
+        dtypes: dict[str, str],
+        line: str,
     ) -> Any:
         x, dtype = x1 + x2, dtypes["x1"]
         y, rstd = _rms_norm(_as_output(x, dtype) if rounds else x, gamma.reshape(n), epsilon, n)
@@ -485,7 +503,9 @@ add_rms_norm = _add_rms(
         Rule("only-rstd", "xOut is NULL, and rstdOut is not", _has_only_rstd, unsafe=always),
     ],
 )
-inplace_add_rms_norm = _add_rms("InplaceAddRmsNorm", "y x rstd", rstdOut=_one_for_each_row, sizes={"n": _SOME})
+inplace_add_rms_norm = _add_rms(
+    "InplaceAddRmsNorm", "y x rstd", rstdOut=_one_for_each_row, sizes={"n": _SOME}
+)
 add_rms_norm_cast = _add_rms(
     "AddRmsNormCast",
     "wide y rstd x",

@@ -68,7 +68,10 @@ class Repeated(Attribute):
 
 
 OUTPUT_MASK = Limited(
-    *(tuple(each == "1" for each in bits) for bits in "111 111 111 100 011 110 101 010 001".split()),
+    *(
+        tuple(each == "1" for each in bits)
+        for bits in ["111", "111", "111", "100", "011", "110", "101", "010", "001"]
+    ),
     legal=lambda mask: len(mask) == 3,
     beyond=[(False,) * 3, (True,) * 2, (True,) * 4],
 )
@@ -134,7 +137,9 @@ def _from_infinities(formula: Formula, is_replaced: np.ufunc, other: float) -> F
     def replaced(result: Any, without: Any) -> Any:
         if isinstance(result, tuple):
             return tuple(map(replaced, result, without))
-        return None if result is None else np.where(is_replaced(result) & ~is_replaced(without), other, result)
+        return (
+            None if result is None else np.where(is_replaced(result) & ~is_replaced(without), other, result)
+        )
 
     @functools.wraps(formula)
     def changed(*arguments: Any) -> Any:

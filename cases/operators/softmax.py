@@ -50,7 +50,9 @@ def _softmax_backward(gradOutput: Any, output: Any, dim: int) -> Any:
 
 def _backward(name: str, **domain: Any) -> Any:
     output = Operand("*s", dtype="gradOutput", **domain)
-    return norm(name, family="softmax", regrouped=True, gradOutput="*s", output=output, dim=Axis("s"), out="*s")
+    return norm(
+        name, family="softmax", regrouped=True, gradOutput="*s", output=output, dim=Axis("s"), out="*s"
+    )
 
 
 # Any values do as the output, and whole numbers keep the longest sums exact.
@@ -94,7 +96,13 @@ def _keys(about: str) -> list[Condition]:
 
 # The page multiplies by the mask. torch puts -Inf there, and the vendor's reference puts -10000.
 @norm(
-    "ScaledMaskedSoftmax", -10000, -math.inf, x=_SCORES, y=Operand(_SCORES, dtype="x"), conditions=_keys("x"), **_MASKED
+    "ScaledMaskedSoftmax",
+    -10000,
+    -math.inf,
+    x=_SCORES,
+    y=Operand(_SCORES, dtype="x"),
+    conditions=_keys("x"),
+    **_MASKED,
 )
 def scaled_masked_softmax(fill: float, x: Any, mask: Any, scale: float) -> Any:
     return _softmax(np.where(mask, fill, scale * x), -1)

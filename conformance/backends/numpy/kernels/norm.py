@@ -37,14 +37,18 @@ def standardised(x: Array, axes: Shape, weight: Any, bias: Any, eps: float) -> l
     return [affine((x - mean) * rstd, weight, bias), mean, rstd]
 
 
-def gradients(g: Array, x: Array, mean: Array, rstd: Array, weight: Any, axes: Shape, shared: Shape) -> list[Any]:
+def gradients(
+    g: Array, x: Array, mean: Array, rstd: Array, weight: Any, axes: Shape, shared: Shape
+) -> list[Any]:
     """The statistics are over `axes`, and one weight serves all of `shared`."""
     unit, scaled = (x - mean) * rstd, affine(g, weight)
     dx = (scaled - average(scaled, axes) - unit * average(scaled * unit, axes)) * rstd
     return [dx, (g * unit).sum(shared), g.sum(shared)]
 
 
-def asking(shapes: Callable[..., Any], wanted: Callable[[Call], Any] = lambda call: call["outputMask"]) -> Shapes:
+def asking(
+    shapes: Callable[..., Any], wanted: Callable[[Call], Any] = lambda call: call["outputMask"]
+) -> Shapes:
     """`wanted` says for each output whether it must be there."""
 
     def checked(call: Call, *operands: Any) -> Any:
@@ -98,7 +102,9 @@ def _has_a_mode(call: Call) -> bool:
     return call["implMode"] in (0, 1) or (call["implMode"] == 2 and is_half)
 
 
-def _layer_norm_backward(g: Array, x: Array, normalized: Shape, mean: Array, rstd: Array, weight: Any, *rest: Any) -> Any:
+def _layer_norm_backward(
+    g: Array, x: Array, normalized: Shape, mean: Array, rstd: Array, weight: Any, *rest: Any
+) -> Any:
     return gradients(g, x, mean, rstd, weight, *_split(x, len(normalized)))
 
 
@@ -123,7 +129,9 @@ def _add_layer_norm(x1: Array, x2: Array, gamma: Array, beta: Array, bias: Any, 
     return [*_layer_norm(x, gamma.shape, gamma, beta, eps), x]
 
 
-def _add_layer_norm_grad(g: Array, x1: Array, x2: Array, rstd: Array, mean: Array, gamma: Array, more: Any) -> Any:
+def _add_layer_norm_grad(
+    g: Array, x1: Array, x2: Array, rstd: Array, mean: Array, gamma: Array, more: Any
+) -> Any:
     dx, *rest = _layer_norm_backward(g, x1 + x2, gamma.shape, mean, rstd, gamma)
     return [affine(dx, None, more), *rest]
 
@@ -133,7 +141,9 @@ def _deep_norm(x: Array, gx: Array, beta: Array, gamma: Array, alpha: float, eps
     return [mean, rstd, y]
 
 
-def _deep_norm_grad(g: Array, x: Array, gx: Array, gamma: Array, mean: Array, rstd: Array, alpha: float) -> Any:
+def _deep_norm_grad(
+    g: Array, x: Array, gx: Array, gamma: Array, mean: Array, rstd: Array, alpha: float
+) -> Any:
     dgx, dgamma, dbeta = _layer_norm_backward(g, alpha * x + gx, gamma.shape, mean, rstd, gamma)
     return [alpha * dgx, dgx, dbeta, dgamma]
 
@@ -182,7 +192,9 @@ def _vector_norm_shapes(call: Call, x: Array, order: Any, dims: Shape, keep: boo
     axes = {dim % max(x.ndim, 1) for dim in dims}
     require(len(axes) == len(dims), "a dim is repeated")
     folded = [not dims or axis in axes for axis in range(x.ndim)]
-    return [tuple(1 if gone else size for size, gone in zip(x.shape, folded, strict=True) if keep or not gone)]
+    return [
+        tuple(1 if gone else size for size, gone in zip(x.shape, folded, strict=True) if keep or not gone)
+    ]
 
 
 def _linalg_vector_norm(x: Array, order: float, dims: Shape, keep: bool) -> Any:

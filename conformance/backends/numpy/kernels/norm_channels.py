@@ -129,7 +129,9 @@ def _weights(groups: int, *tensors: Any) -> list[Any]:
     return [each if each is None else each.reshape(groups, each.size // groups, 1) for each in tensors]
 
 
-def _group_norm(x: Array, gamma: Any, beta: Any, groups: int, eps: float, swish: Any = False, scale: float = 1) -> Any:
+def _group_norm(
+    x: Array, gamma: Any, beta: Any, groups: int, eps: float, swish: Any = False, scale: float = 1
+) -> Any:
     y, mean, rstd = standardised(_grouped(x, groups), _GROUP, *_weights(groups, gamma, beta), eps)
     y = y * (1 / (1 + np.exp(-scale * y))) if swish else y
     return [y.reshape(x.shape), mean[..., 0, 0], rstd[..., 0, 0]]
@@ -142,7 +144,9 @@ def _group_gradients(g: Array, x: Array, mean: Array, rstd: Array, gamma: Any, *
     return [dx.reshape(x.shape), *(each.ravel() for each in sums)]
 
 
-def _swish_gradients(g: Array, mean: Array, rstd: Array, x: Array, gamma: Array, beta: Array, *rest: Any) -> Any:
+def _swish_gradients(
+    g: Array, mean: Array, rstd: Array, x: Array, gamma: Array, beta: Array, *rest: Any
+) -> Any:
     groups, _, scale = rest[:3]
     unit = (_grouped(x, groups) - mean[..., None, None]) * rstd[..., None, None]
     z = scale * affine(unit, *_weights(groups, gamma, beta)).reshape(x.shape)
@@ -177,7 +181,9 @@ def _instance_shapes(call: Call, x: Array, gamma: Array, beta: Array, layout: st
 
 _RUNNING, _SAVED, _WEIGHTS = ("runningMean", "runningVar"), ("saveMean", "saveInvstd"), ("weight", "bias")
 _GRADIENTS = ("gradInput", "gradWeight", "gradBias", "gradGammaOut", "gradBetaOut", "sumDy", "sumDyXmu")
-_BACKWARD = _by_line(_batch_norm_backward, asking(_backward_shapes), *_WEIGHTS, *_RUNNING, *_SAVED, *_GRADIENTS)
+_BACKWARD = _by_line(
+    _batch_norm_backward, asking(_backward_shapes), *_WEIGHTS, *_RUNNING, *_SAVED, *_GRADIENTS
+)
 _FORWARD = _in_groups("b c *s, c, c -> b c *s, b G, b G")
 KERNELS = {
     "BatchNorm": _by_line(
@@ -210,7 +216,9 @@ KERNELS = {
         _gather_with_counts, shaped("b c *s, k c, k c, c, c, k -> c, c, c, c"), optional=(3, 4)
     ),
     "SyncBatchNormGatherStats": computed(_gather, shaped("k c, k c, k, c, c -> c, c, c, c")),
-    "GroupNorm": computed(lambda x, gamma, beta, *rest: _group_norm(x, gamma, beta, *rest[3:]), _FORWARD, optional=(1, 2)),
+    "GroupNorm": computed(
+        lambda x, gamma, beta, *rest: _group_norm(x, gamma, beta, *rest[3:]), _FORWARD, optional=(1, 2)
+    ),
     "GroupNormSilu": computed(functools.partial(_group_norm, swish=True), _FORWARD, optional=(1, 2)),
     "GroupNormSiluV2": computed(_group_norm, _FORWARD, optional=(1, 2)),
     "GroupNormSwish": computed(lambda *operands: _group_norm(*operands[:4], *operands[5:]), _FORWARD),
@@ -220,6 +228,8 @@ KERNELS = {
         optional=(4,),
         optional_outputs=_GRADIENTS,
     ),
-    "GroupNormSwishGrad": computed(_swish_gradients, _in_groups("b c *s, b G, b G, b c *s, c, c -> b c *s, c, c")),
+    "GroupNormSwishGrad": computed(
+        _swish_gradients, _in_groups("b c *s, b G, b G, b c *s, c, c -> b c *s, c, c")
+    ),
     "InstanceNorm": computed(_instance_norm, _instance_shapes),
 }

@@ -84,7 +84,9 @@ def _by_channel(name: str) -> str:
 def _gathered(mean: str, variance: str) -> str:
     pairs = {"m": "a", "v": "(b * (n / (n - 1)))"}.items()
     running = (f"None if {old} is None else (1 - momentum) * {old} + momentum * {new}" for old, new in pairs)
-    return f"(n := counts.sum(), a := {mean}, b := {variance}, {', '.join(running)}, a, (b + eps).rsqrt())[3:]"
+    return (
+        f"(n := counts.sum(), a := {mean}, b := {variance}, {', '.join(running)}, a, (b + eps).rsqrt())[3:]"
+    )
 
 
 _SEQUENCE = "*x.shape[:-2], 1, x.shape[-1]"
@@ -96,11 +98,15 @@ _ADA = built(
 _OTHERS = "[0, *range(2, x.dim())]"
 _APART = f"(x - {_by_channel('mean')})"
 _LAYER_NORM = aten("native_layer_norm", unless_on_npu=_drops_an_output)
-_BATCH_GRADIENTS = "torch.ops.aten.native_batch_norm_backward({0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9})"
+_BATCH_GRADIENTS = (
+    "torch.ops.aten.native_batch_norm_backward({0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9})"
+)
 FORMS = {
     "LayerNorm": _LAYER_NORM,
     "FastLayerNorm": _LAYER_NORM,
-    "LayerNormWithImplMode": TorchForm("torch.native_layer_norm({0}, {1}, {2}, {3}, {4})", reaches_aclnn=False),
+    "LayerNormWithImplMode": TorchForm(
+        "torch.native_layer_norm({0}, {1}, {2}, {3}, {4})", reaches_aclnn=False
+    ),
     "LayerNormBackward": aten("native_layer_norm_backward", nullable=_NULLABLE, unless=_lacks_a_weight),
     "AdaLayerNorm": _ADA,
     "AdaLayerNormV2": _ADA,
@@ -121,7 +127,9 @@ FORMS = {
         _npu("npu_add_layer_norm_backward") + "[1:]",
     ),
     "DeepNorm": built(
-        "x, gx, b, w, alpha, eps", f"(*(r := {_layer_norm('alpha * x + gx')})[1:], r[0])", _npu("npu_deep_norm")
+        "x, gx, b, w, alpha, eps",
+        f"(*(r := {_layer_norm('alpha * x + gx')})[1:], r[0])",
+        _npu("npu_deep_norm"),
     ),
     "DeepNormGrad": built(
         "g, x, gx, w, mean, rstd, alpha",
@@ -153,12 +161,18 @@ FORMS = {
         f"(x := x1 + x2, r := ({_rms('x')}), r[0].to({{0}}.dtype), *r, x)[2:]",
         _npu("npu_add_rms_norm_cast"),
     ),
-    "BatchNorm": TorchForm("({3}, {4}, *torch.native_batch_norm({all}))", _lacks_statistics, nullable=_NULLABLE),
+    "BatchNorm": TorchForm(
+        "({3}, {4}, *torch.native_batch_norm({all}))", _lacks_statistics, nullable=_NULLABLE
+    ),
     "BatchNormBackward": TorchForm(_BATCH_GRADIENTS, _lacks_statistics, nullable=_NULLABLE),
-    "FastBatchNormBackward": TorchForm(_BATCH_GRADIENTS, _lacks_statistics, nullable=_NULLABLE, reaches_aclnn=False),
+    "FastBatchNormBackward": TorchForm(
+        _BATCH_GRADIENTS, _lacks_statistics, nullable=_NULLABLE, reaches_aclnn=False
+    ),
     # torch has the steps of a synchronised BatchNorm only for GPUs.
     "BatchNormStats": built(
-        "x, eps", f"(x.mean({_OTHERS}), (x.var({_OTHERS}, False) + eps).rsqrt())", "torch.batch_norm_stats({all})"
+        "x, eps",
+        f"(x.mean({_OTHERS}), (x.var({_OTHERS}, False) + eps).rsqrt())",
+        "torch.batch_norm_stats({all})",
     ),
     "BatchNormReduce": built(
         "x", f"(x.sum({_OTHERS}), x.square().sum({_OTHERS}))", _npu("batch_norm_reduce", "{0}, 1e-5")
@@ -187,7 +201,9 @@ FORMS = {
     "SyncBatchNormGatherStats": built(
         "sums, squares, counts, m, v, momentum, eps",
         _gathered("sums.sum(0) / n", "squares.sum(0) / n - a * a"),
-        "({3}, {4}, *" + _npu("batch_norm_gather_stats_update", "{0}, {0}, {1}, {3}, {4}, {5}, {6}, {2}") + ")",
+        "({3}, {4}, *"
+        + _npu("batch_norm_gather_stats_update", "{0}, {0}, {1}, {3}, {4}, {5}, {6}, {2}")
+        + ")",
     ),
     "GroupNorm": aten("native_group_norm", nullable=_NULLABLE, unless_off_npu=_views),
     "GroupNormBackward": aten(
@@ -199,7 +215,9 @@ FORMS = {
     "GroupNormSilu": built(
         "x, w, b, groups, eps", _group_norm("torch.nn.functional.silu(Y)"), _npu("npu_group_norm_silu")
     ),
-    "GroupNormSiluV2": built("x, w, b, groups, eps, on", _group_norm("(y := Y) * (y.sigmoid() if on else 1)")),
+    "GroupNormSiluV2": built(
+        "x, w, b, groups, eps, on", _group_norm("(y := Y) * (y.sigmoid() if on else 1)")
+    ),
     "GroupNormSwish": built(
         "x, w, b, groups, layout, eps, on, scale",
         _group_norm("(y := Y) * ((scale * y).sigmoid() if on else 1)"),
