@@ -418,8 +418,11 @@ class NamedShapes(Shapes):
 
     def own_rules(self) -> Iterator[Rule]:
         def lacks_an_output(call: Call, target: object) -> bool:
-            missing = {name for name in self._on_request if call.args[name] is None}
-            return bool(missing and self.known_of(call) and missing - {*self.unwanted(call.operands)})
+            missing = [wanted for name, wanted in self._on_request.items() if call.args[name] is None]
+            flags = {name: value for name, value in call.attributes.items() if value is not None}
+            with contextlib.suppress(LookupError):  # a mask that is NULL or too short asks for nothing
+                return any(by_name(wanted, self.known_of(call) or flags) for wanted in missing)
+            return False
 
         def is_unpromised(text: str, call: Call, target: object) -> bool:
             known = self.known_of(call)
