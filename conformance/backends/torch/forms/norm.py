@@ -54,10 +54,6 @@ def _lacks_statistics(call: Call) -> str:
     return NULL if any(call.args[name] is None for name in names) else ""
 
 
-def _ones(weight: str, size: str) -> str:
-    return f"(x.new_ones({size}) if {weight} is None else {weight})"
-
-
 def _layer_norm(x: str, weight: str = "w", bias: str = "b") -> str:
     return f"torch.native_layer_norm({x}, w.shape, {weight}, {bias}, eps)"
 
@@ -112,7 +108,8 @@ FORMS = {
     "AdaLayerNormV2": _ADA,
     "AdaLayerNormBackward": built(
         "g, x, n, rstd, mean, scale, shift, w, b",
-        f"(u := {_ones('w', 'n')}, r := {_layer_gradients(f'g * (1 + scale.reshape({_SEQUENCE}))', 'x', 'u')},"
+        "(u := x.new_ones(n) if w is None else w,"
+        f" r := {_layer_gradients(f'g * (1 + scale.reshape({_SEQUENCE}))', 'x', 'u')},"
         " r[0], (g * ((x - mean) * rstd * u + (0 if b is None else b))).sum(-2), g.sum(-2), *r[1:])[2:]",
     ),
     "AddLayerNorm": built(
