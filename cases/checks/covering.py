@@ -24,6 +24,7 @@ from cases.inputs.randomness import Stream, derive_seed
 
 _TRIES = 5
 _SHORTLIST = 24
+_FEW_TENSORS = 5
 _AFFORDABLE_PRODUCT = 100  # of dtypes, ranks and long axes, up to which large calls get every combination
 
 
@@ -104,13 +105,20 @@ def _recipes(operator: Operator) -> Recipes:
     return Recipes(operator)
 
 
+def _minor(operator: Operator, *features: Feature) -> int:
+    """How many lesser tensors they are about, where there are too many to afford all their pairs."""
+    signature = operator.signature
+    lesser = {*signature.tensors} - {signature.input, signature.output}
+    return len({each.of for each in features} & lesser) if len(signature.tensors) > _FEW_TENSORS else 0
+
+
 def pair_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:
     """A pair without this typing's own dtypes is left to the plainest typing that can have it."""
     recipes, dtype = _recipes(operator), typing[0]
 
     def is_wanted(a: Feature, b: Feature) -> bool:
         dtypes = [each for each in (a, b) if each.name == "dtype"]
-        if len(dtypes) == 2:  # the value checks send every typing
+        if len(dtypes) == 2 or _minor(operator, a, b) == 2:  # the value checks send every typing
             return False
         return dtype == (recipes.owners[dtypes[0]] if dtypes else recipes.owner_of(a, b))
 
@@ -141,6 +149,8 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
             return False
         if "dtype" in (a.name, b.name):
             return True
+        if _minor(operator, a, b):
+            return False
         turn = derive_seed(*sorted(map(repr, (a, b))))
         return "place" not in (a.name, b.name) and cheap[turn % len(cheap)] == dtype
 
