@@ -119,7 +119,7 @@ def _mixed_checks(operator: Operator) -> Iterator[Check]:
                 typing, operator.inputs.draw(typing, shape, First() if long else stream, stream)
             )
             yield call
-            if long and "alpha" in call.args:  # an alpha of 1 takes another kernel
+            if long and isinstance(call.args.get("alpha"), Scalar):  # an alpha of 1 takes another kernel
                 yield call.with_args(alpha=Scalar.of(call["alpha"].dtype, 1))
 
     if len(set(operator.signature.typed)) > 1:
