@@ -32,7 +32,10 @@ from oracles.bounds import sigmoid
 
 _X, _CHANNELS, _GROUPS = "b group*c *s", "group*c", "b group"
 _IN_A_GROUP, _IN_A_CHANNEL = (2, 3), (0, 3)
-_GROUP = OneOf(2, 1, 3, 2, 1, 32, up_to=2**31 - 1)
+_GROUP = OneOf(2, 1, 3, 1, up_to=2**31 - 1)
+_IN_MODELS = [
+    (shape, {"group": 32, "numGroups": 32}) for shape in ((2, 32, 7, 7), (2, 320, 8, 8), (1, 64, 33))
+]
 _EPS = Limited(1e-5, 1e-3, 1.0, legal=lambda eps: eps > 0, beyond=[0.0, -1e-5])
 """GroupNorm's page promises accuracy only from 1e-5 up."""
 _SWISH_SCALE = [1.0, 1.702, 2.0, 0.5, -1.0]
@@ -65,6 +68,7 @@ def _forward(
         name,
         regrouped=True,
         along="c s",
+        examples=_IN_MODELS,
         self=_X,
         gamma=Optional(_CHANNELS, dtype=weights),
         beta=Optional(_CHANNELS, dtype="gamma"),
@@ -109,6 +113,7 @@ _SWISH_X, _SWISH_CHANNELS, _SWISH_GROUPS = (
     "GroupNormSwish",
     regrouped=True,
     along="c s",
+    examples=_IN_MODELS,
     x=_SWISH_X,
     gamma=Operand(_SWISH_CHANNELS, dtype=("x", "float32")),
     beta=Operand(_SWISH_CHANNELS, dtype="gamma"),
@@ -157,6 +162,7 @@ def _miscounted(call: Call, target: object) -> bool:
     *EXPANDED,
     regrouped=True,
     along="c s",
+    examples=_IN_MODELS,
     gradOut=_X,
     input=Operand(_X, dtype="gradOut"),
     mean=_of_input(0, ("gradOut", "float32")),
@@ -168,7 +174,7 @@ def _miscounted(call: Call, target: object) -> bool:
     gradInput=masked(0, _X, "gradOut"),
     gradGammaOut=masked(1, _CHANNELS, "mean"),
     gradBetaOut=masked(2, _CHANNELS, "mean"),
-    sizes={"c": Size(affordable=_MOST_CHANNELS // 32)},
+    sizes={"c": Size(affordable=_MOST_IN_A_GROUP)},
     conditions=[Rule("counts", "N, C, HxW and group do not fit the tensors", _miscounted, unsafe=always)],
 )
 def group_norm_backward(
@@ -189,6 +195,7 @@ def _of_x(k: int) -> Operand:
     *EXPANDED,
     regrouped=True,
     along="c s",
+    examples=_IN_MODELS,
     dy=_SWISH_X,
     mean=_of_x(0),
     rstd=_of_x(2),
