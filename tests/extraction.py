@@ -32,7 +32,9 @@ NOT_SEARCHED = (
 # The descriptions of specimens stay English too.
 SPECIMENS = re.compile(r"conformance/selfcheck/(?!examine|specimen)")
 # Their arguments are patterns, seeds, code, a library's own words, or the place of a usage error.
-NOT_SHOWN = re.compile(r"re\.\w+|.*\.(replace|startswith)|Stream|require|validated|_read_entry|TorchForm")
+NOT_SHOWN = re.compile(
+    r"re\.\w+|.*\.(replace|startswith)|Stream|require|validated|_read_entry|TorchForm|built"
+)
 NOT_MESSAGES = {
     # Parts of usage errors
     *("; did you mean {}?", "; keep notes of your own in the column remark", "each item of {}"),
@@ -57,6 +59,7 @@ NOT_MESSAGES = {
         "unwritten",
         "varies",
         "first shape",
+        "b group",
         "no such mode",
         "A3 A2 200I INF TRN",
         "INF 200I",

@@ -31,6 +31,7 @@ _X = "b c *s"
 _MOMENTUM = [0.1, 0.01, 0.9, 1.0, 0.0]
 _TRAINING = [True, True, False]
 _CARDS = Size(affordable=512)
+"""The size k counts the cards."""
 _CHANNELS = Condition("input has no channel", lambda c: c > 0, about="input")
 
 
@@ -200,7 +201,7 @@ def _backward(name: str, saved: str, **more: Any) -> Any:
 
 _UNREAD = Size(at_most=lambda training: -1 if training else 0, follows=True)
 """Outside training, the saved statistics may be empty."""
-batch_norm_backward = _backward("BatchNormBackward", "c | unread", sizes={"unread": _UNREAD})
+batch_norm_backward = _backward("BatchNormBackward", "c | z", sizes={"z": _UNREAD})
 fast_batch_norm_backward = _backward("FastBatchNormBackward", "c", version=[0, 1])
 
 
@@ -286,10 +287,10 @@ def batch_norm_reduce_backward(
     **_GRADIENT,
     sumDy=_LIKE_MEAN,
     sumDyXmu=_LIKE_MEAN,
-    counter=_Counts("*cards", dtype=("int32", "float32", "float16")),
+    counter=_Counts("*k", dtype=("int32", "float32", "float16")),
     gradInput=Operand(_X, dtype="gradOut"),
-    sizes={"cards": Size(ranks=range(1, 9), affordable=64)},
-    conditions=[_CHANNELS, Condition("an input is empty", lambda cards: all(cards))],
+    sizes={"k": Size(ranks=range(1, 9), affordable=64)},
+    conditions=[_CHANNELS, Condition("an input is empty", lambda k: all(k))],
 )
 def batch_norm_elemt_backward(
     gradOut: Any,
@@ -319,18 +320,18 @@ def _gathered(
 
 @norm(
     "BatchNormGatherStatsWithCounts",
-    along="cards",
+    along="k",
     input=_X,
-    mean=Operand("cards c", dtype=("input", "float32")),
-    invstd=Between("cards c", 0.05, 20, dtype="mean"),
+    mean=Operand("k c", dtype=("input", "float32")),
+    invstd=Between("k c", 0.05, 20, dtype="mean"),
     runningMean=Optional(Positive("c"), dtype=("mean", "input")),
     runningVar=Optional(Positive("c"), dtype="runningMean"),
     momentum=_MOMENTUM,
     eps=EPS,
-    counts=_Counts("cards", dtype=("mean", "input")),
+    counts=_Counts("k", dtype=("mean", "input")),
     meanAll=_LIKE_MEAN,
     invstdAll=_LIKE_MEAN,
-    sizes={"cards": _CARDS},
+    sizes={"k": _CARDS},
 )
 def batch_norm_gather_stats_with_counts(
     mean: Any, invstd: Any, runningMean: Any, runningVar: Any, momentum: float, eps: float, counts: Any
@@ -349,18 +350,18 @@ def _sums_of_squares(totalSum: Array, sampleCount: Array) -> Array:
 
 @norm(
     "SyncBatchNormGatherStats",
-    along="cards",
-    totalSum="cards c",
-    totalSquareSum=Operand("cards c", dtype="totalSum", saved=_sums_of_squares),
-    sampleCount=_Counts("cards", dtype=("int32", "totalSum")),
+    along="k",
+    totalSum="k c",
+    totalSquareSum=Operand("k c", dtype="totalSum", saved=_sums_of_squares),
+    sampleCount=_Counts("k", dtype=("int32", "totalSum")),
     mean=Operand("c", dtype="totalSum"),
     variance=Between("c", 0, dtype="totalSum"),
     momentum=_MOMENTUM,
     eps=EPS,
     batchMean=Operand("c", dtype="totalSum"),
     batchInvstd=Operand("c", dtype="totalSum"),
-    sizes={"cards": _CARDS},
-    conditions=[Condition("an input is empty", lambda cards, c: cards and c)],
+    sizes={"k": _CARDS},
+    conditions=[Condition("an input is empty", lambda k, c: k and c)],
 )
 def sync_batch_norm_gather_stats(
     totalSum: Any,

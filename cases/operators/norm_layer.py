@@ -460,7 +460,7 @@ def rms_norm_grad(expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any, rows: 
     return g * rstd - along_x, (dy * unit).sum(_leading(rows))
 
 
-def _add_rms(name: str, outputs: str, gamma: str = "*n", **more: Any) -> Any:
+def _add_rms(name: str, outputs: tuple[str, ...], gamma: str = "*n", **more: Any) -> Any:
     """`outputs` gives the order of the results. `wide` is y after its rounding."""
     inputs = {"x1": _X, "x2": _like("x1"), "gamma": Operand(gamma, dtype="x1")}
     epsilon = Limited(*EPS, legal=lambda value: value >= 0, beyond=[-1e-6])
@@ -479,7 +479,7 @@ def _add_rms(name: str, outputs: str, gamma: str = "*n", **more: Any) -> Any:
         x, dtype = x1 + x2, dtypes["x1"]
         y, rstd = _rms_norm(_as_output(x, dtype) if rounds else x, gamma.reshape(n), epsilon, n)
         results = {"x": x, "y": y, "rstd": _where_written(rstd, line)}
-        return tuple(_as_output(y, dtype) if each == "wide" else results[each] for each in outputs.split())
+        return tuple(_as_output(y, dtype) if each == "wide" else results[each] for each in outputs)
 
     return add_rms_norm
 
@@ -491,7 +491,7 @@ def _has_only_rstd(call: Call, target: object) -> bool:
 # A gamma of shape [1, n] chooses the form without rstd, in which x may be NULL too.
 add_rms_norm = _add_rms(
     "AddRmsNorm",
-    "y rstd x",
+    ("y", "rstd", "x"),
     gamma="*n | 1 *n",
     yOut=_like("x1"),
     rstdOut=Optional(_one_for_each_row, wanted=lambda form: not form),
@@ -504,11 +504,11 @@ add_rms_norm = _add_rms(
     ],
 )
 inplace_add_rms_norm = _add_rms(
-    "InplaceAddRmsNorm", "y x rstd", rstdOut=_one_for_each_row, sizes={"n": _SOME}
+    "InplaceAddRmsNorm", ("y", "x", "rstd"), rstdOut=_one_for_each_row, sizes={"n": _SOME}
 )
 add_rms_norm_cast = _add_rms(
     "AddRmsNormCast",
-    "wide y rstd x",
+    ("wide", "y", "rstd", "x"),
     y1Out=_X,
     y2Out=_like("x1"),
     rstdOut=_one_for_each_row,

@@ -23,7 +23,7 @@ def built(parameters: str, results: str, on_npu: str = "", **options: Any) -> To
 
     def expression(call: Call) -> str:
         outputs = "{out}" if len(call.signature.outputs) > 1 else "[{out}]"
-        store = "lambda out, result: out is None or out.copy_(result.reshape(out.shape))"
+        store = "lambda out, result: out is None or out.copy_(torch.reshape(result, out.shape))"
         return f"list(map({store}, {outputs}, (lambda {parameters}: {results})(*{_WIDE})))"
 
     own = TorchForm(on_npu, nullable=_NULLABLE, **options) if on_npu else None
@@ -52,6 +52,14 @@ def _views(call: Call) -> str:
 def _lacks_statistics(call: Call) -> str:
     names = ("saveMean", "saveInvstd") if call["training"] else ("runningMean", "runningVar")
     return NULL if any(call.args[name] is None for name in names) else ""
+
+
+def _has_a_bias(call: Call) -> str:
+    return "a bias, which torch_npu does not pass" if call.args["biasOptional"] else ""
+
+
+def _lacks_the_activation(call: Call) -> str:
+    return "" if call["activateSwish"] else "a call without the activation"
 
 
 def _layer_norm(x: str, weight: str = "w", bias: str = "b") -> str:
@@ -116,7 +124,7 @@ FORMS = {
         "x1, x2, w, b, bias, eps, more",
         f"(x := x1 + x2 + (0 if bias is None else bias), *{_layer_norm('x')}, x)[1:]",
         _npu("npu_add_layer_norm", "{0}, {1}, {2}, {3}, {5}, {6}"),
-        unless=lambda call: "a bias, which torch_npu does not pass" if call.args["biasOptional"] else "",
+        unless=_has_a_bias,
     ),
     "AddLayerNormGrad": built(
         "g, x1, x2, rstd, mean, w, more",
@@ -219,7 +227,7 @@ FORMS = {
         "x, w, b, groups, layout, eps, on, scale",
         _group_norm("(y := Y) * ((scale * y).sigmoid() if on else 1)"),
         _npu("npu_group_norm_swish", "{0}, {3}, {1}, {2}, {5}, {7}"),
-        unless=lambda call: "" if call["activateSwish"] else "a call without the activation",
+        unless=_lacks_the_activation,
     ),
     "GroupNormSwishGrad": built(
         "g, mean, rstd, x, w, b, groups, layout, scale, *rest",
