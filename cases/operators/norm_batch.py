@@ -232,7 +232,9 @@ def batch_norm_reduce(x: Any) -> Any:
     regrouped=True,
     along="",
     input=_X,
-    **{name: Operand("c", dtype="input") for name in ("weight", "bias", "mean")},
+    weight=Operand("c", dtype="input"),
+    bias=Operand("c", dtype="input"),
+    mean=Operand("c", dtype="input"),
     invstd=Between("c", 0.05, 20, dtype="input"),
     eps=EPS,
     output=Operand(_X, dtype="input"),
@@ -263,7 +265,9 @@ _GRADIENT: dict[str, Any] = {
     regrouped=True,
     along="b s",
     **_GRADIENT,
-    **{name: [True, True, True, False] for name in ("inputG", "weightG", "biasG")},
+    inputG=[True, True, True, False],
+    weightG=[True, True, True, False],
+    biasG=[True, True, True, False],
     sumDy=Optional(_LIKE_MEAN, wanted=lambda inputG: inputG),
     sumDyXmu=Optional(_LIKE_MEAN, wanted=lambda inputG: inputG),
     gradWeight=Optional("c", dtype="weight", wanted=lambda weightG: weightG),
@@ -276,7 +280,7 @@ def batch_norm_reduce_backward(
     if not input.size:  # the page then calls the outputs empty
         return (None,) * 4
     total = gradOut.sum(_others(s))
-    moment = weight_gradient(expanded, gradOut, input, *_per_channel(s, mean), 1, _others(s))
+    moment = weight_gradient(expanded, gradOut, input, _per_channel(s, mean)[0], 1, _others(s))
     return total, moment, moment * invstd, total
 
 

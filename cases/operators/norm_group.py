@@ -16,6 +16,7 @@ from cases.operators.norm_parts import (
     EPS,
     EXPANDED,
     OUTPUT_MASK,
+    Declare,
     Limited,
     Repeated,
     affine,
@@ -39,7 +40,7 @@ _IN_MODELS = [
 _EPS = Limited(1e-5, 1e-3, 1.0, legal=lambda eps: eps > 0, beyond=[0.0, -1e-5])
 """GroupNorm's page promises accuracy only from 1e-5 up."""
 _SWISH_SCALE = [1.0, 1.702, 2.0, 0.5, -1.0]
-_SIZES = {
+_SIZES: dict[str, Any] = {
     "N": Repeated(lambda b: b),
     "C": Repeated(lambda group, c: group * c, ("c",)),
     "HxW": Repeated(lambda s: math.prod(s)),
@@ -63,7 +64,7 @@ def _group_norm(x: Any, gamma: Any, beta: Any, groups: int, eps: float, swish: f
 
 def _forward(
     name: str, weights: str | tuple[str, ...], conditions: list[Condition], **attributes: Any
-) -> Any:
+) -> Declare:
     return norm(
         name,
         regrouped=True,
@@ -200,11 +201,15 @@ def _of_x(k: int) -> Operand:
     mean=_of_x(0),
     rstd=_of_x(2),
     x=Operand(_SWISH_X, dtype="dy"),
-    **{name: Operand(_SWISH_CHANNELS, dtype="dy") for name in ("gamma", "beta", "dgammaOut", "dbetaOut")},
+    gamma=Operand(_SWISH_CHANNELS, dtype="dy"),
+    beta=Operand(_SWISH_CHANNELS, dtype="dy"),
+    dgammaOut=Operand(_SWISH_CHANNELS, dtype="dy"),
+    dbetaOut=Operand(_SWISH_CHANNELS, dtype="dy"),
     numGroups=_GROUP,
     dataFormatOptional=["NCHW"],
     swishScale=_SWISH_SCALE,
-    **{name: [True, True, False] for name in ("dgammaIsRequire", "dbetaIsRequire")},
+    dgammaIsRequire=[True, True, False],
+    dbetaIsRequire=[True, True, False],
     dxOut=Operand(_SWISH_X, dtype="dy"),
     sizes={"c": Size(promised=4000)},
 )

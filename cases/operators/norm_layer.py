@@ -185,7 +185,7 @@ def _ada_layer_norm(
     return out * (1 + _per_sequence(scale, b, n)) + _per_sequence(shift, b, n), mean, rstd
 
 
-def _ada(name: str, weights: str | tuple[str, ...], **outputs: Operand) -> Any:
+def _ada(name: str, weights: str | tuple[str, ...], **outputs: Any) -> Any:
     return norm(
         name,
         along="n",
@@ -413,7 +413,12 @@ def _rms_norm(x: Any, gamma: Any, epsilon: float, n: Shape) -> Any:
 
 
 def _rms(name: str, weights: str | tuple[str, ...], **more: Any) -> Any:
-    tensors = {"x": _X, "gamma": Operand("*n", dtype=weights), "epsilon": EPS, "yOut": _like("x")}
+    tensors: dict[str, Any] = {
+        "x": _X,
+        "gamma": Operand("*n", dtype=weights),
+        "epsilon": EPS,
+        "yOut": _like("x"),
+    }
     return norm(name, keeps_infinity=True, along="n", **tensors, rstdOut=_one_for_each_row, **more)
 
 
@@ -462,7 +467,7 @@ def rms_norm_grad(expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any, rows: 
 
 def _add_rms(name: str, outputs: tuple[str, ...], gamma: str = "*n", **more: Any) -> Any:
     """`outputs` gives the order of the results. `wide` is y after its rounding."""
-    inputs = {"x1": _X, "x2": _like("x1"), "gamma": Operand(gamma, dtype="x1")}
+    inputs: dict[str, Any] = {"x1": _X, "x2": _like("x1"), "gamma": Operand(gamma, dtype="x1")}
     epsilon = Limited(*EPS, legal=lambda value: value >= 0, beyond=[-1e-6])
 
     @norm(name, *_ROUNDS_THE_SUM, keeps_infinity=True, along="n", **inputs, epsilon=epsilon, **more)

@@ -25,11 +25,13 @@ from oracles.bounds import Arithmetic, Value, scaled_sum
 from oracles.formats import Format
 
 Formula = Callable[..., Any]
+Declare = Callable[[Formula], Operator]
 EPS = [1e-5, 1e-6, 1e-12, 1e-3]
 EXPANDED = (False, True)
 """The two ways to take x - mean: first, or multiplied out, as torch's CPU kernels do."""
 _BLOCK_BYTES = 32
-_HEADROOM = Arithmetic(*[Format("float32", 24, -126, 111)] * 2)
+_LOWERED = Format("float32", 24, -126, 111)
+_HEADROOM = Arithmetic(_LOWERED, _LOWERED)
 """A result is open in it if some step comes within 2^16 of an overflow."""
 
 
@@ -107,7 +109,7 @@ def norm(
     keeps_infinity: bool = False,
     regrouped: bool = False,
     **parameters: Any,
-) -> Callable[[Formula], Operator]:
+) -> Declare:
     """As `operator`. With `ways`, the formula takes one of them first, and each gives a right result.
 
     With `keeps_infinity`, the page promises Inf for an infinite input, where its formula gives NaN.
@@ -116,7 +118,8 @@ def norm(
     """
 
     def declare(formula: Formula) -> Operator:
-        first, *others = [functools.partial(formula, way) for way in ways] or [formula]
+        formulas: list[Formula] = [functools.partial(formula, way) for way in ways]
+        first, *others = formulas or [formula]
         if keeps_infinity or regrouped:
             others += [_from_infinities(first, np.isnan, sign * math.inf) for sign in (1, -1)]
         if regrouped:

@@ -17,7 +17,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
-from cases.operators.norm_parts import Limited, norm, one_block
+from cases.operators.norm_parts import Declare, Limited, norm, one_block
 from cases.rules.expectation import Rule, always
 from oracles.bounds import Value
 
@@ -48,7 +48,7 @@ def _softmax_backward(gradOutput: Any, output: Any, dim: int) -> Any:
     return gradOutput * output - _total(gradOutput * output, dim) * output
 
 
-def _backward(name: str, **domain: Any) -> Any:
+def _backward(name: str, **domain: Any) -> Declare:
     output = Operand("*s", dtype="gradOutput", **domain)
     return norm(
         name, family="softmax", regrouped=True, gradOutput="*s", output=output, dim=Axis("s"), out="*s"
@@ -73,7 +73,7 @@ class _Mask(Operand):
         places, few = np.arange(length), 1 + stream.below(min(length, 3), count)[:, None]
         scattered = stream.below(3, count * length).reshape(count, length) == 0
         anywhere = stream.below(length, count)[:, None]
-        kinds = [*[scattered] * 4, places < length - few, places >= few, places > anywhere, False]
+        kinds: list[Any] = [*[scattered] * 4, places < length - few, places >= few, places > anywhere, False]
         rows = np.choose(stream.below(len(kinds), count)[:, None], kinds)
         rows[3::16] = True
         return convert(rows.reshape(shape), dtype)

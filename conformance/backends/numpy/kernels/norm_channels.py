@@ -169,8 +169,8 @@ def _in_groups(text: str) -> Shapes:
 
 def _instance_norm(x: Array, gamma: Array, beta: Array, layout: str, eps: float) -> list[Any]:
     axes = (layout.index("H"), layout.index("W"))
-    weights = (np.expand_dims(each, (0, *axes)) for each in (gamma, beta))
-    return [standardised(x, axes, *weights, eps)[0], *moments(x, axes)]
+    gamma, beta = (np.expand_dims(each, (0, *axes)) for each in (gamma, beta))
+    return [standardised(x, axes, gamma, beta, eps)[0], *moments(x, axes)]
 
 
 def _instance_shapes(call: Call, x: Array, gamma: Array, beta: Array, layout: str, eps: float) -> list[Shape]:
