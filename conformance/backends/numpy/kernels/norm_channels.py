@@ -132,7 +132,8 @@ def _weights(groups: int, *tensors: Any) -> list[Any]:
 def _group_norm(
     x: Array, gamma: Any, beta: Any, groups: int, eps: float, swish: Any = False, scale: float = 1
 ) -> Any:
-    y, mean, rstd = standardised(_grouped(x, groups), _GROUP, *_weights(groups, gamma, beta), eps)
+    gamma, beta = _weights(groups, gamma, beta)
+    y, mean, rstd = standardised(_grouped(x, groups), _GROUP, gamma, beta, eps)
     y = y * (1 / (1 + np.exp(-scale * y))) if swish else y
     return [y.reshape(x.shape), mean[..., 0, 0], rstd[..., 0, 0]]
 
