@@ -32,7 +32,7 @@ def _few_ulp_off(operator: Operator) -> Execute:
     """Just past the limit, in one band of results. An exact result is off by one step."""
 
     def damage(backend: Altered, call: Call) -> None:
-        out = call.output
+        out = call.outputs.get(call.signature.output) or last_output(call)
         if out.dtype in FLOATS:
             limits = operator.truths.ulp_limits
             steps = math.floor(limits.of(out.dtype)) + 3 if limits else 3

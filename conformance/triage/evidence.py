@@ -48,7 +48,7 @@ class Evidence:
         if other and self.fault.kind == "regression":
             status, name = other.observation.outcome.status, next(iter(call.outputs), "")
             output = (
-                StoredTensor.of(replace(call.output, storage=other.observation.storages[name]))
+                StoredTensor.of(replace(call.outputs[name], storage=other.observation.storages[name]))
                 if other.executed and len(call.outputs) == 1
                 else None
             )
