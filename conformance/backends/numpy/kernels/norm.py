@@ -125,7 +125,7 @@ def _ada_backward(g: Array, x: Array, _: Shape, rstd: Array, mean: Array, *param
 
 
 def _add_layer_norm(x1: Array, x2: Array, gamma: Array, beta: Array, bias: Any, eps: float, _: bool) -> Any:
-    x = affine(x1 + x2, None, bias)
+    x = affine(x1.astype(np.float64) + x2, None, bias).astype(np.float32)  # the same in any order
     return [*_layer_norm(x, gamma.shape, gamma, beta, eps), x]
 
 
