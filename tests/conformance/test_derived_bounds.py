@@ -18,7 +18,8 @@ from conformance.selfcheck.catalogue import SPECIMENS
 from conformance.selfcheck.network.kernels import DTYPES
 from conformance.selfcheck.specimen import Altered
 
-FAULTY = [each.name for each in network.SPECIMENS if not each.legal]
+LAYOUT_CHECKS = ("long-axes", "formats")  # test_selfcheck.py examines the faults that only these show
+FAULTY = [each.name for each in network.SPECIMENS if not each.legal and each.shown_by not in LAYOUT_CHECKS]
 SOUND = [each.name for each in network.SPECIMENS if each.legal and not each.dtype]
 TRUNCATING = [each.name for each in network.SPECIMENS if each.legal and each.dtype]
 
