@@ -24,7 +24,7 @@ from cases.abi.kinds import item_kind
 from cases.abi.promise import Fact
 from cases.declaring.operator import Operator
 from cases.declaring.parts import Part, Truths
-from cases.declaring.truths import Truth
+from cases.declaring.truths import Bounded, Truth
 from cases.families.elementwise.shapes import Broadcast
 from cases.inputs import operands as values_for
 from oracles.limits import Limits
@@ -110,11 +110,23 @@ class ItemTruths(OfItems, Truths):
         count = len(call[self.signature.input])
         columns = (self.shares(name, call.args[name], count) for name in self.signature.kinds)
         by_item = []
-        for values in zip(*columns, strict=True):
+        for k, values in enumerate(zip(*columns, strict=True)):
             args = dict(zip(self.signature.kinds, values, strict=True))
             if not self.record.is_elementwise and "out" in args:  # any shape of one element holds a norm
                 args["out"] = replace(args["out"], shape=(), strides=())
             if (truths := self.item.truths.truth(Call(self.item.signature, args))) is None:
                 return None
-            by_item.append(truths)
+            by_item.append([_of_item(k, each) for each in truths])
         return [truth for of_output in zip(*by_item, strict=True) for truth in of_output]
+
+
+def _of_item(k: int, truth: Truth) -> Truth:
+    """Its suspects name the outputs, which are items here."""
+    if not isinstance(truth, Bounded):
+        return truth
+    return replace(
+        truth,
+        suspects=lambda: (
+            (text, {f"{name}[{k}]": each for name, each in found.items()}) for text, found in truth.suspects()
+        ),
+    )

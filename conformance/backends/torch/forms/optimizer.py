@@ -11,7 +11,7 @@ def _built(parameters: str, steps: str, results: str, on_npu: TorchForm | None =
     assigned = "".join(f"({step.strip().replace(' = ', ' := ')}), " for step in steps.split(";"))
     operands = "*[x.float() if torch.is_tensor(x) else x for x in ({all})]"
     function = f"(lambda {parameters}: [{assigned}({results})][-1])"
-    expression = f"[out.copy_(new) for out, new in zip({{out}}, {function}({operands}))]"
+    expression = f"torch._foreach_copy_({{out}}, {function}({operands}))"
     return TorchForm(expression, reaches_aclnn=False, on_npu=on_npu)
 
 
