@@ -130,6 +130,10 @@ _UNARY = (
     "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin "
     "Sinh Sqrt Tan Tanh"
 )
+_AN_ORDER = Condition(
+    "the page defines no norm of this order",
+    lambda scalar, line: scalar in (1, 2, math.inf) if line == "950" else 1 <= scalar.real < math.inf,
+)
 _ONE_FLAG = Condition("foundInf does not have exactly one element", lambda f: math.prod(f) == 1, "foundInf")
 RECORDS = in_family(
     "foreach",
@@ -156,7 +160,13 @@ RECORDS = in_family(
     _foreach("LerpList", "Lerp", "x1 x2 weight"),
     _foreach("LerpScalar", "Lerps", "x1 x2", weight=NUMBER),
     over_lists("ForeachZeroInplace", _OF["Zero"], {"x": LIST}),
-    over_lists("ForeachNorm", _norm, {"x": LIST, "scalar": NUMBER, "out": Operand("")}, longest=256),
+    over_lists(
+        "ForeachNorm",
+        _norm,
+        {"x": LIST, "scalar": NUMBER, "out": Operand("")},
+        longest=256,
+        conditions=[_AN_ORDER],
+    ),
     over_lists(
         "ForeachNonFiniteCheckAndUnscale",
         _unscale,
