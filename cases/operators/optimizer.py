@@ -35,8 +35,8 @@ STEP_PLUS_ONE = listed(
 _RATES, _DECAYS, _EPSILONS = (1e-3, 0.5, 0.07, 0.9), (0.01, 0, 0.3), (1e-8, 1e-3, 0.1)
 _BETAS1, _BETAS2, _STEPS = (0.9, 0.3, 0.75, 0), (0.999, 0.95, 0.6), (1, 2, 3, 7, 100, 2049, 100_000)
 _FLAG = [False, True]
-_STATE = Operand("*s", joints=lambda: [0], misfit="same-shape")
-_SQUARES = Between("*s", 0, joints=lambda: [0], misfit="same-shape")
+_STATE = Operand("*s", misfit="same-shape")
+_SQUARES = Between("*s", 0, misfit="same-shape")
 _optimizer = partial(operator, family="optimizer", along="", rows=ShortRows())
 
 
@@ -189,11 +189,11 @@ _apply_adam_w_v2 = _optimizer(
     sizes={"one": Size(at_most=lambda: 1, at_least=lambda: 1)},
     judged={
         "alternatives": [
-            Alternative(_adam_w_v2(True)),
+            Alternative(_adam_w_v2(False)),
             *(Alternative(_adam_w_v2(lerps, 1), STEP_PLUS_ONE) for lerps in _FLAG),
         ]
     },
-)(_adam_w_v2(False))
+)(_adam_w_v2(True))
 
 _apply_adam_w = _optimizer(
     "ApplyAdamW",

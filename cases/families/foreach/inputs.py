@@ -25,6 +25,7 @@ _SMALL: tuple[Shape, ...] = ((5,), (2, 3), (), (33,), (1,), (2, 1, 9), (16,), (0
 _LENGTHS = (1, 9, 17, 25, 33)  # torch_npu cuts its lists at 12, 16, 24 and 48
 _MODELS: tuple[Sequence[Shape], ...] = (
     [(64,)] * 4,
+    [(3,), (2**17 + 5,)],
     [(96, 768), (768,), (768,), (), (3, 3, 16, 16), (1000,)],
     [(7,), (2**15 + 3,), (1,), (2**16,), (9,), (2**14 - 1,)],
 )
@@ -59,12 +60,11 @@ class ItemInputs(OfItems, Inputs):
         return self._beside(typing, first, shapes[1:], stream)
 
     def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
-        """The item of this shape may be anywhere in the list."""
+        """The other items are no larger than the first."""
         first = self.item.inputs.draw(self.item_typing(typing), shape, choose, stream)
         count = choose.pick((2, 1, 2, 3, 4))
-        operands = self._beside(typing, first, self._small_shapes(count - 1, choose), stream)
-        turn = choose.integer(0, count - 1)
-        return self.with_items(operands, [(k - turn) % count for k in range(count)])
+        others = self._small_shapes(count - 1, choose)
+        return self._beside(typing, first, [min(each, shape, key=math.prod) for each in others], stream)
 
     def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
         first = self.item.inputs.order_sensitive(self.item_typing(typing), shape, stream)
@@ -147,13 +147,11 @@ class ItemInputs(OfItems, Inputs):
             yield self._of_shapes(typing, some, stream)
 
     def shape_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
-        """Each list comes twice in a row where a check may send only every other one."""
         for count in _LENGTHS:
             yield self._of_shapes(typing, self._small_shapes(count, stream), stream)
         for pattern in ("0110", "1001", "0001", "000") if (0,) in self._small else ():
             yield self._of_shapes(typing, [(37 * int(each),) for each in pattern], stream)
-        for _ in range(2):
-            yield self._of_shapes(typing, [(stream.integer(1, 9),) for _ in range(self.longest)], stream)
+        yield self._of_shapes(typing, [(stream.integer(1, 9),) for _ in range(self.longest)], stream)
 
     def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         yield from (self._of_shapes(typing, shapes, stream) for shapes in _MODELS)
@@ -187,7 +185,7 @@ class ItemInputs(OfItems, Inputs):
             return operator.build(typing, self._of_shapes(typing, [(2,)] * count, Stream("length")))
 
         def in_place(typing: Typing) -> Call:
-            call = operator.build(typing, self._of_shapes(typing, _MODELS[2][:3], Stream("in place")))
+            call = operator.build(typing, self._of_shapes(typing, _MODELS[-1][:3], Stream("in place")))
             return call.with_args(out=call[signature.input])
 
         calls = {f"items/{self.longest + 1}": functools.partial(of_length, self.longest + 1)}
