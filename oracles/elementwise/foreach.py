@@ -55,5 +55,5 @@ _ROUNDINGS = {
 
 
 def roundings(mode: int) -> list[Function]:
-    """The readings of a roundMode. The page says of other modes that they round only where digits are lost."""
+    """The readings of a roundMode. By the page, any other mode rounds only where digits are lost."""
     return _ROUNDINGS.get(mode, [exact.CAST, exact.ROUND])

@@ -76,6 +76,7 @@ def test_lists_reach_the_limit_and_mix_ranks_and_empty_items(name, longest):
     assert any(len({x.ndim for x in each}) > 2 and not all(x.size for x in each) for each in lists)
 
 
+@pytest.mark.system
 def test_the_fuzzer_shrinks_a_list_to_one_element(cli):
     backend = ["--backend", specimen("aclnnForeachAddcmulScalarList-wrong-value")]
     flags = ["--op", "aclnnForeachAddcmulScalarList", "--docs", "9.1", "--time", 1, "--seed", 1]

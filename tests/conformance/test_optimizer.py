@@ -20,7 +20,7 @@ def adam_w(step):
 AFTER = [np.float32([each]) for each in (2.5, 3, 12, 12)]
 
 
-@pytest.mark.parametrize(("k", "name"), enumerate(["varRef", "mRef", "vRef", "maxGradNormOptionalRef"]))
+@pytest.mark.parametrize(("k", "name"), [*enumerate(["varRef", "mRef", "vRef", "maxGradNormOptionalRef"])])
 def test_each_state_tensor_is_judged(k, name):
     results = [each * np.float32(1.0001) if place == k else each for place, each in enumerate(AFTER)]
     assert [fault.tensor for fault in judged(adam_w(2), *results, target=A2).faults] == [name]

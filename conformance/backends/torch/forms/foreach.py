@@ -1,4 +1,4 @@
-"""The operators of lists. torch_npu picks an entry point or its V2 by the release, and its trace says which."""
+"""The operators of lists. torch_npu picks an entry point or its V2, and its trace says which."""
 
 from __future__ import annotations
 
