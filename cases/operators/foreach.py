@@ -30,6 +30,7 @@ from cases.inputs.randomness import Stream
 from cases.inputs.short_rows import ShortRows
 from cases.operators import binary, tensor_scalar, ternary, unary_exact, unary_transcendental
 from oracles.elementwise import foreach as truth
+from oracles.formats import FLOAT32, FLOAT64
 from oracles.functions import Function
 from oracles.limits import Limits
 
@@ -53,13 +54,19 @@ def _sigmoid_edges(dtype: str) -> list[float]:
     return [power * LN2 for power in unary_places.exponent_edges(dtype)]
 
 
+def _as_written(truths: Elementwise, call: Call, reading: Reading) -> Iterator[Reading]:
+    yield replace(
+        reading, function=truth.overflowing_sigmoid(FLOAT64 if reading.compute == "float64" else FLOAT32)
+    )
+
+
 _SIGMOID = Limits(2, 9.5, 9.5, "OpenCL's limits for exp, as a relative error, and for a sum and a division")
 # No entry point of one tensor computes just these.
 _OF |= {
     "Plus": of_two("Plus", add, hard=_unscaled_sums),
     "Minus": of_two("Minus", sub, hard=_unscaled_sums),
     "Zero": unary("Zero", truth.ZERO),
-    "Sigmoid": unary("Sigmoid", truth.SIGMOID, limits=_SIGMOID, edges=_sigmoid_edges),
+    "Sigmoid": unary("Sigmoid", truth.SIGMOID, limits=_SIGMOID, edges=_sigmoid_edges, variants=_as_written),
     "RoundByMode": unary(
         "RoundByMode",
         _rounding,
@@ -170,7 +177,11 @@ RECORDS = in_family(
     over_lists(
         "ForeachNonFiniteCheckAndUnscale",
         _unscale,
-        {"scaledGrads": LIST, "foundInf": Operand("*f"), "invScale": SINGLE},
+        {
+            "scaledGrads": LIST,
+            "foundInf": Operand("*f", dtype="float32"),
+            "invScale": replace(SINGLE, dtype="float32"),
+        },
         longest=256,
         conditions=[_ONE_FLAG],
         truths=Formula(_unscale.truths.formula),  # type: ignore[attr-defined]

@@ -34,6 +34,7 @@ STEP_PLUS_ONE = listed(
 # The first of each is what models use. With the others, every term of a formula shows in 16 bits too.
 _RATES, _DECAYS, _EPSILONS = (1e-3, 0.5, 0.07, 0.9), (0.01, 0, 0.3), (1e-8, 1e-3, 0.1)
 _BETAS1, _BETAS2, _STEPS = (0.9, 0.3, 0.75, 0), (0.999, 0.95, 0.6), (1, 2, 3, 7, 100, 2049, 100_000)
+_FORMS = ("sum", "from old", "from new")
 _FLAG = [False, True]
 _STATE = Operand("*s", misfit="same-shape")
 _SQUARES = Between("*s", 0, misfit="same-shape")
@@ -48,10 +49,12 @@ def _amsgrad(absent: set[str]) -> list[bool]:
     return [False] if absent else _FLAG
 
 
-def _average(old: Any, new: Any, beta: Any, lerps: bool) -> Any:
+def _average(old: Any, new: Any, beta: Any, form: str) -> Any:
     """The pages have a weighted sum, and torch and the vendor's kernels interpolate."""
     beta = old.lifted(beta)
-    return old + (1 - beta) * (new - old) if lerps else beta * old + (1 - beta) * new
+    if form == "sum":
+        return beta * old + (1 - beta) * new
+    return old + (1 - beta) * (new - old) if form == "from old" else new - beta * (new - old)
 
 
 def _unbiasing(model: Any, beta: float, step: Any) -> Any:
@@ -59,13 +62,18 @@ def _unbiasing(model: Any, beta: float, step: Any) -> Any:
     return 1 - np.exp(model.lifted(step).reshape(()) * np.log(model.lifted(beta)))
 
 
-def _descent(var: Any, update: Any, lr: Any, decay: Any, lerps: bool) -> Any:
+def _root(v: Any, unbiasing: Any, form: str) -> Any:
+    """The pages divide first, which can overflow."""
+    return np.sqrt(v / unbiasing) if form == "sum" else np.sqrt(v) / np.sqrt(unbiasing)
+
+
+def _descent(var: Any, update: Any, lr: Any, decay: Any, form: str) -> Any:
     """The page subtracts the decay, and torch scales the weights. They differ at Inf."""
     lr = var.lifted(lr)
-    return var * (1 - lr * decay) - lr * update if lerps else var - lr * (update + decay * var)
+    return var - lr * (update + decay * var) if form == "sum" else var * (1 - lr * decay) - lr * update
 
 
-def _adam_w_v2(lerps: bool, more_steps: int = 0) -> Callable[..., Any]:
+def _adam_w_v2(form: str, more_steps: int = 0) -> Callable[..., Any]:
     def formula(
         varRef: Any,
         mRef: Any,
@@ -82,16 +90,16 @@ def _adam_w_v2(lerps: bool, more_steps: int = 0) -> Callable[..., Any]:
         maximize: bool,
     ) -> Any:
         g, largest, t = -grad if maximize else grad, maxGradNormOptionalRef, step + more_steps
-        m, v = _average(mRef, g, beta1, lerps), _average(vRef, g * g, beta2, False)
+        m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
         largest = np.maximum(largest, v) if amsgrad else largest
-        root = np.sqrt(largest if amsgrad else v) / np.sqrt(_unbiasing(v, beta2, t))
+        root = _root(largest if amsgrad else v, _unbiasing(v, beta2, t), form)
         update = m / _unbiasing(m, beta1, t) / (root + eps)
-        return _descent(varRef, update, lr, weightDecay, lerps), m, v, largest
+        return _descent(varRef, update, lr, weightDecay, form), m, v, largest
 
     return formula
 
 
-def _adam_w(lerps: bool, keeps_largest: bool) -> Callable[..., Any]:
+def _adam_w(form: str, keeps_largest: bool) -> Callable[..., Any]:
     def formula(
         varRef: Any,
         mRef: Any,
@@ -109,16 +117,16 @@ def _adam_w(lerps: bool, keeps_largest: bool) -> Callable[..., Any]:
         maximize: bool,
     ) -> Any:
         g = -grad if maximize else grad
-        m, v = _average(mRef, g, beta1, lerps), _average(vRef, g * g, beta2, False)
+        m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
         largest = np.maximum(maxGradNormOptional, v) if amsgrad else v
-        root = np.sqrt(largest) / np.sqrt(1 - beta2Power * beta2)
+        root = _root(largest, 1 - beta2Power * beta2, form)
         update = m / (1 - beta1Power * beta1) / (root + eps)
-        return _descent(varRef, update, lr, weightDecay, lerps), m, largest if keeps_largest else v
+        return _descent(varRef, update, lr, weightDecay, form), m, largest if keeps_largest else v
 
     return formula
 
 
-def _adam(lerps: bool) -> Callable[..., Any]:
+def _adam(form: str) -> Callable[..., Any]:
     def formula(
         varRef: Any,
         m: Any,
@@ -132,15 +140,15 @@ def _adam(lerps: bool) -> Callable[..., Any]:
         grad: Any,
         useNesterov: bool,
     ) -> Any:
-        m, v = _average(m, grad, beta1, lerps), _average(v, grad * grad, beta2, lerps)
-        ahead = _average(m, grad, beta1, False) if useNesterov else m
+        m, v = _average(m, grad, beta1, form), _average(v, grad * grad, beta2, form)
+        ahead = _average(m, grad, beta1, "sum") if useNesterov else m
         rate = lr * np.sqrt(1 - beta2Power) / (1 - beta1Power)
         return varRef - rate * ahead / (np.sqrt(v) + epsilon), m, v
 
     return formula
 
 
-def _ema_adam(lerps: bool) -> Callable[..., Any]:
+def _ema_adam(form: str) -> Callable[..., Any]:
     def formula(
         grad: Any,
         varRef: Any,
@@ -158,11 +166,11 @@ def _ema_adam(lerps: bool) -> Callable[..., Any]:
         weightDecay: float,
     ) -> Any:
         g = grad if mode else grad + weightDecay * varRef
-        m, v = _average(mRef, g, beta1, lerps), _average(vRef, g * g, beta2, False)
+        m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
         first, second = (_unbiasing(m, beta, step) if biasCorrection else 1 for beta in (beta1, beta2))
         update = m / first / (np.sqrt(v / second) + eps)
-        var = _descent(varRef, update, lr, weightDecay, lerps) if mode else varRef - lr * update
-        return var, m, v, _average(sRef, var, emaDecay, lerps)
+        var = _descent(varRef, update, lr, weightDecay, form) if mode else varRef - lr * update
+        return var, m, v, _average(sRef, var, emaDecay, form)
 
     return formula
 
@@ -189,11 +197,11 @@ _apply_adam_w_v2 = _optimizer(
     sizes={"one": Size(at_most=lambda: 1, at_least=lambda: 1)},
     judged={
         "alternatives": [
-            Alternative(_adam_w_v2(False)),
-            *(Alternative(_adam_w_v2(lerps, 1), STEP_PLUS_ONE) for lerps in _FLAG),
+            *(Alternative(_adam_w_v2(form)) for form in ("sum", "from new")),
+            *(Alternative(_adam_w_v2(form, 1), STEP_PLUS_ONE) for form in _FORMS),
         ]
     },
-)(_adam_w_v2(True))
+)(_adam_w_v2("from old"))
 
 _apply_adam_w = _optimizer(
     "ApplyAdamW",
@@ -213,10 +221,10 @@ _apply_adam_w = _optimizer(
     # With amsgrad, the page stores the maximum in vRef. torch stores the average.
     judged={
         "alternatives": [
-            Alternative(_adam_w(*each)) for each in ((True, True), (True, False), (False, False))
+            Alternative(_adam_w(*each)) for each in (("from old", True), ("from old", False), ("sum", False))
         ]
     },
-)(_adam_w(False, True))
+)(_adam_w("sum", True))
 
 _apply_adam = _optimizer(
     "ApplyAdam",
@@ -231,8 +239,8 @@ _apply_adam = _optimizer(
     grad=_STATE,
     useLocking=_FLAG,
     useNesterov=_FLAG,
-    judged={"alternatives": [Alternative(_adam(True))]},
-)(_adam(False))
+    judged={"alternatives": [Alternative(_adam("from old"))]},
+)(_adam("sum"))
 
 _apply_fused_ema_adam = _optimizer(
     "ApplyFusedEmaAdam",
@@ -250,8 +258,8 @@ _apply_fused_ema_adam = _optimizer(
     mode=[1, 0],
     biasCorrection=[True, False],
     weightDecay=_floats(*_DECAYS),
-    judged={"alternatives": [Alternative(_ema_adam(True))]},
-)(_ema_adam(False))
+    judged={"alternatives": [Alternative(_ema_adam("from old"))]},
+)(_ema_adam("sum"))
 
 _BUFFERS = "momentumBufferListOptionalRef"
 _SGD_SETTINGS: dict[str, Operand | Attribute] = {

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import mpmath
 import numpy as np
 
 from oracles.elementwise import unary_exact as exact
-from oracles.formats import Array
+from oracles.formats import Array, Format
 from oracles.functions import Function
 
 
@@ -52,6 +53,12 @@ _ROUNDINGS = {
     ],
     7: [exact.FRAC, exact.CAST, exact.ROUND],  # torch_npu sends torch's frac as this mode
 }
+
+
+@functools.cache
+def overflowing_sigmoid(fmt: Format) -> Function:
+    """The page's 1 / (1 + exp(-x)) is 0 where exp overflows."""
+    return Function("sigmoid", lambda x: np.where(-x > math.log(fmt.largest), 0, _sigmoid(x)))
 
 
 def roundings(mode: int) -> list[Function]:

@@ -47,8 +47,8 @@ def over_lists(
     `options` may hold other `truths`, and the `finish` of `ItemInputs`.
     """
     counts = [
-        *(_one_element(name) for name, each in parameters.items() if each is SINGLE),
-        *(_one_for_each_item(name) for name, each in parameters.items() if each is ROW),
+        *(_one_element(name) for name, each in parameters.items() if _shape_of(each) == SINGLE.shape),
+        *(_one_for_each_item(name) for name, each in parameters.items() if _shape_of(each) == ROW.shape),
     ]
     shapes = NamedShapes(
         {ITEMS: Size(promised=longest)},
@@ -58,6 +58,10 @@ def over_lists(
     truths = options.pop("truths", None) or ItemTruths(item)
     inputs = ItemInputs(item, longest, **options)
     return Operator(c_name, family="", parameters=parameters, shapes=shapes, truths=truths, inputs=inputs)
+
+
+def _shape_of(parameter: Operand | Attribute) -> object:
+    return parameter.shape if isinstance(parameter, Operand) else None
 
 
 def _one_element(name: str) -> Condition:

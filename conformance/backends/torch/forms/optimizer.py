@@ -5,11 +5,13 @@ from __future__ import annotations
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
 
+_WIDE = "torch.promote_types({0}.dtype, torch.float32)"
+
 
 def _built(parameters: str, steps: str, results: str, on_npu: TorchForm | None = None) -> TorchForm:
     """`steps` are assignments between semicolons. `results` are copied into the updated tensors."""
     assigned = "".join(f"({step.strip().replace(' = ', ' := ')}), " for step in steps.split(";"))
-    operands = "*[x.float() if torch.is_tensor(x) else x for x in ({all})]"
+    operands = f"*[x.to({_WIDE}) if torch.is_tensor(x) else x for x in ({{all}})]"
     function = f"(lambda {parameters}: [{assigned}({results})][-1])"
     expression = f"torch._foreach_copy_({{out}}, {function}({operands}))"
     return TorchForm(expression, reaches_aclnn=False, on_npu=on_npu)
