@@ -33,7 +33,7 @@ NOT_SEARCHED = (
 SPECIMENS = re.compile(r"conformance/selfcheck/(?!examine|specimen)")
 # Their arguments are patterns, seeds, code, a library's own words, or the place of a usage error.
 NOT_SHOWN = re.compile(
-    r"re\.\w+|.*\.(replace|startswith)|Stream|require|validated|_read_entry|TorchForm|built"
+    r"re\.\w+|.*\.(replace|startswith)|Stream|require|validated|_read_entry|TorchForm|_built|built"
 )
 NOT_MESSAGES = {
     # Parts of usage errors

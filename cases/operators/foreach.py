@@ -164,7 +164,7 @@ RECORDS = in_family(
     *(_foreach(f"{name}List", name, "x1 x2") for name in ("Mul", "Div", "Maximum", "Minimum")),
     _foreach("PowList", "PowTensorTensor", "x1 x2"),
     _foreach("PowScalarAndTensor", "PowScalarTensor", "x", scalar=NUMBER),
-    _foreach("LerpList", "Lerp", "x1 x2 weight"),
+    _foreach("LerpList", "Lerp", "x1 x2", weight=LIST),
     _foreach("LerpScalar", "Lerps", "x1 x2", weight=NUMBER),
     over_lists("ForeachZeroInplace", _OF["Zero"], {"x": LIST}),
     over_lists(

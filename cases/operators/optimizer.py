@@ -21,20 +21,16 @@ from cases.declaring.sizes import Size
 from cases.families.elementwise.record import in_family
 from cases.families.foreach.record import LIST, over_lists
 from cases.inputs.short_rows import ShortRows
-from cases.rules.deviations import listed
+from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import Rule
 from oracles.formats import FLOAT32
 
-STEP_PLUS_ONE = listed(
-    "step-plus-one",
-    "ApplyAdamWV2 corrects the bias with step + 1, where the page has step.",
-    "torch_npu passes torch's step less 1, so only this gives torch's result. The kernels add the 1.",
-)
+STEP_PLUS_ONE = DEVIATIONS["step-plus-one"]
 
 # The first of each is what models use. With the others, every term of a formula shows in 16 bits too.
 _RATES, _DECAYS, _EPSILONS = (1e-3, 0.5, 0.07, 0.9), (0.01, 0, 0.3), (1e-8, 1e-3, 0.1)
 _BETAS1, _BETAS2, _STEPS = (0.9, 0.3, 0.75, 0), (0.999, 0.95, 0.6), (1, 2, 3, 7, 100, 2049, 100_000)
-_FORMS = ("sum", "from old", "from new")
+_FORMS = ("sum", "forward", "backward")
 _FLAG = [False, True]
 _STATE = Operand("*s", misfit="same-shape")
 _SQUARES = Between("*s", 0, misfit="same-shape")
@@ -50,11 +46,11 @@ def _amsgrad(absent: set[str]) -> list[bool]:
 
 
 def _average(old: Any, new: Any, beta: Any, form: str) -> Any:
-    """The pages have a weighted sum, and torch and the vendor's kernels interpolate."""
+    """The pages have a weighted sum, and kernels interpolate: torch from either end."""
     beta = old.lifted(beta)
     if form == "sum":
         return beta * old + (1 - beta) * new
-    return old + (1 - beta) * (new - old) if form == "from old" else new - beta * (new - old)
+    return old + (1 - beta) * (new - old) if form == "forward" else new - beta * (new - old)
 
 
 def _unbiasing(model: Any, beta: float, step: Any) -> Any:
@@ -197,11 +193,11 @@ _apply_adam_w_v2 = _optimizer(
     sizes={"one": Size(at_most=lambda: 1, at_least=lambda: 1)},
     judged={
         "alternatives": [
-            *(Alternative(_adam_w_v2(form)) for form in ("sum", "from new")),
+            *(Alternative(_adam_w_v2(form)) for form in ("sum", "backward")),
             *(Alternative(_adam_w_v2(form, 1), STEP_PLUS_ONE) for form in _FORMS),
         ]
     },
-)(_adam_w_v2("from old"))
+)(_adam_w_v2("forward"))
 
 _apply_adam_w = _optimizer(
     "ApplyAdamW",
@@ -221,7 +217,7 @@ _apply_adam_w = _optimizer(
     # With amsgrad, the page stores the maximum in vRef. torch stores the average.
     judged={
         "alternatives": [
-            Alternative(_adam_w(*each)) for each in (("from old", True), ("from old", False), ("sum", False))
+            Alternative(_adam_w(*each)) for each in (("forward", True), ("forward", False), ("sum", False))
         ]
     },
 )(_adam_w("sum", True))
@@ -239,7 +235,7 @@ _apply_adam = _optimizer(
     grad=_STATE,
     useLocking=_FLAG,
     useNesterov=_FLAG,
-    judged={"alternatives": [Alternative(_adam("from old"))]},
+    judged={"alternatives": [Alternative(_adam("forward"))]},
 )(_adam("sum"))
 
 _apply_fused_ema_adam = _optimizer(
@@ -258,7 +254,7 @@ _apply_fused_ema_adam = _optimizer(
     mode=[1, 0],
     biasCorrection=[True, False],
     weightDecay=_floats(*_DECAYS),
-    judged={"alternatives": [Alternative(_ema_adam("from old"))]},
+    judged={"alternatives": [Alternative(_ema_adam("forward"))]},
 )(_ema_adam("sum"))
 
 _BUFFERS = "momentumBufferListOptionalRef"

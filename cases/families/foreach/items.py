@@ -48,7 +48,7 @@ class OfItems(Part):
         """The record, held to the lists' page: what its own page concedes does not apply."""
         record, promise = self.record, self.operator.promise
         params = tuple((name, self._kind(name)) for name in self.signature.kinds)
-        kept = (fact for fact in promise.facts if fact.kind in ("dtypes", "accurate"))
+        kept = (fact for fact in promise.facts if fact.kind in ("dtypes", "no-mix", "accurate"))
         facts = (*kept, Fact("scalar-table"), Fact("same-shape"))
         if record.is_elementwise:
             record = replace(record, shapes=Broadcast(), deep=False)
