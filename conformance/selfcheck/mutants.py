@@ -200,7 +200,7 @@ def possible_faults(operator: Operator) -> Iterator[Specimen]:
         if name not in signature.inputs:
             execute = _with_inputs(operator, _ignored(name, operator.plain_call()))
             yield mutant(f"ignored-{name}", f"ignores {name}", "value/").executes(execute)
-    if has_several and operator.is_elementwise:
+    if has_several and operator.is_elementwise and not signature.input_lists:
         summary = "repeats an input as a flat array"
         yield mutant("wrong-broadcast", summary, "shapes").executes(_with_inputs(operator, _tiled))
 
