@@ -251,8 +251,8 @@ _apply_fused_ema_adam = _optimizer(
     beta1=_floats(*_BETAS1),
     beta2=_floats(*_BETAS2),
     eps=_EPSILONS,
-    mode=[1, 0],
-    biasCorrection=[True, False],
+    mode=[0, 1],
+    biasCorrection=_FLAG,
     weightDecay=_floats(*_DECAYS),
     judged={"alternatives": [Alternative(_ema_adam("forward"))]},
 )(_ema_adam("sum"))
