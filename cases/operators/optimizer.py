@@ -11,7 +11,7 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import convert
 from cases.abi.products import Target
-from cases.declaring.attributes import AnyNumber, Attribute, OneOf
+from cases.declaring.attributes import AnyNumber, OneOf
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
@@ -173,7 +173,7 @@ def _ema_adam(form: str) -> Callable[..., Any]:
 
 _POWER = Among("1", (0.9, 0.5, 0.98, 0.01, 0))
 # Sixteen bits hold neither 0.999 nor 1e-8.
-_SETTINGS = {"beta1": Among("1", _BETAS1), "beta2": Among("1", (0.996, 0.95, 0.6))}
+_SETTINGS: dict[str, Any] = {"beta1": Among("1", _BETAS1), "beta2": Among("1", (0.996, 0.95, 0.6))}
 
 _apply_adam_w_v2 = _optimizer(
     "ApplyAdamWV2",
@@ -258,7 +258,7 @@ _apply_fused_ema_adam = _optimizer(
 )(_ema_adam("sum"))
 
 _BUFFERS = "momentumBufferListOptionalRef"
-_SGD_SETTINGS: dict[str, Operand | Attribute] = {
+_SGD_SETTINGS: dict[str, Any] = {
     "gradScaleOptional": Optional(Among("1", (1024, 3, 0.5))),
     "weightDecay": OneOf(*_floats(*_DECAYS)),
     "momentum": AnyNumber(lambda absent: [0.0] if _BUFFERS in absent else _floats(0.9, 0.3)),
@@ -307,7 +307,7 @@ def _sgd(
 
 
 def _has_unused_momentum(call: Call, target: Target) -> bool:
-    return (call.args[_BUFFERS] is None) != (call["momentum"] == 0)
+    return (call.args[_BUFFERS] is None) != bool(call["momentum"] == 0)
 
 
 _fused_sgd = over_lists(

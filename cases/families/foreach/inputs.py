@@ -188,7 +188,9 @@ class ItemInputs(OfItems, Inputs):
             call = operator.build(typing, self._of_shapes(typing, _MODELS[-1][:3], Stream("in place")))
             return call.with_args(out=call[signature.input])
 
-        calls = {f"items/{self.longest + 1}": functools.partial(of_length, self.longest + 1)}
+        calls: dict[str, Callable[[], Call]] = {
+            "items/too-many": functools.partial(of_length, self.longest + 1)
+        }
         for name in signature.named("list", "list_inout", "list_out"):
             changes: list[tuple[str, Shape]] = [("float16", (6,)), *(("float32", (n,)) for n in (1, 5, 7))]
             for dtype, shape in changes:

@@ -15,7 +15,8 @@ from conformance.selfcheck.specimen import Specimen
 
 def _adam_w(change: str, values: Array, call: Call) -> Any:
     """The page's formula as it is written, with one change."""
-    var, m, v, before, g, step = (each if each is None else widened(each) for each in call.operands[:6])
+    tensors: list[Any] = [each if each is None else widened(each) for each in call.operands[:6]]
+    var, m, v, before, g, step = tensors
     lr, beta1, beta2, decay, eps = map(np.float32, call.operands[6:11])
     t = np.float32(step.item() + {"step-plus-one": 1, "step-minus-one": -1}.get(change, 0))
     g = -g if call["maximize"] else g
