@@ -81,7 +81,8 @@ class NumpyBackend(Backend):
             optional = [call.signature.operands[position] for position in kernel.optional]
             optional += [name for name in call.signature.kinds if name.endswith("Optional")]
             optional += kernel.optional_outputs
-            self._validators[call.api] = Validator(promise.on(self.setup.line), optional)
+            takes_rank_0 = kernel.pointwise or call.api == "aclnnStack"
+            self._validators[call.api] = Validator(promise.on(self.setup.line), optional, takes_rank_0)
         self._validators[call.api].check(call)
         try:
             shapes = [tuple(shape) for shape in kernel.shapes(call, *call.operands)]

@@ -36,7 +36,7 @@ def _dtype(item: Any) -> str:
 
 
 class Validator:
-    def __init__(self, promise: LinePromise, optional: Iterable[str]) -> None:
+    def __init__(self, promise: LinePromise, optional: Iterable[str], takes_rank_0: bool) -> None:
         signature = promise.promise.signature
         self._promise = promise
         self._together = [fact.params for fact in promise.of_kind("all-null")]
@@ -54,7 +54,10 @@ class Validator:
             name: (promise.formats(name), promise.ranks(name) or range(promise.max_rank(name) + 1))
             for name in signature.tensors
         }
-
+        # Models pass single numbers, as clip_grad_norm_ does. Only a page's error list makes that an error.
+        listed = (each for each in errors if each.kind == "rank" and each.status and "0" not in each.values)
+        refused = {name for fact in listed for name in fact.params}
+        self._may_be_single = {*signature.tensors} - refused if takes_rank_0 else set()
         self._accepted: set[object] = set()
 
     def check(self, call: Call) -> None:
@@ -90,7 +93,8 @@ class Validator:
             for tensor in _items(call, [name]):
                 if tensor.format not in formats:
                     raise self._refusal("format", name, f"{name} cannot have the format {tensor.format}")
-                if (rank := len(tensor.shape)) not in ranks:
+                rank = len(tensor.shape)
+                if rank not in ranks and (rank or name not in self._may_be_single):
                     raise self._refusal("rank", name, f"{name} cannot have rank {rank}")
         for fact in self._relations:
             if not self._holds(fact, call):
