@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,29 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = True) -> Value:
     return _contracted(functools.partial(np.einsum, subscripts, optimize=True), *operands)
 
 
+def added(x: Value, add: Callable[[Array], Array], roundoffs: int = 0) -> Value:
+    """`add` sums some of the elements into each result. A kernel may round each term so many more times."""
+    arithmetic, mass, terms = x.arithmetic, add(x.finite_magnitude), add((x.magnitude != 0) * 1.0)
+    radius = mass * (np.maximum(terms - 1, 0) * arithmetic.sum_roundoff + roundoffs * arithmetic.roundoff)
+    if roundoffs:
+        radius += terms * arithmetic.steps.smallest_normal
+    if x.has_error:
+        radius += add(x.radii)
+    overflows = (mass > arithmetic.accumulator.largest) & (terms > 1)
+
+    def grain(own: Grain) -> Grain:
+        return Grain(own.step.min(initial=np.inf), add(np.broadcast_to(own.mass, x.shape)))
+
+    return result_of(
+        add(x.centre),
+        np.where(overflows, np.inf, radius),
+        x,
+        grain=grain,
+        reach=lambda marks: add(marks * 1.0) > 0,
+        unknown=lambda: overflows,
+    )
+
+
 def convolution(
     image: Value,
     weight: Value,
@@ -94,19 +117,20 @@ def convolution(
     filters = weight.shape[1] if transposed else weight.shape[0] // groups
     # A transposed convolution pairs the same places, with the image and the result in each other's roles.
     strided, dense = (result, image.shape[2:]) if transposed else (image.shape[2:], result)
+    taps = list(_taps(kernel, stride, before, dilation, strided, dense))
 
     def product(x: Array, w: Array) -> Array:
         x = x.reshape(batch, groups, channels, *x.shape[2:])
         w = w.reshape(groups, w.shape[0] // groups, *w.shape[1:])
         out = np.zeros((batch, groups, filters, *result), x.dtype)
-        for tap in itertools.product(*map(range, kernel)):
-            offsets = (k * gap - pad for k, gap, pad in zip(tap, dilation, before, strict=True))
-            far, near = zip(*map(_overlap, offsets, stride, strided, dense), strict=True)
+        for tap, far, near in taps:
             source, target = (near, far) if transposed else (far, near)
-            part, taps = x[(..., *source)], w[(slice(None),) * 3 + tap]
+            part, matrices = x[(..., *source)], w[(..., *tap)]
             flat = part.reshape(batch, groups, channels, math.prod(part.shape[3:]))
-            taps = taps.swapaxes(1, 2) if transposed else taps
-            summed = taps * flat if channels == 1 else taps @ flat  # BLAS is slow at an inner size of 1
+            matrices = matrices.swapaxes(1, 2) if transposed else matrices
+            summed = (
+                matrices * flat if channels == 1 else matrices @ flat
+            )  # BLAS is slow at an inner size of 1
             out[(..., *target)] += summed.reshape(batch, groups, filters, *part.shape[3:])
         return out.reshape(batch, groups * filters, *result)
 
@@ -120,6 +144,58 @@ def convolution(
     )
     lost = marks.any((1, 3) if transposed else (2, 3)).reshape(-1, *[1] * len(kernel))
     return Value(out.centre, np.where(lost, np.inf, out.radii), out.arithmetic)
+
+
+def correlation(
+    image: Value,
+    gradient: Value,
+    stride: Sequence[int],
+    before: Sequence[int],
+    dilation: Sequence[int],
+    groups: int,
+    kernel: Sequence[int],
+) -> Value:
+    """The gradient of a forward convolution's weight, given that of its result."""
+    batch, channels, filters = image.shape[0], image.shape[1] // groups, gradient.shape[1] // groups
+
+    def rows(part: Array, count: int) -> Array:
+        return part.swapaxes(0, 1).reshape(groups, count, batch * math.prod(part.shape[2:]))
+
+    def product(x: Array, g: Array) -> Array:
+        out = np.zeros((groups, filters, channels, *kernel), x.dtype)
+        for tap, far, near in _taps(kernel, stride, before, dilation, x.shape[2:], g.shape[2:]):
+            out[(..., *tap)] = rows(g[(..., *near)], filters) @ rows(x[(..., *far)], channels).swapaxes(1, 2)
+        return out.reshape(groups * filters, channels, *kernel)
+
+    in_a_channel = (
+        np.count_nonzero(each.magnitude, axis=(0, *range(2, each.ndim))).max(initial=0)
+        for each in (image, gradient)
+    )
+    out = _bilinear(product, image, gradient, min(in_a_channel))
+    # As in a convolution, the padding's zeros may meet a factor that has become Inf.
+    return (
+        out
+        if gradient.is_ordinary and image.is_ordinary
+        else Value(out.centre, np.asarray(np.inf), out.arithmetic)
+    )
+
+
+def _taps(
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    before: Sequence[int],
+    dilation: Sequence[int],
+    strided: Sequence[int],
+    dense: Sequence[int],
+) -> Iterator[tuple[Any, ...]]:
+    """Each tap that meets more than padding, with the places that it pairs in the two tensors."""
+
+    def along(length: int, step: int, pad: int, gap: int, *sizes: int) -> list[tuple[int, slice, slice]]:
+        pairs = ((k, *_overlap(k * gap - pad, step, *sizes)) for k in range(length))
+        return [(k, far, near) for k, far, near in pairs if near.start < near.stop]
+
+    for axes in itertools.product(*map(along, kernel, stride, before, dilation, strided, dense)):
+        yield tuple(zip(*axes, strict=True))
 
 
 def _overlap(offset: int, stride: int, strided: int, dense: int) -> tuple[slice, slice]:
