@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from cases.abi.call import Shape, Typing
+from cases.abi.call import Operands, Shape, Typing
 from cases.abi.dtypes import FLOATS, Array, convert
 from cases.declaring.attributes import Drawn
 from cases.declaring.domains import Indices, Operand
+from cases.declaring.size_drawing import SizeDrawing
 from cases.declaring.sizes import Known
+from cases.declaring.sparing import FewerRows, SparingInputs
 from cases.inputs import rows as rows_for
-from cases.inputs.designed_rows import DesignedRows
-from cases.inputs.levels import Level
+from cases.inputs.designed_rows import Batches
 from cases.inputs.randomness import Chooser, Stream
 from oracles.casts import comparable
 from oracles.formats import FORMATS
@@ -24,7 +26,7 @@ from oracles.indexing.windows import packed, unpacked
 
 SIZES, COUNTS = ("d", "h", "w"), ("od", "oh", "ow")
 """The names of an image's sizes, and of the numbers of its windows."""
-_LARGEST_IMAGE = 2**18  # that the windows of a gradient are chosen to give
+_LARGEST_IMAGE = 2**14  # that large windows of a gradient may give
 
 
 @dataclass(frozen=True)
@@ -63,19 +65,13 @@ class Image:
     """What is known when a list is drawn. A forward call has sizes by then, and a gradient has counts."""
 
     def __init__(self, known: Known, axes: int) -> None:
-        self.axes, self.line = axes, known["line"]
+        self.axes, self.known = axes, known
         self.sizes, self.counts = (
             tuple(known[name] for name in names[-axes:]) if names[-1] in known else ()
             for names in (SIZES, COUNTS)
         )
-        self.elements = math.prod(known["n"]) * math.prod(self.counts or self.sizes)
-        self.kernel, self.padding = (
-            (known.get(name, ()) * axes)[:axes] for name in ("kernelSize", "padding")
-        )
-        self.tiles = tuple(
-            max(size // max(count, 1), 1) for size, count in zip(self.sizes, self.counts, strict=False)
-        )
-        """Where a check has set both, the strides that fit them."""
+        self.elements = int(np.prod(known["n"])) * math.prod(self.counts or self.sizes)
+        self.kernel = (known.get("kernelSize", ()) * axes)[:axes]
 
     def each(self, choose: Chooser, options: Sequence[Any]) -> list[Any]:
         """Models mostly treat all axes alike, and libraries have paths for that."""
@@ -84,14 +80,11 @@ class Image:
 
 
 def kernel(image: Image, choose: Chooser) -> Shape:
-    if image.tiles:
-        fitting = zip(image.sizes, image.counts, image.tiles, strict=True)
-        return tuple(max(size - (count - 1) * tile, 1) for size, count, tile in fitting)
     wanted = image.each(choose, (2, 3, 2, 3, 1, 5, 33, 2**20))
     if image.sizes:
         spare = choose.pick((0, 0, 0, 2))  # the padding makes room for it
         return tuple(max(min(each, size + spare), 1) for each, size in zip(wanted, image.sizes, strict=True))
-    room = max(_LARGEST_IMAGE // max(image.elements, 1), 3)
+    room = max(_LARGEST_IMAGE // max(image.elements, 1), 9 if image.elements < 2**14 else 3)
     for axis in np.argsort(image.counts, kind="stable")[::-1]:
         wanted[axis] = min(wanted[axis], 41, room)
         room //= wanted[axis]
@@ -101,11 +94,11 @@ def kernel(image: Image, choose: Chooser) -> Shape:
 def stride(image: Image, choose: Chooser) -> Shape:
     """Windows touch, overlap or leave gaps. Large ones overlap only by half, which keeps the work small."""
     styles = zip(image.each(choose, range(5)), image.kernel, strict=True)
-    return image.tiles or tuple((k, -(-k // 2), 1 + k // 6 * 3, k, k + (k > 1))[style] for style, k in styles)
+    return tuple((k, -(-k // 2), 1 + k // 6 * 3, k, k + (k > 1))[style] for style, k in styles)
 
 
 def padding(image: Image, choose: Chooser) -> Shape:
-    shares = zip(image.each(choose, (0,) if image.tiles else (0, 1, 2**20)), image.kernel, strict=True)
+    shares = zip(image.each(choose, (0, 1, 2**20)), image.kernel, strict=True)
     return tuple(min(most, k // 2) for most, k in shares)
 
 
@@ -116,11 +109,11 @@ def padding_of_each_side(image: Image, choose: Chooser) -> Shape:
 
 def dilation(image: Image, choose: Chooser) -> Shape:
     """Only Ascend 950 has any other than 1."""
-    return tuple(image.each(choose, (1, 1, 2, 3) if image.line == "950" else (1,)))
+    return tuple(image.each(choose, (1, 1, 2, 3) if image.known["line"] == "950" else (1,)))
 
 
 def counts(image: Image, choose: Chooser) -> Shape:
-    """Of an adaptive pool. They may divide the sizes, leave windows of unequal lengths, or exceed the sizes."""
+    """Of an adaptive pool. They may divide the sizes, leave unequal windows, or exceed the sizes."""
     spare = 2 if image.elements < 2**13 else 0
     styles = zip(image.each(choose, range(7)), image.sizes, strict=True)
     return tuple(max(min((2, 1, 1, s // 2, 7, s - 1, s + 2)[style], s + spare), 1) for style, s in styles)
@@ -194,14 +187,13 @@ class InAnImage(Indices):
         return super().draw(dtype, (images, math.prod(shape) // images), known, stream).reshape(shape)
 
 
-class ImageRows(DesignedRows):
-    """A row is a whole image. Other checks send the largest ones."""
+class GradientRows(FewerRows):
+    def beside(self, name: str, dtype: str, count: int, stream: Stream) -> Array:
+        """Without ties, the maxima lie anywhere in their windows."""
+        return super().beside("random", dtype, count, stream)
 
-    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
-        return super().lengths(name, level, is_usual and level == "full")
 
-
-class PeakRows(ImageRows):
+class PeakRows(FewerRows):
     """For maxima. Every second row is below 0 throughout, so that a padding of zeros would win."""
 
     def exact(self, typing: Typing, places: Array, length: int, stream: Stream) -> Array:
@@ -210,6 +202,41 @@ class PeakRows(ImageRows):
         rows[1::2] += 60
         return rows_for.as_dtype(rows if rows_for.is_signed(typing[0]) else rows + 120, typing[0])
 
-    def own_batches(self, typing: Typing) -> dict[str, Any]:
-        """Those of sums show nothing here, except that a narrower format would merge neighbours."""
-        return {name: each for name, each in super().own_batches(typing).items() if name == "large-mean"}
+    def own_batches(self, typing: Typing) -> dict[str, Batches]:
+        """Those are about sums."""
+        return {}
+
+
+class _WithRoomForAMask(SizeDrawing):
+    def has_result(self, known: Known, most: float = math.inf) -> bool:
+        return super().has_result(known, 2 * most)
+
+
+class ImageInputs(SparingInputs):
+    """A row is a whole image of the first input."""
+
+    @functools.cached_property
+    def drawing(self) -> SizeDrawing:
+        return _WithRoomForAMask(self.shapes)
+
+    def shape_of_size(self, count: int) -> Shape:
+        """A gradient's result is several times as large as its first input."""
+        return super().shape_of_size(count // 4 if count > 2**14 and self.shapes.lead != "self" else count)
+
+    def _batch(
+        self,
+        typing: Typing,
+        name: str,
+        batches: Batches,
+        places: Array,
+        length: int,
+        turn: int,
+        stream: Stream,
+    ) -> Iterable[Array]:
+        return () if turn else batches(typing, places, length, stream)
+
+    def _at_widths(
+        self, typing: Typing, name: str, widths: Iterable[int], stream: Stream
+    ) -> Iterator[Operands]:
+        """Those of language models mean nothing here. The record names the usual sizes."""
+        return iter(())

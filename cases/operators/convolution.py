@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Shape
-from cases.declaring.attributes import ByForm, ForEach, OneOf
-from cases.declaring.domains import Between, Optional
+from cases.abi.call import Call, Shape
+from cases.declaring.attributes import AnyNumber, ByForm, Drawn, ForEach, OneOf, SizesOf
+from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
-from cases.declaring.sizes import Size
+from cases.declaring.sizes import Known, Size
+from cases.declaring.sparing import sparing
+from cases.inputs.randomness import Chooser
+from cases.operators import convolution_sampling as sampling
 from cases.operators import cube
+from cases.rules.expectation import Rule, always
 from oracles.bounds import products
 
 _LONGEST = 1_000_000
@@ -23,10 +28,15 @@ def _sides(s: Shape, padding: Shape) -> tuple[Shape, Shape]:
     return (padding, padding) if len(padding) == len(s) else (padding[::2], padding[1::2])
 
 
+def _span(k: Shape, padding: Shape, dilation: Shape) -> Any:
+    """The reach of the kernel, less the padding."""
+    return np.multiply(dilation, np.subtract(k, 1)) + 1 - np.add(*_sides(k, padding))
+
+
 def _result(
     s: Shape, k: Shape, stride: Shape, padding: Shape, dilation: Shape, transposed: bool, outputPadding: Shape
 ) -> Shape:
-    span = np.multiply(dilation, np.subtract(k, 1)) + 1 - np.add(*_sides(s, padding))
+    span = _span(k, padding, dilation)
     sizes = np.subtract(s, 1) * stride + span + outputPadding if transposed else (s - span) // stride + 1
     return tuple(sizes.tolist())
 
@@ -37,6 +47,21 @@ def _is_offered(line: str, s: Shape, transposed: bool, dtypes: dict[str, str]) -
     return line != "INF" or (
         max(s) <= 4096 and (len(s) < 3 or (not transposed and dtypes["input"] == "float16"))
     )
+
+
+def _convolved(image: Any, weight: Any, bias: Any, mode: int, line: str, *geometry: Any) -> Any:
+    def convolve(image: Any, kernel: Any, bias: Any) -> Any:
+        out = products.convolution(image, kernel, *geometry)
+        return out if bias is None else out + bias.reshape(-1, *[1] * (out.ndim - 2))
+
+    return cube.product(convolve, image, weight, mode, line, bias)
+
+
+_FILLED = Condition("an axis other than the batch is empty", lambda c, f, s, k: all((c, f, *s, *k)))
+_WITHIN_LIMITS = Condition(
+    "a stride, pad or dilation is above the page's limit",
+    lambda stride, padding, dilation: max(stride) < 64 and max(*padding, *dilation) < 256,
+)
 
 
 @operator(
@@ -73,11 +98,8 @@ def _is_offered(line: str, s: Shape, transposed: bool, dtypes: dict[str, str]) -
             ),
             about="outputPadding",
         ),
-        Condition("an axis other than the batch is empty", lambda c, f, s, k: all((c, f, *s, *k))),
-        Condition(
-            "a stride, pad or dilation is above the page's limit",
-            lambda stride, padding, dilation: max(stride) < 64 and max(*padding, *dilation) < 256,
-        ),
+        _FILLED,
+        _WITHIN_LIMITS,
         Condition("this product line does not offer such a convolution", _is_offered),
         cube.offered("input", "weight", without_float32=("A2", "A3", "200I", "INF")),
     ],
@@ -96,13 +118,308 @@ def convolution(
     result: Shape,
     line: str,
 ) -> Any:
-    def convolve(image: Any, kernel: Any, bias: Any) -> Any:
-        out = products.convolution(
-            image, kernel, stride, _sides(s, padding)[0], dilation, groups, transposed, result
+    geometry = stride, _sides(s, padding)[0], dilation, groups, transposed, result
+    return _convolved(input, weight, bias, cubeMathType, line, *geometry)
+
+
+class _BelowTheStride(ForEach):
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return tuple(choose.integer(0, each - 1) if known["transposed"] else 0 for each in known["stride"])
+
+
+class _BiasSizes(Drawn):
+    """Without the bias's gradient, torch_npu passes NULL or [0]."""
+
+    FOLLOWS_SIZES = True
+    optional = True
+
+
+def _fitting(
+    n: int,
+    o: Shape,
+    k: Shape,
+    stride: Shape,
+    padding: Shape,
+    dilation: Shape,
+    transposed: bool,
+    outputPadding: Shape,
+) -> tuple[Any, Any]:
+    """The least and the largest input that has a result of these sizes."""
+    span = _span(k, padding, dilation)
+    if transposed:
+        room = o - span - outputPadding
+        return np.maximum(-(-room // stride) + 1, min(n, 1)), room // stride + 1
+    least = np.subtract(o, 1) * stride + span
+    return np.maximum(least, min(n, 1)), least + stride - 1
+
+
+def _lacks_a_gradient(call: Call, target: object) -> bool:
+    wanted = zip(call["outputMask"], call.signature.outputs, strict=False)
+    return any(is_wanted and call.args[name] is None for is_wanted, name in wanted)
+
+
+def _gradients(
+    gradient: Any,
+    input: Any,
+    weight: Any,
+    mask: Shape,
+    mode: int,
+    line: str,
+    *geometry: Any,
+    transposed: bool = False,
+) -> Any:
+    """`geometry` is the stride, the padding before each axis, the dilation and the groups."""
+
+    def of_input(gradient: Any, weight: Any) -> Any:
+        return products.convolution(gradient, weight, *geometry, not transposed, input.shape[2:])
+
+    def of_weight(image: Any, gradient: Any) -> Any:
+        pair = (gradient, image) if transposed else (image, gradient)
+        return products.correlation(*pair, *geometry, weight.shape[2:])
+
+    def of_bias(gradient: Any, weight: Any) -> Any:
+        return gradient.sum((0, *range(2, gradient.ndim)))
+
+    ways = (of_input, gradient, weight), (of_weight, input, gradient), (of_bias, gradient, weight)
+    return tuple(
+        cube.product(*way, mode, line) if wanted else None for way, wanted in zip(ways, mask, strict=True)
+    )
+
+
+_ALL = (True, True, True)
+_MASKS = [_ALL] * 8 + [each for each in itertools.product((True, False), repeat=3) if any(each)]
+_UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
+
+
+@sparing
+@operator(
+    "ConvolutionBackward",
+    family="convolution",
+    along="n f o s k",
+    gradOutput=Between("n groups*f *o"),
+    input=Between("n groups*c *s"),
+    weight=Between("groups*f c *k | groups*c f *k"),
+    biasSizes=_BiasSizes(lambda groups, f: (groups * f,)),
+    stride=ForEach("o", (1, 2, 1, 3)),
+    padding=ForEach("o", (0, 1, 0, 3), or_twice=lambda o: len(o) == 2),
+    dilation=ForEach("o", (1, 1, 1, 2, 3)),
+    transposed=ByForm(False, True),
+    outputPadding=_BelowTheStride("o", (0, 1), matters=lambda transposed: transposed),
+    groups=OneOf(1, 1, 2, 3, up_to=65535),
+    outputMask=AnyNumber(*_MASKS),
+    cubeMathType=range(4),
+    gradInput=Optional("n groups*c *s", dtype="input"),
+    gradWeight=Optional("groups*f c *k | groups*c f *k", dtype="weight"),
+    gradBias=Optional("groups*f", dtype="gradOutput"),
+    sizes={
+        "o": Size(ranks=range(1, 4), usual=(7, 14, 28, 56), affordable=2**17),
+        "k": Size(like="o", promised=255, affordable=64, usual=(1, 3, 3, 7)),
+        "s": Size(
+            like="o",
+            at_least=lambda fitting_sizes: fitting_sizes[0],
+            at_most=lambda fitting_sizes: fitting_sizes[1],
+            follows=True,
+            after="k",
+            affordable=2**18,
+        ),
+    },
+    derived={"fitting_sizes": _fitting},
+    conditions=[
+        Condition(
+            "outputMask does not have three items", lambda outputMask: len(outputMask) == 3, "outputMask"
+        ),
+        Condition(
+            "outputPadding is not below the stride, or not 0 without transposed",
+            lambda transposed, outputPadding, stride: (
+                len(outputPadding) == len(stride)
+                and all(
+                    0 <= each < (step if transposed else 1)
+                    for each, step in zip(outputPadding, stride, strict=True)
+                )
+            ),
+        ),
+        Condition(
+            "biasSizes is not the shape of the bias",
+            lambda biasSizes, outputMask, groups, f: (
+                biasSizes == (groups * f,) or (biasSizes is not None and not outputMask[2])
+            ),
+        ),
+        Condition("an axis other than the batch is empty", lambda c, f, s, k, o: all((c, f, *s, *k, *o))),
+        _WITHIN_LIMITS,
+        Condition(
+            "this product line does not offer such a convolution",
+            lambda line, n, o: line not in cube.WITHOUT_FLOAT32 or (n and len(o) < 3),
+        ),
+        cube.offered("gradOutput", "input", "weight", ignored=(cube.USE_HF32,)),
+        Rule(
+            "null-gradient", "outputMask asks for a gradient that is NULL", _lacks_a_gradient, unsafe=always
+        ),
+    ],
+    examples=[
+        (shape, _UNSTRETCHED | wish)
+        for shape, wish in (
+            ((2, 16, 28, 28), {"form": 0, "groups": 1, "c": 16, "k": (3, 3), "stride": (2, 2)}),
+            ((2, 16, 14, 14), {"form": 0, "groups": 16, "c": 1, "k": (3, 3), "stride": (1, 1)}),
+            (
+                (2, 8, 14, 14),
+                {"form": 1, "groups": 2, "k": (3, 3), "stride": (2, 2), "outputPadding": (1, 1)},
+            ),
+            (
+                (2, 3, 10, 13),
+                {"form": 1, "groups": 1, "k": (3, 3), "stride": (3, 3), "outputPadding": (0, 0)},
+            ),
         )
-        return out if bias is None else out + bias.reshape(-1, *[1] * len(s))
+        for _ in range(2)
+    ],
+)
+def convolution_backward(
+    gradOutput: Any,
+    input: Any,
+    weight: Any,
+    stride: Shape,
+    padding: Shape,
+    dilation: Shape,
+    transposed: bool,
+    groups: int,
+    outputMask: Shape,
+    cubeMathType: int,
+    line: str,
+) -> Any:
+    geometry = stride, _sides(stride, padding)[0], dilation, groups
+    return _gradients(
+        gradOutput, input, weight, outputMask, cubeMathType, line, *geometry, transposed=transposed
+    )
 
-    return cube.product(convolve, input, weight, cubeMathType, line, bias)
+
+@sparing
+@operator(
+    "ConvDepthwise2d",
+    family="convolution",
+    along="s k",
+    self=Between("n c *s"),
+    weight=Between("c*f 1 *k"),
+    kernelSize=SizesOf("k"),
+    bias=Optional(Between("c*f"), dtype="self"),
+    stride=ForEach("s", (1, 2, 1, 3)),
+    padding=ForEach("s", (0, 1, 3)),
+    dilation=ForEach("s", (1, 1, 1, 2, 3)),
+    out=Operand(lambda n, c, f, result: (n, c * f, *result), dtype="self"),
+    cubeMathType=range(4),
+    sizes={
+        "n": Size(promised=_LONGEST),
+        "c": Size(promised=65535, usual=(32, 144)),
+        "f": Size(affordable=5),
+        "s": Size(ranks=range(2, 3), promised=_LONGEST, usual=(7, 14, 28, 56)),
+        "k": Size(ranks=range(2, 3), promised=255, affordable=64, usual=(3, 3, 5, 7)),
+    },
+    derived={
+        "result": lambda s, k, stride, padding, dilation: _result(s, k, stride, padding, dilation, False, ())
+    },
+    conditions=[
+        Condition("the kernel is larger than the padded input", lambda result: min(result) > 0, "padding"),
+        Condition("the kernel is larger than the input", lambda s, k: all(np.less_equal(k, s))),
+        _FILLED,
+        _WITHIN_LIMITS,
+        cube.offered("self"),
+    ],
+    examples=[
+        ((2, 8, 14, 14), {"k": (k, k), "stride": (step, step)}) for k in (3, 7) for step in (1, 1, 2, 2)
+    ],
+)
+def conv_depthwise2d(
+    self: Any,
+    weight: Any,
+    bias: Any,
+    stride: Shape,
+    padding: Shape,
+    dilation: Shape,
+    cubeMathType: int,
+    c: int,
+    result: Shape,
+    line: str,
+) -> Any:
+    return _convolved(
+        self, weight, bias, cubeMathType, line, stride, padding, dilation, max(c, 1), False, result
+    )
 
 
-RECORDS = [convolution]
+# The pages of ConvTbc list the axes in the order of Convolution. Their formulas, torch and the source agree on this one.
+_PAD = OneOf(0, 1, 3, up_to=255)
+_TBC_SIZES = {"k": Size(promised=255, affordable=65), **dict.fromkeys("ncf", Size(promised=_LONGEST))}
+_TBC_FILLED = Condition("an axis other than the batch is empty", lambda c, f, t, k, o: all((c, f, t, k, o)))
+
+
+def _channels_first(x: Any) -> Any:
+    return x.transpose(1, 2, 0)
+
+
+@sparing
+@operator(
+    "ConvTbc",
+    family="convolution",
+    along="c t k",
+    self=Between("t n c"),
+    weight=Between("k c f"),
+    bias=Between("f"),
+    pad=_PAD,
+    out=lambda o, n, f: (o, n, f),
+    cubeMathType=range(4),
+    sizes=_TBC_SIZES | {"t": Size(promised=_LONGEST)},
+    derived={"o": lambda t, k, pad: t + 2 * pad - k + 1},
+    conditions=[
+        Condition("the kernel is larger than the padded input", lambda o: o >= 0, "weight"),
+        _TBC_FILLED,
+        cube.offered("self", without_float32=("A2", "A3")),
+    ],
+)
+def conv_tbc(self: Any, weight: Any, bias: Any, pad: int, cubeMathType: int, o: int, line: str) -> Any:
+    out = _convolved(
+        _channels_first(self), weight.T, bias, cubeMathType, line, (1,), (pad,), (1,), 1, False, (o,)
+    )
+    return out.transpose(2, 0, 1)
+
+
+def _time_steps(o: int, k: int, pad: int) -> int:
+    return max(o + k - 1 - 2 * pad, 0)
+
+
+@sparing
+@operator(
+    "ConvTbcBackward",
+    family="convolution",
+    along="o n f k",
+    self=Between("o n f"),
+    input=Between("t n c"),
+    weight=Between("k c f"),
+    bias="f",
+    pad=_PAD,
+    cubeMathType=range(4),
+    gradInput="t n c",
+    gradWeight="k c f",
+    gradBias="f",
+    sizes=_TBC_SIZES | {"t": Size(at_least=_time_steps, at_most=_time_steps, follows=True, after="k")},
+    conditions=[
+        _TBC_FILLED,
+        cube.offered("self", without_float32=("A2", "A3", "TRN"), ignored=(cube.USE_HF32,)),
+        Condition(
+            cube.NOT_OFFERED,
+            lambda cubeMathType, line, dtypes: (
+                (cubeMathType, dtypes["self"]) != (cube.USE_HF32, "float32") or line == "950"
+            ),
+        ),
+    ],
+)
+def conv_tbc_backward(self: Any, input: Any, weight: Any, pad: int, cubeMathType: int, line: str) -> Any:
+    tensors = _channels_first(self), _channels_first(input), weight.T
+    of_input, of_weight, of_bias = _gradients(*tensors, _ALL, cubeMathType, line, (1,), (pad,), (1,), 1)
+    return of_input.transpose(2, 0, 1), of_weight.T, of_bias
+
+
+RECORDS = [
+    convolution,
+    convolution_backward,
+    conv_depthwise2d,
+    conv_tbc,
+    conv_tbc_backward,
+    *sampling.RECORDS,
+]

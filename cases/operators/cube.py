@@ -39,7 +39,7 @@ def offered(
     return Condition(NOT_OFFERED, holds)
 
 
-def _narrower(mode: int, line: str, dtype: str) -> Format | None:
+def narrower(mode: int, line: str, dtype: str) -> Format | None:
     """A mode that allows a narrower format does not demand it."""
     if mode in (KEEP_DTYPE, USE_FP32_ADD) or (mode != USE_FP16 and dtype != "float32"):
         return None
@@ -50,7 +50,7 @@ def _narrower(mode: int, line: str, dtype: str) -> Format | None:
 
 def keeping(mode: int, line: str, dtype: str) -> Callable[[Any], Any]:
     """What may become of a value that goes into the cube unit."""
-    fmt = _narrower(mode, line, dtype)
+    fmt = narrower(mode, line, dtype)
     return lambda values: stored(values, fmt) if fmt else values
 
 
@@ -58,4 +58,4 @@ def product(multiply: Any, a: Any, b: Any, mode: int, line: str, *addends: Any) 
     """float16 may also hold the result. The vendor's own reference rounds a bias as it does the factors."""
     dtype = promoted(a.dtype, b.dtype)
     result = multiply(*map(keeping(mode, line, dtype), (a, b, *addends)))
-    return stored(result, FLOAT16) if _narrower(mode, line, dtype) == FLOAT16 else result
+    return stored(result, FLOAT16) if narrower(mode, line, dtype) == FLOAT16 else result

@@ -20,6 +20,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Size
+from cases.declaring.sparing import FewerRows, sparing
 from cases.declaring.windows import COUNTS, SIZES, Argmax, Comparable, Mask, PerAxis
 from cases.operators import cube
 from cases.rules.expectation import SILENT, Rule, always
@@ -51,10 +52,11 @@ _NO_EMPTY_AXIS = Condition("an axis other than the batch is empty", lambda n, s:
 def _pool(name: str, axes: int, formula: Callable[..., Any], *parts: Parts) -> Operator:
     """The parts hold the arguments of `operator`, and give the parameters in the page's order."""
     is_backward = name.endswith("Backward")
+    lead = (COUNTS if is_backward else SIZES)[-axes:]
     record: Parts = {
-        "along": " ".join(SIZES[-axes:] + (COUNTS[-axes:] if is_backward else ())),
-        "rows": drawn.ImageRows(),
-        "sizes": {"n": Size(ranks=range(1, 3))},
+        "along": " ".join(lead),
+        "rows": drawn.GradientRows() if is_backward else FewerRows(),
+        "sizes": {"n": Size(ranks=range(1, 3), usual=(3, 64, 512)), lead[-1]: Size(usual=(7, 14, 56, 112))},
         "derived": {"s": _SIZES[axes]} | ({"o": _COUNTS[axes]} if is_backward else {}),
         "conditions": [_CHANNELS_LAST],
     }
@@ -64,7 +66,7 @@ def _pool(name: str, axes: int, formula: Callable[..., Any], *parts: Parts) -> O
         elif key == "conditions":
             value = record[key] + value
         record[key] = value
-    return operator(name, family="pooling", **record)(formula)
+    return sparing(operator(name, family="pooling", **record)(formula), drawn.ImageInputs)
 
 
 def _pooled(**options: Any) -> Operand:
@@ -98,6 +100,7 @@ def _sliding(axes: int, is_backward: bool = False, dilates_on: tuple[str, ...] |
         return Size(
             at_least=lambda slides, o: slides[axis].sizes(o[axis])[0],
             at_most=lambda slides, o: slides[axis].sizes(o[axis])[1],
+            follows=True,
         )
 
     parts: Parts = {
@@ -138,7 +141,8 @@ def _adaptive(axes: int, is_backward: bool = False) -> Parts:
     windows = {"windows": lambda s, o: functools.cache(lambda: adaptive(s, o))}
     if is_backward:
         large = dict(zip(SIZES[::-1], (33, 33, 9), strict=True))
-        return {"derived": windows, "examples": [((1, 2, *[each] * axes), large) for each in (1, 1, 2, 7)]}
+        examples = [((1, 2, *[each] * axes), large) for each in (1, 1, 2, 7)]
+        return {"along": " ".join(SIZES[-axes:] + COUNTS[-axes:]), "derived": windows, "examples": examples}
     return {
         "outputSize": PerAxis(drawn.counts, axes, also=()),
         "derived": {"o": lambda outputSize: outputSize} | windows,
@@ -335,9 +339,19 @@ def _of_argmax(name: str, axes: int, geometry: Parts, domain: Callable[..., Oper
 
 
 def _mask_size(axis: int) -> Size:
-    return Size(at_least=lambda mask: mask[axis], at_most=lambda mask: mask[axis])
+    return Size(at_least=lambda mask: mask[axis], at_most=lambda mask: mask[axis], follows=True)
 
 
+_OF_THE_MASK = _pool(
+    "MaxPool2dWithMaskBackward",
+    2,
+    _mask_gradient,
+    _gradients(2, Comparable),
+    {"indices": Mask("*n taps bits", saved=_saved_mask), "derived": _MASK},
+    _sliding(2, True, ()),
+    _grad_input(2),
+    {"sizes": {"taps": _mask_size(-2), "bits": _mask_size(-1)}},
+)
 _ONNX_SLIDING = _sliding(2, dilates_on=())
 _MAXIMA = [
     _pool(
@@ -374,16 +388,8 @@ _MAXIMA = [
         {"indices": Operand(lambda mask: mask), "derived": _MASK, "conditions": [_NO_EMPTY_AXIS]},
         _PEAKS | {"judged": _PEAKS["judged"] | {"alternatives": [_IN_FLOAT16]}},
     ),
-    _pool(
-        "MaxPool2dWithMaskBackward",
-        2,
-        _mask_gradient,
-        _gradients(2, Comparable),
-        {"indices": Mask("*n taps bits", saved=_saved_mask), "derived": _MASK},
-        _sliding(2, True, ()),
-        _grad_input(2),
-        {"sizes": {"taps": _mask_size(-2), "bits": _mask_size(-1)}, "along": "n h w oh ow"},
-    ),
+    # Its formula cannot run on blocks of the batch, because the indices fill the mask from its start.
+    replace(_OF_THE_MASK, truths=replace(_OF_THE_MASK.truths, along=None)),  # type: ignore[call-arg]
 ]
 
 

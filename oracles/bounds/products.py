@@ -180,6 +180,26 @@ def correlation(
     )
 
 
+def folded(
+    columns: Value,
+    stride: Sequence[int],
+    before: Sequence[int],
+    dilation: Sequence[int],
+    sizes: Sequence[int],
+) -> Value:
+    """Each tap of each window is added to its place. The last axes are the kernel's, then the windows'."""
+    axes = len(sizes)
+    kernel, counts = columns.shape[-2 * axes : -axes], columns.shape[-axes:]
+
+    def add(x: Array) -> Array:
+        out = np.zeros((*x.shape[: -2 * axes], *sizes), x.dtype)
+        for tap, far, near in _taps(kernel, stride, before, dilation, sizes, counts):
+            out[(..., *far)] += x[(..., *tap, *near)]
+        return out
+
+    return added(columns, add)
+
+
 def _taps(
     kernel: Sequence[int],
     stride: Sequence[int],

@@ -93,12 +93,13 @@ class Windows:
     def hold(self, indices: Array) -> Array:
         """Whether each index lies in its own window."""
         inside = (indices >= 0) & (indices < math.prod(self.sizes))
-        for axis, spans in enumerate(self.axes):
-            places = indices // math.prod(self.sizes[axis + 1 :]) % spans.size
-            starts, ends = (
-                each.reshape(-1, *[1] * (len(self.axes) - 1 - axis)) for each in (spans.starts, spans.ends)
-            )
-            inside &= (places >= starts) & (places < ends) & ((places - starts) % spans.step == 0)
+        rest = indices.astype(np.int32)
+        for later, spans in enumerate(self.axes[::-1]):
+            places, rest = rest, rest // spans.size
+            offsets = places - rest * spans.size - spans.starts.reshape(-1, *[1] * later)
+            inside &= (offsets >= 0) & (offsets < (spans.ends - spans.starts).reshape(-1, *[1] * later))
+            if spans.step > 1:
+                inside &= offsets % spans.step == 0
         return np.asarray(inside)
 
 
@@ -122,19 +123,19 @@ class Slide:
     rounds_up: bool
 
     @property
-    def _reach(self) -> int:
+    def reach(self) -> int:
         return self.dilation * (self.kernel - 1) + 1
 
     def count(self, size: int) -> int:
         """A window that would start behind the last element is dropped."""
-        spare = size + self.before + self.after - self._reach
+        spare = size + self.before + self.after - self.reach
         last = -(-spare // self.stride) if self.rounds_up else spare // self.stride
         return last if last * self.stride >= size + self.before else last + 1
 
     def sizes(self, count: int) -> tuple[int, int]:
         """The least and the largest size that has this many windows."""
         last = (count - 1) * self.stride - self.before
-        fitting = last + self._reach - self.after
+        fitting = last + self.reach - self.after
         if self.rounds_up:
             return max(fitting - self.stride, last, 0) + 1, max(fitting, last + self.stride)
         return max(fitting, 1), fitting + self.stride - 1
@@ -142,7 +143,7 @@ class Slide:
     def spans(self, size: int) -> Spans:
         starts = np.arange(self.count(size)) * self.stride - self.before
         inside = np.where(starts < 0, starts % self.dilation, starts)
-        return Spans(size, inside, np.minimum(starts + self._reach, size), self.dilation)
+        return Spans(size, inside, np.minimum(starts + self.reach, size), self.dilation)
 
     def padded(self, size: int) -> Spans:
         """With the padding as a part of the axis."""

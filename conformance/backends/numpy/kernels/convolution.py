@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Shape
+from cases.abi.call import PARAM_NULLPTR, Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, require, widened
+from conformance.backends.numpy.kernel import Kernel, Refusal, computed, require, widened
+from conformance.backends.numpy.shapes import sizes_of
 
 
 def _pads(padding: Shape, axes: int) -> list[tuple[int, int]]:
@@ -63,8 +64,8 @@ def _window(image: Array, starts: Any, sizes: Shape, steps: Shape) -> Array:
     return image[(slice(None), slice(None), *runs)]
 
 
-def _convolution(
-    call: Call,
+def _convolved(
+    shape: Shape,
     x: Array,
     w: Array,
     bias: Any,
@@ -72,12 +73,10 @@ def _convolution(
     padding: Shape,
     dilation: Shape,
     transposed: bool,
-    extra: Shape,
     groups: int,
-    mode: int,
 ) -> Array:
     """One matrix product for each tap of the kernel, on an image that has its padding."""
-    (batch, filters, *sizes), pads = call.output.shape, _pads(padding, x.ndim - 2)
+    (batch, filters, *sizes), pads = shape, _pads(padding, x.ndim - 2)
     x, w = widened(x), widened(w).reshape(groups, w.shape[0] // groups, *w.shape[1:])
     taps = list(itertools.product(*map(range, w.shape[3:])))
 
@@ -94,11 +93,175 @@ def _convolution(
             _window(padded, np.multiply(tap, dilation), x.shape[2:], stride)[...] += times(matrices, x)
         out = _window(padded, [before for before, _ in pads], tuple(sizes), (1,) * len(sizes))
     else:
-        padded, out = np.pad(x, [(0, 0), (0, 0), *pads]), np.zeros(call.output.shape, np.float32)
+        padded, out = np.pad(x, [(0, 0), (0, 0), *pads]), np.zeros(shape, np.float32)
         for tap in taps:
             image = _window(padded, np.multiply(tap, dilation), tuple(sizes), stride)
             out += times(w[(slice(None),) * 3 + tap], image)
     return out if bias is None else out + widened(bias).reshape(-1, *[1] * len(sizes))
 
 
-KERNELS = {"Convolution": Kernel(_convolution, _convolution_shapes, optional=(2,))}
+def _convolution(call: Call, *operands: Any) -> Array:
+    return _convolved(call.output.shape, *operands[:7], call["groups"])
+
+
+def _backward_shapes(
+    call: Call, gradient: Array, x: Array, w: Array, bias_sizes: Any, *rest: Any
+) -> list[Shape]:
+    *attributes, mask, mode = rest
+    if any(
+        wanted and call.args[name] is None for wanted, name in zip(mask, call.signature.outputs, strict=False)
+    ):
+        raise Refusal(PARAM_NULLPTR, "a gradient is NULL")
+    require(len(mask) == 3 and 3 <= x.ndim <= 5, "outputMask or input has the wrong length")
+    require(x.ndim != 3 or len(call["padding"]) == 1, "padding has the wrong length")
+    require(
+        [gradient.shape] == _convolution_shapes(call, x, w, None, *attributes, mode),
+        "gradOutput does not fit",
+    )
+    return [x.shape, w.shape, gradient.shape[1:2]]
+
+
+def _gradients(
+    gradient: Array,
+    x: Array,
+    w: Array,
+    stride: Shape,
+    padding: Shape,
+    dilation: Shape,
+    transposed: bool,
+    groups: int,
+) -> list[Array]:
+    of_input = _convolved(x.shape, gradient, w, None, stride, padding, dilation, not transposed, groups)
+    large, small = map(widened, (gradient, x) if transposed else (x, gradient))
+    padded, of_weight = (
+        np.pad(large, [(0, 0), (0, 0), *_pads(padding, x.ndim - 2)]),
+        np.zeros(w.shape, np.float32),
+    )
+
+    def rows(image: Array) -> Array:
+        return image.swapaxes(0, 1).reshape(
+            groups, image.shape[1] // groups, len(image) * math.prod(image.shape[2:])
+        )
+
+    first = rows(small)
+    for tap in np.ndindex(w.shape[2:]):
+        second = rows(_window(padded, np.multiply(tap, dilation), small.shape[2:], stride))
+        of_weight[(..., *tap)] = (first @ second.swapaxes(1, 2)).reshape(w.shape[:2])
+    return [of_input, of_weight, widened(gradient).sum((0, *range(2, x.ndim)))]
+
+
+def _backward(call: Call, *operands: Any) -> list[Array]:
+    return _gradients(*operands[:3], *operands[4:8], call["groups"])
+
+
+def _depthwise_shapes(call: Call, x: Array, w: Array, kernel: Shape, bias: Any, *rest: Any) -> list[Shape]:
+    require(kernel == w.shape[2:] and len(rest[1]) == 2, "kernelSize or padding does not fit")
+    return _convolution_shapes(call, x, w, bias, *rest[:3], False, (), x.shape[1], rest[3])
+
+
+def _depthwise(call: Call, x: Array, w: Array, kernel: Shape, *rest: Any) -> Array:
+    return _convolved(call.output.shape, x, w, *rest[:4], False, x.shape[1])
+
+
+def _tbc_shapes(call: Call, x: Array, w: Array, bias: Array, pad: int, mode: int) -> list[Shape]:
+    steps, batch, _, taps, filters = sizes_of("t n c, k c f, f", x, w, bias).values()
+    require(0 <= pad < 256 and 0 <= mode < 4 and taps <= steps + 2 * pad + 1, "an attribute is out of range")
+    return [(steps + 2 * pad - taps + 1, batch, filters)]
+
+
+def _tbc(x: Array, w: Array, bias: Array, pad: int, mode: int) -> Array:
+    padded, steps = np.pad(x, [(pad, pad), (0, 0), (0, 0)]), len(x) + 2 * pad - len(w) + 1
+    zeros = np.zeros((steps, x.shape[1], len(bias)), np.float32)
+    return np.asarray(
+        sum((np.tensordot(padded[k : k + steps], w[k], 1) for k in range(len(w))), zeros) + bias
+    )
+
+
+def _tbc_backward_shapes(call: Call, gradient: Array, *operands: Any) -> list[Shape]:
+    require([gradient.shape] == _tbc_shapes(call, *operands), "self does not fit")
+    return [each.shape for each in operands[:3]]
+
+
+def _tbc_backward(gradient: Array, x: Array, w: Array, bias: Array, pad: int, mode: int) -> list[Array]:
+    images = (np.moveaxis(each, 0, -1) for each in (gradient, x))
+    of_input, of_weight, of_bias = _gradients(*images, w.T, (1,), (pad,), (1,), False, 1)  # type: ignore[call-arg]
+    return [np.moveaxis(of_input, -1, 0), of_weight.T, of_bias]
+
+
+def _counts(sizes: Shape, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Shape:
+    require(len(sizes) == len(kernel) == len(dilation) == len(stride) == 2, "a list has the wrong length")
+    require(min(*kernel, *dilation, *stride) > 0 and min(padding) >= 0, "an attribute is out of range")
+    counts = (np.sum(_pads(padding, 2), 1) + sizes - np.subtract(kernel, 1) * dilation - 1) // stride + 1
+    require(counts.min() > 0, "there is no window")
+    return tuple(counts.tolist())
+
+
+def _fold_shapes(call: Call, columns: Array, sizes: Shape, kernel: Shape, *rest: Any) -> list[Shape]:
+    require(len(call["padding"]) == 2 and min(sizes, default=0) > 0, "padding or inputSize is wrong")
+    windows = math.prod(_counts(sizes, kernel, *rest))
+    channels, spare = divmod(columns.shape[-2], math.prod(kernel))
+    require(not spare and columns.shape[-1] == windows, "gradOutput has a wrong shape")
+    return [(*columns.shape[:-2], channels, *sizes)]
+
+
+def _fold(
+    columns: Array, sizes: Shape, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape
+) -> Array:
+    counts = _counts(sizes, kernel, dilation, padding, stride)
+    taps = columns.reshape(1, -1, *kernel, *counts)
+    padded = np.zeros((*taps.shape[:2], *np.add(sizes, np.multiply(padding, 2))), np.float32)
+    for row, column in np.ndindex(kernel):
+        _window(padded, np.multiply((row, column), dilation), counts, stride)[...] += taps[:, :, row, column]
+    return _window(padded, padding, sizes, (1, 1)).reshape(*columns.shape[:-2], -1, *sizes)
+
+
+def _deformable_shapes(call: Call, x: Array, w: Array, offset: Array, bias: Any, *rest: Any) -> list[Shape]:
+    kernel, stride, padding, dilation, groups, parts, modulated = rest
+    (batch, channels), taps = x.shape[:2], math.prod(kernel)
+    require(len(stride) == len(padding) == len(dilation) == 4 and modulated, "an attribute is wrong")
+    require(
+        min(groups, parts, *stride, *dilation) > 0 and not channels % parts and not len(w) % groups,
+        "the groups do not fit",
+    )
+    counts = _counts(x.shape[2:], kernel, dilation[2:], padding, stride[2:])
+    require((w.shape[1] * groups, *w.shape[2:]) == (channels, *kernel), "weight has a wrong shape")
+    require(taps <= 2048 and taps * w.shape[1] < 2**16, "the kernel is too large")
+    require(offset.shape == (batch, 3 * parts * taps, *counts), "offset has a wrong shape")
+    require(bias is None or bias.shape == w.shape[:1], "bias has a wrong shape")
+    return [(batch, len(w), *counts), (batch, channels, *np.multiply(counts, kernel))]
+
+
+def _deformable(x: Array, w: Array, offset: Array, bias: Any, *rest: Any) -> list[Array]:
+    kernel, stride, padding, dilation, groups, parts, _ = rest
+    (batch, channels, height, width), counts = x.shape, offset.shape[2:]
+    across, down, mask = offset.reshape(batch, 3, parts, *kernel, *counts).transpose(1, 0, 2, 5, 3, 6, 4)
+    row, i, column, j = np.indices(mask.shape[2:], np.float32, sparse=True)
+    down = down + (row * stride[2] + i * dilation[2] - padding[0])
+    across = across + (column * stride[3] + j * dilation[3] - padding[2])
+    images = x.reshape(batch, parts, channels // parts, height * width)
+    samples = np.zeros((*images.shape[:3], math.prod(mask.shape[2:])), np.float32)
+    for y, z in itertools.product(*((np.floor(each), np.floor(each) + 1) for each in (down, across))):
+        inside = (y >= 0) & (y < height) & (z >= 0) & (z < width)
+        shares = np.where(inside, (1 - abs(y - down)) * (1 - abs(z - across)), 0).reshape(batch, parts, 1, -1)
+        places = np.where(inside, y * width + z, 0).astype(int).reshape(shares.shape)
+        samples += np.take_along_axis(images, places, -1) * shares
+    samples = (samples * mask.reshape(batch, parts, 1, -1)).reshape(
+        batch, channels, *np.multiply(counts, kernel)
+    )
+    return [
+        _convolved((batch, len(w), *counts), samples, w, bias, kernel, (0, 0), (1, 1), False, groups),
+        samples,
+    ]
+
+
+KERNELS = {
+    "Convolution": Kernel(_convolution, _convolution_shapes, optional=(2,)),
+    "ConvolutionBackward": Kernel(
+        _backward, _backward_shapes, optional=(3,), optional_outputs=("gradInput", "gradWeight", "gradBias")
+    ),
+    "ConvDepthwise2d": Kernel(_depthwise, _depthwise_shapes, optional=(3,)),
+    "ConvTbc": computed(_tbc, _tbc_shapes),
+    "ConvTbcBackward": computed(_tbc_backward, _tbc_backward_shapes),
+    "Im2colBackward": computed(_fold, _fold_shapes),
+    "DeformableConv2d": computed(_deformable, _deformable_shapes),
+}

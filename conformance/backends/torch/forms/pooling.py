@@ -31,7 +31,8 @@ def _with_mask(call: Call) -> str:
     mask = (
         f"indices.int().contiguous().view(-1).view(torch.int8), (0, {call['indices'].size} - 4 * out.numel())"
     )
-    return f"(lambda out, indices: (out, torch.nn.functional.pad({mask})))(*{_ATEN}max_pool2d_with_indices({{all}}))"
+    results = f"{_ATEN}max_pool2d_with_indices({{all}})"
+    return f"(lambda out, indices: (out, torch.nn.functional.pad({mask})))(*{results})"
 
 
 def _is_private(call: Call) -> str:

@@ -1,0 +1,52 @@
+"""Fewer calls for a record with many named sizes, whose cost would otherwise grow with their number."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from cases.abi.call import Operands, Typing
+from cases.declaring.named_inputs import NamedInputs
+from cases.declaring.operator import Operator
+from cases.inputs.designed_rows import Batches, DesignedRows
+from cases.inputs.levels import Level, by_level
+from cases.inputs.randomness import Stream
+
+
+class SparingInputs(NamedInputs):
+    """The sizes share out the boundaries and the widths of models. Each check shares them in another way."""
+
+    def _share(self, values: Iterable[int], stream: Stream) -> list[int]:
+        return [each for each in values if stream.integer(1, len(self.shapes.free_sizes)) == 1]
+
+    def boundary_problems(
+        self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
+    ) -> Iterator[Operands]:
+        for name in self.shapes.free_sizes:
+            yield from self._at_sizes(typing, name, self._share(sizes, stream), stream)
+
+    def _at_widths(
+        self, typing: Typing, name: str, widths: Iterable[int], stream: Stream
+    ) -> Iterator[Operands]:
+        return super()._at_widths(typing, name, self._share(widths, stream), stream)
+
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        return itertools.islice(super().model_problems(typing, stream), 8)
+
+
+class FewerRows(DesignedRows):
+    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
+        every = super().lengths(name, level, is_usual and level == "full")
+        return every if name == "seams" else by_level(level, (33,), (7, 300, 4099), every)
+
+    def batches(self, typing: Typing) -> dict[str, Batches]:
+        """Only a variance loses digits to a large mean."""
+        return {name: each for name, each in super().batches(typing).items() if name != "large-mean"}
+
+
+def sparing(record: Operator, kind: type[NamedInputs] = SparingInputs) -> Operator:
+    inputs = record.inputs
+    assert isinstance(inputs, NamedInputs)
+    rows = FewerRows() if type(inputs.rows) is DesignedRows else inputs.rows
+    return replace(record, inputs=kind(inputs.along, rows, inputs.examples))
