@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Shape
+from cases.abi.call import Shape
 from cases.declaring.attributes import AnyNumber, ByForm, Drawn, ForEach, OneOf, SizesOf
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
@@ -17,7 +17,6 @@ from cases.declaring.sparing import sparing
 from cases.inputs.randomness import Chooser
 from cases.operators import convolution_sampling as sampling
 from cases.operators import cube
-from cases.rules.expectation import Rule, always
 from oracles.bounds import products
 
 _LONGEST = 1_000_000
@@ -153,11 +152,6 @@ def _fitting(
     return np.maximum(least, min(n, 1)), least + stride - 1
 
 
-def _lacks_a_gradient(call: Call, target: object) -> bool:
-    wanted = zip(call["outputMask"], call.signature.outputs, strict=False)
-    return any(is_wanted and call.args[name] is None for is_wanted, name in wanted)
-
-
 def _gradients(
     gradient: Any,
     input: Any,
@@ -208,9 +202,11 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
     groups=OneOf(1, 1, 2, 3, up_to=65535),
     outputMask=AnyNumber(*_MASKS),
     cubeMathType=range(4),
-    gradInput=Optional("n groups*c *s", dtype="input"),
-    gradWeight=Optional("groups*f c *k | groups*c f *k", dtype="weight"),
-    gradBias=Optional("groups*f", dtype="gradOutput"),
+    gradInput=Optional("n groups*c *s", dtype="input", wanted=lambda outputMask: outputMask[0]),
+    gradWeight=Optional(
+        "groups*f c *k | groups*c f *k", dtype="weight", wanted=lambda outputMask: outputMask[1]
+    ),
+    gradBias=Optional("groups*f", dtype="gradOutput", wanted=lambda outputMask: outputMask[2]),
     sizes={
         "o": Size(ranks=range(1, 4), usual=(7, 14, 28, 56), affordable=2**17),
         "k": Size(like="o", promised=255, affordable=64, usual=(1, 3, 3, 7)),
@@ -251,9 +247,6 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
             lambda line, n, o: line not in cube.WITHOUT_FLOAT32 or (n and len(o) < 3),
         ),
         cube.offered("gradOutput", "input", "weight", ignored=(cube.USE_HF32,)),
-        Rule(
-            "null-gradient", "outputMask asks for a gradient that is NULL", _lacks_a_gradient, unsafe=always
-        ),
     ],
     examples=[
         (shape, _UNSTRETCHED | wish)
@@ -343,7 +336,7 @@ def conv_depthwise2d(
     )
 
 
-# The pages of ConvTbc list the axes in the order of Convolution. Their formulas, torch and the source agree on this one.
+# The pages' tables list the axes as for Convolution. Their formulas, torch and the source have this order.
 _PAD = OneOf(0, 1, 3, up_to=255)
 _TBC_SIZES = {"k": Size(promised=255, affordable=65), **dict.fromkeys("ncf", Size(promised=_LONGEST))}
 _TBC_FILLED = Condition("an axis other than the batch is empty", lambda c, f, t, k, o: all((c, f, t, k, o)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +33,9 @@ def _listed(*values: int, axes: int = 2, start: Shape = ()) -> PerAxis:
 
 def _slides(kernelSize: Shape, stride: Shape, padding: Shape, dilation: Shape) -> list[Slide]:
     sides = (padding, padding) if len(padding) == 2 else (padding[::2], padding[1::2])
-    return list(map(Slide, kernelSize, stride[-2:], *sides, dilation[-2:], (False, False)))
+    return list(
+        map(functools.partial(Slide, may_start_behind=True), kernelSize, stride[-2:], *sides, dilation[-2:])
+    )
 
 
 def _divisor(number: int, choose: Chooser) -> int:
@@ -185,15 +188,12 @@ deformable_conv2d = operator(
         "s": Size(ranks=range(2, 3), usual=(7, 14, 28), affordable=2**13),
         "k": Size(ranks=range(2, 3), usual=(3, 3), affordable=25),
         "shifts": _follows(lambda deformableGroups, k: 3 * deformableGroups * math.prod(k)),
-        "o": _follows(lambda counts: np.maximum(counts, 0), like="s"),
+        "o": _follows(lambda counts: [max(each, 0) for each in counts], like="s"),
         **dict.fromkeys("ncf", Size(affordable=1100)),
     },
     derived={
         "slides": lambda k, stride, padding, dilation: _slides(k, stride, padding, dilation),
-        "counts": lambda slides, s: [
-            (size + each.before + each.after - each.reach) // each.stride + 1
-            for each, size in zip(slides, s, strict=False)
-        ],
+        "counts": lambda slides, s: list(map(Slide.count, slides, s)),
     },
     conditions=[
         Condition("the kernel is larger than the padded input", lambda o: min(o) > 0, "offset"),

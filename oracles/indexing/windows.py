@@ -120,17 +120,18 @@ class Slide:
     before: int
     after: int
     dilation: int
-    rounds_up: bool
+    rounds_up: bool = False
+    may_start_behind: bool = False
+    """A pool drops a window that would start behind the last element, and a convolution does not."""
 
     @property
     def reach(self) -> int:
         return self.dilation * (self.kernel - 1) + 1
 
     def count(self, size: int) -> int:
-        """A window that would start behind the last element is dropped."""
         spare = size + self.before + self.after - self.reach
         last = -(-spare // self.stride) if self.rounds_up else spare // self.stride
-        return last if last * self.stride >= size + self.before else last + 1
+        return last + (self.may_start_behind or last * self.stride < size + self.before)
 
     def sizes(self, count: int) -> tuple[int, int]:
         """The least and the largest size that has this many windows."""

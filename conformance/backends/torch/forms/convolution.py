@@ -6,6 +6,7 @@ from cases.abi.call import Call
 from conformance.backends.torch.form import FORMAT, TorchForm, aten, has_natural_formats
 from conformance.backends.torch.forms.cube import on_the_cube, other_mode
 
+_REST = "{6}, {7}, {8}, {9}, {10}"
 _EACH_SIDE = "a padding for each side of an axis"
 
 
@@ -19,15 +20,8 @@ def _convolution(call: Call) -> str:
 
 
 def _backward(call: Call) -> str:
-    """torch returns None for a gradient that is not asked for."""
     padding = "{5}[::2]" if _pads_each_side(call) else "{5}"
-    gradients = (
-        "torch.ops.aten.convolution_backward({0}, {1}, {2}, {3}, {4}, "
-        + padding
-        + ", {6}, {7}, {8}, {9}, {10})"
-    )
-    others = "({1}, {2}, {0}.new_zeros({0}.shape[1]))"
-    return f"[other if each is None else each for each, other in zip({gradients}, {others})]"
+    return f"torch.ops.aten.convolution_backward({{0}}, {{1}}, {{2}}, {{3}}, {{4}}, {padding}, {_REST})"
 
 
 def _deformable(call: Call) -> str:
@@ -38,7 +32,8 @@ def _deformable(call: Call) -> str:
     offset = f"{{2}}.double().reshape({(batch, 3, parts, *kernel, *counts)}).permute(1, 0, 2, 5, 3, 6, 4)"
 
     def places(axis: int) -> str:
-        taps = f"torch.arange({counts[axis]})[:, None] * {stride[axis]} + torch.arange({kernel[axis]}) * {dilation[axis]}"
+        taps = f"torch.arange({counts[axis]})[:, None] * {stride[axis]}"
+        taps += f" + torch.arange({kernel[axis]}) * {dilation[axis]}"
         base = f"({taps}).view(-1{', 1' if axis == 0 else ''}) - {call['padding'][2 * axis]}"
         return f"(shifts[{1 - axis}] + {base} + 0.5) * 2 / {sizes[axis]} - 1"
 
@@ -47,7 +42,6 @@ def _deformable(call: Call) -> str:
     samples = f"(lambda shifts: {sampled} * shifts[2, :, None])({offset}.reshape(3, -1, {height}, {width}))"
     bias = "None" if call.args["biasOptional"] is None else "{3}.float()"
     out = f"torch.conv2d(x, {{1}}.float(), {bias}, {{4}}, groups={{8}})"
-    # The round trip through grid_sample's unit square leaves an error where the true value is 0.
     rounded = f"{samples}.reshape({batch}, {channels}, {height}, {width}).float()"
     return f"(lambda x: ({out}.to({{0}}.dtype), x.to({{0}}.dtype)))({rounded})"
 
@@ -67,7 +61,11 @@ FORMS = {
         "conv", _convolution, _other_convolution, optional=(2,), unless_on_npu=_other_on_npu
     ),
     "ConvolutionBackward": on_the_cube(
-        "conv", _backward, _other_convolution, optional=(3,), unless_on_npu=_other_on_npu
+        "conv",
+        _backward,
+        _other_convolution,
+        nullable=("biasSizes", "gradInput", "gradWeight", "gradBias"),
+        unless_on_npu=_other_on_npu,
     ),
     "ConvDepthwise2d": TorchForm(
         "torch.conv2d({0}, {1}, {3}, {4}, {5}, {6}, {0}.shape[1])",
@@ -82,8 +80,8 @@ FORMS = {
     "DeformableConv2d": TorchForm(
         _deformable,
         on_npu=TorchForm(
-            "torch.ops.npu.npu_deformable_conv2d({0}, {1}, {2}, {3}, kernel_size={4}, stride={5}, padding={6}, "
-            "dilation={7}, groups={8}, deformable_groups={9}, modulated={10})"
+            "torch.ops.npu.npu_deformable_conv2d({0}, {1}, {2}, {3}, kernel_size={4}, stride={5}, "
+            "padding={6}, dilation={7}, groups={8}, deformable_groups={9}, modulated={10})"
         ),
     ),
 }
