@@ -22,7 +22,7 @@ from cases.declaring.sparing import sparing
 from cases.inputs.broadcasting import common_shape
 from cases.inputs.randomness import First, Stream
 from cases.operators import cube, matmul_fused
-from cases.rules.deviations import listed
+from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import Rule
 from oracles.bounds import Value, astype, stored
 from oracles.formats import FLOAT16
@@ -140,11 +140,7 @@ def ger(self: Any, vec2: Any) -> Any:
 
 # beta * self + alpha * product
 
-NARROW_PRODUCT = listed(
-    "product-rounded-before-the-sum",
-    "A 16-bit product is rounded to its dtype before it is scaled and added.",
-    "The pages of aclnnAddmm and aclnnBaddbmm offer cubeMathType 4 to raise the precision of these steps.",
-)
+_NARROW_PRODUCT = DEVIATIONS["product-rounded-before-the-sum"]
 _FACTOR = AnyNumber(1, 1, 0, 2, 0.5, -1.5)
 
 
@@ -227,7 +223,7 @@ def _addmm_narrowly(
     cubeMathType=range(5),
     in_place_forms=1,
     conditions=[cube.offered("mat1", "mat2"), _raises_precision(2), _result_dtype("self", "mat2", "mat1")],
-    judged={"alternatives": [Alternative(_addmm_narrowly, NARROW_PRODUCT)]},
+    judged={"alternatives": [Alternative(_addmm_narrowly, _NARROW_PRODUCT)]},
     # A linear layer, whose bias goes into the cube unit.
     examples=[((768,), {"form": 5, "m": m, "k": 384, "beta": 1, "alpha": 1}) for m in (1, 1, 130, 130)],
 )
@@ -279,7 +275,7 @@ def _baddbmm_narrowly(
     _raises_precision(6),
     along="k",
     in_place_forms=1,
-    judged={"alternatives": [Alternative(_baddbmm_narrowly, NARROW_PRODUCT)]},
+    judged={"alternatives": [Alternative(_baddbmm_narrowly, _NARROW_PRODUCT)]},
     examples=[((384, 16, 16), {"form": form, "k": 16, "alpha": 1}) for form in (0, 0, 1, 1, 2, 2)],
 )
 def baddbmm(self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any, cubeMathType: int, line: str) -> Any:

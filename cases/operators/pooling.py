@@ -318,6 +318,12 @@ def _saved_mask(self: Array, windows: Any, mask: Shape, holds_indices: bool) -> 
 
 
 _PEAKS: Parts = {"rows": drawn.PeakRows(), "judged": {"exact": True, "what": "the maximum"}}
+_COUNTABLE = Condition(
+    "an image has more elements than int32 can count",
+    lambda s, line: math.prod(s) < 2**31 or line == "950",
+    "indices",
+    "image-size",
+)
 _MASK: Parts = {
     "mask": lambda n, kernelSize, o: (*n, math.prod(kernelSize), (-(-math.prod(o) // 16) + 1) * 32),
     # Only there does the vendor's source run the kernel that has plain indices.
@@ -329,11 +335,12 @@ _IN_FLOAT16 = Alternative(
 
 
 def _with_argmax(name: str, axes: int, geometry: Parts, domain: Operand) -> Operator:
-    return _pool(name, axes, _with_indices, {"self": domain}, geometry, _OUT, {"indices": _pooled()}, _PEAKS)
+    indices = {"indices": _pooled(), "conditions": [_COUNTABLE]}
+    return _pool(name, axes, _with_indices, {"self": domain}, geometry, _OUT, indices, _PEAKS)
 
 
 def _of_argmax(name: str, axes: int, geometry: Parts, domain: Callable[..., Operand] = Operand) -> Operator:
-    indices = {"indices": Argmax(_image(axes, COUNTS), saved=_argmax)}
+    indices = {"indices": Argmax(_image(axes, COUNTS), saved=_argmax), "conditions": [_COUNTABLE]}
     parts = _gradients(axes, domain), indices, geometry, _grad_input(axes)
     return _pool(f"{name}Backward", axes, _maximum_gradient, *parts)
 
