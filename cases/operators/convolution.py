@@ -27,17 +27,19 @@ def _sides(s: Shape, padding: Shape) -> tuple[Shape, Shape]:
     return (padding, padding) if len(padding) == len(s) else (padding[::2], padding[1::2])
 
 
-def _span(k: Shape, padding: Shape, dilation: Shape) -> Any:
+def _spans(k: Shape, padding: Shape, dilation: Shape) -> list[int]:
     """The reach of the kernel, less the padding."""
-    return np.multiply(dilation, np.subtract(k, 1)) + 1 - np.add(*_sides(k, padding))
+    axes = zip(k, dilation, *_sides(k, padding), strict=True)
+    return [gap * (size - 1) + 1 - before - after for size, gap, before, after in axes]
 
 
 def _result(
     s: Shape, k: Shape, stride: Shape, padding: Shape, dilation: Shape, transposed: bool, outputPadding: Shape
 ) -> Shape:
-    span = _span(k, padding, dilation)
-    sizes = np.subtract(s, 1) * stride + span + outputPadding if transposed else (s - span) // stride + 1
-    return tuple(sizes.tolist())
+    axes = enumerate(zip(s, _spans(k, padding, dilation), stride, strict=True))
+    if transposed:
+        return tuple((size - 1) * step + span + outputPadding[axis] for axis, (size, span, step) in axes)
+    return tuple((size - span) // step + 1 for _, (size, span, step) in axes)
 
 
 def _is_offered(line: str, s: Shape, transposed: bool, dtypes: dict[str, str]) -> bool:
@@ -142,14 +144,17 @@ def _fitting(
     dilation: Shape,
     transposed: bool,
     outputPadding: Shape,
-) -> tuple[Any, Any]:
+) -> tuple[Shape, ...]:
     """The least and the largest input that has a result of these sizes."""
-    span = _span(k, padding, dilation)
-    if transposed:
-        room = o - span - outputPadding
-        return np.maximum(-(-room // stride) + 1, min(n, 1)), room // stride + 1
-    least = np.subtract(o, 1) * stride + span
-    return np.maximum(least, min(n, 1)), least + stride - 1
+    limits = []
+    for axis, (size, span, step) in enumerate(zip(o, _spans(k, padding, dilation), stride, strict=True)):
+        if transposed:
+            room = size - span - outputPadding[axis]
+            least, most = -(-room // step) + 1, room // step + 1
+        else:
+            least, most = (size - 1) * step + span, size * step + span - 1
+        limits.append((max(least, min(n, 1)), most))
+    return tuple(zip(*limits, strict=True))
 
 
 def _gradients(
@@ -303,7 +308,7 @@ def convolution_backward(
         "c": Size(promised=65535, usual=(32, 144)),
         "f": Size(affordable=5),
         "s": Size(ranks=range(2, 3), promised=_LONGEST, usual=(7, 14, 28, 56)),
-        "k": Size(ranks=range(2, 3), promised=255, affordable=64, usual=(3, 3, 5, 7)),
+        "k": Size(like="s", ranks=range(2, 3), promised=255, affordable=64, usual=(3, 3, 5, 7)),
     },
     derived={
         "result": lambda s, k, stride, padding, dilation: _result(s, k, stride, padding, dilation, False, ())

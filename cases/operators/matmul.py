@@ -24,7 +24,7 @@ from cases.inputs.randomness import First, Stream
 from cases.operators import cube, matmul_fused
 from cases.rules.deviations import DEVIATIONS
 from cases.rules.expectation import Rule
-from oracles.bounds import Value, astype, stored
+from oracles.bounds import Value, astype, products, stored
 from oracles.formats import FLOAT16
 
 _NO_EFFECT_ON_16_BITS = (cube.USE_FP16, cube.USE_HF32)
@@ -164,7 +164,7 @@ def _unread_at_zero(self: Array, beta: Any) -> Array:
     return np.resize([np.nan, np.inf, 7], self.shape) if beta == 0 and self.dtype.kind == "f" else self
 
 
-def _sum(addend: Any, product: Any, beta: Any, alpha: Any, through: str = "") -> Any:
+def _sum(addend: Any, a: Any, b: Any, beta: Any, alpha: Any, through: str = "") -> Any:
     """`through` is a dtype that each step may be stored in."""
 
     def times(factor: Any, values: Any) -> Any:
@@ -175,7 +175,10 @@ def _sum(addend: Any, product: Any, beta: Any, alpha: Any, through: str = "") ->
             return values
         return stored(values * factor, through) if through else values * factor
 
-    return times(alpha, product) + times(beta, addend) if beta else times(alpha, product)
+    product = times(alpha, a @ b)
+    if isinstance(product, Value):
+        product = products.either_way(product, a, b, alpha)
+    return product + times(beta, addend) if beta else product
 
 
 def _on_the_cube(
@@ -183,7 +186,7 @@ def _on_the_cube(
 ) -> Any:
     if cube.narrower(mode, line, cube.promoted(a.dtype, b.dtype)) == FLOAT16:
         through = "float16"
-    return cube.product(lambda a, b, c: _sum(c, a @ b, beta, alpha, through), a, b, mode, line, addend)
+    return cube.product(lambda a, b, c: _sum(c, a, b, beta, alpha, through), a, b, mode, line, addend)
 
 
 def _narrowly(addend: Any, a: Any, b: Any, beta: Any, alpha: Any, mode: int, line: str) -> Any:
@@ -372,7 +375,7 @@ def addmv(self: Any, mat: Any, vec: Any, alpha: Any, beta: Any, cubeMathType: in
     self, mat, vec = _promoted(self, mat, vec)
     if isinstance(mat, Value) and mat.dtype != "float64":
         return _on_the_cube(self, mat, vec, beta, alpha, cubeMathType, line)
-    return _sum(self, mat @ vec, beta, alpha)
+    return _sum(self, mat, vec, beta, alpha)
 
 
 @sparing
@@ -392,7 +395,7 @@ def addmv(self: Any, mat: Any, vec: Any, alpha: Any, beta: Any, cubeMathType: in
 def addr(self: Any, vec1: Any, vec2: Any, betaOptional: Any, alphaOptional: Any) -> Any:
     self, vec1, vec2 = _promoted(self, vec1, vec2)
     beta, alpha = (1 if each is None else each for each in (betaOptional, alphaOptional))
-    return _sum(self, vec1[:, None] * vec2, beta, alpha)
+    return _sum(self, vec1[:, None], vec2[None], beta, alpha)
 
 
 RECORDS = [

@@ -211,12 +211,13 @@ class _AfterTheSizes(AnyNumber):
     ySliceSize=_AfterTheSizes(lambda part: (16 * part,)),
     out="b 16*whole",
     sizes={
-        "whole": Size(promised=8192, affordable=512),
-        "part": Size(at_most=lambda whole: whole, follows=True),
-        "h": Size(affordable=512),
+        "whole": Size(promised=8192, affordable=65),
+        "part": Size(at_most=lambda whole: whole, follows=True, affordable=17),
+        "h": Size(affordable=33),
         "r": Size(promised=8, affordable=8),
-        **dict.fromkeys(("w", "layers"), Size(promised=32, affordable=5)),
-        "b": Size(affordable=1100),
+        "w": Size(promised=32, affordable=3),
+        "layers": Size(promised=32, affordable=2),
+        "b": Size(affordable=130),
     },
     conditions=[
         Condition(

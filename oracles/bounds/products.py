@@ -56,6 +56,18 @@ def matmul(a: Value, b: Value) -> Value:
     return _bilinear(np.matmul, a, b, np.minimum(in_rows, in_columns))
 
 
+def either_way(scaled: Value, a: Value, b: Value, factor: float) -> Value:
+    """Of factor * (a @ b). BLAS may scale an operand instead, which can leave the range of normal numbers."""
+    if factor in (0, 1, -1):
+        return scaled
+    fmt, sizes = scaled.arithmetic.steps, [each.magnitude * abs(factor) for each in (a, b)]
+    rows, columns = ((each > fmt.largest) | ((each > 0) & (each < fmt.smallest_normal)) for each in sizes)
+    if not (rows.any() or columns.any()):
+        return scaled
+    lost = rows @ np.ones(b.shape, np.bool_) | np.ones(a.shape, np.bool_) @ columns
+    return Value(scaled.centre, np.where(lost, np.inf, scaled.settled().radii), scaled.arithmetic)
+
+
 def _contracted(product: Callable[..., Array], a: Any, b: Any, *arguments: Any, **options: Any) -> Value:
     def of(x: Array, y: Array) -> Array:
         return np.asarray(product(x, y, *arguments, **options))

@@ -59,7 +59,7 @@ def _convolution_shapes(
 def _window(image: Array, starts: Any, sizes: Shape, steps: Shape) -> Array:
     runs = (
         slice(start, start + size * step, step)
-        for start, size, step in zip(starts, sizes, steps, strict=True)
+        for start, size, step in zip(map(int, starts), sizes, steps, strict=True)
     )
     return image[(slice(None), slice(None), *runs)]
 
@@ -191,9 +191,10 @@ def _tbc_backward(gradient: Array, x: Array, w: Array, bias: Array, pad: int, mo
 def _counts(sizes: Shape, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Shape:
     require(len(sizes) == len(kernel) == len(dilation) == len(stride) == 2, "a list has the wrong length")
     require(min(*kernel, *dilation, *stride) > 0 and min(padding) >= 0, "an attribute is out of range")
-    counts = (np.sum(_pads(padding, 2), 1) + sizes - np.subtract(kernel, 1) * dilation - 1) // stride + 1
-    require(counts.min() > 0, "there is no window")
-    return tuple(counts.tolist())
+    axes = zip(sizes, kernel, dilation, _pads(padding, 2), stride, strict=True)
+    counts = tuple((size + sum(pads) - (k - 1) * gap - 1) // step + 1 for size, k, gap, pads, step in axes)
+    require(min(counts) > 0, "there is no window")
+    return counts
 
 
 def _fold_shapes(call: Call, columns: Array, sizes: Shape, kernel: Shape, *rest: Any) -> list[Shape]:

@@ -49,39 +49,50 @@ def _lists(call: Call) -> list[Shape]:
     )
     require(max(dilation) == 1 or "WithIndices" in call.api or "Argmax" in call.api, "dilation is not 1")
     require(not args.get("autoPad") and 0 <= args.get("cubeMathType", 0) < 4, "a mode is unknown")
-    require(np.all(np.add(padding[:axes], padding[-axes:]) <= kernel), "the padding is too large")
+    sides = zip(kernel, padding, padding[-axes:], strict=False)
+    require(all(before + after <= size for size, before, after in sides), "the padding is too large")
     return [kernel, stride, padding[:axes], padding[-axes:], dilation[:axes]]
 
 
-def _sliding(call: Call, size: int, kernel: int, stride: int, before: int, after: int, step: int) -> _Axis:
-    reach = step * (kernel - 1) + 1
-    count = (size + before + after - reach + (stride - 1 if call["ceilMode"] else 0)) // stride + 1
-    starts = np.arange(count) * stride - before
-    starts = starts[starts < size]
-    require(starts.size and size, "the output has no elements")
-    first, ends = np.maximum(starts, starts % step), np.minimum(starts + reach, size)
+def _count(rounds_up: bool, size: int, kernel: int, stride: int, before: int, after: int, step: int) -> int:
+    room = size + before + after - step * (kernel - 1) - 1
+    return min((room + (stride - 1 if rounds_up else 0)) // stride, (size + before - 1) // stride) + 1
+
+
+def _counts(call: Call) -> Shape:
+    axes, shape = _axes(call), call["self"].shape
+    require(len(shape) - axes in (1, 2) and all(shape[1:]), "self has a wrong shape")
+    if "Adaptive" in call.api:
+        counts = call["outputSize"] if "outputSize" in call.args else call.input.shape[-axes:]
+    else:
+        counts = tuple(map(functools.partial(_count, call["ceilMode"]), shape[-axes:], *_lists(call)))
+    require(len(counts) == axes and min(counts) > 0, "the output has no elements")
+    return tuple(counts)
+
+
+def _sliding(
+    call: Call, size: int, count: int, kernel: int, stride: int, before: int, after: int, step: int
+) -> _Axis:
+    starts, reach = np.arange(count) * stride - before, step * (kernel - 1) + 1
+    first, ends = np.where(starts < 0, starts % step, starts), np.minimum(starts + reach, size)
     padded = np.minimum(starts + reach, size + after) - starts
     return _Axis(first, ends, step, padded if call.args.get("countIncludePad") else ends - first)
 
 
 def _adaptive(size: int, count: int) -> _Axis:
-    require(size > 0 and count > 0, "an axis is empty")
     starts, ends = np.arange(count) * size // count, (np.arange(1, count + 1) * size - 1) // count + 1
     return _Axis(starts, ends, 1, ends - starts)
 
 
 def _windows(call: Call) -> list[_Axis]:
-    axes, shape = _axes(call), call["self"].shape
-    require(len(shape) - axes in (1, 2) and all(shape[1:]), "self has a wrong shape")
-    if "Adaptive" not in call.api:
-        return list(map(functools.partial(_sliding, call), shape[-axes:], *_lists(call)))
-    counts = call["outputSize"] if "outputSize" in call.args else call.input.shape[-axes:]
-    require(len(counts) == axes, "outputSize has the wrong length")
-    return list(map(_adaptive, shape[-axes:], counts))
+    sizes = call["self"].shape[-_axes(call) :]
+    if "Adaptive" in call.api:
+        return list(map(_adaptive, sizes, _counts(call)))
+    return list(map(functools.partial(_sliding, call), sizes, _counts(call), *_lists(call)))
 
 
 def _pool_shapes(call: Call, *operands: Any) -> list[Shape]:
-    counts, shape = [len(each.starts) for each in _windows(call)], call["self"].shape
+    counts, shape = _counts(call), call["self"].shape
     out = indices = (*shape[: -len(counts)], *counts)
     if "Mask" in call.api:
         indices = (*shape[:-2], math.prod(_lists(call)[0]), (math.prod(counts) + 31) // 16 * 32)

@@ -40,10 +40,10 @@ def _deformable(call: Call) -> str:
     images = f"{{0}}.double().reshape({(batch * parts, channels // parts, *sizes)})"
     sampled = f"torch.grid_sampler({images}, torch.stack([{places(1)}, {places(0)}], -1), 0, 0, False)"
     samples = f"(lambda shifts: {sampled} * shifts[2, :, None])({offset}.reshape(3, -1, {height}, {width}))"
-    bias = "None" if call.args["biasOptional"] is None else "{3}.float()"
-    out = f"torch.conv2d(x, {{1}}.float(), {bias}, {{4}}, groups={{8}})"
-    rounded = f"{samples}.reshape({batch}, {channels}, {height}, {width}).float()"
-    return f"(lambda x: ({out}.to({{0}}.dtype), x.to({{0}}.dtype)))({rounded})"
+    bias = "None" if call.args["biasOptional"] is None else "{3}.to(x.dtype)"
+    out = f"torch.conv2d(x, {{1}}.to(x.dtype), {bias}, {{4}}, groups={{8}})"
+    image = f"{samples}.reshape({batch}, {channels}, {height}, {width})"
+    return f"(lambda x: ({out}.to({{0}}.dtype), x.to({{0}}.dtype)))({image})"
 
 
 def _other_convolution(call: Call) -> str:

@@ -17,7 +17,8 @@ _FUSIONS = {
 
 
 def _in_float32(call: Call, expression: str) -> str:
-    return f"{expression}.to(torch.{call.output.dtype})"
+    wide = expression.replace(".float()", ".double()") if call.input.dtype == "float64" else expression
+    return f"{wide}.to(torch.{call.output.dtype})"
 
 
 def _fused(call: Call) -> str:
