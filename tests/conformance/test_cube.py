@@ -59,6 +59,9 @@ def test_a_pools_gradient_is_the_derivative_of_the_pool(name, shape):
     calls = (drawn(backward, shape, seed) for seed in range(200))
     small = (each for each in calls if 8 < each["self"].size < 64 and each.get("holds_indices", True))
     named = next(small)
+    named["self"] = np.random.default_rng(0).normal(size=named["self"].shape)  # without ties
+    if "indices" in named:
+        named["indices"] = by_name(backward.declared["indices"].saved, named)
 
     def pooled(x):
         if forward.truths.exact:
