@@ -12,6 +12,7 @@ import functools
 import json
 import lzma
 import math
+import mmap
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -40,9 +41,12 @@ LINES = {
 @functools.cache
 def _tensor(dtype: str, shape: tuple[int, ...], format: str, name: str) -> Tensor:
     """`name` keeps two arguments from being one tensor."""
-    count = math.prod(shape)
-    filled = np.ones if count < 2**24 else np.zeros  # untouched zeros take no memory
-    return Tensor(dtype, shape, dense_strides(shape), 0, filled(count, DTYPES[dtype].numpy), format)
+    count, held_as = math.prod(shape), DTYPES[dtype].numpy
+    if count < 2**24:
+        return Tensor(dtype, shape, dense_strides(shape), 0, np.ones(count, held_as), format)
+    # Some rows have terabytes. Zeros that cannot be written take no memory.
+    zeros = mmap.mmap(-1, count * held_as.itemsize, mmap.MAP_PRIVATE, mmap.PROT_READ)
+    return Tensor(dtype, shape, dense_strides(shape), 0, np.frombuffer(zeros, held_as), format)
 
 
 def call_in(signature: Signature, args: dict[str, Any]) -> Call:
