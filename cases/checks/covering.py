@@ -156,7 +156,8 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
 
     if large:
         factors = recipes.factors(dtype, large)
-        yield from Covering(recipes, [factors[0][:1], *factors[1:]]).calls(is_wanted, stream)
+        calls = Covering(recipes, [factors[0][:1], *factors[1:]]).calls(is_wanted, stream)
+        yield from itertools.islice(calls, operator.inputs.MOST_LARGE_CALLS)
 
 
 def _place(choice: Choice, lead: str) -> Feature:
@@ -174,6 +175,7 @@ def longest_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterato
     if recipes.longest:
         factors = recipes.factors(typing[0], recipes.longest)
         dense = [each[:1] for each in factors[2:]]
-        yield from Covering(recipes, [factors[0][:1], factors[1], *dense]).calls(is_wanted, stream)
+        calls = Covering(recipes, [factors[0][:1], factors[1], *dense]).calls(is_wanted, stream)
+        yield from itertools.islice(calls, operator.inputs.MOST_LARGE_CALLS)
     if operator.signature.input_lists and (call := recipes.longest_list(typing)):
         yield call

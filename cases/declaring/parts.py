@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import Array
@@ -104,6 +104,9 @@ class Inputs(Part, ABC):
 
     `choose` decides the structure, and its first options are the plainest. `stream` gives the data.
     """
+
+    MOST_LARGE_CALLS: ClassVar[int | None] = None
+    """In one covering check. The first ones have the most pairs."""
 
     @abstractmethod
     def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
