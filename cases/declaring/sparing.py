@@ -17,6 +17,8 @@ from cases.inputs.randomness import Stream
 class SparingInputs(NamedInputs):
     """The sizes share out the boundaries and the widths of models. Each check shares them in another way."""
 
+    MOST_LARGE_CALLS = 4
+
     def _share(self, values: Iterable[int], stream: Stream) -> list[int]:
         return [each for each in values if stream.integer(1, len(self.shapes.free_sizes)) == 1]
 

@@ -329,6 +329,8 @@ _MASK: Parts = {
     # Only there does the vendor's source run the kernel that has plain indices.
     "holds_indices": lambda kernelSize, line: line in ("A2", "A3") and math.prod(kernelSize) > 1,
 }
+# A mask has at least 64 bytes for each tap of each image.
+_FEW_IMAGES = {"n": Size(ranks=range(1, 3), usual=(3, 64, 512), affordable=1100)}
 _IN_FLOAT16 = Alternative(
     lambda self, windows: (_without_indices(FLOAT16.rounded(self), windows), None), lines="TRN"
 )
@@ -357,7 +359,7 @@ _OF_THE_MASK = _pool(
     {"indices": Mask("*n taps bits", saved=_saved_mask), "derived": _MASK},
     _sliding(2, True, ()),
     _grad_input(2),
-    {"sizes": {"taps": _mask_size(-2), "bits": _mask_size(-1)}},
+    {"sizes": _FEW_IMAGES | {"taps": _mask_size(-2), "bits": _mask_size(-1)}},
 )
 _ONNX_SLIDING = _sliding(2, dilates_on=())
 _MAXIMA = [
@@ -392,7 +394,12 @@ _MAXIMA = [
         {"self": Comparable(_image(2))},
         _sliding(2, dilates_on=()),
         _OUT,
-        {"indices": Operand(lambda mask: mask), "derived": _MASK, "conditions": [_NO_EMPTY_AXIS]},
+        {
+            "indices": Operand(lambda mask: mask),
+            "derived": _MASK,
+            "sizes": _FEW_IMAGES,
+            "conditions": [_NO_EMPTY_AXIS],
+        },
         _PEAKS | {"judged": _PEAKS["judged"] | {"alternatives": [_IN_FLOAT16]}},
     ),
     # Its formula cannot run on blocks of the batch, because the indices fill the mask from its start.
