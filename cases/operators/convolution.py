@@ -213,8 +213,8 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
     ),
     gradBias=Optional("groups*f", dtype="gradOutput", wanted=lambda outputMask: outputMask[2]),
     sizes={
-        "o": Size(ranks=range(1, 4), usual=(7, 14, 28, 56), affordable=2**17),
-        "k": Size(like="o", promised=255, affordable=64, usual=(1, 3, 3, 7)),
+        "o": Size(ranks=range(1, 4), usual=(7, 14, 28, 56), affordable=70001),
+        "k": Size(like="o", promised=255, affordable=27, usual=(1, 3, 3, 7)),
         "s": Size(
             like="o",
             at_least=lambda fitting_sizes: fitting_sizes[0],
@@ -257,6 +257,7 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
         (shape, _UNSTRETCHED | wish)
         for shape, wish in (
             ((2, 16, 28, 28), {"form": 0, "groups": 1, "c": 16, "k": (3, 3), "stride": (2, 2)}),
+            ((1, 8, 14, 14), {"form": 0, "groups": 1, "c": 3, "k": (5, 5), "stride": (2, 2)}),
             ((2, 16, 14, 14), {"form": 0, "groups": 16, "c": 1, "k": (3, 3), "stride": (1, 1)}),
             (
                 (2, 8, 14, 14),

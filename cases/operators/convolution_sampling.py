@@ -38,17 +38,23 @@ def _slides(kernelSize: Shape, stride: Shape, padding: Shape, dilation: Shape) -
     )
 
 
+_FITS_INT32 = Condition(
+    "a stride, pad or dilation does not fit int32",
+    lambda stride, padding, dilation: max(*stride, *padding, *dilation) < 2**31,
+)
+
+
 def _divisor(number: int, choose: Chooser) -> int:
     return choose.pick([each for each in (3, 2, 3, 7, 5, 1) if not number % each])
 
 
 def _kernel(image: Image, choose: Chooser) -> Shape:
-    height = _divisor(image.known["rows"], choose)
-    return height, _divisor(image.known["rows"] // height, choose)
+    height = _divisor(image.known["r"], choose)
+    return height, _divisor(image.known["r"] // height, choose)
 
 
 def _input_size(image: Image, choose: Chooser) -> Shape:
-    columns = max(image.known["columns"], 1)
+    columns = max(image.known["q"], 1)
     few = choose.pick([each for each in range(min(columns, 64), 0, -1) if not columns % each])
     slides = _slides(*(image.known[name] for name in ("kernelSize", "stride", "padding", "dilation")))
     limits = map(Slide.sizes, slides, (few, columns // few))
@@ -58,38 +64,37 @@ def _input_size(image: Image, choose: Chooser) -> Shape:
 @dataclass(frozen=True)
 class _DrawnLast(PerAxis):
     def uses(self) -> tuple[str, ...]:
-        return ("columns",)
+        return ("q",)
 
 
 @sparing
 @operator(
     "Im2colBackward",
     family="convolution",
-    along="rows columns",
-    gradOutput="*n rows columns",
+    along="r q",
+    gradOutput="*n r q",
     inputSize=_DrawnLast(_input_size, 2, also=()),
     kernelSize=PerAxis(_kernel, 2, also=()),
     dilation=_listed(1, 1, 2, 3),
     padding=_listed(0, 1, 0, 2),
     stride=_listed(1, 2, 1, 3),
     out=Operand(
-        lambda n, rows, kernelSize, inputSize: (*n, rows // math.prod(kernelSize), *inputSize),
+        lambda n, r, kernelSize, inputSize: (*n, r // math.prod(kernelSize), *inputSize),
         dtype="gradOutput",
     ),
     sizes={
         "n": Size(ranks=range(2)),
-        "rows": Size(usual=(4, 9, 27, 49, 576)),
-        "columns": Size(usual=(49, 196)),
+        "r": Size(usual=(4, 9, 27, 49, 576)),
+        "q": Size(usual=(49, 196)),
     },
     derived={"slides": _slides, "o": lambda slides, inputSize: tuple(map(Slide.count, slides, inputSize))},
     conditions=[
         Condition(
             "gradOutput does not have a row for each tap and a column for each window",
-            lambda rows, columns, kernelSize, o: (
-                not rows % math.prod(kernelSize) and min(o) > 0 and columns == math.prod(o)
-            ),
+            lambda r, q, kernelSize, o: not r % math.prod(kernelSize) and min(o) > 0 and q == math.prod(o),
             about="gradOutput",
-        )
+        ),
+        _FITS_INT32,
     ],
     examples=[((2, 18, 196), {"kernelSize": (3, 3), "stride": (step, step)}) for step in (1, 1, 2, 2)],
 )
@@ -213,6 +218,7 @@ deformable_conv2d = operator(
                 (*stride[:2], *dilation[:2]) == (1, 1, 1, 1) and min(padding) >= 0
             ),
         ),
+        _FITS_INT32,
     ],
     judged={"alternatives": [Alternative(_deformable(by_group=True))]},
     examples=[

@@ -53,10 +53,15 @@ def _pool(name: str, axes: int, formula: Callable[..., Any], *parts: Parts) -> O
     """The parts hold the arguments of `operator`, and give the parameters in the page's order."""
     is_backward = name.endswith("Backward")
     lead = (COUNTS if is_backward else SIZES)[-axes:]
+    image = Size(affordable=2**17) if is_backward else Size()
     record: Parts = {
         "along": " ".join(lead),
         "rows": drawn.GradientRows() if is_backward else FewerRows(),
-        "sizes": {"n": Size(ranks=range(1, 3), usual=(3, 64, 512)), lead[-1]: Size(usual=(7, 14, 56, 112))},
+        "sizes": {
+            "n": Size(ranks=range(1, 3), usual=(3, 64, 512)),
+            lead[-2]: image,
+            lead[-1]: replace(image, usual=(7, 14, 56, 112)),
+        },
         "derived": {"s": _SIZES[axes]} | ({"o": _COUNTS[axes]} if is_backward else {}),
         "conditions": [_CHANNELS_LAST],
     }

@@ -40,6 +40,7 @@ def _convolution_shapes(
     require(
         min(*stride, *dilation) > 0 and min(padding) >= 0 and 0 <= mode < 4, "an attribute is out of range"
     )
+    require(max(*stride, *padding, *dilation) < 2**31, "an attribute does not fit int32")
     require(0 < groups < 2**16 and not w.shape[0] % groups, "groups does not divide the weight")
     channels, filters = (w.shape[0], w.shape[1] * groups) if transposed else (w.shape[1] * groups, w.shape[0])
     require(x.shape[1] == channels and (bias is None or bias.shape == (filters,)), "the channels differ")
@@ -191,6 +192,7 @@ def _tbc_backward(gradient: Array, x: Array, w: Array, bias: Array, pad: int, mo
 def _counts(sizes: Shape, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Shape:
     require(len(sizes) == len(kernel) == len(dilation) == len(stride) == 2, "a list has the wrong length")
     require(min(*kernel, *dilation, *stride) > 0 and min(padding) >= 0, "an attribute is out of range")
+    require(max(*stride, *padding, *dilation) < 2**31, "an attribute does not fit int32")
     axes = zip(sizes, kernel, dilation, _pads(padding, 2), stride, strict=True)
     counts = tuple((size + sum(pads) - (k - 1) * gap - 1) // step + 1 for size, k, gap, pads, step in axes)
     require(min(counts) > 0, "there is no window")
@@ -220,6 +222,7 @@ def _deformable_shapes(call: Call, x: Array, w: Array, offset: Array, bias: Any,
     kernel, stride, padding, dilation, groups, parts, modulated = rest
     (batch, channels), taps = x.shape[:2], math.prod(kernel)
     require(len(stride) == len(padding) == len(dilation) == 4 and modulated, "an attribute is wrong")
+    require(x.size and w.size, "a tensor is empty")
     require(
         min(groups, parts, *stride, *dilation) > 0 and not channels % parts and not len(w) % groups,
         "the groups do not fit",
