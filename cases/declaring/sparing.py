@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from cases.abi.call import Operands, Typing
+from cases.abi.call import Operands, Shape, Typing
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.operator import Operator
+from cases.declaring.sizes import Known
 from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.levels import Level, by_level
-from cases.inputs.randomness import Stream
+from cases.inputs.randomness import Chooser, Stream
 
 
 class SparingInputs(NamedInputs):
@@ -35,6 +37,20 @@ class SparingInputs(NamedInputs):
 
     def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         return itertools.islice(super().model_problems(typing, stream), 8)
+
+
+class SmallInputs(SparingInputs):
+    """For a formula that does dozens of steps for each element of its first input."""
+
+    def _around(self, typing: Typing, shape: Shape, choose: Chooser) -> Known:
+        while math.prod(shape) > 2**13:
+            axis = shape.index(max(shape))
+            shape = (*shape[:axis], shape[axis] // 2, *shape[axis + 1 :])
+        return super()._around(typing, shape, choose)
+
+    def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        """The record's examples stand in for them."""
+        return iter(())
 
 
 class FewerRows(DesignedRows):

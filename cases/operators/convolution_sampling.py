@@ -17,7 +17,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
 from cases.declaring.sizes import Size
-from cases.declaring.sparing import sparing
+from cases.declaring.sparing import SmallInputs, sparing
 from cases.declaring.windows import Image, PerAxis
 from cases.inputs.randomness import Chooser
 from oracles.bounds import products, stored
@@ -190,11 +190,11 @@ deformable_conv2d = operator(
         lambda n, groups, c, o, k: (n, groups * c, o[0] * k[0], o[1] * k[1]), dtype="x"
     ),
     sizes={
-        "s": Size(ranks=range(2, 3), usual=(7, 14, 28), affordable=2**13),
-        "k": Size(ranks=range(2, 3), usual=(3, 3), affordable=25),
+        "s": Size(ranks=range(2, 3), usual=(7, 14, 28), affordable=2**11),
+        "k": Size(ranks=range(2, 3), usual=(3, 3), affordable=15),
         "shifts": _follows(lambda deformableGroups, k: 3 * deformableGroups * math.prod(k)),
         "o": _follows(lambda counts: [max(each, 0) for each in counts], like="s"),
-        **dict.fromkeys("ncf", Size(affordable=1100)),
+        **dict.fromkeys("ncf", Size(affordable=300)),
     },
     derived={
         "slides": lambda k, stride, padding, dilation: _slides(k, stride, padding, dilation),
@@ -226,4 +226,4 @@ deformable_conv2d = operator(
     ],
 )(_deformable(by_group=False))
 
-RECORDS = [im2col_backward, sparing(deformable_conv2d)]
+RECORDS = [im2col_backward, sparing(deformable_conv2d, SmallInputs)]
