@@ -168,13 +168,16 @@ def _gradients(
     transposed: bool = False,
 ) -> Any:
     """`geometry` is the stride, the padding before each axis, the dilation and the groups."""
+    stride, before, dilation, groups = geometry
 
     def of_input(gradient: Any, weight: Any) -> Any:
-        return products.convolution(gradient, weight, *geometry, not transposed, input.shape[2:])
+        return products.convolution(
+            gradient, weight, stride, before, dilation, groups, not transposed, input.shape[2:]
+        )
 
     def of_weight(image: Any, gradient: Any) -> Any:
-        pair = (gradient, image) if transposed else (image, gradient)
-        return products.correlation(*pair, *geometry, weight.shape[2:])
+        large, small = (gradient, image) if transposed else (image, gradient)
+        return products.correlation(large, small, stride, before, dilation, groups, weight.shape[2:])
 
     def of_bias(gradient: Any, weight: Any) -> Any:
         return gradient.sum((0, *range(2, gradient.ndim)))

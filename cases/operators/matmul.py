@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +11,13 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Typing
 from cases.abi.dtypes import DTYPES, Array
+from cases.abi.kinds import ParamKind
 from cases.declaring.attributes import AnyNumber, ByForm
 from cases.declaring.domains import Between, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, own_run
 from cases.declaring.sparing import sparing
@@ -243,7 +245,9 @@ def _mixes_bfloat16(dtypes: dict[str, str], line: str) -> bool:
     return line in ("A2", "A3") and (dtypes["batch1"] == "bfloat16") != (dtypes["batch2"] == "bfloat16")
 
 
-def _batched(name: str, result: str, modes: int, *conditions: Condition, **record: Any) -> Any:
+def _batched(
+    name: str, result: str, modes: int, *conditions: Condition, **record: Any
+) -> Callable[[Callable[..., Any]], Operator]:
     return operator(
         name,
         family="matmul",
@@ -334,7 +338,7 @@ def gemm(
     return _on_the_cube(C, A.T if transA else A, B.T if transB else B, beta, alpha, cubeMathType, line)
 
 
-def _kinds(call: Call, *kinds: str) -> set[str]:
+def _kinds(call: Call, *kinds: ParamKind) -> set[str]:
     names = call.signature.named(*kinds)
     return {DTYPES[call[name].dtype].kind for name in names if call.args[name] is not None}
 

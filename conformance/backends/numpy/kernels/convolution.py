@@ -102,13 +102,15 @@ def _convolved(
 
 
 def _convolution(call: Call, *operands: Any) -> Array:
-    return _convolved(call.output.shape, *operands[:7], call["groups"])
+    x, w, bias, stride, padding, dilation, transposed, _, groups, _ = operands
+    return _convolved(call.output.shape, x, w, bias, stride, padding, dilation, transposed, groups)
 
 
 def _backward_shapes(
     call: Call, gradient: Array, x: Array, w: Array, bias_sizes: Any, *rest: Any
 ) -> list[Shape]:
     *attributes, mask, mode = rest
+    attributes.append(mode)
     if any(
         wanted and call.args[name] is None for wanted, name in zip(mask, call.signature.outputs, strict=False)
     ):
@@ -116,7 +118,7 @@ def _backward_shapes(
     require(len(mask) == 3 and 3 <= x.ndim <= 5, "outputMask or input has the wrong length")
     require(x.ndim != 3 or len(call["padding"]) == 1, "padding has the wrong length")
     require(
-        [gradient.shape] == _convolution_shapes(call, x, w, None, *attributes, mode),
+        [gradient.shape] == _convolution_shapes(call, x, w, None, *attributes),
         "gradOutput does not fit",
     )
     return [x.shape, w.shape, gradient.shape[1:2]]
@@ -152,16 +154,19 @@ def _gradients(
 
 
 def _backward(call: Call, *operands: Any) -> list[Array]:
-    return _gradients(*operands[:3], *operands[4:8], call["groups"])
+    gradient, x, w, _, stride, padding, dilation, transposed, _, groups, _, _ = operands
+    return _gradients(gradient, x, w, stride, padding, dilation, transposed, groups)
 
 
 def _depthwise_shapes(call: Call, x: Array, w: Array, kernel: Shape, bias: Any, *rest: Any) -> list[Shape]:
-    require(kernel == w.shape[2:] and len(rest[1]) == 2, "kernelSize or padding does not fit")
-    return _convolution_shapes(call, x, w, bias, *rest[:3], False, (), x.shape[1], rest[3])
+    stride, padding, dilation, mode = rest
+    require(kernel == w.shape[2:] and len(padding) == 2, "kernelSize or padding does not fit")
+    return _convolution_shapes(call, x, w, bias, stride, padding, dilation, False, (), x.shape[1], mode)
 
 
 def _depthwise(call: Call, x: Array, w: Array, kernel: Shape, *rest: Any) -> Array:
-    return _convolved(call.output.shape, x, w, *rest[:4], False, x.shape[1])
+    bias, stride, padding, dilation, _ = rest
+    return _convolved(call.output.shape, x, w, bias, stride, padding, dilation, False, x.shape[1])
 
 
 def _tbc_shapes(call: Call, x: Array, w: Array, bias: Array, pad: int, mode: int) -> list[Shape]:
@@ -184,8 +189,8 @@ def _tbc_backward_shapes(call: Call, gradient: Array, *operands: Any) -> list[Sh
 
 
 def _tbc_backward(gradient: Array, x: Array, w: Array, bias: Array, pad: int, mode: int) -> list[Array]:
-    images = (np.moveaxis(each, 0, -1) for each in (gradient, x))
-    of_input, of_weight, of_bias = _gradients(*images, w.T, (1,), (pad,), (1,), False, 1)  # type: ignore[call-arg]
+    gradient, x = np.moveaxis(gradient, 0, -1), np.moveaxis(x, 0, -1)
+    of_input, of_weight, of_bias = _gradients(gradient, x, w.T, (1,), (pad,), (1,), False, 1)
     return [np.moveaxis(of_input, -1, 0), of_weight.T, of_bias]
 
 
