@@ -108,6 +108,11 @@ def _ignored(name: str, plain: Call) -> Change:
     return change
 
 
+def _last_read(operator: Operator) -> slice:
+    """A pool's gradient takes only the shape of self, and indices that leave their windows are not run."""
+    return slice(1) if operator.family == "pooling" else slice(-1, None)
+
+
 def _tiled(call: Call) -> dict[str, Any]:
     """An input that broadcasts is repeated as a flat array, which is right only for leading axes."""
     inputs = {name: call.args[name] for name in call.signature.named("in") if call.args[name]}
@@ -220,7 +225,7 @@ def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
         summary = f"accepts a call that breaks only the rule {rule}"
         yield mutant(f"unchecked-{rule}", summary, "status/").answers(_unchecked(operator, rule))
     if [*operator.plain_call().inputs.values()][-1].shape and not operator.facts.of_kind("no-views"):
-        dense = _each_tensor(lambda each: replace(each, strides=as_if_dense(each)), slice(-1, None))
+        dense = _each_tensor(lambda each: replace(each, strides=as_if_dense(each)), _last_read(operator))
         yield mutant("strides-ignored", "reads its last input as dense", "views").executes(
             _with_inputs(operator, dense)
         )
