@@ -45,6 +45,8 @@ class Function:
     """Only the rounded truth is right. `vectorised` must then be exact, or one IEEE 754 operation."""
     slack: Callable[..., Array] | None = None
     """Given the compute Format and the operands: an absolute error that is allowed besides the limit."""
+    plain_ulp: bool = False
+    """The slack stands in for a limit, so errors are still measured in ULP of the result."""
     on_integers: Callable[..., Array] | None = None
     """On arrays of one integer or bool dtype. Without it, integers are computed as floats."""
     on_complex: Callable[..., Array] | None = None

@@ -25,6 +25,7 @@ def opencl(half: float, single: float, double: float | None = None) -> Limits:
 
 
 ROUNDED = Limits(0.5, 0.5, 0.5, "IEEE 754: each operation is correctly rounded", complex=4)
+BY_FORMULA = Limits(0.5, 0.5, 0.5, "The bound that is derived from the formula is added to these")
 FIRST_THREE = Limits(2, 4, 4, "OpenCL's limits for exp2 and expm1, with 1 ULP more in float32 and float64")
 _BY_DIVISION = "OpenCL C 3.0, full profile. 16-bit types get 1 ULP, since they are computed in float32"
 SQRT = Limits(1, 3, 0.5, _BY_DIVISION)

@@ -65,8 +65,8 @@ def value_checks(operator: Operator, level: Level) -> Iterator[Check]:
     # At the smoke level, the status check of any other typing judges a few values.
     for typing in operator.typings if operator.deep and level != "smoke" else operator.natural_typings:
         for name, problems in operator.inputs.value_sets(typing, level).items():
-            # These repeat a few values, which would weigh too much in a mean.
-            measured = name not in ("neighbours", "tails")
+            # These repeat a few values, which would weigh too much in a mean, or have unusual attributes.
+            measured = name not in ("neighbours", "tails", "attributes")
             yield Check(
                 operator.api, "value", name, typing, functools.partial(calls, typing, problems), measured
             )

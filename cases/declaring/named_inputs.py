@@ -550,7 +550,7 @@ class _AnyDtype(dict[str, str]):
 def _argument(value: Any, dtype: str) -> Any:
     if isinstance(value, tuple):
         return tuple(Scalar.of(dtype, each) for each in value)
-    return Scalar.of(dtype, value)
+    return None if value is None else Scalar.of(dtype, value)
 
 
 def _wide(values: Array | None) -> Array | None:

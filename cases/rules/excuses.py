@@ -12,6 +12,8 @@ from oracles.formats import FLOAT32
 FLUSHING_OPERATORS = (
     "Exp Exp2 Expm1 Log Log2 Log10 Log1p Sqrt Rsqrt Reciprocal Tan Sinc Asin Acos Atan Sinh Cosh Tanh "
     "Asinh Acosh Atanh Erf Erfc Lgamma Digamma Div Divs DivMod DivMods FloorDivide FloorDivides "
+    "Sigmoid Silu Swish Gelu GeluV2 FastGelu Mish Elu Celu Selu Softplus LogSigmoid LogSigmoidForward Logit "
+    "Erfinv Glu SwiGlu GeGlu GeGluV3 GeluMul ClippedSwiglu GluBackward LogitGrad "
     "RemainderTensorTensor RemainderTensorScalar RemainderScalarTensor FmodTensor FmodScalar Addcdiv "
     "PowTensorTensor PowTensorScalar PowScalarTensor Atan2 XLogYTensor XLogYScalarSelf XLogYScalarOther "
     "Xlog1py LogAddExp LogAddExp2 LogSumExp ReduceLogSum Std StdMeanCorrection "

@@ -38,7 +38,8 @@ class Exact:
     @property
     def ulp(self) -> float:
         error = abs(outward(self.yardstick.exact_error(self.got[()], self.true)))
-        if self._slack:  # as in `grade`: after a cancellation, the ULP is that of the rounded step
+        # As in `grade`: after a cancellation, the ULP is that of the rounded step.
+        if self._slack and not self.function.plain_ulp:
             error = min(error, float(abs(exactly(self.got[()]) - self.true)) / (2 * self._slack))
         return min(error, LARGEST_ERROR)
 

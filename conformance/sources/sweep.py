@@ -14,6 +14,7 @@ from cases.abi.dtypes import Array
 from cases.checks.listing import Check
 from cases.declaring.operator import Operator
 from cases.declaring.truths import Mapped
+from cases.families.elementwise.unary_inputs import UnaryInputs
 from conformance.backends.protocol import Observation, Outcome
 from conformance.execution.hosts import LendingHost
 from conformance.execution.recorded import Recorded
@@ -50,7 +51,8 @@ def inputs_of(operator: Operator) -> list[Inputs]:
     signature = operator.signature
     tensors = signature.named("in", "inout")
     typings: list[Typing] = []
-    if len(tensors) == 1 and not signature.named("scalar"):
+    # The scalars of a function of one tensor have a usual value. Others are a second operand.
+    if len(tensors) == 1 and (isinstance(operator.inputs, UnaryInputs) or not signature.named("scalar")):
         typings = [operator.typing_for("float32")]
         if signature.named("dtype"):  # a cast, whose work is to round
             typings += [operator.typing_for("float32", {signature.output: out}) for out in _HALVES]

@@ -142,7 +142,8 @@ def _too_far(function: Function, part: Grades, yardstick: Yardstick, margin: flo
             np.abs(part.true) + slack
         )
         # After a cancellation, an error is measured in the ULP of the step that was rounded.
-        part.error[:] = (part.got - part.true) / np.maximum(yardstick.ulps(part.true), 2 * slack)
+        if not function.plain_ulp:
+            part.error[:] = (part.got - part.true) / np.maximum(yardstick.ulps(part.true), 2 * slack)
         return np.asarray(~(np.abs(part.got - part.true) <= allowed))
     close_call = scored & (np.abs(sizes - yardstick.limit) <= margin)
     if np.isfinite(margin) and function.lean:
