@@ -20,6 +20,7 @@ from conformance.backends.numpy.validation import Validator
 from conformance.backends.protocol import Backend, Description, Outcome
 
 T = TypeVar("T")
+_TAKE_RANK_0 = ("Stack", "Clamp", "ClampTensor", "ClampMin", "ClampMinTensor", "ClampMax", "ClampMaxTensor")
 _PATTERNS = 2**16
 
 
@@ -81,7 +82,7 @@ class NumpyBackend(Backend):
             optional = [call.signature.operands[position] for position in kernel.optional]
             optional += [name for name in call.signature.kinds if name.endswith("Optional")]
             optional += kernel.optional_outputs
-            takes_rank_0 = kernel.pointwise or call.api == "aclnnStack"
+            takes_rank_0 = kernel.pointwise or call.api.endswith(_TAKE_RANK_0)
             self._validators[call.api] = Validator(promise.on(self.setup.line), optional, takes_rank_0)
         self._validators[call.api].check(call)
         try:
