@@ -15,6 +15,8 @@ from cases.declaring.sizes import Known, by_name
 from cases.inputs.randomness import Stream
 from oracles.casts import exactly_wide
 
+_COUNTS_TO = {"bool": 2, "int8": 2**7, "uint8": 2**8, "int16": 2**15, "float16": 2**11, "float32": 2**24}
+
 
 @dataclass(frozen=True)
 class Operand:
@@ -112,36 +114,73 @@ def Positive(shape: str, **options: Any) -> Between:
 
 @dataclass(frozen=True, kw_only=True)
 class Indices(Operand):
-    below: str | Callable[..., int]
-    """A named size, or a function of sizes and attributes."""
+    below: str | Callable[..., int | Shape]
+    """A named size, or a function of sizes and attributes. A tuple goes along the last axis."""
     distinct_along: Callable[..., int | None] = lambda: None
     """A function that gives the axis along which no drawn index may repeat."""
+    distinct: Callable[..., bool] = lambda: False
+    """Whether no drawn index, or tuple of them, may repeat anywhere."""
+    negative: Callable[..., bool] = lambda: False
+    """Whether an index may count from the end."""
 
     GUARDS_MEMORY: ClassVar[bool] = True
 
-    def _end(self, known: Known) -> int:
-        return int(known[self.below] if isinstance(self.below, str) else by_name(self.below, known))
+    def _ends(self, known: Known) -> Array:
+        return np.array(known[self.below] if isinstance(self.below, str) else by_name(self.below, known))
+
+    def last(self, known: Known) -> int:
+        """The largest index that is in range wherever it stands."""
+        return max(int(self._ends(known).min(initial=2**62)), 1) - 1
 
     def suits(self, shape: Shape, known: Known) -> bool:
-        axis = by_name(self.distinct_along, known)
-        return not math.prod(shape) or (1 if axis is None or not shape else shape[axis]) <= self._end(known)
+        ends, axis = self._ends(known), by_name(self.distinct_along, known)
+        needed = 1 if axis is None or not shape else shape[axis]
+        if by_name(self.distinct, known):
+            needed = math.prod(shape) // max(ends.size, 1)
+        return not math.prod(shape) or needed <= math.prod(ends.reshape(-1).tolist())
 
     def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array:
-        end, axis, count = max(self._end(known), 1), by_name(self.distinct_along, known), math.prod(shape)
+        ends = np.clip(self._ends(known), 1, _COUNTS_TO.get(dtype, 2**31 - 1))
+        count, end = math.prod(shape) // ends.size, int(ends.prod())
         indices = stream.below(end, count)
         indices[stream.below(count, min(count, 2))] = (end - 1, 0)[: min(count, 2)]
-        if axis is None or not shape or not count:
-            return convert(indices.reshape(shape), dtype)
-        # Each row starts anywhere in one shuffled order, and goes on from there.
-        starts = np.moveaxis(indices.reshape(shape), axis, -1)[..., :1]
-        rows = stream.shuffled(np.arange(end))[(starts + np.arange(shape[axis])) % end]
-        return convert(np.moveaxis(rows, -1, axis), dtype)
+        if by_name(self.distinct, known):
+            # Where it can, the first of a tuple differs too, since a slice may reach over the later ones.
+            rest = end // ends.flat[0] if count <= ends.flat[0] else 1
+            indices = _distinct(end // rest, count, stream) * rest + indices % rest
+        if ends.ndim:
+            indices = np.stack(np.unravel_index(indices, ends), -1)
+        indices = indices.reshape(shape)
+        if shape and (axis := by_name(self.distinct_along, known)) is not None:
+            # Each row starts anywhere in one shuffled order, and goes on from there.
+            starts = np.moveaxis(indices, axis, -1)[..., :1]
+            rows = stream.shuffled(np.arange(end))[(starts + np.arange(shape[axis])) % end]
+            indices = np.moveaxis(rows, -1, axis)
+        if by_name(self.negative, known) and stream.integer(0, 2):
+            indices = indices - ends * stream.below(2, indices.size).reshape(shape)
+        return convert(indices, dtype)
 
     def holds(self, values: Array, known: Known) -> bool:
-        is_whole = values.dtype.kind in "iu"
-        return not values.size or (is_whole and values.min() >= 0 and int(values.max()) < self._end(known))
+        if not values.size:
+            return True
+        if values.dtype.kind not in "iubf" or (
+            values.dtype.kind == "f" and (values != np.trunc(values)).any()
+        ):
+            return False
+        ends = self._ends(known)
+        lowest = -ends if by_name(self.negative, known) else 0
+        return bool(((values >= lowest) & (values < ends)).all())
 
     def fitted(self, values: Array, known: Known) -> Array:
-        if values.dtype.kind not in "iu" or self.holds(values, known):
+        if values.dtype.kind not in "iubf" or self.holds(values, known):
             return values
-        return np.asarray(values.astype(np.int64) % max(self._end(known), 1)).astype(values.dtype)
+        whole = convert(np.nan_to_num(values), "int64")
+        return convert(whole % np.maximum(self._ends(known), 1), values.dtype.name)
+
+
+def _distinct(end: int, count: int, stream: Stream) -> Array:
+    """One from each of `count` equal parts of the range, with both of its ends among them, in any order."""
+    starts = np.arange(count + 1) * end // count
+    indices = starts[:-1] + (stream.uniform(count) * np.diff(starts)).astype(np.int64)
+    indices[0], indices[-1] = 0, end - 1
+    return stream.shuffled(indices)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from cases.abi.call import Call, Tensor
+from cases.declaring.domains import Indices
 from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.operator import Operator
 from cases.importers.recipe import Case, CaseFile
@@ -39,10 +38,10 @@ def complete(case: Case, operator: Operator, file: CaseFile) -> None:
         return
     for name in case.signature.inputs:
         domain, recipe = shapes.tensors[operator.own_name(name)], case.tensors.get(name)
-        if not (domain.GUARDS_MEMORY and recipe and recipe.values.kind == "uniform"):
+        if not (isinstance(domain, Indices) and recipe and recipe.values.kind == "uniform"):
             continue
         if known := shapes.known_of(shaped_call(case)):
-            last = int(domain.fitted(np.array(-1), shapes.meanings(known)))  # indices wrap round
+            last = domain.last(shapes.meanings(known))
             inside = [min(max(each, 0), last) for each in recipe.values.numbers]
             if inside != recipe.values.numbers:
                 file.note(

@@ -1,0 +1,1 @@
+"""What the records of the operators that take indices share."""
