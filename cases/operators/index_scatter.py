@@ -16,7 +16,15 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.sizes import Size
 from cases.families.indexing import subscripts
 from cases.families.indexing.domains import AnyFill, Mask
-from cases.families.indexing.record import computing, drawn, index_shape, indexing, length, without_result
+from cases.families.indexing.record import (
+    AlsoMoved,
+    computing,
+    drawn,
+    index_shape,
+    indexing,
+    length,
+    without_result,
+)
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser
 from cases.operators.index_gather import INTO_DIM, ONE_FOR_EACH_AXIS, SUBSCRIPTS, one_index_each, within_self
@@ -54,6 +62,7 @@ scatter = indexing(
     reduce=[ADD, REPLACE, MULTIPLY],
     out=Operand("*s", dtype="self"),
     sizes={"i": within_self(_for_reduce), "j": _FROM_SRC},
+    rows=AlsoMoved(),
     copies=lambda reduce: reduce == REPLACE,
 )(_scatter)
 

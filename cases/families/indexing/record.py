@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -43,7 +44,7 @@ def index_shape(
 ) -> Shape:
     """Of indices that choose among the places of a tensor with so many elements. At first, one for each."""
     count = choose.pick((max(places, 5), 1, 3, places // 2 + 1, 2 * places + 1, 17, 67, 300))
-    count = min(count, max(2 * elements, 2**12) * places // max(elements, 1), _MOST_INDICES)
+    count = min(count, max(elements, 2**12) * places // max(elements, 1), _MOST_INDICES)
     count = min(count, places) if is_distinct else count
     rank = min(max(choose.pick((1, 1, 1, 2, 2, 3, 0, 8)), ranks.start), ranks.stop - 1)
     if not rank:
@@ -98,19 +99,29 @@ class AlsoMoved(DesignedRows):
             return distinct.distinct(dtype, count, stream)
         return super().beside(name, dtype, count, stream)
 
-    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
-        return (
-            by_level(level, (7, 300), (7, 300, 4099), (1, 7, 300, 4099, 70001))
-            if name == "bits"
-            else super().lengths(name, level, is_usual)
-        )
 
+@dataclass(frozen=True)
+class Few(AlsoMoved):
+    """Indices scatter a row's terms, so where each lies in the row matters little, and few rows will do."""
 
-class Moved(AlsoMoved):
-    """Elements that all differ, so that each shows where it came from."""
+    names: str = "seams random specials one-sign"
 
     def batches(self, typing: Typing) -> dict[str, Batches]:
-        return {"bits": self._bits}
+        return {name: each for name, each in super().batches(typing).items() if name in self.names.split()}
+
+    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
+        longest = (70001,) if is_usual and name in ("seams", "bits") else ()
+        return by_level(level, (37,), (7, 300, 4099, *longest), super().lengths(name, level, is_usual))
+
+    def edge_rows(self, typing: Typing, most: int, stream: Stream) -> Iterator[Array]:
+        return itertools.islice(super().edge_rows(typing, min(most, 16), stream), 1)
+
+
+@dataclass(frozen=True)
+class Moved(Few):
+    """Elements that all differ, so that each shows where it came from."""
+
+    names: str = "bits"
 
     def beside(self, name: str, dtype: str, count: int, stream: Stream) -> Array:
         return distinct.distinct(dtype, count, stream)
@@ -146,6 +157,8 @@ class IndexInputs(NamedInputs):
         domains = [self.shapes.tensors[name] for name in self.shapes.inputs]
         has_data = not all(each.GUARDS_MEMORY for each in domains)
         sets: dict[str, Problems] = super().value_sets(typing, level) if has_data else {"random": sizes}
+        if isinstance(self.rows, Few) and typing[0] != "float16" and level != "full":
+            sets.pop("widths", None)
         if any(isinstance(each, Indices) for each in domains):
             sets["repeated"] = functools.partial(self._repeated, typing, level)
         if self.far and gets_far_indices(self.operator, typing, level):
@@ -155,7 +168,7 @@ class IndexInputs(NamedInputs):
     def _repeated(self, typing: Typing, level: Level, stream: Stream) -> Iterator[Operands]:
         """Indices that meet in pairs, or all in a few places. Other checks avoid that where any may win."""
         low, high = self.operator.ranks[0], self.operator.ranks[-1]
-        for shape in ((5,), (6, 3), (3, 67), (300, 2), (2, 2, 9), (4099, 2))[: by_level(level, 3, 6, 6)]:
+        for shape in ((6, 3), (5,), (3, 67), (2, 2, 9), (4099, 2), (300, 2))[: by_level(level, 1, 5, 6)]:
             for fill, step in ((self._rough, 2), (self._exact, 1500)):
                 known = self._around(typing, (*[2] * (low - len(shape)), *shape[:high]), stream)
                 named = zip(self.shapes.operand_names, fill(typing, known, stream, stream), strict=True)
@@ -199,7 +212,11 @@ def indexing(
     **keywords: Any,
 ) -> Callable[[Callable[..., Any]], Operator]:
     """Without `copies`, the operator only moves elements. `parts` replaces parts of the Operator."""
-    defaults = {"rows": AlsoMoved()} if "copies" in keywords else {"rows": Moved(), "copies": lambda: True}
+    defaults = (
+        {"rows": Few("seams random specials bits")}
+        if "copies" in keywords
+        else {"rows": Moved(), "copies": lambda: True}
+    )
 
     def declare(formula: Callable[..., Any]) -> Operator:
         record = operator(c_name, family="index", **(defaults | keywords))(formula)
@@ -215,5 +232,5 @@ def indexing(
     return declare
 
 
-computing = functools.partial(indexing, copies=lambda: False, rows=DesignedRows())
+computing = functools.partial(indexing, copies=lambda: False, rows=Few())
 """For an operator that never only copies."""
