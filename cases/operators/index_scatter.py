@@ -31,7 +31,7 @@ from cases.operators.index_gather import INTO_DIM, ONE_FOR_EACH_AXIS, SUBSCRIPTS
 from oracles.bounds import Value
 from oracles.casts import cast, is_castable
 from oracles.indexing import scattering
-from oracles.indexing.moves import FILL, counted
+from oracles.indexing.moves import FILL
 
 REPLACE, ADD, MULTIPLY = range(3)
 _OPERATIONS = (None, np.add, np.multiply)
@@ -178,7 +178,7 @@ def put(self: Any, index: Any, source: Any, accumulate: bool) -> Any:
     parts={"inputs": subscripts.SubscriptInputs()},
 )
 def index_put(self: Any, indices: Any, values: Any, accumulate: bool) -> Any:
-    places = np.asarray(counted(self.shape)[scattering.subscript(indices)])
+    places = np.asarray(scattering.counted(self.shape)[scattering.subscript(indices)])
     return scattering.updated(
         self, places, np.broadcast_to(values, places.shape), np.add if accumulate else None
     )

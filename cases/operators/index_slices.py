@@ -34,7 +34,7 @@ from cases.operators.index_gather import FITS_THE_RANK, INTO_DIM
 from cases.operators.index_scatter import in_dtype
 from oracles.bounds import Value, stored
 from oracles.indexing import scattering
-from oracles.indexing.moves import FILL, counted, with_item
+from oracles.indexing.moves import FILL, with_item
 
 _OUT = Operand("*s", dtype="self")
 _SOURCE = Operand(lambda s, dim, i: with_item(s, dim, math.prod(i))[: len(s)], dtype="self")
@@ -268,7 +268,7 @@ def _is_part_of(s: Shape, u: Shape, axis: int) -> bool:
 
 def _written_at(data: Any, batches: Any, starts: Any, updates: Any, axis: int) -> Any:
     """Each row of the updates goes to one row of the data, from its start along the axis."""
-    corner = counted(data.shape)[(0, *map(slice, updates.shape[1:]))]
+    corner = scattering.counted(data.shape)[(0, *map(slice, updates.shape[1:]))]
     shifts = batches * data[0].size + starts * math.prod(data.shape[axis % data.ndim + 1 :])
     return scattering.updated(data, np.add.outer(shifts, corner), updates)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,12 @@ import numpy as np
 from oracles.bounds import Value
 from oracles.bounds.value import grain_of
 from oracles.formats import FORMATS, Array
-from oracles.indexing.moves import Contested, Shape, counted, flat, with_item
+from oracles.indexing.moves import Contested, Shape, flat, with_item
+
+
+def counted(shape: Shape) -> Array:
+    """The flat place of each element."""
+    return np.arange(math.prod(shape)).reshape(shape)
 
 
 def elements(shape: Shape, axis: int, index: Array) -> Array:

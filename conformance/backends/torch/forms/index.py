@@ -50,7 +50,8 @@ def _is_outside(call: Call) -> str:
 def _gather_batches(call: Call) -> str:
     batch, axis = call["batchDims"], call["dim"] % max(len(call.input.shape), 1)
     rows = f"{{0}}.reshape({{0}}.shape[:{batch}].numel(), *{{0}}.shape[{batch}:])"
-    return f"torch.stack([x.index_select({axis - batch}, k) for x, k in zip({rows}, {{2}}.reshape(len({rows}), -1))])"
+    pairs = f"zip({rows}, {{2}}.reshape(len({rows}), -1))"
+    return f"torch.stack([x.index_select({axis - batch}, k) for x, k in {pairs}])"
 
 
 def _packed(places: str) -> str:
@@ -153,11 +154,12 @@ FORMS = {
         "torch.ops.npu.repeat_interleave_backward_tensor({0}, view['out'], {1}, {2})",
     ),
     "ExpandIntoJaggedPermute": _built(
-        "({1}[{0}] - {2}[:-1]).repeat_interleave({2}.diff()) + torch.arange({3}, dtype={0}.dtype, device={0}.device)"
+        "({1}[{0}] - {2}[:-1]).repeat_interleave({2}.diff())"
+        " + torch.arange({3}, dtype={0}.dtype, device={0}.device)"
     ),
     "OneHot": _built(
-        "torch.where({0}[..., None] == torch.arange({1}, device={0}.device), {2}.flatten()[0], {3}.flatten()[0])"
-        ".movedim(-1, {4})",
+        "torch.where({0}[..., None] == torch.arange({1}, device={0}.device),"
+        " {2}.flatten()[0], {3}.flatten()[0]).movedim(-1, {4})",
         "torch.ops.npu.npu_one_hot({0}, {4}, {1}, {2}.flatten()[0].item(), {3}.flatten()[0].item())",
     ),
 }
