@@ -84,6 +84,17 @@ NO_COORDINATES = without_result(
 )
 
 
+def _reads_its_target(call: Call, target: Target) -> bool:
+    targets = {call.owners[key] for key in call.outputs}
+    return any(call.owners[key] in targets for key in call.inputs if key not in call.outputs)
+
+
+# The order of the writes would decide what is read.
+_OVERLAP = Rule(
+    "overlap", "the updated tensor is another input too", _reads_its_target, unsafe=always, by_values=True
+)
+
+
 class AlsoMoved(DesignedRows):
     """For an operator that adds in one mode and copies in another. A copy must keep any bits."""
 
@@ -219,7 +230,9 @@ def indexing(
     )
 
     def declare(formula: Callable[..., Any]) -> Operator:
-        record = operator(c_name, family="index", **(defaults | keywords))(formula)
+        record = operator(c_name, family="index", rules=lambda bound: [_OVERLAP], **(defaults | keywords))(
+            formula
+        )
         inputs, shapes = record.inputs, record.shapes
         assert isinstance(inputs, NamedInputs) and isinstance(shapes, NamedShapes)
         if result:

@@ -94,9 +94,10 @@ _ADDED = "torch.index_add({0}, {1}, {2}, {3}, alpha={4}, out={out})"
 _REPEATED = TorchForm("{0}.repeat_interleave({1}, output_size={2})")
 _REPEATED_ALONG = TorchForm("{0}.repeat_interleave({1}, {2}, output_size={3})")
 FORMS = {
-    "Gather": TorchForm(
-        "torch.gather({0}, {1}, {2}, out={out})",
-        unless_off_npu=lambda call: "a negative index" if np.any(call["index"].view() < 0) else "",
+    # Only aclnn takes a negative index.
+    "Gather": _built(
+        "torch.gather({0}, {1}, {2} % max(torch.atleast_1d({0}).shape[{1}], 1), out={out})",
+        "torch.gather({all}, out={out})",
     ),
     "GatherV2": _built("{0}.index_select({1}, {2}.reshape(-1))"),
     "GatherV3": _built(_gather_batches, "torch.ops.npu.npu_gather_sparse_index({0}, {2})"),
@@ -149,8 +150,8 @@ FORMS = {
     "RepeatInterleaveIntWithDim": _REPEATED_ALONG,
     "RepeatInterleaveTensor": TorchForm("torch.repeat_interleave({0}, output_size={1})"),
     "RepeatInterleaveGrad": _built(
-        "torch.zeros_like(x := view['out'], dtype=torch.float32).index_add_({2}, torch.arange("
-        "torch.atleast_1d(x).shape[{2}], device=x.device).repeat_interleave({1}), {0}.float()).to(x.dtype)",
+        "torch.zeros_like(x := view['out'], dtype=torch.float64).index_add_({2}, torch.arange("
+        "torch.atleast_1d(x).shape[{2}], device=x.device).repeat_interleave({1}), {0}.double()).to(x.dtype)",
         "torch.ops.npu.repeat_interleave_backward_tensor({0}, view['out'], {1}, {2})",
     ),
     "ExpandIntoJaggedPermute": _built(
