@@ -92,8 +92,9 @@ class _Measure:
         """Zeros in place of a subnormal. They may lie inside the bound, but are no measure of accuracy."""
         if self.fmt is None:
             return np.zeros(self.got.size, np.bool_)
-        size = np.abs(exactly_wide(self.centre.real))
-        return np.asarray((self.got == 0) & (size >= self.fmt.smallest) & (size < self.fmt.smallest_normal))
+        with np.errstate(invalid="ignore"):  # a result may be a signalling NaN
+            size, is_zero = np.abs(exactly_wide(self.centre.real)), self.got == 0
+        return np.asarray(is_zero & (size >= self.fmt.smallest) & (size < self.fmt.smallest_normal))
 
     def is_truncated(self) -> bool:
         """Whether every result is what a cast toward zero makes of a value within the radius."""
