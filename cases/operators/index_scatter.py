@@ -98,6 +98,10 @@ def _scatter_number(self: Any, dim: int, index: Any, value: Any, reduce: int) ->
     return _scatter(self, dim, index, src, reduce)
 
 
+def _with_all_digits(self: Any, dim: int, index: Any, value: Any, reduce: int) -> Any:
+    return _scatter_number(self, dim, index, value if isinstance(self, Value) else None, reduce)
+
+
 @indexing(
     "ScatterValue",
     along="s i",
@@ -116,15 +120,7 @@ def _scatter_number(self: Any, dim: int, index: Any, value: Any, reduce: int) ->
         )
     ],
     copies=lambda reduce: reduce == REPLACE,
-    judged={
-        "alternatives": [
-            Alternative(
-                lambda self, dim, index, value, reduce: (
-                    _scatter_number(self, dim, index, value, reduce) if isinstance(self, Value) else None
-                )
-            )
-        ]
-    },
+    judged={"alternatives": [Alternative(_with_all_digits)]},
 )
 def scatter_value(self: Any, dim: int, index: Any, value: Any, reduce: int, dtypes: dict[str, str]) -> Any:
     """The page turns value into a tensor like self. A kernel may also keep its digits."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import Array, convert
+from cases.declaring.building import HUGE
 from cases.declaring.domains import Indices
 from cases.declaring.parts import Inputs, Problems
 from cases.families.indexing.record import FAR, AlsoMoved, gets_far_indices, index_shape
@@ -24,10 +25,17 @@ _SHAPES = ((7,), (5, 4), (3, 4, 5), (2, 3, 2, 33), (67, 9), (3, 300), (4099, 3),
 
 def selected(x: Array, items: Sequence[Array]) -> Shape | None:
     """The shape of x[items]. None if that has none, or if an index is negative, which no page allows."""
-    if any(item.dtype.kind not in "ib" or item.min(initial=0) < 0 for item in items):
-        return None
-    try:
-        return np.shape(np.broadcast_to(False, x.shape)[subscript(items)])
+    rest = x.shape
+    for item in items:
+        is_mask = item.dtype.kind == "b"
+        axes = item.ndim if is_mask and item.size else 1
+        if axes > len(rest) or item.dtype.kind not in "ib":
+            return None
+        if item.size and not is_mask and not 0 <= item.min() <= item.max() < rest[0]:
+            return None
+        rest = rest[axes:]
+    try:  # with an empty axis at its end, the result takes no memory
+        return np.empty((*x.shape, 0))[subscript(items)].shape[:-1]
     except IndexError:
         return None
 
@@ -167,7 +175,10 @@ class SubscriptInputs(Inputs):
                 )
                 or items
             )
-        if rest and assigned(x, items, *rest) is None and (shape := selected(x, items)) is not None:
+        shape = selected(x, items)
+        if rest and shape is not None and math.prod(shape) > max(x.size, HUGE):
+            rest[0] = np.resize(rest[0], 0)  # too much work, so it is left without a result
+        elif rest and shape is not None and assigned(x, items, *rest) is None:
             rest[0] = np.resize(rest[0], shape)
         return x, items, *rest
 
