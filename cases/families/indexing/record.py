@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
-from cases.abi.dtypes import DTYPES, Array
+from cases.abi.dtypes import DTYPES, FLOATS, Array
 from cases.abi.products import Target
 from cases.declaring.domains import Indices
 from cases.declaring.named_inputs import NamedInputs
@@ -20,7 +20,7 @@ from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.operator import Operator
 from cases.declaring.parts import Problems
 from cases.declaring.record import operator
-from cases.declaring.sizes import Size
+from cases.declaring.sizes import Known, Size
 from cases.inputs import distinct, numbers
 from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.levels import Level, by_level
@@ -172,23 +172,40 @@ class IndexInputs(NamedInputs):
             sets.pop("widths", None)
         if any(isinstance(each, Indices) for each in domains):
             sets["repeated"] = functools.partial(self._repeated, typing, level)
+        if typing[0] in FLOATS and not isinstance(self.rows, Moved):
+            sets["long-sums"] = functools.partial(self._long_sums, typing)
         if self.far and gets_far_indices(self.operator, typing, level):
             sets["far"] = functools.partial(self._far, typing)
         return sets
 
+    def _merged(self, operands: Operands, step: int) -> Operands:
+        """Each `step` indices in a row become one."""
+        domains = map(self.shapes.tensors.get, self.shapes.operand_names)
+        return tuple(
+            np.asarray(each // np.int16(step)) if isinstance(domain, Indices) else each
+            for domain, each in zip(domains, operands, strict=True)
+        )
+
+    def _at_rank(self, typing: Typing, shape: Shape, choose: Chooser) -> Known:
+        low, high = self.operator.ranks[0], self.operator.ranks[-1]
+        return self._around(typing, (*[2] * (low - len(shape)), *shape[:high]), choose)
+
     def _repeated(self, typing: Typing, level: Level, stream: Stream) -> Iterator[Operands]:
         """Indices that meet in pairs, or all in a few places. Other checks avoid that where any may win."""
-        low, high = self.operator.ranks[0], self.operator.ranks[-1]
         for shape in ((6, 3), (5,), (3, 67), (2, 2, 9), (4099, 2), (300, 2))[: by_level(level, 1, 5, 6)]:
             for fill, step in ((self._rough, 2), (self._exact, 1500)):
-                known = self._around(typing, (*[2] * (low - len(shape)), *shape[:high]), stream)
-                named = zip(self.shapes.operand_names, fill(typing, known, stream, stream), strict=True)
-                yield tuple(
-                    np.asarray(each // np.int16(step))
-                    if isinstance(self.shapes.tensors.get(name), Indices)
-                    else each
-                    for name, each in named
-                )
+                yield self._merged(fill(typing, self._at_rank(typing, shape, stream), stream, stream), step)
+
+    def _long_sums(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
+        """The plainest call adds up all of its terms, which have one sign. A narrow accumulator stalls."""
+
+        def fill(name: str, dtype: str, shape: Shape) -> Array:
+            return self.rows.beside("one-sign", dtype, math.prod(shape), stream).reshape(shape)
+
+        optional = {name for name in self.shapes.inputs if self.shapes.tensors[name].optional}
+        for shape, absent in (((67, 19), optional), ((67, 19), set()), ((4099, 2), optional)):
+            known = self._at_rank(typing, shape, First()) | {"absent": absent}
+            yield self._merged(self._operands(known, fill, stream), 2**13)
 
     def _far(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         def fill(name: str, dtype: str, shape: Shape) -> Array:

@@ -65,14 +65,14 @@ def _wrapped(index: Array, call: Call) -> Array:
 
 SPECIMENS = [
     Specimen(
-        "bag-sums-in-float16", "aclnnEmbeddingBag", "adds a bag's rows in float16", "float16", "value/float16"
+        "bag-sums-in-float16", "aclnnEmbeddingBag", "adds a bag's rows in float16", "float16", "long-sums"
     ).computes(_narrow_bags),
     Specimen(
         "table-gradient-in-float16",
         "aclnnEmbeddingDenseBackward",
         "adds the rows of one index in float16",
         "float16",
-        "value/float16",
+        "long-sums",
     ).computes(_narrow_gradient),
     Specimen(
         "index-put-copies-its-view",
