@@ -268,7 +268,7 @@ def _is_part_of(s: Shape, u: Shape, axis: int) -> bool:
 
 def _written_at(data: Any, batches: Any, starts: Any, updates: Any, axis: int) -> Any:
     """Each row of the updates goes to one row of the data, from its start along the axis."""
-    corner = scattering.counted(data.shape)[(0, *map(slice, updates.shape[1:]))]
+    corner = scattering.counted(data.shape[1:])[tuple(map(slice, updates.shape[1:]))]
     shifts = batches * data[0].size + starts * math.prod(data.shape[axis % data.ndim + 1 :])
     return scattering.updated(data, np.add.outer(shifts, corner), updates)
 

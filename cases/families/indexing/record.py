@@ -256,7 +256,10 @@ def indexing(
             shapes = ShapedByValues(
                 shapes.sizes, shapes.conditions, shapes.derived, shapes.rules, result=result
             )
-        own = {"shapes": shapes, "inputs": IndexInputs(inputs.along, inputs.rows, inputs.examples, far)}
+        own: dict[str, Any] = {
+            "shapes": shapes,
+            "inputs": IndexInputs(inputs.along, inputs.rows, inputs.examples, far),
+        }
         return replace(record, **(own | (parts or {})))
 
     return declare

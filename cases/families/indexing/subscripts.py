@@ -35,7 +35,7 @@ def selected(x: Array, items: Sequence[Array]) -> Shape | None:
             return None
         rest = rest[axes:]
     try:  # with an empty axis at its end, the result takes no memory
-        return np.empty((*x.shape, 0))[subscript(items)].shape[:-1]
+        return tuple(np.empty((*x.shape, 0))[subscript(items)].shape[:-1])
     except IndexError:
         return None
 

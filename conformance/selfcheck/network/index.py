@@ -60,7 +60,7 @@ def _first_wins(x: Array, call: Call) -> Array:
 
 
 def _wrapped(index: Array, call: Call) -> Array:
-    return index % (call.input.shape or (1,))[call["dim"]]
+    return np.asarray(index % (call.input.shape or (1,))[call["dim"]])
 
 
 SPECIMENS = [

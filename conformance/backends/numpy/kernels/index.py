@@ -43,7 +43,7 @@ def _slices(dim: int, rank: int, index: Any) -> tuple[Any, ...]:
 
 
 def _elements(dim: int, index: Array) -> tuple[Array, ...]:
-    key = list(np.indices(index.shape, sparse=True))
+    key: list[Array] = list(np.indices(index.shape, sparse=True))
     key[dim] = index
     return tuple(key)
 
