@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gradients import assert_is_gradient, evaluated
-from support import CATALOGUE, SHARED, faults, judged, long, operator_for
+from support import CATALOGUE, SHARED, faults, judged, long, operator_for, specimen
 
 from benchmarks.vendor_statuses import judged_rows
 from cases.abi.products import Target
@@ -137,3 +137,15 @@ def test_no_status_of_the_vendors_unit_tests_fails():
     table = SHARED / "vendor-status/ops-nn-unit-tests.jsonl.xz"
     verdicts = [verdict for _, verdict, *_ in judged_rows(table, ["index"])]
     assert "fail" not in verdicts and verdicts.count("unspecified") < len(verdicts) / 3
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("api", ["aclnnIndexPutImpl", "aclnnGatherNd", "aclnnEmbeddingDenseBackward"])
+def test_the_fuzzer_shrinks_a_wrong_value_to_a_small_valid_call(cli, api):
+    backend = specimen(f"{api}-wrong-value")
+    run = cli("fuzz", "--op", api, "--docs", "9.1", "--time", 1, "--seed", 1, "--backend", backend).run
+    assert run.finding_records
+    for finding in run.finding_records:
+        call = finding.calls[-1].load()
+        assert finding.confirmed and operator_for(api, docs="9.1").expectation(call).valid
+        assert max(tensor.size for tensor in call.inputs.values()) <= 16, str(call)
