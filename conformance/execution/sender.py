@@ -81,7 +81,10 @@ class Sender:
         if key in observation.storages and same_bits(observation.storages[key], second.outputs[key].storage):
             return
         again = self.judge.judge(second, judgement.expectation, observation)
-        if again.executed and again.faults and not _unwritten(again):
+        if not again.executed or _unwritten(again):
+            return
+        # Where any value is right, the same bits once more show that the first were written too.
+        if again.faults or again.results()[key].tobytes() == judgement.results()[key].tobytes():
             judgement.faults = again.faults
 
     def play(self, calls: Sequence[Call], repeat: int) -> Iterator[Judgement]:
