@@ -40,15 +40,21 @@ def check_count(cases: int, path: Path) -> None:
 
 
 class Values(BaseModel):
-    kind: Literal["uniform", "normal", "listed"] = "uniform"
+    kind: Literal["uniform", "normal", "listed", "statistics", "designed", "causal"] = "uniform"
+    """The last two are for a model: the values are left to the record, or are a mask's upper triangle."""
     numbers: list[StoredNumber] = [-2, 2]
-    """uniform: low, high, then extras. normal: the ranges of the mean and of the deviation."""
+    """uniform: low, high, then extras. normal: the ranges of the mean and of the deviation.
+
+    statistics: the smallest, the largest, the mean and the standard deviation.
+    """
     planted: bool = False
     """The bounds and extras fill a quarter of the elements, as in TTK."""
 
     def draw(self, dtype: str, count: int, stream: Stream) -> Array:
         if self.kind == "listed":
             return np.resize(_cast(self.numbers, dtype), count)
+        if self.kind == "statistics":
+            return self._like_a_dump(dtype, count, stream)
         if self.kind == "normal":
             mean, deviation = stream.uniform(1, *self.numbers[:2]), stream.uniform(1, *self.numbers[2:])
             return _cast(mean + deviation * stream.normal(count), dtype)
@@ -60,6 +66,19 @@ class Values(BaseModel):
             places = stream.shuffled(np.arange(count))[: max(count // 4, len(self.numbers))]
             values[places] = np.resize(_cast(self.numbers, dtype), places.size)
         return values
+
+    def _like_a_dump(self, dtype: str, count: int, stream: Stream) -> Array:
+        """A bell between the two ends, which are among the values. Without moments, they lie evenly."""
+        low, high, mean, deviation = self.numbers
+        size = min(count, numbers.PERIOD)
+        if DTYPES[dtype].kind == "float" and math.isfinite(mean + deviation):
+            pool = convert(np.clip(mean + deviation * stream.normal(size), low, high), dtype)
+        elif math.isfinite(high - low) and high - low < 1e30:
+            pool = self._uniform(dtype, size, stream)
+        else:  # a mask, or values that overflowed
+            pool = convert(np.clip(stream.normal(size), low, high), dtype)
+        pool[stream.below(size, 2)] = _cast([low, high], dtype)
+        return np.resize(pool, count)
 
     def _uniform(self, dtype: str, count: int, stream: Stream) -> Array:
         low, high = self.numbers[:2]
@@ -170,6 +189,9 @@ class Case(WithSentences, BaseModel):
     dtype: str = ""
     """The first input's as the file writes it, for a case whose tensors are not read."""
 
+    of_a_model: bool = False
+    """It holds a call's shapes and arguments, and the operator gives its outputs and its designed values."""
+
     def reason_to_skip(self, line: str) -> str:
         def on_this_line(name: str) -> bool:
             try:
@@ -219,6 +241,25 @@ class Case(WithSentences, BaseModel):
         return Call(signature, args)
 
 
+Apart = Literal["", "no kernel", "random"]
+
+
+class ModelCalls(WithSentences, BaseModel):
+    """The calls of one torch operator that have the same arguments."""
+
+    operator: str
+    phase: str
+    dtype: str
+    count: NonNegativeInt
+    places: list[str] = []
+    """Where in the model the first of them are."""
+    cases: list[str] = []
+    """The names of the checks that test them."""
+    apart: Apart = ""
+    reason: Sentence = ""
+    """Why they cannot be tested."""
+
+
 class CaseFile(WithSentences, BaseModel):
     name: str
     cases: list[Case] = []
@@ -226,6 +267,7 @@ class CaseFile(WithSentences, BaseModel):
     """How many cases there are for each operator that the suite does not cover."""
     left_out_cases: list[Case] = []
     """Those cases, without their tensors. Formats 1 and 2 only counted them."""
+    model: list[ModelCalls] = []
     notes: list[Sentence] = []
     """What the file asks for and the suite does in another way."""
 
