@@ -8,6 +8,7 @@ from cases.errors import UsageError
 from conformance.api import certify, load_run
 from conformance.authoring.declarations import array_operator, elementwise_operator, operator
 from conformance.backends.protocol import Backend, BackendError, Description, Outcome, Setup
+from conformance.tracing import trace
 from conformance.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ __all__ = [
     "operator",
     "sigmoid",
     "stored",
+    "trace",
 ]
 
 

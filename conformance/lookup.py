@@ -36,7 +36,7 @@ def called_apis(options: Options) -> tuple[str, ...]:
     """The selected entry points, and those that findings, case files or a dump name."""
     named = [call.api for finding in options.findings for call in finding.calls]
     named += [case.api for file in options.cases for case in file.cases]
-    named += [options.dump.api] if options.dump else []
+    named += [options.dump.api] if options.dump and not options.dump.of_a_model else []
     return tuple(dict.fromkeys([*selected_apis(options), *named]))
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from oracles.casts import comparable, format_of
 from oracles.formats import FORMATS, Format
 from oracles.indexing.places import Places
 
+_SAMPLES = 5  # the first and the last block, and those evenly between
 _BLOCK_ELEMENTS = 2**15  # a step's temporaries then stay in the cache
 
 
@@ -118,6 +119,27 @@ class Evaluation(Truths):
                     whole[key].centre[own[name]] = estimate.centre
                     whole[key].radius[own[name]] = estimate.radius
         return whole
+
+    def samples(self, call: Call) -> Sequence[Call]:
+        known = self.shapes.known_of(call)
+        slot, axes, step = self._blocks(call, known) if known else (None, {}, 0)
+        if not known or slot is None:
+            return ()
+        length = size_at(known, slot)
+        step = max(min(step, length // 32), 1)
+
+        def part(start: int) -> Call:
+            changes = {}
+            for key, tensor in call.tensors.items():
+                if (axis := axes.get(self.operator.own_name(key))) is not None:
+                    shape = (*tensor.shape[:axis], step, *tensor.shape[axis + 1 :])
+                    changes[key] = replace(
+                        tensor, shape=shape, offset=tensor.offset + start * tensor.strides[axis]
+                    )
+            return call.with_tensors(changes)
+
+        parts = [part((length - step) * k // (_SAMPLES - 1)) for k in range(_SAMPLES)]
+        return parts if length > 2 * _SAMPLES and self.shapes.known_of(parts[0]) else ()
 
     def _blocks(self, call: Call, known: Known) -> tuple[Slot | None, dict[str, int], int]:
         """The longest size whose results are independent, its axis in each tensor, and a block's length."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -90,6 +90,17 @@ class Formula(Evaluation):
             if call.input.dtype not in self.defined_for or self._has_mixed_items(call):
                 return None
             return self._computed(call, known, shapes)
+
+    def bounded(self, call: Call, unsure: Mapping[str, Value]) -> dict[str, Any]:
+        """Each output's result, where these operands are known only within bounds. Empty for a sure copy."""
+        known = self.shapes.known_of(call)
+        assert known
+        known["dtype"] = call.output.storage.dtype
+        if not unsure and by_name(self.copies, self.shapes.meanings(known)):
+            return {}
+        tensors = self._arguments(call, functools.partial(self._lifted, Arithmetic()))
+        tensors |= {self.operator.own_name(name): each for name, each in unsure.items()}
+        return dict(zip(self.operator.output_keys(call), self.results(known, tensors), strict=True))
 
     def _has_mixed_items(self, call: Call) -> bool:
         lists = call.signature.input_lists

@@ -226,6 +226,10 @@ class NamedInputs(Inputs):
     def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
         return self._rough(typing, self._around(typing, shape, First()), First(), stream)
 
+    def refilled(self, typing: Typing, operands: Operands, stream: Stream, exact: bool) -> Operands:
+        known = self.shapes.solve(operands, self.operator.dtypes_by_name(typing))
+        return (self._exact if exact else self._rough)(typing, known, First(), stream)
+
     def fuzzed(
         self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream, span: Span | None
     ) -> Operands:

@@ -6,10 +6,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
-from cases.abi.dtypes import Array
+from cases.abi.dtypes import FLOATS, Array, convert
 from cases.declaring.truths import Truth
 from cases.inputs import numbers
 from cases.inputs.levels import Level
@@ -86,6 +88,10 @@ class Truths(Part, ABC):
         """Only a `Mapped` truth has them."""
         return None
 
+    def samples(self, call: Call) -> Sequence[Call]:
+        """Parts of a huge call, in its own storages, that are calls of the operator too. It may have none."""
+        return ()
+
     def natural_output(self, dtype: str) -> str:
         """The first output's dtype where only the first input's is known."""
         return dtype
@@ -141,6 +147,21 @@ class Inputs(Part, ABC):
     def order_sensitive(self, typing: Typing, shape: Shape, stream: Stream) -> Operands:
         """Operands on which a change of algorithm or order between two calls would show."""
         return self.draw(typing, shape, First(), stream)
+
+    def refilled(self, typing: Typing, operands: Operands, stream: Stream, exact: bool) -> Operands:
+        """These shapes and arguments with new values: those of `exact_inputs`, or else ordinary ones."""
+
+        def filled(each: Any) -> Any:
+            if isinstance(each, tuple):
+                return tuple(map(filled, each))
+            if not isinstance(each, np.ndarray):
+                return each
+            if exact or each.dtype.name not in FLOATS:
+                return numbers.assorted(each.dtype.name, each.size, stream).reshape(each.shape)
+            pool = convert(stream.normal(min(each.size, 2**12)), each.dtype.name)
+            return numbers.periodic(pool, each.size, stream).reshape(each.shape)
+
+        return self.without_undefined(typing, tuple(map(filled, operands)))
 
     def fuzzed(
         self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream, span: Span | None

@@ -18,7 +18,7 @@ from cases.importers.recipe import Case, CaseFile, TensorRecipe, Values, check_c
 from cases.inputs.randomness import Stream
 from cases.messages import msg
 from cases.operators.registry import Registry
-from cases.user_files import read_json, validated
+from cases.user_files import validated
 
 
 class _Head(BaseModel):
@@ -60,8 +60,7 @@ class _Normal(BaseModel):
     std: tuple[float, float]
 
 
-def read_atk(path: Path, operators: Registry) -> CaseFile:
-    entries = read_json(path)
+def read_atk(entries: Any, path: Path, operators: Registry) -> CaseFile:
     if not isinstance(entries, list):
         raise UsageError(f"{path}: an ATK file is a JSON array of cases")
     check_count(len(entries), path)

@@ -41,7 +41,11 @@ FLAGS: dict[str, dict[str, Any]] = {
     "tx": _several("GATEWAY", "a pytest-xdist gateway, such as ssh=HOST//python=PATH"),
     "out": _value("DIR", "the run folder, new or empty (default: a new one under aclnn-runs/)"),
     "level": _value("LEVEL", "tiny (for a simulator), smoke, standard (default) or full"),
-    "cases": _several("FILE", "run this ATK .json or TTK .csv file in place of the suite's own cases"),
+    "cases": _several(
+        "FILE",
+        "send these calls: a model's dump.json, trace or profile, or (not for fuzz) an ATK or TTK file",
+    ),
+    "dump": _value("FOLDER", "judge each call of a dump in which msprobe saved the tensors"),
     "resume": _value("DIR", "finish the interrupted run in DIR, or in --out", nargs="?", const=True),
     "exhaustive": _switch("judge all 2^32 float32 inputs, or all pairs of 16-bit floats, of each function"),
     "time": _value("SECONDS", "how long to search (default: 60)"),
@@ -53,9 +57,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "corpus": _value("DIR", "try the findings in DIR first, and add new ones to it"),
     "input": _several("FILE", "an input, .npy or raw .bin; one for each tensor, in the signature's order"),
     "expected": _several("FILE", "a golden file to compare each --output with, in place of an oracle"),
-    "output": _value(
-        "FILE", "a result, .npy or raw .bin; one for each output, in order", required=True, action="append"
-    ),
+    "output": _several("FILE", "a result, .npy or raw .bin; one for each output, in order"),
     "out-dtype": _value(
         "DTYPE", "the result's dtype, where its file does not say (default: as the input's implies)"
     ),
@@ -74,9 +76,10 @@ _JUDGING = ["operators", "soc", "docs", "profile", "strict", "waivers", "out", "
 _RUNNING = ["backend", "op", "dtype", *_JUDGING, "seed", "timeout", "workers", "devices", "tx"]
 COMMANDS = {
     "certify": ["level", "cases", "resume", *_RUNNING],
-    "fuzz": ["time", "against", "margin", "range", "corpus", *_RUNNING],
+    "fuzz": ["time", "against", "margin", "range", "corpus", "cases", *_RUNNING],
     "accuracy": ["exhaustive", "range", "level", "resume", *_RUNNING],
     "judge": [
+        "dump",
         "op",
         "input",
         "output",

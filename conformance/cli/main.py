@@ -23,6 +23,7 @@ _SUMMARIES = {
     "fuzz": "search for faults and precision regressions",
     "accuracy": "measure ULP error per dtype and band of inputs",
     "judge": "score an input and a result that were dumped elsewhere",
+    "trace": "run a PyTorch script, and record its calls for certify --cases",
     "replay": "run a finding again, or write it as a stand-alone program",
     "selfcheck": "show which faults the suite catches",
     "signoff": "give one verdict for a release, from a run for each SoC",
@@ -106,6 +107,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--release",
         metavar="VERSION",
         help="the CANN release of these pages (default: from DIR's version file or name)",
+    )
+    commands["trace"].add_argument(
+        "--out", metavar="FILE", default="trace.json", help="the file to write (default: trace.json)"
+    )
+    commands["trace"].add_argument("script", metavar="SCRIPT", help="a Python file, which needs no change")
+    commands["trace"].add_argument(
+        "arguments", nargs=argparse.REMAINDER, metavar="ARGS", help="its arguments"
     )
     commands["doctor"].add_argument(
         "--backend",

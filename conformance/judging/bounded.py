@@ -205,6 +205,8 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
 
 def _likely_cause(output: Output, truth: Bounded, first: _Measure, wrong: Array, target: Target) -> str:
     """The faulty kernels with the tightest bounds that hold all outputs, but would not hold anything."""
+    if np.count_nonzero(wrong) == 1 and wrong.size > 100:
+        return "All other elements are right, so a loss of precision is not the likely cause"
     scale = np.abs(first.centre[np.isfinite(first.centre)]).max(initial=0)
     fitting = {}
     for text, estimates in truth.suspects():

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call, Shape
 from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
-from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Unjudged
+from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Truth, Unjudged
 from cases.messages import join_names, msg, phrase, with_aside
 from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
@@ -19,6 +20,7 @@ from conformance.judging.tally import Tally
 from oracles.grading.vendor import MISS_SHARE
 
 _MESSAGE_LIMIT = 600
+_HUGE = 2**22
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Judge:
     """Of an elementwise call's results, how many may miss the vendor's tolerance."""
     origin: Shape = ()
     """Where the call is a piece of a larger one: its first index on the leading axes."""
+    samples: bool = False
+    """Of a huge call it judges some parts, and the whole only if one of those is wrong."""
+    truths: Mapping[str, Truth] = field(default_factory=dict)
+    """By output, in place of the operator's own."""
 
     @property
     def target(self) -> Target:
@@ -53,11 +59,26 @@ class Judge:
         self, call: Call, expectation: Expectation, observation: Observation, tally: Tally | None = None
     ) -> Judgement:
         judgement = self.judge_all_but_values(call, expectation, observation)
-        if judgement.executed:
+        if judgement.executed and not self._passes_in_samples(judgement, tally):
             self._judge_values(judgement, tally)
         if self.strict:
             judgement.faults += judgement.deviating
         return judgement
+
+    def _passes_in_samples(self, judgement: Judgement, tally: Tally | None) -> bool:
+        call = judgement.call
+        if not self.samples or call.elements < _HUGE or judgement.status_verdict == "fail":
+            return False
+        parts = [
+            Judgement(each, judgement.expectation, judgement.observation)
+            for each in self.operators[call.api].truths.samples(call)
+        ]
+        for part in parts:
+            self._judge_values(part, tally)
+            if part.verdict != "pass":
+                return False
+        judgement.judged = any(part.judged for part in parts)
+        return judgement.judged
 
     def judge_all_but_values(
         self, call: Call, expectation: Expectation, observation: Observation
@@ -120,7 +141,8 @@ class Judge:
         if judgement.status_verdict == "fail" or not any(tensor.size for tensor in call.outputs.values()):
             return
         operator = self.operators[call.api]
-        truths = operator.truths.truth(call)
+        is_given = self.truths.keys() >= call.outputs.keys()
+        truths = [self.truths[key] for key in call.outputs] if is_given else operator.truths.truth(call)
         if truths is None:
             if judgement.promised:
                 judgement.note = msg(
@@ -134,7 +156,7 @@ class Judge:
         for key, truth in zip(call.outputs, truths, strict=True):
             output = Output(judgement, key, self.origin)
             tally = first_tally and first_tally.of_output(call, key)
-            match truth if output.got.size else None:
+            match self.truths.get(key, truth) if output.got.size else None:
                 case Mapped() as each:
                     mapped.judge(output, each, operator, self.profile, tally, self.miss_share)
                 case Multiplied() as each:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
 
 from cases.abi.dtypes import parse_dtype
 from cases.errors import UsageError
 from cases.operators.registry import Registry
 from reports.schema.records import Dump
+
+_OF_ONE_CALL = "op input output expected dtype out_dtype shape padding attr"
 
 
 def _integers(flag: str, text: str) -> tuple[int, ...]:
@@ -53,8 +56,25 @@ def _golden_dump(written: dict[str, Any], names: list[str]) -> Dump:
     )
 
 
+def read_model_dump(written: dict[str, Any], operators: Registry) -> dict[str, Any]:
+    """The options that --dump sets."""
+    from cases.models.torch_calls import dump_file_in
+    from conformance.sources.model_dump import listing
+
+    for name in written.keys() & _OF_ONE_CALL.split():
+        raise UsageError(f"--dump takes no --{name.replace('_', '-')}, since the dump describes its calls")
+    path = Path(written.pop("dump")).absolute()
+    path = dump_file_in(path) if path.is_dir() else path
+    dump = Dump(
+        api="", input=str(path), output="", of_a_model=True, saturating=written.pop("saturation", False)
+    )
+    return {"dump": dump, "cases": [listing(path, operators)]}
+
+
 def read_dump(written: dict[str, Any], names: list[str], operators: Registry) -> Dump:
     """Takes the flags that only `judge` has out of `written`."""
+    if "output" not in written:
+        raise UsageError("judge needs --output, or --dump with a model's dump")
     if "expected" in written:
         return _golden_dump(written, names)
     if "input" not in written:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import LINES
@@ -19,13 +20,16 @@ from cases.importers.recipe import Case
 from cases.inputs import numbers
 from conformance.backends.registry import parse_backend
 from conformance.lookup import registry_of, selected_apis
-from conformance.sources import dumps, golden, sweep
+from conformance.sources import dumps, golden, model_cases, sweep
 from conformance.sources.replay import replay
 from conformance.workers.check_run import CheckRun
 from conformance.workers.worker import Task
 from oracles.functions import OracleError
 from reports.analysis.coverage import NOT_PROMISED, OUTSIDE_THE_RANGE
 from reports.schema.records import Environment, Options, Result
+
+if TYPE_CHECKING:
+    from conformance.sources.fuzz_calls import CallSource
 
 _ROUND_SECONDS = 3
 _FUZZ_CALLS = {"standard": 80, "full": 2000}  # in certify, for a deep entry point; a fifth for the others
@@ -39,7 +43,11 @@ def plan(options: Options, environment: Environment) -> list[Task]:
     except OracleError as error:  # from a user's own operator
         raise UsageError(str(error)) from None
     obstacles = list(planner.obstacles())
-    if not tasks and all(reason in (*NOT_PROMISED, OUTSIDE_THE_RANGE) for _, reason in obstacles):
+    if (
+        not tasks
+        and not any(file.model for file in options.cases)
+        and all(reason in (*NOT_PROMISED, OUTSIDE_THE_RANGE) for _, reason in obstacles)
+    ):
         raise UsageError(f"the selection matches nothing {_scope(options, environment)}")
     return tasks + [_skipped(check, reason) for check, reason in obstacles]
 
@@ -135,6 +143,8 @@ class _Planner:
             )
             reason = case.reason_to_skip(self._target.line)
             obstacle = self._operators.reason_not_to_test(case.api)
+            if case.of_a_model:
+                return model_cases.task(check, case, f"{file}/{case.name}", reason or obstacle)
             if self._options.pages and obstacle not in NOT_PROMISED:
                 reason = reason or obstacle
             return _skipped(check, reason) if reason else Task(check)
@@ -188,9 +198,15 @@ class _Planner:
             for each in self._entry_points()
             if (dtypes := self._fuzz_dtypes(each))
         ]
+        if options.cases:
+            sources = self._model_sources()
         if not sources:
             return
-        yield from (task for task in self.replay() if task.check.api in self._selected)
+        yield from (
+            task
+            for task in self.replay()
+            if task.check.api in {each.operator.api for each in sources} or task.check.api in self._selected
+        )
         for source in sources if options.against else ():
             for typing in (source.operator.typing_for(dtype) for dtype in source.dtypes if dtype in FLOATS):
                 yield Task(
@@ -204,6 +220,30 @@ class _Planner:
                     Check(source.operator.api, "fuzz", f"round-{number}"),
                     partial(search, source, clock=clock),
                 )
+
+    def _model_sources(self) -> list[CallSource]:
+        from conformance.sources.fuzz_calls import CallSource
+
+        cases: dict[str, list[Case]] = {}
+        for file in self._options.cases:
+            if not file.model:
+                raise UsageError(
+                    f"fuzz --cases takes a model's dump, trace or profile, and {file.name} is none"
+                )
+            for case in file.cases:
+                is_named = not self._options.op or case.api in self._selected
+                if is_named and case.may_have(self._options.dtype) and not case.skip:
+                    cases.setdefault(case.api, []).append(case)
+        return [
+            CallSource(
+                self._operators[api],
+                list(dict.fromkeys(each.dtypes()[0] for each in own)),
+                self._options.range,
+                starts=own,
+            )
+            for api, own in cases.items()
+            if not self._operators.reason_not_to_test(api)
+        ]
 
     def replay(self) -> Iterator[Task]:
         for finding in self._options.findings:
@@ -219,7 +259,12 @@ class _Planner:
 
     def judge(self) -> Iterator[Task]:
         assert self._options.dump
-        if (dump := self._options.dump).expected:
+        if (dump := self._options.dump).of_a_model:
+            from conformance.sources import model_dump
+
+            yield from model_dump.tasks(Path(dump.input), self._operators)
+            return
+        if dump.expected:
             for number, (got, expected) in enumerate(golden.load_pairs(dump)):
                 check = Check(
                     dump.api, "value", f"golden-{number}" if number else "golden", (got.dtype.name,) * 2

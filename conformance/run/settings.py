@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from cases.abi.dtypes import parse_dtype
 from cases.abi.products import DOCS, Target, product_line
 from cases.errors import UsageError
-from cases.importers import load_cases
+from cases.importers.recipe import CaseFile
 from cases.inputs.levels import LEVELS
 from cases.operators.registry import Catalogue, Registry
 from cases.pages.releases import NEWEST, pages_for
@@ -23,7 +23,7 @@ from cases.user_files import read_json, read_text, validated
 from conformance.authoring.loading import read_operators
 from conformance.backends.registry import parse_backend
 from conformance.lookup import catalogue_of
-from conformance.run.dump_settings import read_dump
+from conformance.run.dump_settings import read_dump, read_model_dump
 from conformance.run.placement import Placement
 from conformance.run.survey import Cards
 from reports.analysis.findings import load_finding
@@ -105,6 +105,16 @@ def _corpus(folder: Path) -> list[Finding]:
     except OSError as error:
         raise UsageError(f"cannot use {folder} as a corpus folder: {error.strerror}") from None
     return [load_finding(path) for path in sorted(folder.glob("*.json"))]
+
+
+def _case_files(paths: list[Path], operators: Registry) -> list[CaseFile]:
+    from cases.case_files import load_cases  # late, since most runs have no use for its tables
+
+    files = [load_cases(path, operators) for path in paths]
+    for number, file in enumerate(files):  # each rank of a model has a dump.json of its own
+        if file.model and file.name in (each.name for each in files[:number]):
+            file.name += f"-{number + 1}"
+    return files
 
 
 def read_docs(value: Any) -> dict[str, str]:
@@ -196,9 +206,11 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
         "waivers": lambda value: [
             waiver for path in _paths(value) for waiver in load_waivers(path, catalogue)
         ],
-        "cases": lambda value: [load_cases(path, operators) for path in _paths(value)],
+        "cases": lambda value: _case_files(_paths(value), operators),
     }
-    if command == "judge":
+    if "dump" in written:
+        given |= read_model_dump(written, operators)
+    elif command == "judge":
         given["dump"] = read_dump(written, listed(written.pop("op")) if "op" in written else [], operators)
     if command == "fuzz":
         given |= {

@@ -14,10 +14,13 @@ from hypothesis import strategies as st
 from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import FLOATS, Array
 from cases.checks import compose
+from cases.declaring.building import arrays_in
 from cases.declaring.operator import Operator
+from cases.importers.recipe import Case
 from cases.inputs import numbers
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, Stream
+from cases.models.filling import CaseCalls
 from oracles.formats import FORMATS
 
 T = TypeVar("T")
@@ -46,6 +49,8 @@ class CallSource:
     largest_power: int = 20
     peaks: dict[str, tuple[float, Array]] = field(default_factory=dict)
     """For each dtype, the largest error so far and its input."""
+    starts: Sequence[Case] = ()
+    """A model's cases. With these, each call is one of them, or lies near one."""
 
     @functools.cached_property
     def turns(self) -> Iterator[str]:
@@ -61,7 +66,35 @@ class CallSource:
             return operator.typing_for(dtype)
         return choose.pick([typing for typing in operator.typings_around(dtype) if operator.is_valid(typing)])
 
+    def _near_the_model(self, choose: Chooser, dtype: str | None, stream: Stream) -> Call:
+        """Its shapes with other values, or its attributes with fewer rows or with one size off by one."""
+        operator = self.operator
+        case = choose.pick([each for each in self.starts if dtype in (None, each.dtypes()[0])])
+        start, style = CaseCalls(case, operator), choose.integer(0, 3)
+        shape = list(start.first_shape)
+        if style < 2 and sum(each.size for each in arrays_in(start.operands)) <= 2**self.largest_power:
+            return start.built(
+                start.like_the_model(stream)
+                if style
+                else operator.inputs.refilled(start.typing, start.operands, stream, exact=False)
+            )
+        for axis in range(len(shape)):
+            while math.prod(shape) > 2 ** (self.largest_power - 3) and shape[axis] > 1:
+                shape[axis] //= 2
+        if shape and style == 3:
+            shape[choose.integer(0, len(shape) - 1)] += choose.pick((1, -1))
+        drawn = operator.inputs.fuzzed(start.typing, tuple(shape), choose, stream, self.span)
+        operands = operator.with_attributes_of(start.operands, drawn)
+        operands = (
+            drawn
+            if any(operator.shapes.flaws(operands))
+            else operator.inputs.without_undefined(start.typing, operands)
+        )
+        return operator.build(start.typing, operands, *compose.draw_layouts(operator, choose, len(shape)))
+
     def draw(self, choose: Chooser, dtype: str | None = None) -> Call:
+        if self.starts:
+            return self._near_the_model(choose, dtype, Stream(choose.integer(0, 2**32)))
         operator, typing = self.operator, self._typing(choose, dtype)
         stream = Stream(choose.integer(0, 2**32))
         mistakes = 0 if self.span else choose.pick((0, 0, 0, 0, 0, 1, 1, 2))

@@ -41,7 +41,12 @@ class Worker:
             parse_backend(options.backend),
             setup_of(options, environment.line, environment.docs, card),
         )
-        judge = Judge(registry_of(options, environment.target), options.profile, options.strict)
+        judge = Judge(
+            registry_of(options, environment.target),
+            options.profile,
+            options.strict,
+            samples=bool(options.cases),
+        )
         self._sender = Sender(host or host_for(spec, setup, options.timeout), judge, margin=options.margin)
         if options.against and against:
             # Held to the same pages, so that the two verdicts can be compared.

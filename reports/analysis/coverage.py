@@ -186,7 +186,7 @@ def _left_out(run: Run) -> Iterator[str]:
                 file=file.name,
                 names=names,
             )
-        yield from (labelled(file.name, note) for note in file.notes)
+        yield from (labelled(file.name, note) for note in file.notes if not file.model)
     if files and (filtered := sum(len(file.cases) for file in files) - run.info.planned) > 0:
         yield plural("{n} case(s) of the files: left out by the selection", filtered)
 

@@ -9,7 +9,7 @@ from reports.schema.records import RunInfo
 
 def narrowed_by(info: RunInfo) -> list[str]:
     options, lines = info.options, []
-    if options.cases:
+    if options.cases and not options.dump:
         lines.append(
             msg("only the cases of {names} were run", names=", ".join(file.name for file in options.cases))
         )

@@ -6,6 +6,7 @@ from cases.abi.products import docs_for_release, is_newer_than_the_pages, releas
 from cases.checks.kinds import SUITE_KINDS
 from cases.messages import join, join_names, labelled, msg, phrase, plural
 from reports.analysis import coverage
+from reports.analysis.model import Model
 from reports.analysis.run import Run
 from reports.analysis.unjudged import unanswered, with_first_reason
 from reports.schema.records import Result
@@ -35,7 +36,8 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
         info.why = [labelled(lack, stopped) if stopped else lack, *failures]
         return
     info.stale_waivers = _stale_waivers(run)
-    gaps = unanswered(run)
+    model = Model(run)
+    gaps = [*model.gaps()] or unanswered(run)
     if failing:
         info.verdict, info.why = "failed", [*failures, *gaps]
     elif gaps:
@@ -48,6 +50,7 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
     else:
         ran = msg("every promised check of the {level} level ran, and none failed", level=info.options.level)
         info.verdict, info.why = "certified", [ran, _scope(run)]
+    info.why[:0] = model.headline()
     if info.options.dump and info.options.dump.expected:
         info.why.append("no oracle was used")
     if info.environment.simulator and info.verdict != "passed":

@@ -17,6 +17,7 @@ from reports.content.cells import facts, such_as, verdict_cell, worst_cell
 from reports.content.document import Block, Cell, Facts, Items, Page, Section, Table, Text, and_more, verbatim
 from reports.content.fault_sections import sentence
 from reports.content.legend import legend
+from reports.content.model_sections import model_changes
 from reports.schema.accuracy import band_order
 from reports.text import figure
 
@@ -93,6 +94,7 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
             sizes[title] = sum(map(len, groups.values()))
     blocks: list[Block] = [Items(comparison.caveats)] if comparison.caveats else []
     blocks += [
+        *model_changes(comparison),
         Section(msg("Old run: {path}", path=old.path), [_facts(old)]),
         Section(msg("New run: {path}", path=new.path), [_facts(new)]),
     ]

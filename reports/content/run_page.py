@@ -12,7 +12,7 @@ from cases.messages import join, join_names, labelled, msg, phrase, plural, with
 from reports.analysis import coverage
 from reports.analysis.narrowing import narrowed_by
 from reports.analysis.run import Run
-from reports.content import accuracy_sections, check_sections, fault_sections, plots
+from reports.content import accuracy_sections, check_sections, fault_sections, model_sections, plots
 from reports.content.accuracy_sections import Row
 from reports.content.cells import WORST_FIRST, environment_facts, facts, page_of, verdict_cell, worst_cell
 from reports.content.document import (
@@ -58,6 +58,7 @@ class Report:
             row for row in run.accuracy.to_dict("records") if row["failed"] or row["api"] not in self._lacking
         ]
         self._beside = beside_the_verdict(run)
+        self._model = list(model_sections.model(run))
 
     @functools.cached_property
     def _rows_of(self) -> dict[str, list[Row]]:
@@ -83,7 +84,12 @@ class Report:
 
     def summary(self) -> Page:
         run, small = self._run, self._is_small
-        blocks: list[Block] = [Items([*self._info.why, *self._beside]), facts(run), *self._what_is_wrong()]
+        blocks: list[Block] = [
+            Items([*self._info.why, *self._beside]),
+            facts(run),
+            *self._model,
+            *self._what_is_wrong(),
+        ]
         blocks += (
             [*self._coverage(_LISTED_GAPS), *self._by_family()]
             if small
@@ -140,7 +146,9 @@ class Report:
             Items([*self._info.why, *self._beside]),
             Text(join(labelled(phrase(key), text) for key, text in versions.items() if text)),
         ]
-        if worst:
+        if self._model:
+            blocks += self._model[:1]
+        elif worst:
             blocks += [
                 accuracy_sections.totals_table(worst, vendor=False),
                 *and_more(len(totals), len(worst)),
@@ -172,6 +180,8 @@ class Report:
             *fault_sections.waivers(run, brief=True),
             *self._findings(),
         ]
+        if self._model:  # it comes last, since a terminal's last screen is seen first
+            blocks = [facts(run), *self._coverage(30, longest=500), *self._findings(), *self._model[::-1]]
         if info.command == "fuzz":
             calls = sum(each.calls for each in run.records)
             elements = sum(each.elements for each in run.records)

@@ -29,6 +29,7 @@ from reports.content.document import (
     verbatim,
 )
 from reports.content.legend import legend
+from reports.content.model_sections import model_changes
 from reports.content.run_page import beside_the_verdict
 
 _TONES = dict.fromkeys(STANDING, "fail") | {"waived": "waived", "fixed": "pass"}
@@ -174,6 +175,10 @@ def _changes(signoff: Signoff) -> Iterator[Section]:
     if blocks := _with_socs((soc, _rulings(soc.new)) for soc in signoff.socs):
         yield Section("Failures and later runs", blocks)
     compared = [(soc, each) for soc in signoff.socs for each in soc.comparisons]
+    for soc, each in compared:
+        yield from (
+            Section(section.title, [Text(soc.soc), *section.blocks]) for section in model_changes(each)
+        )
     worse = _with_socs((soc, accuracy_rows(each.worse, each.new)) for soc, each in compared)
     worse += _with_socs((soc, change_rows(each.lost_ground, "change")) for soc, each in compared)
     if worse:

@@ -26,6 +26,8 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 RunVerdict = Literal["certified", "passed", "failed", "incomplete"]
 RESUMABLE = ("certify", "accuracy")
 Command = Literal["certify", "fuzz", "accuracy", "judge", "replay", "selfcheck"]
+MODEL_CALL = "model call"
+"""The key in `Result.details` that says which of a model's cases the check is."""
 EXIT_CODES = {"certified": 0, "passed": 0, "failed": 1, "incomplete": 3}
 
 
@@ -283,6 +285,8 @@ class Dump(BaseModel):
     saturating: bool = False
     expected: list[str] = []
     """Golden files, one for each output. With these, no oracle is used."""
+    of_a_model: bool = False
+    """`input` is then msprobe's dump.json, which names all else."""
 
 
 class OperatorsFile(BaseModel):
