@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cases.abi.call import OUT_PARAMETERS, POINTER_KINDS, Call, ParamKind, Shape
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, FORMAT_RANKS, UNDEFINED
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED
 from cases.declaring.operator import Operator
-from cases.inputs import boundaries, numbers
-from cases.inputs.layouts import DENSE, Layout, draw_layout, place, place_output
+from cases.inputs import boundaries
+from cases.inputs.layouts import Layout, draw_layout
 from cases.inputs.randomness import Chooser
+from cases.inputs.replacing import with_tensor
 
 _SPOILED_KINDS: tuple[ParamKind, ...] = ("dtype", "ints", "int", "int32", "int8", "uint64", "bool")
 _NOTABLE_SIZES = boundaries.around([8, 16, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096])
@@ -54,18 +55,6 @@ def spoil(operator: Operator, call: Call, choose: Chooser) -> Call:
 def _null(operator: Operator, call: Call, choose: Chooser) -> Call:
     name = choose.pick([*call.signature.named(*POINTER_KINDS), *OUT_PARAMETERS])
     return replace(call, null_outputs=(name,)) if name in OUT_PARAMETERS else call.with_args(**{name: None})
-
-
-def with_tensor(call: Call, key: str, dtype: str, shape: Shape, layout: Layout = DENSE) -> Call:
-    """The call with one tensor replaced by another of harmless values."""
-    if key in call.inputs:
-        tensor = place(dtype, numbers.harmless(dtype, shape), layout)
-    else:
-        tensor = place_output(dtype, shape, layout)
-    keeps_format = FORMAT_RANKS.get(call.tensors[key].format) == len(shape)
-    return call.with_tensors(
-        {key: replace(tensor, format=call.tensors[key].format) if keeps_format else tensor}
-    )
 
 
 def _dtype(operator: Operator, call: Call, choose: Chooser) -> Call:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from cases.abi.call import LIST_KINDS, OUT_PARAMETERS, POINTER_KINDS, Call, Shape, Typing
-from cases.checks import compose
 from cases.declaring.operator import Operator
 from cases.inputs.layouts import VIEWS
 from cases.inputs.randomness import Stream
+from cases.inputs.replacing import with_tensor
 
 Conditions = dict[str, Callable[[], Call]]
 
@@ -64,17 +64,17 @@ def crossings(pairs: list[Typing]) -> dict[str, Callable[[Call], Call]]:
     def retyped(pair: Typing, call: Call) -> Call:
         for name, dtype in ((call.signature.input, pair[0]), (call.signature.output, pair[1])):
             if call.args[name]:
-                call = compose.with_tensor(call, name, dtype, call[name].shape)
+                call = with_tensor(call, name, dtype, call[name].shape)
         return call.with_args(**dict.fromkeys(call.signature.named("dtype"), pair[1]))
 
     def strided(call: Call) -> Call:
         for key, tensor in call.tensors.items():
-            call = compose.with_tensor(call, key, tensor.dtype, tensor.shape, VIEWS["stepped"])
+            call = with_tensor(call, key, tensor.dtype, tensor.shape, VIEWS["stepped"])
         return call
 
     def batched(call: Call) -> Call:
         for key, tensor in call.tensors.items():
-            call = compose.with_tensor(call, key, tensor.dtype, (2, *tensor.shape))
+            call = with_tensor(call, key, tensor.dtype, (2, *tensor.shape))
         return call
 
     changes: dict[str, Callable[[Call], Call]] = {"strided": strided, "batched": batched}
@@ -128,7 +128,7 @@ def _mistakes(call: Call) -> Iterator[Call]:
     for key, tensor in list(call.tensors.items())[:6]:
         shape = tensor.shape
         yield call.with_tensors({key: replace(tensor, format="FRACTAL_NZ")})
-        yield from (compose.with_tensor(call, key, dtype, shape) for dtype in ("uint32", "int32"))
+        yield from (with_tensor(call, key, dtype, shape) for dtype in ("uint32", "int32"))
         others = [(*shape[:k], shape[k] + 1, *shape[k + 1 :]) for k in range(len(shape))]
         for other in (*others, (1, *shape), shape[1:], shape[::-1], (*[1] * 9, *shape)[-9:]):
-            yield compose.with_tensor(call, key, tensor.dtype, other)
+            yield with_tensor(call, key, tensor.dtype, other)

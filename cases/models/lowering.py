@@ -120,7 +120,7 @@ def _backward(call: TorchCall, result: Any, session: Session) -> list[Any]:
             return []
         return list(nodes[-1].backward(given.reshape(*result.shape)))
     for node in reversed(nodes):
-        node.backward(Symbol(node.result.dtype, node.result.shape, values=given and given.values))
+        node.backward(Symbol(node.result.dtype, node.result.shape, values=given.values if given else None))
     return []
 
 

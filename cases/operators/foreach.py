@@ -25,16 +25,13 @@ from cases.families.elementwise.truths import Elementwise
 from cases.families.elementwise.unary import unary
 from cases.families.foreach.record import LIST, NUMBER, NUMBERS, ROW, SINGLE, over_lists
 from cases.inputs import pairs, rows, unary_places
-from cases.inputs.portable import LN2
 from cases.inputs.randomness import Stream
 from cases.inputs.short_rows import ShortRows
-from cases.operators import binary, tensor_scalar, ternary, unary_exact, unary_transcendental
+from cases.operators import activation, binary, tensor_scalar, ternary, unary_exact, unary_transcendental
 from oracles.elementwise import foreach as truth
-from oracles.formats import FLOAT32, FLOAT64
 from oracles.functions import Function
-from oracles.limits import Limits
 
-_MODULES = (unary_transcendental, unary_exact, binary, tensor_scalar, ternary)
+_MODULES = (activation, unary_transcendental, unary_exact, binary, tensor_scalar, ternary)
 _OF = {record.c_name: record for module in _MODULES for record in module.RECORDS}
 
 
@@ -50,23 +47,11 @@ def _other_roundings(truths: Elementwise, call: Call, reading: Reading) -> Itera
     return (replace(reading, function=each) for each in truth.roundings(call.operands[1])[1:])
 
 
-def _sigmoid_edges(dtype: str) -> list[float]:
-    return [power * LN2 for power in unary_places.exponent_edges(dtype)]
-
-
-def _as_written(truths: Elementwise, call: Call, reading: Reading) -> Iterator[Reading]:
-    yield replace(
-        reading, function=truth.overflowing_sigmoid(FLOAT64 if reading.compute == "float64" else FLOAT32)
-    )
-
-
-_SIGMOID = Limits(2, 9.5, 9.5, "OpenCL's limits for exp, as a relative error, and for a sum and a division")
 # No entry point of one tensor computes just these.
 _OF |= {
     "Plus": of_two("Plus", add, hard=_unscaled_sums),
     "Minus": of_two("Minus", sub, hard=_unscaled_sums),
     "Zero": unary("Zero", truth.ZERO),
-    "Sigmoid": unary("Sigmoid", truth.SIGMOID, limits=_SIGMOID, edges=_sigmoid_edges, variants=_as_written),
     "RoundByMode": unary(
         "RoundByMode",
         _rounding,

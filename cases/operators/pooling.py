@@ -424,7 +424,7 @@ def _adaptive_maxima(axes: int) -> list[Operator]:
 
 
 def _unpooled(self: Array, indices: Array, n: Shape, o: Shape) -> Any:
-    return scattering.replaced(np.full(n + o, FILL), _flat_places(indices, n, o), self.reshape(-1))
+    return scattering.updated(np.full(n + o, FILL), _flat_places(indices, n, o), self.reshape(-1), None)
 
 
 def _unpooled_gradient(gradOutput: Array, indices: Array, n: Shape, o: Shape) -> Array:

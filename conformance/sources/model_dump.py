@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call
+from cases.abi.call import Call, Shape
 from cases.abi.dtypes import DTYPES, FLOATS, Array, convert, raw
 from cases.checks.listing import Check
 from cases.declaring.formula import Formula
@@ -192,14 +193,16 @@ def _bounded(launch: Launch, call: Call, unsure: dict[str, Value]) -> dict[str, 
     with np.errstate(all="ignore"):
         if isinstance(truths, Formula):
             results = truths.bounded(call, unsure)
-        elif isinstance(truth := (truths.truth(call) or [None])[0], Mapped):
+        elif isinstance(truth := next(iter(truths.truth(call) or ()), None), Mapped):
             results = {next(iter(call.outputs)): _mapped(truth, unsure, call.output.dtype, truths.ulp_limits)}
         elif unsure:
             raise TypeError
+
+    def fitted(value: Any, shape: Shape) -> Any:
+        return value.reshape(shape) if value.size == math.prod(shape) else np.broadcast_to(value, shape)
+
     return {
-        key: np.broadcast_to(each, call.outputs[key].shape)
-        if each.size != call.outputs[key].size
-        else each.reshape(call.outputs[key].shape)
+        key: fitted(each, call.outputs[key].shape)
         for key, each in results.items()
         if key in call.outputs and isinstance(each, Value) and call.outputs[key].dtype in FLOATS
     }

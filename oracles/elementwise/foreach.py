@@ -2,20 +2,11 @@
 
 from __future__ import annotations
 
-import functools
-import math
-
-import mpmath
 import numpy as np
 
 from oracles.elementwise import unary_exact as exact
-from oracles.formats import Array, Format
+from oracles.formats import Array
 from oracles.functions import Function
-
-
-def _sigmoid(x: Array) -> Array:
-    small = np.exp(-np.abs(x))
-    return np.asarray(np.where(x < 0, small, 1) / (1 + small))
 
 
 def _outward_where(x: Array, marks: Array) -> Array:
@@ -35,12 +26,6 @@ def _half_to_odd(x: Array) -> Array:
 
 
 ZERO = Function("zero", np.zeros_like, on_integers=np.zeros_like)
-SIGMOID = Function(
-    "sigmoid",
-    _sigmoid,
-    lambda x: 1 / (1 + mpmath.exp(-x)),
-    special={0: 0.5, math.inf: 1.0, -math.inf: 0.0}.get,
-)
 _ROUNDINGS = {
     1: [exact.ROUND, exact.ROUND_TO_PLUS_ZERO],
     2: [exact.FLOOR],
@@ -53,12 +38,6 @@ _ROUNDINGS = {
     ],
     7: [exact.FRAC, exact.CAST, exact.ROUND],  # torch_npu sends torch's frac as this mode
 }
-
-
-@functools.cache
-def overflowing_sigmoid(fmt: Format) -> Function:
-    """The page's 1 / (1 + exp(-x)) is 0 where exp overflows."""
-    return Function("sigmoid", lambda x: np.where(-x > math.log(fmt.largest), 0, _sigmoid(x)))
 
 
 def roundings(mode: int) -> list[Function]:

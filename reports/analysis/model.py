@@ -95,9 +95,8 @@ class Model:
                     self.apart[calls.apart] += calls.count
                 elif any(own) or not (options.op or options.dtype):
                     words = [_word_for(each) for each in own if each or not (options.op or options.dtype)]
-                    word = min(
-                        words or [("not tested", calls.reason)], key=lambda each: WORST_FIRST.index(each[0])
-                    )
+                    words = words or [("not tested", calls.reason)]
+                    word = min(words, key=lambda each: WORST_FIRST.index(each[0]))
                     self.answers.append(Answer(calls, [*filter(None, own)], *word))
 
     def count(self, *words: Word) -> int:

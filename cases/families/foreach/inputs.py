@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
-from cases.checks.compose import with_tensor
 from cases.declaring.building import arrays_in
 from cases.declaring.parts import Inputs, Problems
 from cases.families.foreach.items import PER_ITEM, OfItems
@@ -20,6 +19,7 @@ from cases.inputs import rows
 from cases.inputs.levels import Level
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, First, Stream
+from cases.inputs.replacing import with_tensor
 
 _SMALL: tuple[Shape, ...] = ((5,), (2, 3), (), (33,), (1,), (2, 1, 9), (16,), (0,), (2, 0))
 _LENGTHS = (1, 9, 17, 25, 33)  # torch_npu cuts its lists at 12, 16, 24 and 48

@@ -214,7 +214,7 @@ def unary(name: str, gradient: Callable[[Symbol, Symbol, Symbol], Symbol]) -> Ca
     return maps(name.lower())(function)
 
 
-neg = unary("Neg", lambda g, x, y: neg(g))
+neg: Callable[..., Symbol] = unary("Neg", lambda g, x, y: neg(g))
 exp = unary("Exp", lambda g, x, y: mul(g, y))
 unary("Expm1", lambda g, x, y: mul(g, add(y, 1)))
 unary("Log", lambda g, x, y: div(g, x))

@@ -104,7 +104,9 @@ maps("mse_loss_backward")(functools.partial(launch, "MseLossBackward"))
 
 
 def _reduced(losses: Symbol, reduction: Any) -> Symbol:
-    return {0: lambda x: x, 1: mean, 2: total}[_reduction(reduction)](losses)  # type: ignore[operator,no-any-return]
+    if not _reduction(reduction):
+        return losses
+    return mean(losses) if _reduction(reduction) == _REDUCTIONS["mean"] else total(losses)
 
 
 def _is_in_steps() -> bool:
@@ -133,7 +135,7 @@ def _smooth_l1_loss(
 @maps("kl_div")
 def _kl_div(
     x: Symbol, target: Symbol, reduction: Any = "mean", log_target: bool = False, **unused: None
-) -> Symbol:
+) -> Any:
     if reduction == "batchmean":
         return div(_kl_div(x, target, "sum", log_target), x.shape[0])
     if _is_in_steps():

@@ -113,7 +113,9 @@ def _functional_batch_norm(
 
 @maps("_native_batch_norm_legit")
 def _legit_batch_norm(*given: Any) -> Symbol:
-    return _batch_norm(*given) if len(given) == 8 else _batch_norm(*given[:3], None, None, *given[3:])
+    if len(given) < 8:  # this form has no running statistics
+        given = (*given[:3], None, None, *given[3:])
+    return _batch_norm(*given)
 
 
 @maps("Functional.instance_norm")
@@ -129,13 +131,12 @@ def _instance_norm(
 ) -> Symbol:
     """torch takes the channels of all samples for those of one batch."""
     given = weight, bias, running_mean, running_var
-    repeated = (each and MAPPINGS["repeat"](each, x.shape[0]) for each in given)
-    return _batch_norm(x.reshape(1, -1, *x.shape[2:]), *repeated, use_input_stats, momentum, eps).reshape(
-        *x.shape
-    )
+    weight, bias, mean, variance = (each and MAPPINGS["repeat"](each, x.shape[0]) for each in given)
+    batch = x.reshape(1, -1, *x.shape[2:])
+    return _batch_norm(batch, weight, bias, mean, variance, use_input_stats, momentum, eps).reshape(*x.shape)
 
 
-maps("_native_batch_norm_legit_no_training")(lambda *given: _batch_norm(*given[:5], False, *given[5:]))
+maps("_native_batch_norm_legit_no_training")(lambda *given: _legit_batch_norm(*given[:5], False, *given[5:]))
 
 
 @maps("native_batch_norm_backward")

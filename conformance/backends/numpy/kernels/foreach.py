@@ -12,7 +12,7 @@ from cases.abi.call import PARAM_INVALID, Call, Scalar, Shape, Signature, Tensor
 from cases.abi.dtypes import DTYPES, Array
 from cases.abi.kinds import item_kind
 from conformance.backends.numpy.kernel import Kernel, Refusal, computed, elementwise, require, widened
-from conformance.backends.numpy.kernels import binary, comparison, unary
+from conformance.backends.numpy.kernels import activation, binary, comparison, unary
 
 TILING_ERROR = 561002
 _CASTS = (("float32", "float16"), ("float32", "bfloat16"), ("float16", "float32"))
@@ -109,10 +109,10 @@ def _unscale(grads: tuple[Array, ...], found: Array, scale: Array) -> list[Array
     return [*(each * scale.reshape(()) for each in grads), found if is_finite else np.ones_like(found)]
 
 
-_OF = unary.KERNELS | binary.KERNELS | comparison.KERNELS
+_OF = activation.KERNELS | unary.KERNELS | binary.KERNELS | comparison.KERNELS
 _UNARY = (
-    "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sign Sin Sinh Sqrt "
-    "Tan Tanh"
+    "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin Sinh "
+    "Sqrt Tan Tanh"
 )
 _WITH_A_SCALAR = {
     **{name: _OF[name] for name in ("Mul", "Div", "Maximum", "Minimum", "Addcmul", "Addcdiv")},
@@ -129,7 +129,6 @@ _ITEM_KERNELS = {
     "PowScalarAndTensor": _OF["PowScalarTensor"],
     "LerpList": _OF["Lerp"],
     "LerpScalar": _OF["Lerps"],
-    "Sigmoid": elementwise(lambda x: (1 / (1 + np.exp(-x.astype(np.float64)))).astype(x.dtype)),
     "Copy": Kernel(lambda call, x: widened(x), _shapes),
     "ZeroInplace": elementwise(np.zeros_like),
     "RoundOffNumber": _BY_MODE,
