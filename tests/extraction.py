@@ -26,14 +26,14 @@ NOT_SEARCHED = (
     *("conformance/execution/answers.py", "conformance/sources/array_files.py"),
     *("cases/errors.py", "cases/user_files.py", "cases/importers/attributes.py"),
     # Tables of names between spaces. Their deviations are taken from DEVIATIONS.
-    *("cases/rules/departures/",),
+    *("cases/rules/departures/", "cases/checks/features.py", "cases/models/mapping/table.py"),
     *("conformance/backends/numpy/kernels/", "reports/language/"),
 )
 # The descriptions of specimens stay English too.
 SPECIMENS = re.compile(r"conformance/selfcheck/(?!examine|specimen)")
 # Their arguments are patterns, seeds, code, a library's own words, or the place of a usage error.
 NOT_SHOWN = re.compile(
-    r"re\.\w+|.*\.(replace|startswith)|Stream|require|validated|_read_entry|TorchForm|_built|built"
+    r"re\.\w+|.*\.(replace|startswith)|Stream|require|validated|_read_entry|TorchForm|_built|built|maps"
 )
 NOT_MESSAGES = {
     # Parts of usage errors
@@ -69,6 +69,8 @@ NOT_MESSAGES = {
         "{} of {}",
         "const {}",
     ),
+    *("no kernel", "model call", "input shapes", "input data types", "op "),
+    *("seams random specials one-sign", "seams random specials bits", ", right=True) - 1).to(size.dtype)"),
     # `oracles` knows no Message, so each of its sentences is taken whole.
     *("exact for real numbers; OpenCL's limits for {} otherwise", "padding does not hold {} values"),
 }
@@ -89,12 +91,15 @@ def _is_prose(text):
     is_code = re.search(
         r'\{\d\}|\{out\}|(torch|sys)\.\w|\.dim\(|=["\']|^<|^\[|^listOf|(^|\s)[*#]\w|\w\*\w', text
     )
+    is_code = is_code or re.fullmatch(r"(\s*[A-Z]\w+){6,}\s*", text)  # a list of operators
     return " " in text and has_a_word and not is_code and text not in NOT_MESSAGES
 
 
 def _shown(node):
     """Every string, f-string and call under a node that may end up in a report."""
     match node:
+        case ast.Raise(ast.Call(ast.Name("Unmapped" | "_Unreadable"), children)):
+            pass  # a report gives these as the reason why a model's call was not tested
         case ast.Expr(ast.Constant()) | ast.Raise() | ast.Assert() | ast.Compare():
             return
         case ast.Call(function) if NOT_SHOWN.fullmatch(ast.unparse(function)):

@@ -17,7 +17,7 @@ _LISTED = 50
 
 
 def _cell(word: Word) -> Cell:
-    return Cell(word, _TONES[word])
+    return Cell({"right": msg("right"), "wrong": msg("wrong")}.get(word, word), _TONES[word])
 
 
 def _names(row: Row) -> list[object]:
@@ -88,7 +88,7 @@ def model_changes(comparison: Comparison) -> Iterator[Section]:
         for was, now in pairs
         if is_worse(was, now)
     ]
-    headers = ["torch operator", "dtype", "entry point", "old", "new", "mean ULP", "where"]
+    headers = ["torch operator", "dtype", "entry point", "old result", "new result", "mean ULP", "where"]
     if worse:
         yield from table_section("The new release is worse for this model", headers, worse)
     elif pairs:

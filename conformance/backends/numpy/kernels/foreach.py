@@ -111,8 +111,8 @@ def _unscale(grads: tuple[Array, ...], found: Array, scale: Array) -> list[Array
 
 _OF = activation.KERNELS | unary.KERNELS | binary.KERNELS | comparison.KERNELS
 _UNARY = (
-    "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin Sinh "
-    "Sqrt Tan Tanh"
+    "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin "
+    "Sinh Sqrt Tan Tanh"
 )
 _WITH_A_SCALAR = {
     **{name: _OF[name] for name in ("Mul", "Div", "Maximum", "Minimum", "Addcmul", "Addcdiv")},
