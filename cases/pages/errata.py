@@ -33,7 +33,7 @@ class Erratum(BaseModel):
     facts: list[StoredFact] = []
     """Each takes its status and its product lines from the sentence, unless it sets them."""
     directions: dict[str, ParamKind] = {}
-    """The kinds of the tensors whose direction the page gets wrong."""
+    """The kinds of tensors whose direction the page gets wrong, and of a dtype that is no output's."""
     reason: str
 
     def follows(self, fact: Fact) -> bool:
@@ -96,7 +96,8 @@ def errata_for(api: str, docs: str) -> list[Erratum]:
 def with_directions(signature: Signature, docs: str) -> Signature:
     kinds = dict(signature.params)
     for erratum in errata_for(signature.api, docs):
-        kinds |= {name: kind for name, kind in erratum.directions.items() if kinds.get(name) in TENSOR_KINDS}
+        open_to = (*TENSOR_KINDS, "dtype")
+        kinds |= {name: kind for name, kind in erratum.directions.items() if kinds.get(name) in open_to}
     return Signature(signature.api, tuple(kinds.items()))
 
 
