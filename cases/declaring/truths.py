@@ -107,8 +107,16 @@ class Indexed:
 
 
 @dataclass(frozen=True)
+class Sampled:
+    """The output is random, so it has no single right value."""
+
+    tests: Callable[[Array], Iterable[tuple[str, str, str]]]
+    """Given the flat output, a cause, what was expected and what was found, for each test that it fails."""
+
+
+@dataclass(frozen=True)
 class Unjudged:
     reason: str
 
 
-Truth = Mapped | Multiplied | Copied | Bounded | Indexed | Unjudged
+Truth = Mapped | Multiplied | Copied | Bounded | Indexed | Sampled | Unjudged

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+import itertools
 
 from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call, Shape
 from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
-from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Truth, Unjudged
+from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Sampled, Truth, Unjudged
 from cases.messages import join_names, msg, phrase, with_aside
 from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
@@ -167,6 +168,10 @@ class Judge:
                     copied.judge(output, each, tally)
                 case Indexed() as each:
                     indexed.judge(output, each, self.target)
+                case Sampled(tests):
+                    output.note_judged(0, "")
+                    for cause, expected, actual in itertools.islice(tests(output.got), 1):
+                        output.fail(Fault("value", cause, expected, actual))
                 case Unjudged(reason):
                     output.note_judged(output.got.size, reason)
             if judgement.faults and not self.target.aclnn:
