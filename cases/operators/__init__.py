@@ -21,6 +21,7 @@ from cases.operators import (
     optimizer,
     pooling,
     prod,
+    random,
     reduction,
     scan,
     softmax,
@@ -55,5 +56,6 @@ _MODULES = (
     attention,
     generator,
     math_gradient,
+    random,
 )
 RECORDS: tuple[Operator, ...] = tuple(record for module in _MODULES for record in module.RECORDS)

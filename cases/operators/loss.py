@@ -3,5 +3,6 @@
 from __future__ import annotations
 
 from cases.declaring.operator import Operator
+from cases.operators import loss_labels
 
-RECORDS: list[Operator] = []
+RECORDS: list[Operator] = [*loss_labels.RECORDS]

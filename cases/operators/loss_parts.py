@@ -1,0 +1,54 @@
+"""What the records of the losses share."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Typing
+from cases.abi.dtypes import Array
+from cases.declaring.attributes import OneOf
+from cases.declaring.record import operator
+from cases.declaring.sizes import Known
+from cases.inputs.designed_rows import DesignedRows
+from cases.inputs.levels import Level, by_level
+from cases.inputs.randomness import Stream
+from oracles.bounds import scaled_sum
+
+NONE, MEAN, SUM, BATCH_MEAN = range(4)
+
+
+class Reduction(OneOf):
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from ("none", "mean", "sum", "", "Mean") if isinstance(drawn, str) else (*range(-1, 5), 2**32)
+
+
+class FewerRows(DesignedRows):
+    """A loss has many inputs and a costly formula, and most of its results come from one element each."""
+
+    takes_turns = True
+
+    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
+        longest = (70001,) if is_usual and name in ("seams", "one-sign") else ()
+        return by_level(level, (7, 300), (2, 33, 300, 4099, *longest), super().lengths(name, level, is_usual))
+
+    def edge_rows(self, typing: Typing, most: int, stream: Stream) -> Iterator[Array]:
+        return super().edge_rows(typing, min(most, 24), stream)
+
+
+REDUCTION = Reduction(NONE, MEAN, SUM)
+loss = functools.partial(operator, family="loss", rows=FewerRows())
+
+
+def reduced(terms: Any, reduction: int, axis: int | None = None) -> Any:
+    if reduction == NONE:
+        return terms
+    if reduction == SUM:
+        return terms.sum(axis)
+    if reduction == BATCH_MEAN:
+        return terms.sum() / math.prod(terms.shape[:1])
+    return scaled_sum(terms, axis) if terms.size else np.full(terms.sum(axis).shape, math.nan)

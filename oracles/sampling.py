@@ -1,0 +1,64 @@
+"""Tests of random bits. Together they fail a sound generator in fewer than one call in a billion."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from oracles.formats import Array
+
+FALSE_ALARMS = 1e-9
+_WORD = 128
+
+
+class Tally(NamedTuple):
+    """Counts that are each binomial, with a chance from `low` to `high`."""
+
+    kind: str
+    spacing: int
+    """The length of a block, or the distance between the bits that are counted or compared."""
+    hits: Array
+    trials: int
+    low: float
+    high: float
+
+
+def _tallies(bits: Array, low: float, high: float) -> Iterator[Tally]:
+    yield Tally("share", bits.size, np.array([np.count_nonzero(bits)]), bits.size, low, high)
+    for length in (length for length in _WORD * 8 ** np.arange(10) if length < bits.size):
+        # The last block overlaps the one before it, so that no tail is left out.
+        blocks = np.append(bits[: bits.size // length * length], bits[-length:]).reshape(-1, length)
+        yield Tally("block", length, np.count_nonzero(blocks, axis=1), length, low, high)
+    if words := bits.size // _WORD:
+        lanes = np.count_nonzero(bits[: words * _WORD].reshape(words, _WORD), axis=0)
+        yield Tally("lane", _WORD, lanes, words, low, high)
+    chances = [p * p + (1 - p) ** 2 for p in (low, high, min(max(0.5, low), high))]
+    for power in range(bits.size.bit_length() - 1):
+        # No bit is in two pairs, so the pairs are independent.
+        pairs = bits[: bits.size >> power + 1 << power + 1].reshape(-1, 2, 2**power)
+        agreeing = np.array([np.count_nonzero(pairs[:, 0] == pairs[:, 1])])
+        yield Tally("pairs", 2**power, agreeing, pairs.size // 2, min(chances), max(chances))
+
+
+def _surprise(tally: Tally) -> Array:
+    """By Chernoff's bound, a count that lies so far to one side has a chance below exp(-surprise)."""
+    share = tally.hits / tally.trials
+    nearest = np.clip(share, tally.low, tally.high)
+    with np.errstate(all="ignore"):
+        sides = ((share, nearest), (1 - share, 1 - nearest))
+        return np.asarray(tally.trials * sum(np.where(a > 0, a * np.log(a / b), 0) for a, b in sides))
+
+
+def unlikely_counts(bits: Array, low: float, high: float) -> Iterator[tuple[Tally, int]]:
+    """For independent bits that are 1 with a chance from `low` to `high`: each tally that fails, and where.
+
+    A chance of 0 or 1 allows no exception.
+    """
+    tallies = list(_tallies(bits, low, high))
+    for tally in tallies:
+        surprise = _surprise(tally)
+        if surprise.max() > math.log(2 * len(tallies) * tally.hits.size / FALSE_ALARMS):
+            yield tally, int(surprise.argmax())
