@@ -3,6 +3,6 @@
 from __future__ import annotations
 
 from cases.declaring.operator import Operator
-from cases.operators import loss_labels
+from cases.operators import loss_labels, loss_pointwise
 
-RECORDS: list[Operator] = [*loss_labels.RECORDS]
+RECORDS: list[Operator] = [*loss_labels.RECORDS, *loss_pointwise.RECORDS]

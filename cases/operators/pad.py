@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from cases.abi.call import Shape
 from cases.declaring.attributes import Drawn, Fill
 from cases.declaring.named_shapes import Condition
@@ -20,7 +18,7 @@ from cases.inputs import arrangements as draw
 from cases.inputs import movement_shapes as shapes
 from cases.rules import movement_conditions as rules
 from cases.rules.expectation import Rule
-from oracles.indexing.borders import filled_around, padded, padded_shape, sides
+from oracles.indexing.borders import filled_around, padded, padded_shape, reflected, replicated, sides
 from oracles.indexing.moves import BAD_RANK
 
 _pad = functools.partial(operator, family="data-movement", self="*shape", copies=lambda: True)
@@ -84,7 +82,7 @@ def _image_pad(kind: str, axes: int, *conditions: Condition | Rule, **inputs: An
 def _reflection_pad(axes: int) -> Operator:
     @_image_pad("Reflection", axes, _SHORT_PADS, rules.TIME_OUT, suited=shapes.without_time_out)
     def reflection_pad(self: Any, padding: Shape) -> Any:
-        return padded(self, padding, lambda k, size: size - 1 - abs(size - 1 - abs(k)))
+        return padded(self, padding, reflected)
 
     return reflection_pad
 
@@ -92,7 +90,7 @@ def _reflection_pad(axes: int) -> Operator:
 def _replication_pad(axes: int) -> Operator:
     @_image_pad("Replication", axes, rules.LONG_PAD)
     def replication_pad(self: Any, padding: Shape) -> Any:
-        return padded(self, padding, lambda k, size: np.clip(k, 0, size - 1))
+        return padded(self, padding, replicated)
 
     return replication_pad
 

@@ -33,6 +33,14 @@ def padded(values: Array, padding: Shape, inward: Callable[[Array, int], Array])
     return values
 
 
+def reflected(places: Array, size: int) -> Array:
+    return np.asarray(size - 1 - abs(size - 1 - abs(places)))
+
+
+def replicated(places: Array, size: int) -> Array:
+    return np.asarray(np.clip(places, 0, size - 1))
+
+
 def cropped(values: Array, padding: Shape) -> Array:
     """What the negative pads leave."""
     kept = [slice(max(-first, 0), min(last, 0) or None) for _, first, last in sides(values.shape, padding)]

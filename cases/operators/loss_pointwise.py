@@ -1,0 +1,397 @@
+"""The losses that compare each element with one target, and their gradients."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Shape
+from cases.abi.dtypes import DTYPES, FLOATS, Array
+from cases.declaring.attributes import OneOf
+from cases.declaring.domains import Between, Operand, Optional
+from cases.declaring.formula import Alternative
+from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
+from cases.declaring.sizes import Known, Size
+from cases.inputs import broadcasting
+from cases.inputs.randomness import Chooser
+from cases.messages import msg
+from cases.operators.loss_parts import BATCH_MEAN, MEAN, NONE, REDUCTION, SUM, Reduction, loss, reduced
+from oracles.bounds import Value, sigmoid, stored
+
+Formula = Callable[..., Any]
+_WITH_BATCH_MEAN = Reduction(NONE, MEAN, SUM, BATCH_MEAN)
+_LEAST_LOG = -100
+_LEAST_DIVISOR = 1e-12
+
+
+def _either(formula: Formula, *readings: Any, **declared: Any) -> Operator:
+    """The formula's first argument takes each reading in turn, and all of them are right."""
+    first, *others = (functools.partial(formula, each) for each in readings)
+    return loss(declared.pop("name"), judged={"alternatives": list(map(Alternative, others))}, **declared)(
+        first
+    )
+
+
+def _no_axes(s: Shape, reduction: int) -> Shape:
+    return s if reduction == NONE else ()
+
+
+def _one_axis(s: Shape, reduction: int) -> Shape:
+    return s if reduction == NONE else (1,)
+
+
+def _share(gradient: Any, reduction: int, shape: Shape) -> Any:
+    """What each term of a loss of this shape gets of the loss's gradient."""
+    if reduction in (NONE, SUM):
+        return gradient
+    return gradient / max(math.prod(shape if reduction == MEAN else shape[:1]), 1)
+
+
+# The distances. Their tensors broadcast against each other.
+
+
+class _Beta(OneOf):
+    def allows(self, value: Any, known: Known) -> bool:
+        return bool(value >= 0)
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (*self.values(known), -1.0, -1e-6)
+
+
+_BETA = _Beta(1.0, 0.5, 2.0, 0.1, 30.0, 0.0)
+_distance = functools.partial(loss, along="s", self="#s", target="#s", reduction=REDUCTION)
+
+
+def _promoted(x: Any, other: Any) -> Any:
+    """An integer beside a float is cast to that float's dtype."""
+    return (
+        stored(other.lifted(x), other.dtype) if isinstance(other, Value) and not isinstance(x, Value) else x
+    )
+
+
+def _suits_integers(dtypes: dict[str, str], reduction: int) -> bool:
+    is_whole, is_whole_target = (DTYPES[dtypes[name]].is_whole for name in ("self", "target"))
+    return not is_whole or reduction != (MEAN if is_whole_target else NONE)
+
+
+@_distance(
+    "L1Loss",
+    out=_no_axes,
+    conditions=[Condition(msg("the reduction does not suit an integer self"), _suits_integers, "reduction")],
+)
+def l1_loss(self: Any, target: Any, reduction: int) -> Any:
+    return reduced(abs(_promoted(self, target) - _promoted(target, self)), reduction)
+
+
+@_distance("MseLoss", out=_no_axes)
+def mse_loss(self: Any, target: Any, reduction: int) -> Any:
+    return reduced(np.square(self - target), reduction)
+
+
+@_distance("MseLossOut", out=lambda s, reduction: s if reduction == NONE else s[1:])
+def mse_loss_out(self: Any, target: Any, reduction: int) -> Any:
+    """It reduces only the first axis, as the page's text says and its table does not."""
+    terms = np.square(self - target)
+    return reduced(terms, reduction, 0 if terms.ndim else None)
+
+
+@_distance("SmoothL1Loss", beta=_BETA, result=_one_axis)
+def smooth_l1_loss(self: Any, target: Any, reduction: int, beta: float) -> Any:
+    apart = abs(self - target)
+    if not beta:
+        return reduced(apart, reduction)
+    # The branches meet without a kink, so rounding may pick either.
+    return reduced(np.where(apart.centre < beta, 0.5 * apart * apart / beta, apart - 0.5 * beta), reduction)
+
+
+@_distance("SoftMarginLoss", out=_no_axes)
+def soft_margin_loss(self: Any, target: Any, reduction: int) -> Any:
+    return reduced(np.log(1 + np.exp(-target * self)), reduction)
+
+
+def _sign(self: Any, target: Any, beta: float) -> Any:
+    """No page gives NaN a sign. torch gives 0 in one operator and NaN in another."""
+    apart = self.centre - target.centre
+    return Value(np.sign(apart), np.where(np.isnan(apart), np.inf, 0), self.arithmetic)
+
+
+def _distance_gradient(name: str, slope: Formula, **more: Any) -> Operator:
+    def gradient(
+        counted: int, gradOutput: Any, self: Any, target: Any, reduction: int, beta: float, s: Shape
+    ) -> Any:
+        """The page counts self's elements for a mean, and the forward call counts those after broadcasting."""
+        shapes = [each.shape for each in (self, target, gradOutput)[:counted]]
+        result = _share(gradOutput, reduction, np.broadcast_shapes(*shapes)) * slope(self, target, beta)
+        return np.broadcast_to(result, s)
+
+    tensors = {"gradOutput": "#s", "self": "#s", "target": "#s", "reduction": REDUCTION, **more, "out": "#s"}
+    derived = {} if more else {"beta": lambda: 0}
+    return _either(gradient, 3, 2, 1, name=name, derived=derived, **tensors)
+
+
+def _smooth_slope(self: Any, target: Any, beta: float) -> Any:
+    return np.clip((self - target) / beta, -1, 1) if beta else _sign(self, target, beta)
+
+
+# The entropies. One tensor has the whole shape s, and the others broadcast to it.
+
+
+def _within(part: Shape, s: Shape) -> bool:
+    return broadcasting.common_shape([part, s]) == s
+
+
+def _part(name: str, run: str) -> Condition:
+    holds = {
+        "g": lambda g, s: _within(g, s),
+        "t": lambda t, s: _within(t, s),
+        "w": lambda w, s: _within(w, s),
+        "p": lambda p, s: _within(p, s),
+    }
+    return Condition(msg("the shape of {name} does not fit the other arguments", name=name), holds[run], name)
+
+
+def _around(choose: Chooser, g: Shape) -> Shape:
+    """The gradient of a reduced loss has one element, so the other tensors have more."""
+    if math.prod(g) > 4096 or (math.prod(g) > 1 and choose.integer(0, 2) < 2):
+        return g
+    sizes = [size if size != 1 else choose.pick((3, 1, 2)) for size in g[:-1]]
+    last = g[-1] if g and g[-1] != 1 else choose.pick((5, 1, 33, 300))
+    return (*[2] * choose.integer(0, len(g) < 3), *sizes, last)
+
+
+def _parts(**runs: str) -> dict[str, Any]:
+    """`runs` names the shape of each tensor that broadcasts to s."""
+    smaller = Size(drawn=lambda choose, s: broadcasting.reduced(s, 0, choose) or s, follows=True, after="s")
+    sizes = {run: smaller for run in runs.values() if run != "g"}
+    examples = []
+    if "gradOutput" in runs:
+        sizes["s"] = Size(drawn=_around)
+        examples = [
+            (g, {"s": s, "reduction": reduction})
+            for g, s in (((), (70001,)), ((1,), (67, 301)), ((), (2, 3, 4099)))
+            for reduction in (MEAN, SUM)
+        ]
+    return {"sizes": sizes, "conditions": [_part(*each) for each in runs.items()], "examples": examples}
+
+
+def _chance(shape: str, **options: Any) -> Between:
+    return Between(shape, 0, 1, joints=lambda: (0, 1), **options)
+
+
+def _times(terms: Any, weight: Any) -> Any:
+    return terms if weight is None else terms * weight
+
+
+def _complement(x: Value) -> Value:
+    """1 - x in one step, which keeps every digit near 1."""
+    return Value(1 - x.centre, x.arithmetic.roundoff * np.abs(1 - x.centre), x.arithmetic)
+
+
+def _binary_cross_entropy(least: float, self: Any, target: Any, weight: Any, reduction: int) -> Any:
+    """torch keeps each logarithm above a limit, and the page does not."""
+    log, other_log = (np.maximum(np.log(each), least) for each in (self, _complement(self)))
+    return reduced(_times(-(target * log + _complement(target) * other_log), weight), reduction)
+
+
+def _binary_cross_entropy_backward(
+    least: float, gradOutput: Any, self: Any, target: Any, weightOptional: Any, reduction: int
+) -> Any:
+    slope = (self - target) / np.maximum(self * _complement(self), least)
+    return _share(gradOutput, reduction, self.shape) * _times(slope, weightOptional)
+
+
+def _softplus(x: Any) -> Any:
+    return np.maximum(x, 0) + np.log(1 + np.exp(-abs(x)))
+
+
+def _with_logits(
+    as_in_torch: bool, self: Any, target: Any, weightOptional: Any, posWeightOptional: Any, reduction: int
+) -> Any:
+    positive, negative = _times(target, posWeightOptional), 1 - target
+    if as_in_torch:
+        scale = 1 if posWeightOptional is None else (posWeightOptional - 1) * target + 1
+        terms = negative * self + scale * _softplus(-self)
+    else:
+        terms = positive * _softplus(-self) + negative * _softplus(self)
+    return reduced(_times(terms, weightOptional), reduction)
+
+
+def _logits_gradient(name: str, *slopes: Formula) -> Operator:
+    def gradient(
+        slope: Formula,
+        gradOutput: Any,
+        self: Any,
+        target: Any,
+        weightOptional: Any,
+        posWeightOptional: Any,
+        reduction: int,
+    ) -> Any:
+        own = slope(self, target, 1 if posWeightOptional is None else posWeightOptional)
+        return _share(gradOutput, reduction, self.shape) * _times(own, weightOptional)
+
+    return _either(
+        gradient,
+        *slopes,
+        name=name,
+        gradOutput="*g",
+        self="*s",
+        target=_chance("*s"),
+        weightOptional=Optional("*w"),
+        posWeightOptional=Optional("*p"),
+        reduction=REDUCTION,
+        out="*s",
+        **_parts(gradOutput="g", weightOptional="w", posWeightOptional="p"),
+    )
+
+
+def _target_slope(x: Any, target: Any, positive: Any) -> Any:
+    return -x if isinstance(positive, int) else (positive - 1) * _softplus(-x) - x
+
+
+class _Distribution(Operand):
+    """Chances, or their logarithms. One of the other sign would turn a whole sum into NaN or Inf."""
+
+    def fitted(self, values: Array, known: Known) -> Array:
+        if values.dtype.name not in FLOATS or "logTarget" not in known:
+            return values
+        return np.asarray(-np.abs(values) if known["logTarget"] else np.abs(values))
+
+
+def _kl_div(as_in_torch: bool, self: Any, target: Any, reduction: int, logTarget: bool) -> Any:
+    """For a target of 0, torch gives 0 and the page NaN."""
+    if logTarget:
+        return reduced(np.exp(target) * (target - self), reduction)
+    if as_in_torch:
+        return reduced(np.where(target == 0, 0, target * np.log(target)) - target * self, reduction)
+    return reduced(target * (np.log(target) - self), reduction)
+
+
+def _kl_div_backward(
+    skips_zeros: bool, gradOutput: Any, self: Any, target: Any, reduction: int, logTarget: bool
+) -> Any:
+    result = -_share(gradOutput, reduction, self.shape) * (np.exp(target) if logTarget else target)
+    return np.broadcast_to(
+        np.where(target > 0, result, 0) if skips_zeros and not logTarget else result, self.shape
+    )
+
+
+def _kl_div_target_backward(
+    skips_zeros: bool, gradOutput: Any, self: Any, target: Any, reduction: int, logTarget: bool
+) -> Any:
+    slope = np.exp(target) * (target - self + 1) if logTarget else np.log(target) - self + 1
+    result = _share(gradOutput, reduction, target.shape) * slope
+    return np.where(target == 0, 0, result) if skips_zeros and not logTarget else result
+
+
+def _kl_gradient(name: str, formula: Formula, self: str, target: str, smaller: str) -> Operator:
+    """The page lets the other tensor be larger than the gradient too, but gives that no formula."""
+    parts = _parts(gradOutput="g", **{smaller: "t"})
+    parts["conditions"] = [
+        Condition(
+            parts["conditions"][0].text,
+            lambda g, s, t: _within(g, broadcasting.common_shape([s, t]) or s),
+            "gradOutput",
+        ),
+        Condition(
+            parts["conditions"][1].text, lambda s, t: broadcasting.common_shape([s, t]) is not None, smaller
+        ),
+        Condition(msg("the gradient would have to be summed over an axis"), lambda s, t: _within(t, s)),
+    ]
+
+    def gradient(
+        skips_zeros: bool,
+        gradOutput: Any,
+        self: Any,
+        target: Any,
+        reduction: int,
+        logTarget: bool,
+        s: Shape,
+        t: Shape,
+    ) -> Any:
+        return formula(skips_zeros, gradOutput, self, target, reduction, logTarget) if _within(t, s) else None
+
+    return _either(
+        gradient,
+        *(False, True),
+        name=name,
+        gradOutput="*g",
+        self=self,
+        target=_Distribution(target),
+        reduction=_WITH_BATCH_MEAN,
+        logTarget=[False, True],
+        out="*s",
+        **parts,
+    )
+
+
+RECORDS = [
+    *(l1_loss, mse_loss, mse_loss_out, smooth_l1_loss, soft_margin_loss),
+    _distance_gradient("L1LossBackward", _sign),
+    _distance_gradient("MseLossBackward", lambda x, y, beta: 2 * (x - y)),
+    _distance_gradient("SmoothL1LossBackward", _smooth_slope, beta=_BETA),
+    _distance_gradient("SoftMarginLossBackward", lambda x, y, beta: -y * sigmoid(-y * x)),
+    _either(
+        _binary_cross_entropy,
+        *(_LEAST_LOG, -math.inf),
+        name="BinaryCrossEntropy",
+        along="s",
+        self=_chance("*s"),
+        target=_chance("*s"),
+        weight=Optional("*s"),
+        reduction=REDUCTION,
+        out=_one_axis,
+    ),
+    _either(
+        _binary_cross_entropy_backward,
+        *(_LEAST_DIVISOR, 0),
+        name="BinaryCrossEntropyBackward",
+        gradOutput="*g",
+        self=_chance("*s"),
+        target=_chance("*t"),
+        weightOptional=Optional("*w"),
+        reduction=REDUCTION,
+        out="*s",
+        **_parts(gradOutput="g", target="t", weightOptional="w"),
+    ),
+    _either(
+        _with_logits,
+        *(True, False),
+        name="BinaryCrossEntropyWithLogits",
+        along="s",
+        self="*s",
+        target=_chance("*s"),
+        weightOptional=Optional("*w"),
+        posWeightOptional=Optional("*p"),
+        reduction=REDUCTION,
+        out=_one_axis,
+        **_parts(weightOptional="w", posWeightOptional="p"),
+    ),
+    _logits_gradient(
+        "BinaryCrossEntropyWithLogitsBackward",
+        lambda x, y, positive: (positive * y + 1 - y) * sigmoid(x) - positive * y,
+        lambda x, y, positive: (1 - y) * sigmoid(x) - positive * y * sigmoid(-x),
+    ),
+    _logits_gradient(
+        "BinaryCrossEntropyWithLogitsTargetBackward",
+        lambda x, y, positive: positive * _softplus(-x) - _softplus(x),
+        _target_slope,
+    ),
+    _either(
+        _kl_div,
+        *(True, False),
+        name="KlDiv",
+        along="s",
+        self="#s",
+        target=_Distribution("#s"),
+        reduction=_WITH_BATCH_MEAN,
+        logTarget=[False, True],
+        out=_one_axis,
+    ),
+    _kl_gradient("KlDivBackward", _kl_div_backward, "*s", "*t", "target"),
+    _kl_gradient("KlDivTargetBackward", _kl_div_target_backward, "*t", "*s", "self"),
+]

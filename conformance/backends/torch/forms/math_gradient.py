@@ -1,0 +1,44 @@
+"""The torch forms of the family math-gradient. Where torch has no such operator, autograd derives it."""
+
+from __future__ import annotations
+
+from conformance.backends.torch.form import TorchForm, aten
+
+
+def _built(expression: str) -> TorchForm:
+    return TorchForm(f"{expression}.to({{0}}.dtype)", reaches_aclnn=False)
+
+
+def _grouped(ends: str) -> TorchForm:
+    parts = f"{{0}}.float().tensor_split({ends}[:-1].tolist())"
+    return _built(
+        f"({{0}}.float().sum(1) if {{1}} is None else torch.stack([each.sum(0) for each in {parts}]))"
+    )
+
+
+_CIRCULAR = (
+    "torch.func.vjp(lambda x: torch.nn.functional.pad(x, {2}, 'circular'), {1}.float())[1]({0}.float())[0]"
+)
+_DISTANCES = (
+    "lambda a, b: tuple((x - y.take_along_dim(k.long()[..., None], 1)).square().sum(2) "
+    "for x, y, k in ((a, b, {2}), (b, a, {3})))"
+)
+
+FORMS = {
+    **{
+        f"{kind}Pad{axes}dBackward": aten(f"{kind.lower()}_pad{axes}d_backward.grad_input", "grad_input")
+        for kind in ("Reflection", "Replication")
+        for axes in (1, 2, 3)
+    },
+    "CircularPad2dBackward": _built(_CIRCULAR),
+    "CircularPad3dBackward": _built(_CIRCULAR),
+    "UnfoldGrad": aten("unfold_backward"),
+    "GroupedBiasAddGrad": _grouped("{1}"),
+    "GroupedBiasAddGradV2": _grouped("({1}.cumsum(0) if {2} else {1})"),
+    "ExpSegsumBackward": _built("({0}.float() * {1}).tril(-1).flip(-2).cumsum(-2).flip(-2).tril(-1).sum(-1)"),
+    "ChamferDistanceBackward": TorchForm(
+        f"[each.to({{0}}.dtype) for each in torch.func.vjp({_DISTANCES}, {{0}}.float(), {{1}}.float())"
+        "[1](({4}.float(), {5}.float()))]",
+        reaches_aclnn=False,
+    ),
+}
