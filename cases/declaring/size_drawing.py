@@ -225,8 +225,10 @@ class SizeDrawing:
     def _broadcast(self, run: str, name: str, known: Known, choose: Chooser) -> None:
         """Mostly the run itself. Otherwise it has fewer elements than the others, or more."""
         keys = [f"{name}[{k}]" for k in range(known[ITEMS])] if name in self.shapes.lists else [name]
+        listed = self.shapes.operator.facts.ranks(name) or [0]
+        lowest_rank = min(max(min(listed) - self.shapes.forms[known["form"]][name].single_axes, 0), 1)
         for key in (key for key in keys if own_run(run, key) not in known):
-            own = broadcasting.reduced(known[run], 0, choose)
+            own = broadcasting.reduced(known[run], lowest_rank, choose)
             if choose.integer(0, 3) == 3 and not self.shapes.operator.signature.in_place:
                 own = tuple(3 if size == 1 else size for size in known[run]) or (2,)
             known[own_run(run, key)], known[run] = own, broadcasting.common_shape([known[run], own])
