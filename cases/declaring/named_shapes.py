@@ -281,7 +281,9 @@ class NamedShapes(Shapes):
                 ):
                     raise Misfit(self._shape_rule(self._first_with(name, known)))
         for condition in self.conditions:
-            if condition.about and not by_name(condition.holds, meanings):
+            # A size that only a NULL tensor has is not known here, and breaks no condition.
+            applies = condition.about and meanings.keys() >= {*names_taken_by(condition.holds)}
+            if applies and not by_name(condition.holds, meanings):
                 raise Misfit(_condition_rule(condition))
 
     def hints(self, given: Mapping[str, Any]) -> Known:
