@@ -18,7 +18,7 @@ from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
 from cases.messages import msg
-from cases.operators.loss_parts import MEAN, NONE, REDUCTION, SUM, Reduction, loss, reduced
+from cases.operators.loss_parts import MEAN, NONE, REDUCTION, SUM, Reduction, loss, product, reduced
 from cases.operators.random import Probability
 
 _IGNORED = AnyNumber(-100, 1, 0, -100, 2, 255, -1)
@@ -140,8 +140,8 @@ def _nll_loss_backward(name: str, gradient: str, x: str, labels: str, examples: 
         ignoreIndex: int,
         totalWeight: Any,
     ) -> Any:
-        scaled = -gradOutput * _weights(weight, target, ignoreIndex)
-        scaled = (scaled / totalWeight if reduction == MEAN else scaled).reshape(target.shape)
+        share = 1 / totalWeight if reduction == MEAN else None
+        scaled = product(-gradOutput, _weights(weight, target, ignoreIndex), share).reshape(target.shape)
         marks = _is_label(self.shape, target, ignoreIndex)
         return np.where(marks, np.expand_dims(scaled, min(self.ndim - 1, 1)), 0)
 
@@ -217,8 +217,9 @@ def _cross_entropy_gradient(
         return None
     weight = logProb.lifted(np.ones(logProb.shape[1])) if weightOptional is None else weightOptional
     weights = _weights(weight, target, ignoreIndex)
-    scale = gradLoss / weights.sum().settled() if reductionOptional == "mean" else gradLoss
-    own = (scale * weights)[:, None]
+    own = product(gradLoss, weights, 1 / weights.sum().settled() if reductionOptional == "mean" else None)[
+        :, None
+    ]
     result = np.exp(logProb) * own - np.where(_is_label(logProb.shape, target, ignoreIndex), own, 0)
     return np.where(_counted(target, ignoreIndex)[0][:, None], result, 0) if skips else result
 

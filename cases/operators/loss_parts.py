@@ -17,7 +17,7 @@ from cases.declaring.sizes import Known
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
-from oracles.bounds import scaled_sum
+from oracles.bounds import Value, scaled_sum
 
 NONE, MEAN, SUM, BATCH_MEAN = range(4)
 
@@ -42,6 +42,16 @@ class FewerRows(DesignedRows):
 
 REDUCTION = Reduction(NONE, MEAN, SUM)
 loss = functools.partial(operator, family="loss", rows=FewerRows())
+
+
+def product(*factors: Any) -> Value:
+    """In any order, so a part of it may overflow or underflow where the whole does not. None stands for 1."""
+    first, *others = (each for each in factors if each is not None)
+    result: Value = functools.reduce(np.multiply, others, first)
+    fmt = first.arithmetic.steps
+    reach = math.prod(np.maximum(first.lifted(each).magnitude, 1) for each in (first, *others))
+    spare = np.where(reach > fmt.largest, np.inf, reach * fmt.smallest_normal)
+    return Value(result.centre, result.radius + np.where(np.isfinite(reach), spare, 0), first.arithmetic)
 
 
 def reduced(terms: Any, reduction: int, axis: int | None = None) -> Any:

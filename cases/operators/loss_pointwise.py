@@ -20,8 +20,19 @@ from cases.declaring.sizes import Known, Size
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser
 from cases.messages import msg
-from cases.operators.loss_parts import BATCH_MEAN, MEAN, NONE, REDUCTION, SUM, Reduction, loss, reduced
+from cases.operators.loss_parts import (
+    BATCH_MEAN,
+    MEAN,
+    NONE,
+    REDUCTION,
+    SUM,
+    Reduction,
+    loss,
+    product,
+    reduced,
+)
 from oracles.bounds import Value, sigmoid, stored
+from oracles.formats import FLOAT32
 
 Formula = Callable[..., Any]
 _WITH_BATCH_MEAN = Reduction(NONE, MEAN, SUM, BATCH_MEAN)
@@ -45,11 +56,24 @@ def _one_axis(s: Shape, reduction: int) -> Shape:
     return s if reduction == NONE else (1,)
 
 
-def _share(gradient: Any, reduction: int, shape: Shape) -> Any:
-    """What each term of a loss of this shape gets of the loss's gradient."""
+def _chained(gradient: Any, reduction: int, shape: Shape, *factors: Any) -> Any:
+    """The gradient of a loss whose terms have this shape, times the factors of each term's slope."""
     if reduction in (NONE, SUM):
-        return gradient
-    return gradient / max(math.prod(shape if reduction == MEAN else shape[:1]), 1)
+        return product(gradient, *factors)
+    count = max(math.prod(shape if reduction == MEAN else shape[:1]), 1)
+    return product(gradient, *factors, 1 / gradient.lifted(count))
+
+
+def _softplus(x: Any) -> Any:
+    return np.maximum(x, 0) + np.log(1 + np.exp(-abs(x)))
+
+
+# The gradient of a reduced loss has one element, which meets many.
+_ONE_FOR_MANY = [
+    (g, {"s": s, "reduction": reduction, "form": 1})
+    for g, s in (((), (70001,)), ((1,), (67, 301)), ((), (2, 3, 4099)))
+    for reduction in (MEAN, SUM)
+]
 
 
 # The distances. Their tensors broadcast against each other.
@@ -109,33 +133,41 @@ def smooth_l1_loss(self: Any, target: Any, reduction: int, beta: float) -> Any:
     return reduced(np.where(apart.centre < beta, 0.5 * apart * apart / beta, apart - 0.5 * beta), reduction)
 
 
-@_distance("SoftMarginLoss", out=_no_axes)
-def soft_margin_loss(self: Any, target: Any, reduction: int) -> Any:
-    return reduced(np.log(1 + np.exp(-target * self)), reduction)
+def _soft_margin_loss(limit: float, self: Any, target: Any, reduction: int) -> Any:
+    """Taken literally, as torch takes it, the page's formula gives Inf where exp overflows."""
+    margin = -target * self
+    return reduced(np.where(margin.centre > limit, np.inf, _softplus(margin)), reduction)
 
 
-def _sign(self: Any, target: Any, beta: float) -> Any:
+def _sign(self: Any, target: Any, beta: float) -> list[Any]:
     """No page gives NaN a sign. torch gives 0 in one operator and NaN in another."""
     apart = self.centre - target.centre
-    return Value(np.sign(apart), np.where(np.isnan(apart), np.inf, 0), self.arithmetic)
+    return [Value(np.sign(apart), np.where(np.isnan(apart), np.inf, 0), self.arithmetic)]
 
 
 def _distance_gradient(name: str, slope: Formula, **more: Any) -> Operator:
     def gradient(
         counted: int, gradOutput: Any, self: Any, target: Any, reduction: int, beta: float, s: Shape
     ) -> Any:
-        """The page counts self's elements for a mean, and the forward call counts those after broadcasting."""
+        """For a mean the page counts self's elements, and the forward call those after broadcasting."""
         shapes = [each.shape for each in (self, target, gradOutput)[:counted]]
-        result = _share(gradOutput, reduction, np.broadcast_shapes(*shapes)) * slope(self, target, beta)
+        result = _chained(gradOutput, reduction, np.broadcast_shapes(*shapes), *slope(self, target, beta))
         return np.broadcast_to(result, s)
 
-    tensors = {"gradOutput": "#s", "self": "#s", "target": "#s", "reduction": REDUCTION, **more, "out": "#s"}
+    tensors = {
+        "gradOutput": "#s | ",
+        "self": "#s",
+        "target": "#s",
+        "reduction": REDUCTION,
+        **more,
+        "out": "#s",
+    }
     derived = {} if more else {"beta": lambda: 0}
-    return _either(gradient, 3, 2, 1, name=name, derived=derived, **tensors)
+    return _either(gradient, 3, 2, 1, name=name, derived=derived, examples=_ONE_FOR_MANY, **tensors)
 
 
-def _smooth_slope(self: Any, target: Any, beta: float) -> Any:
-    return np.clip((self - target) / beta, -1, 1) if beta else _sign(self, target, beta)
+def _smooth_slope(self: Any, target: Any, beta: float) -> list[Any]:
+    return [np.clip((self - target) / beta, -1, 1)] if beta else _sign(self, target, beta)
 
 
 # The entropies. One tensor has the whole shape s, and the others broadcast to it.
@@ -168,14 +200,9 @@ def _parts(**runs: str) -> dict[str, Any]:
     """`runs` names the shape of each tensor that broadcasts to s."""
     smaller = Size(drawn=lambda choose, s: broadcasting.reduced(s, 0, choose) or s, follows=True, after="s")
     sizes = {run: smaller for run in runs.values() if run != "g"}
-    examples = []
     if "gradOutput" in runs:
         sizes["s"] = Size(drawn=_around)
-        examples = [
-            (g, {"s": s, "reduction": reduction})
-            for g, s in (((), (70001,)), ((1,), (67, 301)), ((), (2, 3, 4099)))
-            for reduction in (MEAN, SUM)
-        ]
+    examples = _ONE_FOR_MANY if "gradOutput" in runs else []
     return {"sizes": sizes, "conditions": [_part(*each) for each in runs.items()], "examples": examples}
 
 
@@ -201,12 +228,8 @@ def _binary_cross_entropy(least: float, self: Any, target: Any, weight: Any, red
 def _binary_cross_entropy_backward(
     least: float, gradOutput: Any, self: Any, target: Any, weightOptional: Any, reduction: int
 ) -> Any:
-    slope = (self - target) / np.maximum(self * _complement(self), least)
-    return _share(gradOutput, reduction, self.shape) * _times(slope, weightOptional)
-
-
-def _softplus(x: Any) -> Any:
-    return np.maximum(x, 0) + np.log(1 + np.exp(-abs(x)))
+    inverse = 1 / np.maximum(self * _complement(self), least)
+    return _chained(gradOutput, reduction, self.shape, self - target, inverse, weightOptional)
 
 
 def _with_logits(
@@ -232,7 +255,7 @@ def _logits_gradient(name: str, *slopes: Formula) -> Operator:
         reduction: int,
     ) -> Any:
         own = slope(self, target, 1 if posWeightOptional is None else posWeightOptional)
-        return _share(gradOutput, reduction, self.shape) * _times(own, weightOptional)
+        return _chained(gradOutput, reduction, self.shape, own, weightOptional)
 
     return _either(
         gradient,
@@ -271,24 +294,15 @@ def _kl_div(as_in_torch: bool, self: Any, target: Any, reduction: int, logTarget
     return reduced(target * (np.log(target) - self), reduction)
 
 
-def _kl_div_backward(
-    skips_zeros: bool, gradOutput: Any, self: Any, target: Any, reduction: int, logTarget: bool
-) -> Any:
-    result = -_share(gradOutput, reduction, self.shape) * (np.exp(target) if logTarget else target)
-    return np.broadcast_to(
-        np.where(target > 0, result, 0) if skips_zeros and not logTarget else result, self.shape
-    )
+def _kl_slope(x: Any, target: Any, logTarget: bool) -> list[Any]:
+    return [-np.exp(target) if logTarget else -target]
 
 
-def _kl_div_target_backward(
-    skips_zeros: bool, gradOutput: Any, self: Any, target: Any, reduction: int, logTarget: bool
-) -> Any:
-    slope = np.exp(target) * (target - self + 1) if logTarget else np.log(target) - self + 1
-    result = _share(gradOutput, reduction, target.shape) * slope
-    return np.where(target == 0, 0, result) if skips_zeros and not logTarget else result
+def _kl_target_slope(x: Any, target: Any, logTarget: bool) -> list[Any]:
+    return [np.exp(target), target - x + 1] if logTarget else [np.log(target) - x + 1]
 
 
-def _kl_gradient(name: str, formula: Formula, self: str, target: str, smaller: str) -> Operator:
+def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str) -> Operator:
     """The page lets the other tensor be larger than the gradient too, but gives that no formula."""
     parts = _parts(gradOutput="g", **{smaller: "t"})
     parts["conditions"] = [
@@ -313,7 +327,11 @@ def _kl_gradient(name: str, formula: Formula, self: str, target: str, smaller: s
         s: Shape,
         t: Shape,
     ) -> Any:
-        return formula(skips_zeros, gradOutput, self, target, reduction, logTarget) if _within(t, s) else None
+        """torch once gave 0 wherever the target is 0."""
+        if not _within(t, s):
+            return None
+        result = np.broadcast_to(_chained(gradOutput, reduction, s, *slope(self, target, logTarget)), s)
+        return np.where(target == 0, 0, result) if skips_zeros and not logTarget else result
 
     return _either(
         gradient,
@@ -330,11 +348,21 @@ def _kl_gradient(name: str, formula: Formula, self: str, target: str, smaller: s
 
 
 RECORDS = [
-    *(l1_loss, mse_loss, mse_loss_out, smooth_l1_loss, soft_margin_loss),
+    *(l1_loss, mse_loss, mse_loss_out, smooth_l1_loss),
+    _either(
+        _soft_margin_loss,
+        *(math.inf, math.log(FLOAT32.largest)),
+        name="SoftMarginLoss",
+        along="s",
+        self="#s",
+        target="#s",
+        reduction=REDUCTION,
+        out=_no_axes,
+    ),
     _distance_gradient("L1LossBackward", _sign),
-    _distance_gradient("MseLossBackward", lambda x, y, beta: 2 * (x - y)),
+    _distance_gradient("MseLossBackward", lambda x, y, beta: [x - y, 2]),
     _distance_gradient("SmoothL1LossBackward", _smooth_slope, beta=_BETA),
-    _distance_gradient("SoftMarginLossBackward", lambda x, y, beta: -y * sigmoid(-y * x)),
+    _distance_gradient("SoftMarginLossBackward", lambda x, y, beta: [-y, sigmoid(-y * x)]),
     _either(
         _binary_cross_entropy,
         *(_LEAST_LOG, -math.inf),
@@ -392,6 +420,6 @@ RECORDS = [
         logTarget=[False, True],
         out=_one_axis,
     ),
-    _kl_gradient("KlDivBackward", _kl_div_backward, "*s", "*t", "target"),
-    _kl_gradient("KlDivTargetBackward", _kl_div_target_backward, "*t", "*s", "self"),
+    _kl_gradient("KlDivBackward", _kl_slope, "*s", "*t", "target"),
+    _kl_gradient("KlDivTargetBackward", _kl_target_slope, "*t", "*s", "self"),
 ]

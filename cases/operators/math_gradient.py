@@ -13,11 +13,13 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import AnyNumber, OneOf
 from cases.declaring.domains import Indices, Operand, Optional
+from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
 from cases.families.generating import Follows
+from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.loss_parts import FewerRows
@@ -220,13 +222,25 @@ def _grouped_bias_add_grad(name: str, **mode: Any) -> Operator:
     return grouped_bias_add_grad
 
 
+class _ShortRows(FewerRows):
+    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
+        return by_level(level, (7, 19), (2, 7, 33, 65), (2, 7, 33, 65, 256))
+
+
+class _Squares(NamedInputs):
+    def shape_of_size(self, count: int) -> Shape:
+        side = min(math.isqrt(count // 2) or 1, 300)
+        return (1, max(count // side**2, 1), side, side)
+
+
 @_gradient(
     "ExpSegsumBackward",
     along="n",
     gradOutput="*b n n",
     gradSelf="*b n n",
     gradInput="*b n",
-    sizes={"b": Size(ranks=range(2, 4)), "n": Size(affordable=300)},
+    sizes={"b": Size(ranks=range(2, 4), affordable=300), "n": Size(affordable=300)},
+    options={"inputs": _Squares(lambda known: [("n", None)], _ShortRows())},
 )
 def exp_segsum_backward(gradOutput: Any, gradSelf: Any, n: int) -> Any:
     below = np.tri(n, k=-1, dtype=np.bool_)

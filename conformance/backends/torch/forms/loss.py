@@ -71,7 +71,8 @@ FORMS = {
     "L1Loss": aten("l1_loss"),
     "MseLoss": aten("mse_loss"),
     "MseLossOut": TorchForm(
-        "(torch.clone, lambda x: x.mean(0), lambda x: x.sum(0))[{2}](({0}.float() - {1}).square()).to({0}.dtype)",
+        "(torch.clone, lambda x: x.mean(0), lambda x: x.sum(0))[{2}]"
+        "(({0}.float() - {1}).square()).to({0}.dtype)",
         reaches_aclnn=False,
     ),
     "SmoothL1Loss": TorchForm(f"torch.ops.aten.smooth_l1_loss({{all}}){_AT_LEAST_1D}"),
