@@ -40,6 +40,13 @@ class FewerRows(DesignedRows):
         return super().edge_rows(typing, min(most, 24), stream)
 
 
+class ShortRows(FewerRows):
+    """For a formula whose work grows much faster than a row."""
+
+    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
+        return by_level(level, (7, 19), (2, 7, 33, 65), (2, 7, 33, 65, 256))
+
+
 REDUCTION = Reduction(NONE, MEAN, SUM)
 loss = functools.partial(operator, family="loss", rows=FewerRows())
 

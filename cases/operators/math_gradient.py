@@ -19,10 +19,9 @@ from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
 from cases.families.generating import Follows
-from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
-from cases.operators.loss_parts import FewerRows
+from cases.operators.loss_parts import FewerRows, ShortRows
 from oracles.bounds.groups import folded
 from oracles.indexing.borders import padded, padded_shape, reflected, replicated, sides
 
@@ -222,11 +221,6 @@ def _grouped_bias_add_grad(name: str, **mode: Any) -> Operator:
     return grouped_bias_add_grad
 
 
-class _ShortRows(FewerRows):
-    def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
-        return by_level(level, (7, 19), (2, 7, 33, 65), (2, 7, 33, 65, 256))
-
-
 class _Squares(NamedInputs):
     def shape_of_size(self, count: int) -> Shape:
         side = min(math.isqrt(count // 2) or 1, 300)
@@ -240,7 +234,7 @@ class _Squares(NamedInputs):
     gradSelf="*b n n",
     gradInput="*b n",
     sizes={"b": Size(ranks=range(2, 4), affordable=300), "n": Size(affordable=300)},
-    options={"inputs": _Squares(lambda known: [("n", None)], _ShortRows())},
+    options={"inputs": _Squares(lambda known: [("n", None)], ShortRows())},
 )
 def exp_segsum_backward(gradOutput: Any, gradSelf: Any, n: int) -> Any:
     below = np.tri(n, k=-1, dtype=np.bool_)

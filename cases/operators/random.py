@@ -35,7 +35,7 @@ class Probability(OneOf):
         yield from (*self.values(known), -1e-6, 1 + 1e-6, -1.0, 2.0)
 
 
-class _Bits(Operand):
+class Bits(Operand):
     def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array:
         return convert(stream.bytes(math.prod(shape)), dtype).reshape(shape)
 
@@ -44,7 +44,7 @@ def _mask_bytes(shape: Shape) -> int:
     return -(-math.prod(shape) // 128) * 16
 
 
-def _bits(mask: Array, count: int) -> Array:
+def unpacked(mask: Array, count: int) -> Array:
     return np.unpackbits(mask.astype(np.uint8).reshape(-1), count=count, bitorder="little")
 
 
@@ -52,14 +52,14 @@ def _multiplied(self: Any, mask: Any, prob: float) -> Any:
     """As in torch, where a dropped Inf or NaN gives NaN."""
     if prob in (0, 1):
         return self * (1 - prob)
-    return self * _bits(mask, self.size).reshape(self.shape) * (1 / (1 - self.lifted(prob)))
+    return self * unpacked(mask, self.size).reshape(self.shape) * (1 / (1 - self.lifted(prob)))
 
 
 @operator(
     "DropoutDoMask",
     family="random",
     self="*s",
-    mask=_Bits("*m"),
+    mask=Bits("*m"),
     prob=Probability(0.1, 0.5, 0.9, 0.3, 0.999, 1e-4, 0.0, 1.0),
     out="*s",
     sizes={
@@ -81,7 +81,7 @@ def _multiplied(self: Any, mask: Any, prob: float) -> Any:
 def dropout_do_mask(self: Any, mask: Any, prob: float) -> Any:
     if prob in (0, 1):
         return np.zeros_like(self) if prob else self
-    return np.where(_bits(mask, self.size).reshape(self.shape), self * (1 / (1 - self.lifted(prob))), 0)
+    return np.where(unpacked(mask, self.size).reshape(self.shape), self * (1 / (1 - self.lifted(prob))), 0)
 
 
 def _masked_shape(choose: Chooser, words: int) -> Shape:
@@ -115,7 +115,7 @@ def dropout_gen_mask(shape: Shape, prob: float, probDataType: int) -> Sampled:
     chances = 1 - prob, 1 - float(rounded[0]), float(rounded[1])
 
     def tests(mask: Array) -> Iterator[tuple[str, str, str]]:
-        for tally, place in unlikely_counts(_bits(mask, math.prod(shape)), min(chances), max(chances)):
+        for tally, place in unlikely_counts(unpacked(mask, math.prod(shape)), min(chances), max(chances)):
             counted = {
                 "share": msg("ones in the mask"),
                 "block": msg("ones in block {place} of {size} bits", place=place, size=tally.spacing),
