@@ -87,8 +87,9 @@ class _Beta(OneOf):
         yield from (*self.values(known), -1.0, -1e-6)
 
 
+_BROADCASTS = Operand("#s", misfit="broadcast")
 _BETA = _Beta(1.0, 0.5, 2.0, 0.1, 30.0, 0.0)
-_distance = functools.partial(loss, along="s", self="#s", target="#s", reduction=REDUCTION)
+_distance = functools.partial(loss, along="s", self=_BROADCASTS, target=_BROADCASTS, reduction=REDUCTION)
 
 
 def _promoted(x: Any, other: Any) -> Any:
@@ -156,8 +157,8 @@ def _distance_gradient(name: str, slope: Formula, **more: Any) -> Operator:
 
     tensors = {
         "gradOutput": "#s | ",
-        "self": "#s",
-        "target": "#s",
+        "self": _BROADCASTS,
+        "target": _BROADCASTS,
         "reduction": REDUCTION,
         **more,
         "out": "#s",
@@ -354,8 +355,8 @@ RECORDS = [
         *(math.inf, math.log(FLOAT32.largest)),
         name="SoftMarginLoss",
         along="s",
-        self="#s",
-        target="#s",
+        self=_BROADCASTS,
+        target=_BROADCASTS,
         reduction=REDUCTION,
         out=_no_axes,
     ),
