@@ -199,6 +199,8 @@ def cross_entropy_loss(
         spread = np.where(_counted(target, ignoreIndex)[0], -(logs * weight).sum(1), 0)
         terms = terms * (1 - input.lifted(labelSmoothing)) + spread * labelSmoothing / classes
     total = _weights(weight, target, ignoreIndex).sum()
+    if labelSmoothing and reductionOptional == "mean" and not total.centre:  # Inf or NaN, by the grouping
+        return None, logs, None, None
     return _weighted(terms, total, _REDUCTIONS[reductionOptional]), logs, None, None
 
 
@@ -272,7 +274,22 @@ class _LabelLists(Labels):
         return np.asarray((labels >= -1) & (labels < known["c"]))
 
 
-@loss(
+def _margins(keeps_nan: bool, self: Any, target: Any, reduction: int, c: int) -> Any:
+    """The page has 1 - x[j] - x[i], where torch has 1 - (x[j] - x[i]). torch drops a margin that is NaN."""
+    x, labels = self.reshape(-1, c), target.reshape(-1, c)
+    counts = np.logical_and.accumulate(labels >= 0, 1)
+    marks = np.zeros(x.shape, np.bool_)
+    marks[counts.nonzero()[0], labels[counts]] = True
+    most = counts.sum(1).max(initial=0)
+    margins = 1 - np.take_along_axis(x, np.maximum(labels[:, :most], 0), 1)[..., None] + x[:, None]
+    is_term = counts[:, :most, None] & ~marks[:, None] & (keeps_nan | ~np.isnan(margins))
+    terms = np.where(is_term, np.maximum(margins, 0), 0) / c
+    if reduction == NONE:
+        return terms.sum((1, 2)), marks.reshape(self.shape)
+    return terms.sum() / (len(x) if reduction == MEAN else 1), marks.reshape(self.shape)
+
+
+multilabel_margin_loss = loss(
     "MultilabelMarginLoss",
     along="c",
     self="*n c",
@@ -282,19 +299,8 @@ class _LabelLists(Labels):
     isTarget="*n c",
     sizes={"n": Size(ranks=range(2), whole=True, affordable=2**14), "c": Size(affordable=4099)},
     conditions=[Condition(_NO_CLASSES, lambda c: c > 0, "self")],
-)
-def multilabel_margin_loss(self: Any, target: Any, reduction: int, c: int) -> Any:
-    """The page has 1 - x[j] - x[i], where torch has 1 - (x[j] - x[i])."""
-    x, labels = self.reshape(-1, c), target.reshape(-1, c)
-    counts = np.logical_and.accumulate(labels >= 0, 1)
-    marks = np.zeros(x.shape, np.bool_)
-    marks[counts.nonzero()[0], labels[counts]] = True
-    most = counts.sum(1).max(initial=0)
-    margins = 1 - np.take_along_axis(x, np.maximum(labels[:, :most], 0), 1)[..., None] + x[:, None]
-    terms = np.where(counts[:, :most, None] & ~marks[:, None], np.maximum(margins, 0), 0) / c
-    if reduction == NONE:
-        return terms.sum((1, 2)), marks.reshape(self.shape)
-    return terms.sum() / (len(x) if reduction == MEAN else 1), marks.reshape(self.shape)
+    judged={"alternatives": [Alternative(functools.partial(_margins, False))]},
+)(functools.partial(_margins, True))
 
 
 def _long(**sizes: int) -> list[Any]:

@@ -7,11 +7,15 @@ from typing import Any
 from conformance.backends.torch.form import TorchForm, aten
 
 _F = "torch.nn.functional"
-_SOFTMAX_LOSS = "(-({1} * {0}.float().log_softmax(1)).sum(1), {0}.float().softmax(1) - {1})"
+_SOFTMAX_LOSS = "(-({1} * {0}.double().log_softmax(1)).sum(1), {0}.double().softmax(1) - {1})"
 
 
-def _in_float32(results: str) -> str:
+def _cast_back(results: str) -> str:
     return f"[each.to({{0}}.dtype) for each in {results}]"
+
+
+def _wide(position: int) -> str:
+    return f"(None if {{{position}}} is None else {{{position}}}.double())"
 
 
 def _nll(name: str) -> dict[str, TorchForm]:
@@ -31,15 +35,15 @@ def _nll(name: str) -> dict[str, TorchForm]:
 
 def _cross_entropy() -> str:
     loss = (
-        f"{_F}.cross_entropy({{0}}.float(), {{1}}.long(), {{2}}, reduction={{3}}, ignore_index={{4}}, "
-        "label_smoothing={5}).reshape(-1)"
+        f"{_F}.cross_entropy({{0}}.double(), {{1}}.long(), {_wide(2)}, reduction={{3}}, "
+        "ignore_index={4}, label_smoothing={5}).reshape(-1)"
     )
-    return _in_float32(f"({loss}, {{0}}.float().log_softmax(1), {loss}, {{1}})")
+    return _cast_back(f"({loss}, {{0}}.double().log_softmax(1), {loss}, {{1}})")
 
 
 _LOG_PROB_GRADIENT = (
-    f"torch.func.vjp(lambda x: {_F}.nll_loss(x, {{2}}, {{3}}, reduction={{6}}, ignore_index={{7}}), "
-    "{1}.float())[1]({0}.float())[0]"
+    f"torch.func.vjp(lambda x: {_F}.nll_loss(x, {{2}}, {_wide(3)}, reduction={{6}}, ignore_index={{7}}), "
+    "{1}.double())[1]({0}.double())[0]"
 )
 
 
@@ -55,15 +59,15 @@ def _broadcast(name: str, tensors: int, more: str, result: str = "") -> TorchFor
 
 
 def _derived(loss: str, of: int, **options: Any) -> TorchForm:
-    """By autograd in float32, from the terms of the loss. `loss` calls the tensor `of` x."""
-    share = "{0}.float() / (1, max(x.numel(), 1), 1, x.shape[:1].numel() or 1)[reduction]"
+    """By autograd in float64, from the terms of the loss. `loss` calls the tensor `of` x."""
+    share = "{0}.double() / (1, max(x.numel(), 1), 1, x.shape[:1].numel() or 1)[reduction]"
     gradient = f"torch.func.vjp(lambda x: {loss}, x)[1](({share}).expand(x.shape))[0]"
-    expression = f"(lambda x, reduction: {gradient})({{{of}}}.float(), {{reduction}}).to({{{of}}}.dtype)"
+    expression = f"(lambda x, reduction: {gradient})({{{of}}}.double(), {{reduction}}).to({{{of}}}.dtype)"
     return TorchForm(lambda call: expression.replace("{reduction}", str(call["reduction"])), **options)
 
 
 _AT_LEAST_1D = ".reshape(-1 if {2} else torch.broadcast_shapes({0}.shape, {1}.shape))"
-_WEIGHTS = "*(None if each is None else each.float() for each in ({3}, {4}))"
+_WEIGHTS = f"{_wide(3)}, {_wide(4)}"
 _WITH_LOGITS = "torch.ops.aten.binary_cross_entropy_with_logits"
 _OWN = "torch.ops.npu"
 
@@ -72,7 +76,7 @@ FORMS = {
     "MseLoss": aten("mse_loss"),
     "MseLossOut": TorchForm(
         "(torch.clone, lambda x: x.mean(0), lambda x: x.sum(0))[{2}]"
-        "(({0}.float() - {1}).square()).to({0}.dtype)",
+        "(({0}.double() - {1}).square()).to({0}.dtype)",
         reaches_aclnn=False,
     ),
     "SmoothL1Loss": TorchForm(f"torch.ops.aten.smooth_l1_loss({{all}}){_AT_LEAST_1D}"),
@@ -95,7 +99,7 @@ FORMS = {
         f"{_WITH_LOGITS}({{all}}).reshape(-1 if {{4}} else {{0}}.shape)"
     ),
     "L1LossBackward": TorchForm(
-        "(lambda r: r / r.numel() if {3} == 1 else r)({0}.float() * ({1}.float() - {2}).sgn()).to({0}.dtype)",
+        "(lambda r: r / r.numel() if {3} == 1 else r)({0}.double() * ({1}.double() - {2}).sgn()).to({0}.dtype)",
         on_npu=TorchForm(f"{_OWN}.l1_loss_backward({{all}})"),
     ),
     "MseLossBackward": _broadcast("mse_loss_backward", 3, "{3}"),
@@ -106,20 +110,20 @@ FORMS = {
         on_npu=aten("binary_cross_entropy_backward"),
     ),
     "BinaryCrossEntropyWithLogitsBackward": _derived(
-        f"{_WITH_LOGITS}(x, {{2}}.float(), {_WEIGHTS}, 0)",
+        f"{_WITH_LOGITS}(x, {{2}}.double(), {_WEIGHTS}, 0)",
         1,
         on_npu=TorchForm(f"{_OWN}.npu_binary_cross_entropy_with_logits_backward({{all}})"),
     ),
     "BinaryCrossEntropyWithLogitsTargetBackward": _derived(
-        f"{_WITH_LOGITS}({{1}}.float(), x, {_WEIGHTS}, 0)", 2, reaches_aclnn=False
+        f"{_WITH_LOGITS}({{1}}.double(), x, {_WEIGHTS}, 0)", 2, reaches_aclnn=False
     ),
     "KlDivBackward": _derived(
-        "torch.kl_div(x, {2}.float(), 0, log_target={4})",
+        "torch.kl_div(x, {2}.double(), 0, log_target={4})",
         1,
         on_npu=TorchForm(f"{_OWN}.kl_div_backward({{0}}, {{1}}, {{2}}, {{3}}, log_target={{4}})"),
     ),
     "KlDivTargetBackward": _derived(
-        "torch.kl_div({1}.float(), x, 0, log_target={4})",
+        "torch.kl_div({1}.double(), x, 0, log_target={4})",
         2,
         on_npu=TorchForm(f"{_OWN}.kl_div_target_backward({{0}}, {{1}}, {{2}}, {{3}}, log_target={{4}})"),
     ),
@@ -133,11 +137,11 @@ FORMS = {
         ),
     ),
     "CrossEntropyLossGrad": TorchForm(
-        f"torch._log_softmax_backward_data({_LOG_PROB_GRADIENT}, {{1}}.float(), 1, torch.float32)"
+        f"torch._log_softmax_backward_data({_LOG_PROB_GRADIENT}, {{1}}.double(), 1, torch.float64)"
         ".to({0}.dtype)",
         on_npu=TorchForm("torch.ops.npu.npu_cross_entropy_loss_backward({all})"),
     ),
-    "SoftmaxCrossEntropyWithLogits": TorchForm(_in_float32(_SOFTMAX_LOSS), reaches_aclnn=False),
+    "SoftmaxCrossEntropyWithLogits": TorchForm(_cast_back(_SOFTMAX_LOSS), reaches_aclnn=False),
     "MultilabelMarginLoss": TorchForm(
         "torch.ops.aten.multilabel_margin_loss_forward({0}, {1}.long(), {2})",
         on_npu=aten("multilabel_margin_loss_forward"),

@@ -10,14 +10,14 @@ def _built(expression: str) -> TorchForm:
 
 
 def _grouped(ends: str) -> TorchForm:
-    parts = f"{{0}}.float().tensor_split({ends}[:-1].tolist())"
+    parts = f"{{0}}.double().tensor_split({ends}[:-1].tolist())"
     return _built(
-        f"({{0}}.float().sum(1) if {{1}} is None else torch.stack([each.sum(0) for each in {parts}]))"
+        f"({{0}}.double().sum(1) if {{1}} is None else torch.stack([each.sum(0) for each in {parts}]))"
     )
 
 
 _CIRCULAR = (
-    "torch.func.vjp(lambda x: torch.nn.functional.pad(x, {2}, 'circular'), {1}.float())[1]({0}.float())[0]"
+    "torch.func.vjp(lambda x: torch.nn.functional.pad(x, {2}, 'circular'), {1}.double())[1]({0}.double())[0]"
 )
 _DISTANCES = (
     "lambda a, b: tuple((x - y.take_along_dim(k.long()[..., None], 1)).square().sum(2) "
@@ -35,10 +35,12 @@ FORMS = {
     "UnfoldGrad": aten("unfold_backward"),
     "GroupedBiasAddGrad": _grouped("{1}"),
     "GroupedBiasAddGradV2": _grouped("({1}.cumsum(0) if {2} else {1})"),
-    "ExpSegsumBackward": _built("({0}.float() * {1}).tril(-1).flip(-2).cumsum(-2).flip(-2).tril(-1).sum(-1)"),
+    "ExpSegsumBackward": _built(
+        "({0}.double() * {1}).tril(-1).flip(-2).cumsum(-2).flip(-2).tril(-1).sum(-1)"
+    ),
     "ChamferDistanceBackward": TorchForm(
-        f"[each.to({{0}}.dtype) for each in torch.func.vjp({_DISTANCES}, {{0}}.float(), {{1}}.float())"
-        "[1](({4}.float(), {5}.float()))]",
+        f"[each.to({{0}}.dtype) for each in torch.func.vjp({_DISTANCES}, {{0}}.double(), {{1}}.double())"
+        "[1](({4}.double(), {5}.double()))]",
         reaches_aclnn=False,
     ),
 }
