@@ -19,6 +19,7 @@ from cases.families.generating import Follows
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.loss_parts import ShortRows, loss
+from cases.rules.expectation import Rule, always
 from oracles.bounds import Value
 from oracles.bounds.alignments import Lattice, with_bound
 
@@ -73,6 +74,14 @@ def _in_range(inputLengths: Shape, targetLengths: Shape) -> bool:
     return bool(inputLengths) and all(1 <= a <= b for a, b in zip(targetLengths, inputLengths, strict=True))
 
 
+_EMPTY_SEQUENCE = Rule(
+    "empty-sequence",
+    msg("a length is outside the page's range"),
+    lambda call, _: min((*call["inputLengths"], *call["targetLengths"]), default=0) < 1,
+    unsafe=always,
+)
+
+
 def _alpha_shape(n: Shape, t: int, targetLengths: Shape, line: str) -> Shape:
     width = 2 * max((0, *targetLengths)) + 1
     return math.prod(n), t, width if line == "950" else (width + 7) // 8 * 8
@@ -95,6 +104,7 @@ def _ctc(name: str, batch_ranks: range, *conditions: Condition, **declared: Any)
             Condition(msg("there are no times or no classes"), lambda t, c: t and c, "logProbs"),
             Condition(msg("a length is outside the page's range"), _in_range),
             Condition(msg("there is no class but the blank"), lambda c: c > 1),
+            _EMPTY_SEQUENCE,
             *conditions,
         ],
         **declared,

@@ -13,12 +13,23 @@ from cases.abi.dtypes import DTYPES, Array, convert
 from cases.declaring.attributes import AnyNumber
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.formula import Alternative
+from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
 from cases.messages import msg
-from cases.operators.loss_parts import MEAN, NONE, REDUCTION, SUM, Reduction, loss, product, reduced
+from cases.operators.loss_parts import (
+    MEAN,
+    NONE,
+    REDUCTION,
+    SUM,
+    FewerRows,
+    Reduction,
+    loss,
+    product,
+    reduced,
+)
 from cases.operators.random import Probability
 
 _IGNORED = AnyNumber(-100, 1, 0, -100, 2, 255, -1)
@@ -115,6 +126,13 @@ def _total_weight(weight: Array, target: Array, ignoreIndex: int) -> Any:
     return weight.real.take(labels[labels != ignoreIndex], mode="clip").sum() if weight.size else 0
 
 
+class _PerLabel(NamedInputs):
+    def shape_of_size(self, count: int) -> Shape:
+        """The gradient of a loss over images has one axis or three."""
+        shape = super().shape_of_size(count)
+        return (1, *shape) if len(shape) == 2 else shape
+
+
 def _nll_loss_backward(name: str, gradient: str, x: str, labels: str, examples: list[Any]) -> Operator:
     """The first form has a gradient for each label, and the next two have one for all."""
 
@@ -129,7 +147,7 @@ def _nll_loss_backward(name: str, gradient: str, x: str, labels: str, examples: 
         totalWeight=Operand(lambda: (1,), saved=_total_weight),
         out=x,
         conditions=[Condition(_NO_CLASSES, lambda c: c > 0)],
-        examples=examples,
+        options={"inputs": _PerLabel(lambda known: (), FewerRows(), examples)},
     )
     def gradient_of(
         gradOutput: Any,

@@ -64,6 +64,11 @@ def _chained(gradient: Any, reduction: int, shape: Shape, *factors: Any) -> Any:
     return product(gradient, *factors, 1 / gradient.lifted(count))
 
 
+def _term_by_term(result: Value) -> Value:
+    """Autograd multiplies each term of a slope by the gradient, which turns an infinite result into NaN."""
+    return Value(result.centre, np.where(np.isinf(result.centre), np.inf, result.radius), result.arithmetic)
+
+
 def _softplus(x: Any) -> Any:
     return np.maximum(x, 0) + np.log(1 + np.exp(-abs(x)))
 
@@ -256,7 +261,7 @@ def _logits_gradient(name: str, *slopes: Formula) -> Operator:
         reduction: int,
     ) -> Any:
         own = slope(self, target, 1 if posWeightOptional is None else posWeightOptional)
-        return _chained(gradOutput, reduction, self.shape, own, weightOptional)
+        return _term_by_term(_chained(gradOutput, reduction, self.shape, own, weightOptional))
 
     return _either(
         gradient,
@@ -332,6 +337,7 @@ def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str
         if not _within(t, s):
             return None
         result = np.broadcast_to(_chained(gradOutput, reduction, s, *slope(self, target, logTarget)), s)
+        result = _term_by_term(result) if smaller == "self" else result
         return np.where(target == 0, 0, result) if skips_zeros and not logTarget else result
 
     return _either(
@@ -377,7 +383,7 @@ RECORDS = [
     ),
     _either(
         _binary_cross_entropy_backward,
-        *(_LEAST_DIVISOR, 0),
+        *(_LEAST_DIVISOR, 0, float(np.float32(_LEAST_DIVISOR))),
         name="BinaryCrossEntropyBackward",
         gradOutput="*g",
         self=_chance("*s"),
@@ -404,6 +410,7 @@ RECORDS = [
         "BinaryCrossEntropyWithLogitsBackward",
         lambda x, y, positive: (positive * y + 1 - y) * sigmoid(x) - positive * y,
         lambda x, y, positive: (1 - y) * sigmoid(x) - positive * y * sigmoid(-x),
+        lambda x, y, positive: 1 - y - (positive * y + 1 - y) * sigmoid(-x),
     ),
     _logits_gradient(
         "BinaryCrossEntropyWithLogitsTargetBackward",

@@ -99,7 +99,8 @@ FORMS = {
         f"{_WITH_LOGITS}({{all}}).reshape(-1 if {{4}} else {{0}}.shape)"
     ),
     "L1LossBackward": TorchForm(
-        "(lambda r: r / r.numel() if {3} == 1 else r)({0}.double() * ({1}.double() - {2}).sgn()).to({0}.dtype)",
+        "(lambda r: r / r.numel() if {3} == 1 else r)"
+        "({0}.double() * ({1}.double() - {2}).sgn()).to({0}.dtype)",
         on_npu=TorchForm(f"{_OWN}.l1_loss_backward({{all}})"),
     ),
     "MseLossBackward": _broadcast("mse_loss_backward", 3, "{3}"),

@@ -49,7 +49,8 @@ FORMS = {
         ),
     ),
     "FusedCrossEntropyLossWithMaxSum": TorchForm(
-        "({1}.log() - {2}, None if {6} is None else ({6} - {0}[:, None]).exp() / {1}[:, None])",
+        "(({1}.double().log() - {2}).to({0}.dtype), "
+        "None if {6} is None else (({6}.double() - {0}[:, None]).exp() / {1}[:, None]).to({0}.dtype))",
         on_npu=TorchForm(
             "torch.ops.npu.npu_fused_cross_entropy_loss_with_max_sum({0}, {1}, {2}, "
             "vocab_parallel_logits={6})"
