@@ -65,10 +65,10 @@ def fill_tensor(s: Shape, value: Any) -> Any:
 
 @_generator(
     "Eye",
-    n=Follows("rows", lambda rows: rows),
-    m=Follows("columns", lambda columns: columns),
-    out=Overwritten("rows columns"),
-    conditions=[Condition(_WRONG_SIZE, lambda n, m, rows, columns: (n, m) == (rows, columns), "out")],
+    n=Follows("r", lambda r: r),
+    m=Follows("c", lambda c: c),
+    out=Overwritten("r c"),
+    conditions=[Condition(_WRONG_SIZE, lambda n, m, r, c: (n, m) == (r, c), "out")],
 )
 def eye(n: int, m: int) -> Any:
     return np.eye(n, m)

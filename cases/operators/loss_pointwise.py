@@ -305,7 +305,7 @@ def _kl_slope(x: Any, target: Any, logTarget: bool) -> list[Any]:
 
 
 def _kl_target_slope(x: Any, target: Any, logTarget: bool) -> list[Any]:
-    return [np.exp(target), target - x + 1] if logTarget else [np.log(target) - x + 1]
+    return [np.exp(target) * (target - x) + np.exp(target) if logTarget else np.log(target) - x + 1]
 
 
 def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str) -> Operator:

@@ -9,6 +9,11 @@ def _built(expression: str) -> TorchForm:
     return TorchForm(f"{expression}.to({{0}}.dtype)", reaches_aclnn=False)
 
 
+def _pad(name: str) -> TorchForm:
+    """torch's own kernels give a tensor that they write to other strides."""
+    return aten(name, on_npu=aten(f"{name}.grad_input", "grad_input"))
+
+
 def _grouped(ends: str) -> TorchForm:
     parts = f"{{0}}.double().tensor_split({ends}[:-1].tolist())"
     return _built(
@@ -26,7 +31,7 @@ _DISTANCES = (
 
 FORMS = {
     **{
-        f"{kind}Pad{axes}dBackward": aten(f"{kind.lower()}_pad{axes}d_backward.grad_input", "grad_input")
+        f"{kind}Pad{axes}dBackward": _pad(f"{kind.lower()}_pad{axes}d_backward")
         for kind in ("Reflection", "Replication")
         for axes in (1, 2, 3)
     },
