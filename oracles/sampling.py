@@ -28,7 +28,7 @@ class Tally(NamedTuple):
 
 def _tallies(bits: Array, low: float, high: float) -> Iterator[Tally]:
     yield Tally("share", bits.size, np.array([np.count_nonzero(bits)]), bits.size, low, high)
-    for length in (length for length in _WORD * 8 ** np.arange(10) if length < bits.size):
+    for length in (_WORD * 8**power for power in range(10) if _WORD * 8**power < bits.size):
         # The last block overlaps the one before it, so that no tail is left out.
         blocks = np.append(bits[: bits.size // length * length], bits[-length:]).reshape(-1, length)
         yield Tally("block", length, np.count_nonzero(blocks, axis=1), length, low, high)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from cases.declaring.attributes import OneOf
 from cases.declaring.domains import Between, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Size
 from cases.families.generating import Follows
 from cases.inputs.randomness import Chooser, Stream
@@ -87,7 +89,7 @@ def _alpha_shape(n: Shape, t: int, targetLengths: Shape, line: str) -> Shape:
     return math.prod(n), t, width if line == "950" else (width + 7) // 8 * 8
 
 
-def _ctc(name: str, batch_ranks: range, *conditions: Condition, **declared: Any) -> Any:
+def _ctc(name: str, batch_ranks: range, *conditions: Condition, **declared: Any) -> Callable[..., Operator]:
     misfit = msg("the shape of {name} does not fit the other arguments", name="targets")
     return loss(
         name,

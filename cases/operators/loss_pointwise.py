@@ -336,7 +336,7 @@ def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str
         """torch once gave 0 wherever the target is 0."""
         if not _within(t, s):
             return None
-        result = np.broadcast_to(_chained(gradOutput, reduction, s, *slope(self, target, logTarget)), s)
+        result: Any = np.broadcast_to(_chained(gradOutput, reduction, s, *slope(self, target, logTarget)), s)
         result = _term_by_term(result) if smaller == "self" else result
         return np.where(target == 0, 0, result) if skips_zeros and not logTarget else result
 

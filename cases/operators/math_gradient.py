@@ -49,7 +49,7 @@ def _positions(shape: Shape) -> Array:
     return np.arange(math.prod(shape)).reshape(shape)
 
 
-def _pads(axes: int, most: float, choose: Chooser, g: Shape) -> Shape:
+def _pads(axes: int, most: int, choose: Chooser, g: Shape) -> Shape:
     """Each is less than what the two leave of the gradient's axis."""
     padding: list[int] = []
     for size in (*g[::-1], *[1] * axes)[:axes]:
@@ -67,8 +67,8 @@ def _is_narrow(g: Shape, dtypes: dict[str, str]) -> bool:
 def _pad_gradient(kind: str, axes: int, inward: Callable[[Array, int], Array]) -> Operator:
     limits_bfloat16 = axes == 2 and kind != "Circular"
 
-    def most(dtypes: dict[str, str]) -> float:
-        return 7 if limits_bfloat16 and dtypes["self"] == "bfloat16" else math.inf
+    def most(dtypes: dict[str, str]) -> int:
+        return 7 if limits_bfloat16 and dtypes["self"] == "bfloat16" else 2**63
 
     def is_short(s: Shape, padding: Shape) -> bool:
         return all(max(pads) < size for size, *pads in sides(s, padding))
@@ -263,7 +263,8 @@ def chamfer_distance_backward(
     points, own = np.concatenate([xyz1, xyz2]).reshape(-1, 2), np.arange(2 * b * n)
     nearest = (np.concatenate([idx1 + b * n, idx2]) + n * (np.arange(2 * b) % b)[:, None]).reshape(-1)
     pulls = 2 * np.concatenate([gradDist1, gradDist2]).reshape(-1, 1) * (points - points[nearest])
-    result = folded(np.sum, np.concatenate([pulls, -pulls]), np.append(own, nearest), own.size)
+    terms: Any = np.concatenate([pulls, -pulls])
+    result = folded(np.sum, terms, np.append(own, nearest), own.size)
     return tuple(np.split(result.reshape(2 * b, n, 2), 2))
 
 

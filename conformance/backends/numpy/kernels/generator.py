@@ -30,9 +30,9 @@ def _steps_shapes(call: Call, *operands: Any) -> list[Shape]:
     return [call.output.shape]
 
 
-def _linspace(start: float, end: float, steps: int, out: Array) -> Array:
+def _linspace(start: float, end: float, steps: int, out: Array) -> Any:
     """Each half counts from its own end."""
-    to = np.float64 if out.dtype == np.float64 else np.float32
+    to: Any = np.float64 if out.dtype == np.float64 else np.float32
     step, k = (to(end) - to(start)) / to(max(steps - 1, 1)), np.arange(steps, dtype=to)
     return np.where(k < steps / 2, to(start) + k * step, to(end) - k[::-1] * step).reshape(out.shape)
 

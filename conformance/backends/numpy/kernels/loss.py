@@ -36,7 +36,7 @@ def _arguments(call: Call, operands: tuple[Any, ...]) -> list[Any]:
 def _loss(term: Callable[..., Any], reduced: Shape | None, whole: str = "", **options: Any) -> Kernel:
     """`reduced` is the shape of a sum. Without it, only the first axis is summed."""
 
-    def compute(call: Call, *operands: Any) -> Array:
+    def compute(call: Call, *operands: Any) -> Any:
         terms, reduction = np.asarray(term(*_arguments(call, operands))), call["reduction"]
         if not reduction:
             return terms
@@ -71,7 +71,7 @@ def _l1(x: Array, y: Array) -> Any:
     return np.abs(np.subtract(x, y, dtype=np.int64 if x.dtype == y.dtype == np.int64 else np.float32))
 
 
-def _smooth_l1(x: Array, y: Array, beta: float) -> Array:
+def _smooth_l1(x: Array, y: Array, beta: float) -> Any:
     apart = np.abs(x - y)
     return np.where(apart < beta, 0.5 * apart * apart / beta, apart - 0.5 * beta)
 
