@@ -112,6 +112,10 @@ class Sampled:
 
     tests: Callable[[Array], Iterable[tuple[str, str, str]]]
     """Given the flat output, a cause, what was expected and what was found, for each test that it fails."""
+    stream: str = ""
+    """The arguments that choose the sequence, for messages."""
+    fingerprint: int = 0
+    """So many leading elements never agree by chance with those of another stream. 0 if none can tell."""
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _masked_shape(choose: Chooser, words: int) -> Shape:
     ],
     options={"inputs": Generating()},
 )
-def dropout_gen_mask(shape: Shape, prob: float, probDataType: int) -> Sampled:
+def dropout_gen_mask(shape: Shape, prob: float, seed: int, offset: int, probDataType: int) -> Sampled:
     """Either the chance to drop or the chance to keep may be rounded to probDataType."""
     rounded = _FORMATS[probDataType].rounded(np.array([prob, 1 - prob]))
     chances = 1 - prob, 1 - float(rounded[0]), float(rounded[1])
@@ -129,7 +129,10 @@ def dropout_gen_mask(shape: Shape, prob: float, probDataType: int) -> Sampled:
                 f"{tally.hits[place]} / {tally.trials}",
             )
 
-    return Sampled(tests)
+    # A generator may count its offset in fours, and may fold numbers past 32 bits.
+    is_plain = 0 <= seed < 2**32 and 0 <= offset < 2**32 and not offset % 4
+    tells = is_plain and math.prod(shape) >= 1024 and 0.05 <= prob <= 0.95  # 0.95 ** 1024 is below 1e-22
+    return Sampled(tests, f"seed={seed}, offset={offset}", 128 if tells else 0)
 
 
 RECORDS: list[Operator] = [dropout_do_mask, dropout_gen_mask]

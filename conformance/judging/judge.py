@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-import itertools
 
 from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call, Shape
 from cases.abi.dtypes import AI_CPU_DTYPES
@@ -15,7 +14,7 @@ from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation, Outcome
-from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied, other_library
+from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied, other_library, sampled
 from conformance.judging.judgement import Fault, Judgement, Output
 from conformance.judging.tally import Tally
 from oracles.grading.vendor import MISS_SHARE
@@ -37,6 +36,7 @@ class Judge:
     """Of a huge call it judges some parts, and the whole only if one of those is wrong."""
     truths: Mapping[str, Truth] = field(default_factory=dict)
     """By output, in place of the operator's own."""
+    recent_draws: dict[bytes, str] = field(default_factory=dict, compare=False)
 
     @property
     def target(self) -> Target:
@@ -168,10 +168,8 @@ class Judge:
                     copied.judge(output, each, tally)
                 case Indexed() as each:
                     indexed.judge(output, each, self.target)
-                case Sampled(tests):
-                    output.note_judged(0, "")
-                    for cause, expected, actual in itertools.islice(tests(output.got), 1):
-                        output.fail(Fault("value", cause, expected, actual))
+                case Sampled() as each:
+                    sampled.judge(output, each, self.recent_draws)
                 case Unjudged(reason):
                     output.note_judged(output.got.size, reason)
             if judgement.faults and not self.target.aclnn:

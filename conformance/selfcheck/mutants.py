@@ -14,6 +14,7 @@ import numpy as np
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
 from cases.declaring.operator import Operator
+from cases.families.generating import Overwritten
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
 from conformance.backends.numpy.backend import NumpyBackend
@@ -224,7 +225,12 @@ def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
     for rule in sorted(documented & usual):
         summary = f"accepts a call that breaks only the rule {rule}"
         yield mutant(f"unchecked-{rule}", summary, "status/").answers(_unchecked(operator, rule))
-    if [*operator.plain_call().inputs.values()][-1].shape and not operator.facts.of_kind("no-views"):
+    is_read = not any(isinstance(each, Overwritten) for each in operator.declared.values())
+    if (
+        is_read
+        and [*operator.plain_call().inputs.values()][-1].shape
+        and not operator.facts.of_kind("no-views")
+    ):
         dense = _each_tensor(lambda each: replace(each, strides=as_if_dense(each)), _last_read(operator))
         yield mutant("strides-ignored", "reads its last input as dense", "views").executes(
             _with_inputs(operator, dense)
