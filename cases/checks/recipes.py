@@ -110,7 +110,7 @@ class Recipes:
         for name in self.signature.tensors:
             layouts = [*_LAYOUTS] if name in self.signature.outputs else [*_LAYOUTS, "repeated"]
             layouts = layouts[:2] if name in self._single else layouts
-            layouts = layouts[:1] if name in self.operator.dense_only else layouts
+            layouts = layouts[:1] if name in self.operator.dense_only | self.operator.always_null else layouts
             if max(self.operator.facts.ranks(name) or [2]) < 2:
                 layouts = [each for each in layouts if each != "permuted"]
             found.append([Choice(each, (Feature("layout", name, each),)) for each in layouts])

@@ -242,6 +242,21 @@ class Drawn(Attribute):
         yield from _edges_of_a_list(drawn, [-1, 0, 1])
 
 
+class Null(Attribute):
+    """A pointer of any kind that is always sent as NULL. It is reserved, or its feature is not covered."""
+
+    optional = True
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return None
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return value is None
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        return iter(())
+
+
 class Fill(Attribute):
     """Any scalar. In a formula that copies, position -1 stands for it."""
 

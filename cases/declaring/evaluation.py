@@ -146,11 +146,11 @@ class Evaluation(Truths):
         if not self.along or self.exact or self.shapes.lists or call.elements < 4 * _BLOCK_ELEMENTS:
             return None, {}, 0
         drawing, combined = SizeDrawing(self.shapes), self._along(known)
-        for slot in sorted(drawing.slots(known), key=lambda slot: -size_at(known, slot)):
+        slots = (slot for slot in drawing.slots(known) if not self.shapes.size(slot[0]).whole)
+        for slot in sorted(slots, key=lambda slot: -size_at(known, slot)):
             axes, length = drawing.axes_of(slot, known), size_at(known, slot)
             shapes = {name: self.shapes.shapes_of(name, known)[0] for name in self.shapes.tensors}
             is_plain = all(axis >= 0 and shapes[name][axis] == length for name, axis in axes.items())
-            is_plain &= not self.shapes.size(slot[0]).whole
             if slot not in combined and length > 1 and is_plain and {*self.shapes.outputs} <= {*axes}:
                 cut = max(math.prod(shapes[name]) for name in axes)
                 # Each block reads the tensors that are not cut, so it must not be much smaller than those.

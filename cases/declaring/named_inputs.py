@@ -279,7 +279,7 @@ class NamedInputs(Inputs):
                 for name, each in given.items()
             }
             operands = self._operands(
-                known, lambda name, dtype, shape: _cut(next(items[name]), shape), Stream("fit")
+                known, lambda name, dtype, shape: cut(next(items[name]), shape), Stream("fit")
             )
         return self.without_undefined((), operands)
 
@@ -552,6 +552,8 @@ class _AnyDtype(dict[str, str]):
 
 
 def _argument(value: Any, dtype: str) -> Any:
+    if value is None:
+        return None
     if isinstance(value, tuple):
         return tuple(Scalar.of(dtype, each) for each in value)
     return None if value is None else Scalar.of(dtype, value)
@@ -565,7 +567,7 @@ def _given(rows: Array, typing: Typing, count: int, length: int) -> Array:
     return rows
 
 
-def _cut(values: Array, shape: Shape) -> Array:
+def cut(values: Array, shape: Shape) -> Array:
     """The corner of the values that has this shape, or else the values repeated."""
     if values.ndim == len(shape) and all(size <= own for size, own in zip(shape, values.shape, strict=True)):
         return np.asarray(values[tuple(map(slice, shape))])

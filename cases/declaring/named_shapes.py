@@ -53,6 +53,8 @@ class NamedShapes(Shapes):
     """About the whole call, whether or not it has a result."""
     in_place_forms: int | None = None
     """An in-place entry point has only the first so many forms."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """For what a call lacks: a parameter of another version, or a size of an absent tensor."""
 
     @functools.cached_property
     def tensors(self) -> dict[str, Operand]:
@@ -69,8 +71,8 @@ class NamedShapes(Shapes):
     @functools.cached_property
     def inputs(self) -> list[str]:
         """The first input leads."""
-        signature = self.operator.signature
-        return sorted((self.operator.own_name(name) for name in signature.inputs), key=self.lead.__ne__)
+        names = map(self.operator.own_name, self.operator.signature.inputs)
+        return sorted((name for name in names if name in self.tensors), key=self.lead.__ne__)
 
     @functools.cached_property
     def lead(self) -> str:
@@ -147,7 +149,7 @@ class NamedShapes(Shapes):
 
     def meanings(self, known: Known) -> Known:
         """As the record's functions get it."""
-        found = known | {
+        found = {**self.defaults, **known} | {
             name: each.meaning(known[name], known) for name, each in self.attributes.items() if name in known
         }
         for name, function in self.derived.items():

@@ -14,7 +14,7 @@ from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Operands, Shape, Signat
 from cases.abi.dtypes import DTYPES, FORMAT_OF_RANK, FORMAT_RANKS
 from cases.abi.products import Target
 from cases.abi.promise import Fact, LinePromise, Promise
-from cases.declaring.attributes import Attribute
+from cases.declaring.attributes import Attribute, Null
 from cases.declaring.building import HUGE, arrays_in, build
 from cases.declaring.domains import Operand
 from cases.declaring.parts import Inputs, Shapes, Truths
@@ -56,6 +56,8 @@ class Operator:
     inputs: Inputs = field(repr=False)
     parameters: Mapping[str, Operand | Attribute] = field(default_factory=dict)
     """What the record says about each, by its name on the newest page."""
+    renamed: Callable[[str], str] = str
+    """Where the pages of several versions call one parameter by different names, it gives the record's."""
     by_default: bool = False
     deep: bool = False
     """It gets a check for each dtype pair and error condition, where others get a covering design."""
@@ -114,7 +116,7 @@ class Operator:
     def _own_names(self) -> dict[str, str]:
         """An in-place form adds Ref to a name, and an older page may have another one in the same place."""
         names = {
-            name: name if name in self.parameters else name.removesuffix("Ref")
+            name: name if name in self.parameters else self.renamed(name.removesuffix("Ref"))
             for name in self.signature.kinds
         }
         places = [name for name in names if self.signature.kinds[name] != "dtype"]
@@ -148,6 +150,11 @@ class Operator:
             if getattr(self.declared.get(own), "optional", False)
         )
         return (*by_position, *attributes)
+
+    @cached_property
+    def always_null(self) -> frozenset[str]:
+        names = self._own_names.items()
+        return frozenset(name for name, own in names if isinstance(self.declared.get(own), Null))
 
     @cached_property
     def optional_outputs(self) -> list[str]:
@@ -410,7 +417,11 @@ class Operator:
     def typings_around(self, dtype: str) -> list[Typing]:
         """With this first dtype, each other parameter in each dtype, and all else as valid as it can be."""
         natural, signature = self.typing_for(dtype), self.signature
-        others = [name for name in dict.fromkeys(signature.typed) if name != signature.input]
+        others = [
+            name
+            for name in dict.fromkeys(signature.typed)
+            if name not in (signature.input, *self.always_null)
+        ]
         typings = [self.typing_for(dtype, {name: each}) for name in others for each in DTYPES]
         return list(dict.fromkeys([natural, *typings]))
 

@@ -31,6 +31,7 @@ def operator(
     along: str | None = None,
     sizes: Mapping[str, Size] | None = None,
     derived: Mapping[str, Callable[..., Any]] | None = None,
+    defaults: Mapping[str, Any] | None = None,
     conditions: Sequence[Condition | Rule] = (),
     copies: Callable[..., bool] = lambda: False,
     rows: DesignedRows | None = None,
@@ -54,7 +55,12 @@ def operator(
         on_sizes = [each for each in conditions if isinstance(each, Condition)]
         on_calls = [each for each in conditions if isinstance(each, Rule)]
         named = NamedShapes(
-            sizes or {}, on_sizes, derived or {}, lambda bound: [*on_calls, *rules(bound)], in_place_forms
+            sizes or {},
+            on_sizes,
+            derived or {},
+            lambda bound: [*on_calls, *rules(bound)],
+            in_place_forms,
+            defaults or {},
         )
         _check(declared, named, (along or "").split(), [formula, copies])
         combined = functools.partial(_combined, (along or "").split(), declared)
@@ -130,6 +136,6 @@ def _check(
         for name in (
             name
             for name in names_taken_by(function)
-            if name not in (*declared, *signs, *named.derived, *_ALWAYS_KNOWN)
+            if name not in (*declared, *signs, *named.derived, *named.defaults, *_ALWAYS_KNOWN)
         ):
             raise UsageError(f"{function.__name__} takes {name}, which is neither a parameter nor a size")
