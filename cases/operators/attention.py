@@ -2,6 +2,6 @@
 
 from __future__ import annotations
 
-from cases.declaring.operator import Operator
+from cases.operators import attention_flash
 
-RECORDS: list[Operator] = []
+RECORDS = [*attention_flash.RECORDS]

@@ -1,0 +1,367 @@
+"""The records of fused attention. Its versions share their parameters, and each has those of its page."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cases.abi.call import Call
+from cases.declaring.attributes import AnyNumber, ByForm, Null, OneOf
+from cases.declaring.domains import Operand, Optional
+from cases.declaring.formula import Alternative
+from cases.declaring.named_shapes import Condition, NamedShapes
+from cases.declaring.operator import Operator
+from cases.declaring.record import operator
+from cases.declaring.sizes import ITEMS, Known, Size
+from cases.families.attention_formula import ADD_THEN_SCALE, LANES, as_statistic, attend, gradients
+from cases.families.attention_inputs import AttentionInputs
+from cases.families.attention_plan import (
+    BAND,
+    DECODE,
+    FUSED,
+    NO_LIMIT,
+    PROMPT,
+    TRAINING,
+    Mask,
+    Plan,
+    is_sound,
+)
+from cases.rules.expectation import SILENT, Rule
+
+_NAMES = {
+    "keyIn": "key",
+    "realShift": "pseShift",
+    "headNum": "numHeads",
+    "attentionOutOut": "attentionOut",
+    "actualSeqLengths": "actualSeqQLen",
+    "actualSeqLengthsKv": "actualSeqKvLen",
+    "softmaxOutLayout": "softmaxLayout",
+    "softmaxInLayout": "softmaxLayout",
+}
+# Reserved parameters, and those of prefixes, split sequences, quantisation, paging, left padding and MLA.
+_NULLS = """
+    paddingMask softmaxIn prefix qStartIdx kvStartIdx deqScale1 deqScale2 dequantScale1 dequantScale2
+    quantScale1 quantScale2 quantOffset2 antiquantScale antiquantOffset keyAntiquantScale keyAntiquantOffset
+    valueAntiquantScale valueAntiquantOffset blockTable blocktable queryPaddingSize kvPaddingSize
+    keySharedPrefix valueSharedPrefix actualSharedPrefixLen queryRope keyRope keyRopeAntiquantScale
+"""
+_ZEROS = "blockSize antiquantMode keyAntiquantMode valueAntiquantMode"
+_DEFAULTS = {
+    **dict.fromkeys(("dropMask", "actualSeqQLen", "actualSeqKvLen", "numKeyValueHeads")),
+    **dict.fromkeys(("maskShape", "biasShape", "dropBytes")),
+    "keepProb": 1.0,
+    "preTokens": NO_LIMIT,
+    "nextTokens": NO_LIMIT,
+    "sparseMode": 0,
+    "softmaxLayout": "",
+    "innerPrecise": 1,
+    "pseType": 0,
+    "narrowValues": False,
+}
+
+
+class _Lengths(AnyNumber):
+    """A list that AttentionInputs draws to fit the sizes."""
+
+    optional = True
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (None, (), (-1,), (*(drawn or ()), 1))
+
+
+def _shape(layouts: Sequence[str], heads: str, length: str, width: str) -> str:
+    sizes = {"B": "b", "N": heads, "S": length, "T": length, "D": width, "H": f"{heads}*{width}"}
+    return " | ".join(" ".join(sizes[axis] for axis in layout[:4]) for layout in layouts)
+
+
+def _statistic(layouts: Sequence[str]) -> str:
+    return f"sq numHeads {LANES}" if "TND" in layouts else f"b numHeads sq {LANES}"
+
+
+def _fits(name: str, holds: Callable[..., Any]) -> Condition:
+    return Condition(f"the shape of {name} does not fit the other arguments", holds, about=name)
+
+
+def _heads_fit(numHeads: int, nk: int, numKeyValueHeads: int | None) -> bool:
+    return nk > 0 and not numHeads % nk and (numKeyValueHeads is None or (numKeyValueHeads or numHeads) == nk)
+
+
+def _is_offered(plan: Plan, d: int, dv: int, narrowValues: bool) -> bool:
+    """What the pages' lists of constraints ask for, beyond the limits of single sizes."""
+    if not (plan.scores and dv) or dv > d or (dv < d and not narrowValues):
+        return False
+    if plan.stage == TRAINING:
+        return 0 < plan.keepProb <= 1 and (plan.keepProb == 1) == (
+            plan.is_packed or "dropMask" in plan.absent
+        )
+    if plan.numHeads > 64 * plan.nk or (plan.sparseMode and "attenMask" in plan.absent):
+        return False
+    if plan.decodes:
+        has_no_window = not plan.sparseMode and min(plan.preTokens, plan.nextTokens) >= plan.sk
+        return plan.sq == 1 and has_no_window and plan.innerPrecise < 2 and plan.inputLayout != "BNSD_BSND"
+    is_aligned = not d % 16 or (plan.stage == PROMPT and plan.b <= 128)
+    return is_aligned and (plan.numHeads * d < 65535 or plan.inputLayout[:4] == "BNSD")
+
+
+_CONDITIONS = [
+    _fits("key", _heads_fit),
+    Condition(
+        "the lengths of the sequences do not fit the tensors",
+        lambda plan: plan.has_legal_lengths,
+        "actualSeqKvLen",
+    ),
+    Condition("the page does not offer these sizes and modes together", _is_offered),
+    Condition("the operands are quantised", lambda dtypes: dtypes["query"] != "int8"),
+    Condition("the window leaves a query no key", lambda plan: plan.leaves_each_query_a_key),
+]
+
+
+def _mask_rule(bound: Operator) -> Iterator[Rule]:
+    def is_unsound(call: Call, target: object) -> bool:
+        assert isinstance(bound.shapes, NamedShapes)
+        known, mask = (
+            bound.shapes.known_of(call),
+            call.operands[bound.shapes.operand_names.index("attenMask")],
+        )
+        return (
+            bool(known)
+            and mask is not None
+            and not is_sound(mask, bound.shapes.meanings(known or {})["plan"])
+        )
+
+    yield Rule(
+        "mask", "the mask does not fit the window, or hides a whole row", is_unsound, SILENT, by_values=True
+    )
+
+
+def _record(
+    name: str,
+    stage: str,
+    layouts: Sequence[str],
+    formula: Callable[..., Any],
+    *,
+    widest: int = 512,
+    defaults: Mapping[str, Any] | None = None,
+    alternatives: Sequence[Callable[..., Any]] = (),
+    **own: Any,
+) -> Operator:
+    names = _NAMES | ({"actualSeqLengths": "actualSeqKvLen"} if stage == DECODE else {})
+    is_packed = "TND" in layouts
+
+    def renamed(parameter: str) -> str:
+        return names.get(bare := parameter.removesuffix("Optional"), bare)
+
+    parameters: dict[str, Any] = {
+        "query": _shape(layouts, "numHeads", "sq", "d"),
+        "key": Operand(_shape(layouts, "nk", "sk", "d"), dtype="query"),
+        "value": Operand(_shape(layouts, "nk", "sk", "dv"), dtype="query"),
+        "pseShift": Null() if is_packed else Optional("*biasShape", dtype="query"),
+        "dropMask": Null() if is_packed else Optional("dropBytes"),
+        "attenMask": Optional(Mask("*maskShape")),
+        **dict.fromkeys(("actualSeqQLen", "actualSeqKvLen"), _Lengths(None)),
+        "scaleValue": [0.125, 128**-0.5, 1.0, 0.3],
+        "keepProb": OneOf(lambda absent: [1.0] if is_packed or "dropMask" in absent else [0.5, 0.9]),
+        "preTokens": AnyNumber(NO_LIMIT, NO_LIMIT, 65536, 3, 0),
+        "nextTokens": AnyNumber(NO_LIMIT, 0, 0, 2),
+        "numHeads": OneOf(2, 1, 4, 3, up_to=256),
+        "numKeyValueHeads": AnyNumber(0),
+        "inputLayout": ByForm(*layouts),
+        "innerPrecise": {TRAINING: [0, 1, 2], DECODE: [0, 1]}.get(stage, [0, 2, 0, 1, 3]),
+        "sparseMode": OneOf(0, 0, 0, 1, up_to=BAND),
+        "pseType": [ADD_THEN_SCALE, 0],
+        "softmaxLayout": ["", "same_as_input"],
+        "softmaxLseFlag": [True, False],
+        "attentionOut": Operand(
+            _shape([each[-4:] for each in layouts], "numHeads", "sq", "dv"), dtype="query"
+        ),
+        **dict.fromkeys(_NULLS.split(), Null()),
+        **dict.fromkeys(_ZEROS.split(), (0,)),
+    }
+    return operator(
+        name,
+        family="attention",
+        along="sk",
+        # A mask's shape has no named sizes, so the formula cannot run on a part of the others.
+        sizes={
+            **{each: Size(whole=True) for each in ("nk", "dv")},
+            **dict.fromkeys(_optional_sizes(parameters | own), Size(follows=True)),
+            **({} if is_packed else {"b": Size(whole=True, promised=2**21 if stage == TRAINING else 2**16)}),
+            **{each: Size(whole=True, promised=2**20) for each in ("sq", "sk")},
+            "d": Size(whole=True, promised=widest),
+            **({ITEMS: Size(promised=1)} if stage in (DECODE, FUSED) else {}),
+        },
+        derived={"plan": Plan},
+        defaults={**_DEFAULTS, "stage": stage, **({"b": 1} if is_packed else {}), **(defaults or {})},
+        conditions=[*_CONDITIONS[:2], *_optional_shapes(stage, parameters | own), *_CONDITIONS[2:]],
+        rules=_mask_rule,
+        judged={"alternatives": [Alternative(each) for each in alternatives]},
+        options={"renamed": renamed, "inputs": AttentionInputs(lambda known: [("sk", None)])},
+        **parameters | own,
+    )(formula)
+
+
+def _optional_sizes(parameters: Mapping[str, Any]) -> list[str]:
+    tensors = (parameters[name] for name in ("attenMask", "pseShift", "dropMask"))
+    return [str(each.shape).lstrip("*") for each in tensors if isinstance(each, Operand)]
+
+
+def _optional_shapes(stage: str, parameters: Mapping[str, Any]) -> Iterator[Condition]:
+    yield _fits("attenMask", lambda plan, maskShape: maskShape in (None, *plan.mask_shapes))
+    if isinstance(parameters["pseShift"], Operand):
+        yield _fits("pseShift", lambda plan, biasShape: biasShape in (None, *plan.bias_shapes))
+    if stage == TRAINING and isinstance(parameters["dropMask"], Operand):
+        yield _fits("dropMask", lambda plan, dropBytes: dropBytes is None or 8 * dropBytes >= plan.scores)
+
+
+# Training
+
+
+def _forward(
+    plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, dropMask: Any, attenMask: Any, dtypes: Any
+) -> Any:
+    if not (is_sound(attenMask, plan) and query.size and plan.keepProb > 0):
+        return None
+    result, *statistics = attend(plan, query, key, value, pseShift, dropMask, attenMask, dtypes["query"])
+    return *(as_statistic(each, plan) for each in statistics), None, result
+
+
+def _taking_those_of(model: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` gets the arguments that `model` takes by name."""
+    return functools.wraps(model)(function)
+
+
+def _heads_outermost(plan: Plan, *others: Any) -> Any:
+    """The pages call the order of a packed call's statistics NTD. The kernels have it in each sequence."""
+    if plan.softmaxLayout or not (results := _forward(plan, *others)):
+        return None
+    back = np.argsort(plan.statistics_order())
+    return *(each.reshape(-1, LANES)[back].reshape(each.shape) for each in results[:2]), None, None
+
+
+def _saved(position: int) -> Callable[..., Any]:
+    def saved(*arguments: Any) -> Any:
+        plan, _, _, value = arguments[:4]
+        if results := _forward(*arguments):
+            return results[position]
+        return np.ones(
+            plan.b
+            * plan.numHeads
+            * plan.sq
+            * (LANES if position < 2 else value.size // max(plan.b * plan.nk * plan.sk, 1))
+        )
+
+    return _taking_those_of(_forward, saved)
+
+
+def _backward(
+    softmaxMax: Any,
+    softmaxSum: Any,
+    attentionIn: Any,
+    plan: Plan,
+    query: Any,
+    key: Any,
+    value: Any,
+    dy: Any,
+    pseShift: Any,
+    dropMask: Any,
+    attenMask: Any,
+    dtypes: Any,
+) -> Any:
+    if not (is_sound(attenMask, plan) and query.size and plan.keepProb > 0):
+        return None
+    operands = query, key, value, dy, pseShift, dropMask, attenMask
+    return *gradients(plan, operands, softmaxMax, softmaxSum, attentionIn, dtypes["query"]), None
+
+
+_WITHOUT_SAVED = [
+    _taking_those_of(_backward, lambda largest, total, _, *others: _backward(largest, total, None, *others)),
+    _taking_those_of(_backward, lambda *arguments: _backward(None, None, None, *arguments[3:])),
+]
+_UNUSED = Optional(lambda: (0,), wanted=lambda: False)
+
+
+def _training(
+    forward: str, backward: str, layouts: Sequence[str], widest: int = 768, narrow_gradients: bool = True
+) -> list[Operator]:
+    defaults = {"pseType": ADD_THEN_SCALE, "narrowValues": True}
+    statistic, result = _statistic(layouts), _shape(layouts, "numHeads", "sq", "dv")
+    return [
+        _record(
+            forward,
+            TRAINING,
+            layouts,
+            _forward,
+            widest=widest,
+            defaults=defaults,
+            alternatives=[_taking_those_of(_forward, lambda *each: _heads_outermost(*each))]
+            if "TND" in layouts
+            else [],
+            softmaxMaxOut=Operand(statistic, dtype="float32", usual_dtype=lambda first: "float32"),
+            softmaxSumOut=Operand(statistic, dtype="float32"),
+            softmaxOutOut=_UNUSED,
+        ),
+        _record(
+            backward,
+            TRAINING,
+            layouts,
+            _backward,
+            widest=widest,
+            defaults=defaults | {"narrowValues": narrow_gradients},
+            alternatives=_WITHOUT_SAVED,
+            dy=Operand(result, dtype="query"),
+            softmaxMax=Operand(statistic, dtype="float32", saved=_saved(0)),
+            softmaxSum=Operand(statistic, dtype="float32", saved=_saved(1)),
+            attentionIn=Operand(result, dtype="query", saved=_saved(3)),
+            dqOut=Operand(_shape(layouts, "numHeads", "sq", "d"), dtype="query"),
+            dkOut=Operand(_shape(layouts, "nk", "sk", "d"), dtype="query"),
+            dvOut=Operand(_shape(layouts, "nk", "sk", "dv"), dtype="query"),
+            dpseOut=_UNUSED,
+        ),
+    ]
+
+
+# Inference
+
+
+def _prompt(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMask: Any, dtypes: Any) -> Any:
+    if not (is_sound(attenMask, plan) and query.size):
+        return None
+    return attend(plan, query, key, value, pseShift, None, attenMask, dtypes["query"])[0]
+
+
+def _decode(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMask: Any, dtypes: Any) -> Any:
+    return _prompt(plan, query, key[0], value[0], pseShift, attenMask, dtypes) if len(key) == 1 else None
+
+
+def _fused(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMask: Any, dtypes: Any) -> Any:
+    if not (is_sound(attenMask, plan) and query.size and len(key) == 1):
+        return None
+    result, largest, total = attend(plan, query, key[0], value[0], pseShift, None, attenMask, dtypes["query"])
+    return result, largest + np.log(total)
+
+
+_PADDED, _INFERRED = ("BNSD", "BSND", "BSH", "SBH"), ("BNSD", "BSND", "BSH", "BNSD_BSND")
+_LSE = Optional("b numHeads sq 1", dtype="float32", wanted=lambda softmaxLseFlag: softmaxLseFlag)
+
+RECORDS = [
+    *_training("FlashAttentionScore", "FlashAttentionScoreGrad", _PADDED),
+    *_training("FlashAttentionScoreV2", "FlashAttentionScoreGradV2", _PADDED, widest=512),
+    *_training("FlashAttentionVarLenScore", "FlashAttentionUnpaddingScoreGrad", ["TND"], widest=512),
+    *_training("FlashAttentionVarLenScoreV2", "FlashAttentionUnpaddingScoreGradV2", ["TND"], widest=512),
+    *_training("FlashAttentionVarLenScoreV4", "FlashAttentionUnpaddingScoreGradV4", ["TND"], 512, False),
+    *(_record(f"PromptFlashAttention{v}", PROMPT, _INFERRED, _prompt, pseShift=Null()) for v in ("", "V2")),
+    _record("PromptFlashAttentionV3", PROMPT, _INFERRED, _prompt),
+    *(
+        _record(f"IncreFlashAttention{v}", DECODE, _INFERRED[:3], _decode, pseShift=Null())
+        for v in ("", "V2")
+    ),
+    *(_record(f"IncreFlashAttention{v}", DECODE, _INFERRED[:3], _decode) for v in ("V3", "V4")),
+    # The page of V4 leaves a parameter out of the prototype, so a call made from it would be a wrong one.
+    *(
+        _record(f"FusedInferAttentionScore{v}", FUSED, _INFERRED, _fused, softmaxLse=_LSE)
+        for v in ("", "V2", "V3")
+    ),
+]
