@@ -264,11 +264,12 @@ def _feature_checks(operator: Operator, level: Level) -> Iterator[Check]:
     def check(name: str, make: Callable[[Operator, Typing, Stream], Iterable[Call]], typing: Typing) -> Check:
         return Check(operator.api, "layout", name, typing, functools.partial(make, operator, typing))
 
+    has_long_axes = not operator.inputs.SETS_LONG_AXES
     for typing in operator.natural_typings:
         yield check("pairs", covering.pair_calls, typing)
-        if not operator.deep:  # a default operator's own check of this name sends more
+        if has_long_axes and not operator.deep:  # a default operator's own check of this name sends more
             yield check("long-axes", covering.large_calls, typing)
-    if not operator.is_elementwise and not operator.is_twin:
+    if has_long_axes and not operator.is_elementwise and not operator.is_twin:
         for typing in _in_models(operator) if level == "full" else [operator.plain_typing]:
             yield check("longest-axis", covering.longest_calls, typing)
 

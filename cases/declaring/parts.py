@@ -114,6 +114,9 @@ class Inputs(Part, ABC):
     MOST_LARGE_CALLS: ClassVar[int | None] = None
     """In one covering check. The first ones have the most pairs."""
 
+    SETS_LONG_AXES: ClassVar[bool] = False
+    """`draw` shortens a long shape, which would cost too much. The value sets have the long axes instead."""
+
     @abstractmethod
     def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
         """For layout checks: operands whose first input has about this shape, valid if that allows it."""
