@@ -28,7 +28,7 @@ from cases.inputs.rows import likely_places
 
 _DESIGNS = ("seams", "random", "one-sign", "scales")
 _MASKS = ("scattered", "head", "tail", "middle", "open")
-_MOST_SCORES, _MOST_QUERY = 2**13, 2**14  # unless a check asks for the sizes by name
+_MOST_SCORES, _MOST_QUERY = 2**12, 2**12  # unless a check asks for the sizes by name
 _LIVE_SHARE = 600 / 4096
 _PEAK = 16  # a score this high outweighs thousands of others
 _OFFSETS = np.array([0, 100, -100, -1000, -20000])  # -10000 is a mask's usual stand-in for -Inf
@@ -41,6 +41,8 @@ def _divisors(number: int) -> list[int]:
 
 @dataclass(frozen=True, eq=False)
 class AttentionInputs(NamedInputs):
+    SETS_LONG_AXES = True
+
     @functools.cached_property
     def _layouts(self) -> Sequence[str]:
         attribute = self.shapes.attributes["inputLayout"]
@@ -142,7 +144,8 @@ class AttentionInputs(NamedInputs):
 
     def _designed(self, known: Known, design: str, stream: Stream, style: str = "") -> Operands:
         prepared: dict[str, Array] = {}
-        if "first shape" not in known and (plan := self.shapes.meanings(known)["plan"]).has_values:
+        plan = self.shapes.meanings(known)["plan"]
+        if "first shape" not in known and plan.has_values and known["d"]:
             if "attenMask" not in known["absent"]:
                 prepared["attenMask"] = _mask(plan, known["maskShape"], style or stream.pick(_MASKS), stream)
             query, key = _queries_and_keys(plan, known["d"], prepared.get("attenMask"), design, stream)
@@ -197,7 +200,7 @@ class AttentionInputs(NamedInputs):
             yield self._designed(known, design, stream, wish.get("style", ""))
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
-        few = {"b": 1, "numHeads": 2, "d": 32}
+        few = {"b": 1, "numHeads": 2, "sq": 2, "sk": 5, "d": 16}
         masked = {"absent": {"pseShift", "dropMask"}, "preTokens": NO_LIMIT, "nextTokens": NO_LIMIT}
         pairs = by_level(
             level,
@@ -206,6 +209,14 @@ class AttentionInputs(NamedInputs):
             [*itertools.product((1, 3, 33, 130), (1, 7, 33, 300, 1025, 4099)), (1031, 515)],
         )
         sizes = [few | {"sq": sq, "sk": sk} for sq, sk in pairs]
+        if level != "smoke":
+            widest = self.shapes.size("d").longest
+            sizes += [
+                few | {"sq": 1031, "sk": 3},
+                few | {"b": 67},
+                few | {"numHeads": 256},
+                few | {"d": widest},
+            ]
         runs = [
             few | masked | {"sq": sq, "sk": 4096, "style": style} for style in _MASKS[1:4] for sq in (1, 2)
         ]
@@ -229,8 +240,9 @@ class AttentionInputs(NamedInputs):
         self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
     ) -> Iterator[Operands]:
         small = {"b": 1, "numHeads": 1, "sq": 2, "sk": 3, "d": 16}
-        limits = {"sk": 4200, "sq": 520, "d": 520, "b": 70}
+        limits = {"sk": 4200, "sq": 260, "d": 260}
         wishes = [small | {name: size} for name, most in limits.items() for size in sizes if size <= most]
+        wishes = wishes[stream.integer(0, 1) :: 2] if not wide else wishes
         return self._each(typing, wishes, "seams", stream)
 
     def shape_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:

@@ -86,7 +86,8 @@ def _fits(name: str, holds: Callable[..., Any]) -> Condition:
 
 
 def _heads_fit(numHeads: int, nk: int, numKeyValueHeads: int | None) -> bool:
-    return nk > 0 and not numHeads % nk and (numKeyValueHeads is None or (numKeyValueHeads or numHeads) == nk)
+    is_as_stated = numKeyValueHeads is None or (numKeyValueHeads or numHeads) == nk
+    return 0 < nk <= numHeads <= 256 and not numHeads % nk and is_as_stated
 
 
 def _is_offered(plan: Plan, d: int, dv: int, narrowValues: bool) -> bool:
@@ -166,7 +167,7 @@ def _record(
         "keepProb": OneOf(lambda absent: [1.0] if is_packed or "dropMask" in absent else [0.5, 0.9]),
         "preTokens": AnyNumber(NO_LIMIT, NO_LIMIT, 65536, 3, 0),
         "nextTokens": AnyNumber(NO_LIMIT, 0, 0, 2),
-        "numHeads": OneOf(2, 1, 4, 3, up_to=256),
+        "numHeads": AnyNumber(2, 1, 4, 3),
         "numKeyValueHeads": AnyNumber(0),
         "inputLayout": ByForm(*layouts),
         "innerPrecise": {TRAINING: [0, 1, 2], DECODE: [0, 1]}.get(stage, [0, 2, 0, 1, 3]),
