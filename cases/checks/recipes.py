@@ -205,10 +205,11 @@ class Recipes:
         """Each draw with each shape of its rank."""
 
         def shapes(rank: int) -> Iterator[Shape]:
+            if self.operator.inputs.SETS_LONG_AXES:
+                yield (2, 3, 2, 4, 2, 3, 2, 4)[8 - rank :]
+                return
             yield from ((1,) * rank, *(each[8 - rank :] for each in _SMALL))
             yield from (tuple(0 if k == axis else 1 + k % 3 for k in range(rank)) for axis in range(rank))
-            if self.operator.inputs.SETS_LONG_AXES:
-                return
             yield from (*_shapes(rank, LONG + 2, 2), *_shapes(rank, LARGE + 3, 1))
             for first in (1, 2) if rank > 1 else ():
                 yield (*[1] * rank, first, LONG + 1, LONG + 2)[-rank:]

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -428,9 +429,13 @@ class NamedShapes(Shapes):
                 return any(by_name(wanted, self.known_of(call) or flags) for wanted in missing)
             return False
 
+        reasons: WeakKeyDictionary[Call, list[str]] = WeakKeyDictionary()  # several rules ask about one call
+
         def is_unpromised(text: str, call: Call, target: object) -> bool:
-            known = self.known_of(call)
-            return bool(known and text in self.unpromised(known))
+            if call not in reasons:
+                known = self.known_of(call)
+                reasons[call] = list(self.unpromised(known)) if known else []
+            return text in reasons[call]
 
         def misnames_its_axes(call: Call, target: object) -> bool:
             ranks = ((FORMAT_RANKS.get(each.format), len(each.shape)) for each in call.tensors.values())

@@ -58,6 +58,8 @@ class Operator:
     """What the record says about each, by its name on the newest page."""
     renamed: Callable[[str], str] = str
     """Where the pages of several versions call one parameter by different names, it gives the record's."""
+    shares_kernel: bool = False
+    """It is another version of an entry point that has the same kernel."""
     by_default: bool = False
     deep: bool = False
     """It gets a check for each dtype pair and error condition, where others get a covering design."""
@@ -90,8 +92,9 @@ class Operator:
 
     @cached_property
     def is_twin(self) -> bool:
-        """It is the in-place form of an entry point that has the same kernel, so it gets fewer calls."""
-        return self.api != self.apis[0] and bundled(NEWEST).promise(self.apis[0]) is not None
+        """It has the kernel of another entry point, as an in-place form does, so it gets fewer calls."""
+        is_in_place = self.api != self.apis[0] and bundled(NEWEST).promise(self.apis[0]) is not None
+        return is_in_place or self.shares_kernel
 
     def bound(self, promise: Promise, target: Target) -> Operator:
         return replace(self, promise=promise, target=target)
