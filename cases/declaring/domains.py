@@ -43,7 +43,7 @@ class Operand:
     is_scratch: Callable[..., bool] = lambda: False
     """Given the attributes, whether an output must be passed although the page gives it no content."""
     saved: Callable[..., Any] | None = None
-    """For what a forward call leaves to its gradient. It computes that from the other operands."""
+    """For what a forward call leaves to its gradient. It computes that from the other operands, or None."""
 
     GUARDS_MEMORY: ClassVar[bool] = False
     """A value outside the domain could make a device touch other memory."""

@@ -163,8 +163,10 @@ class NamedInputs(Inputs):
                     if key in self.shapes.inputs
                 }
                 with np.errstate(all="ignore"):
-                    values = np.reshape(by_name(domain.saved, meanings | wide), given[name].shape)
-                given[name] = domain.fitted(convert(values, given[name].dtype.name), meanings)
+                    values = by_name(domain.saved, meanings | wide)
+                if values is not None:
+                    values = convert(np.reshape(values, given[name].shape), given[name].dtype.name)
+                    given[name] = domain.fitted(values, meanings)
         return tuple(given.values())
 
     def _filled(
