@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cases.families.attention_plan import TRAINING, Plan
+from oracles.bounds import Value
 from oracles.bounds.narrowing import stored_at_any_scale
 
 ADD_THEN_SCALE = 1
@@ -40,7 +41,8 @@ def _scores(plan: Plan, query: Any, key: Any, bias: Any, mask: Any, dtype: str =
     else:
         scores = stored_at_any_scale(scores * plan.scaleValue, dtype) + bias
     scores, hidden = stored_at_any_scale(scores, dtype), plan.hidden(mask)
-    return np.where(hidden, _HIDDEN, scores) if hidden.any() else scores
+    is_moderate = isinstance(scores, Value) and scores.magnitude.max() < -_HIDDEN / 2
+    return np.where(hidden, _HIDDEN if is_moderate else -np.inf, scores) if hidden.any() else scores
 
 
 def _dropped(x: Any, bits: Any, plan: Plan) -> Any:

@@ -48,6 +48,8 @@ _NULLS = """
     valueAntiquantScale valueAntiquantOffset blockTable blocktable queryPaddingSize kvPaddingSize
     keySharedPrefix valueSharedPrefix actualSharedPrefixLen queryRope keyRope keyRopeAntiquantScale
 """
+_IN_DEPTH = ("FlashAttentionScore", "PromptFlashAttentionV3", "IncreFlashAttentionV4")
+"""The others have the kernels of these, or cost most for each call."""
 _ZEROS = "blockSize antiquantMode keyAntiquantMode valueAntiquantMode"
 _DEFAULTS = {
     **dict.fromkeys(("dropMask", "actualSeqQLen", "actualSeqKvLen", "numKeyValueHeads")),
@@ -199,7 +201,11 @@ def _record(
         conditions=[*_CONDITIONS[:2], *_optional_shapes(stage, parameters | own), *_CONDITIONS[2:]],
         rules=_mask_rule,
         judged={"alternatives": [Alternative(each) for each in alternatives]},
-        options={"renamed": renamed, "inputs": AttentionInputs(lambda known: [("sk", None)])},
+        options={
+            "renamed": renamed,
+            "shares_kernel": name not in _IN_DEPTH,
+            "inputs": AttentionInputs(lambda known: [("sk", None)]),
+        },
         **parameters | own,
     )(formula)
 
@@ -217,13 +223,19 @@ def _optional_shapes(stage: str, parameters: Mapping[str, Any]) -> Iterator[Cond
         yield _fits("dropMask", lambda plan, dropBytes: dropBytes is None or 8 * dropBytes >= plan.scores)
 
 
+def _has_result(plan: Plan, mask: Any, *operands: Any) -> bool:
+    """No page says whether Inf or NaN in a hidden place reaches the result."""
+    are_finite = all(each.size and np.isfinite(each).all() for each in operands)
+    return are_finite and plan.keepProb > 0 and is_sound(mask, plan)
+
+
 # Training
 
 
 def _forward(
     plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, dropMask: Any, attenMask: Any, dtypes: Any
 ) -> Any:
-    if not (is_sound(attenMask, plan) and query.size and plan.keepProb > 0):
+    if not _has_result(plan, attenMask, query, key, value):
         return None
     result, *statistics = attend(plan, query, key, value, pseShift, dropMask, attenMask, dtypes["query"])
     return *(as_statistic(each, plan) for each in statistics), None, result
@@ -243,16 +255,10 @@ def _heads_outermost(plan: Plan, *others: Any) -> Any:
 
 
 def _saved(position: int) -> Callable[..., Any]:
-    def saved(*arguments: Any) -> Any:
-        plan, _, _, value = arguments[:4]
-        if results := _forward(*arguments):
-            return results[position]
-        return np.ones(
-            plan.b
-            * plan.numHeads
-            * plan.sq
-            * (LANES if position < 2 else value.size // max(plan.b * plan.nk * plan.sk, 1))
-        )
+    def saved(plan: Plan, *others: Any) -> Any:
+        is_real = all(each.dtype == np.float64 for each in others[:3])
+        results = _forward(plan, *others) if is_real else None
+        return results[position] if results else None
 
     return _taking_those_of(_forward, saved)
 
@@ -271,7 +277,7 @@ def _backward(
     attenMask: Any,
     dtypes: Any,
 ) -> Any:
-    if not (is_sound(attenMask, plan) and query.size and plan.keepProb > 0):
+    if not _has_result(plan, attenMask, query, key, value, dy):
         return None
     operands = query, key, value, dy, pseShift, dropMask, attenMask
     return *gradients(plan, operands, softmaxMax, softmaxSum, attentionIn, dtypes["query"]), None
@@ -328,7 +334,7 @@ def _training(
 
 
 def _prompt(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMask: Any, dtypes: Any) -> Any:
-    if not (is_sound(attenMask, plan) and query.size):
+    if not _has_result(plan, attenMask, query, key, value):
         return None
     return attend(plan, query, key, value, pseShift, None, attenMask, dtypes["query"])[0]
 
@@ -338,7 +344,7 @@ def _decode(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMa
 
 
 def _fused(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMask: Any, dtypes: Any) -> Any:
-    if not (is_sound(attenMask, plan) and query.size and len(key) == 1):
+    if not (len(key) == 1 and _has_result(plan, attenMask, query, *key, *value)):
         return None
     result, largest, total = attend(plan, query, key[0], value[0], pseShift, None, attenMask, dtypes["query"])
     return result, largest + np.log(total)
