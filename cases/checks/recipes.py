@@ -90,7 +90,18 @@ class Recipes:
         self.natural = list(dict.fromkeys([operator.plain_typing, *operator.natural_typings]))
 
     def _dtypes_of(self, typing: Typing) -> tuple[Feature, ...]:
-        return tuple(Feature("dtype", *each) for each in zip(self.signature.typed, typing, strict=True))
+        named = zip(self.signature.typed, typing, strict=True)
+        return tuple(Feature("dtype", name, dtype) for name, dtype in named if name not in self._never_sent)
+
+    @functools.cached_property
+    def _ranks(self) -> dict[str, set[object]]:
+        """Those that each tensor had in any draw. None stands for NULL."""
+        seen = [each for each in self._explored[1] if each.name == "rank"]
+        return {name: {each.value for each in seen if each.of == name} for name in self.signature.tensors}
+
+    @functools.cached_property
+    def _never_sent(self) -> list[str]:
+        return [name for name, ranks in self._ranks.items() if ranks == {None}]
 
     @functools.cached_property
     def owners(self) -> dict[Feature, str]:
@@ -108,10 +119,13 @@ class Recipes:
         typings = dict.fromkeys(each for each in (*self.natural, *self.operator.typings) if each[0] == dtype)
         found = [[Choice(each, self._dtypes_of(each)) for each in typings], shaped]
         for name in self.signature.tensors:
+            if name in self._never_sent:
+                found.append([Choice("dense", ())])
+                continue
             layouts = [*_LAYOUTS] if name in self.signature.outputs else [*_LAYOUTS, "repeated"]
             layouts = layouts[:2] if name in self._single else layouts
-            layouts = layouts[:1] if name in self.operator.dense_only | self.operator.always_null else layouts
-            if max(self.operator.facts.ranks(name) or [2]) < 2:
+            layouts = layouts[:1] if name in self.operator.dense_only else layouts
+            if max(self.operator.facts.ranks(name) or [2]) < 2 or self._ranks[name] == {None, 1}:
                 layouts = [each for each in layouts if each != "permuted"]
             found.append([Choice(each, (Feature("layout", name, each),)) for each in layouts])
         for name in self._scalars:
