@@ -256,7 +256,7 @@ def _heads_outermost(plan: Plan, *others: Any) -> Any:
 
 def _saved(position: int) -> Callable[..., Any]:
     def saved(plan: Plan, *others: Any) -> Any:
-        is_real = all(each.dtype == np.float64 for each in others[:3])
+        is_real = all(each is None or each.dtype == np.float64 for each in others[:4])
         results = _forward(plan, *others) if is_real else None
         return results[position] if results else None
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cases.declaring.attributes import OneOf
 from cases.declaring.domains import Operand, Optional
+from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
@@ -97,9 +98,19 @@ def _in_place(name: str) -> Operator:
         layout=OneOf(1, up_to=3),
         rotaryMode=_MODES[:3],
         defaults={"rotaryMode": "half"},
-        # So many heads fill the 192 KiB of the unified buffer, by the page's sum.
-        sizes={"nq": Size(usual=(32,), affordable=40), "nk": Size(usual=(8,), affordable=34)}
-        | dict.fromkeys("bs", Size(affordable=520)),
+        sizes={"nk": Size(drawn=lambda choose: choose.pick((2, 1, 3, 8)))},
+        options={
+            "inputs": FewInputs(
+                lambda known: (),
+                examples=[
+                    ((1, 3, 32, 128), {"nk": 32}),
+                    ((2, 131, 1, 128), {"nk": 1}),
+                    ((67, 1, 4, 128), {}),
+                ],
+                longest=(2, 3, 4, 128),
+            )
+        },
+        # More heads overflow the 192 KiB of the unified buffer, by the page's sum.
         conditions=[
             Condition(
                 "the page does not offer these sizes and modes together",

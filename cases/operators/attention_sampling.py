@@ -12,6 +12,7 @@ import numpy as np
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array, convert
 from cases.declaring.domains import Between, Operand
+from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition, NamedShapes
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
@@ -75,7 +76,7 @@ def _start_rule(bound: Operator) -> Iterator[Rule]:
 
 
 def _corners(spatialShape: Array, starts: Array, location: Value) -> Iterator[tuple[Array, Any, Any, Any]]:
-    """For each pixel around a point: its key, its weight, and the weight's slopes in x and y. Outside, they are 0."""
+    """For each pixel around a point: its key, its weight, and the weight's slopes in x and y."""
     sizes = spatialShape[:, None, ::-1].astype(np.int64)
     point = (location * sizes - 0.5).settled()
     floor = np.floor(point.centre)
@@ -139,6 +140,15 @@ def _added_up(terms: Value, targets: Array, shape: Shape) -> Value:
     return Value(total(terms.centre), radius, terms.arithmetic)
 
 
+_LARGE = [
+    ((1, 1100, 8, 32), {"levels": 4, "points": 4, "queries": 32}),
+    ((1, 40, 1, 256), {"levels": 1, "points": 1}),
+    ((1, 40, 16, 8), {"levels": 1, "points": 16}),
+    ((3, 99, 1, 32), {"levels": 16, "points": 1}),
+    ((1, 40, 1, 32), {"queries": 901}),
+]
+
+
 def _record(name: str, formula: Callable[..., Any], fewest_queries: int, **own: Any) -> Operator:
     def is_offered(queries: int, c: int, line: str) -> bool:
         return (line != "INF" or not c % 4) and fewest_queries <= queries < 500000
@@ -147,22 +157,22 @@ def _record(name: str, formula: Callable[..., Any], fewest_queries: int, **own: 
         name,
         family="attention",
         along="c levels points",
-        value="b keys n 8*c",
+        value=Between("b keys n 8*c"),
         spatialShape=_Maps("levels 2"),
         levelStartIndex=Operand("levels", saved=_starts),
         location=_Locations("b queries n levels points 2", 0, 1, dtype="value"),
-        attnWeight=Operand("b queries n levels points", dtype="value"),
+        attnWeight=Between("b queries n levels points", dtype="value"),
         sizes={
-            "b": Size(affordable=3),
-            "keys": Size(whole=True, affordable=1100),
-            "n": Size(promised=16, affordable=4),
-            "c": Size(usual=(4,), promised=32, affordable=8),
+            **{name: Size(whole=True) for name in ("b", "keys")},
+            "n": Size(promised=16, whole=True),
+            "c": Size(promised=32),
             "levels": Size(promised=16, drawn=lambda choose, keys: min(choose.pick((2, 1, 4)), max(keys, 1))),
-            "queries": Size(drawn=lambda choose: choose.pick((32, 33, max(fewest_queries, 5)))),
+            "queries": Size(whole=True, drawn=lambda choose: choose.pick((32, 33, max(fewest_queries, 5)))),
             "points": Size(promised=16, drawn=lambda choose: choose.pick((2, 1, 4))),
         },
         conditions=[Condition("the page does not offer these sizes and modes together", is_offered)],
         rules=_start_rule,
+        options={"inputs": FewInputs(lambda known: [("c", None)], examples=_LARGE, longest=(2, 40, 2, 16))},
         **own,
     )(formula)
 
@@ -175,7 +185,7 @@ RECORDS = [
         "MultiScaleDeformableAttentionGrad",
         _gradients,
         1,
-        gradOutput=Operand("b queries 8*n*c", dtype="value"),
+        gradOutput=Between("b queries 8*n*c", dtype="value"),
         gradValue=Operand("b keys n 8*c", dtype="value"),
         gradLocation=Operand("b queries n levels points 2", dtype="value"),
         gradAttnWeight=Operand("b queries n levels points", dtype="value"),

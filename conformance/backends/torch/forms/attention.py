@@ -1,4 +1,4 @@
-"""Rotary position embeddings, the split into heads, and deformable attention. autograd gives the gradients."""
+"""Rotary position embeddings, the split into heads, and deformable attention."""
 
 from __future__ import annotations
 
