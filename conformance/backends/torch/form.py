@@ -78,7 +78,7 @@ class TorchForm:
         source = self._expression(call).format(*operands, all=", ".join(operands), out=out, dtype=dtype)
         present = [k for k, name in enumerate(call.signature.outputs) if call.args[name] is not None]
         if len(present) < len(outputs) and self.returns_result(call):
-            return f"[result for k, result in enumerate({source}) if k in {present}]"
+            return f"(lambda results: [results[k] for k in {present}])({source})"
         return source
 
     def obstacle(self, call: Call, on_npu: bool) -> str:
