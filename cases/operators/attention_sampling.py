@@ -132,7 +132,9 @@ def _added_up(terms: Value, targets: Array, shape: Shape) -> Value:
     """Each term goes to its flat target, in any order."""
 
     def total(each: Array) -> Array:
-        return np.bincount(targets.ravel(), each.ravel(), int(np.prod(shape))).reshape(shape)
+        sums = np.zeros(int(np.prod(shape)), terms.centre.dtype)
+        np.add.at(sums, targets.ravel(), each.ravel().astype(sums.dtype))
+        return sums.reshape(shape)
 
     mass = total(terms.magnitude)
     rounding = total(terms.centre != 0) * terms.arithmetic.sum_roundoff * mass

@@ -2,11 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm, aten
 
 _MODES = ("half", "interleave")
 _PAIRS = {"half": "1, 2, -1", "quarter": "2, 2, -1", "interleave": "-1, 2, 1"}
+
+
+def widening(expression: str, call: Call) -> str:
+    """float() must not narrow a call in float64."""
+    return expression.replace(".float()", ".double()") if call.input.dtype == "float64" else expression
+
+
+def _wide(expression: Callable[[Call], str], *arguments: Any, **options: Any) -> TorchForm:
+    return TorchForm(lambda call: widening(expression(call), call), *arguments, **options)
 
 
 def _rotary(mode: str) -> str:
@@ -53,12 +65,12 @@ _SAMPLED = """(lambda value, location, weight: sum(
 _SAMPLED = " ".join(_SAMPLED.split())
 
 FORMS = {
-    "RotaryPositionEmbedding": TorchForm(
+    "RotaryPositionEmbedding": _wide(
         _forward,
         _other_mode,
         on_npu=TorchForm(f"torch.ops.npu.npu_rotary_mul({{0}}, {{1}}, {{2}}, {_MODES}[{{3}}])", _other_mode),
     ),
-    "RotaryPositionEmbeddingGrad": TorchForm(
+    "RotaryPositionEmbeddingGrad": _wide(
         _backward,
         _other_mode,
         on_npu=TorchForm(
@@ -67,8 +79,8 @@ FORMS = {
             _lacks_x,
         ),
     ),
-    "ApplyRotaryPosEmb": TorchForm(_in_place, _other_mode, reaches_aclnn=False),
-    "ApplyRotaryPosEmbV2": TorchForm(
+    "ApplyRotaryPosEmb": _wide(_in_place, _other_mode, reaches_aclnn=False),
+    "ApplyRotaryPosEmbV2": _wide(
         _in_place,
         _other_mode,
         on_npu=TorchForm(
@@ -76,10 +88,10 @@ FORMS = {
         ),
     ),
     "TransformBiasRescaleQkv": aten("_transform_bias_rescale_qkv"),
-    "MultiScaleDeformableAttnFunction": TorchForm(
-        _SAMPLED + "({0}.float(), {3}.float(), {4}.float()).to({0}.dtype)", reaches_aclnn=False
+    "MultiScaleDeformableAttnFunction": _wide(
+        lambda call: _SAMPLED + "({0}.float(), {3}.float(), {4}.float()).to({0}.dtype)", reaches_aclnn=False
     ),
-    "MultiScaleDeformableAttentionGrad": TorchForm(
-        _gradients(_SAMPLED, "{0}, {3}, {4}", "{5}"), reaches_aclnn=False
+    "MultiScaleDeformableAttentionGrad": _wide(
+        lambda call: _gradients(_SAMPLED, "{0}, {3}, {4}", "{5}"), reaches_aclnn=False
     ),
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from cases.abi.call import Call
 from conformance.backends.attention_calls import POINTERS, VERSIONS, AttentionCall, Illegal
 from conformance.backends.torch.form import TorchForm
+from conformance.backends.torch.forms.attention import widening
 
 _FLASH = "torch.ops.aten._scaled_dot_product_flash_attention_for_cpu"
 _OPERANDS = ("query", "key", "value")
@@ -39,7 +40,7 @@ class _Source(AttentionCall):
             f"v := {self.packed('value', self.key_heads)}[:, :, j:j + n].repeat_interleave({group}, 1)",
             "ahead := torch.arange(n) - torch.arange(m)[:, None]",
             "hidden := (ahead < low) | (ahead > high)",
-            f"mask := torch.zeros(1, {self.heads}, m, n)",
+            f"mask := torch.zeros(1, {self.heads}, m, n).float()",
         ]
         if self.has_whole_mask:
             shape = self.get("attenMask").shape
@@ -83,10 +84,11 @@ class _Source(AttentionCall):
                 "x.mT" if self.get("softmaxOutLayout") else "x",
                 list(self.call["softmaxMaxOut"].shape),
             )
-            statistic = f"torch.cat([{row}.flatten() for x in each]).repeat_interleave(8).view({shape})"
+            flat = f"torch.cat([{row}.flatten() for x in each]).to(torch.float32)"
+            statistic = f"{flat}.repeat_interleave(8).view({shape})"
             result = f"(*({statistic} for each in (top, total)), None, {result})"
         elif "softmaxLse" in self.names:
-            result = f"({result}, torch.cat(lse)[..., None])"
+            result = f"({result}, torch.cat(lse)[..., None].to(torch.float32))"
         return f"(lambda y, lse, top, total: {result})(*{parts})"
 
     def backward(self) -> str:
@@ -100,10 +102,15 @@ class _Source(AttentionCall):
             ),
         ]
         if self.fits_flash:
-            saved = "attentionIn, (top + total.log()).contiguous()"
-            steps.append(
-                f"d := {_FLASH}_backward(dy, q, k, v, {saved}, 0.0, False, attn_mask=mask, scale={scale})"
-            )
+            # The queries of one key head become one sequence, so that the kernel itself sums over them.
+            group = heads // self.key_heads
+            inputs = f"rows(dy), rows(q), k[:, ::{group}], v[:, ::{group}], rows(attentionIn), rows(lse)"
+            steps += [
+                "lse := top.float() + total.float().log()",
+                f"rows := lambda x: x.reshape(1, {self.key_heads}, -1, *x.shape[3:]).contiguous()",
+                f"d := {_FLASH}_backward({inputs}, 0.0, False, attn_mask=rows(mask), scale={scale})",
+                "d := (d[0].reshape(q.shape), *d[1:])",
+            ]
         else:
             steps += [
                 *self.plain_softmax,
@@ -119,7 +126,7 @@ class _Source(AttentionCall):
 
 def _on_the_cpu(call: Call) -> str:
     source = _Source(call)
-    return source.backward() if "dy" in source.names else source.forward()
+    return widening(source.backward() if "dy" in source.names else source.forward(), call)
 
 
 def _not_legal(call: Call) -> str:
