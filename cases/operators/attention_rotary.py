@@ -22,7 +22,15 @@ _X = "p q r 2*half"
 _TABLES = ("1 q 1", "1 1 r", "p 1 1", "p q 1", "p 1 r", "p q r", "1 1 1")
 _POSITION_AXES = (1, 2, 0, 1, 2, 1)
 _TABLE = " | ".join(f"{each} 2*half" for each in _TABLES)
-_HALF = Size(usual=(32, 64), promised=447)
+_WIDTHS = (16, 32, 64, 80, 96, 128, 256, 512, 894)
+_LARGE = [
+    *(((2, 3, 2, width), {"mode": mode, "form": 0}) for width in _WIDTHS for mode in (0, 1)),
+    *(((2, 257, 4, 64), {"mode": mode, "form": 0}) for mode in (0, 1)),
+    *(((1, 4, 259, 64), {"mode": mode, "form": 1}) for mode in (0, 1)),
+    *(((33, 2, 30, 16), {"mode": mode, "form": 0}) for mode in (0, 1)),
+    ((999, 1, 3, 16), {"mode": 0, "form": 1}),
+    ((4099, 1, 2, 8), {"mode": 1, "form": 2}),
+]
 
 
 def _rotated(x: Any, mode: str) -> Any:
@@ -42,7 +50,8 @@ def _is_offered(form: int, mode: int, p: int, q: int, r: int) -> bool:
 _ROTARY: dict[str, Any] = {
     "family": "attention",
     "mode": OneOf(0, 1, up_to=3),
-    "sizes": {"half": _HALF},
+    "sizes": {"half": Size(promised=447)},
+    "options": {"inputs": FewInputs(lambda known: [("half", None)], examples=_LARGE, longest=(3, 9, 4, 140))},
     "conditions": [Condition("the page does not offer these sizes and modes together", _is_offered)],
 }
 
@@ -141,7 +150,22 @@ _HEADS = Operand("b numHeads t d", dtype="qkv")
     qOut=_HEADS,
     kOut=_HEADS,
     vOut=_HEADS,
-    sizes={"d": Size(usual=(64, 128), affordable=4099)},
+    options={
+        "inputs": FewInputs(
+            lambda known: [("d", None)],
+            examples=[
+                ((b, t, 3 * heads * d), {"numHeads": heads})
+                for b, t, heads, d in (
+                    (1, 33, 12, 64),
+                    (2, 5, 32, 128),
+                    (1, 4099, 1, 8),
+                    (67, 3, 2, 17),
+                    (1, 2, 1, 8195),
+                )
+            ],
+            longest=(3, 9, 400),
+        )
+    },
 )
 def split_into_heads(qkv: Any, qkvBias: Any, numHeads: int, d: int) -> Any:
     parts = (qkv + qkvBias).reshape(*qkv.shape[:2], 3, numHeads, d).transpose(2, 0, 3, 1, 4)

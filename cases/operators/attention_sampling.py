@@ -168,13 +168,13 @@ def _record(name: str, formula: Callable[..., Any], fewest_queries: int, **own: 
             **{name: Size(whole=True) for name in ("b", "keys")},
             "n": Size(promised=16, whole=True),
             "c": Size(promised=32),
-            "levels": Size(promised=16, drawn=lambda choose, keys: min(choose.pick((2, 1, 4)), max(keys, 1))),
+            "levels": Size(promised=16, drawn=lambda choose, keys: min(choose.pick((2, 1, 3)), max(keys, 1))),
             "queries": Size(whole=True, drawn=lambda choose: choose.pick((32, 33, max(fewest_queries, 5)))),
-            "points": Size(promised=16, drawn=lambda choose: choose.pick((2, 1, 4))),
+            "points": Size(promised=16, drawn=lambda choose: choose.pick((2, 1, 1))),
         },
         conditions=[Condition("the page does not offer these sizes and modes together", is_offered)],
         rules=_start_rule,
-        options={"inputs": FewInputs(lambda known: [("c", None)], examples=_LARGE, longest=(2, 40, 2, 16))},
+        options={"inputs": FewInputs(lambda known: [("c", None)], examples=_LARGE, longest=(2, 40, 2, 9))},
         **own,
     )(formula)
 

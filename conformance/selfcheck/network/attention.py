@@ -110,11 +110,11 @@ def _specimen(kernel: type[Attention], name: str, operators: str, summary: str, 
 
 
 SPECIMENS = [
-    _specimen(_Online, "online", f"{_FORWARD} {_FUSED}", "an online softmax over tiles of keys", legal=True),
+    _specimen(_Online, "online", "flash_attention_score", "an online softmax over tiles of keys", legal=True),
     _specimen(
         _NormalisedFirst,
         "normalised",
-        _FORWARD,
+        "prompt_flash_attention_v3",
         "the probabilities are rounded after the division",
         legal=True,
     ),
