@@ -97,13 +97,13 @@ def _index(keys: Array) -> tuple[Array, Array, Array]:
     return batch, keys, head
 
 
-def _is_finite(*operands: Any) -> bool:
-    """The page does not say whether a pixel whose weight is 0 is read."""
-    return all(each.size and np.isfinite(each).all() for each in operands)
+def _are_moderate(*operands: Any) -> bool:
+    """The page does not say whether a pixel whose weight is 0 is read, or which factors meet first."""
+    return all(each.size and each.magnitude.max() < 2.0**32 for each in operands)
 
 
 def _sampled(value: Any, spatialShape: Any, levelStartIndex: Any, location: Any, attnWeight: Any) -> Any:
-    if not _is_finite(value, location, attnWeight):
+    if not _are_moderate(value, location, attnWeight):
         return None
     corners = _corners(spatialShape, levelStartIndex, location)
     terms = [value[_index(keys)] * (weight * attnWeight)[..., None] for keys, weight, _, _ in corners]
@@ -113,7 +113,7 @@ def _sampled(value: Any, spatialShape: Any, levelStartIndex: Any, location: Any,
 def _gradients(
     value: Any, spatialShape: Any, levelStartIndex: Any, location: Any, attnWeight: Any, gradOutput: Any
 ) -> Any:
-    if not _is_finite(value, location, attnWeight, gradOutput):
+    if not _are_moderate(value, location, attnWeight, gradOutput):
         return None
     dy = gradOutput.reshape(*location.shape[:3], 1, 1, -1)
     keys, weights, *slopes = zip(*_corners(spatialShape, levelStartIndex, location), strict=True)
