@@ -168,7 +168,9 @@ class Plan:
         if mask is None or self.has_triangle:
             return np.asarray(hidden)
         marks = self._in_four_axes(mask != 0)
-        return np.asarray(hidden | (marks[(..., *np.ix_(*self._places))] if self.is_packed else marks))
+        if self.is_packed:
+            marks = marks[..., self._places[0][:, None], self._places[1]]
+        return np.asarray(hidden | marks)
 
     def fitted(self, mask: Array) -> Array:
         """The nearest bools that hide all outside the window, and that leave each query a key."""

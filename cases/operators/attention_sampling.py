@@ -53,7 +53,7 @@ class _Locations(Between):
         return convert(stream.below(65, int(np.prod(shape))).reshape(shape) / 64, dtype)
 
 
-def _starts(spatialShape: Array) -> Array | None:
+def _starts(spatialShape: Array) -> Any:
     areas = spatialShape.prod(1)
     return np.cumsum(areas) - areas if spatialShape.dtype.kind in "iu" else None
 
@@ -92,7 +92,7 @@ def _corners(spatialShape: Array, starts: Array, location: Value) -> Iterator[tu
         yield keys, *(np.where(inside, each, 0) for each in (wx * wy, *slopes))  # type: ignore[misc]
 
 
-def _index(keys: Array) -> tuple[Array, Array, Array]:
+def _index(keys: Any) -> tuple[Array, Array, Array]:
     batch, _, head, _, _ = np.indices(keys.shape, sparse=True)
     return batch, keys, head
 

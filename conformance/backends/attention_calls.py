@@ -61,8 +61,8 @@ class AttentionCall:
         bare = {name.removesuffix("Optional"): name for name in call.args}
         self.names = {_ALIASES.get(short, short): name for short, name in bare.items()}
         self.trains = call.api.startswith("aclnnFlash")
-        self.layout, _, self.result_layout = (self.get("inputLayout") or "").partition("_")
-        self.result_layout = self.result_layout or self.layout
+        layouts = str(self.get("inputLayout")).split("_")
+        self.layout, self.result_layout = layouts[0], layouts[-1]
         self.heads: int = self.get("numHeads")
 
     def get(self, name: str, default: Any = None) -> Any:
