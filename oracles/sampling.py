@@ -1,16 +1,19 @@
-"""Tests of random bits. Together they fail a sound generator in fewer than one call in a billion."""
+"""Tests of random draws. They fail a sound generator in fewer than one run in a million."""
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from oracles.formats import Array
 
-FALSE_ALARMS = 1e-9
+FALSE_ALARMS = 1e-6
+_TESTS_IN_A_RUN = 10**8  # a day of fuzzing makes fewer
+_SURPRISING = math.log(2 * _TESTS_IN_A_RUN / FALSE_ALARMS)  # each test has two sides
 _WORD = 128
 
 
@@ -52,13 +55,37 @@ def _surprise(tally: Tally) -> Array:
         return np.asarray(tally.trials * sum(np.where(a > 0, a * np.log(a / b), 0) for a, b in sides))
 
 
-def unlikely_counts(bits: Array, low: float, high: float) -> Iterator[tuple[Tally, int]]:
+def unlikely_counts(
+    bits: Array, low: float, high: float, thorough: bool = True
+) -> Iterator[tuple[Tally, int]]:
     """For independent bits that are 1 with a chance from `low` to `high`: each tally that fails, and where.
 
-    A chance of 0 or 1 allows no exception.
+    A chance of 0 or 1 allows no exception. Unless it is `thorough`, it counts only the share of ones.
     """
-    tallies = list(_tallies(bits, low, high))
+    tallies = list(itertools.islice(_tallies(bits, low, high), None if thorough else 1)) if bits.size else []
     for tally in tallies:
         surprise = _surprise(tally)
-        if surprise.max() > math.log(2 * len(tallies) * tally.hits.size / FALSE_ALARMS):
+        if surprise.max() > _SURPRISING + math.log(len(tallies) * tally.hits.size):
             yield tally, int(surprise.argmax())
+
+
+class Gap(NamedTuple):
+    value: float
+    hits: int
+    """How many draws are at most that value."""
+    chance: float
+
+
+def widest_gap(draws: Array, chance: Callable[[Array], Sequence[Array]]) -> Gap | None:
+    """Where the draws are furthest from their distribution, if that is past the DKW inequality's limit."""
+    if not draws.size:
+        return None
+    values, counts = np.unique(draws.astype(np.float64), return_counts=True)
+    # The gap is widest at a draw, or just below one.
+    values, hits = np.append(values, np.nextafter(values, -np.inf)), np.cumsum(counts)
+    hits = np.append(hits, hits - counts)
+    nearest = np.clip(hits / draws.size, *chance(values))
+    gaps = np.nan_to_num(np.abs(hits / draws.size - nearest), nan=1)
+    if gaps[index := int(gaps.argmax())] <= math.sqrt(_SURPRISING / (2 * draws.size)):
+        return None
+    return Gap(float(values[index]), int(hits[index]), float(nearest[index]))

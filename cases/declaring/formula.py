@@ -19,7 +19,7 @@ from cases.declaring.domains import Operand
 from cases.declaring.evaluation import Evaluation
 from cases.declaring.pointing import pointing
 from cases.declaring.sizes import ITEMS, Known, by_name, names_taken_by
-from cases.declaring.truths import Bounded, Copied, Estimate, Sampled, Truth, Unjudged
+from cases.declaring.truths import Bounded, Copied, Estimate, Tested, Truth, Unjudged
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
 from oracles.bounds import Arithmetic, Value, overflowed, rounded
@@ -119,7 +119,7 @@ class Formula(Evaluation):
                 return Copied((call.outputs[key].storage[:0],))
             if (first := results[key]) is None:
                 return Unjudged("the formula gives these calls no value")
-            if isinstance(first, Sampled):
+            if isinstance(first, Tested):
                 return first
             if isinstance(first, Places):
                 return pointing(first, call, key, others, undefined, unpromised)

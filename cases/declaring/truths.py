@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cases.abi.dtypes import Array
 from cases.rules.deviations import Deviation
@@ -106,14 +107,23 @@ class Indexed:
     """The indices that each of these would explain."""
 
 
-@dataclass(frozen=True)
-class Sampled:
-    """The output is random, so it has no single right value."""
+class Breach(NamedTuple):
+    cause: str
+    expected: str
+    actual: str
+    elements: int = 1
 
-    tests: Callable[[Array], Iterable[tuple[str, str, str]]]
-    """Given the flat output, a cause, what was expected and what was found, for each test that it fails."""
+
+@dataclass(frozen=True)
+class Tested:
+    """Many results are right, as for a sort with ties, a factorisation or a random draw."""
+
+    tests: Callable[..., Iterable[Breach | None]]
+    """It gets all outputs of the call, with None for NULL. `predicates` has its parts."""
+    filled: int | None = None
+    """Where the result's size depends on the data: how many elements at the output's start it fills."""
     stream: str = ""
-    """The arguments that choose the sequence, for messages."""
+    """Of a random output: the arguments that choose the sequence, for messages."""
     fingerprint: int = 0
     """So many leading elements never agree by chance with those of another stream. 0 if none can tell."""
 
@@ -123,4 +133,4 @@ class Unjudged:
     reason: str
 
 
-Truth = Mapped | Multiplied | Copied | Bounded | Indexed | Sampled | Unjudged
+Truth = Mapped | Multiplied | Copied | Bounded | Indexed | Tested | Unjudged

@@ -15,14 +15,14 @@ from cases.declaring.domains import Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.predicates import independent
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
-from cases.declaring.truths import Sampled
+from cases.declaring.truths import Breach, Tested
 from cases.families.generating import Follows, Generating, Overwritten
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from oracles.formats import BFLOAT16, FLOAT16, FLOAT32
-from oracles.sampling import unlikely_counts
 
 _FORMATS = {0: FLOAT32, 1: FLOAT16, 27: BFLOAT16}  # by aclDataType
 _CHANCE = Condition(
@@ -109,30 +109,18 @@ def _masked_shape(choose: Chooser, words: int) -> Shape:
     ],
     options={"inputs": Generating()},
 )
-def dropout_gen_mask(shape: Shape, prob: float, seed: int, offset: int, probDataType: int) -> Sampled:
+def dropout_gen_mask(shape: Shape, prob: float, seed: int, offset: int, probDataType: int) -> Tested:
     """Either the chance to drop or the chance to keep may be rounded to probDataType."""
     rounded = _FORMATS[probDataType].rounded(np.array([prob, 1 - prob]))
     chances = 1 - prob, 1 - float(rounded[0]), float(rounded[1])
 
-    def tests(mask: Array) -> Iterator[tuple[str, str, str]]:
-        for tally, place in unlikely_counts(unpacked(mask, math.prod(shape)), min(chances), max(chances)):
-            counted = {
-                "share": msg("ones in the mask"),
-                "block": msg("ones in block {place} of {size} bits", place=place, size=tally.spacing),
-                "lane": msg("ones at bit {place} of each {size} bits", place=place, size=tally.spacing),
-                "pairs": msg("equal pairs of bits that lie {size} apart", size=tally.spacing),
-            }[tally.kind]
-            expected = f"{tally.trials * (tally.low + tally.high) / 2:.1f}"
-            yield (
-                f"random-{tally.kind}",
-                msg("about {count} {what}", count=expected, what=counted),
-                f"{tally.hits[place]} / {tally.trials}",
-            )
+    def tests(mask: Array) -> Iterator[Breach | None]:
+        yield independent("ones in the mask", unpacked(mask, math.prod(shape)), min(chances), max(chances))
 
     # A generator may count its offset in fours, and may fold numbers past 32 bits.
     is_plain = 0 <= seed < 2**32 and 0 <= offset < 2**32 and not offset % 4
     tells = is_plain and math.prod(shape) >= 1024 and 0.05 <= prob <= 0.95  # 0.95 ** 1024 is below 1e-22
-    return Sampled(tests, f"seed={seed}, offset={offset}", 128 if tells else 0)
+    return Tested(tests, stream=f"seed={seed}, offset={offset}", fingerprint=128 if tells else 0)
 
 
 RECORDS: list[Operator] = [dropout_do_mask, dropout_gen_mask]

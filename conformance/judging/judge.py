@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from cases.abi.call import AICPU_EXCEPTION, SUCCESS, Call, Shape
 from cases.abi.dtypes import AI_CPU_DTYPES
 from cases.abi.products import Target
-from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Sampled, Truth, Unjudged
+from cases.declaring.truths import Bounded, Copied, Indexed, Mapped, Multiplied, Tested, Truth, Unjudged
 from cases.messages import join_names, msg, phrase, with_aside
 from cases.operators.registry import Registry
 from cases.policy.profiles import Profile
 from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation, Outcome
-from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied, other_library, sampled
+from conformance.judging import bounded, copied, indexed, mapped, memory, multiplied, other_library, tested
 from conformance.judging.judgement import Fault, Judgement, Output
 from conformance.judging.tally import Tally
 from oracles.grading.vendor import MISS_SHARE
@@ -168,8 +168,8 @@ class Judge:
                     copied.judge(output, each, tally)
                 case Indexed() as each:
                     indexed.judge(output, each, self.target)
-                case Sampled() as each:
-                    sampled.judge(output, each, self.recent_draws)
+                case Tested() as each:
+                    tested.judge(output, each, self.recent_draws, tally)
                 case Unjudged(reason):
                     output.note_judged(output.got.size, reason)
             if judgement.faults and not self.target.aclnn:

@@ -31,6 +31,14 @@ implements(np.log10)(lambda x: np.log2(x) * math.log10(2))
 implements(np.hypot)(lambda a, b: np.sqrt(a * a + b * b))
 
 
+def quantized(x: Value, low: float, high: float, rounding: Callable[[Array], Array] = np.rint) -> Value:
+    """Rounded to a step of a scale that saturates. Two steps are right only where the bound reaches both."""
+    x = x.settled()
+    least, most = (rounding(np.clip(x.centre + sign * x.radius, low, high)) for sign in (-1, 1))
+    radius = np.where(x.unknown | np.isnan(x.centre), np.inf, (most - least) / 2)
+    return Value((least + most) / 2, radius, x.arithmetic)
+
+
 @implements("astype")
 def _as_type(x: Value, dtype: Any, copy: bool = True) -> Any:
     if isinstance(dtype, str) and not dtype:

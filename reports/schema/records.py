@@ -40,6 +40,8 @@ class Spot(BaseModel):
     """What it should hold."""
     tolerance: float | None = None
     """How far its value may be from that; None asks for the same bits."""
+    checksum: tuple[NonNegativeInt, NonNegativeInt] | None = None
+    """Where many results are right, this marks the wrong one: how many elements it has, and their CRC-32."""
 
 
 class Baseline(BaseModel):

@@ -125,6 +125,7 @@ def program(finding: Finding, language: str) -> str:
         if (
             tensor is None
             or spot.position >= tensor.storage.size
+            or (spot.checksum and spot.checksum[0] > tensor.size)
             or len(spot.bits) != 2 + 2 * DTYPES[tensor.dtype].size
         ):
             raise UsageError("the finding's spots do not fit its last call")

@@ -1,0 +1,75 @@
+"""The tests of a `Tested` output. Each gives a Breach, or None if the output passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cases.abi.dtypes import Array
+from cases.declaring.truths import Breach
+from cases.messages import msg, phrase
+from oracles import sampling
+
+
+def _place(where: Array, index: int) -> list[int]:
+    return [int(k) for k in np.unravel_index(index, where.shape)]
+
+
+def everywhere(cause: str, what: str, holds: Array, found: Array) -> Breach | None:
+    """`what` says what each element of `found` must be, such as "an index that no other element has"."""
+    if (wrong := ~np.asarray(holds)).any():
+        index = int(wrong.argmax())
+        expected = msg("{what} at {place}", what=phrase(what), place=_place(wrong, index))
+        return Breach(cause, expected, str(np.broadcast_to(found, wrong.shape).flat[index]), int(wrong.sum()))
+    return None
+
+
+def near(cause: str, what: str, found: Array, wanted: Array, limit: Array) -> Breach | None:
+    """For a residual. `what` names something computed from the outputs, and `limit` is its error bound."""
+    found, wanted, limit = np.broadcast_arrays(found, wanted, limit)
+    excess = np.nan_to_num(np.abs(found - wanted) - limit, nan=np.inf)
+    # Where the input or its bound is not finite, any factors will do.
+    if not (wrong := (excess > 0) & np.isfinite(limit) & np.isfinite(wanted)).any():
+        return None
+    index = int(np.where(wrong, excess, 0).argmax())
+    value = f"{wanted.flat[index]:.9g}"
+    expected = msg("{what} at {place} = {value}", what=phrase(what), place=_place(wrong, index), value=value)
+    expected = msg("{expected} within {distance:.3g}", expected=expected, distance=limit.flat[index])
+    return Breach(cause, expected, f"{found.flat[index]:.9g}", int(wrong.sum()))
+
+
+def independent(what: str, marks: Array, low: float, high: float, thorough: bool = True) -> Breach | None:
+    """Each mark is set by itself, with a chance from `low` to `high`. `what` names the marked draws."""
+    for tally, place in sampling.unlikely_counts(marks.reshape(-1), low, high, thorough):
+        what, size = phrase(what), tally.spacing
+        counted = {
+            "share": what,
+            "block": msg("{what} in block {place} of {size} draws", what=what, place=place, size=size),
+            "lane": msg("{what} at draw {place} of each {size}", what=what, place=place, size=size),
+            "pairs": msg("pairs {size} apart that are both or neither {what}", size=size, what=what),
+        }[tally.kind]
+        count = f"{tally.trials * (tally.low + tally.high) / 2:.1f}"
+        expected = msg("about {count} {what}", count=count, what=counted)
+        return Breach(f"random-{tally.kind}", expected, f"{tally.hits[place]} / {tally.trials}")
+    return None
+
+
+def distributed(
+    draws: Array, chance: Callable[[Array], Sequence[Array]], cuts: Sequence[float]
+) -> Breach | None:
+    """`chance` gives the least and the most chance of a draw up to each value, which admits rounding.
+
+    The draws up to each cut are counted: at the first for independence, and at the others for the tails.
+    """
+    draws = draws.reshape(-1)
+    if gap := sampling.widest_gap(draws, chance):
+        what = msg("draws up to {value:.9g}", value=gap.value)
+        expected = msg("about {count} {what}", count=f"{gap.chance * draws.size:.1f}", what=what)
+        return Breach("random-distribution", expected, f"{gap.hits} / {draws.size}")
+    for number, (cut, low, high) in enumerate(zip(cuts, *chance(np.array(cuts, np.float64)), strict=True)):
+        if breach := independent(
+            msg("draws up to {value:.9g}", value=cut), draws <= cut, low, high, not number
+        ):
+            return breach
+    return None
