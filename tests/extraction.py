@@ -20,15 +20,17 @@ PO_FILE = ROOT / "reports/language/zh.po"
 NOT_SEARCHED = (
     # --help, progress, doctor, matrix and pages stay English.
     *(f"conformance/cli/{name}.py" for name in ("flags", "main", "progress", "doctor", "matrix", "pages")),
-    *("conformance/plugin.py", "cases/pages/"),
+    *("conformance/plugin.py", "cases/pages/", "conformance/cli/trace.py", "conformance/tracing.py"),
     # So do usage errors, which are all that these files say.
     *(f"conformance/run/{name}.py" for name in ("dump_settings", "placement", "plan", "settings")),
     *("conformance/execution/answers.py", "conformance/sources/array_files.py"),
     *("cases/errors.py", "cases/user_files.py", "cases/importers/attributes.py"),
     # Tables of names between spaces. Their deviations are taken from DEVIATIONS.
     *("cases/rules/departures/", "cases/checks/features.py", "cases/models/mapping/table.py"),
-    *("conformance/backends/numpy/kernels/", "reports/language/"),
+    *("conformance/backends/numpy/kernels/", "conformance/backends/attention_calls.py", "reports/language/"),
 )
+# Most of their strings are Python.
+FORMS = "conformance/backends/torch/forms/"
 # The descriptions of specimens stay English too.
 SPECIMENS = re.compile(r"conformance/selfcheck/(?!examine|specimen)")
 # Their arguments are patterns, seeds, code, a library's own words, or the place of a usage error.
@@ -48,7 +50,7 @@ NOT_MESSAGES = {
         "varying= of {}",
         "a formula cannot branch on a tensor's values; use np.where",
     ),
-    *("{}, item {}", "{}, case {}", "{}, waiver {}", ", line {}"),
+    *("{}, item {}", "{}, case {}", "{}, call {}", "line {}", "{}, waiver {}", ", line {}"),
     # The notation of a call, and a waiver to paste
     *(" strides {} offset {}", ", and {} more", "say why this is acceptable"),
     # Ids, keys and names
@@ -69,7 +71,8 @@ NOT_MESSAGES = {
         "{} of {}",
         "const {}",
     ),
-    *("no kernel", "model call", "input shapes", "input data types", "op "),
+    *("no kernel", "model call", "input shapes", "input data types", "op ", "{} shapes", "{} data types"),
+    *("sq numHeads {}", "b numHeads sq {}", "(lambda results: [results[k] for k in {}])({})"),
     *("seams random specials one-sign", "seams random specials bits", ", right=True) - 1).to(size.dtype)"),
     # `oracles` knows no Message, so each of its sentences is taken whole.
     *("exact for real numbers; OpenCL's limits for {} otherwise", "padding does not hold {} values"),
@@ -92,6 +95,10 @@ def _is_prose(text):
         r'\{\d\}|\{out\}|(torch|sys)\.\w|\.dim\(|=["\']|^<|^\[|^listOf|(^|\s)[*#]\w|\w\*\w', text
     )
     is_code = is_code or re.fullmatch(r"(\s*[A-Z]\w+){6,}\s*", text)  # a list of operators
+    words = text.split()
+    if not ENGLISH.search(text) and re.fullmatch(r"[\w\s{}]+", text):  # a shape, or a list of parameters
+        is_shape = any(re.fullmatch(r"[a-z]|\d+", word) for word in words) and "{" not in text
+        is_code = is_code or is_shape or sum(bool(re.match("[a-z]+[A-Z]", word)) for word in words) > 2
     return " " in text and has_a_word and not is_code and text not in NOT_MESSAGES
 
 
@@ -143,7 +150,7 @@ def _is_part_of_a_deviation(path, template):
 
 def f_strings_in(path, tree):
     """The sentences that no catalogue can translate, since they are finished before anything sees them."""
-    for node in _shown(tree):
+    for node in () if path.startswith(FORMS) else _shown(tree):
         template = template_of(node) if isinstance(node, ast.JoinedStr) else ""
         if _is_prose(template) and not _is_part_of_a_deviation(path, template):
             yield node
@@ -164,6 +171,8 @@ def ids_in(path, tree):
                 yield exact_but_complex(0, steps).source, None
             case ast.Constant(str(text)) if text not in NOT_MESSAGES and "{}" not in text:
                 is_a_label = path.startswith("reports/content/") and re.fullmatch("[A-Z]?[a-z]{2,}", text)
+                if path.startswith(FORMS) and re.search(r"\w[(=]|[)\]]$|:=| [*@] |lambda", text):
+                    continue
                 if is_a_label or (_is_prose(text) and not _is_part_of_a_deviation(path, text)):
                     yield text.lstrip("\n"), None
 

@@ -47,8 +47,8 @@ def test_every_command_runs(cli):
     np.save("zeros.npy", np.zeros(4, np.float32))
     assert code_of("judge", "--op", "expm1", "--input", "zeros.npy", "--output", "zeros.npy") == 0
     assert code_of("matrix") == code_of("doctor", "--backend", "numpy") == 0
-    # Reading a page needs a page, so .ci/run names a test of tests/cases/test_pages.py for that command.
-    assert ran == _SUMMARIES.keys() - {"pages"}
+    # Those need a page and torch. test_pages.py and test_models.py run them.
+    assert ran == _SUMMARIES.keys() - {"pages", "trace"}
 
 
 @pytest.fixture

@@ -96,7 +96,8 @@ class Signature:
     @cached_property
     def output(self) -> str:
         """The main one. State that is updated beside a result, as a running mean is, does not count."""
-        return self.input if self.input in self.outputs else (self.named("out") or self.outputs)[0]
+        is_in_place = self.inputs and self.input in self.outputs
+        return self.input if is_in_place else (self.named("out") or self.outputs)[0]
 
     @cached_property
     def operands(self) -> list[str]:

@@ -115,7 +115,8 @@ class Formula(Evaluation):
         undefined, unpromised = self._open_results(call, known)
 
         def truth(key: str, what: str) -> Truth:
-            if by_name(self.shapes.tensors[self.operator.own_name(key.partition("[")[0])].is_scratch, known):
+            declared = self.shapes.tensors.get(self.operator.own_name(key.partition("[")[0]))
+            if declared and by_name(declared.is_scratch, known):
                 return Copied((call.outputs[key].storage[:0],))
             if (first := results[key]) is None:
                 return Unjudged("the formula gives these calls no value")

@@ -414,7 +414,8 @@ class NamedShapes(Shapes):
     def _on_request(self) -> dict[str, Callable[..., bool]]:
         """By the page's names."""
         named = zip(self.operator.signature.outputs, self.outputs, strict=True)
-        return {name: wanted for name, own in named if (wanted := self.tensors[own].wanted)}
+        declared = {name: self.tensors[own] for name, own in named if own in self.tensors}
+        return {name: each.wanted for name, each in declared.items() if each.wanted}
 
     def unwanted(self, operands: Operands) -> list[str]:
         if not self._on_request or isinstance(known := self.solution(operands), str):

@@ -29,6 +29,7 @@ from cases.families.attention_plan import (
     Plan,
     is_sound,
 )
+from cases.messages import msg
 from cases.rules.expectation import SILENT, Rule
 
 _NAMES = {
@@ -84,7 +85,9 @@ def _statistic(layouts: Sequence[str]) -> str:
 
 
 def _fits(name: str, holds: Callable[..., Any]) -> Condition:
-    return Condition(f"the shape of {name} does not fit the other arguments", holds, about=name)
+    return Condition(
+        msg("the shape of {name} does not fit the other arguments", name=name), holds, about=name
+    )
 
 
 def _heads_fit(numHeads: int, nk: int, numKeyValueHeads: int | None) -> bool:

@@ -32,7 +32,8 @@ def with_declared_dtypes(promise: Promise, line: str, declared: Sequence[str]) -
     promoted = dict(zip([signature.input], lists, strict=False))
     for name, listed in (promoted | own.dtypes).items():
         widened = _widened(listed, declared)
-        if signature.kinds[name] == "scalar" or (name != signature.input and not widened):
+        is_index = name != signature.input and name.startswith(("index", "indices", "offset"))
+        if signature.kinds[name] == "scalar" or is_index or (name != signature.input and not widened):
             widened = tuple(dict.fromkeys([*listed, *widened]))
         # The status only keeps the other dtypes from being sent.
         facts += [Fact("dtypes", (name,), widened), Fact("dtype", (name,), status=PARAM_INVALID)]

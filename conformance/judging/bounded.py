@@ -203,9 +203,11 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         output.deviate(counted[deviation], fault(deviation.id, where))
 
 
-def _likely_cause(output: Output, truth: Bounded, first: _Measure, wrong: Array, target: Target) -> str:
+def _likely_cause(
+    output: Output, truth: Bounded, first: _Measure, wrong: Array, target: Target, count: int
+) -> str:
     """The faulty kernels with the tightest bounds that hold all outputs, but would not hold anything."""
-    if np.count_nonzero(wrong) == 1 and wrong.size > 100:
+    if count == 1 and wrong.size > 100:
         return "All other elements are right, so a loss of precision is not the likely cause"
     scale = np.abs(first.centre[np.isfinite(first.centre)]).max(initial=0)
     fitting = {}

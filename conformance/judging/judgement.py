@@ -45,8 +45,8 @@ class Fault:
     """The magnitudes of the first input at the wrong elements."""
     other_spans: Mapping[str, Span] = field(default_factory=dict)
     """The smallest and the largest magnitude of each other operand there."""
-    explain: Callable[[], str] | None = None
-    """Gives the likely cause, by judging again. That is slow, so it waits until the fault is described."""
+    explain: Callable[[int], str] | None = None
+    """Given `count`, the likely cause. That takes judging again, so it waits until the fault is described."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:
@@ -55,7 +55,7 @@ class Fault:
     def describe(self, call: Call) -> str:
         expected, actual = phrase(self.expected), phrase(self.actual)
         text = msg("{call}: expected {expected}; got {actual}", call=call, expected=expected, actual=actual)
-        return join([text, self.remark, self.explain() if self.explain else ""], ". ")
+        return join([text, self.remark, self.explain(self.count) if self.explain else ""], ". ")
 
 
 @dataclass(eq=False)

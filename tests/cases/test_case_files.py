@@ -10,7 +10,7 @@ import pytest
 from support import SHARED, faults, one_case, registry, spawn, specimen
 
 import conformance
-from cases import importers
+from cases import case_files
 from cases.errors import UsageError
 from cases.inputs.randomness import Stream
 
@@ -174,7 +174,7 @@ def test_names_in_any_script_run_in_any_locale(tmp_path):
 
 
 def load_cases(path):
-    return importers.load_cases(path, registry())
+    return case_files.load_cases(path, registry())
 
 
 @pytest.mark.skipif(not (SHARED / "vendor-cases").exists(), reason="the vendor's case files are not here")

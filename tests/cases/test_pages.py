@@ -19,7 +19,7 @@ from cases.errors import UsageError
 from cases.operators.registry import Registry
 from cases.pages.changes import idle_errata
 from cases.pages.clauses import clauses_of
-from cases.pages.errata import errata
+from cases.pages.errata import errata, errata_for
 from cases.pages.layout import Sentence
 from cases.pages.meanings import facts_of, patterns
 from cases.pages.origin import origin_of
@@ -29,7 +29,7 @@ from cases.pages.schema import PagesFile
 
 ARCHIVES = SHARED / "vendor-pages"
 needs_archives = pytest.mark.skipif(not ARCHIVES.exists(), reason="the vendor's pages are not here")
-OF_OPS_MATH = sorted(CATALOGUE.record_of.keys() & bundled("9.1").libraries["ops-math"])
+OF_OPS_MATH = CATALOGUE.apis_of(CATALOGUE.selected(CATALOGUE.families[:9]))
 PAGE = """# aclnnSin
 
 ## 产品支持情况
@@ -390,7 +390,9 @@ def test_signatures_and_product_lines_agree_with_the_census():
     for row, promise in {row["api"]: (row, promise) for row, promise in census()}.values():
         params = [each.split(":") for each in row["params"].split()]
         expected = tuple((name, CENSUS_KINDS.get(kind, kind)) for name, kind in params)
-        if promise is None or promise.signature.params != expected:
+        # An erratum may turn the output of a generator into one that is read too.
+        is_turned = any(each.directions for each in errata_for(row["api"], "9.1"))
+        if promise is None or (promise.signature.params != expected and not is_turned):
             differing.add(row["api"])
         else:
             assert {line for line in LINES if promise.support(line) == "yes"} == set(row["lines"].split())
@@ -505,7 +507,7 @@ def test_network_promises_follow_the_product_line():
 
 def test_no_release_is_said_to_lack_a_library_whose_pages_are_not_bundled():
     api = "aclnnFlashAttentionScore"
-    assert bundled("8.5").promise(api) and not bundled("9.1").promise(api)
+    assert bundled("8.5").promise(api).facts == bundled("9.1").promise(api).facts
     assert not bundled("9.1").release_lacks(api)
 
 

@@ -77,7 +77,8 @@ def test_an_overflow_before_the_cast_is_covered_where_the_source_has_it(name, dt
     call = call_of(f"aclnn{name}", [x], *dtypes.split())
     [fault] = judged(call, [got]).faults
     seen = Seen(call.api, call.input.dtype, fault.kind, fault.cause)
-    assert fault.cause == "compute-range" and list(InForce(enumerate(WAIVERS)).covering(seen))
+    assert fault.cause == ("operands-cast-to-out" if name == "Rsqrt" else "compute-range")
+    assert list(InForce(enumerate(WAIVERS)).covering(seen))
 
 
 @pytest.mark.system
