@@ -140,10 +140,15 @@ class LayoutCalls:
         signature = self.operator.signature
         inputs = len(signature.named("in", "inout")) + 2 * len(signature.input_lists)
         shapes = ((4, 4), (3, 5, 17), (5,), (2, 3, 4, 8))[: 4 if self.main and self.level != "smoke" else 2]
+        # Where there are many inputs, they take turns, except in the main typing of the deeper levels.
+        turns = itertools.cycle(range(inputs))
+        most = inputs if self.in_depth or (self.main and self.level != "smoke") else 3
+        if inputs == 1 and signature.in_place:
+            most = 0
         for layout in VIEWS.values():
             for shape in self.some([self.at_rank(shape) for shape in shapes], stream, 2):
                 yield self.call(stream, shape, layout, layout)
-                for alone in range(inputs if inputs > 1 or not signature.in_place else 0):
+                for alone in itertools.islice(turns, min(inputs, most)):
                     yield self.call(
                         stream, shape, [layout if k == alone else TIGHT for k in range(inputs)], TIGHT
                     )

@@ -167,10 +167,14 @@ def _status_checks(operator: Operator, level: Level) -> Iterator[Check]:
         return Check(operator.api, "status", name, typing, lambda stream: (make() for make in makers))
 
     def around(dtype: str, stream: Stream) -> Iterator[Call]:
-        typings = operator.typings_around(dtype)
         is_listed = dtype in operator.facts.dtypes.get(operator.signature.input, DTYPES)
-        step = 1 if level != "smoke" and is_listed else 5
-        chosen = [typings[0], operator.uniform_typing(dtype), *typings[stream.integer(1, step) :: step]]
+        others = operator.other_dtypes
+        if level == "smoke" or not is_listed:
+            # The step is odd, so that it meets every dtype and not every parameter in the same one.
+            step = max(5, len(others) // (16 if is_listed else 4) | 1)
+            others = others[stream.integer(0, step - 1) :: step]
+        chosen = [operator.typing_for(dtype), operator.uniform_typing(dtype)]
+        chosen += [operator.typing_for(dtype, each) for each in others]
         return map(operator.plain_call, dict.fromkeys(chosen))
 
     conditions = statuses.conditions(operator)

@@ -462,8 +462,11 @@ class NamedInputs(Inputs):
     def boundary_problems(
         self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
     ) -> Iterator[Operands]:
-        for name in self.shapes.free_sizes:
-            yield from self._at_sizes(typing, name, sizes, stream)
+        """Unless the check is wide, the record's sizes share the boundaries out."""
+        names = self.shapes.free_sizes
+        for turn, name in enumerate(names):
+            own = sizes if wide else sizes[turn :: len(names)]
+            yield from self._at_sizes(typing, name, own, stream)
 
     def shape_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         """Every rank, with many choices. With equal sizes, only the values show a wrong axis."""

@@ -417,16 +417,16 @@ class Operator:
         typings = map(self.typing_for, ("float32", "int32", "float16", "bool", *DTYPES))
         return next(filter(self.is_valid, typings), None) or self.typing_for("float32")
 
+    @cached_property
+    def other_dtypes(self) -> list[dict[str, str]]:
+        """Each parameter but the first input, in each dtype."""
+        names = dict.fromkeys(self.signature.typed)
+        others = (name for name in names if name not in (self.signature.input, *self.always_null))
+        return [{name: each} for name in others for each in DTYPES]
+
     def typings_around(self, dtype: str) -> list[Typing]:
-        """With this first dtype, each other parameter in each dtype, and all else as valid as it can be."""
-        natural, signature = self.typing_for(dtype), self.signature
-        others = [
-            name
-            for name in dict.fromkeys(signature.typed)
-            if name not in (signature.input, *self.always_null)
-        ]
-        typings = [self.typing_for(dtype, {name: each}) for name in others for each in DTYPES]
-        return list(dict.fromkeys([natural, *typings]))
+        """With this first dtype, each of `other_dtypes`, and all else as valid as it can be."""
+        return list(dict.fromkeys(self.typing_for(dtype, each) for each in ({}, *self.other_dtypes)))
 
     @cached_property
     def typings(self) -> tuple[Typing, ...]:

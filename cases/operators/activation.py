@@ -78,6 +78,7 @@ def _buffer_rules(bound: Any) -> Iterator[Rule]:
 
     text = msg("{output} does not have the result's shape", output="out")
     yield Rule("out-shape", text, out_misfits, unsafe=always)
+    yield Rule("buffer", "buffer is not empty", lambda call, _: call["buffer"].shape != (0,), unsafe=always)
 
 
 # As in torch_npu's calls, buffer is empty.

@@ -13,6 +13,7 @@ from cases.declaring.attributes import AnyNumber, Axes, Axis
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.sizes import Known, Size, Slot
+from cases.families.reduction.folding import stated_rules
 from cases.operators import norm_batch, norm_group, norm_layer
 from cases.operators.norm_parts import Limited, norm
 from oracles.bounds import stored
@@ -45,6 +46,7 @@ def _reduced(s: Shape, dims: Shape, keepDims: bool) -> Shape:
     dims=Axes("s", may_be_empty=True),
     keepDims=[False, True],
     out=Operand(_reduced, dtype=("self", "float32")),
+    rules=stated_rules,
     conditions=[
         Condition("a dim is repeated", lambda dims: len({*dims}) == len(dims), about="dims"),
         # The page speaks of supported orders, and lists none. These are those of the vendor's source.
