@@ -76,6 +76,7 @@ def slow(*values):
 
 
 CATALOGUE = Catalogue()
+MATH_FAMILIES = CATALOGUE.families[:9]
 FIRST_TEN = [api for api, record in CATALOGUE.record_of.items() if record.deep]
 
 

@@ -32,7 +32,7 @@ def with_declared_dtypes(promise: Promise, line: str, declared: Sequence[str]) -
     promoted = dict(zip([signature.input], lists, strict=False))
     for name, listed in (promoted | own.dtypes).items():
         widened = _widened(listed, declared)
-        is_index = name != signature.input and name.startswith(("index", "indices", "offset"))
+        is_index = name != signature.input and {*listed} <= {"int32", "int64", "bool"}
         if signature.kinds[name] == "scalar" or is_index or (name != signature.input and not widened):
             widened = tuple(dict.fromkeys([*listed, *widened]))
         # The status only keeps the other dtypes from being sent.

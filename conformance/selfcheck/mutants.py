@@ -104,7 +104,9 @@ def _swapped(call: Call) -> dict[str, Any]:
 def _ignored(name: str, plain: Call) -> Change:
     def change(call: Call) -> dict[str, Any]:
         value = call.args[name]
-        return {name: Scalar.of(value.dtype, 1) if isinstance(value, Scalar) else value and plain.args[name]}
+        if isinstance(value, Scalar):
+            return {name: Scalar.of(value.dtype, 1)}
+        return {} if value in (None, ()) else {name: plain.args[name]}
 
     return change
 

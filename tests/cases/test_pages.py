@@ -9,7 +9,7 @@ import subprocess
 import tarfile
 
 import pytest
-from support import CATALOGUE, ROOT, SHARED, faults, long, quick
+from support import CATALOGUE, MATH_FAMILIES, ROOT, SHARED, faults, long, quick
 
 from cases.abi.call import Signature, is_named
 from cases.abi.kinds import KINDS, kind_for
@@ -29,7 +29,7 @@ from cases.pages.schema import PagesFile
 
 ARCHIVES = SHARED / "vendor-pages"
 needs_archives = pytest.mark.skipif(not ARCHIVES.exists(), reason="the vendor's pages are not here")
-OF_OPS_MATH = CATALOGUE.apis_of(CATALOGUE.selected(CATALOGUE.families[:9]))
+OF_OPS_MATH = CATALOGUE.apis_of(CATALOGUE.selected(MATH_FAMILIES))
 PAGE = """# aclnnSin
 
 ## 产品支持情况

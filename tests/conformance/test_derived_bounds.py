@@ -13,15 +13,15 @@ from conformance.backends.protocol import Setup
 from conformance.execution.hosts import InProcess
 from conformance.execution.sender import Sender
 from conformance.judging.judge import Judge
-from conformance.selfcheck import network
 from conformance.selfcheck.catalogue import SPECIMENS
+from conformance.selfcheck.network import VARIANTS
 from conformance.selfcheck.network.kernels import DTYPES
 from conformance.selfcheck.specimen import Altered
 
 LAYOUT_CHECKS = ("long-axes", "formats")  # test_selfcheck.py examines the faults that only these show
-FAULTY = [each.name for each in network.SPECIMENS if not each.legal and each.shown_by not in LAYOUT_CHECKS]
-SOUND = [each.name for each in network.SPECIMENS if each.legal and not each.dtype]
-TRUNCATING = [each.name for each in network.SPECIMENS if each.legal and each.dtype]
+FAULTY = [each.name for each in VARIANTS if not each.legal and each.shown_by not in LAYOUT_CHECKS]
+SOUND = [each.name for each in VARIANTS if each.legal and not each.dtype]
+TRUNCATING = [each.name for each in VARIANTS if each.legal and each.dtype]
 
 
 def judgements(name, level="standard", strict=False, checks=""):
@@ -34,7 +34,8 @@ def judgements(name, level="standard", strict=False, checks=""):
         is_wanted = not checks or check.name in checks.split()
         if is_wanted and check.typing[0] in ([specimen.dtype] if specimen.dtype else DTYPES):
             calls = check.calls(Stream("0", check.id))
-            yield from (sender.send(call) for call in calls if level != "smoke" or call.elements < 5000)
+            is_cheap = level != "smoke" or "Silu" in check.api
+            yield from (sender.send(call) for call in calls if is_cheap or call.elements < 5000)
 
 
 def failures(name, **options):

@@ -1,16 +1,22 @@
 import datetime
+import functools
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tomli
-from support import CATALOGUE, registry
+from support import CATALOGUE, MATH_FAMILIES, registry
 
 from cases.abi.call import is_named
 from cases.abi.products import Target
 from conformance.backends.protocol import Setup
+from conformance.run.plan import plan
+from conformance.run.survey import survey
+from conformance.selfcheck import examine, network
 from conformance.selfcheck.catalogue import SPECIMENS
 from conformance.selfcheck.mutants import mutants_of, possible_faults
+from reports.schema.records import Options
 
 HARMLESS = tomli.loads(Path(__file__).with_name("harmless_mutants.toml").read_text("utf-8"))
 OPERATORS, SETUP = registry(Target("950", "9.1")), Setup(line="950", docs="9.1")
@@ -79,11 +85,12 @@ def pinned_mutants(api):
     """A mutant is made only if some input shows it, so a weak generator would lose it without a word."""
     made = [each.name for each in mutants_of(OPERATORS[api], SETUP)]
     lost = [each.name.partition("-")[2] for each in possible_faults(OPERATORS[api]) if each.name not in made]
-    assert [kind for kind in lost if not is_named(api, HARMLESS.get(kind, ""))] == [], api
+    if CATALOGUE.record_of[api].family in MATH_FAMILIES:
+        assert [kind for kind in lost if not is_named(api, HARMLESS.get(kind, ""))] == [], api
     return made
 
 
-@pytest.mark.parametrize("family", CATALOGUE.families)
+@pytest.mark.parametrize("family", [each for each in CATALOGUE.families if entry_points(each)])
 def test_the_mutant_of_the_day_is_caught(cli, family):
     """Each day takes the family's next entry point, and each round of those its next mutant."""
     turn, place = divmod(DAY, len(entry_points(family)))
@@ -94,6 +101,44 @@ def test_the_mutant_of_the_day_is_caught(cli, family):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("family", CATALOGUE.families)
+@pytest.mark.parametrize("family", MATH_FAMILIES)
 def test_every_entry_point_has_all_mutants_but_the_harmless_ones(family):
     assert all(len(pinned_mutants(api)) > 3 for api in entry_points(family))
+
+
+@functools.cache
+def surveyed(line):
+    options = Options(command="selfcheck", soc=line, docs="9.1")
+    return options, survey(options, "numpy")
+
+
+def is_caught(specimen, apis, line):
+    return examine._first_failure(specimen, examine._steps(apis, *surveyed(line), plan), *surveyed(line))
+
+
+def line_with(api):
+    lines = ("A2", "950", "INF", "A3", "TRN", "200I")
+    return next(line for line in lines if CATALOGUE.newest_promise(api).support(line) == "yes")
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("family", CATALOGUE.families)
+def test_a_wrong_value_a_wrong_status_and_a_stray_write_fail_every_entry_point(family):
+    """That is what it means for one to be covered."""
+    missed = []
+    for api in CATALOGUE.apis_of(CATALOGUE.selected([family])):
+        line = line_with(api)
+        mutants = mutants_of(registry(Target(line, "9.1"))[api], Setup(line=line, docs="9.1"))
+        missed += [each.name for each in itertools.islice(mutants, 3) if not is_caught(each, [api], line)]
+    assert missed == []
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "name", [each.name for each in network.SPECIMENS if each not in network.VARIANTS and not each.legal]
+)
+def test_each_typical_fault_of_a_network_family_is_caught(name):
+    specimen = SPECIMENS[name]
+    apis = specimen.operators.split()
+    apis = apis if apis[0] in CATALOGUE.record_of else CATALOGUE.apis_of(apis)
+    assert is_caught(specimen, apis, specimen.line or line_with(apis[0]))

@@ -7,7 +7,7 @@ from conformance.selfcheck.network.kernels import DTYPES
 from conformance.selfcheck.network.variants import SOUND, faults_in
 from conformance.selfcheck.specimen import Legal, Specimen
 
-SPECIMENS = [
+VARIANTS = [
     Legal(f"{operator.lower()}-{each.name}", f"aclnn{operator}", each.summary).computes(each.method.compute)
     for each in SOUND
     for operator in each.operators.split()
@@ -26,4 +26,4 @@ SPECIMENS = [
     for each in faults_in(dtype)
     for operator in each.operators.split()
 ]
-SPECIMENS += [each for module in modules_in(__name__) for each in getattr(module, "SPECIMENS", ())]
+SPECIMENS = VARIANTS + [each for module in modules_in(__name__) for each in getattr(module, "SPECIMENS", ())]
