@@ -32,7 +32,7 @@ messages: $(VENV)/.installed-for-tests
 
 benchmarks: $(VENV)/.installed-for-tests
 	$(BIN)/python benchmarks/suite.py $(BASELINE)
-	for name in supervision failing fuzz sweep judges interfaces features; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in supervision failing fuzz sweep judges interfaces features families; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 # The target is pip, since a venv that failed halfway already has its python.
 $(BIN)/pip:

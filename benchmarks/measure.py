@@ -21,8 +21,11 @@ class Cost(NamedTuple):
     """The peak of the largest process."""
 
 
-def cost_of(*arguments: str, source: Path = ROOT, program: str = _MAIN, exits: int = 0) -> Cost:
-    """Of one aclnn-conform command, or of another Python `program`, with the code in `source`."""
+def cost_of(*arguments: str, source: Path = ROOT, program: str = _MAIN, exits: int | None = 0) -> Cost:
+    """Of one aclnn-conform command, or of another Python `program`, with the code in `source`.
+
+    With `exits=None`, any verdict will do.
+    """
     started = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, "-c", program, *arguments],
@@ -33,7 +36,7 @@ def cost_of(*arguments: str, source: Path = ROOT, program: str = _MAIN, exits: i
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     cost = Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-    if process.returncode != exits:
+    if process.returncode not in ((0, 1, 3) if exits is None else (exits,)):
         raise SystemExit(f"{' '.join(arguments)} exited with {process.returncode} after {cost}")
     return cost
 

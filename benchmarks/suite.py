@@ -1,12 +1,11 @@
-"""CPU time and memory of certify on the NumPy backend, against the default run of an earlier revision.
+"""CPU time and memory of the default run on the NumPy backend, against that of an earlier revision.
 
-A shared host changes speed from minute to minute, so the baseline takes turns on one core with the first run.
+A shared host changes speed from minute to minute, so the two runs take turns on one core.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -15,12 +14,6 @@ from pathlib import Path
 
 from measure import ROOT, cost_of, pin_to_one_core, show
 
-RUNS = {
-    "default": [],
-    "smoke": ["--op", "all", "--docs", "9.1", "--level", "smoke"],
-    "all": ["--op", "all", "--docs", "9.1"],
-}
-
 
 def unpack(revision: str, folder: Path) -> None:
     archive = subprocess.check_output(["git", "archive", revision], cwd=ROOT)
@@ -28,32 +21,18 @@ def unpack(revision: str, folder: Path) -> None:
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
 
 
-def tested(run: Path) -> int:
-    with (run / "results.jsonl").open(encoding="utf-8") as lines:
-        return len({result["api"] for result in map(json.loads, lines) if result.get("judged")})
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("baseline", help="a git revision, such as that of the last release")
-    parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the run folders here")
-    arguments = parser.parse_args()
+    revision = parser.parse_args().baseline
     pin_to_one_core()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as background:
-        unpack(arguments.baseline, Path(folder))
-        baseline = background.submit(cost_of, "certify", "--out", f"{folder}/run", source=Path(folder))
-        for name in arguments.runs:
-            out = (arguments.keep or Path(folder)).absolute() / name
-            new = cost_of("certify", *RUNS[name], "--out", str(out))
-            ratio = new.cpu_seconds / baseline.result().cpu_seconds
-            what = f"{name} ({new.cpu_seconds:.0f} CPU s)"
-            if name == "all":
-                ratio *= tested(Path(folder, "run")) / tested(out)
-                what = f"{what}, for each of {tested(out)}"
-            show(what, ratio, "times", at_most={"default": 1, "smoke": 3, "all": 0.5}[name])
-            show(f"{name}: largest process", new.mebibytes, "MiB", at_most=1024)
-        show(f"the default run at {arguments.baseline}", baseline.result().cpu_seconds, "CPU s")
+        unpack(revision, Path(folder))
+        baseline = background.submit(cost_of, "certify", "--out", f"{folder}/old", source=Path(folder))
+        new, old = cost_of("certify", "--out", f"{folder}/new"), baseline.result()
+    what = f"{new.cpu_seconds:.0f} CPU s against {old.cpu_seconds:.0f} at {revision}"
+    show(what, new.cpu_seconds / old.cpu_seconds, "times", at_most=1)
+    show("largest process", new.mebibytes, "MiB", at_most=1024)
 
 
 if __name__ == "__main__":

@@ -18,17 +18,23 @@ PO_FILE = ROOT / "reports/language/zh.po"
 
 # Every source file is searched for messages, except under these paths.
 NOT_SEARCHED = (
-    # --help, progress, doctor, matrix and pages stay English.
-    *(f"conformance/cli/{name}.py" for name in ("flags", "main", "progress", "doctor", "matrix", "pages")),
+    # --help, progress, doctor and pages stay English.
+    *(f"conformance/cli/{name}.py" for name in ("flags", "main", "progress", "doctor", "pages")),
     *("conformance/plugin.py", "cases/pages/", "conformance/cli/trace.py", "conformance/tracing.py"),
     # So do usage errors, which are all that these files say.
     *(f"conformance/run/{name}.py" for name in ("dump_settings", "placement", "plan", "settings")),
     *("conformance/execution/answers.py", "conformance/sources/array_files.py"),
     *("cases/errors.py", "cases/user_files.py", "cases/importers/attributes.py"),
     # Tables of names between spaces. Their deviations are taken from DEVIATIONS.
-    *("cases/rules/departures/", "cases/checks/features.py", "cases/models/mapping/table.py"),
+    *(
+        "cases/rules/departures/",
+        "cases/checks/features.py",
+        "cases/models/mapping/table.py",
+    ),
+    "cases/operators/torch_names.py",
     *("conformance/backends/numpy/kernels/", "conformance/backends/attention_calls.py", "reports/language/"),
 )
+PAGES = ("reports/content/", "conformance/cli/matrix")
 # Most of their strings are Python.
 FORMS = "conformance/backends/torch/forms/"
 # The descriptions of specimens stay English too.
@@ -41,6 +47,7 @@ NOT_MESSAGES = {
     # Parts of usage errors
     *("; did you mean {}?", "; keep notes of your own in the column remark", "each item of {}"),
     *("; a file with op_name is for TTK's kernel mode", "the suite has its page but no reference for it"),
+    *("--op {} selects {}", "--op {} selects {}. PyTorch's {} is {}: write --op {}", "Wrote {} rows to {}"),
     *("the nearest are {}", "`aclnn-conform matrix --op all` lists them", "ASCEND_HOME_PATH is not set"),
     *("{} has no lib64/libascendcl.so or lib64/libacl_rt.so", "; is the Ascend driver installed?"),
     *(": it was {} and is now {}", "{} gives {}: {}", "no symbol", "{}, line {}, is damaged"),
@@ -56,7 +63,21 @@ NOT_MESSAGES = {
     # Ids, keys and names
     *("read _; kill -s KILL 0", "large sizes", "value/float32 value/int", "other backend", "bold red"),
     *("example of {}", "not run: ", "CANN {}", "{} ULP", "{} factors", "{} terms", "torch ({})"),
-    *("stable", "records", "old", "en", "findings", "aclnn", "cpp", "view", "size", "broadcast", "alias"),
+    *(
+        "silent",
+        "op",
+        "stable",
+        "records",
+        "old",
+        "en",
+        "findings",
+        "aclnn",
+        "cpp",
+        "view",
+        "size",
+        "broadcast",
+        "alias",
+    ),
     *(
         "unwritten",
         "varies",
@@ -71,7 +92,19 @@ NOT_MESSAGES = {
         "{} of {}",
         "const {}",
     ),
-    *("no kernel", "model call", "input shapes", "input data types", "op ", "{} shapes", "{} data types"),
+    *(
+        "no kernel",
+        "model call",
+        "input shapes",
+        "input data types",
+        "op ",
+        "long axis",
+        "list length",
+        "{} shapes",
+        "long axis",
+        "list length",
+        "{} data types",
+    ),
     *("sq numHeads {}", "b numHeads sq {}", "(lambda results: [results[k] for k in {}])({})"),
     *("seams random specials one-sign", "seams random specials bits", ", right=True) - 1).to(size.dtype)"),
     # `oracles` knows no Message, so each of its sentences is taken whole.
@@ -170,7 +203,7 @@ def ids_in(path, tree):
             case ast.Call(ast.Name("exact_but_complex"), [_, ast.Constant(steps)]):
                 yield exact_but_complex(0, steps).source, None
             case ast.Constant(str(text)) if text not in NOT_MESSAGES and "{}" not in text:
-                is_a_label = path.startswith("reports/content/") and re.fullmatch("[A-Z]?[a-z]{2,}", text)
+                is_a_label = path.startswith(PAGES) and re.fullmatch("[A-Z]?[a-z]{2,}", text)
                 if path.startswith(FORMS) and re.search(r"\w[(=]|[)\]]$|:=| [*@] |lambda", text):
                     continue
                 if is_a_label or (_is_prose(text) and not _is_part_of_a_deviation(path, text)):

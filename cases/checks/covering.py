@@ -16,7 +16,7 @@ import numpy as np
 
 from cases.abi.call import Call, Typing
 from cases.abi.dtypes import COMPLEX, DTYPES, Array
-from cases.checks.features import IS_EMPTY, IS_LARGE, Feature, features_of, may_meet
+from cases.checks.features import IS_EMPTY, IS_LARGE, LARGE, Feature, features_of, may_meet
 from cases.checks.layout_calls import one_of_each_width
 from cases.checks.recipes import Choice, Recipes
 from cases.declaring.operator import Operator
@@ -130,10 +130,9 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
     recipes, dtype = _recipes(operator), typing[0]
     natural, lead = operator.natural_typings, operator.signature.input
     large = [each for each in recipes.shaped if IS_LARGE in each.features]
-    if (
-        len(natural) * len({_place(each, lead) for each in large}) <= _AFFORDABLE_PRODUCT
-        and not operator.is_twin
-    ):
+    if operator.is_twin:  # its few calls are spent on one very long axis, and not on two fairly long ones
+        large = [each for each in large if max(each.value[1]) > LARGE]
+    elif len(natural) * len({_place(each, lead) for each in large}) <= _AFFORDABLE_PRODUCT:
         large = [Choice(each.value, (*each.features, _place(each, lead))) for each in large]
     # Wide and complex elements cost most to judge, so the others take the pairs that have no dtype.
     cheap = [each[0] for each in natural if DTYPES[each[0]].size <= 4 and each[0] not in COMPLEX] or [dtype]

@@ -11,7 +11,7 @@ from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE, NOT_ON_THIS_
 from cases.declaring.operator import Operator
 from cases.errors import UsageError, nearest
 from cases.messages import msg, phrase
-from cases.operators import RECORDS
+from cases.operators import RECORDS, torch_names
 from cases.pages.other_library import with_declared_dtypes
 from cases.pages.releases import NEWEST, Pages, bundled
 
@@ -76,7 +76,7 @@ class Catalogue:
                 if name.lower().startswith("aclnn")
                 else [*self.records, *self.families, ALL]
             )
-            close = nearest(name, choices, 4)
+            close = [each.name for each in self.run_by(f"torch.{name}")] or nearest(name, choices, 4)
             advice = (
                 f"the nearest are {', '.join(close)}"
                 if close
@@ -94,6 +94,29 @@ class Catalogue:
             return groups[_plain(name)]
         found = self.operator_named(name)
         return self.records[found].apis[0] if found in groups.values() else found
+
+    def run_by(self, function: str) -> list[Operator]:
+        """The operators that torch_npu runs for a function of PyTorch."""
+        by_c_name = {record.c_name: record for record in self.records.values()}
+        return [by_c_name[each] for each in torch_names.run_for(function, by_c_name)]
+
+    def selectors(self, name: str) -> list[str]:
+        """As `selector`, and it also takes the name of a function of PyTorch."""
+        if not torch_names.is_of_torch(name):
+            return [self.selector(name)]
+        if not (records := self.run_by(name)):
+            raise UsageError(f"the suite knows no entry point that torch_npu runs for {name!r}")
+        return [self.selector(self.apis_of([each.name])[0]) for each in records]
+
+    def note_on(self, name: str) -> str:
+        """Which entry points a name of PyTorch chose, or that PyTorch means others by an operator's name."""
+        function = name if torch_names.is_of_torch(name) else f"torch.{name}"
+        apis = self.apis_of(each.name for each in self.run_by(function))
+        if function == name:
+            return f"--op {name} selects {', '.join(apis)}"
+        if apis and self.selector(name) in self.records and (api := self.find(name)) not in apis:
+            return f"--op {name} selects {api}. PyTorch's {name} is {', '.join(apis)}: write --op {function}"
+        return ""
 
     def selected(self, selectors: Sequence[str]) -> list[str]:
         """The operators' names. Without selectors: the user's own, or else the default five."""

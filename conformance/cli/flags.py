@@ -27,7 +27,8 @@ FLAGS: dict[str, dict[str, Any]] = {
     ),
     "op": _several(
         "OP",
-        "an operator such as expm1 or aclnnAdds, a family such as binary, or all (default: five operators)",
+        "an operator such as expm1, aclnnAdds or torch.sum, a family such as binary, or all "
+        "(default: five operators)",
     ),
     "operators": _value("FILE", "a Python file that declares operators of your own"),
     "dtype": _several("DTYPE", "the input dtype"),

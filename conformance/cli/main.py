@@ -33,9 +33,24 @@ _SUMMARIES = {
     "pages": "read a folder of the vendor's pages into a file for --docs",
     "doctor": "say what is installed, and what is missing",
 }
+_EXAMPLES = {
+    "certify": "--backend aclnn --op torch.softmax --level smoke",
+    "fuzz": "--backend aclnn:home=/opt/cann-9.1 --against aclnn:home=/opt/cann-9.0 --range 1e-8:1e-3",
+    "accuracy": "--backend aclnn --op expm1 --dtype float16",
+    "judge": "--op expm1 --input x.npy --output y.npy",
+    "trace": "--out trace.json train.py --epochs 1",
+    "replay": "RUN/findings/FINDING.json --emit cpp",
+    "selfcheck": "--op softmax --docs 9.1",
+    "signoff": "runs/9.1-* --against runs/9.0-* --waivers known-faults",
+    "compare": "runs/9.0-910b3 runs/9.1-910b3",
+    "report": "runs/9.1-910b3 --lang zh",
+    "matrix": "--op norm --dtype bfloat16 --csv support.csv",
+    "pages": "ops-math ops-nn ops-cv --out 9.2.json",
+    "doctor": "--backend aclnn:home=/opt/cann-9.1",
+}
 _EXIT_CODES = (
-    "exit codes: 0 no failure; 1 failures or regressions; 2 bad usage or file, "
-    "or the backend cannot start; 3 incomplete"
+    "exit codes:\n  0  no failure\n  1  failures or regressions\n"
+    "  2  bad usage or a bad file, or the backend cannot start\n  3  incomplete"
 )
 
 
@@ -48,18 +63,24 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="aclnn-conform",
         description="Tests CANN's aclnn operators against their pages and against mpmath.",
-        epilog=_EXIT_CODES,
+        epilog=f"{_EXIT_CODES}\n\nexample:\n  aclnn-conform certify --level smoke",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands = {
         name: subparsers.add_parser(
-            name, help=summary, description=summary, epilog=_EXIT_CODES, allow_abbrev=False
+            name,
+            help=summary,
+            description=summary,
+            epilog=f"{_EXIT_CODES}\n\nexample:\n  aclnn-conform {name} {_EXAMPLES[name]}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
         for name, summary in _SUMMARIES.items()
     }
     reading = {name: ["waivers", "lang"] for name in ("report", "compare", "signoff")}
-    for command, names in (COMMANDS | reading | {"matrix": ["soc", "docs", "op"]}).items():
+    for command, names in (COMMANDS | reading | {"matrix": ["soc", "docs", "op", "dtype", "lang"]}).items():
         for name in names:
             flags = ["-n", "--workers"] if name == "workers" else [f"--{name}"]
             commands[command].add_argument(*flags, **FLAGS[name])
@@ -114,6 +135,9 @@ def build_parser() -> argparse.ArgumentParser:
     commands["trace"].add_argument("script", metavar="SCRIPT", help="a Python file, which needs no change")
     commands["trace"].add_argument(
         "arguments", nargs=argparse.REMAINDER, metavar="ARGS", help="its arguments"
+    )
+    commands["matrix"].add_argument(
+        "--csv", metavar="FILE", help="write a row for each entry point, product line and parameter to FILE"
     )
     commands["doctor"].add_argument(
         "--backend",

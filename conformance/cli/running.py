@@ -9,6 +9,8 @@ from typing import Any
 
 from cases.errors import UsageError
 from conformance.cli.progress import progress_of
+from conformance.cli.selection import explain_selection
+from conformance.lookup import catalogue_of
 from conformance.run import engine, settings
 from conformance.run.recorder import Recorder
 from conformance.triage import emit
@@ -31,6 +33,8 @@ def run(command: Command, written: dict[str, Any]) -> int:
         return 0
     if command == "replay" and "backend" not in chosen.given:
         _require_numpy_findings(chosen.given["findings"])
+    if command != "judge":
+        explain_selection(written.get("op"), catalogue_of(chosen.given.get("operators")))
     recorder = Recorder(*chosen)
     recorder.most_failures = int(exitfirst)
     with progress_of(recorder):

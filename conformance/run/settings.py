@@ -139,7 +139,7 @@ def read_language(value: Any) -> str:
 
 
 def read_selection(value: Any, catalogue: Catalogue) -> list[str]:
-    return sorted({catalogue.selector(name) for name in listed(value)})
+    return sorted({each for name in listed(value) for each in catalogue.selectors(name)})
 
 
 READERS: dict[str, Callable[[Any], Any]] = {

@@ -35,6 +35,11 @@ def test_torch_on_the_cpu_fails_only_where_it_accumulates_in_16_bits():
     assert run.results.set_index("id").verdict["aclnnExpm1/status/null/self"] == "skipped"
 
 
+def test_every_form_gives_a_right_result_on_the_cpu():
+    printed = subprocess.check_output([TORCH_PYTHON, ROOT / "tests/torch_on_the_cpu.py"])
+    assert json.loads(printed) == {}
+
+
 def test_torch_npu_reaches_aclnn_and_says_what_it_cannot_test(npu_home):
     home = npu_home(version="9.1.0")
     run = certified(f"torch_npu:home={home}", "--level", "smoke")
