@@ -112,6 +112,12 @@ def _minor(operator: Operator, *features: Feature) -> int:
     return len({each.of for each in features} & lesser) if len(signature.tensors) > _FEW_TENSORS else 0
 
 
+def _most_large_calls(operator: Operator) -> int | None:
+    """A large call costs much if it has many tensors. The first calls have the most pairs."""
+    has_many = len(operator.signature.tensors) > _FEW_TENSORS
+    return operator.inputs.MOST_LARGE_CALLS or (10 if has_many else None)
+
+
 def pair_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:
     """A pair without this typing's own dtypes is left to the plainest typing that can have it."""
     recipes, dtype = _recipes(operator), typing[0]
@@ -156,7 +162,7 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
     if large:
         factors = recipes.factors(dtype, large)
         calls = Covering(recipes, [factors[0][:1], *factors[1:]]).calls(is_wanted, stream)
-        yield from itertools.islice(calls, operator.inputs.MOST_LARGE_CALLS)
+        yield from itertools.islice(calls, _most_large_calls(operator))
 
 
 def _place(choice: Choice, lead: str) -> Feature:
@@ -175,6 +181,6 @@ def longest_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterato
         factors = recipes.factors(typing[0], recipes.longest)
         dense = [each[:1] for each in factors[2:]]
         calls = Covering(recipes, [factors[0][:1], factors[1], *dense]).calls(is_wanted, stream)
-        yield from itertools.islice(calls, operator.inputs.MOST_LARGE_CALLS)
+        yield from itertools.islice(calls, _most_large_calls(operator))
     if operator.signature.input_lists and (call := recipes.longest_list(typing)):
         yield call

@@ -502,7 +502,7 @@ class NamedInputs(Inputs):
                     wanted[slot], room = size + step * (not self.shapes.size(slot[0]).usual), room // size
             return wanted
 
-        for step in (0, 0, 1, 0, 0, -1) * 4:
+        for step in (0, 0, 1, 0, 0, -1) * (4 if len(self.shapes.tensors) < 5 else 1):
             if known := self._with(typing, functools.partial(changes, step), stream):
                 yield self._exact(typing, known, stream, stream)
                 yield self._rough(typing, known, stream, stream)
