@@ -15,6 +15,7 @@ FALSE_ALARMS = 1e-6
 _TESTS_IN_A_RUN = 10**8  # a day of fuzzing makes fewer
 _SURPRISING = math.log(2 * _TESTS_IN_A_RUN / FALSE_ALARMS)  # each test has two sides
 _WORD = 128
+_PLACES = 256  # at which a distribution is compared
 
 
 class Tally(NamedTuple):
@@ -38,7 +39,7 @@ def _tallies(bits: Array, low: float, high: float) -> Iterator[Tally]:
     if words := bits.size // _WORD:
         lanes = np.count_nonzero(bits[: words * _WORD].reshape(words, _WORD), axis=0)
         yield Tally("lane", _WORD, lanes, words, low, high)
-    chances = [p * p + (1 - p) ** 2 for p in (low, high, min(max(0.5, low), high))]
+    chances = [p * q + (1 - p) * (1 - q) for p in (low, high) for q in (low, high)]
     for power in range(bits.size.bit_length() - 1):
         # No bit is in two pairs, so the pairs are independent.
         pairs = bits[: bits.size >> power + 1 << power + 1].reshape(-1, 2, 2**power)
@@ -80,12 +81,14 @@ def widest_gap(draws: Array, chance: Callable[[Array], Sequence[Array]]) -> Gap 
     """Where the draws are furthest from their distribution, if that is past the DKW inequality's limit."""
     if not draws.size:
         return None
-    values, counts = np.unique(draws.astype(np.float64), return_counts=True)
+    ordered = np.sort(draws).astype(np.float64)
+    values = np.unique(np.append(ordered[:: -(-draws.size // _PLACES)], ordered[-1]))
     # The gap is widest at a draw, or just below one.
-    values, hits = np.append(values, np.nextafter(values, -np.inf)), np.cumsum(counts)
-    hits = np.append(hits, hits - counts)
+    values = np.append(values, np.nextafter(values, -np.inf))
+    hits = np.searchsorted(ordered, values, "right")
     nearest = np.clip(hits / draws.size, *chance(values))
     gaps = np.nan_to_num(np.abs(hits / draws.size - nearest), nan=1)
-    if gaps[index := int(gaps.argmax())] <= math.sqrt(_SURPRISING / (2 * draws.size)):
+    # Where the draws differ in their distributions, the inequality has a further factor of e (Bretagnolle).
+    if gaps[index := int(gaps.argmax())] <= math.sqrt((_SURPRISING + 1) / (2 * draws.size)):
         return None
     return Gap(float(values[index]), int(hits[index]), float(nearest[index]))

@@ -56,20 +56,21 @@ def independent(what: str, marks: Array, low: float, high: float, thorough: bool
 
 
 def distributed(
-    draws: Array, chance: Callable[[Array], Sequence[Array]], cuts: Sequence[float]
+    draws: Array, chance: Callable[[Array], Sequence[Array]], cuts: Sequence[float], what: str = "draws"
 ) -> Breach | None:
     """`chance` gives the least and the most chance of a draw up to each value, which admits rounding.
 
     The draws up to each cut are counted: at the first for independence, and at the others for the tails.
     """
-    draws = draws.reshape(-1)
+
+    def up_to(value: float) -> str:
+        return msg("{what} up to {value:.9g}", what=phrase(what), value=value)
+
+    draws, values = draws.reshape(-1), np.array(cuts, np.float64)
     if gap := sampling.widest_gap(draws, chance):
-        what = msg("draws up to {value:.9g}", value=gap.value)
-        expected = msg("about {count} {what}", count=f"{gap.chance * draws.size:.1f}", what=what)
+        expected = msg("about {count} {what}", count=f"{gap.chance * draws.size:.1f}", what=up_to(gap.value))
         return Breach("random-distribution", expected, f"{gap.hits} / {draws.size}")
-    for number, (cut, low, high) in enumerate(zip(cuts, *chance(np.array(cuts, np.float64)), strict=True)):
-        if breach := independent(
-            msg("draws up to {value:.9g}", value=cut), draws <= cut, low, high, not number
-        ):
+    for number, (cut, low, high) in enumerate(zip(values, *chance(values), strict=True)):
+        if breach := independent(up_to(float(cut)), draws <= cut, low, high, not number):
             return breach
     return None
