@@ -26,6 +26,8 @@ Typing = tuple[str, ...]
 Operands = tuple[Any, ...]
 """A value for each name in `Signature.operands`, with arrays in place of Tensors."""
 OUT_PARAMETERS = ("workspaceSize", "executor")
+SEEDS = ("seed", "seedTensor")
+OFFSETS = ("offset", "offsetTensor")
 
 SUCCESS = 0
 PARAM_NULLPTR = 161001
@@ -81,8 +83,9 @@ class Signature:
 
     @cached_property
     def input(self) -> str:
-        """The first tensor that holds data. A condition only selects."""
-        return next((name for name in self.inputs if name != "condition"), self.inputs[0])
+        """The first tensor that holds data. A condition or a seed only selects."""
+        selecting = ("condition", *SEEDS, *OFFSETS)
+        return next((name for name in self.inputs if name not in selecting), self.inputs[0])
 
     @cached_property
     def typed_operands(self) -> list[str]:
@@ -119,6 +122,18 @@ class Signature:
 @cache
 def _signature(api: str, params: tuple[tuple[str, ParamKind], ...]) -> Signature:
     return Signature(api, params)
+
+
+def stream_of(call: Call) -> tuple[int, int]:
+    """The seed and the offset of a random operator's call. An offset may come in two parts."""
+
+    def number(name: str) -> int:
+        value = call.args.get(name) or 0
+        if isinstance(value, int):
+            return value
+        return sum(map(int, value.view().flat)) if DTYPES[value.dtype].is_whole else 0
+
+    return sum(map(number, SEEDS)), sum(map(number, OFFSETS))
 
 
 def is_named(api: str, operators: str) -> bool:

@@ -83,6 +83,10 @@ class Truths(Part, ABC):
     def truth(self, call: Call) -> Sequence[Truth] | None:
         """One for each output tensor of an accepted call; None where the suite has no reference."""
 
+    def after(self, result: Callable[[str], Array]) -> Truths:
+        """Where some outputs follow from another, such as a drawn mask. `result` gives an output, flat."""
+        return self
+
     @property
     def ulp_limits(self) -> Limits | None:
         """Only a `Mapped` truth has them."""

@@ -122,10 +122,8 @@ class Tested:
     """It gets all outputs of the call, with None for NULL. `predicates` has its parts."""
     filled: int | None = None
     """Where the result's size depends on the data: how many elements at the output's start it fills."""
-    stream: str = ""
-    """Of a random output: the arguments that choose the sequence, for messages."""
-    fingerprint: int = 0
-    """So many leading elements never agree by chance with those of another stream. 0 if none can tell."""
+    fingerprints: Sequence[slice] = ()
+    """Of a random output: runs that never agree by chance with those of another seed or offset."""
 
 
 @dataclass(frozen=True)

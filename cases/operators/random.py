@@ -120,7 +120,7 @@ def dropout_gen_mask(shape: Shape, prob: float, seed: int, offset: int, probData
     # A generator may count its offset in fours, and may fold numbers past 32 bits.
     is_plain = 0 <= seed < 2**32 and 0 <= offset < 2**32 and not offset % 4
     tells = is_plain and math.prod(shape) >= 1024 and 0.05 <= prob <= 0.95  # 0.95 ** 1024 is below 1e-22
-    return Tested(tests, stream=f"seed={seed}, offset={offset}", fingerprint=128 if tells else 0)
+    return Tested(tests, fingerprints=[slice(0, 128)] if tells else [])
 
 
 RECORDS: list[Operator] = [dropout_do_mask, dropout_gen_mask]

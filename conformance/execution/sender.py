@@ -99,6 +99,7 @@ class Sender:
     def restart(self) -> None:
         self.host.close()
         self.history.clear()
+        self.judge.recent_draws.clear()
 
 
 def _unwritten(judgement: Judgement) -> Fault | None:

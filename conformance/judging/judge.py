@@ -36,7 +36,7 @@ class Judge:
     """Of a huge call it judges some parts, and the whole only if one of those is wrong."""
     truths: Mapping[str, Truth] = field(default_factory=dict)
     """By output, in place of the operator's own."""
-    recent_draws: dict[bytes, str] = field(default_factory=dict, compare=False)
+    recent_draws: tested.Recent = field(default_factory=dict, compare=False)
 
     @property
     def target(self) -> Target:
@@ -143,7 +143,8 @@ class Judge:
             return
         operator = self.operators[call.api]
         is_given = self.truths.keys() >= call.outputs.keys()
-        truths = [self.truths[key] for key in call.outputs] if is_given else operator.truths.truth(call)
+        own = operator.truths.after(judgement.result)
+        truths = [self.truths[key] for key in call.outputs] if is_given else own.truth(call)
         if truths is None:
             if judgement.promised:
                 judgement.note = msg(

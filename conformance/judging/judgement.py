@@ -47,6 +47,8 @@ class Fault:
     """The smallest and the largest magnitude of each other operand there."""
     explain: Callable[[int], str] | None = None
     """Given `count`, the likely cause. That takes judging again, so it waits until the fault is described."""
+    before: Sequence[Call] = ()
+    """The earlier calls that the result was held against. It shows no fault without them."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:

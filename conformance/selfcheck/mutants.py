@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Tensor
+from cases.abi.call import OFFSETS, PARAM_INVALID, PARAM_NULLPTR, SEEDS, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
 from cases.declaring.operator import Operator
 from cases.families.generating import Overwritten
@@ -135,7 +135,8 @@ def _each_tensor(change: Callable[[Tensor], Tensor], inputs: slice = slice(None)
 
 
 def _present_inputs(call: Call) -> list[str]:
-    return [name for name in call.signature.inputs if call.args[name]]
+    """Other seeds give other draws, which are right too."""
+    return [name for name in call.signature.inputs if call.args[name] and name not in (*SEEDS, *OFFSETS)]
 
 
 def _narrowed(tensor: Tensor) -> Tensor:

@@ -89,7 +89,7 @@ class Evidence:
 
 
 def shrunk(sender: Sender, judgement: Judgement, fault: Fault, seconds: float = SHRINK_SECONDS) -> Evidence:
-    best = Evidence(judgement, fault)
+    best = Evidence(judgement, fault, fault.before)
 
     def fails(call: Call) -> bool:
         nonlocal best
@@ -104,7 +104,7 @@ def shrunk(sender: Sender, judgement: Judgement, fault: Fault, seconds: float = 
 
     call, suspect, operator = judgement.call, None, sender.judge.operators[judgement.call.api]
     rules = {rule.id for rule in (*judgement.expectation.broken, *judgement.expectation.silent)}
-    if fault.kind == "determinism" or rules & {"null", "null-result", "empty-list"}:
+    if fault.kind == "determinism" or fault.before or rules & {"null", "null-result", "empty-list"}:
         return best
     if judgement.errors and fault.index is not None:
         single = alone(operator, call, fault)

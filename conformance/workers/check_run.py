@@ -97,6 +97,7 @@ def _batches(calls: Iterable[Call]) -> Iterator[list[Call]]:
 class CheckRun:
     def __init__(self, check: Check, sender: Sender, known_faults: KnownFaults, seed: int) -> None:
         self.check, self.sender, self.stream = check, sender, Stream(seed, check.id)
+        sender.judge.recent_draws.clear()  # a result must not depend on which checks this worker had before
         self.tally = Tally() if check.measured else None
         self.tallies: dict[tuple[str, str], Tally] | None = None
         """By dtypes, for a check that mixes them."""
@@ -289,7 +290,7 @@ class CheckRun:
         if found.confirmed and not found.before and found.repeat == 1:
             book.stateless.add(name)
             book.largest_confirmed(name, fault, fault.ulp or 0)
-        elif found.confirmed and found.before and fault.cause != "executor-cache":
+        elif found.confirmed and found.before and fault.cause != "executor-cache" and not fault.before:
             book.stateful.add(name)
         return found
 
