@@ -39,6 +39,12 @@ class Evaluation(Truths):
     """What a kernel makes of the values of an input."""
     passes_through: Callable[[Value, Format], Value] | None = None
     """What becomes of a result that is stored in another dtype on its way to the output."""
+    follows: str = ""
+    """A random output. The formula gets what the library wrote there as `drawn`, or else None."""
+    drawn: Array | None = None
+
+    def after(self, result: Callable[[str], Array]) -> Truths:
+        return replace(self, drawn=result(self.follows)) if self.follows else self
 
     @functools.cached_property
     def shapes(self) -> NamedShapes:
@@ -65,7 +71,7 @@ class Evaluation(Truths):
         # As in torch, a tensor of rank 0 has one axis.
         if self.shapes.has_an_axis and not self.shapes.lists and not tensors[self.shapes.lead].ndim:
             tensors = {name: each if each is None else each[None] for name, each in tensors.items()}
-        returned = by_name(self.formula, self.shapes.meanings(known) | tensors)
+        returned = by_name(self.formula, self.shapes.meanings(known) | tensors | {"drawn": self.drawn})
         outputs = self.shapes.outputs
         if returned is None:
             returned = (None,) * len(outputs) if len(outputs) > 1 else None

@@ -116,7 +116,7 @@ class Formula(Evaluation):
 
         def truth(key: str, what: str) -> Truth:
             declared = self.shapes.tensors.get(self.operator.own_name(key.partition("[")[0]))
-            if declared and by_name(declared.is_scratch, known):
+            if declared and by_name(declared.is_scratch, self.shapes.meanings(known)):
                 return Copied((call.outputs[key].storage[:0],))
             if (first := results[key]) is None:
                 return Unjudged("the formula gives these calls no value")

@@ -19,7 +19,7 @@ from cases.inputs.designed_rows import DesignedRows
 from cases.rules.expectation import Rule
 
 Parameter = Operand | Attribute
-_ALWAYS_KNOWN = ("line", "aclnn", "dtypes", "dtype", "form", "absent", ITEMS)
+_ALWAYS_KNOWN = ("line", "aclnn", "dtypes", "dtype", "form", "absent", "drawn", ITEMS)
 _RESERVED = (*_ALWAYS_KNOWN[:-1], "places", "fitting", "lengths")
 
 

@@ -215,7 +215,7 @@ def _likely_cause(
         measures = {
             key: _Measure(Output(output.judgement, key), estimate, target)
             for key, estimate in estimates.items()
-            if estimate and key in output.judgement.call.outputs
+            if isinstance(estimate, Estimate) and key in output.judgement.call.outputs
         }
         if output.key not in measures:  # the formula has no value for this suspect's arguments
             continue
