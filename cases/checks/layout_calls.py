@@ -263,7 +263,11 @@ class LayoutCalls:
             problems.append((operands, DENSE))
         for operands, layout in problems:
             lead = operands[self.operator.lead]
-            twice = tuple(same(lead, each) for each in operands)
+            # Only the first input may be read and written at once.
+            named = zip(self.operator.signature.operands, operands, strict=True)
+            twice = tuple(
+                each if name in self.operator.signature.outputs else same(lead, each) for name, each in named
+            )
             if isinstance(lead, tuple):
                 twice = self.operator.inputs.with_items(twice, [*range(len(lead)), 0])
             yield self.operator.build(

@@ -93,7 +93,7 @@ class Catalogue:
         if _plain(name) in groups and not name.strip().lower().startswith("aclnn"):
             return groups[_plain(name)]
         found = self.operator_named(name)
-        return self.records[found].apis[0] if found in groups.values() else found
+        return self.apis_of([found])[0] if found in groups.values() else found
 
     def run_by(self, function: str) -> list[Operator]:
         """The operators that torch_npu runs for a function of PyTorch."""
@@ -123,9 +123,7 @@ class Catalogue:
         if not selectors:
             return [record.name for record in self.own or filter(lambda each: each.by_default, RECORDS)]
         wanted = set(selectors)
-        return [
-            name for name, each in self.records.items() if wanted & {ALL, each.family, name, each.apis[0]}
-        ]
+        return [name for name, each in self.records.items() if wanted & {ALL, each.family, name, *each.apis}]
 
 
 class Registry:

@@ -29,7 +29,7 @@ class StoredFact(BaseModel):
         wanted = {
             "ranks": r"\d( \d)*",
             "rank": r"(\d ?)*",
-            "max-rank": r"\d",
+            "max-rank": r"\d|[1-3]\d",
             "accurate": r"-?\d+ -?\d+( \w+)*",
             "condition": r"\S+",
         }

@@ -18,6 +18,7 @@ _STAGE_1 = "a call that stops after stage 1, such as one with a wrong out shape"
 _SCALAR = "the dtype of a scalar, which torch takes as a Python number"
 FRESH_OUT = "the shape, dtype and guards of an output that torch allocates itself"
 LIMITS = (NULL, FORMAT, _STAGE_1, _SCALAR, FRESH_OUT)
+ASCEND_950 = 260  # its number in torch_npu
 
 
 def has_natural_formats(call: Call) -> bool:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from cases.abi.call import Call
-from conformance.backends.torch.form import TorchForm, aten
+from conformance.backends.torch.form import ASCEND_950, TorchForm, aten
 from conformance.backends.torch.forms.cube import on_the_cube
 
-_ASCEND_950 = 260  # before it, torch_npu's max_pool2d has a mask in place of indices
 _ATEN = "torch.ops.aten."
 
 
@@ -58,8 +57,9 @@ FORMS = {
     "AvgPool3d": TorchForm(_ATEN + "avg_pool3d({all} or None)"),
     "AvgPool3dBackward": TorchForm(_ATEN + "avg_pool3d_backward({all} or None)"),
     "MaxPool": TorchForm(_max_pool, _pads_each_side, reaches_aclnn=False),
-    "MaxPool2dWithIndices": _with_indices("max_pool2d_with_indices", lowest_soc=_ASCEND_950),
-    "MaxPool2dWithIndicesBackward": _of_indices("max_pool2d_with_indices", _SLIDING, lowest_soc=_ASCEND_950),
+    # Before Ascend 950, torch_npu's max_pool2d has a mask in place of indices.
+    "MaxPool2dWithIndices": _with_indices("max_pool2d_with_indices", lowest_soc=ASCEND_950),
+    "MaxPool2dWithIndicesBackward": _of_indices("max_pool2d_with_indices", _SLIDING, lowest_soc=ASCEND_950),
     "MaxPool2dWithMask": TorchForm(_with_mask, on_npu=aten("max_pool2d_with_indices")),
     "MaxPool2dWithMaskBackward": TorchForm(
         f"{_ATEN}max_pool2d_with_indices_backward({{0}}, {{1}}, {_SLIDING}{_UNPACKED})",
