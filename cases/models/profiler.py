@@ -105,7 +105,7 @@ def _lowered(call: TorchCall, kind: str, outputs: list[Shape], operators: Regist
     api = call.operator
     if api.lower().startswith(("hcom", "hccl")):
         return Lowered(apart="no kernel")
-    if re.search("Dropout|Bernoulli|Uniform|Normal(?!iz)|Random|Randperm|Multinomial", api):
+    if re.search("Dropout|Bernoulli|Uniform|Normal(?!iz)|Random|Randperm|Multinomial|RRelu|Exponential", api):
         return Lowered(apart="random")
     if api not in operators.catalogue.record_of:
         return Lowered(reason=msg("the suite has no reference for {api}", api=api))

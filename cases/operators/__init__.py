@@ -22,6 +22,7 @@ from cases.operators import (
     pooling,
     prod,
     random,
+    random_draws,
     reduction,
     scan,
     softmax,
@@ -57,5 +58,6 @@ _MODULES = (
     generator,
     math_gradient,
     random,
+    random_draws,
 )
 RECORDS: tuple[Operator, ...] = tuple(record for module in _MODULES for record in module.RECORDS)

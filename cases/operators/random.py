@@ -1,38 +1,36 @@
-"""The records of the family random. A mask has a bit for each element, lowest first, and 1 means keep."""
+"""The records of dropout. A mask has a bit for each element, lowest first, and 1 means keep."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import AnyNumber, OneOf
+from cases.declaring.attributes import Null, OneOf
 from cases.declaring.domains import Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.predicates import independent
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
-from cases.declaring.truths import Breach, Tested
-from cases.families.generating import Follows, Generating, Overwritten
+from cases.declaring.sparing import sparing
+from cases.declaring.truths import Tested
+from cases.families.distributions import coins, fingerprints
+from cases.families.generating import Follows, Overwritten
+from cases.families.seeded import Activations, Limited, Seeded, allowed, seeded
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
-from oracles.formats import BFLOAT16, FLOAT16, FLOAT32
 
-_FORMATS = {0: FLOAT32, 1: FLOAT16, 27: BFLOAT16}  # by aclDataType
-_CHANCE = Condition(
-    msg("{name} has a value that is not allowed", name="prob"), lambda prob: 0 <= prob <= 1, "prob"
-)
+_DTYPES = {0: "float32", 1: "float16", 27: "bfloat16"}  # by aclDataType
 
-
-class Probability(OneOf):
-    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
-        yield from (*self.values(known), -1e-6, 1 + 1e-6, -1.0, 2.0)
+Probability = functools.partial(Limited, beyond=(-1e-6, 1 + 1e-6, -1.0, 2.0))
+CHANCES = Probability(0.1, 0.5, 0.9, 0.3, 0.999, 1e-3, 0.0, 1.0)
+IS_A_CHANCE = allowed("prob", lambda prob: 0 <= prob <= 1)
 
 
 class Bits(Operand):
@@ -48,40 +46,73 @@ def unpacked(mask: Array, count: int) -> Array:
     return np.unpackbits(mask.astype(np.uint8).reshape(-1), count=count, bitorder="little")
 
 
-def _multiplied(self: Any, mask: Any, prob: float) -> Any:
-    """As in torch, where a dropped Inf or NaN gives NaN."""
+def _masked(x: Any, mask: Array, scale: Any, multiplies: bool) -> Any:
+    """torch multiplies, so there a dropped Inf or NaN gives NaN."""
+    kept = unpacked(mask, x.size).reshape(x.shape)
+    return x * kept * scale if multiplies else np.where(kept, x * scale, 0)
+
+
+def _dropped(x: Any, mask: Array | None, prob: float, multiplies: bool = False) -> Any:
     if prob in (0, 1):
-        return self * (1 - prob)
-    return self * unpacked(mask, self.size).reshape(self.shape) * (1 / (1 - self.lifted(prob)))
+        return x if not prob else x * 0 if multiplies else np.zeros_like(x)
+    return None if mask is None else _masked(x, mask, 1 / (1 - x.lifted(prob)), multiplies)
 
 
-@operator(
+def _scaled(x: Any, mask: Array, scale: float, multiplies: bool = False) -> Any:
+    """A kernel may divide by the chance to keep."""
+    if scale in (0, 1):
+        return _dropped(x, mask, 1 - scale, multiplies)
+    return _masked(x, mask, 1 / (1 / x.lifted(scale)), multiplies)
+
+
+def _with_a_mask(name: str, condition: Condition, **record: Any) -> Callable[[Callable[..., Any]], Operator]:
+    def mask_shape(choose: Chooser, s: Shape) -> Shape:
+        return choose.pick([(_mask_bytes(s),)] * 3 + [(_mask_bytes(s) // 16, 16)])
+
+    misfit = msg("the shape of {name} does not fit the other arguments", name="mask")
+    return operator(
+        name,
+        family="random",
+        sizes={"m": Size(drawn=mask_shape, follows=True)},
+        conditions=[condition, Condition(misfit, lambda s, m: math.prod(m) == _mask_bytes(s), "mask")],
+        **record,
+    )
+
+
+@_with_a_mask(
     "DropoutDoMask",
-    family="random",
+    IS_A_CHANCE,
     self="*s",
     mask=Bits("*m"),
     prob=Probability(0.1, 0.5, 0.9, 0.3, 0.999, 1e-4, 0.0, 1.0),
     out="*s",
-    sizes={
-        "m": Size(
-            drawn=lambda choose, s: choose.pick([(_mask_bytes(s),)] * 3 + [(_mask_bytes(s) // 16, 16)]),
-            follows=True,
-        )
-    },
-    conditions=[
-        _CHANCE,
-        Condition(
-            msg("the shape of {name} does not fit the other arguments", name="mask"),
-            lambda s, m: math.prod(m) == _mask_bytes(s),
-            "mask",
-        ),
-    ],
-    judged={"alternatives": [Alternative(_multiplied)]},
+    judged={"alternatives": [Alternative(lambda self, mask, prob: _dropped(self, mask, prob, True))]},
 )
-def dropout_do_mask(self: Any, mask: Any, prob: float) -> Any:
-    if prob in (0, 1):
-        return np.zeros_like(self) if prob else self
-    return np.where(unpacked(mask, self.size).reshape(self.shape), self * (1 / (1 - self.lifted(prob))), 0)
+def dropout_do_mask(self: Any, mask: Array, prob: float) -> Any:
+    return _dropped(self, mask, prob)
+
+
+@_with_a_mask(
+    "DropoutBackward",
+    allowed("scale", lambda scale: scale == 0 or scale >= 1),
+    gradOutput="*s",
+    mask=Bits("*m"),
+    scale=Limited(1 / 0.9, 2.0, 10.0, 1000.0, 0.0, 1.0, beyond=(1 - 1e-6, 1e-6, -1.0)),
+    out="*s",
+    judged={
+        "alternatives": [Alternative(lambda gradOutput, mask, scale: _scaled(gradOutput, mask, scale, True))]
+    },
+    options={"shares_kernel": True},
+)
+def dropout_backward(gradOutput: Any, mask: Array, scale: float) -> Any:
+    return _scaled(gradOutput, mask, scale)
+
+
+def _drawn_mask(count: int, prob: float, dtype: str) -> Tested:
+    return Tested(
+        lambda *outputs: [coins("ones in the mask", unpacked(outputs[-1], count), 1 - prob, dtype)],
+        fingerprints=fingerprints(max(prob, 1 - prob) ** 8, count // 8),
+    )
 
 
 def _masked_shape(choose: Chooser, words: int) -> Shape:
@@ -89,38 +120,50 @@ def _masked_shape(choose: Chooser, words: int) -> Shape:
     return choose.pick([(count,), *((rows, count // rows) for rows in (1, 2, 3, 64) if not count % rows)])
 
 
-@operator(
-    "DropoutGenMaskV2",
-    family="random",
+_MASKS = seeded(
+    "DropoutGenMaskV2 DropoutGenMask DropoutGenMaskV2Tensor",
+    lambda shape, prob, probDataType: _drawn_mask(math.prod(shape), prob, _DTYPES[probDataType]),
+    Seeded(examples=[((2**18,), {})]),
     shape=Follows("words", _masked_shape),
-    prob=Probability(0.1, 0.5, 0.9, 0.3, 0.999, 1e-3, 0.0, 1.0),
-    seed=AnyNumber(1234, 0, 1, 2**32 + 5, 2**63 - 1),
-    offset=AnyNumber(0, 12, 4096, 2**33),
-    probDataType=OneOf(lambda line: [0, 1] if line == "TRN" else list(_FORMATS)),
+    prob=CHANCES,
+    probDataType=OneOf(lambda line: [0, 1] if line == "TRN" else list(_DTYPES)),
     out=Overwritten("16*words"),
     sizes={"words": Size(affordable=2**15)},
+    defaults={"probDataType": 1},  # the first version's page does not say how finely prob is held
     conditions=[
-        _CHANCE,
+        IS_A_CHANCE,
         Condition(
             msg("{output} does not have the result's shape", output="out"),
             lambda shape, words: min(shape, default=0) >= 0 and _mask_bytes(shape) == 16 * words,
             "out",
         ),
     ],
-    options={"inputs": Generating()},
 )
-def dropout_gen_mask(shape: Shape, prob: float, seed: int, offset: int, probDataType: int) -> Tested:
-    """Either the chance to drop or the chance to keep may be rounded to probDataType."""
-    rounded = _FORMATS[probDataType].rounded(np.array([prob, 1 - prob]))
-    chances = 1 - prob, 1 - float(rounded[0]), float(rounded[1])
-
-    def tests(mask: Array) -> Iterator[Breach | None]:
-        yield independent("ones in the mask", unpacked(mask, math.prod(shape)), min(chances), max(chances))
-
-    # A generator may count its offset in fours, and may fold numbers past 32 bits.
-    is_plain = 0 <= seed < 2**32 and 0 <= offset < 2**32 and not offset % 4
-    tells = is_plain and math.prod(shape) >= 1024 and 0.05 <= prob <= 0.95  # 0.95 ** 1024 is below 1e-22
-    return Tested(tests, fingerprints=[slice(0, 128)] if tells else [])
 
 
-RECORDS: list[Operator] = [dropout_do_mask, dropout_gen_mask]
+def _dropout(self: Any, drawn: Array | None, prob: float, train: bool) -> Any:
+    return _dropped(self, drawn, prob * train), _drawn_mask(self.size, prob, self.dtype)
+
+
+def _multiplied(self: Any, drawn: Array | None, prob: float, train: bool) -> Any:
+    return _dropped(self, drawn, prob * train, True), None
+
+
+_dropouts = functools.partial(
+    seeded,
+    formula=_dropout,
+    self=Activations("*s"),
+    optionalNoiseShape=Null(),
+    prob=CHANCES,
+    train=[True, True, True, False],
+    out="*s",
+    defaults={"train": True},
+    conditions=[allowed("p", lambda prob: 0 <= prob <= 1)],
+    judged={"follows": "maskOut", "alternatives": [Alternative(_multiplied)]},
+    maskOut=Operand(lambda s: (_mask_bytes(s),), is_scratch=lambda prob, train: prob * train in (0, 1)),
+)
+
+RECORDS: list[Operator] = [
+    *(dropout_do_mask, sparing(dropout_backward), *_MASKS),
+    *(*_dropouts("Dropout"), *_dropouts("DropoutV3")),
+]

@@ -1,8 +1,7 @@
-"""Faults of the losses, of the generators, of dropout and of the gradients of the pads."""
+"""Faults of the losses, of the generators and of the gradients of the pads."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from cases.abi.call import Call
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.backend import operator_name
 from conformance.backends.numpy.kernels import KERNELS
-from conformance.selfcheck.specimen import Compute, Specimen
+from conformance.selfcheck.specimen import Specimen
 
 _BY_LABELS = (
     "nll_loss nll_loss2d nll_loss_backward nll_loss2d_backward cross_entropy_loss cross_entropy_loss_grad"
@@ -40,10 +39,6 @@ def _counts_up_in_its_dtype(out: Array, call: Call) -> Any:
     return np.add.accumulate(steps.astype(out.dtype))
 
 
-def _mask(change: Callable[[Array], Array]) -> Compute:
-    return lambda out, call: change(_honest(call))
-
-
 SPECIMENS = [
     Specimen("ignored-label-weighed", _BY_LABELS, "A negative ignored label counts as class 0.").computes(
         _negative_label_counts
@@ -54,12 +49,4 @@ SPECIMENS = [
     Specimen(
         "range-by-adding", "arange range", "Each element is the rounded one before it, plus step.", "float32"
     ).computes(_counts_up_in_its_dtype),
-    Specimen("mask-repeats", "dropout_gen_mask_v2", "The mask repeats after 8,192 bits.").computes(
-        _mask(lambda mask: np.resize(mask[:1024], mask.size))
-    ),
-    Specimen(
-        "mask-bit-stuck", "dropout_gen_mask_v2", "The last of each 128 bits repeats the one before it."
-    ).computes(
-        _mask(lambda mask: np.where(np.arange(mask.size) % 16 == 15, mask & 127 | mask << 1 & 128, mask))
-    ),
 ]
