@@ -22,6 +22,13 @@ def arrays_in(operands: Operands) -> list[Array]:
     return [item for item in items if isinstance(item, np.ndarray)]
 
 
+def shapes_by_output(signature: Signature, out_shapes: Sequence[Shape]) -> dict[str, list[Shape]]:
+    lists = [name for name in signature.outputs if signature.kinds[name] in LIST_KINDS]
+    items = (len(out_shapes) - len(signature.outputs)) // max(len(lists), 1) + 1  # the lists have one length
+    shapes = map(tuple, out_shapes)
+    return {name: list(itertools.islice(shapes, items if name in lists else 1)) for name in signature.outputs}
+
+
 def build(
     signature: Signature,
     typing: Typing,
@@ -58,16 +65,13 @@ def build(
         args[name] = value
     if out_shapes is None:
         out_shapes = [next((each.shape for each in placed.values()), ())] * len(signature.outputs)
-    lists = [name for name in signature.outputs if signature.kinds[name] in LIST_KINDS]
-    items = (len(out_shapes) - len(signature.outputs)) // max(len(lists), 1) + 1  # the lists have one length
-    shapes, out_turns = iter(out_shapes), in_turn(out_layouts)
-    for name in signature.outputs:
-        own = [tuple(each) for each in itertools.islice(shapes, items if name in lists else 1)]
+    out_turns = in_turn(out_layouts)
+    for name, own in shapes_by_output(signature, out_shapes).items():
         if name not in signature.inputs:
             ways = [layout_of(name, out_turns) for _ in own]
             made = (place_output(dtypes[name], *each) for each in zip(own, ways, strict=True))
             if not dtypes[name]:
                 args[name] = None
             else:
-                args[name] = tuple(made) if name in lists else next(made, None)
+                args[name] = tuple(made) if signature.kinds[name] in LIST_KINDS else next(made, None)
     return Call(signature, args)

@@ -251,9 +251,12 @@ class Operator:
     def _value_rules(self) -> list[Rule]:
         return [rule for rule in self.rules if rule.by_values]
 
-    def expectation(self, call: Call) -> Expectation:
+    def stage_1_expectation(self, call: Call) -> Expectation:
         """Stage 1 sees only descriptors, so calls that differ in their data share all but a few rules."""
-        found = remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
+        return remembered(_EXPECTATIONS, (self, call.descriptors), lambda: self._expectation(call))
+
+    def expectation(self, call: Call) -> Expectation:
+        found = self.stage_1_expectation(call)
         for rule in self._value_rules:
             if holds(rule.applies, call, self.target):
                 silent = found.silent if found.broken else (*found.silent, rule)
