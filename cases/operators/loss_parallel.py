@@ -80,7 +80,7 @@ online_max_sum = loss(
     sumExpLogitsLocalOut="b",
     predictedLogitsLocalOut="b",
     targetMaskOut=lambda b: ((b + 7) // 8,),
-    maskedTargetOut="b",
+    maskedTargetOut=Operand("b", dtype="target"),
     vocabParallelLogitsOutOptional=Optional("b v"),
     sizes={"h": Size(promised=65534, affordable=4099), "b": Size(affordable=4099)},
     conditions=[

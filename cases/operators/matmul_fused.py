@@ -42,19 +42,39 @@ class _EinsumInputs(SparingInputs):
         return _SecondHasOneMoreAxis(self.shapes)
 
 
+_EQUATIONS = "abcd,abced->abce", "a,b->ab"
+
+
+def _relettered(equation: str) -> str:
+    letters = dict.fromkeys(filter(str.isalpha, equation))
+    return equation.translate({ord(each): ord("a") + k for k, each in enumerate(letters)})
+
+
+class _Equation(ByForm):
+    """Other letters give the same result, although the page refuses them."""
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return super().allows(_relettered(value or ""), known)
+
+
 @operator(
     "Einsum",
     family="matmul",
     along="d",
     tensors=Between("*e d | *e", varying="e"),
-    equation=ByForm("abcd,abced->abce", "a,b->ab"),
+    equation=_Equation(*_EQUATIONS),
     output=Operand(lambda form, e: e[0] + e[1] if form else e[1], dtype="tensors"),
     conditions=[
         Condition(
             "the tensors do not have the shapes of the equation",
             lambda form, e: tuple(map(len, e)) == ((1, 1) if form else (3, 4)) and (form or e[0] == e[1][:3]),
             about="tensors",
-        )
+        ),
+        Rule(
+            "equation",
+            "equation is not written as the page writes it",
+            lambda call, _: call["equation"] != _relettered(call["equation"]) in _EQUATIONS,
+        ),
     ],
     options={"all_ranks": range(1, 5, 3)},
 )

@@ -54,6 +54,27 @@ A2  0      Aminmax f32[3] ({0,1|1,0}) False f32[] f32[]
 A2  0      InplaceCumprod f32[3] i64={4294967296|4294967297}
 A2  0      ArgMax f32[2,3] 1 False c32[{0|2}]
 {950|A2} 161001 MinDim f32[3] 0 False f32[] i16[]
+A2  0      GeluBackward {f32|i8}[3] i32[3] f32[3]
+A2  0      GeluBackwardV2 f32[3] i32[3] 'none' {f32|f16}[3]
+A2  561103 {ScaledMaskedSoftmax NULL bool[1,1,2,32] 1.0 False|Softmax NULL 0} f32[1,1,2,32]
+A2  161002 GroupNormBackward {f32[1,2]|NULL} f32[1,2] f32[1] f32[1] NULL 1 2 1 1 (1,0,0) NULL NULL NULL
+A2  0      LinalgVectorNorm {i32|c64}[3] f32=2 (0,) False 'float32' f32[]
+A2  0      LinalgVectorNorm {f64|c128}[3] f32=2 (0,) False 'float64' f64[]
+A2 0 BatchNormBackward f32[2,2] {f32|f16}[2,2] NULL f32[2] f32[2] NULL NULL 0 1. (1,0,0) f16[2,2] NULL NULL
+A2  0      BatchNormReduceBackward f32[2,3] f32[2,3] f32[3] {f32|f64}[3] f64[3] 0 0 1 NULL NULL NULL f32[3]
+A2  0      RmsNormGrad f32[4] f32[4] f32[1] f32[{4|5}] f32[4] f32[4]
+A2  0      AddRmsNorm f16[{0|1},4] f16[{0|1},4] f16[5] 1e-6 f16[{0|1},4] NULL NULL
+A2  0      RepeatInterleaveTensor i64[{0|1},2] 0 i64[0]
+{950|A2} 0 RepeatInterleaveInt u16[3] 2 6 u16[6]
+A2  0      NLLLoss2d f32[1,3,2,2] i64[1,2,2] f32[3] 1 -100 {f64|i32}[1] f32[1]
+A2  0      SmoothL1Loss f32[0] f32[0] {1|0} 1.0 f32[2]
+A2  0      BinaryCrossEntropyWithLogits {f32|f64}[3] f32[3] f64[3] i32[3] 0 f32[3]
+A2  0      BinaryCrossEntropy {f32[0] f32[0]|f32[3] f32[3]} NULL 1 f32[2]
+A2  0      AdaptiveMaxPool2d {f32|f64}[1,2,4,4] (2,2) {f32|f64}[1,2,2,2] i64[1,2,2,2]
+{950|A2} 0 AdaptiveMaxPool3d f32[1,2,4,4] (2,2,2) f32[1,2,2,2] i32[1,2,2,2]
+A2  0      AdaptiveAvgPool3dBackward f64[1,1,1,{1|2}] f64[1,2,2,2] f64[1,2,2,2]
+A2  0      MaxUnpool2d {f32[0,1,2,2] i64[0|f32[1,1,2,2] i64[1},1,2,2] (2,2) f32[3]
+A2  0      Einsum f32[2]+f32[3] {'i,j->ij'|'i,j->ji'} f32[2,3]
 """
 
 

@@ -42,3 +42,10 @@ def has_the_broadcast_size(call: Call, target: Target) -> bool:
 
 def has_slopes_on_several_axes(call: Call, target: Target) -> bool:
     return call["weight"].size != 1 and len(call["weight"].shape) != 1
+
+
+def promotes_to_a_listed_float(call: Call, target: Target) -> bool:
+    others = {call.input.dtype, call["self"].dtype} - {*_WHOLE}
+    listed = ("float16", "float32") if target.line in ("INF", "TRN") else ("float16", "float32", "bfloat16")
+    results = {call.output.dtype} if call.api.endswith("V2") else others
+    return len(others) == 1 and others == results and others <= {*listed}

@@ -1,5 +1,7 @@
 """Predicates of the departures of matrix products, convolutions and pools."""
 
+import re
+
 from cases.abi.call import Call
 from cases.abi.products import Target
 from cases.rules.departures.conditions import has_plain_formats
@@ -20,6 +22,12 @@ def keeps_a_plain_format(call: Call, target: Target) -> bool:
 
 def has_another_known_mode(call: Call, target: Target) -> bool:
     return call["cubeMathType"] in (-1, 4)
+
+
+def has_other_letters(call: Call, target: Target) -> bool:
+    found = re.fullmatch(r"(.),(.)->\1\2|(...)(.),\3(.)\4->\3\5", call["equation"])
+    letters = "".join(found.groups("")) if found else ""
+    return letters.isalpha() and len({*letters}) == len(letters)
 
 
 def has_empty_out(call: Call, target: Target) -> bool:
@@ -81,3 +89,16 @@ def narrows_grouped_3d_weights(call: Call, target: Target) -> bool:
 
 def only_the_indices_misfit(call: Call, target: Target) -> bool:
     return bool(call["self"].shape == call.output.shape and len(call["indices"].shape) in (3, 4))
+
+
+def is_plain_and_narrow(call: Call, target: Target) -> bool:
+    return has_plain_formats(call, target) and call.input.dtype != "float64"
+
+
+def has_a_volume_format(call: Call, target: Target) -> bool:
+    listed = ("NCHW", "NCDHW", "ND") if target.line == "950" else ("NCHW", "NCDHW")
+    return keeps_a_plain_format(call, target) and call.input.format in listed
+
+
+def pools_all_in_float64(call: Call, target: Target) -> bool:
+    return call.input.dtype == "float64" and call.input.shape[-3:] == (1, 1, 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cases.abi.call import Call
+from cases.abi.dtypes import FLOATS
 from cases.abi.products import Target
 
 
@@ -37,6 +38,18 @@ def weighs_in_selfs_dtype(call: Call, target: Target) -> bool:
 
 def has_empty_self(call: Call, target: Target) -> bool:
     return not call["self"].size
+
+
+def reduces_nothing(call: Call, target: Target) -> bool:
+    return bool(call["reduction"]) and has_empty_self(call, target)
+
+
+def has_inexact_outputs(call: Call, target: Target) -> bool:
+    return all(each.dtype in (*FLOATS, "complex64", "complex128") for each in call.outputs.values())
+
+
+def has_a_bool_for_each_token(call: Call, target: Target) -> bool:
+    return bool(call["targetMask"].dtype == "bool" and call["targetMask"].shape == call["grad"].shape)
 
 
 def has_a_long_mask(call: Call, target: Target) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cases.abi.call import PARAM_NULLPTR, SUCCESS, Call
+from cases.abi.dtypes import FLOATS
 from cases.abi.products import Target
 
 
@@ -45,3 +46,16 @@ def is_empty_and_has_outputs(call: Call, target: Target) -> bool:
     if call.args.get("training") is False:
         optional |= {"saveMean", "saveInvstd"}
     return _missing(call) <= optional and has_empty_data(call, target)
+
+
+def has_real_dtypes(call: Call, target: Target) -> bool:
+    return {*call.dtypes} <= {"bool", "int8", "uint8", "int16", "int32", "int64", *FLOATS}
+
+
+def inputs_share_a_dtype(call: Call, target: Target) -> bool:
+    return bool(call["gradOut"].dtype == call["input"].dtype)
+
+
+def is_one_row(call: Call, target: Target) -> bool:
+    shapes = {call[name].shape for name in ("dy", "x", "gamma", "dxOut", "dgammaOut")}
+    return len(shapes) == 1 and bool(call.input.shape) and call["rstd"].size == 1
