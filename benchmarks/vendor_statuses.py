@@ -12,7 +12,6 @@ import functools
 import json
 import lzma
 import math
-import mmap
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -40,13 +39,9 @@ LINES = {
 
 @functools.cache
 def _tensor(dtype: str, shape: tuple[int, ...], format: str, name: str) -> Tensor:
-    """`name` keeps two arguments from being one tensor."""
-    count, held_as = math.prod(shape), DTYPES[dtype].numpy
-    if count < 2**24:
-        return Tensor(dtype, shape, dense_strides(shape), 0, np.ones(count, held_as), format)
-    # Some rows have terabytes. Zeros that cannot be written take no memory.
-    zeros = mmap.mmap(-1, count * held_as.itemsize, mmap.MAP_PRIVATE, mmap.PROT_READ)
-    return Tensor(dtype, shape, dense_strides(shape), 0, np.frombuffer(zeros, held_as), format)
+    """`name` keeps two arguments from being one tensor. Some rows have terabytes, so one element is all."""
+    storage = np.broadcast_to(np.ones((), DTYPES[dtype].numpy), math.prod(shape))
+    return Tensor(dtype, shape, dense_strides(shape), 0, storage, format)
 
 
 def call_in(signature: Signature, args: dict[str, Any]) -> Call:
@@ -88,7 +83,7 @@ def judged_rows(table: Path, selectors: list[str]) -> Iterator[tuple[dict[str, A
                 yield row, "skipped", None, None
                 continue
             call = call_in(operators[api].signature, row["args"])
-            expectation = operators[api].expectation(call)
+            expectation = operators[api].stage_1_expectation(call)
             yield row, expectation.verdict(row["status"]), call, expectation
 
 

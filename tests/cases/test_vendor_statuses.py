@@ -86,12 +86,15 @@ def test_a_line_on_which_the_page_is_silent_may_lack_the_kernel():
     assert "unspecified" in verdicts and not verdicts & {"pass", "fail"}
 
 
-@pytest.mark.parametrize("step", [23, long(1)])
-def test_no_status_of_the_nine_families_fails(tmp_path, step):
-    with lzma.open(SHARED / "vendor-status/v9.1.0-families.jsonl.xz", "rt") as file:
+@pytest.mark.parametrize(
+    ("table", "step", "definite_for_each_open"),
+    [("v9.1.0-families", 23, 3), long("v9.1.0-families", 1, 3), ("ops-nn-unit-tests", 1, 2)],
+)
+def test_no_status_of_the_vendors_tables_fails(tmp_path, table, step, definite_for_each_open):
+    with lzma.open(SHARED / f"vendor-status/{table}.jsonl.xz", "rt") as file:
         (tmp_path / "rows.jsonl").write_text("".join(file.readlines()[::step]))
     command = [sys.executable, ROOT / "benchmarks/vendor_statuses.py", tmp_path / "rows.jsonl"]
     printed = subprocess.run(command, capture_output=True, text=True).stdout
     counts = json.loads(printed.splitlines()[-1])
     assert counts["fail"] == 0, printed[:3000]
-    assert counts["pass"] + counts["deviation"] >= 3 * counts["unspecified"]
+    assert counts["pass"] + counts["deviation"] > definite_for_each_open * counts["unspecified"]
