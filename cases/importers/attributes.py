@@ -25,6 +25,8 @@ def _item(kind: ParamKind, value: Any) -> Any:
         return parse_dtype(value.lower().removeprefix("torch.").removeprefix("acl_"))
     if kind == "dtype" and type(value) is int:
         return _BY_CODE.get(value, value)
+    if kind == "uint64" and type(value) is int and -(2**63) <= value < 0:
+        return value + 2**64  # as C converts it; a page may give a negative value a meaning
     return bool(value) if kind == "bool" and value in (0, 1) else value
 
 

@@ -16,6 +16,7 @@ from cases.checks.listing import Check, Mode, checks_of, range_check, value_chec
 from cases.checks.tiny import tiny_checks
 from cases.declaring.operator import Operator
 from cases.errors import UsageError
+from cases.importers.completing import drawn_call
 from cases.importers.recipe import Case
 from cases.inputs import numbers
 from conformance.backends.registry import parse_backend
@@ -73,6 +74,13 @@ def _with_unique_ids(tasks: Iterator[Task]) -> Iterator[Task]:
             check = replace(task.check, name=f"{task.check.name}#{seen[task.check.id]}")
         seen[check.id] = 1
         yield task if check is task.check else replace(task, check=check)
+
+
+def _send_case(case: Case, check_run: CheckRun) -> None:
+    call, replaced = drawn_call(case, check_run.sender.judge.operators[case.api], check_run.stream)
+    if replaced:
+        check_run.details["replaced values"] = ", ".join(replaced)
+    check_run.send(call)
 
 
 def _skipped(check: Check, reason: str) -> Task:
@@ -138,16 +146,14 @@ class _Planner:
 
     def _cases(self) -> Iterator[Task]:
         def task(file: str, case: Case) -> Task:
-            check = Check(
-                case.api, "case", f"{file}/{case.name}", case.dtypes(), lambda stream: [case.call(stream)]
-            )
+            check = Check(case.api, "case", f"{file}/{case.name}", case.dtypes())
             reason = case.reason_to_skip(self._target.line)
             obstacle = self._operators.reason_not_to_test(case.api)
             if case.of_a_model:
                 return model_cases.task(check, case, f"{file}/{case.name}", reason or obstacle)
             if self._options.pages and obstacle not in NOT_PROMISED:
                 reason = reason or obstacle
-            return _skipped(check, reason) if reason else Task(check)
+            return _skipped(check, reason) if reason else Task(check, partial(_send_case, case))
 
         for file in self._options.cases:
             for case in file.cases:

@@ -1,6 +1,7 @@
 """The vendor's ATK and TTK case files."""
 
 import json
+import math
 import os
 import tarfile
 from pathlib import Path
@@ -12,6 +13,7 @@ from support import SHARED, faults, one_case, registry, spawn, specimen
 import conformance
 from cases import case_files
 from cases.errors import UsageError
+from cases.importers.completing import drawn_call
 from cases.inputs.randomness import Stream
 
 VENDOR_FILES = sorted((SHARED / "vendor-cases").glob("*.json"))
@@ -221,3 +223,70 @@ def test_the_limits_hold_for_a_whole_case_and_come_before_the_work(tmp_path):
     for path in (written(HEADER + "a,aclnnExp2,wrong\n" * 50_001), written(str([0] * 50_001), "cases.json")):
         with pytest.raises(UsageError, match="limit of 50,000 cases"):
             load_cases(path)
+
+
+def _atk_case(name, *inputs, **more):
+    return written(json.dumps([{"id": 0, "aclnn_name": name, "inputs": inputs, **more}]), "cases.json")
+
+
+def _input(name, dtype, values, shape=None):
+    return {"name": name, "dtype": dtype, "shape": shape, "range_values": values}
+
+
+def _drawn(path):
+    [case] = load_cases(path).cases
+    return drawn_call(case, registry()[case.api], Stream())
+
+
+def test_atk_inputs_are_bound_by_name_where_they_are_not_those_of_the_entry_point():
+    path = _atk_case(
+        "LayerNorm",
+        _input("eps", "double", 0.25),
+        _input("input", "fp32", "(2, 3]", [4, 5]),
+        [_input("normalized_shape", "int", 5)],
+        _input("elementwiseAffine", "bool", False),
+    )
+    call, replaced = _drawn(path)
+    assert (call["eps"], call["normalizedShape"], call.args["weightOptional"]) == (0.25, (5,), None)
+    assert call.input.view().min() >= 2 and call.input.view().max() <= 3 and not replaced
+    assert "no parameter elementwiseAffine" in load_cases(path).notes[0]
+
+
+def test_an_index_that_a_case_draws_stays_in_range():
+    table = _input("weight", "fp32", [0, 1], [5, 2])
+    normal = {"name": "nd", "mean": [0, 0], "std": [99, 99]}
+    call, replaced = _drawn(_atk_case("Embedding", table, _input("indices", "int64", normal, [200])))
+    assert (set(call["indices"].view()), replaced) == (set(range(5)), ["indices"])
+
+
+def test_only_a_case_with_a_script_has_its_placeholders_replaced():
+    inputs = _input("input", "fp32", [0, 1], [3]), _input("repeats", "int", 2), _input("outputSize", "int", 1)
+    calls = (
+        _drawn(_atk_case("RepeatInterleaveInt", *inputs, api_type=each))[0] for each in ("function", "own")
+    )
+    assert [call["outputSize"] for call in calls] == [1, 6]
+
+
+@pytest.mark.skipif(not (SHARED / "vendor-cases").exists(), reason="the vendor's case files are not here")
+def test_small_cases_of_the_vendors_network_files_are_judged_right(cli):
+    names = (
+        "Celu Logit ClippedSwiglu Gemm DeepNormGrad BatchNorm CrossEntropyLossGrad EmbeddingDenseBackward "
+        "IndexPutImpl MaxPool2dWithMaskBackward ForeachAddList ApplyFusedEmaAdam"
+    )
+    wanted, flags = {f"atk_aclnn{name}.json" for name in names.split()}, []
+    with tarfile.open(SHARED / "vendor-cases/ops-nn-atk.tar.xz") as archive:
+        for member in (each for each in archive if Path(each.name).name in wanted):
+            cases = json.load(archive.extractfile(member))
+            small = [case for case in cases if all(0 < size < 3000 for size in _sizes(case["inputs"]))]
+            flags += ["--cases", written(json.dumps(small[:3]), Path(member.name).name)]
+    records = cli("certify", "--docs", "9.1", *flags).run.records
+    assert len(records) == 3 * len(wanted)
+    assert [each.id for each in records if (each.verdict, each.judged) != ("pass", 1)] == []
+
+
+def _sizes(inputs):
+    for each in inputs:
+        if isinstance(each, list):
+            yield from _sizes(each)
+        elif each["shape"] is not None:
+            yield math.prod(each["shape"])
