@@ -62,7 +62,7 @@ class _Input(BaseModel):
 _Item = _Input | list[_Input]
 
 
-class _NotRun(Exception):
+class _Unreadable(Exception):
     """The argument says why the case cannot be followed."""
 
 
@@ -124,7 +124,7 @@ def _case(name: str, dtype: str, operator: Operator, body: _Body, file: CaseFile
                 case.tensors |= _recipes(param, item, operator)
             else:
                 case.attributes[param] = _attribute(param, kind, item, name)
-    except _NotRun as reason:
+    except _Unreadable as reason:
         return case.model_copy(update={"tensors": {}, "attributes": {}, "skip": reason.args[0]})
     try:
         case.check()
@@ -169,7 +169,7 @@ def _bound(inputs: list[_Item], operator: Operator, file: CaseFile) -> dict[str,
             count=len(read),
             other_count=len(given),
         )
-        raise (UsageError if operator.deep else _NotRun)(reason)
+        raise (UsageError if operator.deep else _Unreadable)(reason)
     for name in (name for name in names if _plain(name) not in params):
         file.note(
             msg("{api} has no parameter {name}, so it is not passed", api=signature.api, name=str(name))
@@ -186,7 +186,7 @@ def _attribute(param: str, kind: ParamKind, item: _Item | None, case_name: str) 
     if None in values:
         raise UsageError(f"{param} has no range_values")
     if item_kind(kind) in INTEGER_RANGES and any(value in _NOT_FINITE for value in values):
-        raise _NotRun(msg("{name} is an integer, and the case gives it an infinity or NaN", name=param))
+        raise _Unreadable(msg("{name} is an integer, and the case gives it an infinity or NaN", name=param))
     is_list = isinstance(item, list) or (KINDS[kind].item and not isinstance(values[0], list))
     return attribute(param, kind, values if is_list else values[0])
 
@@ -198,7 +198,7 @@ def _recipes(param: str, item: _Item | None, operator: Operator) -> dict[str, Te
         return {param: None}
     items = item if isinstance(item, list) else [item]
     if any(each.range_values in _NO_VALUES for each in items):
-        raise _NotRun('range_values is "null", whose meaning is unknown')
+        raise _Unreadable('range_values is "null", whose meaning is unknown')
     if isinstance(item, list) != bool(found.item) or (
         found.holds_data and any(each.shape is None for each in items)
     ):
