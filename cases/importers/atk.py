@@ -27,6 +27,7 @@ from cases.user_files import validated
 
 _NOT_FINITE = ("inf", "-inf", "nan")
 _INTERVAL = re.compile(r"[\[(] *(-?\d+\.?\d*) *, *(-?\d+\.?\d*) *[\])]")
+_WHOLE_NUMBERS = re.compile(r"\[\d{1,18}(, *\d{1,18})*\]")
 _NO_VALUES = ("null", ["null"], None)
 
 
@@ -159,6 +160,8 @@ def _bound(inputs: list[_Item], operator: Operator, file: CaseFile) -> dict[str,
         for order in (read, signature.operands, *[signature.kinds] * has_outputs):
             if len(order) == len(given):
                 return dict(zip(order, given, strict=True))
+        if not operator.deep and _start_with(given, [signature.kinds[param] for param in read]):
+            names, named = names[len(read) :], dict(zip(read, given, strict=False))
     # Many of the vendor's own files follow a torch function's arguments, and leave the rest to a script.
     if not named.keys() >= {*signature.operands} - {*operator.optional_names} or (
         operator.deep and "" in named
@@ -176,6 +179,13 @@ def _bound(inputs: list[_Item], operator: Operator, file: CaseFile) -> dict[str,
         )
     named.pop("", None)
     return dict.fromkeys(signature.operands) | named
+
+
+def _start_with(given: list[_Item], kinds: list[ParamKind]) -> bool:
+    """Whether the first inputs are tensors just where these kinds are."""
+    firsts = (item[0] if isinstance(item, list) and item else item for item in given)
+    shaped = [isinstance(each, _Input) and each.shape is not None for each in firsts]
+    return shaped[: len(kinds)] == [KINDS[kind].holds_data for kind in kinds]
 
 
 def _attribute(param: str, kind: ParamKind, item: _Item | None, case_name: str) -> Any:
@@ -196,6 +206,11 @@ def _recipes(param: str, item: _Item | None, operator: Operator) -> dict[str, Te
     found = KINDS[kind]
     if item is None or (isinstance(item, _Input) and _is_absent(item, param, operator)):
         return {param: None}
+    text = str(item.range_values) if isinstance(item, _Input) and item.dtype == "string" else ""
+    if kind == "in" and _WHOLE_NUMBERS.fullmatch(text):  # a script makes a tensor of it
+        values = Values(kind="listed", numbers=[*map(int, text[1:-1].split(","))])
+        dtype = operator.dtypes_by_name(operator.plain_typing)[operator.own_name(param)]
+        return {param: TensorRecipe(dtype=dtype, shape=(len(values.numbers),), values=values)}
     items = item if isinstance(item, list) else [item]
     if any(each.range_values in _NO_VALUES for each in items):
         raise _Unreadable('range_values is "null", whose meaning is unknown')
@@ -234,6 +249,9 @@ def _add_outputs(case: Case, operator: Operator) -> None:
     chosen = {name: dtype for name in signature.typed if (dtype := call.dtype_of(name))}
     for name in (name for name in signature.named("dtype") if call.args[name] in DTYPES):
         chosen.setdefault(signature.output, call[name])
+    for dtype in operator.facts.dtypes.get(signature.output, ()) if "dstType" in call.args else ():
+        if dtype in DTYPES and DTYPES[dtype].code == call.args["dstType"]:  # the C type is an integer
+            chosen.setdefault(signature.output, dtype)
     dtypes = dict(zip(signature.typed, _typing(operator, tuple(chosen.items())), strict=True))
     fallback = [call.input.shape] * len(signature.outputs)
     shapes = fallback if any(operator.shapes.flaws(operands)) else operator.shapes.out_shapes(operands)

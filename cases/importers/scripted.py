@@ -14,7 +14,7 @@ from cases.declaring.domains import Between, Operand
 from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.operator import Operator
 from cases.declaring.size_drawing import SizeDrawing
-from cases.declaring.sizes import by_name
+from cases.declaring.sizes import names_taken_by
 from cases.families.indexing.domains import Derived
 from cases.importers.completing import shaped_call
 from cases.importers.recipe import Case, TensorRecipe
@@ -31,7 +31,7 @@ def replace_placeholders(case: Case, operator: Operator) -> list[str]:
         domain, recipe = shapes.tensors.get(operator.own_name(name)), case.tensors.get(name)
         if not domain or not recipe or name == operator.signature.input:
             continue
-        if domain.left_out and all(by_name(domain.left_out, {"form": k}) for k in range(len(shapes.forms))):
+        if domain.left_out and not names_taken_by(domain.left_out) and domain.left_out():
             case.tensors[name] = None
             changed.append(name)
         elif _is_auxiliary(domain):
