@@ -215,7 +215,7 @@ def _recipes(param: str, item: _Item | None, operator: Operator) -> dict[str, Te
     if any(each.range_values in _NO_VALUES for each in items):
         raise _Unreadable('range_values is "null", whose meaning is unknown')
     if isinstance(item, list) != bool(found.item) or (
-        found.holds_data and any(each.shape is None for each in items)
+        found.holds_data and (not items or any(each.shape is None for each in items))
     ):
         raise UsageError(
             f"{param} must be {'a list of tensors' if found.item else 'one tensor'} with a shape"

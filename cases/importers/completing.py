@@ -42,8 +42,8 @@ def complete(case: Case, operator: Operator, file: CaseFile) -> None:
     if not isinstance(shapes, NamedShapes) or not case.tensors:
         return
     for name in case.signature.inputs:
-        domain, recipe = shapes.tensors[operator.own_name(name)], case.tensors.get(name)
-        if domain.saved and recipe and recipe.values.kind != "listed":
+        domain, recipe = shapes.tensors.get(operator.own_name(name)), case.tensors.get(name)
+        if domain and domain.saved and recipe and recipe.values.kind != "listed":
             file.note(msg("{name} is computed from the other inputs, as a forward call leaves it", name=name))
         if not (isinstance(domain, Indices) and recipe and recipe.values.kind == "uniform"):
             continue
