@@ -292,7 +292,7 @@ class _LabelLists(Labels):
         return np.asarray((labels >= -1) & (labels < known["c"]))
 
 
-def _margins(keeps_nan: bool, self: Any, target: Any, reduction: int, c: int) -> Any:
+def _margins(keeps_nan: bool, sums_first: bool, self: Any, target: Any, reduction: int, c: int) -> Any:
     """The page has 1 - x[j] - x[i], where torch has 1 - (x[j] - x[i]). torch drops a margin that is NaN."""
     x, labels = self.reshape(-1, c), target.reshape(-1, c)
     counts = np.logical_and.accumulate(labels >= 0, 1)
@@ -301,12 +301,14 @@ def _margins(keeps_nan: bool, self: Any, target: Any, reduction: int, c: int) ->
     most = counts.sum(1).max(initial=0)
     margins = 1 - np.take_along_axis(x, np.maximum(labels[:, :most], 0), 1)[..., None] + x[:, None]
     is_term = counts[:, :most, None] & ~marks[:, None] & (keeps_nan | ~np.isnan(margins))
-    terms = np.where(is_term, np.maximum(margins, 0), 0) / c
-    if reduction == NONE:
-        return terms.sum((1, 2)), marks.reshape(self.shape)
-    return terms.sum() / (len(x) if reduction == MEAN else 1), marks.reshape(self.shape)
+    terms = np.where(is_term, np.maximum(margins, 0), 0)
+    axes = (1, 2) if reduction == NONE else None
+    # Only the sum that comes first can overflow.
+    total = terms.sum(axes) / c if sums_first else (terms / c).sum(axes)
+    return total / len(x) if reduction == MEAN else total, marks.reshape(self.shape)
 
 
+_MARGINS = [functools.partial(_margins, a, b) for a in (True, False) for b in (False, True)]
 multilabel_margin_loss = loss(
     "MultilabelMarginLoss",
     along="c",
@@ -317,8 +319,8 @@ multilabel_margin_loss = loss(
     isTarget="*n c",
     sizes={"n": Size(ranks=range(2), whole=True, affordable=2**14), "c": Size(affordable=4099)},
     conditions=[Condition(_NO_CLASSES, lambda c: c > 0, "self")],
-    judged={"alternatives": [Alternative(functools.partial(_margins, False))]},
-)(functools.partial(_margins, True))
+    judged={"alternatives": list(map(Alternative, _MARGINS[1:]))},
+)(_MARGINS[0])
 
 
 def _long(**sizes: int) -> list[Any]:
