@@ -71,6 +71,16 @@ class AnyNumber(OneOf):
         return True
 
 
+class AtLeast(OneOf):
+    """These are sent, and every whole number from the smallest of them up is legal too."""
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return bool(value >= min(self.values(known)))
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (*self.values(known), min(self.values(known)) - 1)
+
+
 class PerItem(AnyNumber):
     """A list with a number for each tensor of the call's lists."""
 

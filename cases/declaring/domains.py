@@ -13,6 +13,7 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import FLOATS, Array, convert, raw
 from cases.declaring.sizes import Known, by_name
 from cases.inputs.randomness import Stream
+from oracles.bounds.interpolation import MODERATE
 from oracles.casts import exactly_wide
 
 _COUNTS_TO = {"bool": 2, "int8": 2**7, "uint8": 2**8, "int16": 2**15, "float16": 2**11, "float32": 2**24}
@@ -110,6 +111,11 @@ class Between(Operand):
 def Positive(shape: str, **options: Any) -> Between:
     """From the smallest normal float16 up."""
     return Between(shape, 2.0**-14, **options)
+
+
+def Moderate(shape: Any, **options: Any) -> Between:
+    """No product of a few of them overflows."""
+    return Between(shape, -MODERATE, MODERATE, **options)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from cases.abi.call import Operands, Shape, Typing
 from cases.declaring.named_inputs import NamedInputs
@@ -42,8 +43,10 @@ class SparingInputs(NamedInputs):
 class SmallInputs(SparingInputs):
     """For a formula that does dozens of steps for each element of its first input."""
 
+    MOST_ELEMENTS: ClassVar[int] = 2**13
+
     def _around(self, typing: Typing, shape: Shape, choose: Chooser) -> Known:
-        while math.prod(shape) > 2**13:
+        while math.prod(shape) > self.MOST_ELEMENTS:
             axis = shape.index(max(shape))
             shape = (*shape[:axis], shape[axis] // 2, *shape[axis + 1 :])
         return super()._around(typing, shape, choose)

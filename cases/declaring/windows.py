@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cases.abi.call import Operands, Shape, Typing
+from cases.abi.call import Call, Operands, Shape, Typing
 from cases.abi.dtypes import FLOATS, Array, convert
 from cases.declaring.attributes import Drawn
 from cases.declaring.domains import Indices, Operand
@@ -20,6 +20,7 @@ from cases.declaring.sparing import FewerRows, SparingInputs
 from cases.inputs import rows as rows_for
 from cases.inputs.designed_rows import Batches
 from cases.inputs.randomness import Chooser, Stream
+from cases.rules.expectation import SILENT, Rule, always
 from oracles.casts import comparable
 from oracles.formats import FORMATS
 from oracles.indexing.windows import packed, unpacked
@@ -27,6 +28,13 @@ from oracles.indexing.windows import packed, unpacked
 SIZES, COUNTS = ("d", "h", "w"), ("od", "oh", "ow")
 """The names of an image's sizes, and of the numbers of its windows."""
 _LARGEST_IMAGE = 2**14  # that large windows of a gradient may give
+
+
+def _has_channels_last(call: Call, target: object) -> bool:
+    return any(each.format in ("NHWC", "NDHWC") for each in call.tensors.values())
+
+
+CHANNELS_LAST = Rule("channels-last", "the channels are the last axis", _has_channels_last, SILENT, always)
 
 
 @dataclass(frozen=True)

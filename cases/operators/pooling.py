@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import Call, Shape
+from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.declaring import windows as drawn
 from cases.declaring.attributes import AnyNumber
@@ -23,7 +23,6 @@ from cases.declaring.sizes import Size
 from cases.declaring.sparing import FewerRows, sparing
 from cases.declaring.windows import COUNTS, SIZES, Argmax, Comparable, Mask, PerAxis
 from cases.operators import cube
-from cases.rules.expectation import SILENT, Rule, always
 from oracles.bounds import products
 from oracles.bounds.functions import DIVISION
 from oracles.formats import FLOAT16
@@ -41,11 +40,6 @@ def _image(axes: int, names: tuple[str, ...] = SIZES) -> str:
     return " ".join(("*n", *names[-axes:]))
 
 
-def _has_channels_last(call: Call, target: object) -> bool:
-    return any(each.format in ("NHWC", "NDHWC") for each in call.tensors.values())
-
-
-_CHANNELS_LAST = Rule("channels-last", "the channels are the last axis", _has_channels_last, SILENT, always)
 _NO_EMPTY_AXIS = Condition("an axis other than the batch is empty", lambda n, s: all((*n[1:], *s)), "self")
 
 
@@ -63,7 +57,7 @@ def _pool(name: str, axes: int, formula: Callable[..., Any], *parts: Parts) -> O
             lead[-1]: replace(image, usual=(7, 14, 56, 112)),
         },
         "derived": {"s": _SIZES[axes]} | ({"o": _COUNTS[axes]} if is_backward else {}),
-        "conditions": [_CHANNELS_LAST],
+        "conditions": [drawn.CHANNELS_LAST],
     }
     for key, value in (item for part in parts for item in part.items()):
         if key in ("sizes", "derived"):
