@@ -37,7 +37,7 @@ class Layout:
         strides, span = [0] * len(shape), 1
         moving = sorted((k for k in range(len(shape)) if k not in self.broadcast), key=depth.__getitem__)
         for level, k in enumerate(moving):
-            strides[-1 - k] = span + (self.gaps[level] if level < len(self.gaps) else 0)
+            strides[-1 - k] = max(span + (self.gaps[level] if level < len(self.gaps) else 0), 0)
             span = strides[-1 - k] * max(shape[-1 - k], 1)
         return tuple(strides)
 
