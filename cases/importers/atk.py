@@ -296,6 +296,8 @@ def _constant(item: _Input, kind: ParamKind, stream: Stream) -> Any:
     value = item.range_values
     if kind == "string" and isinstance(value, list) and value:
         return stream.pick(value)
+    if kind == "bool" and value in ("true", "false"):
+        return value == "true"
     if (
         not isinstance(value, list)
         or len(value) not in (1, 2)
