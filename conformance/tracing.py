@@ -87,11 +87,13 @@ def trace(out: str | os.PathLike[str]) -> Iterator[None]:
     class Mode(TorchDispatchMode):  # type: ignore[misc]
         def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             # Under inference_mode, a function such as linear arrives whole.
-            with self:
-                result = function.decompose(*args, **(kwargs or {}))
-            if result is NotImplemented:
-                result = function(*args, **(kwargs or {}))
-                recording.note(function, args, kwargs or {}, result)
+            # decompose() would also take the compiler's versions in Python, which no eager call runs.
+            composite = torch._C.DispatchKey.CompositeImplicitAutograd
+            if torch._C._dispatch_has_kernel_for_dispatch_key(function.name(), composite):
+                with self:
+                    return function._op_dk(composite, *args, **(kwargs or {}))
+            result = function(*args, **(kwargs or {}))
+            recording.note(function, args, kwargs or {}, result)
             return result
 
     with contextlib.ExitStack() as stack:
