@@ -39,6 +39,8 @@ class Dump:
     data: dict
 
     def _described(self, name, value):
+        if isinstance(value, tuple):
+            return [self._described(name, each) for each in value]
         if not isinstance(value, np.ndarray):
             return {"type": type(value).__name__, "value": value}
         save(self.folder / "dump_tensor_data" / f"{name}.pt", value)
@@ -116,6 +118,21 @@ def test_a_wrong_gradient_fails(cli, tmp_path):
         tmp_path / "dump_tensor_data/Functional.softmax.0.backward.output.0.pt", np.zeros((3, 40), "float16")
     )
     assert words(cli("judge", "--dump", dump.path)) == ALL_RIGHT | {"Functional.softmax.backward": "wrong"}
+
+
+@pytest.mark.parametrize(("shift", "word"), [(0, "right"), (1, "wrong")])
+def test_resized_and_sampled_images_are_judged_with_their_gradients(cli, tmp_path, shift, word):
+    x, g = (RANDOM.normal(size=(1, 2, size, size)).astype("float32") for size in (2, 4))
+    corners, dump = np.float32([[[[-1, -1], [1, -1]], [[-1, 1], [1, 1]]]]), Dump(tmp_path, {})
+    identity, larger = np.eye(2, 3, dtype="float32")[None], x.repeat(2, 2).repeat(2, 3)
+    dump.add("Functional.interpolate.0.forward", [x, 4], [np.roll(larger, shift)])
+    dump.add("Functional.affine_grid.0.forward", [identity, x.shape, True], [corners + shift])
+    dump.add("Functional.grid_sample.0.forward", [x, corners, "bicubic", "border", True], [x + shift])
+    dump.add("Functional.grid_sample.1.forward", [x, corners, "nearest", "zeros", True], [x + shift])
+    dump.add("Functional.grid_sample.1.backward", [x], [x + shift, 0 * corners])
+    dump.add("Functional.interpolate.0.backward", [g], [g.reshape(1, 2, 2, 2, 2, 2).sum((3, 5)) + shift])
+    found = words(cli("judge", "--dump", tmp_path))
+    assert len(found) == 5 and set(found.values()) == {word}
 
 
 def test_a_saved_tensor_runs_no_code_and_the_other_calls_are_judged(cli, tmp_path):
