@@ -24,12 +24,14 @@ from cases.operators import (
     random,
     random_draws,
     reduction,
+    resize,
     scan,
     softmax,
     tensor_scalar,
     ternary,
     unary_exact,
     unary_transcendental,
+    vision,
 )
 
 _MODULES = (
@@ -50,6 +52,8 @@ _MODULES = (
     matmul,
     convolution,
     pooling,
+    resize,
+    vision,
     loss,
     index,
     foreach,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -19,7 +18,7 @@ from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
 from cases.rules.expectation import SILENT, Rule, always
-from oracles.bounds import Value
+from oracles.bounds.interpolation import LINEAR, Stencil, are_moderate
 
 
 @dataclass(frozen=True)
@@ -75,71 +74,38 @@ def _start_rule(bound: Operator) -> Iterator[Rule]:
     )
 
 
-def _corners(spatialShape: Array, starts: Array, location: Value) -> Iterator[tuple[Array, Any, Any, Any]]:
-    """For each pixel around a point: its key, its weight, and the weight's slopes in x and y."""
-    sizes = spatialShape[:, None, ::-1].astype(np.int64)
-    point = (location * sizes - 0.5).settled()
-    floor = np.floor(point.centre)
-    # Where a kernel's rounding can choose other pixels, any slope is right.
-    is_sure = np.floor(point.centre - point.radius) == np.floor(point.centre + point.radius)
-    fraction = point - Value(floor, np.where(is_sure, 0, np.inf), point.arithmetic)
-    for step in itertools.product((0, 1), repeat=2):
-        pixel = np.nan_to_num(floor).clip(-2, 2**31).astype(np.int64) + step
-        inside = ((pixel >= 0) & (pixel < sizes)).all(-1)
-        wx, wy = (fraction[..., axis] if step[axis] else 1 - fraction[..., axis] for axis in (0, 1))
-        keys = np.where(inside, starts[:, None] + pixel[..., 1] * sizes[..., 0] + pixel[..., 0], 0)
-        slopes = (wy * ((2 * step[0] - 1) * sizes[..., 0]), wx * ((2 * step[1] - 1) * sizes[..., 1]))
-        yield keys, *(np.where(inside, each, 0) for each in (wx * wy, *slopes))  # type: ignore[misc]
+def _stencil(value: Any, spatialShape: Array, levelStartIndex: Array, location: Any) -> Stencil | None:
+    """Each head of each batch has an image for each level."""
+    (batch, keys, heads, _), sizes = value.shape, spatialShape.T[..., None].astype(np.int64)
+    starts = np.arange(batch * heads).reshape(batch, 1, heads, 1, 1) * keys + levelStartIndex[:, None]
+    places = [location[..., 1 - axis] * sizes[axis] - 0.5 for axis in (0, 1)]
+    return Stencil.around(places, list(sizes), starts, LINEAR, "zeros")
 
 
-def _index(keys: Any) -> tuple[Array, Array, Array]:
-    batch, _, head, _, _ = np.indices(keys.shape, sparse=True)
-    return batch, keys, head
-
-
-def _are_moderate(*operands: Any) -> bool:
-    """The page does not say whether a pixel whose weight is 0 is read, or which factors meet first."""
-    return all(each.size and each.magnitude.max() < 2.0**32 for each in operands)
+def _rows(value: Any) -> Any:
+    return value.swapaxes(1, 2).reshape(-1, value.shape[-1])
 
 
 def _sampled(value: Any, spatialShape: Any, levelStartIndex: Any, location: Any, attnWeight: Any) -> Any:
-    if not _are_moderate(value, location, attnWeight):
+    stencil = _stencil(value, spatialShape, levelStartIndex, location)
+    if not (stencil and are_moderate(value, attnWeight)):
         return None
-    corners = _corners(spatialShape, levelStartIndex, location)
-    terms = [value[_index(keys)] * (weight * attnWeight)[..., None] for keys, weight, _, _ in corners]
-    return np.stack(terms).sum((0, 4, 5)).reshape(*location.shape[:2], -1)
+    terms = stencil.pixels(_rows(value)) * (stencil.weights() * attnWeight[..., None])
+    return terms.sum((0, 4, 5)).reshape(*location.shape[:2], -1)
 
 
 def _gradients(
     value: Any, spatialShape: Any, levelStartIndex: Any, location: Any, attnWeight: Any, gradOutput: Any
 ) -> Any:
-    if not _are_moderate(value, location, attnWeight, gradOutput):
+    stencil = _stencil(value, spatialShape, levelStartIndex, location)
+    if not (stencil and are_moderate(value, attnWeight, gradOutput)):
         return None
-    dy = gradOutput.reshape(*location.shape[:3], 1, 1, -1)
-    keys, weights, *slopes = zip(*_corners(spatialShape, levelStartIndex, location), strict=True)
-    places, weight = np.stack(keys), np.stack(weights)
-    products = np.stack([value[_index(each)] for each in keys]) * dy
-    d_weight = (products * weight[..., None]).sum((0, 6))
-    d_location = np.stack(
-        [(products * np.stack(each)[..., None]).sum((0, 6)) * attnWeight for each in slopes], -1
-    )
-    flat = np.arange(value.size).reshape(value.shape)
-    targets = np.stack([flat[_index(each)] for each in places])
-    return _added_up(dy * (weight * attnWeight)[..., None], targets, value.shape), d_location, d_weight
-
-
-def _added_up(terms: Value, targets: Array, shape: Shape) -> Value:
-    """Each term goes to its flat target, in any order."""
-
-    def total(each: Array) -> Array:
-        sums = np.zeros(int(np.prod(shape)), terms.centre.dtype)
-        np.add.at(sums, targets.ravel(), each.ravel().astype(sums.dtype))
-        return sums.reshape(shape)
-
-    mass = total(terms.magnitude)
-    rounding = total(terms.centre != 0) * terms.arithmetic.sum_roundoff * mass
-    radius = np.where(mass <= terms.arithmetic.accumulator.largest, total(terms.radii) + rounding, np.inf)
-    return Value(total(terms.centre), radius, terms.arithmetic)
+    dy, rows = gradOutput.reshape(*location.shape[:3], 1, 1, -1), _rows(value)
+    products = stencil.pixels(rows) * dy
+    d_weight, *slopes = ((products * stencil.weights(axis)).sum((0, 6)) for axis in (None, 1, 0))
+    d_location = np.stack(slopes, -1) * spatialShape[:, None, ::-1] * attnWeight[..., None]
+    d_rows = stencil.spread(dy * attnWeight[..., None], len(rows))
+    return d_rows.reshape(value.swapaxes(1, 2).shape).swapaxes(1, 2), d_location, d_weight
 
 
 _LARGE = [

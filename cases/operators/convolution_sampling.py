@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cases.abi.call import Shape
-from cases.abi.dtypes import Array
 from cases.declaring.attributes import OneOf, SizesOf
-from cases.declaring.domains import Between, Operand, Optional
+from cases.declaring.domains import Between, Moderate, Operand, Optional
+from cases.declaring.few_inputs import FewInputs
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Size
 from cases.declaring.sparing import SmallInputs, sparing
 from cases.declaring.windows import Image, PerAxis
 from cases.inputs.randomness import Chooser
-from oracles.bounds import products, stored
+from oracles.bounds import Value, products, stored
+from oracles.bounds.interpolation import LINEAR, Stencil, are_moderate, as_images, as_rows
 from oracles.indexing.windows import Slide
 
 
@@ -111,56 +113,98 @@ def im2col_backward(
     return products.folded(gradOutput.reshape(*n, -1, *kernelSize, *o), stride, padding, dilation, inputSize)
 
 
-def _deformed(x: Any, parts: Any, slides: list[Slide]) -> Any:
-    """`parts` has the axes batch, (shift in x, shift in y, mask), group, kernel and windows."""
-    (batch, channels, *sizes), groups = x.shape, parts.shape[2]
-    taps_h, taps_w, rows, columns = np.indices(parts.shape[3:], sparse=True)
-    neighbours = []
-    for slide, size, taps, windows, part in zip(
-        slides, sizes, (taps_h, taps_w), (rows, columns), (1, 0), strict=True
-    ):
-        place = (parts[:, part] + (windows * slide.stride - slide.before + taps * slide.dilation)).settled()
-        low = np.floor(place.centre)
-        share = place - low
-        # The image gets a border of zeros, which stands for everything outside it.
-        neighbours.append(
-            [(np.clip(low + k, -1, size).astype(int) + 1, each) for k, each in enumerate((1 - share, share))]
+class _Deformed:
+    """The samples of x. Its arrays have the axes batch, group, row, tap, column, tap and channel."""
+
+    def __init__(self, x: Any, offset: Any, slides: list[Slide], by_group: bool) -> None:
+        """No page gives the order of offset's channels. The vendor's references differ on its groups."""
+        kernel, counts = [each.kernel for each in slides], offset.shape[2:]
+        self.layout = (len(x), *((-1, 3) if by_group else (3, -1)), *kernel, *counts)
+        self.order = (1 + by_group, 0, 2 - by_group, 5, 3, 6, 4)
+        across, down, self.mask = (offset.reshape(self.layout).transpose(self.order)[k] for k in range(3))
+        batch, group, row, i, column, j = np.indices(self.mask.shape, sparse=True)
+        self.places = [
+            shift + (window * slide.stride - slide.before + tap * slide.dilation)
+            for shift, slide, window, tap in zip((down, across), slides, (row, column), (i, j), strict=True)
+        ]
+        self.images = x.reshape(batch.size * group.size, -1, *x.shape[2:])
+        self.starts = (batch * group.size + group) * math.prod(x.shape[2:])
+        self.shape = (*x.shape[:2], row.size * i.size, column.size * j.size)
+
+    def stencil(self, places: list[Any]) -> Stencil | None:
+        return Stencil.around(places, self.images.shape[2:], self.starts, LINEAR, "zeros")
+
+    def samples(self) -> Any:
+        if not (stencil := self.stencil(self.places)):
+            return None
+        samples = (stencil.pixels(as_rows(self.images)) * stencil.weights()).sum(0) * self.mask[..., None]
+        return np.moveaxis(samples, -1, 2).reshape(self.shape)
+
+    def gradients(self, of_samples: Any) -> tuple[Any, Any]:
+        """Those of x and of offset. The page does not say which slope holds right on a pixel."""
+        exact = (each.settled() for each in self.places)
+        places = [
+            each + Value(np.zeros(()), (each.centre % 1 == 0) * each.arithmetic.roundoff, each.arithmetic)
+            for each in exact
+        ]
+        if not (stencil := self.stencil(places)):
+            return None, None
+        rows, (batch, groups, *points) = as_rows(self.images), self.mask.shape
+        dy = np.moveaxis(of_samples.reshape(batch, groups, -1, *points), 2, -1)
+        products = stencil.pixels(rows) * dy
+        across, down, of_mask = ((products * stencil.weights(axis)).sum((0, -1)) for axis in (1, 0, None))
+        of_offset = np.stack([across * self.mask, down * self.mask, of_mask]).transpose(
+            np.argsort(self.order)
         )
-    images = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]).reshape(batch, groups, channels // groups, -1)
-
-    def at(row: Array, column: Array) -> Any:
-        places = (row * (sizes[1] + 2) + column).reshape(batch, groups, 1, -1)
-        return np.take_along_axis(images, places, -1).reshape(batch, groups, -1, *parts.shape[3:])
-
-    terms = [at(row, column) * (a * b)[:, :, None] for row, a in neighbours[0] for column, b in neighbours[1]]
-    samples = sum(terms[1:], terms[0]) * parts[:, 2, :, None]
-    return samples.transpose(0, 1, 2, 5, 3, 6, 4).reshape(batch, channels, rows.size * taps_h.size, -1)
+        of_x = as_images(stencil.spread(dy * self.mask[..., None], len(rows)), self.images.shape)
+        return of_x.reshape(*self.shape[:2], *of_x.shape[2:]), of_offset.reshape(batch, -1, *points[::2])
 
 
 def _deformable(by_group: bool) -> Any:
-    """The page does not give the order of offset's channels. The vendor's references differ on its groups."""
-
     def formula(
         x: Any,
         weight: Any,
         offset: Any,
         biasOptional: Any,
         groups: int,
-        deformableGroups: int,
         slides: list[Slide],
         k: Shape,
         o: Shape,
     ) -> Any:
-        if not (x.size and weight.size):
+        if (
+            not (x.size and weight.size)
+            or (samples := _Deformed(x, offset, slides, by_group).samples()) is None
+        ):
             return None
-        if by_group:
-            parts = offset.reshape(len(x), deformableGroups, 3, *k, *o).swapaxes(1, 2)
-        else:
-            parts = offset.reshape(len(x), 3, deformableGroups, *k, *o)
-        samples = _deformed(x, parts, slides)
         # The page convolves deformOut, which has the dtype of x.
         out = products.convolution(stored(samples, x.dtype), weight, k, (0, 0), (1, 1), groups, False, o)
         return out if biasOptional is None else out + biasOptional.reshape(-1, 1, 1), samples
+
+    return formula
+
+
+def _deformable_gradients(by_group: bool) -> Any:
+    def formula(
+        x: Any,
+        gradOutput: Any,
+        offsetOut: Any,
+        weight: Any,
+        offset: Any,
+        groups: int,
+        slides: list[Slide],
+        k: Shape,
+    ) -> Any:
+        if not are_moderate(x, gradOutput, weight, offset):
+            return None
+        geometry = k, (0, 0), (1, 1), groups
+        of_samples = products.convolution(gradOutput, weight, *geometry, True, offsetOut.shape[2:])
+        of_x, of_offset = _Deformed(x, offset, slides, by_group).gradients(stored(of_samples, x.dtype))
+        return (
+            of_x,
+            products.correlation(offsetOut, gradOutput, *geometry, k),
+            of_offset,
+            gradOutput.sum((0, 2, 3)),
+        )
 
     return formula
 
@@ -169,61 +213,101 @@ def _follows(function: Any, **options: Any) -> Size:
     return Size(at_least=function, at_most=function, follows=True, **options)
 
 
-deformable_conv2d = operator(
-    "DeformableConv2d",
-    family="convolution",
-    along="c s k",
-    x=Between("n groups*c *s"),
-    weight=Between("groups*f c *k", dtype="x"),
-    # Eighths keep each place exact, so that every kernel picks the same neighbours.
-    offset=Between("n shifts *o", dtype="x", saved=lambda offset: np.rint(np.clip(offset, -9, 9) * 5) / 8),
-    biasOptional=Optional(Between("groups*f"), dtype="x"),
-    kernelSize=SizesOf("k"),
-    stride=_listed(1, 2, 1, 3, axes=4, start=(1, 1)),
-    padding=PerAxis(_listed(1, 0, 1, 2, axes=4).function, 4, -(2**31), also=()),
-    dilation=_listed(1, 1, 1, 2, axes=4, start=(1, 1)),
-    groups=OneOf(1, 1, 2, 3, up_to=2**31),
-    deformableGroups=OneOf(1, 1, 1, 2, 3, up_to=2**31),
-    modulated=[True],
-    out=Operand("n groups*f *o", dtype="x"),
-    deformOutOptional=Optional(
-        lambda n, groups, c, o, k: (n, groups * c, o[0] * k[0], o[1] * k[1]), dtype="x"
-    ),
-    sizes={
-        "s": Size(ranks=range(2, 3), usual=(7, 14, 28), affordable=2**11),
-        "k": Size(ranks=range(2, 3), usual=(3, 3), affordable=15),
-        "shifts": _follows(lambda deformableGroups, k: 3 * deformableGroups * math.prod(k)),
-        "o": _follows(lambda counts: [max(each, 0) for each in counts], like="s"),
-        **dict.fromkeys("ncf", Size(affordable=300)),
-    },
-    derived={
-        "slides": lambda k, stride, padding, dilation: _slides(k, stride, padding, dilation),
-        "counts": lambda slides, s: list(map(Slide.count, slides, s)),
-    },
-    conditions=[
-        Condition("the kernel is larger than the padded input", lambda o: min(o) > 0, "offset"),
-        Condition(
-            "deformableGroups does not divide the channels",
-            lambda groups, c, deformableGroups: not groups * c % deformableGroups,
-            "deformableGroups",
+def _deformable_record(
+    name: str, formula: Any, saved: dict[str, Any], outputs: dict[str, Any], **bias: Any
+) -> Operator:
+    """`saved` holds the further inputs of the gradient."""
+    domain = Moderate if saved else Between
+    record = operator(
+        name,
+        family="convolution",
+        along="c s k",
+        options={"renamed": lambda name: "x" if name == "input" else name},
+        x=domain("n groups*c *s"),
+        **saved,
+        weight=domain("groups*f c *k", dtype="x"),
+        # Eighths keep each place exact, so that every kernel picks the same neighbours.
+        offset=Between(
+            "n shifts *o", dtype="x", saved=lambda offset: np.rint(np.clip(offset, -9, 9) * 5) / 8
         ),
-        Condition(
-            "the kernel has more elements than the page allows",
-            lambda k, c: math.prod(k) <= min(2048, 65535 // max(c, 1)),
-            "groups",
-        ),
-        Condition(
-            "a stride, pad or dilation is outside the page's limits",
-            lambda stride, dilation, padding: (
-                (*stride[:2], *dilation[:2]) == (1, 1, 1, 1) and min(padding) >= 0
+        **bias,
+        kernelSize=SizesOf("k"),
+        stride=_listed(1, 2, 1, 3, axes=4, start=(1, 1)),
+        padding=PerAxis(_listed(1, 0, 1, 2, axes=4).function, 4, -(2**31), also=()),
+        dilation=_listed(1, 1, 1, 2, axes=4, start=(1, 1)),
+        groups=OneOf(1, 1, 2, 3, up_to=2**31),
+        deformableGroups=OneOf(1, 1, 1, 2, 3, up_to=2**31),
+        modulated=[True],
+        **outputs,
+        sizes={
+            "s": Size(ranks=range(2, 3), usual=(7, 14, 28), affordable=2**11),
+            "k": Size(ranks=range(2, 3), usual=(3, 3), affordable=15),
+            "shifts": _follows(lambda deformableGroups, k: 3 * deformableGroups * math.prod(k)),
+            "o": _follows(lambda counts: [max(each, 0) for each in counts], like="s"),
+            **dict.fromkeys("ncf", Size(affordable=17 if saved else 300)),
+        },
+        derived={
+            "slides": lambda k, stride, padding, dilation: _slides(k, stride, padding, dilation),
+            "counts": lambda slides, s: list(map(Slide.count, slides, s)),
+        },
+        conditions=[
+            Condition("the kernel is larger than the padded input", lambda o: min(o) > 0, "offset"),
+            Condition(
+                "deformableGroups does not divide the channels",
+                lambda groups, c, deformableGroups: not groups * c % deformableGroups,
+                "deformableGroups",
             ),
-        ),
-        _FITS_INT32,
-    ],
-    judged={"alternatives": [Alternative(_deformable(by_group=True))]},
-    examples=[
-        ((2, 8, 14, 14), {"k": (3, 3), "deformableGroups": each, "groups": 2}) for each in (1, 1, 4, 4)
-    ],
-)(_deformable(by_group=False))
+            Condition(
+                "the kernel has more elements than the page allows",
+                lambda k, c: math.prod(k) <= min(2048, 65535 // max(c, 1)),
+                "groups",
+            ),
+            Condition(
+                "a stride, pad or dilation is outside the page's limits",
+                lambda stride, dilation, padding: (
+                    (*stride[:2], *dilation[:2]) == (1, 1, 1, 1) and min(padding) >= 0
+                ),
+            ),
+            _FITS_INT32,
+        ],
+        judged={"alternatives": [Alternative(formula(by_group=True))]},
+        examples=[
+            ((2, 8, 14, 14), {"k": (3, 3), "deformableGroups": each, "groups": 2}) for each in (1, 1, 4, 4)
+        ],
+    )
+    declared = record(formula(by_group=False))
+    few = FewInputs(lambda known: (), examples=[((1, 8, 9, 14), {"k": (3, 3), "f": 4})], longest=(2, 6, 5, 7))
+    return replace(declared, inputs=few) if saved else sparing(declared, SmallInputs)
 
-RECORDS = [im2col_backward, sparing(deformable_conv2d, SmallInputs)]
+
+def _samples_shape(n: int, groups: int, c: int, o: Shape, k: Shape) -> Shape:
+    return n, groups * c, o[0] * k[0], o[1] * k[1]
+
+
+RECORDS = [
+    im2col_backward,
+    _deformable_record(
+        "DeformableConv2d",
+        _deformable,
+        {},
+        {
+            "out": Operand("n groups*f *o", dtype="x"),
+            "deformOutOptional": Optional(_samples_shape, dtype="x"),
+        },
+        biasOptional=Optional(Between("groups*f"), dtype="x"),
+    ),
+    _deformable_record(
+        "DeformableConv2dBackward",
+        _deformable_gradients,
+        {
+            "gradOutput": Moderate(lambda n, groups, f, o: (n, groups * f, *o), dtype="x"),
+            "offsetOut": Moderate(_samples_shape, dtype="x"),
+        },
+        {
+            "gradInput": Operand("n groups*c *s", dtype="x"),
+            "gradWeight": Operand("groups*f c *k", dtype="x"),
+            "gradOffset": Operand("n shifts *o", dtype="x"),
+            "gradBias": Operand("groups*f", dtype="x"),
+        },
+    ),
+]

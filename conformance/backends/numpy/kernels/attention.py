@@ -10,6 +10,7 @@ import numpy as np
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import Kernel, computed, require
+from conformance.backends.numpy.kernels.resize import corners
 from conformance.backends.numpy.shapes import shaped, sizes_of
 
 _TILING_ERROR = 561002
@@ -76,16 +77,15 @@ def _sampling_shapes(call: Call, *operands: Array) -> list[Shape]:
 
 def _taps(maps: Array, starts: Array, location: Array) -> Iterator[tuple[Any, Array, Array]]:
     """For each corner: its index into value, its weight, and the weight's gradient."""
-    height, width = maps.T[..., None].astype(np.float32)
-    x, y = location[..., 0] * width - 0.5, location[..., 1] * height - 0.5
-    batch, _, head, _, _ = np.indices(x.shape, sparse=True)
-    for column, sign_x in ((np.floor(x), -1), (np.floor(x) + 1, 1)):
-        for row, sign_y in ((np.floor(y), -1), (np.floor(y) + 1, 1)):
-            inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-            along_x, along_y = (1 - abs(x - column)) * inside, (1 - abs(y - row)) * inside
-            keys = np.where(inside, starts[:, None] + row * width + column, 0).astype(np.int64)
-            slopes = np.stack([sign_x * width * along_y, sign_y * height * along_x], -1)
-            yield (batch, keys, head), along_x * along_y, slopes
+    sizes = maps.T[..., None]
+    places = [location[..., 1 - axis] * sizes[axis].astype(np.float32) - 0.5 for axis in (0, 1)]
+    batch, _, head, _, _ = np.ix_(*map(np.arange, location.shape[:-1]))
+    for index, weight, slopes in corners(places, list(sizes)):
+        yield (
+            (batch, starts[:, None] + index, head),
+            weight,
+            np.stack(slopes[::-1], -1) * maps[:, None, ::-1].astype(np.float32),
+        )
 
 
 def _sampled(value: Array, maps: Array, starts: Array, location: Array, weights: Array) -> Array:

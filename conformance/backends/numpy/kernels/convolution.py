@@ -11,6 +11,7 @@ import numpy as np
 from cases.abi.call import PARAM_NULLPTR, Call, Shape
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import Kernel, Refusal, computed, require, widened
+from conformance.backends.numpy.kernels.resize import sampled, sampled_gradients
 from conformance.backends.numpy.shapes import sizes_of
 
 
@@ -240,27 +241,47 @@ def _deformable_shapes(call: Call, x: Array, w: Array, offset: Array, bias: Any,
     return [(batch, len(w), *counts), (batch, channels, *np.multiply(counts, kernel))]
 
 
-def _deformable(x: Array, w: Array, offset: Array, bias: Any, *rest: Any) -> list[Array]:
-    kernel, stride, padding, dilation, groups, parts, _ = rest
-    (batch, channels, height, width), counts = x.shape, offset.shape[2:]
-    across, down, mask = offset.reshape(batch, 3, parts, *kernel, *counts).transpose(1, 0, 2, 5, 3, 6, 4)
-    row, i, column, j = np.indices(mask.shape[2:], np.float32, sparse=True)
+def _deformed(x: Array, offset: Array, *attributes: Any) -> tuple[Array, list[Array], Array]:
+    """An image for each group of each batch, the places in it, and their masks."""
+    kernel, stride, padding, dilation, _, parts, _ = attributes
+    shifts = offset.reshape(len(x), 3, parts, *kernel, *offset.shape[2:]).transpose(1, 0, 2, 5, 3, 6, 4)
+    across, down, mask = shifts.reshape(3, -1, *shifts.shape[3:])
+    row, i, column, j = np.indices(mask.shape[1:], np.float32, sparse=True)
     down = down + (row * stride[2] + i * dilation[2] - padding[0])
     across = across + (column * stride[3] + j * dilation[3] - padding[2])
-    images = x.reshape(batch, parts, channels // parts, height * width)
-    samples = np.zeros((*images.shape[:3], math.prod(mask.shape[2:])), np.float32)
-    for y, z in itertools.product(*((np.floor(each), np.floor(each) + 1) for each in (down, across))):
-        inside = (y >= 0) & (y < height) & (z >= 0) & (z < width)
-        shares = np.where(inside, (1 - abs(y - down)) * (1 - abs(z - across)), 0).reshape(batch, parts, 1, -1)
-        places = np.where(inside, y * width + z, 0).astype(int).reshape(shares.shape)
-        samples += np.take_along_axis(images, places, -1) * shares
-    samples = (samples * mask.reshape(batch, parts, 1, -1)).reshape(
-        batch, channels, *np.multiply(counts, kernel)
+    return x.reshape(len(mask), -1, *x.shape[2:]), [down, across], mask[..., None]
+
+
+def _deformable(x: Array, w: Array, offset: Array, bias: Any, *rest: Any) -> list[Array]:
+    (images, places, mask), kernel, counts = _deformed(x, offset, *rest), rest[0], offset.shape[2:]
+    samples = np.moveaxis(sampled(images, places) * mask, -1, 1).reshape(
+        *x.shape[:2], *np.multiply(counts, kernel)
     )
     return [
-        _convolved((batch, len(w), *counts), samples, w, bias, kernel, (0, 0), (1, 1), False, groups),
+        _convolved((len(x), len(w), *counts), samples, w, bias, kernel, (0, 0), (1, 1), False, rest[4]),
         samples,
     ]
+
+
+def _deformable_backward_shapes(
+    call: Call, x: Array, dy: Array, samples: Array, w: Array, offset: Array, *rest: Any
+) -> list[Shape]:
+    require(
+        [dy.shape, samples.shape] == _deformable_shapes(call, x, w, offset, None, *rest), "a shape is wrong"
+    )
+    return [x.shape, w.shape, offset.shape, w.shape[:1]]
+
+
+def _deformable_backward(
+    x: Array, dy: Array, samples: Array, w: Array, offset: Array, *rest: Any
+) -> list[Array]:
+    images, places, mask = _deformed(x, offset, *rest)
+    of_samples, of_weight, of_bias = _gradients(dy, samples, w, rest[0], (0, 0), (1, 1), False, rest[4])
+    of_samples = np.moveaxis(of_samples.reshape(*images.shape[:2], *mask.shape[1:-1]), 1, -1)
+    of_images, (down, across) = sampled_gradients(of_samples * mask, images, places)
+    parts = np.stack([across, down, (of_samples * sampled(images, places)).sum(-1)])
+    of_offset = parts.reshape(3, len(x), -1, *parts.shape[2:]).transpose(1, 0, 2, 4, 6, 3, 5)
+    return [of_images.reshape(x.shape), of_weight, of_offset.reshape(offset.shape), of_bias]
 
 
 KERNELS = {
@@ -273,4 +294,5 @@ KERNELS = {
     "ConvTbcBackward": computed(_tbc_backward, _tbc_backward_shapes),
     "Im2colBackward": computed(_fold, _fold_shapes),
     "DeformableConv2d": computed(_deformable, _deformable_shapes),
+    "DeformableConv2dBackward": computed(_deformable_backward, _deformable_backward_shapes),
 }

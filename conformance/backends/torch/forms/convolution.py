@@ -84,4 +84,8 @@ FORMS = {
             "padding={6}, dilation={7}, groups={8}, deformable_groups={9}, modulated={10})"
         ),
     ),
+    "DeformableConv2dBackward": TorchForm(
+        "torch.ops.npu.npu_deformable_conv2dbk({all})",
+        unless_off_npu=lambda call: "an operator of torch_npu's own",
+    ),
 }
