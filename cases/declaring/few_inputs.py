@@ -11,10 +11,13 @@ from cases.abi.dtypes import Array
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.parts import Problems
 from cases.declaring.sizes import Known
-from cases.inputs.designed_rows import Batches
+from cases.declaring.sparing import SmallInputs
+from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, Stream
 from cases.inputs.rows import likely_places
+
+_SIDES = (3, 17, 8, 2, 16, 33, 32, 1, 4, 15, 31, 65)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,9 @@ class FewInputs(NamedInputs):
     def _some(self, typing: Typing, stream: Stream) -> Known:
         return self._around(typing, tuple(stream.integer(1, most) for most in self.longest), stream)
 
+    def _value_sizes(self, typing: Typing, level: Level, stream: Stream) -> Iterator[Known]:
+        return (self._some(typing, stream) for _ in range(by_level(level, 1, 4, 40)))
+
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         def problems(name: str, batches: Batches, stream: Stream) -> Iterator[Operands]:
             def make(own: Typing, count: int, length: int) -> Array:
@@ -44,8 +50,7 @@ class FewInputs(NamedInputs):
                     list(batches(own, likely_places(count, length, own[0], stream), length, stream))
                 )
 
-            for _ in range(by_level(level, 1, 4, 40)):
-                known = self._some(typing, stream)
+            for known in self._value_sizes(typing, level, stream):
                 yield self._filled(typing, known, name, make, self._subject(known, stream), stream)
 
         return {
@@ -63,3 +68,33 @@ class FewInputs(NamedInputs):
 
     def model_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
         return iter(())
+
+
+class AroundTiles(SmallInputs, FewInputs):
+    """For any rank. In the value checks, the last two axes fill tiles of 16 and 32 or just miss them."""
+
+    MOST_ELEMENTS = 5000
+
+    def _with_sides(self, typing: Typing, rows: int, columns: int, stream: Stream) -> Known:
+        shape = (*(stream.integer(1, 3) for _ in range(6)), rows, columns)
+        return self._around(typing, shape[-stream.pick(self.operator.ranks[:3]) :], stream)
+
+    def _some(self, typing: Typing, stream: Stream) -> Known:
+        return self._with_sides(typing, stream.pick(_SIDES), stream.pick(_SIDES), stream)
+
+    def _value_sizes(self, typing: Typing, level: Level, stream: Stream) -> Iterator[Known]:
+        for side in by_level(level, _SIDES[:3], _SIDES, _SIDES * 8):
+            yield self._with_sides(typing, side, stream.pick((side, stream.pick(_SIDES))), stream)
+
+
+class RoughRows(DesignedRows):
+    """For a formula that no input makes exact, and that large terms would saturate."""
+
+    def exact(self, typing: Typing, places: Array, length: int, stream: Stream) -> Array:
+        return self.rough(typing, len(places), length, stream)
+
+    def beside(self, name: str, dtype: str, count: int, stream: Stream) -> Array:
+        return super().beside("random", dtype, count, stream)
+
+    def batches(self, typing: Typing) -> dict[str, Batches]:
+        return {"random": super().batches(typing)["random"]}
