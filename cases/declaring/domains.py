@@ -33,6 +33,8 @@ class Operand:
     """Given the `form`, whether the checks send NULL for an optional input. Without it, chance decides."""
     varying: str = ""
     """For a list, the sizes that each item has for itself."""
+    items: Callable[..., Sequence[Shape]] | None = None
+    """Their shapes, for a list whose length follows from the attributes. `shape` may name the first one."""
     wanted: Callable[..., bool] | None = None
     """For an optional output: whether the call asks for it, as outputMask does. If not, it is NULL."""
     misfit: str = ""

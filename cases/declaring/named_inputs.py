@@ -478,7 +478,7 @@ class NamedInputs(Inputs):
             known = self.drawing.around(shape, self.operator.dtypes_by_name(typing), stream, wish)
             if known and len(shape) in self.operator.ranks:
                 yield self._exact(typing, known, stream, stream)
-        for count in (16, 17, 33) if self.shapes.lists else ():
+        for count in (16, 17, 33) if self.shapes.lists and self.shapes.most_items else ():
             if known := self.drawing.around(
                 (67,) * self.operator.ranks[0] or (67,),
                 self.operator.dtypes_by_name(typing),

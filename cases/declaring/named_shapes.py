@@ -118,7 +118,7 @@ class NamedShapes(Shapes):
 
     @property
     def most_items(self) -> int:
-        return self.size(ITEMS).longest
+        return 0 if any(each.items for each in self.tensors.values()) else self.size(ITEMS).longest
 
     def has_rank(self, rank: int) -> bool:
         return any(rank in self.ranks_of(form[self.lead]) for form in self.forms)
@@ -136,6 +136,8 @@ class NamedShapes(Shapes):
         operand = self.tensors[name]
         if name not in self.lists:
             return [self._shape(name, known, name)]
+        if operand.items:
+            return list(by_name(operand.items, self.meanings(known)))
         return [
             self._shape(
                 name, known | {each: known[each][k] for each in operand.varying.split()}, f"{name}[{k}]"
@@ -210,8 +212,10 @@ class NamedShapes(Shapes):
         known["fitting"] = len(self.inputs)
         self.note_places(known)
         self.check(known)
-        for name in (name for name in self.inputs if callable(self.tensors[name].shape)):
-            if given[name] is not None and [given[name].shape] != self.shapes_of(name, known):
+        for name in (name for name in self.inputs if given[name] is not None):
+            operand, items = self.tensors[name], given[name] if name in self.lists else [given[name]]
+            follows = callable(operand.shape) or operand.items
+            if follows and [each.shape for each in items] != self.shapes_of(name, known):
                 raise Misfit(self._shape_rule(name))
         patterns = (each for name, each in self.forms[known["form"]].items() if name in known["absent"])
         for word in (word for pattern in patterns for word in pattern.words):
@@ -240,6 +244,8 @@ class NamedShapes(Shapes):
     def _learn(self, name: str, operand: Any, known: Known) -> bool:
         if name not in self.lists:
             return callable(self.tensors[name].shape) or self._learn_shape(name, name, operand.shape, known)
+        if self.tensors[name].items:
+            return not self.tensors[name].shape or self._learn_shape(name, name, operand[0].shape, known)
         if known.setdefault(ITEMS, len(operand)) != len(operand):
             return False
         varying, own = self.tensors[name].varying.split(), []
@@ -301,7 +307,7 @@ class NamedShapes(Shapes):
             ranks = (
                 np.ndim(each[0] if isinstance(each, tuple) else each) in self.ranks_of(patterns[name])
                 for name, each in tensors.items()
-                if not callable(self.tensors[name].shape)
+                if not callable(self.tensors[name].shape) and not self.tensors[name].items
             )
             if not all(ranks) or not all(
                 each.allows(found[name], known) for name, each in self.attributes.items() if each in by_form
