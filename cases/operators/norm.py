@@ -12,6 +12,7 @@ from cases.abi.call import Shape
 from cases.declaring.attributes import AnyNumber, Axes, Axis
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Size, Slot
 from cases.families.reduction.folding import stated_rules
 from cases.operators import norm_batch, norm_group, norm_layer
@@ -25,7 +26,7 @@ _GUARDS = (1e-7, 0)
 """What is added to a norm before the division. Renorm's page leaves out torch's."""
 
 
-def _vector_norm(x: Any, order: float, axes: Shape) -> Any:
+def vector_norm(x: Any, order: float, axes: Shape) -> Any:
     order, sizes = order.real, abs(x)
     if not order:
         return (x != 0).sum(axes, keepdims=True)
@@ -38,32 +39,42 @@ def _reduced(s: Shape, dims: Shape, keepDims: bool) -> Shape:
     return tuple(1 if axis in dims else size for axis, size in enumerate(s) if keepDims or axis not in dims)
 
 
-@norm(
+def _linalg_norm(c_name: str, *conditions: Condition, **options: Any) -> Operator:
+    @norm(
+        c_name,
+        family="linear-algebra",
+        self="*s",
+        ord=AnyNumber(*_ORDERS, 0.5, -1.0, 2.5),
+        dims=Axes("s", may_be_empty=True),
+        keepDims=[False, True],
+        out=Operand(_reduced, dtype=("self", "float32")),
+        rules=stated_rules,
+        conditions=[
+            Condition("a dim is repeated", lambda dims: len({*dims}) == len(dims), about="dims"),
+            *conditions,
+        ],
+        options=options,
+    )
+    def formula(self: Any, ord: float, dims: Shape) -> Any:
+        if not self.size and (ord.real < 0 or math.isinf(ord.real)):
+            return None
+        return vector_norm(self, ord, dims or (0,))
+
+    return formula
+
+
+# The page speaks of supported orders, and lists none. These are those of the vendor's source.
+linalg_vector_norm = _linalg_norm(
     "LinalgVectorNorm",
-    family="linear-algebra",
-    self="*s",
-    ord=AnyNumber(*_ORDERS, 0.5, -1.0, 2.5),
-    dims=Axes("s", may_be_empty=True),
-    keepDims=[False, True],
-    out=Operand(_reduced, dtype=("self", "float32")),
-    rules=stated_rules,
-    conditions=[
-        Condition("a dim is repeated", lambda dims: len({*dims}) == len(dims), about="dims"),
-        # The page speaks of supported orders, and lists none. These are those of the vendor's source.
-        Condition("the page does not promise this order", lambda ord, line: line == "950" or ord in _ORDERS),
-    ],
+    Condition("the page does not promise this order", lambda ord, line: line == "950" or ord in _ORDERS),
 )
-def linalg_vector_norm(self: Any, ord: float, dims: Shape) -> Any:
-    if not self.size and (ord.real < 0 or math.isinf(ord.real)):
-        return None
-    return _vector_norm(self, ord, dims or (0,))
 
 
 def _renormed(guard: float, x: Any, order: float, axes: Shape, limit: float, dtype: str) -> Any:
     """In torch's definition, the factor has the dtype of the tensor."""
     if not x.size:
         return x
-    size = _vector_norm(x, order, axes) + np.zeros_like(x[(slice(1),) * x.ndim])
+    size = vector_norm(x, order, axes) + np.zeros_like(x[(slice(1),) * x.ndim])
     factor = limit / (size + guard)
     return np.where(size > limit, x * (stored(factor, dtype) if dtype in FORMATS else factor), x)
 
@@ -115,5 +126,5 @@ RECORDS = [
     *norm_layer.RECORDS,
     *norm_batch.RECORDS,
     *norm_group.RECORDS,
-    *(renorm, embedding_renorm, linalg_vector_norm),
+    *(renorm, embedding_renorm, linalg_vector_norm, _linalg_norm("Norm", shares_kernel=True)),
 ]

@@ -175,7 +175,7 @@ def _add_rms_norm_shapes(call: Call, *operands: Any) -> list[Shape]:
     return asking(shapes, lambda call: (True, False, bool(call.args["rstdOut"])))(call, *operands)
 
 
-def _vector_norm(x: Array, order: float, axes: Shape | None, keep: bool = True) -> Any:
+def vector_norm(x: Array, order: float, axes: Shape | None, keep: bool = True) -> Any:
     sizes = np.abs(np.atleast_1d(x))
     if order == math.inf:
         return sizes.max(axes, keepdims=keep, initial=0)
@@ -198,11 +198,11 @@ def _vector_norm_shapes(call: Call, x: Array, order: Any, dims: Shape, keep: boo
 
 
 def _linalg_vector_norm(x: Array, order: float, dims: Shape, keep: bool) -> Any:
-    return _vector_norm(x, order, dims or None, keep and bool(x.ndim))
+    return vector_norm(x, order, dims or None, keep and bool(x.ndim))
 
 
 def _renorm(x: Array, order: float, dim: int, limit: float) -> Any:
-    size = _vector_norm(x, order, tuple(axis for axis in range(x.ndim) if axis != dim % x.ndim))
+    size = vector_norm(x, order, tuple(axis for axis in range(x.ndim) if axis != dim % x.ndim))
     return np.where(size > limit, x * (limit / (size + 1e-7)), x)
 
 
@@ -244,7 +244,7 @@ KERNELS = {
     "RmsNormGrad": computed(_rms_norm_grad, _rows("x x rs n", "x n"), misfit=TILING_ERROR),
     "AddRmsNorm": Kernel(_add_rms_norm, _add_rms_norm_shapes, optional_outputs=("rstdOut", "xOut")),
     "AddRmsNormCast": Kernel(_add_rms_norm, _rows("x x n", "x x s x"), misfit=TILING_ERROR),
-    "LinalgVectorNorm": computed(_linalg_vector_norm, _vector_norm_shapes),
+    **dict.fromkeys(("LinalgVectorNorm", "Norm"), computed(_linalg_vector_norm, _vector_norm_shapes)),
     "Renorm": computed(_renorm, shaped("*s -> *s", _may_renorm)),
     "EmbeddingRenorm": computed(_embedding_renorm, shaped("v n, *i -> v n")),
 }

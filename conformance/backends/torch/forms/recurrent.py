@@ -1,0 +1,73 @@
+"""LSTM cells and sequences. torch's CPU kernels have no fused cell, and give no gates of a sequence."""
+
+from __future__ import annotations
+
+from cases.abi.call import Call
+from conformance.backends.torch.form import FRESH_OUT, TorchForm
+from conformance.backends.torch.forms.norm import built
+
+
+def _stored(results: str, outputs: str = "{out}") -> str:
+    return f"list(map(torch.Tensor.copy_, {outputs}, {results}))"
+
+
+def _other_lists(call: Call) -> str:
+    return (
+        ""
+        if len(call["params"]) == 4
+        else "an LSTM with other than four parameters, for which torch_npu runs a graph operator"
+    )
+
+
+def _other_saved_values(call: Call) -> str:
+    """Autograd works them out again, and a broadcast input repeats some."""
+    return (
+        "a gradient of other values than its forward call saved"
+        if any(0 in each.strides for each in call.inputs.values())
+        else ""
+    )
+
+
+_GRADIENTS = (
+    "(lambda dx, dhx, dparams: [dx, *dhx, *dparams])(*torch.func.vjp("
+    "lambda x, hx, params: torch.lstm(x, hx, params, {14}, {15}, 0.0, True, {18}, {19}), "
+    "{0}.double(), [each.double() for each in {1}], [each.double() for each in {2}]"
+    ")[1](({3}.double(), {4}.double(), {5}.double())))"
+)
+_BIDIRECTION = built(
+    "x, h, c, *others",
+    "torch.lstm(x, (h, c), [each for each in others[:8] if each is not None], others[2] is not None, 1, 0.0, False, len(h) == 2, False)",
+)
+FORMS = {
+    "ThnnFusedLstmCell": built(
+        "gates, hidden, c, *biases",
+        "(lambda i, f, j, o: (lambda i, f, j, o, c: (o * c.tanh(), c, torch.cat([i, f, j, o], 1)))"
+        "(i.sigmoid(), f.sigmoid(), j.tanh(), o.sigmoid(), f.sigmoid() * c + i.sigmoid() * j.tanh()))"
+        "(*(gates + hidden + sum(each for each in biases if each is not None)).tensor_split(4, 1))",
+        "torch.ops.aten._thnn_fused_lstm_cell({all})",
+    ),
+    "ThnnFusedLstmCellBackward": built(
+        "dh, dc, before, c, storage, has_bias",
+        "(lambda i, f, j, o, t: (dt := dh * o * (1 - t * t) + (0 if dc is None else dc),"
+        " g := torch.cat([dt * j * i * (1 - i), dt * before * f * (1 - f), dt * i * (1 - j * j),"
+        " dh * t * o * (1 - o)], 1), dt * f, g.sum(0))[1:])(*storage.tensor_split(4, 1), c.tanh())",
+        "torch.ops.aten._thnn_fused_lstm_cell_backward_impl({all})",
+    ),
+    "LSTM": TorchForm(
+        _stored(
+            "torch.lstm({0}, {2} or [torch.zeros_like({out}[1])] * 2, {1}, {4}, {5}, 0.0, False, {8}, {9})",
+            "{out}[:3]",
+        ),
+        lambda call: FRESH_OUT if call["train"] else "",
+        optional=(2, 3),
+        unless_on_npu=_other_lists,
+    ),
+    "LstmBackward": TorchForm(
+        _stored(_GRADIENTS, "(lambda *outs: [*outs[:3], *outs[3]])(*{out})"),
+        _other_saved_values,
+        reaches_aclnn=False,
+        optional=(20,),
+    ),
+    "BidirectionLSTM": _BIDIRECTION,
+    "BidirectionLSTMV2": _BIDIRECTION,
+}
