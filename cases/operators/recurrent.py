@@ -298,11 +298,14 @@ def lstm_backward(
 
 
 class _Sequences(AroundTiles):
-    """Each time step of each layer costs dozens of operations, so the examples have the long sequences."""
+    """Each time step of each layer costs dozens of operations, so only the value checks send many."""
 
     def _around(self, typing: Typing, shape: Shape, choose: Any) -> Known:
         known = super()._around(typing, shape, choose)
-        return known | {"t": min(known["t"], 2 + known["t"] % 4)}
+        return known | {"t": min(known["t"], 3)}
+
+    def _with_sides(self, typing: Typing, rows: int, columns: int, stream: Stream) -> Known:
+        return super()._with_sides(typing, rows, columns, stream) | {"t": stream.pick((2, 5, 8, 17))}
 
     def _with_saved(self, operands: Operands, meanings: Known) -> Operands:
         """A gradient gets what its forward call would have saved."""

@@ -6,6 +6,8 @@ from cases.abi.call import Call
 from conformance.backends.torch.form import FRESH_OUT, TorchForm
 from conformance.backends.torch.forms.norm import built
 
+_GRAPH = "an LSTM with other than four parameters, for which torch_npu runs a graph operator"
+
 
 def _stored(results: str, outputs: str = "{out}") -> str:
     return f"list(map(torch.Tensor.copy_, {outputs}, {results}))"
@@ -15,7 +17,7 @@ def _other_lists(call: Call) -> str:
     return (
         ""
         if len(call["params"]) == 4
-        else "an LSTM with other than four parameters, for which torch_npu runs a graph operator"
+        else "several layers, both directions or no biases, for which torch_npu runs a graph operator"
     )
 
 
@@ -36,7 +38,8 @@ _GRADIENTS = (
 )
 _BIDIRECTION = built(
     "x, h, c, *others",
-    "torch.lstm(x, (h, c), [each for each in others[:8] if each is not None], others[2] is not None, 1, 0.0, False, len(h) == 2, False)",
+    "torch.lstm(x, (h, c), [each for each in others[:8] if each is not None], "
+    "others[2] is not None, 1, 0.0, False, len(h) == 2, False)",
 )
 FORMS = {
     "ThnnFusedLstmCell": built(
