@@ -99,14 +99,15 @@ def singular_values(sigma: Array, a: Array, fmt: Format) -> Residual:
     """Weyl's inequality again."""
     true = _spectrum(a)
     limit = _SVD_STAGES * _backward_error(a, fmt) * true[..., :1] + _underflow(a, fmt)
-    return Residual(np.abs(sigma - true), limit)
+    return Residual(np.abs(sigma - true), limit + _stored(true[..., :1], fmt))
 
 
 def svd(u: Array, sigma: Array, v: Array, a: Array, fmt: Format) -> Residual:
     """Each column of U diag(sigma) V^H - A."""
     k = sigma.shape[-1]
-    miss = (u[..., :k] * sigma[..., None, :]) @ _adjoint(v[..., :k]) - a
-    return Residual(_columns(miss), singular_values(sigma, a, fmt).limit)
+    left, right = u[..., :k] * sigma[..., None, :], _adjoint(v[..., :k])
+    limit = singular_values(sigma, a, fmt).limit + _columns(_stored_product(left, right, fmt))
+    return Residual(_columns(left @ right - a), limit)
 
 
 def cholesky(lower: Array, a: Array, fmt: Format) -> Residual:
@@ -120,7 +121,7 @@ def cholesky(lower: Array, a: Array, fmt: Format) -> Residual:
 def substitution(x: Array, t: Array, b: Array, fmt: Format) -> Residual:
     """Each column of T X - B (Theorem 8.5), with a division that may round badly."""
     limit = (t.shape[-1] + 2 * DIVISION) * _roundoff(t, fmt) * _columns(np.abs(t) @ np.abs(x))
-    return Residual(_columns(t @ x - b), limit + _underflow(t, fmt))
+    return Residual(_columns(t @ x - b), limit + _underflow(t, fmt) + _columns(np.abs(t) @ _stored(x, fmt)))
 
 
 def inverse(x: Array, a: Array, fmt: Format) -> Residual:

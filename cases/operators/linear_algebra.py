@@ -16,7 +16,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.predicates import everywhere, near
 from cases.declaring.record import operator
-from cases.declaring.sizes import Size
+from cases.declaring.sizes import Size, names_taken_by
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.matrices import (
@@ -59,7 +59,8 @@ def _on_matrices(
         def judged(*arguments: Any) -> Any:
             is_judged = all(each is not None and np.size(each) for each in arguments)
             widened = (wide(each) if isinstance(each, np.ndarray) else each for each in arguments)
-            return formula(*widened) if is_judged else None
+            matrix = arguments[names_taken_by(formula).index(name)]
+            return formula(*widened) if is_judged and domain.holds(matrix, {}) else None
 
         text = "a matrix is not finite, is huge, or lacks the inverse or the factor that is asked for"
         record = operator(

@@ -61,8 +61,14 @@ def _apart(a: Any, b: Any) -> Any:
     )
 
 
-def _between_rows(x1: Any, x2: Any, p: float) -> Any:
-    return vector_norm(_apart(x1[..., :, None, :], x2[..., None, :, :]), p, (-1,))[..., 0]
+def _distance(a: Any, b: Any, p: float) -> Any:
+    """At p = 0, a NaN gives NaN in torch's distances, and counts as 1 in its norms."""
+    apart = _apart(a, b)
+    return None if not p and np.isnan(apart).any() else vector_norm(apart, p if apart.size else 1, (-1,))
+
+
+def _in_pairs(x1: Any, x2: Any) -> tuple[Any, Any]:
+    return x1[..., :, None, :], x2[..., None, :, :]
 
 
 @_distances(
@@ -77,9 +83,9 @@ def _between_rows(x1: Any, x2: Any, p: float) -> Any:
         Condition("p is 2, and compute_mode is not", lambda p, compute_mode: p != 2 or compute_mode == 2)
     ],
 )
-def cdist(x1: Any, x2: Any, p: float, compute_mode: int, m: int) -> Any:
+def cdist(x1: Any, x2: Any, p: float, compute_mode: int) -> Any:
     """In torch, mode 2 forbids a matrix product. The other modes allow one."""
-    return _between_rows(x1, x2, p if m else 1) if p != 2 or compute_mode == 2 else None
+    return _distance(*_in_pairs(x1, x2), p) if p != 2 or compute_mode == 2 else None
 
 
 def _pdist(c_name: str, **options: Any) -> Operator:
@@ -91,9 +97,9 @@ def _pdist(c_name: str, **options: Any) -> Operator:
         out=Operand(lambda i: (i * (i - 1) // 2,), dtype="self"),
         options=options,
     )
-    def pdist(self: Any, p: float, i: int, m: int) -> Any:
+    def pdist(self: Any, p: float, i: int) -> Any:
         first, second = np.triu_indices(i, 1)
-        return vector_norm(_apart(self[first], self[second]), p if m else 1, (-1,))
+        return _distance(self[first], self[second], p)
 
     return pdist
 
@@ -106,10 +112,10 @@ def _pdist(c_name: str, **options: Any) -> Operator:
         "c": Size(like="b", drawn=lambda choose, b: tuple(choose.pick((n, n, 1)) for n in b), follows=True),
     },
     along="j",
-    grad="*b i j",
+    grad=Between("*b i j", -1e3, 1e3),
     x1=Between("*b i m", -1e3, 1e3, dtype="grad"),
     x2=Between("*c j m", -1e3, 1e3, dtype="grad"),
-    cdist=Operand("*b i j", dtype="grad", saved=lambda x1, x2, p: _between_rows(1.0 * x1, x2, p)),
+    cdist=Operand("*b i j", dtype="grad", saved=lambda x1, x2, p: _distance(*_in_pairs(1.0 * x1, x2), p)),
     p=_FINITE_ORDERS,
     out=Operand("*b i m", dtype="grad"),
     conditions=[
@@ -125,9 +131,9 @@ def cdist_backward(grad: Any, x1: Any, x2: Any, cdist: Any, p: float) -> Any:
     """Where the page divides 0 by 0, torch has 0."""
     if not 0 < p < math.inf:
         return None
-    apart, distance = _apart(x1[..., :, None, :], x2[..., None, :, :]), cdist[..., None]
+    apart, distance = _apart(*_in_pairs(x1, x2)), cdist[..., None]
     terms = grad[..., None] * (apart * abs(apart) ** (p - 2)) / distance ** (p - 1)
-    return np.where((apart == 0) | ((distance == 0) & (p != 1)), grad[..., None] * 0, terms).sum(-2)
+    return np.where((apart == 0) | ((distance == 0) & (p != 1)), 0, terms).sum(-2)
 
 
 @dataclass(frozen=True)

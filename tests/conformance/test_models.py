@@ -103,6 +103,24 @@ def test_a_right_dump_passes_after_it_was_copied(cli, tmp_path):
     assert "3 of the model's 3 calls were judged" in ended.out and Model(ended.run).apart == {"no kernel": 1}
 
 
+def test_a_dump_of_linear_algebra_is_judged(cli, tmp_path):
+    dump, (a, b) = Dump(tmp_path, {}), np.random.default_rng(1).normal(size=(2, 4, 4)).astype("float32")
+    (q, r), (u, sigma, vh) = np.linalg.qr(a), np.linalg.svd(a)
+    units = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (a, b)]
+    calls = {
+        "Torch.inverse": ([a], [np.linalg.inv(a)]),
+        "Torch.svd": ([a], [u, sigma, vh.T.copy()]),
+        "Torch.qr": ([a], [q, r * np.float32(1.001)]),
+        "Torch.cdist": ([a, b], [np.linalg.norm(a[:, None] - b, axis=2)]),
+        "Torch.trace": ([a], [np.array(a.trace())]),
+        "Functional.cosine_similarity": ([a, b], [(units[0] * units[1]).sum(1)]),
+    }
+    for name, tensors in calls.items():
+        dump.add(f"{name}.0.forward", *tensors)
+    ended = cli("judge", "--dump", tmp_path)
+    assert words(ended) == dict.fromkeys(calls, "right") | {"Torch.qr": "wrong"}, ended
+
+
 def test_the_first_wrong_call_is_named_with_its_element(cli, tmp_path):
     ended = cli("judge", "--dump", small_model(tmp_path, 3, two_percent_off).folder)
     wrong = [each for each in Model(ended.run).answers if each.word == "wrong"]

@@ -9,7 +9,7 @@ from conformance.backends.torch.forms.norm import built
 _GRAPH = "an LSTM with other than four parameters, for which torch_npu runs a graph operator"
 
 
-def _stored(results: str, outputs: str = "{out}") -> str:
+def _stored(results: str, outputs: str) -> str:
     return f"list(map(torch.Tensor.copy_, {outputs}, {results}))"
 
 
@@ -21,21 +21,6 @@ def _other_lists(call: Call) -> str:
     )
 
 
-def _other_saved_values(call: Call) -> str:
-    """Autograd works them out again, and a broadcast input repeats some."""
-    return (
-        "a gradient of other values than its forward call saved"
-        if any(0 in each.strides for each in call.inputs.values())
-        else ""
-    )
-
-
-_GRADIENTS = (
-    "(lambda dx, dhx, dparams: [dx, *dhx, *dparams])(*torch.func.vjp("
-    "lambda x, hx, params: torch.lstm(x, hx, params, {14}, {15}, 0.0, True, {18}, {19}), "
-    "{0}.double(), [each.double() for each in {1}], [each.double() for each in {2}]"
-    ")[1](({3}.double(), {4}.double(), {5}.double())))"
-)
 _BIDIRECTION = built(
     "x, h, c, *others",
     "torch.lstm(x, (h, c), [each for each in others[:8] if each is not None], "
@@ -66,10 +51,14 @@ FORMS = {
         unless_on_npu=_other_lists,
     ),
     "LstmBackward": TorchForm(
-        _stored(_GRADIENTS, "(lambda *outs: [*outs[:3], *outs[3]])(*{out})"),
-        _other_saved_values,
-        reaches_aclnn=False,
+        _stored(
+            "(lambda dx, dhx, dparams: [dx, *dhx, *dparams])(*torch.ops.npu._lstm_npu_backward("
+            "{3}, {4}, {5}, {0}, {1}, {2}, *map(torch.stack, ({6}, {7}, {8}, {9}, {10}, {11}, {12})), "
+            "{14}, {15}, {16}, {17}, {18}, batch_first={19}))",
+            "[*{out}[:3], *{out}[3]]",
+        ),
         optional=(20,),
+        unless_off_npu=lambda call: "the gradient of an LSTM from its saved gates",
     ),
     "BidirectionLSTM": _BIDIRECTION,
     "BidirectionLSTMV2": _BIDIRECTION,
