@@ -39,7 +39,7 @@ class Clamping:
         if self.has_lower:
             steps.append((np.less, operands[1]))
         for is_beyond, bound in steps if lower_wins else steps[::-1]:
-            result = np.where(is_beyond(result, bound) | (bound != bound), bound, result)
+            result = np.where(is_beyond(result, bound) | np.isnan(bound), bound, result)
         return result
 
     def _function(self, clamp: Callable[..., Array]) -> Function:
