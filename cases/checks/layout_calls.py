@@ -148,7 +148,7 @@ class LayoutCalls:
         for layout in VIEWS.values():
             for shape in self.some([self.at_rank(shape) for shape in shapes], stream, 2):
                 yield self.call(stream, shape, layout, layout)
-                for alone in itertools.islice(turns, min(inputs, most)):
+                for alone in itertools.islice(turns, min(inputs, most, self.operator.inputs.MOST_LONE_VIEWS)):
                     yield self.call(
                         stream, shape, [layout if k == alone else TIGHT for k in range(inputs)], TIGHT
                     )

@@ -74,6 +74,7 @@ class AroundTiles(SmallInputs, FewInputs):
     """For any rank. In the value checks, the last two axes fill tiles of 16 and 32 or just miss them."""
 
     MOST_ELEMENTS = 5000
+    MOST_LONE_VIEWS = 1
 
     def _with_sides(self, typing: Typing, rows: int, columns: int, stream: Stream) -> Known:
         shape = (*(stream.integer(1, 3) for _ in range(6)), rows, columns)

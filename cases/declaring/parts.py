@@ -118,6 +118,9 @@ class Inputs(Part, ABC):
     MOST_LARGE_CALLS: ClassVar[int | None] = None
     """In one covering check. The first ones have the most pairs."""
 
+    MOST_LONE_VIEWS: ClassVar[int] = 2**62
+    """For one view and shape, how many inputs get that view alone. They take turns."""
+
     SETS_LONG_AXES: ClassVar[bool] = False
     """`draw` shortens a long shape, which would cost too much. The value sets have the long axes instead."""
 
