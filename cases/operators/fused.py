@@ -12,13 +12,16 @@ from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import Axis
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.few_inputs import AroundTiles
+from cases.declaring.named_inputs import Example
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
-from cases.declaring.sparing import sparing
+from cases.declaring.sparing import SmallInputs, sparing
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.norm_parts import Limited, affine
+
+_TOKENS: list[Example] = [((2, 256, 1152), {}), ((49, 3, 1031), {})]
 
 
 @operator(
@@ -71,6 +74,7 @@ def _has_rows(first: str) -> Condition:
     shiftOptional=Optional("b d | b 1 d | b 1 d | b d", dtype="self"),
     out=Operand("b t d", dtype="self"),
     conditions=[_has_rows("self")],
+    examples=_TOKENS,
 )
 def modulate(self: Any, scaleOptional: Any, shiftOptional: Any, b: int, d: int) -> Any:
     scale, shift = (
@@ -91,6 +95,7 @@ def modulate(self: Any, scaleOptional: Any, shiftOptional: Any, b: int, d: int) 
     grad_scale=Optional("b d", dtype="grad_output", wanted=lambda absent: "scale" not in absent),
     grad_shift=Optional("b d", dtype="grad_output", wanted=lambda absent: "shift" not in absent),
     conditions=[_has_rows("grad_output")],
+    examples=_TOKENS,
 )
 def modulate_backward(grad_output: Any, input: Any, scale: Any) -> Any:
     """The page multiplies by scale, so the caller must pass Modulate's scale plus 1."""
@@ -132,6 +137,7 @@ def _fits(s: Shape, r: Shape, axis: int, numAxes: int, scaleFromBlob: bool) -> b
         Condition(msg("the shape of {name} does not fit the other arguments", name="scale"), _fits, "scale"),
         Condition("scale is broadcast, or an ignored numAxes is too large", _is_as_stated),
     ],
+    examples=[((2, 64, 56, 56), {"axis": 1}), ((3, 67, 1031), {"axis": -1})],
 )
 def scale(x: Any, scale: Any, bias: Any, axis: int, r: Shape) -> Any:
     shape = (*r, *[1] * (x.ndim - axis - len(r)))
@@ -142,4 +148,8 @@ class _Segments(AroundTiles):
     MOST_ELEMENTS = 600  # the result has a row for each
 
 
-RECORDS = [sparing(exp_segsum, _Segments), *map(sparing, (masked_scale, modulate, modulate_backward, scale))]
+RECORDS = [
+    sparing(exp_segsum, _Segments),
+    sparing(masked_scale),
+    *(sparing(each, SmallInputs) for each in (modulate, modulate_backward, scale)),
+]

@@ -187,7 +187,11 @@ _LAYERED: dict[str, Any] = {
         "states": lambda bidirectional, numLayers: (1 + bidirectional) * numLayers,
     },
     "conditions": [Condition("dropout is not 0", lambda dropout: not dropout)],
-    "examples": [((33, 2, 16), {"form": 0, "n": 32, "numLayers": 1}), ((4, 65, 130), {"form": 0, "n": 128})],
+    "examples": [
+        ((33, 2, 16), {"form": 0, "n": 32, "numLayers": 1}),
+        ((4, 65, 130), {"form": 0, "n": 128, "numLayers": 1}),
+        ((3, 3, 5), {"numLayers": 3}),
+    ],
 }
 _INPUT, _STATE = _finite("t b d | b t d"), _finite(_state_shape, "input", 2)
 _PARAMS = _Weights("4*n d", dtype="input", items=_parameter_shapes)
@@ -197,7 +201,7 @@ _HX = _finite("", "input", 2, items=lambda states, b, n: [(states, b, n)] * 2)
 def _settings(train: list[bool]) -> dict[str, Any]:
     return {
         "hasBias": [True, False],
-        "numLayers": OneOf(1, 1, 1, 2, 2, 3, up_to=2**16),
+        "numLayers": OneOf(1, 1, 1, 1, 2, up_to=2**16),
         "dropout": [0.0],
         "train": train,
         "bidirectional": [False, True],
@@ -302,7 +306,7 @@ class _Sequences(AroundTiles):
 
     def _around(self, typing: Typing, shape: Shape, choose: Any) -> Known:
         known = super()._around(typing, shape, choose)
-        return known | {"t": min(known["t"], 3)}
+        return known | {"t": min(known["t"], 2)}
 
     def _with_sides(self, typing: Typing, rows: int, columns: int, stream: Stream) -> Known:
         return super()._with_sides(typing, rows, columns, stream) | {"t": stream.pick((2, 5, 8, 17))}

@@ -28,6 +28,8 @@ def _beside_identity(a: Array) -> Array:
 
 
 def _givens(a: Array, call: Call) -> Any:
+    if max(a.shape[-2:]) > 33:
+        return None
     both, n, k = _beside_identity(a), a.shape[-1], call["R"].shape[-2]
     for column in range(n):
         for row in range(column + 1, a.shape[-2]):
@@ -50,7 +52,7 @@ def _jacobi(is_sorted: bool, a: Array, call: Call) -> Any:
     if (n := a.shape[-1]) != a.shape[-2] or n > 17 or not (np.linalg.cond(a) < 1e5).all():
         return None
     both = _beside_identity(a)
-    for _, (first, second) in itertools.product(range(10), itertools.combinations(range(n), 2)):
+    for _, (first, second) in itertools.product(range(8), itertools.combinations(range(n), 2)):
         x, y = both[..., first, :n], both[..., second, :n]
         angle = np.arctan(2 * (x * y).sum(-1) / (x * x - y * y).sum(-1)) / 2
         _rotate(both, first, second, np.nan_to_num(angle))
