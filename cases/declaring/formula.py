@@ -104,7 +104,7 @@ class Formula(Evaluation):
 
     def _has_mixed_items(self, call: Call) -> bool:
         lists = call.signature.input_lists
-        return any(len({each.dtype for each in call.tensors_of(name)}) > 1 for name in lists)
+        return any(len({each.dtype for each in call.args[name] or ()}) > 1 for name in lists)
 
     def _computed(self, call: Call, known: Known, shapes: dict[str, Shape]) -> list[Truth]:
         is_double = {DTYPES[each].component for each in call.typing if each} & {*FORMATS} == {"float64"}
