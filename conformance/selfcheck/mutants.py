@@ -90,7 +90,7 @@ def _with_inputs(operator: Operator, change: Change) -> Execute:
 
 
 def _swapped(call: Call) -> dict[str, Any]:
-    lists = {name: call[name][::-1] for name in call.signature.named("list")}
+    lists = {name: call[name][::-1] for name in call.signature.named("list") if call.args[name]}
     if len(lists) > 1:
         first, second = list(lists)[:2]
         return {first: call[second], second: call[first]}
