@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Operands, Shape, Typing
-from cases.abi.dtypes import FLOATS, Array, convert
+from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import ByForm, Null, OneOf
+from cases.declaring.building import arrays_in
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.few_inputs import AroundTiles, RoughRows
 from cases.declaring.formula import Alternative
@@ -314,14 +315,12 @@ class _Sequences(AroundTiles):
     def _with_saved(self, operands: Operands, meanings: Known) -> Operands:
         """A gradient gets what its forward call would have saved."""
         given = dict(zip(self.shapes.operand_names, operands, strict=True))
-        names = ("input", "hx", "params", *_SAVED)
-        if all(name in given and meanings["dtypes"][name] in FLOATS for name in names) and given["i"][0].size:
+        if "i" in given and all(each.size and each.dtype.kind == "f" for each in arrays_in(operands)):
             x = _time_first(given["input"].astype(np.float64), meanings["batchFirst"])
             hx, params = ([each.astype(np.float64) for each in given[name]] for name in ("hx", "params"))
-            for name, saved in zip(
-                _SAVED, _sequence(x, hx, params, meanings["directions"], "")[3:], strict=True
-            ):
-                given[name] = tuple(convert(each, meanings["dtypes"][name]) for each in saved)
+            lists = _sequence(x, hx, params, meanings["directions"], "")[3:]
+            for name, saved in zip(_SAVED, lists, strict=True):
+                given[name] = tuple(each.astype(given[name][0].dtype) for each in saved)
         return tuple(given.values())
 
 
