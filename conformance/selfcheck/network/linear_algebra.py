@@ -24,7 +24,7 @@ def _rotate(rows: Array, first: int, second: int, angle: Array) -> None:
 
 
 def _beside_identity(a: Array) -> Array:
-    return np.concatenate([a, np.zeros_like(a[..., :1]) + np.eye(a.shape[-2], dtype=a.dtype)], -1)
+    return np.concatenate([a, np.zeros((*a.shape[:-1], 1), a.dtype) + np.eye(a.shape[-2], dtype=a.dtype)], -1)
 
 
 def _givens(a: Array, call: Call) -> Any:
