@@ -51,12 +51,13 @@ def _backward_error(a: Array, fmt: Format) -> float:
     add as squares (section 2.8). That also covers rotations (Theorem 19.10), and elimination with the
     growth that pivoting has in practice (Theorem 9.4).
     """
-    return (6 * max(a.shape[-2:]) + 40) * math.sqrt(min(a.shape[-2:])) * _roundoff(a, fmt)
+    short, long = sorted(map(int, a.shape[-2:]))
+    return (6 * long + 40) * math.sqrt(short) * _roundoff(a, fmt)
 
 
 def _underflow(a: Array, fmt: Format) -> float:
     """What is lost with the squares that vanish."""
-    return max(a.shape[-2:]) * math.sqrt(Arithmetic.of(fmt).steps.smallest_normal)
+    return int(max(a.shape[-2:])) * math.sqrt(Arithmetic.of(fmt).steps.smallest_normal)
 
 
 def _stored(x: Array, fmt: Format) -> Array:

@@ -129,7 +129,7 @@ FULL_RANK, BY_CONDITION = Designs(_DESIGNS), Designs(_DESIGNS[:2])
 
 
 class MatrixInputs(AroundTiles):
-    def _filled(self, typing: Typing, known: Known, batch: str, *others: Any) -> Operands:  # type: ignore[override]
+    def _filled(self, typing: Typing, known: Known, batch: str, *others: Any) -> Operands:
         return super()._filled(typing, known | {"design": batch}, batch, *others)
 
     def shape_of_size(self, count: int) -> Shape:

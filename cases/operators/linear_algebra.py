@@ -67,7 +67,8 @@ def _on_matrices(
             c_name,
             family="linear-algebra",
             rows=rows,
-            sizes={"b": Size(affordable=300), "n": _SIDE} | ({"m": _SIDE} if "m" in domain.shape else {}),
+            sizes={"b": Size(affordable=300), "n": _SIDE}
+            | ({"m": _SIDE} if "m" in str(domain.shape) else {}),
             derived={"fmt": shared_format},
             conditions=[*conditions, Rule("matrix", text, is_outside, unsafe=always, by_values=True)],
             examples=[(shape, {}) for shape in _SHAPES],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +30,7 @@ from oracles.bounds.narrowing import stored_at_any_scale
 
 _SAVED = ("i", "j", "f", "o", "h", "c", "tanhc")
 """What a step leaves to its gradient, in the order of the pages. j is the candidate."""
+_ACTIVATIONS: tuple[Any, ...] = (sigmoid, sigmoid, np.tanh, sigmoid)
 _H, _C = _SAVED.index("h"), _SAVED.index("c")
 _SEQUENCES: dict[str, Any] = {
     "family": "recurrent",
@@ -47,7 +48,7 @@ def _step(gates: Sequence[Any], c: Any, dtype: str = "") -> list[Any]:
     """In torch's definition of a sequence, each of these steps gives a tensor of the input's dtype."""
     i, f, j, o = (
         stored_at_any_scale(activation(each), dtype, times=2)  # once more in its product
-        for activation, each in zip((sigmoid, sigmoid, np.tanh, sigmoid), gates, strict=True)
+        for activation, each in zip(_ACTIVATIONS, gates, strict=True)
     )
     c = stored_at_any_scale(f * c + i * j, dtype)
     tanhc = stored_at_any_scale(np.tanh(c), dtype)
@@ -210,8 +211,10 @@ def _settings(train: list[bool]) -> dict[str, Any]:
     }
 
 
-def _each_step(**options: Any) -> Operand:
-    return Operand(dtype="input", items=lambda states, t, b, n: [(t, b, n)] * states, **options)
+def _each_step(names: Iterable[str], **options: Any) -> dict[str, Any]:
+    return dict.fromkeys(
+        names, Operand(dtype="input", items=lambda states, t, b, n: [(t, b, n)] * states, **options)
+    )
 
 
 @operator(
@@ -224,7 +227,7 @@ def _each_step(**options: Any) -> Operand:
     output=Operand(_output_shape, dtype="input"),
     hy=_STATE,
     cy=_STATE,
-    **{f"{name}Out": _each_step(is_scratch=lambda train: not train) for name in (*_SAVED[:-1], "tanhC")},
+    **_each_step((f"{name}Out" for name in (*_SAVED[:-1], "tanhC")), is_scratch=lambda train: not train),
     **_LAYERED,
 )
 def lstm(
@@ -253,7 +256,7 @@ def lstm(
     dy=_finite(_output_shape, "input"),
     dh=_STATE,
     dc=_STATE,
-    **dict.fromkeys(_SAVED, _each_step()),
+    **_each_step(_SAVED),
     batchSizesOptional=Null(),
     **_settings([True]),
     outputMask=Null(),

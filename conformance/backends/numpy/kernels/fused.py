@@ -12,7 +12,7 @@ from conformance.backends.numpy.kernel import computed, require
 from conformance.backends.numpy.shapes import shaped, sizes_of
 
 
-def _exp_segsum(x: Array) -> Array:
+def _exp_segsum(x: Array) -> Any:
     sums = np.tril(np.repeat(x[..., None], x.shape[-1], -1), -1).cumsum(-2)
     return np.tril(np.exp(sums))
 
