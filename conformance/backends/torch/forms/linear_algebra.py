@@ -13,6 +13,7 @@ def _broadcasts_too_much(call: Call) -> str:
     return "" if fits else "a cross product that broadcasts along dim, or adds an axis"
 
 
+_GRAPH = "an order up to 2, for which torch_npu may run a graph operator"
 _QR = "torch.linalg.qr({0}, ('reduced', 'complete', 'r')[{1}])"
 FORMS = {
     "LinalgQr": built("a, mode", "torch.linalg.qr(a, ('reduced', 'complete', 'r')[mode])", _QR),
@@ -37,9 +38,7 @@ FORMS = {
         "g, x1, x2, cdist, p",
         "[torch.ops.aten._cdist_backward(g, x1, x2, p, cdist)]",
         "torch.ops.aten._cdist_backward({0}, {1}, {2}, {4}, {3})",
-        unless=lambda call: (
-            "" if call["p"] > 2 else "an order up to 2, for which torch_npu may run a graph operator"
-        ),
+        unless=lambda call: "" if call["p"] > 2 else _GRAPH,
     ),
     "Pdist": built("x, p", "[torch.pdist(x, p)]", "torch.pdist({all})"),
     "PdistForward": built("x, p", "[torch.pdist(x, p)]"),

@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-from cases.abi.call import Call
 from conformance.backends.torch.form import FRESH_OUT, TorchForm
 from conformance.backends.torch.forms.norm import built
 
 _GRAPH = "an LSTM with other than four parameters, for which torch_npu runs a graph operator"
+_SAVED_GATES = "the gradient of an LSTM from its saved gates"
 
 
 def _stored(results: str, outputs: str) -> str:
     return f"list(map(torch.Tensor.copy_, {outputs}, {results}))"
-
-
-def _other_lists(call: Call) -> str:
-    return (
-        ""
-        if len(call["params"]) == 4
-        else "several layers, both directions or no biases, for which torch_npu runs a graph operator"
-    )
 
 
 _BIDIRECTION = built(
@@ -48,7 +40,7 @@ FORMS = {
         ),
         lambda call: FRESH_OUT if call["train"] else "",
         optional=(2, 3),
-        unless_on_npu=_other_lists,
+        unless_on_npu=lambda call: "" if len(call["params"]) == 4 else _GRAPH,
     ),
     "LstmBackward": TorchForm(
         _stored(
@@ -58,7 +50,7 @@ FORMS = {
             "[*{out}[:3], *{out}[3]]",
         ),
         optional=(20,),
-        unless_off_npu=lambda call: "the gradient of an LSTM from its saved gates",
+        unless_off_npu=lambda call: _SAVED_GATES,
     ),
     "BidirectionLSTM": _BIDIRECTION,
     "BidirectionLSTMV2": _BIDIRECTION,
