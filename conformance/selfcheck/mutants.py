@@ -13,7 +13,9 @@ import numpy as np
 
 from cases.abi.call import OFFSETS, PARAM_INVALID, PARAM_NULLPTR, SEEDS, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
+from cases.declaring.domains import Operand
 from cases.declaring.operator import Operator
+from cases.declaring.sizes import names_taken_by
 from cases.families.generating import Overwritten
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
@@ -44,11 +46,25 @@ def _few_ulp_off(operator: Operator) -> Execute:
     return then(damage)
 
 
-def _wrong_value(backend: Altered, call: Call) -> None:
-    """One element in the middle of the last output."""
-    out = last_output(call)
-    data = out.storage[out.position(out.size // 2), None].view(np.uint8)
-    data[-1] ^= 0x20 if DTYPES[out.dtype].kind in ("float", "complex") else 1
+def _wrong_value(name: str, backend: Altered, call: Call) -> None:
+    """One element in the middle of this output, or of the last tensor of this list."""
+    tensors = call.tensors_of(name) if call.args[name] else ()
+    for out in [each for each in tensors if each.size][-1:]:
+        data = out.storage[out.position(out.size // 2), None].view(np.uint8)
+        data[-1] ^= 0x20 if DTYPES[out.dtype].kind in ("float", "complex") else 1
+
+
+def _outputs_with_values(operator: Operator) -> list[str]:
+    """Without those that are always NULL or empty, or to which the page never gives a content."""
+
+    def has_values(name: str) -> bool:
+        declared, plain = operator.declared.get(operator.own_name(name)), operator.plain_call().args[name]
+        if not isinstance(declared, Operand):
+            return name not in operator.always_null
+        is_scratch = not names_taken_by(declared.is_scratch) and declared.is_scratch()
+        return not is_scratch and not (isinstance(plain, Tensor) and not plain.size)
+
+    return list(filter(has_values, operator.signature.outputs))
 
 
 def _dropped_tail(backend: Altered, call: Call) -> None:
@@ -215,10 +231,14 @@ def possible_faults(operator: Operator) -> Iterator[Specimen]:
 
 
 def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
-    """Each entry point gets a wrong value, a wrong status and a stray write, and others that are faults."""
+    """First a wrong value in each output, a wrong status and a stray write. Then others that are faults."""
     mutant = functools.partial(_mutant, operator)
-    summary = "one element of the last output is wrong"
-    yield mutant("wrong-value", summary, "value/").executes(then(_wrong_value))
+    *earlier, last = _outputs_with_values(operator)
+    for name in (last, *earlier):
+        wrong = mutant(
+            f"wrong-{'value' if name == last else name}", f"one element of {name} is wrong", "value/"
+        )
+        yield wrong.executes(then(functools.partial(_wrong_value, name)))
     swapped = mutant("wrong-status", "161001 and 161002 are swapped", "status/")
     yield swapped.answers(lambda call, honest: _SWAPPED_STATUS.get(honest, honest))
     yield mutant("stray-write", "writes one byte past the last output", "guards").executes(then(_stray_write))

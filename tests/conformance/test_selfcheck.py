@@ -1,6 +1,5 @@
 import datetime
 import functools
-import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -129,7 +128,10 @@ def test_a_wrong_value_a_wrong_status_and_a_stray_write_fail_every_entry_point(f
     for api in CATALOGUE.apis_of(CATALOGUE.selected([family])):
         line = line_with(api)
         mutants = mutants_of(registry(Target(line, "9.1"))[api], Setup(line=line, docs="9.1"))
-        missed += [each.name for each in itertools.islice(mutants, 3) if not is_caught(each, [api], line)]
+        for mutant in mutants:
+            missed += [] if is_caught(mutant, [api], line) else [mutant.name]
+            if mutant.name.endswith("stray-write"):
+                break
     assert missed == []
 
 
