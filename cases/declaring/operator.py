@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, final
@@ -72,6 +72,10 @@ class Operator:
     """Where the page lists both ND and a format such as NCHW, most calls get the latter."""
     declared_typings: tuple[Typing, ...] = ()
     """Only a user's own operator has any. They are all of its valid ones."""
+    mixes: Callable[[str], Sequence[Mapping[str, str]]] = lambda line: ()
+    """Given the product line, the rows of the page's table of dtypes. No other mix is promised."""
+    uncovered_lines: tuple[str, ...] = ()
+    """Product lines on which the page offers nothing that the record covers."""
     promise: Promise = field(default=None, repr=False)  # type: ignore[assignment]
     target: Target = field(default_factory=Target, repr=False)
 
@@ -365,12 +369,32 @@ class Operator:
 
     def is_valid(self, typing: Typing) -> bool:
         if typing not in self._validity:
-            self._validity[typing] = self._by_the_rules(self.plain_call(typing)).valid
+            is_listed = all(map(self._is_listed, self.signature.typed, typing))  # this spares most calls
+            self._validity[typing] = is_listed and self._by_the_rules(self.plain_call(typing)).valid
         return self._validity[typing]
+
+    def _is_listed(self, name: str, dtype: str) -> bool:
+        listed = DTYPES.keys() & self.facts.dtypes.get(name, ())
+        return not (dtype and listed) or dtype in listed or name in self.always_null
 
     @cached_property
     def _validity(self) -> dict[Typing, bool]:
         return {}
+
+    @cached_property
+    def mix_rows(self) -> list[dict[str, str]]:
+        """By the page's names."""
+        names = self._own_names.items()
+        return [
+            {name: row[own] for name, own in names if own in row} for row in self.mixes(self.facts.lender)
+        ]
+
+    def mix_with(self, dtypes: Mapping[str, str]) -> Mapping[str, str] | None:
+        """The first row of the page's table that has these dtypes. A NULL tensor fits any."""
+        rows = self.mix_rows or [{}]
+        return next(
+            (row for row in rows if all(dtypes.get(name) in (None, "", row[name]) for name in row)), None
+        )
 
     def typing_for(self, dtype: str, chosen: Mapping[str, str] | None = None) -> Typing:
         """The most natural typing with this first dtype and these others: a valid one, if there is any."""
@@ -379,6 +403,8 @@ class Operator:
         for typing in self.declared_typings:
             if fixed.items() <= dict(zip(signature.typed, typing, strict=True)).items():
                 return typing
+
+        fixed = {**(self.mix_with(fixed) or {}), **fixed}
 
         def listed(name: str, wanted: str) -> str:
             is_whole_scalar = name in signature.named("scalar", "scalars") and DTYPES[wanted].is_whole

@@ -59,6 +59,9 @@ def shape_rules(operator: Operator) -> list[Rule]:
         )
         return len(keys) != len(right) or any(shape != tuple(wanted) for shape, wanted in given)
 
+    def is_unlisted_mix(call: Call, target: object) -> bool:
+        return operator.mix_with(dict(zip(signature.typed, call.typing, strict=True))) is None
+
     def differ(fact: Fact) -> Predicate:
         return lambda call, _: len({each.shape for name in fact.params for each in call.tensors_of(name)}) > 1
 
@@ -71,6 +74,9 @@ def shape_rules(operator: Operator) -> list[Rule]:
         *shapes.own_rules(),
         *(Rule(id, text, has(id), unsafe=always) for id, text in shapes.flaw_texts.items()),
     ]
+    if operator.mix_rows:
+        text = "the page does not list this mix of dtypes"
+        rules.append(Rule("dtype-mix", text, is_unlisted_mix, about_dtypes=True, by_outline=True))
     literal = next((fact for fact in about_out if fact.status), None)
     if "out-shape" not in {rule.id for rule in rules}:
         text = msg("{output} does not have the result's shape", output=signature.output)

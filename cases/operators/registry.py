@@ -145,6 +145,8 @@ class Registry:
             if self.target.dtypes and record not in self.catalogue.own:
                 promise = with_declared_dtypes(promise or newest, self.target.line, self.target.dtypes)
             self._reasons[api] = self._obstacle(promise, newest)
+            if self.target.line in record.uncovered_lines and not self._reasons[api]:
+                self._reasons[api] = "the suite covers none of the forms that this product line offers"
             usable = promise if promise and self._reasons[api] in ("", NOT_ON_THIS_LINE) else newest
             self._bound[api] = record.bound(usable, self.target)
         return self._bound[api]

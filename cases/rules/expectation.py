@@ -39,6 +39,8 @@ class Rule:
     """It reads nothing but `Call.outline`."""
     by_values: bool = False
     """It reads the data, so it is asked about every call. It has no status."""
+    overrides: bool = False
+    """The call asks for a feature that the record lacks, so the other rules may be wrong about it."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,8 @@ def expect(
     applying = [rule for rule in rules if holds(rule.applies, call, target)]
     if not applying and not departures:
         return Expectation(excused_refusal=excused_refusal)
+    if overriding := tuple(rule for rule in applying if rule.overrides):
+        return Expectation(silent=overriding, unsafe=True, excused_refusal=excused_refusal)
     broken = tuple(rule for rule in applying if rule.status)
     # Where the page gives a call no status, no status departs from it.
     deviations = {} if applying and not broken else _deviations(broken, departures, call, target)
