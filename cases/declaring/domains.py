@@ -29,8 +29,8 @@ class Operand:
     dtype: str | tuple[str, ...] = ()
     """A dtype, or the parameter whose dtype it shares. Of several, the first is the usual one."""
     optional: bool = False
-    left_out: Callable[..., bool] | None = None
-    """Given the `form`, whether the checks send NULL for an optional input. Without it, chance decides."""
+    left_out: Callable[..., bool | None] | None = None
+    """Given the `form`, whether the checks send NULL for an optional input. With None, chance decides."""
     varying: str = ""
     """For a list, the sizes that each item has for itself."""
     items: Callable[..., Sequence[Shape]] | None = None

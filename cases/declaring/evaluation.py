@@ -73,8 +73,9 @@ class Evaluation(Truths):
             tensors = {name: each if each is None else each[None] for name, each in tensors.items()}
         returned = by_name(self.formula, self.shapes.meanings(known) | tensors | {"drawn": self.drawn})
         outputs = self.shapes.outputs
-        if returned is None:
-            returned = (None,) * len(outputs) if len(outputs) > 1 else None
+        if returned is None or isinstance(returned, dict):  # by name, where versions differ in their outputs
+            returned = tuple((returned or {}).get(name) for name in outputs)
+            returned = returned if len(outputs) > 1 else returned[0]
         results = list(returned) if len(outputs) > 1 and isinstance(returned, tuple) else [returned]
         if len(results) != len(outputs):
             raise TypeError(f"the formula must return a result for each of {', '.join(outputs)}")

@@ -130,7 +130,7 @@ class NamedInputs(Inputs):
         """`fill` takes a tensor's name, dtype and shape."""
         shapes, dtypes = self.shapes, known["dtypes"]
         has_result = "first shape" not in known and self.drawing.has_result(known)
-        meanings = shapes.meanings(known) if has_result else known
+        meanings = shapes.meanings(known) if has_result else {**shapes.defaults, **known}
 
         def tensor(name: str, shape: Shape) -> Array:
             domain, dtype = shapes.tensors[name], dtypes[name]

@@ -136,7 +136,8 @@ class SizeDrawing:
 
         def is_left_out(name: str) -> bool:
             decides = shapes.tensors[name].left_out
-            return bool(by_name(decides, known)) if decides else choose.integer(0, 3) == 3
+            decided = by_name(decides, known) if decides else None
+            return choose.integer(0, 3) == 3 if decided is None else bool(decided)
 
         known["absent"] = wish["absent"] if "absent" in wish else {*filter(is_left_out, optional)}
         if shapes.lists:
