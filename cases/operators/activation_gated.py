@@ -5,19 +5,19 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from cases.abi.call import Call, Shape
-from cases.abi.dtypes import DTYPES, Array, convert
+from cases.abi.dtypes import DTYPES, Array
 from cases.declaring.attributes import AnyNumber, Axis
 from cases.declaring.domains import Between, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.sizes import Known, Size
+from cases.declaring.row_groups import RowGroups
+from cases.declaring.sizes import Size
 from cases.families.piecewise import at_limits, gelu_slope, instead, times_swish_slope, with_variants
-from cases.inputs.randomness import Stream
 from cases.rules.expectation import Rule
 from oracles.bounds import sigmoid, stored
 from oracles.bounds.activations import product
@@ -29,19 +29,19 @@ _LIKE_SELF = functools.partial(Operand, dtype="self")
 ONE_ELEMENT = Size(at_least=lambda: 1, at_most=lambda: 1)
 
 
-def _halves(x: Any, dim: int, left_first: bool = True) -> Any:
+def halves(x: Any, dim: int, left_first: bool = True) -> Any:
     return np.split(x, 2, dim)[:: 1 if left_first else -1]
 
 
 @with_variants("Glu", self=_WHOLE, dim=_DIM, out=_HALF)
 def glu(self: Any, dim: int) -> Any:
-    a, b = _halves(self, dim)
+    a, b = halves(self, dim)
     return a * sigmoid(b)
 
 
 @with_variants("GluBackward", gradOut=_HALF, self=_WHOLE, dim=_DIM, out=_WHOLE)
 def glu_backward(gradOut: Any, self: Any, dim: int) -> Any:
-    a, b = _halves(self, dim)
+    a, b = halves(self, dim)
     s = sigmoid(b)
     return np.concatenate([gradOut * s, product(gradOut, s, a, 1 - s)], dim)
 
@@ -60,13 +60,13 @@ def _aligned(*lines: str) -> Any:
 
 @with_variants("SwiGlu", at_limits("x"), **_aligned("INF"), x=_WHOLE, dim=_DIM, out=_HALF)
 def swi_glu(x: Any, dim: int) -> Any:
-    a, b = _halves(x, dim)
+    a, b = halves(x, dim)
     return product(a, sigmoid(a), b)
 
 
 @with_variants("SwiGluGrad", at_limits("x"), **_aligned("INF"), yGrad=_HALF, x=_WHOLE, dim=_DIM, out=_WHOLE)
 def swi_glu_grad(yGrad: Any, x: Any, dim: int) -> Any:
-    a, b = _halves(x, dim)
+    a, b = halves(x, dim)
     return np.concatenate([times_swish_slope(a, yGrad, b), product(a, sigmoid(a), yGrad)], dim)
 
 
@@ -76,13 +76,13 @@ def _side(name: str) -> dict[str, Any]:
 
 
 def _ge_glu(name: str) -> Operator:
-    halves = {"out": _LIKE_SELF(_HALF), "outGelu": _LIKE_SELF(_HALF)}
+    outputs = {"out": _LIKE_SELF(_HALF), "outGelu": _LIKE_SELF(_HALF)}
 
     @with_variants(
-        name, at_limits("self"), self=_WHOLE, dim=_DIM, approximate=[1, 0], **_side(name), **halves
+        name, at_limits("self"), self=_WHOLE, dim=_DIM, approximate=[1, 0], **_side(name), **outputs
     )
     def ge_glu(self: Any, dim: int, approximate: int, activateLeft: bool, dtypes: Any) -> Any:
-        gated, other = _halves(self, dim, activateLeft)
+        gated, other = halves(self, dim, activateLeft)
         activated = gelu(gated, approximate)
         return other * stored(activated, dtypes["self"]), activated
 
@@ -90,19 +90,19 @@ def _ge_glu(name: str) -> Operator:
 
 
 def _saved_gelu(self: Array, dim: int, approximate: int, activateLeft: bool) -> Any:
-    return gelu(_halves(self.real.astype(np.float64), dim, activateLeft)[0], approximate)
+    return gelu(halves(self.real.astype(np.float64), dim, activateLeft)[0], approximate)
 
 
 def _ge_glu_backward(name: str) -> Operator:
     def backward(
         gradOutput: Any, self: Any, gelu: Any, dim: int, approximate: int, activateLeft: bool
     ) -> Any:
-        gated, other = _halves(self, dim, activateLeft)
+        gated, other = halves(self, dim, activateLeft)
         parts = [product(gradOutput, other, gelu_slope(gated, approximate)), gradOutput * gelu]
         return np.concatenate(parts if activateLeft else parts[::-1], dim)
 
     def recomputing(gradOutput: Any, self: Any, dim: int, approximate: int, activateLeft: bool) -> Any:
-        activated = gelu(_halves(self, dim, activateLeft)[0], approximate)
+        activated = gelu(halves(self, dim, activateLeft)[0], approximate)
         return backward(gradOutput, self, activated, dim, approximate, activateLeft)
 
     text = "Atlas inference offers only the tanh form"
@@ -147,7 +147,7 @@ def _on_the_last_axis(
     approximateOptional=["none", "tanh", None],
 )
 def gelu_mul(input: Any, approximateOptional: str | None) -> Any:
-    a, b = _halves(input, -1)
+    a, b = halves(input, -1)
     return product(a, GELU_GATES[approximateOptional or "none"](a), b)
 
 
@@ -158,7 +158,7 @@ def _a_middle_element(input: Array, h: int) -> Any:
 
 def _only_above(input: Any, threshold: Any) -> Any:
     """As the Threshold activation that the page names."""
-    a, b = _halves(input, -1)
+    a, b = halves(input, -1)
     return np.where(a > threshold.reshape(()), a, 0) * b
 
 
@@ -170,34 +170,8 @@ def _only_above(input: Any, threshold: Any) -> Any:
     threshold=Between("*one", saved=_a_middle_element),
 )
 def fatrelu_mul(input: Any, threshold: Any) -> Any:
-    a, b = _halves(input, -1)
+    a, b = halves(input, -1)
     return np.where(a < threshold.reshape(()), 0, a) * b
-
-
-class _GroupSizes(Operand):
-    """How many rows each group has. The checks' groups take up all rows, since the others have no result."""
-
-    GUARDS_MEMORY: ClassVar[bool] = True
-
-    def suits(self, shape: Shape, known: Known) -> bool:
-        return bool(shape[0])
-
-    def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array:
-        rows = math.prod(known["a"])
-        ends = np.sort(stream.below(rows + 1, shape[0] - 1))
-        return convert(np.diff(ends, prepend=0, append=rows), dtype)
-
-    def holds(self, values: Array, known: Known) -> bool:
-        return bool(
-            values.dtype.kind in "iu"
-            and (values >= 0).all()
-            and sum(values.tolist()) <= math.prod(known["a"])
-        )
-
-    def fitted(self, values: Array, known: Known) -> Array:
-        if not values.size or (self.holds(values, known) and values.sum() == math.prod(known["a"])):
-            return values
-        return self.draw(values.dtype.name, values.shape, known, Stream("groups"))
 
 
 @with_variants(
@@ -206,7 +180,7 @@ class _GroupSizes(Operand):
     sizes={"groups": Size(promised=1024)},
     conditions=[Condition("limit is not positive", lambda limit: limit > 0)],
     x=Between(_WHOLE, joints=lambda limit: [limit, -limit]),
-    groupIndexOptional=_GroupSizes("groups", optional=True, dtype="int64"),
+    groupIndexOptional=RowGroups("groups", rows=lambda a: math.prod(a), optional=True, dtype="int64"),
     dim=_DIM,
     alpha=AnyNumber(1.702, 1.0, -0.5),
     limit=AnyNumber(7.0, 1.3, 100.0),
@@ -228,7 +202,7 @@ def clipped_swiglu(
     if groupIndexOptional is not None and groupIndexOptional.sum() < math.prod(a):
         return None
     rows = x.reshape(math.prod(a), 2 * h * math.prod(b))
-    gated, other = (rows[:, ::2], rows[:, 1::2]) if interleaved else _halves(rows, 1)
+    gated, other = (rows[:, ::2], rows[:, 1::2]) if interleaved else halves(rows, 1)
     gated, other = np.minimum(gated, limit), np.clip(other, -limit, limit)
     return product(gated, sigmoid(gated * alpha), other + bias).reshape(*a, h, *b)
 
