@@ -56,7 +56,9 @@ def _per_channel(x: Any, groups: int) -> Any:
     return x if x is None else x.reshape(groups, x.size // groups, 1)
 
 
-def _group_norm(x: Any, gamma: Any, beta: Any, groups: int, eps: float, swish: float | None = None) -> Any:
+def group_normalised(
+    x: Any, gamma: Any, beta: Any, groups: int, eps: float, swish: float | None = None
+) -> Any:
     y, mean, rstd = normalised(_grouped(x, groups), _IN_A_GROUP, eps)
     y = affine(y, _per_channel(gamma, groups), _per_channel(beta, groups)).reshape(x.shape)
     return y if swish is None else y * sigmoid(swish * y), mean, rstd
@@ -93,16 +95,16 @@ _SILU = [
     ),
 ]
 group_norm = _forward("GroupNorm", "self", [Condition(_NO_WEIGHTS, lambda absent: not absent)], **_SIZES)(
-    lambda self, gamma, beta, group, eps: _group_norm(self, gamma, beta, group, eps)
+    lambda self, gamma, beta, group, eps: group_normalised(self, gamma, beta, group, eps)
 )
 group_norm_silu = _forward("GroupNormSilu", ("self", "float32"), _SILU)(
-    lambda self, gamma, beta, group, eps: _group_norm(self, gamma, beta, group, eps, 1)
+    lambda self, gamma, beta, group, eps: group_normalised(self, gamma, beta, group, eps, 1)
 )
 
 
 @_forward("GroupNormSiluV2", ("self", "float32"), _SILU, activateSilu=[True, False])
 def group_norm_silu_v2(self: Any, gamma: Any, beta: Any, group: int, eps: float, activateSilu: bool) -> Any:
-    return _group_norm(self, gamma, beta, group, eps, 1 if activateSilu else None)
+    return group_normalised(self, gamma, beta, group, eps, 1 if activateSilu else None)
 
 
 _SWISH_X, _SWISH_CHANNELS, _SWISH_GROUPS = (
@@ -130,7 +132,7 @@ _SWISH_X, _SWISH_CHANNELS, _SWISH_GROUPS = (
 def group_norm_swish(
     x: Any, gamma: Any, beta: Any, numGroups: int, eps: float, activateSwish: bool, swishScale: float
 ) -> Any:
-    return _group_norm(x, gamma, beta, numGroups, eps, swishScale if activateSwish else None)
+    return group_normalised(x, gamma, beta, numGroups, eps, swishScale if activateSwish else None)
 
 
 def _gradients(expanded: bool, g: Any, x: Any, mean: Any, rstd: Any, gamma: Any, groups: int) -> Any:

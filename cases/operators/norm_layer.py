@@ -64,7 +64,7 @@ def _leading(rows: Shape) -> Shape:
     return tuple(range(len(rows)))
 
 
-def _as_output(x: Any, dtype: str) -> Any:
+def as_output(x: Any, dtype: str) -> Any:
     return rounded(x, FORMATS[dtype]) if isinstance(x, Value) and dtype in FORMATS else x
 
 
@@ -98,13 +98,13 @@ _LAYER_NORM: dict[str, Any] = {
 }
 
 
-def _layer_norm(input: Any, n: Shape, weightOptional: Any, biasOptional: Any, eps: float) -> Any:
+def layer_normalised(input: Any, n: Shape, weightOptional: Any, biasOptional: Any, eps: float) -> Any:
     out, mean, rstd = normalised(input, last_axes(n), eps)
     return affine(out, weightOptional, biasOptional), mean, rstd
 
 
-layer_norm = operator("LayerNorm", family="norm", **_LAYER_NORM)(_layer_norm)
-fast_layer_norm = norm("FastLayerNorm", **_LAYER_NORM)(_layer_norm)
+layer_norm = operator("LayerNorm", family="norm", **_LAYER_NORM)(layer_normalised)
+fast_layer_norm = norm("FastLayerNorm", **_LAYER_NORM)(layer_normalised)
 
 
 def _may_keep_float16(implMode: int, dtypes: dict[str, str], absent: set[str]) -> bool:
@@ -126,7 +126,7 @@ def layer_norm_with_impl_mode(
             return x
         return replace(stored(x, FLOAT16), arithmetic=_ARITHMETIC[implMode], grain=None)
 
-    return _layer_norm(in_mode(input), n, in_mode(weightOptional), in_mode(biasOptional), eps)
+    return layer_normalised(in_mode(input), n, in_mode(weightOptional), in_mode(biasOptional), eps)
 
 
 def _miscounted(call: Call, target: object) -> bool:
@@ -178,10 +178,10 @@ def _per_sequence(x: Any, b: Shape, n: Shape) -> Any:
     return x.reshape(*b, 1, *n)
 
 
-def _ada_layer_norm(
+def ada_normalised(
     x: Any, scale: Any, shift: Any, weightOptional: Any, biasOptional: Any, epsilon: float, b: Shape, n: Shape
 ) -> Any:
-    out, mean, rstd = _layer_norm(x, n, weightOptional, biasOptional, epsilon)
+    out, mean, rstd = layer_normalised(x, n, weightOptional, biasOptional, epsilon)
     return out * (1 + _per_sequence(scale, b, n)) + _per_sequence(shift, b, n), mean, rstd
 
 
@@ -202,14 +202,14 @@ def _ada(name: str, weights: str | tuple[str, ...], **outputs: Any) -> Any:
 
 
 ada_layer_norm = _ada("AdaLayerNorm", "x")(
-    functools.wraps(_ada_layer_norm)(lambda *arguments: _ada_layer_norm(*arguments)[0])
+    functools.wraps(ada_normalised)(lambda *arguments: ada_normalised(*arguments)[0])
 )
 ada_layer_norm_v2 = _ada(
     "AdaLayerNormV2",
     ("x", "float32"),
     meanOutOptional=Optional("*b s 1", dtype="x"),
     rstdOutOptional=Optional("*b s 1", dtype="x"),
-)(_ada_layer_norm)
+)(ada_normalised)
 
 
 @norm(
@@ -302,7 +302,7 @@ def add_layer_norm(
     line: str,
 ) -> Any:
     x = affine(x1 + x2, None, biasOptional)
-    y, mean, rstd = _layer_norm(_as_output(x, dtypes["xOut"]) if rounds else x, n, gamma, beta, epsilon)
+    y, mean, rstd = layer_normalised(as_output(x, dtypes["xOut"]) if rounds else x, n, gamma, beta, epsilon)
     return y, _where_written(mean, line), _where_written(rstd, line), x if additionalOutput else None
 
 
@@ -362,7 +362,7 @@ _WITH_ROWS = {"rows": _SOME, "n": _SOME}
     sizes=_WITH_ROWS,
 )
 def deep_norm(x: Any, gx: Any, beta: Any, gamma: Any, alpha: float, epsilon: float, n: Shape) -> Any:
-    y, mean, rstd = _layer_norm(alpha * x + gx, n, gamma, beta, epsilon)
+    y, mean, rstd = layer_normalised(alpha * x + gx, n, gamma, beta, epsilon)
     return mean, rstd, y
 
 
@@ -407,7 +407,7 @@ def deep_norm_grad(
 # RmsNorm
 
 
-def _rms_norm(x: Any, gamma: Any, epsilon: float, n: Shape) -> Any:
+def rms_normalised(x: Any, gamma: Any, epsilon: float, n: Shape) -> Any:
     rstd = 1 / np.sqrt(average(x * x, last_axes(n)) + epsilon)
     return x * rstd * gamma, rstd if x.size else None
 
@@ -430,18 +430,25 @@ rms_norm = _rms(
         Condition("an input is empty", lambda n: all(n)),
         Condition(_LISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["x"] == dtypes["gamma"]),
     ],
-)(_rms_norm)
+)(rms_normalised)
 gemma_rms_norm = _rms("GemmaRmsNorm", "x", sizes={"n": _SOME})(
-    lambda x, gamma, epsilon, n: _rms_norm(x, 1 + gamma, epsilon, n)
+    lambda x, gamma, epsilon, n: rms_normalised(x, 1 + gamma, epsilon, n)
 )
 
 
-def _saved_rms(x: Any, n: Shape) -> Any:
+def saved_rms(x: Any, n: Shape) -> Any:
     """A row and its negative have the mean 0, so their rstd is that of the row's squares."""
     return saved_statistics(np.stack([x.real, -1.0 * x.real], -1), last_axes((*n, 2)))[2]
 
 
-@norm(
+def rms_gradients(expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any, rows: Shape, n: Shape) -> Any:
+    g, rstd, axes = dy * gamma, rstd.reshape(_one_for_each_row(rows, n)), last_axes(n)
+    unit = x * rstd
+    along_x = x * (average(g * x, axes) * rstd**3) if expanded else unit * average(g * unit, axes) * rstd
+    return g * rstd - along_x, (dy * unit).sum(_leading(rows))
+
+
+rms_norm_grad = norm(
     "RmsNormGrad",
     *EXPANDED,
     regrouped=True,
@@ -449,7 +456,7 @@ def _saved_rms(x: Any, n: Shape) -> Any:
     dy=_X,
     x=_like("dy"),
     # The page gives rstd only the leading axes, but RmsNorm returns it with the others too.
-    rstd=Operand(f"*rows | {_KEPT}", saved=_saved_rms),
+    rstd=Operand(f"*rows | {_KEPT}", saved=saved_rms),
     gamma=Operand("*n", dtype=("dy", "float32")),
     dxOut=_like("dy"),
     dgammaOut="*n",
@@ -457,12 +464,7 @@ def _saved_rms(x: Any, n: Shape) -> Any:
     conditions=[
         Condition(_LISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["dy"] == dtypes["gamma"])
     ],
-)
-def rms_norm_grad(expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any, rows: Shape, n: Shape) -> Any:
-    g, rstd, axes = dy * gamma, rstd.reshape(_one_for_each_row(rows, n)), last_axes(n)
-    unit = x * rstd
-    along_x = x * (average(g * x, axes) * rstd**3) if expanded else unit * average(g * unit, axes) * rstd
-    return g * rstd - along_x, (dy * unit).sum(_leading(rows))
+)(rms_gradients)
 
 
 def _add_rms(name: str, outputs: tuple[str, ...], gamma: str = "*n", **more: Any) -> Any:
@@ -482,9 +484,9 @@ def _add_rms(name: str, outputs: tuple[str, ...], gamma: str = "*n", **more: Any
         line: str,
     ) -> Any:
         x, dtype = x1 + x2, dtypes["x1"]
-        y, rstd = _rms_norm(_as_output(x, dtype) if rounds else x, gamma.reshape(n), epsilon, n)
+        y, rstd = rms_normalised(as_output(x, dtype) if rounds else x, gamma.reshape(n), epsilon, n)
         results = {"x": x, "y": y, "rstd": _where_written(rstd, line)}
-        return tuple(_as_output(y, dtype) if each == "wide" else results[each] for each in outputs)
+        return tuple(as_output(y, dtype) if each == "wide" else results[each] for each in outputs)
 
     return add_rms_norm
 

@@ -93,7 +93,7 @@ def _split(x: Array, count: int) -> tuple[Shape, Shape]:
     return tuple(range(x.ndim - count, x.ndim)), tuple(range(x.ndim - count))
 
 
-def _layer_norm(x: Array, normalized: Shape, weight: Any, bias: Any, eps: float, mode: int = 0) -> list[Any]:
+def layer_norm(x: Array, normalized: Shape, weight: Any, bias: Any, eps: float, mode: int = 0) -> list[Any]:
     return standardised(x, _split(x, len(normalized))[0], weight, bias, eps)
 
 
@@ -112,7 +112,7 @@ def _per_sequence(values: Array, x: Array) -> Array:
     return values.reshape(*x.shape[:-2], 1, x.shape[-1])
 
 
-def _ada(x: Array, scale: Array, shift: Array, weight: Any, bias: Any, eps: float) -> list[Any]:
+def ada_layer_norm(x: Array, scale: Array, shift: Array, weight: Any, bias: Any, eps: float) -> list[Any]:
     y, mean, rstd = standardised(x, (-1,), weight, bias, eps)
     return [y * (1 + _per_sequence(scale, x)) + _per_sequence(shift, x), mean, rstd]
 
@@ -126,7 +126,7 @@ def _ada_backward(g: Array, x: Array, _: Shape, rstd: Array, mean: Array, *param
 
 def _add_layer_norm(x1: Array, x2: Array, gamma: Array, beta: Array, bias: Any, eps: float, _: bool) -> Any:
     x = affine(x1.astype(np.float64) + x2, None, bias).astype(np.float32)  # the same in any order
-    return [*_layer_norm(x, gamma.shape, gamma, beta, eps), x]
+    return [*layer_norm(x, gamma.shape, gamma, beta, eps), x]
 
 
 def _add_layer_norm_grad(
@@ -137,7 +137,7 @@ def _add_layer_norm_grad(
 
 
 def _deep_norm(x: Array, gx: Array, beta: Array, gamma: Array, alpha: float, eps: float) -> list[Any]:
-    y, mean, rstd = _layer_norm(alpha * x + gx, gamma.shape, gamma, beta, eps)
+    y, mean, rstd = layer_norm(alpha * x + gx, gamma.shape, gamma, beta, eps)
     return [mean, rstd, y]
 
 
@@ -148,12 +148,12 @@ def _deep_norm_grad(
     return [alpha * dgx, dgx, dbeta, dgamma]
 
 
-def _rms_norm(x: Array, gamma: Array, eps: float) -> list[Any]:
+def rms_norm(x: Array, gamma: Array, eps: float) -> list[Any]:
     rstd = 1 / np.sqrt(average(x * x, _split(x, gamma.ndim)[0]) + eps)
     return [x * rstd * gamma, rstd]
 
 
-def _rms_norm_grad(g: Array, x: Array, rstd: Array, gamma: Array) -> list[Any]:
+def rms_norm_grad(g: Array, x: Array, rstd: Array, gamma: Array) -> list[Any]:
     axes, rows = _split(x, gamma.ndim)
     rstd = rstd.reshape(*x.shape[: len(rows)], *[1] * gamma.ndim)
     unit, scaled = x * rstd, g * gamma
@@ -163,7 +163,7 @@ def _rms_norm_grad(g: Array, x: Array, rstd: Array, gamma: Array) -> list[Any]:
 def _add_rms_norm(call: Call, x1: Array, x2: Array, gamma: Array, eps: float) -> list[Any]:
     x, gamma = np.add(x1, x2, dtype=np.float32), gamma.astype(np.float32)
     is_a_row = call.args["rstdOut"] is None and gamma.ndim == 2
-    y, rstd = _rms_norm(x, gamma[0] if is_a_row else gamma, eps)
+    y, rstd = rms_norm(x, gamma[0] if is_a_row else gamma, eps)
     results = {"x1Ref": y, "yOut": y, "y2Out": y, "rstdOut": rstd, "x2Ref": x, "xOut": x}
     return [y.astype(x1.dtype) if name == "y1Out" else results[name] for name in call.signature.outputs]
 
@@ -217,17 +217,17 @@ def _embedding_renorm(x: Array, indices: Array, limit: float, order: float) -> A
     return out
 
 
-_LAYER_NORM = computed(_layer_norm, _rows("x n n", "x s s"))
+_LAYER_NORM = computed(layer_norm, _rows("x n n", "x s s"))
 _GRADIENTS = ("gradInputOut", "gradScaleOut", "gradShiftOut", "gradWeightOut", "gradBiasOut")
 KERNELS = {
     "LayerNorm": _LAYER_NORM,
     "FastLayerNorm": _LAYER_NORM,
-    "LayerNormWithImplMode": computed(_layer_norm, _rows("x n n", "x s s", _has_a_mode)),
+    "LayerNormWithImplMode": computed(layer_norm, _rows("x n n", "x s s", _has_a_mode)),
     "LayerNormBackward": computed(
         _layer_norm_backward, asking(_rows("x x s s n n", "x n n")), optional_outputs=_GRADIENTS
     ),
-    "AdaLayerNorm": computed(lambda *operands: _ada(*operands)[0], _rows("x pq pq n n", "x")),
-    "AdaLayerNormV2": computed(_ada, _rows("x pq pq n n", "x s s")),
+    "AdaLayerNorm": computed(lambda *operands: ada_layer_norm(*operands)[0], _rows("x pq pq n n", "x")),
+    "AdaLayerNormV2": computed(ada_layer_norm, _rows("x pq pq n n", "x s s")),
     "AdaLayerNormBackward": computed(
         _ada_backward,
         _rows("x x s s pq pq n n", "x scale shift n n", lambda call: len(call["normalizedShape"]) == 1),
@@ -237,11 +237,11 @@ KERNELS = {
     "AddLayerNormGrad": computed(_add_layer_norm_grad, _rows("x x x s s n x", "x n n")),
     "DeepNorm": computed(_deep_norm, _rows("x x n n", "s s x")),
     "DeepNormGrad": computed(_deep_norm_grad, _rows("x x x n s s", "x x n n")),
-    "RmsNorm": computed(_rms_norm, _rows("x n", "x s"), misfit=TILING_ERROR),
+    "RmsNorm": computed(rms_norm, _rows("x n", "x s"), misfit=TILING_ERROR),
     "GemmaRmsNorm": computed(
-        lambda x, gamma, eps: _rms_norm(x, 1 + gamma, eps), _rows("x n", "x s"), misfit=TILING_ERROR
+        lambda x, gamma, eps: rms_norm(x, 1 + gamma, eps), _rows("x n", "x s"), misfit=TILING_ERROR
     ),
-    "RmsNormGrad": computed(_rms_norm_grad, _rows("x x rs n", "x n"), misfit=TILING_ERROR),
+    "RmsNormGrad": computed(rms_norm_grad, _rows("x x rs n", "x n"), misfit=TILING_ERROR),
     "AddRmsNorm": Kernel(_add_rms_norm, _add_rms_norm_shapes, optional_outputs=("rstdOut", "xOut")),
     "AddRmsNormCast": Kernel(_add_rms_norm, _rows("x x n", "x x s x"), misfit=TILING_ERROR),
     **dict.fromkeys(("LinalgVectorNorm", "Norm"), computed(_linalg_vector_norm, _vector_norm_shapes)),

@@ -129,7 +129,7 @@ def _weights(groups: int, *tensors: Any) -> list[Any]:
     return [each if each is None else each.reshape(groups, each.size // groups, 1) for each in tensors]
 
 
-def _group_norm(
+def group_norm(
     x: Array, gamma: Any, beta: Any, groups: int, eps: float, swish: Any = False, scale: float = 1
 ) -> Any:
     gamma, beta = _weights(groups, gamma, beta)
@@ -218,11 +218,11 @@ KERNELS = {
     ),
     "SyncBatchNormGatherStats": computed(_gather, shaped("k c, k c, k, c, c -> c, c, c, c")),
     "GroupNorm": computed(
-        lambda x, gamma, beta, *rest: _group_norm(x, gamma, beta, *rest[3:]), _FORWARD, optional=(1, 2)
+        lambda x, gamma, beta, *rest: group_norm(x, gamma, beta, *rest[3:]), _FORWARD, optional=(1, 2)
     ),
-    "GroupNormSilu": computed(functools.partial(_group_norm, swish=True), _FORWARD, optional=(1, 2)),
-    "GroupNormSiluV2": computed(_group_norm, _FORWARD, optional=(1, 2)),
-    "GroupNormSwish": computed(lambda *operands: _group_norm(*operands[:4], *operands[5:]), _FORWARD),
+    "GroupNormSilu": computed(functools.partial(group_norm, swish=True), _FORWARD, optional=(1, 2)),
+    "GroupNormSiluV2": computed(group_norm, _FORWARD, optional=(1, 2)),
+    "GroupNormSwish": computed(lambda *operands: group_norm(*operands[:4], *operands[5:]), _FORWARD),
     "GroupNormBackward": computed(
         _group_gradients,
         asking(_in_groups("b c *s, b c *s, b G, b G, c -> b c *s, c, c")),

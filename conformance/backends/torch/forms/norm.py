@@ -23,7 +23,9 @@ def built(parameters: str, results: str, on_npu: str = "", **options: Any) -> To
 
     def expression(call: Call) -> str:
         outputs = "{out}" if len(call.signature.outputs) > 1 else "[{out}]"
-        store = "lambda out, result: out is None or out.copy_(torch.reshape(result, out.shape))"
+        store = (
+            "lambda out, result: out is None or result is None or out.copy_(torch.reshape(result, out.shape))"
+        )
         return f"list(map({store}, {outputs}, (lambda {parameters}: {results})(*{_WIDE})))"
 
     own = TorchForm(on_npu, nullable=_NULLABLE, **options) if on_npu else None
