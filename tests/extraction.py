@@ -42,6 +42,7 @@ SPECIMENS = re.compile(r"conformance/selfcheck/(?!examine|specimen)")
 # Their arguments are patterns, seeds, code, a library's own words, or the place of a usage error.
 NOT_SHOWN = re.compile(
     r"re\.\w+|.*\.(replace|startswith)|Stream|require|validated|_read_entry|TorchForm|_built|built|maps"
+    r"|dtype_table"
 )
 NOT_MESSAGES = {
     # Parts of usage errors
