@@ -10,7 +10,9 @@ from pydantic import ValidationError
 
 from cases.abi.call import Signature
 from cases.abi.kinds import KINDS, TENSOR_KINDS, ParamKind, kind_for
+from cases.abi.promise import Fact
 from cases.errors import UsageError
+from cases.pages.clauses import clauses_of
 from cases.pages.layout import Entry, Sentence, entries_of, rows_of
 from cases.pages.meanings import facts_of, unread
 from cases.pages.origin import origin_of
@@ -21,6 +23,8 @@ _MAX_PAGE_BYTES = 2**22
 _CONFLICT = re.compile(r"^\s*(?:<{7}|>{7}) ", re.MULTILINE)
 _DECLARED = re.compile(r"aclnnStatus\s+(aclnn\w+?)GetWorkspaceSize\s*\(", re.ASCII)
 _MAY_BE_NULL = re.compile(r"^可选(?:输入|输出|参数)|可以?(?:传入?|为) ?(?:nullptr|空指针)|忽略该配置")
+_FOOTNOTE = re.compile(r"角标“(\d)”代表该系列不支持的数据类型")
+_MARKED = re.compile(r"(\w+)\^(\d(?:、\d)*)", re.ASCII)
 _SHORT_DTYPES = {"f": "float", "bf": "bfloat", "s": "int", "u": "uint", "c": "complex"}
 
 
@@ -60,6 +64,19 @@ def _stored_facts(sentence: Sentence, signature: Signature, optional: set[str]) 
         return [StoredFact.of(unread(sentence, signature))]
 
 
+def _footnoted(sentence: Sentence, entry: Entry, signature: Signature) -> list[StoredFact]:
+    """A mark on a dtype refers to a sentence that names the product lines which lack it."""
+    notes = [(found[1], each.products) for each in entry.sentences if (found := _FOOTNOTE.search(each.text))]
+    if not notes or sentence.place != "dtypes":
+        return []
+    facts = facts_of(replace(sentence, text=_MARKED.sub(r"\1", sentence.text)), signature)
+    for mark, products in notes:
+        marked = "、".join(dtype for dtype, marks in _MARKED.findall(sentence.text) if mark in marks)
+        for clause in clauses_of(marked, signature):
+            facts.append(Fact("no-dtypes", sentence.subject, clause.dtypes, 0, products, sentence.line))
+    return [StoredFact.of(fact) for fact in facts]
+
+
 def _said_deterministic(sentence: Sentence) -> list[str]:
     return re.findall(r"aclnn\w+", sentence.text, re.ASCII) if "确定性" in sentence.text else []
 
@@ -71,7 +88,12 @@ def _promise(entry: Entry, page: str) -> StoredPromise:
     # A page of several entry points may say of each one whether it is deterministic.
     own = [each for each in entry.sentences if entry.api in _said_deterministic(each)]
     sentences = [each for each in entry.sentences if not own or each in own or not _said_deterministic(each)]
-    facts = [fact for sentence in sentences for fact in _stored_facts(sentence, signature, optional)]
+    facts = [
+        fact
+        for sentence in sentences
+        if not _FOOTNOTE.search(sentence.text)
+        for fact in _footnoted(sentence, entry, signature) or _stored_facts(sentence, signature, optional)
+    ]
     stored = [fact for fact in dict.fromkeys(facts) if fact.products != "other"]
     return StoredPromise(page=page, params=signature.params, supported=entry.support, facts=stored)
 
