@@ -151,6 +151,16 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def _swapped(sizes: Shape) -> Shape:
+    return (*sizes[:-2], *sizes[-2:][::-1])
+
+
+def tile_shape(shape: Shape, itemsize: int) -> Shape:
+    """FRACTAL_NZ cuts a matrix into tiles of 16 rows, and stores each column of tiles in one piece."""
+    width = 2 if itemsize > 2 else 32 // itemsize  # wider elements are words of 4-bit values
+    return (*shape[:-2], -(-shape[-1] // width), -(-shape[-2] // 16), 16, width)
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A view into a flat storage. Strides and offset count elements."""
@@ -161,6 +171,8 @@ class Tensor:
     offset: int
     storage: Array
     format: str = "ND"
+    tiled: bool = False
+    """An input whose storage is the tiles of FRACTAL_NZ. Its strides only say whether it is transposed."""
 
     @cached_property
     def size(self) -> int:
@@ -171,15 +183,31 @@ class Tensor:
         return self.offset == 0 and self.strides == dense_strides(self.shape)
 
     @property
+    def is_transposed(self) -> bool:
+        """It would be dense with its last two axes swapped, and is not as it stands."""
+        return not (self.is_dense or self.offset) and _swapped(self.strides) == dense_strides(_swapped(self.shape))
+
+    @property
+    def shape_in_memory(self) -> Shape:
+        return _swapped(self.shape) if self.is_transposed else self.shape
+
+    @property
     def storage_shape(self) -> Shape:
         """As the vendor's samples pass it where the view is the whole storage, else as torch_npu does."""
+        if self.tiled:
+            return tile_shape(self.shape_in_memory, self.storage.itemsize)
         return self.shape if self.is_dense and self.size == self.storage.size else (self.storage.size,)
 
     def view(self, storage: Array | None = None) -> Array:
-        """The tensor's elements in `storage`, by default its own, without a copy."""
+        """The tensor's elements in `storage`, by default its own. Only those of tiles are a copy."""
         storage = self.storage if storage is None else storage
         if not self.size:
             return np.empty(self.shape, storage.dtype)
+        if self.tiled:
+            *batch, rows, columns = self.shape_in_memory
+            tiles = np.moveaxis(storage.reshape(self.storage_shape), -4, -2)
+            matrices = tiles.reshape(*batch, 16 * tiles.shape[-4], -1)[..., :rows, :columns]
+            return matrices.swapaxes(-1, -2) if self.is_transposed else matrices
         if self.is_dense:
             return storage[: self.size].reshape(self.shape)
         width = storage.itemsize
@@ -209,13 +237,14 @@ class Tensor:
             self.offset,
             self.storage.view(np.uint8),
             self.format,
+            self.tiled,
         )
 
 
 def _tensor_from_bytes(
-    dtype: str, shape: Shape, strides: Shape, offset: int, data: Array, format: str
+    dtype: str, shape: Shape, strides: Shape, offset: int, data: Array, format: str, tiled: bool
 ) -> Tensor:
-    return Tensor(dtype, shape, strides, offset, data.view(DTYPES[dtype].numpy), format)
+    return Tensor(dtype, shape, strides, offset, data.view(DTYPES[dtype].numpy), format, tiled)
 
 
 @dataclass(frozen=True)
@@ -264,13 +293,13 @@ def _each(arguments: Iterable[Any], change: Callable[[Any], Any]) -> tuple[Any, 
 
 def _descriptor(value: Any) -> Any:
     if isinstance(value, Tensor):
-        return value.dtype, value.shape, value.format, value.is_dense, value.strides
+        return value.dtype, value.shape, value.format, value.is_dense, value.strides, value.tiled
     return value
 
 
 def _outline(value: Any) -> Any:
     if isinstance(value, Tensor):
-        return value.dtype, len(value.shape), not value.size, value.format, value.is_dense
+        return value.dtype, len(value.shape), not value.size, value.format, value.is_dense, value.tiled
     if isinstance(value, Scalar):
         return value.dtype
     return value if isinstance(value, str) else value is None

@@ -93,6 +93,7 @@ class StoredTensor(BaseModel):
     strides: tuple[NonNegativeInt, ...]
     offset: NonNegativeInt
     format: str
+    tiled: bool = False
     storage_size: NonNegativeInt
     preview: list[str] = []
     """The view's first elements, for the reader alone."""
@@ -107,6 +108,7 @@ class StoredTensor(BaseModel):
             strides=tensor.strides,
             offset=tensor.offset,
             format=tensor.format,
+            tiled=tensor.tiled,
             storage_size=tensor.storage.size,
             preview=[str(value) for value in tensor.view().flat[:_PREVIEW]],
             bits=encode_bits(tensor.storage),
@@ -117,7 +119,10 @@ class StoredTensor(BaseModel):
             raise UsageError(f"unknown dtype {self.dtype!r} or format {self.format!r}")
         check_view(self.shape, self.strides, self.offset, self.storage_size)
         storage = decode_bits(self.bits, self.dtype, self.storage_size)
-        return Tensor(self.dtype, self.shape, self.strides, self.offset, storage, self.format)
+        tensor = Tensor(self.dtype, self.shape, self.strides, self.offset, storage, self.format, self.tiled)
+        if self.tiled and (len(self.shape) < 2 or math.prod(tensor.storage_shape) != storage.size):
+            raise UsageError(f"a storage of {storage.size} elements is not the tiles of {list(self.shape)}")
+        return tensor
 
 
 class StoredScalar(BaseModel):

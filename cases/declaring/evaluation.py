@@ -130,7 +130,7 @@ class Evaluation(Truths):
     def samples(self, call: Call) -> Sequence[Call]:
         known = self.shapes.known_of(call)
         slot, axes, step = self._blocks(call, known) if known else (None, {}, 0)
-        if not known or slot is None:
+        if not known or slot is None or any(each.tiled for each in call.inputs.values()):
             return ()
         length = size_at(known, slot)
         step = max(min(step, length // 32), 1)

@@ -19,7 +19,7 @@ from cases.declaring.building import HUGE, arrays_in, build
 from cases.declaring.domains import Operand
 from cases.declaring.parts import Inputs, Shapes, Truths
 from cases.declaring.shape_rules import shape_rules
-from cases.inputs.layouts import DENSE, Layouts
+from cases.inputs.layouts import DENSE, Layouts, in_format
 from cases.messages import join_names, msg
 from cases.pages.releases import NEWEST, bundled
 from cases.rules.departures import departures_of
@@ -325,7 +325,7 @@ class Operator:
             return call
         formats = {key: self.format_of(key, len(tensor.shape)) for key, tensor in call.tensors.items()}
         return call.with_tensors(
-            {key: replace(call.tensors[key], format=each) for key, each in formats.items() if each != "ND"}
+            {key: in_format(call.tensors[key], each) for key, each in formats.items() if each != "ND"}
         )
 
     @cached_property

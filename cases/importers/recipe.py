@@ -163,7 +163,8 @@ class TensorRecipe(BaseModel):
             if is_input
             else layouts.prefill(self.dtype)
         )
-        return replace(layouts.fill(tensor, values), format=self.format or "ND")
+        tensor, format = layouts.fill(tensor, values), self.format or "ND"
+        return layouts.in_format(tensor, format) if is_input else replace(tensor, format=format)
 
 
 def _overlaps(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:

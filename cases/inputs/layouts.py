@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cases.abi.call import Call, Shape, Tensor, dense_strides
+from cases.abi.call import Call, Shape, Tensor, dense_strides, tile_shape
 from cases.abi.dtypes import DTYPES, Array, convert, raw
 from cases.inputs.randomness import Chooser
 
@@ -145,6 +145,19 @@ def fill(tensor: Tensor, values: Array) -> Tensor:
 
 def place(dtype: str, values: Array, layout: Layout = DENSE) -> Tensor:
     return _laid_out(dtype, values.shape, layout, input_guard(dtype), values)
+
+
+def in_format(tensor: Tensor, format: str) -> Tensor:
+    """For an input. Only FRACTAL_NZ moves the elements. It keeps a transposition, and pads with zeros."""
+    if format != "FRACTAL_NZ" or len(tensor.shape) < 2:
+        return replace(tensor, format=format)
+    values = raw(tensor.view().swapaxes(-1, -2) if tensor.is_transposed else tensor.view())
+    *batch, across, down, height, width = tile_shape(values.shape, values.itemsize)
+    padded = np.zeros((*batch, down * height, across * width), values.dtype)
+    padded[..., : values.shape[-2], : values.shape[-1]] = values
+    tiles = np.moveaxis(padded.reshape(*batch, down, height, across, width), -2, -4)
+    strides = tensor.strides if tensor.is_transposed else dense_strides(tensor.shape)
+    return Tensor(tensor.dtype, tensor.shape, strides, 0, tiles.ravel().view(tensor.storage.dtype), format, True)
 
 
 @functools.cache

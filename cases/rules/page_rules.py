@@ -13,6 +13,8 @@ from cases.messages import join_names, msg, phrase
 from cases.rules.expectation import SILENT, Predicate, Rule, always, never
 from cases.rules.promotion import can_cast, dtypes_in, promoted
 
+_NOT_TILED = msg("a tensor is not stored as the tiles of FRACTAL_NZ")
+
 
 def has_private_format(call: Call, target: Target) -> bool:
     return any(tensor.format in PRIVATE_FORMATS for tensor in call.tensors.values())
@@ -230,6 +232,10 @@ class PageRules:
         def unlisted(formats: Sequence[str]) -> Callable[[Tensor], bool]:
             return lambda tensor: tensor.format not in formats
 
+        def lacks_tiles(formats: Sequence[str]) -> Callable[[Tensor], bool]:
+            """Where only tiles are listed, a library may take any tensor for them."""
+            return lambda tensor: not tensor.tiled if tensor.format == "FRACTAL_NZ" else "ND" not in formats
+
         data = self._signature.tensors
         for name in data:
             formats = self.promise.formats(name)
@@ -237,6 +243,8 @@ class PageRules:
             yield self._rule(
                 "format", name, "format", text, any_tensor([name], unlisted(formats)), has_private_format
             )
+            if "FRACTAL_NZ" in formats:
+                yield Rule("format", _NOT_TILED, any_tensor([name], lacks_tiles(formats)), SILENT, always)
         for fact in self.promise.of_kind("private-format", "same-format", "no-views"):
             names = [name for name in fact.params if name in data]
             text, applies = {

@@ -24,11 +24,13 @@ def argument(kind, value, tensors):
     if value is None:
         return None
     if kind in TENSOR_KINDS:
-        (address, code, format, offset, count), shape, strides = value
+        (address, code, format, offset, count), shape, strides, whole = value
         dtype = DTYPE_OF[code]
         new = Tensor(
             dtype.name, tuple(shape), tuple(strides), offset, np.zeros(count, dtype.numpy), FORMAT_OF[format]
         )
+        if new.format == "FRACTAL_NZ" and len(shape) > 1:
+            new = replace(new, tiled=replace(new, tiled=True).storage_shape == tuple(whole))
         return tensors.setdefault(address, new)
     if KINDS[kind].item:
         return tuple(argument(KINDS[kind].item, item, tensors) for item in value)

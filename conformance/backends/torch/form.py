@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from cases.abi.call import Call, Scalar
+from cases.abi.call import Call, Scalar, Tensor, dense_strides
 from cases.abi.dtypes import FORMAT_OF_RANK
 from cases.abi.kinds import LIST_KINDS
 from cases.messages import msg, phrase
@@ -24,6 +24,13 @@ ASCEND_950 = 260  # its number in torch_npu
 def has_natural_formats(call: Call) -> bool:
     """Those that torch_npu gives its tensors, by their rank alone."""
     return all(each.format == FORMAT_OF_RANK.get(len(each.shape), "ND") for each in call.tensors.values())
+
+
+def _untiling(tensor: Tensor) -> str:
+    """torch's own kernels have no FRACTAL_NZ, so they get the matrices that the tiles hold."""
+    shape, (rows, columns) = tensor.storage_shape, tensor.shape_in_memory[-2:]
+    whole = f".as_strided({shape}, {dense_strides(shape)}).movedim(-4, -2).flatten(-2).flatten(-3, -2)"
+    return f"{whole}[..., :{rows}, :{columns}]{'.mT' if tensor.is_transposed else ''}"
 
 
 def _nothing(call: Call) -> str:
@@ -69,7 +76,7 @@ class TorchForm:
             if value and kind in LIST_KINDS:
                 return "[" + ", ".join(f"view['{name}[{index}]']" for index in range(len(value))) + "]"
             if name in call.tensors:
-                return f"view[{name!r}]"
+                return f"view[{name!r}]{_untiling(value) if value.tiled else ''}"
             return f"torch.{value}" if kind == "dtype" else _literal(value)
 
         outputs = [written(name) for name in call.signature.outputs]
@@ -89,11 +96,12 @@ class TorchForm:
         optional = {call.signature.operands[position] for position in self.optional}
         optional |= {name for name in call.args if name.endswith("Optional")} | {*self.nullable}
         scalars = [value for value in call.args.values() if isinstance(value, Scalar)]
+        formats = {each.format for each in call.tensors.values() if on_npu or not each.tiled}
         if call.null_outputs or any(
             value is None and name not in optional for name, value in call.args.items()
         ):
             reason = NULL
-        elif any(tensor.format != "ND" for tensor in call.tensors.values()) and not has_natural_formats(call):
+        elif formats - {"ND"} and not has_natural_formats(call):
             reason = FORMAT
         elif call.stage1_only:
             reason = _STAGE_1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
@@ -34,6 +34,7 @@ class _Content:
 
     @staticmethod
     def of(tensor: Tensor) -> _Content:
+        tensor = replace(tensor, tiled=False)  # the programs copy tiles as they lie
         values = tensor.view(raw(tensor.storage)).reshape(-1)
         background = raw(tensor.storage).copy()
         inside = np.zeros(background.size, np.bool_)

@@ -46,7 +46,7 @@ std::string describe(char kind, const void *handle, Message &message) {
     if (const Tensor *tensor = kind == 't' ? tensors.find(handle) : nullptr) {
         message.bytes[tensor->data] = count(tensor->storage) * info(tensor->dtype).size;
         return "[" + list({int64_t(tensor->data), tensor->dtype, tensor->format, tensor->offset, count(tensor->storage)}) +
-               "," + list(tensor->shape) + "," + list(tensor->strides) + "]";
+               "," + list(tensor->shape) + "," + list(tensor->strides) + "," + list(tensor->storage) + "]";
     }
     if (const auto *items = kind == 'l' ? tensor_lists.find(handle) : nullptr) {
         std::string text;
