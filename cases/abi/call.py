@@ -185,7 +185,9 @@ class Tensor:
     @property
     def is_transposed(self) -> bool:
         """It would be dense with its last two axes swapped, and is not as it stands."""
-        return not (self.is_dense or self.offset) and _swapped(self.strides) == dense_strides(_swapped(self.shape))
+        return not (self.is_dense or self.offset) and _swapped(self.strides) == dense_strides(
+            _swapped(self.shape)
+        )
 
     @property
     def shape_in_memory(self) -> Shape:

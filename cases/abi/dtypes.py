@@ -43,8 +43,21 @@ def _dtype(name: str, code: int, kind: Kind, held_as: Any = None) -> DType:
     return DType(name, code, kind, np.dtype(held_as or name))
 
 
-DTYPES = {
-    dtype.name: dtype
+EIGHT_BIT_FLOATS = {
+    name: _dtype(name, code, "float", getattr(ml_dtypes, name))
+    for name, code in (("float8_e4m3fn", 36), ("float8_e5m2", 35), ("float8_e8m0fnu", 37))
+}
+
+
+class _Common(dict[str, DType]):
+    """Every operator is sent these. It also finds the 8-bit floats, which only a record's modes send."""
+
+    def __missing__(self, name: str) -> DType:
+        return EIGHT_BIT_FLOATS[name]
+
+
+DTYPES = _Common(
+    (dtype.name, dtype)
     for dtype in (
         _dtype("float16", 1, "float"),
         _dtype("bfloat16", 27, "float", ml_dtypes.bfloat16),
@@ -63,7 +76,8 @@ DTYPES = {
         _dtype("complex64", 16, "complex"),
         _dtype("complex128", 17, "complex"),
     )
-}
+)
+EVERY_DTYPE = {**DTYPES, **EIGHT_BIT_FLOATS}
 UNDEFINED = "undefined"  # ACL_DT_UNDEFINED, which only a `dtype` argument can be
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")  # the ones that pages list
@@ -74,6 +88,7 @@ _ALIASES = {
     **dict.fromkeys(("fp32", "f32", "float"), "float32"),
     **dict.fromkeys(("fp64", "f64", "double"), "float64"),
     "bf16": "bfloat16",
+    "float8_e8m0": "float8_e8m0fnu",
     "c32": "complex32",
     "c64": "complex64",
     "c128": "complex128",
@@ -92,11 +107,14 @@ def dtype_code(name: str) -> int:
     return -1 if name == UNDEFINED else DTYPES[name].code
 
 
+def usual_name(name: str) -> str:
+    return _ALIASES.get(name, name)
+
+
 def parse_dtype(text: str) -> str:
-    name = text.strip().lower()
-    name = _ALIASES.get(name, name)
-    if name not in DTYPES:
-        raise UsageError(f"unknown dtype {text!r}; choose from {', '.join(DTYPES)}")
+    name = usual_name(text.strip().lower())
+    if name not in EVERY_DTYPE:
+        raise UsageError(f"unknown dtype {text!r}; choose from {', '.join(EVERY_DTYPE)}")
     return name
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from cases.abi.dtypes import DTYPES, UNDEFINED, dtype_code, parse_dtype
+from cases.abi.dtypes import EVERY_DTYPE, UNDEFINED, dtype_code, parse_dtype
 from cases.messages import msg, phrase
 
 ParamKind = Literal[
@@ -124,7 +124,7 @@ _STRING = Plain(
 _DTYPE = Plain(
     ctypes.c_int32,
     "a dtype name or aclDataType code",
-    lambda value: value in (*DTYPES, UNDEFINED),
+    lambda value: value in (*EVERY_DTYPE, UNDEFINED),
     parse_dtype,
     lambda value: str(dtype_code(value)),
     to_c=dtype_code,

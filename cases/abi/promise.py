@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from cases.abi.call import Signature
+from cases.abi.dtypes import usual_name
 from cases.abi.kinds import TYPED_KINDS
 from cases.abi.products import LINES, NEW_LINES
 
@@ -136,7 +137,9 @@ class LinePromise:
             gains = any(self.line in fact.products for fact in changes if fact.kind == "more-dtypes")
             if lacks_bfloat16 and not gains:
                 removed.append("bfloat16")
-            lists[name] = tuple(each for each in dict.fromkeys([*listed, *added]) if each not in removed)
+            lists[name] = tuple(
+                usual_name(each) for each in dict.fromkeys([*listed, *added]) if each not in removed
+            )
         return lists
 
     def formats(self, name: str) -> tuple[str, ...]:

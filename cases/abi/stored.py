@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, StrictInt, StrictStr, StringConstraints
 
 from cases.abi.call import OUT_PARAMETERS, Call, Scalar, Signature, Tensor
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, Array, hex_bits, numeric
+from cases.abi.dtypes import ACL_FORMATS, DTYPES, EVERY_DTYPE, Array, hex_bits, numeric
 from cases.abi.kinds import INTEGER_RANGES as INTEGER_RANGES
 from cases.abi.kinds import KINDS, Kind, ParamKind, each_item
 from cases.errors import UsageError
@@ -115,7 +115,7 @@ class StoredTensor(BaseModel):
         )
 
     def load(self) -> Tensor:
-        if self.dtype not in DTYPES or self.format not in ACL_FORMATS:
+        if self.dtype not in EVERY_DTYPE or self.format not in ACL_FORMATS:
             raise UsageError(f"unknown dtype {self.dtype!r} or format {self.format!r}")
         check_view(self.shape, self.strides, self.offset, self.storage_size)
         storage = decode_bits(self.bits, self.dtype, self.storage_size)

@@ -157,7 +157,9 @@ def in_format(tensor: Tensor, format: str) -> Tensor:
     padded[..., : values.shape[-2], : values.shape[-1]] = values
     tiles = np.moveaxis(padded.reshape(*batch, down, height, across, width), -2, -4)
     strides = tensor.strides if tensor.is_transposed else dense_strides(tensor.shape)
-    return Tensor(tensor.dtype, tensor.shape, strides, 0, tiles.ravel().view(tensor.storage.dtype), format, True)
+    return Tensor(
+        tensor.dtype, tensor.shape, strides, 0, tiles.ravel().view(tensor.storage.dtype), format, True
+    )
 
 
 @functools.cache

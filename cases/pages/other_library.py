@@ -17,7 +17,11 @@ def _widened(listed: Sequence[str], declared: Sequence[str]) -> tuple[str, ...]:
     """With each declared dtype of a kind that the page lists. An index or a mask keeps its own list."""
     kinds = [DTYPES[name].kind for name in listed if name in DTYPES]
     is_data = "float" in kinds or kinds.count("integer") > 2
-    return tuple(name for name in declared if name in listed or (is_data and DTYPES[name].kind in kinds))
+    return tuple(
+        name
+        for name in declared
+        if name in listed or (is_data and name in DTYPES and DTYPES[name].kind in kinds)
+    )
 
 
 def with_declared_dtypes(promise: Promise, line: str, declared: Sequence[str]) -> Promise:

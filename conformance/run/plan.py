@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cases.abi.dtypes import DTYPES, FLOATS
+from cases.abi.dtypes import DTYPES, EVERY_DTYPE, FLOATS
 from cases.abi.products import LINES
 from cases.checks.listing import Check, Mode, checks_of, range_check, value_checks
 from cases.checks.tiny import tiny_checks
@@ -112,7 +112,9 @@ class _Planner:
         checks = tiny_checks(operator) if level == "tiny" else checks_of(operator, level)
         # Another library has no statuses, but the valid calls of those checks still have values.
         declared = (
-            operator.facts.dtypes.get(operator.signature.input, DTYPES) if self._target.dtypes else DTYPES
+            operator.facts.dtypes.get(operator.signature.input, DTYPES)
+            if self._target.dtypes
+            else EVERY_DTYPE
         )
         return (check for check in checks if check.typing[0] in ("", *declared))
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cases.abi.dtypes import DTYPES
+from cases.abi.dtypes import DTYPES, EVERY_DTYPE
 from cases.rules import deviations
 from oracles.formats import FORMATS
 from reports.schema.records import Failure, Result, RunInfo, joined_span
@@ -66,7 +66,7 @@ class Fault:
     @property
     def dtypes(self) -> list[str]:
         seen = {failure.dtype for failure in self.failures}
-        return [name for name in DTYPES if name in seen]
+        return [name for name in EVERY_DTYPE if name in seen]
 
     @functools.cached_property
     def checks(self) -> list[str]:
@@ -113,7 +113,7 @@ def faults_of(failures: Iterable[Located]) -> list[Fault]:
 
 def _wipes_out(failure: Failure) -> bool:
     """Whether it leaves no right digit for inputs that are all but zero, as exp(x) - 1 does."""
-    names = [DTYPES[name].component for name in (failure.dtype, failure.out_dtype) if name in DTYPES]
+    names = [DTYPES[name].component for name in (failure.dtype, failure.out_dtype) if name in EVERY_DTYPE]
     formats = [FORMATS[name] for name in names if name in FORMATS]
     if (failure.kind, failure.cause) != ("value", "inaccurate") or not formats:
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from cases.abi.dtypes import DTYPES
+from cases.abi.dtypes import DTYPES, EVERY_DTYPE
 from cases.messages import join, join_names, labelled, msg, phrase
 from cases.rules.deviations import DEVIATIONS, OUTSIDE_RANGE
 from reports.analysis import coverage
@@ -22,7 +22,7 @@ def by_dtype(run: Run, apis: Sequence[str]) -> Iterator[Section]:
         is_status = result.kind == "status" and run.info.environment.aclnn
         cells[result.api, "statuses" if is_status else result.dtype or "any"].append(result)
     lacking = coverage.without_values(run, apis)
-    names = [name for name in ("statuses", *DTYPES, "any") if any((api, name) in cells for api in apis)]
+    names = [name for name in ("statuses", *EVERY_DTYPE, "any") if any((api, name) in cells for api in apis)]
     rows = [[name, *(worst_cell(cells[api, name], lacking.get(api, "")) for api in apis)] for name in names]
     yield from table_section("Entry point by input dtype", ["", *apis], rows)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_validator
 
-from cases.abi.dtypes import DTYPES
+from cases.abi.dtypes import EVERY_DTYPE
 from cases.abi.products import LINES, Target
 from cases.abi.stored import Params, StoredCall, StoredTensor
 from cases.checks.kinds import CheckKind
@@ -116,7 +116,7 @@ def joined_span(failures: Iterable[Failure]) -> tuple[float, float] | None:
 def check_name(id: str) -> str:
     """What a waiver calls a check: its id without the entry point, the dtypes and a round's number."""
     _, kind, *rest = [*id.split("/"), ""]
-    names = [part for part in rest if part and not {*part.split("-")} <= DTYPES.keys()]
+    names = [part for part in rest if part and not {*part.split("-")} <= EVERY_DTYPE.keys()]
     if kind == "fuzz":
         return "fuzz/round"
     if kind == "value" and names and names[0].partition("-")[0] in ("dump", "golden"):

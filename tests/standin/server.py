@@ -10,13 +10,13 @@ import numpy as np
 
 sys.path[:1] = map(str, Path(__file__).resolve().parents[1:3])
 
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, UNDEFINED, numeric
+from cases.abi.dtypes import ACL_FORMATS, EVERY_DTYPE, UNDEFINED, numeric
 from cases.abi.kinds import KINDS, TENSOR_KINDS
 from cases.abi.products import docs_for_release, product_line
 from conformance import Call, NumpyBackend, Scalar, Setup, Tensor
 from standin import every_kind
 
-DTYPE_OF = {dtype.code: dtype for dtype in DTYPES.values()}
+DTYPE_OF = {dtype.code: dtype for dtype in EVERY_DTYPE.values()}
 FORMAT_OF = {code: name for name, code in ACL_FORMATS.items()}
 
 

@@ -8,12 +8,12 @@ from ctypes import POINTER, byref, c_int32, c_int64, c_uint64
 from typing import Any
 
 from cases.abi.call import Call, Tensor
-from cases.abi.dtypes import ACL_FORMATS, DTYPES, dtype_code
+from cases.abi.dtypes import ACL_FORMATS, EVERY_DTYPE, dtype_code
 from cases.abi.kinds import KINDS, Kind
 from conformance.backends.ascend.libraries import DELETE_ARRAY, Libraries
 from conformance.backends.protocol import BackendError
 
-_DTYPE_NAMES = {dtype.code: name for name, dtype in DTYPES.items()}
+_DTYPE_NAMES = {dtype.code: name for name, dtype in EVERY_DTYPE.items()}
 
 
 def _ints(values: Sequence[int]) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Tensor
-from cases.abi.dtypes import DTYPES
+from cases.abi.dtypes import EVERY_DTYPE
 from cases.messages import msg, phrase
 from conformance.backends.ascend import cann_install
 from conformance.backends.ascend.backend import device_error, is_device_error
@@ -56,7 +56,7 @@ class TorchBackend(Backend):
         return Description(
             f"torch ({self.torch.cuda.get_device_name(self.device) if cuda else 'cpu'})",
             aclnn=False,
-            dtypes=tuple(name for name in DTYPES if name not in _BARELY_SUPPORTED),
+            dtypes=tuple(name for name in EVERY_DTYPE if name not in _BARELY_SUPPORTED),
             in_place=True,
             cards=self.torch.cuda.device_count() if cuda else 1,
             versions={"torch": str(self.torch.__version__)},
