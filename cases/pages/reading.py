@@ -70,7 +70,7 @@ def _footnoted(sentence: Sentence, entry: Entry, signature: Signature) -> list[S
     if not notes or sentence.place != "dtypes":
         return []
     facts = facts_of(replace(sentence, text=_MARKED.sub(r"\1", sentence.text)), signature)
-    for mark, products in notes:
+    for mark, products in (note for note in notes if note[1]):
         marked = "、".join(dtype for dtype, marks in _MARKED.findall(sentence.text) if mark in marks)
         for clause in clauses_of(marked, signature):
             facts.append(Fact("no-dtypes", sentence.subject, clause.dtypes, 0, products, sentence.line))
