@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from cases.abi.call import Call, Operands, Shape, Typing
-from cases.abi.dtypes import DTYPES, FLOATS, FORMAT_RANKS
+from cases.abi.dtypes import DTYPES, EVERY_DTYPE, FLOATS, FORMAT_RANKS
 from cases.checks import compose
 from cases.declaring.operator import Operator
 from cases.inputs import boundaries
@@ -27,7 +27,7 @@ _CASTS = (
     ("int8", "int64"),
     ("float32", "complex64"),
 )
-_LEADING = ("float32", "float16", "int8", "int64", "int32", "uint8", "int16", "float64", *DTYPES)
+_LEADING = ("float32", "float16", "int8", "int64", "int32", "uint8", "int16", "float64", *EVERY_DTYPE)
 
 
 def at_rank(operator: Operator, shape: Shape) -> Shape:
@@ -139,6 +139,7 @@ class LayoutCalls:
         """Each view on each input alone, on the outputs alone, and on all."""
         signature = self.operator.signature
         inputs = len(signature.named("in", "inout")) + 2 * len(signature.input_lists)
+        inputs = 2 if self.operator.mode_typings else inputs  # the others are short scales, or NULL
         shapes = ((4, 4), (3, 5, 17), (5,), (2, 3, 4, 8))[: 4 if self.main and self.level != "smoke" else 2]
         # Where there are many inputs, they take turns, except in the main typing of the deeper levels.
         turns = itertools.cycle(range(inputs))
@@ -401,7 +402,9 @@ class LayoutCalls:
         # A key that holds element sizes in place of dtypes confuses these with ours.
         others = self.siblings if operator.deep else operator.natural_typings
         for each in others if self.main else ():
-            if [DTYPES[name].size for name in each] == [DTYPES[name].size for name in typing]:
+            if [name and DTYPES[name].size for name in each] == [
+                name and DTYPES[name].size for name in typing
+            ]:
                 yield operator.plain_call(each, shape)
         if typing == operator.plain_typing and self.in_depth:
             # The first descriptors again, once many others have had the chance to evict them.

@@ -51,6 +51,7 @@ class Check:
 def checks_of(operator: Operator, level: Level) -> Iterator[Check]:
     yield from _status_checks(operator, level)
     yield from value_checks(operator, level)
+    yield from _mode_checks(operator, level)
     if level != "smoke":
         yield from _checks_if_accepted(operator) if operator.deep else _mixed_checks(operator)
         yield from _feature_checks(operator, level)
@@ -96,6 +97,26 @@ def range_check(operator: Operator, typing: Typing, span: Span, level: Level) ->
     return Check(operator.api, "value", "range", typing, calls, measured=True)
 
 
+def _mode_checks(operator: Operator, level: Level) -> Iterator[Check]:
+    """Each mode is a kernel of its own. Those that differ only in the later tensors share the most calls."""
+
+    def calls(typings: list[Typing], stream: Stream) -> Iterator[Call]:
+        for typing in typings:
+            built = (
+                operator.build(typing, operands, stream.pick((DENSE, TIGHT, VIEWS["transposed"])))
+                for operands in operator.inputs.mode_problems(typing, level != "smoke", stream)
+            )
+            share = by_level(level, 4, 24, 400) // len(typings) // (1 + operator.is_twin)
+            valid = (call for call in built if operator.expectation(call).valid)
+            yield from itertools.islice(valid, max(share, by_level(level, 1, 2, 40)))
+
+    groups: dict[Typing, list[Typing]] = {}
+    for typing in operator.mode_typings:
+        groups.setdefault(typing[:2], []).append(typing)
+    for typings in groups.values():
+        yield Check(operator.api, "value", "modes", typings[0], functools.partial(calls, typings))
+
+
 def _mixed_checks(operator: Operator) -> Iterator[Check]:
     """Each cast is code of its own, so each other typing gets a few hard values, and a view."""
 
@@ -122,7 +143,7 @@ def _mixed_checks(operator: Operator) -> Iterator[Check]:
             if long and isinstance(call.args.get("alpha"), Scalar):  # an alpha of 1 takes another kernel
                 yield call.with_args(alpha=Scalar.of(call["alpha"].dtype, 1))
 
-    if len(set(operator.signature.typed)) > 1:
+    if len(set(operator.signature.typed)) > 1 and not operator.mode_typings:
         for natural in operator.natural_typings:
             yield Check(operator.api, "value", "mixed", (natural[0], ""), functools.partial(calls, natural))
 
@@ -270,7 +291,8 @@ def _feature_checks(operator: Operator, level: Level) -> Iterator[Check]:
 
     has_long_axes = not operator.inputs.SETS_LONG_AXES
     for typing in operator.natural_typings:
-        yield check("pairs", covering.pair_calls, typing)
+        if not operator.mode_typings:  # most pairs would be in no mode, and the modes have their own check
+            yield check("pairs", covering.pair_calls, typing)
         if has_long_axes and not operator.deep:  # a default operator's own check of this name sends more
             yield check("long-axes", covering.large_calls, typing)
     if has_long_axes and not operator.is_elementwise and not operator.is_twin:

@@ -37,6 +37,7 @@ def build(
     layouts: Layouts,
     out_layouts: Layouts,
     dense_only: Collection[str] = (),
+    transposable: Collection[str] = (),
 ) -> Call:
     """Without `out_shapes`, each output gets the first input's shape. One array twice gives one tensor."""
     dtypes, turns = dict(zip(signature.typed, typing, strict=True)), in_turn(layouts)
@@ -44,7 +45,9 @@ def build(
 
     def layout_of(name: str, turns: Iterator[Layout]) -> Layout:
         layout = next(turns)
-        return Layout(guarded=layout.guarded) if name in dense_only else layout
+        if name in transposable and name not in dense_only and layout.depth[:1] > layout.depth[1:2]:
+            return Layout(depth=(1, 0), guarded=layout.guarded)
+        return Layout(guarded=layout.guarded) if name in dense_only or name in transposable else layout
 
     def tensor(name: str, values: Array) -> Tensor:
         layout = layout_of(name, turns)

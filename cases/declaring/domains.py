@@ -23,7 +23,7 @@ _COUNTS_TO = {"bool": 2, "int8": 2**7, "uint8": 2**8, "int16": 2**15, "float16":
 class Operand:
     """A tensor or a list of tensors, with any values."""
 
-    shape: str | Callable[..., Sequence[int]] = ""
+    shape: str | Callable[..., Sequence[Any]] = ""
     """Named sizes, with | between the forms of a call. All but the first input may be a function."""
     _: KW_ONLY
     dtype: str | tuple[str, ...] = ()
@@ -31,6 +31,8 @@ class Operand:
     optional: bool = False
     left_out: Callable[..., bool | None] | None = None
     """Given the `form`, whether the checks send NULL for an optional input. With None, chance decides."""
+    any_of: bool | str = False
+    """The function gives a list of legal shapes. Or it names such a tensor, whose shape this one has."""
     varying: str = ""
     """For a list, the sizes that each item has for itself."""
     items: Callable[..., Sequence[Shape]] | None = None

@@ -235,7 +235,18 @@ class NamedInputs(Inputs):
     def fuzzed(
         self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream, span: Span | None
     ) -> Operands:
-        known = self._around(typing, shape, choose)
+        return self._any_rows(typing, self._around(typing, shape, choose), choose, stream, span)
+
+    def mode_problems(self, typing: Typing, large: bool, stream: Stream) -> Iterator[Operands]:
+        examples = [each for each in self.examples if large or math.prod(each[0]) < 2**12]
+        for shape, wish in (stream.pick(examples) for _ in range(1000)):
+            known = self.drawing.around(shape, self.operator.dtypes_by_name(typing), stream, wish)
+            if known:
+                yield self._any_rows(typing, known, stream, stream, None)
+
+    def _any_rows(
+        self, typing: Typing, known: Known, choose: Chooser, stream: Stream, span: Span | None
+    ) -> Operands:
         subject = self._subject(known, choose)
         batches = self.rows.batches((known["dtypes"].get(subject[0], typing[0]), *typing[1:]))
         name = choose.pick(list(batches))

@@ -17,7 +17,7 @@ from cases.abi.dtypes import FORMAT_RANKS
 from cases.declaring.attributes import Attribute, Axis, ByForm, SizesOf
 from cases.declaring.domains import Operand
 from cases.declaring.parts import Shapes
-from cases.declaring.sizes import ITEMS, Known, Pattern, Size, Slot, by_name, names_taken_by, size_at
+from cases.declaring.sizes import ITEMS, Known, Pattern, Size, Slot, by_name, names_taken_by, pick_of, size_at
 from cases.errors import UsageError
 from cases.messages import msg
 from cases.rules.expectation import Rule, always
@@ -147,7 +147,10 @@ class NamedShapes(Shapes):
 
     def _shape(self, name: str, known: Known, key: str) -> Shape:
         if callable(function := self.tensors[name].shape):
-            return tuple(by_name(function, self.meanings(known)))
+            found = by_name(function, self.meanings(known))
+            if any_of := self.tensors[name].any_of:
+                found = found[known.get(pick_of(name if any_of is True else any_of), 0) % len(found)]
+            return tuple(found)
         return self.forms[known["form"]][name].shape(known, key)
 
     def meanings(self, known: Known) -> Known:
@@ -214,6 +217,9 @@ class NamedShapes(Shapes):
         self.check(known)
         for name in (name for name in self.inputs if given[name] is not None):
             operand, items = self.tensors[name], given[name] if name in self.lists else [given[name]]
+            if operand.any_of is True and callable(operand.shape):
+                legal = by_name(operand.shape, self.meanings(known))
+                known[pick_of(name)] = [*legal, given[name].shape].index(given[name].shape)
             follows = callable(operand.shape) or operand.items
             if follows and [each.shape for each in items] != self.shapes_of(name, known):
                 raise Misfit(self._shape_rule(name))

@@ -11,12 +11,13 @@ from functools import cached_property
 from typing import Any, TypeVar, final
 
 from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Operands, Shape, Signature, Typing
-from cases.abi.dtypes import DTYPES, FORMAT_OF_RANK, FORMAT_RANKS
-from cases.abi.products import Target
+from cases.abi.dtypes import DTYPES, EIGHT_BIT_FLOATS, FORMAT_OF_RANK, FORMAT_RANKS
+from cases.abi.products import LINES, Target
 from cases.abi.promise import Fact, LinePromise, Promise
 from cases.declaring.attributes import Attribute, Null
 from cases.declaring.building import HUGE, arrays_in, build
 from cases.declaring.domains import Operand
+from cases.declaring.modes import Mode
 from cases.declaring.parts import Inputs, Shapes, Truths
 from cases.declaring.shape_rules import shape_rules
 from cases.inputs.layouts import DENSE, Layouts, in_format
@@ -31,6 +32,7 @@ T = TypeVar("T")
 _EXPECTATIONS: dict[object, Expectation] = {}
 _OPEN_RULES: dict[object, list[Rule]] = {}  # those that a call's outline does not rule out
 _REMEMBERED = 4000
+_NO_MODE = msg("the dtypes are not a combination that the suite tests on this product line")
 _PREFERRED = ("float32", "int64", "int32", "bool", "float16", "complex64", *DTYPES)
 
 
@@ -76,6 +78,8 @@ class Operator:
     """Given the product line, the rows of the page's table of dtypes. No other mix is promised."""
     uncovered_lines: tuple[str, ...] = ()
     """Product lines on which the page offers nothing that the record covers."""
+    modes: Callable[[Target], Sequence[Mode]] | None = None
+    """With them, no other typing is valid. The first one of each first dtype gets the most calls."""
     promise: Promise = field(default=None, repr=False)  # type: ignore[assignment]
     target: Target = field(default_factory=Target, repr=False)
 
@@ -213,7 +217,33 @@ class Operator:
         allowed = [each if each in DTYPES else dtypes.get(each, "") for each in written]
         return allowed if all(allowed) else []
 
+    @cached_property
+    def mode_typings(self) -> tuple[Typing, ...]:
+        """The modes that this entry point has the parameters and the dtypes for."""
+        if not self.modes:
+            return ()
+        names, lists, modes_for = self.signature.typed, self.facts.dtypes, self.modes
+
+        def is_listed(name: str, dtype: str) -> bool:
+            return dtype in lists.get(name, [dtype]) if dtype else name in self.optional_names
+
+        def on(line: str) -> tuple[Typing, ...]:
+            modes = modes_for(replace(self.target, line=line))
+            own = (mode for mode in modes if {*filter(mode.get, mode)} <= {*self.declared})
+            typings = (tuple(mode.get(self.own_name(name), "") for name in names) for mode in own)
+            return tuple(dict.fromkeys(each for each in typings if all(map(is_listed, names, each))))
+
+        # A line that the page leaves out borrows another's.
+        return next(filter(None, map(on, (self.target.line, *LINES))), ())
+
     def _dtype_rules(self) -> Iterator[Rule]:
+        def has_no_mode(call: Call, target: Target) -> bool:
+            lacks_a_tensor = call.args[self.signature.output] is None or self._lacks_an_operand(call)
+            return not lacks_a_tensor and call.typing not in self.mode_typings
+
+        if self.mode_typings:
+            yield Rule("mode", _NO_MODE, has_no_mode, SILENT, always, about_dtypes=True, by_outline=True)
+
         def is_other(name: str, call: Call, target: Target) -> bool:
             allowed = self._allowed_dtypes(name, self.dtypes_by_name(call.typing))
             return bool(allowed) and any(each.dtype not in allowed for each in call.tensors_of(name))
@@ -319,7 +349,9 @@ class Operator:
             shapes = None
         if any(math.prod(filter(None, shape)) >= 2**56 for shape in shapes or ()):  # too wide even if empty
             shapes = None
-        call = build(self.signature, typing, operands, shapes, source, out, self.dense_only)
+        call = build(
+            self.signature, typing, operands, shapes, source, out, self.dense_only, self.transposable
+        )
         call = self._without_unwanted(call)
         if not self._named_axes:
             return call
@@ -328,11 +360,18 @@ class Operator:
             {key: in_format(call.tensors[key], each) for key, each in formats.items() if each != "ND"}
         )
 
+    def _without_views(self, *exception: str) -> frozenset[str]:
+        facts = (fact for fact in self.facts.of_kind("no-views") if fact.values == exception)
+        return frozenset(name for fact in facts for name in fact.params if name in self._operands)
+
     @cached_property
     def dense_only(self) -> frozenset[str]:
-        return frozenset(
-            name for fact in self.facts.of_kind("no-views") for name in fact.params if name in self._operands
-        )
+        return self._without_views()
+
+    @cached_property
+    def transposable(self) -> frozenset[str]:
+        """The tensors whose only view is that with the last two axes swapped."""
+        return self._without_views("transposed")
 
     @cached_property
     def _named_axes(self) -> bool:
@@ -403,6 +442,10 @@ class Operator:
         for typing in self.declared_typings:
             if fixed.items() <= dict(zip(signature.typed, typing, strict=True)).items():
                 return typing
+        if self.mode_typings:
+            modes = [dict(zip(signature.typed, each, strict=True)) for each in self.mode_typings]
+            nearest = max(modes, key=lambda mode: len(mode.items() & fixed.items())) | fixed
+            return tuple(nearest[name] for name in signature.typed)
 
         fixed = {**(self.mix_with(fixed) or {}), **fixed}
 
@@ -437,12 +480,21 @@ class Operator:
         return self.typing_for(dtype, dict.fromkeys(self.signature.tensors, dtype))
 
     @cached_property
+    def _first_dtypes(self) -> list[str]:
+        return [
+            *DTYPES,
+            *(name for name in EIGHT_BIT_FLOATS if any(name == each[0] for each in self.mode_typings)),
+        ]
+
+    @cached_property
     def natural_typings(self) -> tuple[Typing, ...]:
         """One valid typing for each first dtype that has any."""
-        return tuple(filter(self.is_valid, map(self.typing_for, DTYPES)))
+        return tuple(filter(self.is_valid, map(self.typing_for, self._first_dtypes)))
 
     @cached_property
     def plain_typing(self) -> Typing:
+        if self.mode_typings:
+            return self.mode_typings[0]
         typings = map(self.typing_for, ("float32", "int32", "float16", "bool", *DTYPES))
         return next(filter(self.is_valid, typings), None) or self.typing_for("float32")
 
@@ -455,11 +507,15 @@ class Operator:
 
     def typings_around(self, dtype: str) -> list[Typing]:
         """With this first dtype, each of `other_dtypes`, and all else as valid as it can be."""
-        return list(dict.fromkeys(self.typing_for(dtype, each) for each in ({}, *self.other_dtypes)))
+        modes = [each for each in self.mode_typings if each[0] == dtype]
+        others = self.other_dtypes if modes or not self.mode_typings else []
+        return list(dict.fromkeys([*(self.typing_for(dtype, each) for each in ({}, *others)), *modes]))
 
     @cached_property
     def typings(self) -> tuple[Typing, ...]:
         """The valid typings of the covering design. With one input and one output, that is all of them."""
+        if self.mode_typings:
+            return self.natural_typings  # the modes have a check of their own
         listed = self.facts.dtypes.get(self.signature.input, DTYPES)
         every = (typing for dtype in DTYPES if dtype in listed for typing in self.typings_around(dtype))
         order = list(DTYPES)

@@ -183,6 +183,10 @@ class Inputs(Part, ABC):
         """A few short inputs at the edges of the dtypes, for a typing that has no value checks of its own."""
         return ()
 
+    def mode_problems(self, typing: Typing, large: bool, stream: Stream) -> Iterable[Operands]:
+        """For one of the record's modes, in random order. A check takes as many valid ones as it needs."""
+        return ()
+
     def boundary_problems(
         self, typing: Typing, sizes: Sequence[int], wide: bool, stream: Stream
     ) -> Iterator[Operands]:

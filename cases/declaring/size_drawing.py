@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.declaring.named_shapes import Misfit, NamedShapes
-from cases.declaring.sizes import ITEMS, Known, Slot, by_name, own_run, set_size, size_at
+from cases.declaring.sizes import ITEMS, Known, Slot, by_name, own_run, pick_of, set_size, size_at
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser, First, Stream
 
@@ -136,10 +136,15 @@ class SizeDrawing:
 
         def is_left_out(name: str) -> bool:
             decides = shapes.tensors[name].left_out
+            if shapes.operator.mode_typings:
+                return not dtypes[name]
             decided = by_name(decides, known) if decides else None
             return choose.integer(0, 3) == 3 if decided is None else bool(decided)
 
         known["absent"] = wish["absent"] if "absent" in wish else {*filter(is_left_out, optional)}
+        known |= {
+            pick_of(name): choose.integer(0, 11) for name, each in shapes.tensors.items() if each.any_of
+        }
         if shapes.lists:
             is_small = math.prod(shape) < _WORK // 16
             known[ITEMS] = wish.get(ITEMS) or (

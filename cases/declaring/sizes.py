@@ -97,6 +97,11 @@ def own_run(run: str, tensor: str) -> str:
     return f"{run} of {tensor}"
 
 
+def pick_of(tensor: str) -> str:
+    """The key in `Known` of which of its legal shapes a tensor has."""
+    return f"{tensor}/pick"
+
+
 @dataclass(frozen=True)
 class Pattern:
     words: tuple[Word, ...]

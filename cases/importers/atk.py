@@ -197,6 +197,8 @@ def _attribute(param: str, kind: ParamKind, item: _Item | None, case_name: str) 
         raise UsageError(f"{param} has no range_values")
     if item_kind(kind) in INTEGER_RANGES and any(value in _NOT_FINITE for value in values):
         raise _Unreadable(msg("{name} is an integer, and the case gives it an infinity or NaN", name=param))
+    if kind in INTEGER_RANGES and values == [False]:  # a file writes a reserved integer so
+        return 0
     is_list = isinstance(item, list) or (KINDS[kind].item and not isinstance(values[0], list))
     return attribute(param, kind, values if is_list else values[0])
 

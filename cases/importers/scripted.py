@@ -26,7 +26,8 @@ def replace_placeholders(case: Case, operator: Operator) -> list[str]:
     shapes = operator.shapes
     if not isinstance(shapes, NamedShapes) or shapes.lead in shapes.lists:
         return []
-    recipes, changed = {}, []
+    recipes, changed = {}, _outside_the_mode(case, operator)
+    case.tensors |= dict.fromkeys(changed)
     for name in operator.signature.inputs:
         domain, recipe = shapes.tensors.get(operator.own_name(name)), case.tensors.get(name)
         if not domain or not recipe or name == operator.signature.input:
@@ -39,12 +40,23 @@ def replace_placeholders(case: Case, operator: Operator) -> list[str]:
     for name, recipe in recipes.items():
         if recipe.dtype not in operator.facts.dtypes.get(name, [recipe.dtype]):
             typing = operator.typing_for(case.dtypes()[0])
-            recipe.dtype = operator.dtypes_by_name(typing)[operator.own_name(name)]
+            recipe.dtype = operator.dtypes_by_name(typing)[operator.own_name(name)] or recipe.dtype
             changed.append(name)
     given = dict(zip(operator.signature.operands, shaped_call(case).operands, strict=True))
     if any(shapes.flaws(tuple(given.values()))):
         changed += [*_derive(case, given, shapes)] or _reshape(recipes, given, shapes)
     return changed
+
+
+def _outside_the_mode(case: Case, operator: Operator) -> list[str]:
+    """The tensors that the fullest mode which fits the case has no use for."""
+    signature = operator.signature
+    given = {name: each for name in signature.inputs if (each := case.tensors.get(name))}
+    usable = {(name, each.dtype) for name, each in given.items() if 0 not in each.shape}
+    modes = (zip(signature.typed, typing, strict=True) for typing in operator.mode_typings)
+    inputs = ({name: dtype for name, dtype in mode if dtype and name in signature.inputs} for mode in modes)
+    fullest = max((each for each in inputs if each.items() <= usable), key=len, default=given)
+    return [name for name in given if name not in fullest]
 
 
 def _is_auxiliary(domain: Operand) -> bool:

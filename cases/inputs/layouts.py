@@ -138,6 +138,8 @@ def input_guard(dtype: str) -> int:
 
 def fill(tensor: Tensor, values: Array) -> Tensor:
     """Write `values` through the view. Along a broadcast axis, the first of them stands for all."""
+    if tensor.tiled:
+        return in_format(fill(replace(tensor, tiled=False), values), "FRACTAL_NZ")
     first = (*(slice(None if stride else 1) for stride in tensor.strides), ...)
     tensor.view(raw(tensor.storage))[first] = raw(values)[first if values.ndim else ...]
     return tensor

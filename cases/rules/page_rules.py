@@ -53,7 +53,7 @@ class PageRules:
 
     def all(self) -> list[Rule]:
         rules = [*self._nulls(), *self._dtypes(), *self._relations(), *self._ranks(), *self._formats()]
-        return [replace(rule, by_outline=True) for rule in rules]
+        return [replace(rule, by_outline=rule.id != "other-view") for rule in rules]
 
     @property
     def _signature(self) -> Signature:
@@ -247,6 +247,7 @@ class PageRules:
                 yield Rule("format", _NOT_TILED, any_tensor([name], lacks_tiles(formats)), SILENT, always)
         for fact in self.promise.of_kind("private-format", "same-format", "no-views"):
             names = [name for name in fact.params if name in data]
+            id = "other-view" if fact.values == ("transposed",) else fact.kind
             text, applies = {
                 "private-format": (
                     "{names} has a private format",
@@ -254,9 +255,13 @@ class PageRules:
                 ),
                 "same-format": ("{names} differs from another in format", formats_differ(names)),
                 "no-views": ("{names} is not contiguous", any_tensor(names, lambda each: not each.is_dense)),
-            }[fact.kind]
+                "other-view": (
+                    "{names} is neither contiguous nor transposed",
+                    any_tensor(names, lambda each: not (each.is_dense or each.is_transposed)),
+                ),
+            }[id]
             yield Rule(
-                fact.kind,
+                id,
                 msg(text, names=_listed(names, "or")),
                 applies,
                 fact.status or SILENT,

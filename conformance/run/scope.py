@@ -75,7 +75,9 @@ def _notes(options: Options, operators: Registry) -> list[str]:
         texts = [operators.borrowing(api)] if operators.target.aclnn else []
         if own and not own.numpy and options.backend == "numpy":
             texts.append(_ECHO)
-        if (unknown := sorted(listed - set(DTYPES))) and not operators.reason_not_to_test(api):
+        if (
+            unknown := sorted(listed - set(DTYPES).union(*operator.mode_typings))
+        ) and not operators.reason_not_to_test(api):
             texts.append(
                 msg("the page also lists {names}, which the suite does not send", names=join_names(unknown))
             )

@@ -62,7 +62,7 @@ class CallSource:
         operator = self.operator
         favoured = ["float32"] * len(self.dtypes) if "float32" in self.dtypes else []
         dtype = dtype or choose.pick([*favoured, *self.dtypes])
-        if choose.integer(0, 3) < 3:
+        if choose.integer(0, 3) < (1 if operator.mode_typings else 3):
             return operator.typing_for(dtype)
         return choose.pick([typing for typing in operator.typings_around(dtype) if operator.is_valid(typing)])
 

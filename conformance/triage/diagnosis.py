@@ -29,7 +29,7 @@ _PROBES = 4
 
 def typing_of(operator: Operator, call: Call) -> tuple[str, ...]:
     """With a stand-in for the dtype of an optional input that is NULL. A NULL output stays so."""
-    absent = operator.optional_outputs
+    absent = operator.optional_names if operator.mode_typings else operator.optional_outputs
     named = zip(call.signature.typed, call.typing, operator.plain_typing, strict=True)
     return tuple(dtype if dtype or name in absent else plain for name, dtype, plain in named)
 
