@@ -25,6 +25,7 @@ from cases.operators import (
     pooling,
     prod,
     quantization,
+    quantized_matmul,
     random,
     random_draws,
     recurrent,
@@ -73,5 +74,6 @@ _MODULES = (
     linear_algebra_vectors,
     fused,
     recurrent,
+    quantized_matmul,
 )
 RECORDS: tuple[Operator, ...] = tuple(record for module in _MODULES for record in module.RECORDS)

@@ -16,10 +16,10 @@ from cases.declaring.attributes import AnyNumber, ByForm
 from cases.declaring.domains import Between, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_inputs import NamedInputs
-from cases.declaring.named_shapes import Condition
+from cases.declaring.named_shapes import Condition, NamedShapes
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.sizes import Known, own_run
+from cases.declaring.sizes import Known, Size, own_run
 from cases.declaring.sparing import sparing
 from cases.inputs.broadcasting import common_shape
 from cases.inputs.randomness import First, Stream
@@ -402,8 +402,48 @@ def addr(self: Any, vec1: Any, vec2: Any, betaOptional: Any, alphaOptional: Any)
     return _sum(self, vec1[:, None], vec2[None], beta, alpha)
 
 
+def _in_tiles(record: Operator, name: str, *conditions: Condition) -> Operator:
+    """The same product with a weight in FRACTAL_NZ, which cannot be a single row or column."""
+    shapes, limited = record.shapes, Size(promised_from=lambda: 2)
+    assert isinstance(shapes, NamedShapes)
+    shapes = replace(shapes, sizes={"k": limited, "n": limited}, conditions=[*shapes.conditions, *conditions])
+    return sparing(replace(record, c_name=name, shapes=shapes, shares_kernel=record is not mm))
+
+
+_WITHOUT_WIDE_TILES = Condition(
+    "the page and the library give float32 tiles different widths",
+    lambda dtypes: dtypes["mat2"] != "float32",
+    "tiles",
+)
+_FEWER_MODES_ON_950 = Condition(
+    cube.NOT_OFFERED, lambda cubeMathType, line: line != "950" or cubeMathType in (0, 2)
+)
+_NO_MIXED_BFLOAT16 = Condition(
+    "only one factor is bfloat16",
+    lambda dtypes: (dtypes["mat1"] == "bfloat16") == (dtypes["mat2"] == "bfloat16"),
+)
+_TILED = [
+    _in_tiles(mm, "MatmulWeightNz", _WITHOUT_WIDE_TILES, _FEWER_MODES_ON_950),
+    _in_tiles(
+        addmm,
+        "AddmmWeightNz",
+        _NO_MIXED_BFLOAT16,
+        Condition(
+            cube.NOT_OFFERED, lambda cubeMathType, line: line == "950" or cubeMathType != cube.USE_FP32_ADD
+        ),
+        Condition("self broadcasts along n", lambda form: form not in (2, 4, 6)),
+    ),
+    _in_tiles(
+        batch_mat_mul,
+        "BatchMatMulWeightNz",
+        cube.offered("self", "mat2"),
+        Condition(cube.NOT_OFFERED, lambda cubeMathType: cubeMathType != 1),
+    ),
+]
+
 RECORDS = [
     replace(matmul, inputs=_WithManySmallMatrices(matmul.inputs.along)),  # type: ignore[attr-defined]
     *(mm, mv, batch_mat_mul, dot, ger, addmm, baddbmm, addbmm, gemm, addmv, addr),
     *matmul_fused.RECORDS,
+    *_TILED,
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ import numpy as np
 from cases.abi.call import Call, Shape
 from cases.declaring.attributes import AnyNumber, ByForm, OneOf
 from cases.declaring.domains import Between, Indices, Operand, Optional
+from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.size_drawing import SizeDrawing
 from cases.declaring.sizes import ITEMS, Known, Size
@@ -83,7 +86,7 @@ def einsum(tensors: Any, form: int) -> Any:
     return first[:, None] * second if form else (second @ first[..., None])[..., 0]
 
 
-_FUSIONS = {
+FUSIONS = {
     "": lambda y, x3: y,
     "relu": lambda y, x3: np.maximum(y, 0),
     "add": lambda y, x3: y + x3,
@@ -91,7 +94,7 @@ _FUSIONS = {
     "gelu_erf": lambda y, x3: y * (1 + erf(y * math.sqrt(0.5))) * 0.5,
     "gelu_tanh": lambda y, x3: y * (1 + np.tanh((y + y * y * y * 0.044715) * math.sqrt(2 / math.pi))) * 0.5,
 }
-_FUSED_FORMS = [("", "n"), ("relu", "n"), *((each, "1 n") for each in _FUSIONS), ("add", "n"), ("mul", "n")]
+_FUSED_FORMS = [("", "n"), ("relu", "n"), *((each, "1 n") for each in FUSIONS), ("add", "n"), ("mul", "n")]
 
 
 def _by_fusion(matrix: str) -> str:
@@ -146,48 +149,13 @@ def fused_matmul(x1: Any, x2: Any, bias: Any, x3: Any, fusedOpType: str, cubeMat
     def affine(a: Any, b: Any, c: Any) -> Any:
         return a @ b if c is None else a @ b + c
 
-    return _FUSIONS[fusedOpType](cube.product(affine, x1, x2, cubeMathType, line, bias), x3)
+    return FUSIONS[fusedOpType](cube.product(affine, x1, x2, cubeMathType, line, bias), x3)
 
 
 _AS_IT_IS, _BATCH_SECOND, _TRANSPOSED = (0, 1, 2), (1, 0, 2), (0, 2, 1)
 
 
-def _is_within_limits(line: str, form: int, batchSplitFactor: int, b: int, k: int, n: int) -> bool:
-    is_plain = form in (1, 2) and batchSplitFactor == 1
-    fits = max(b, n) < 2**16 and (is_plain or (form < 2 and (b * k if form else k) < 2**16))
-    return fits or line == "950"
-
-
-@sparing
-@operator(
-    "TransposeBatchMatMul",
-    family="matmul",
-    along="k",
-    x1=Between("b m k | m b k | m b k | b m k"),
-    x2=Between("b k n | b k n | b n k | b n k", dtype="x1"),
-    bias=Optional("n", dtype="x1", left_out=lambda: True),
-    scale=Optional("b*n", dtype="int64", left_out=lambda: True),
-    permX1=ByForm(_AS_IT_IS, _BATCH_SECOND, _BATCH_SECOND, _AS_IT_IS),
-    permX2=ByForm(_AS_IT_IS, _AS_IT_IS, _TRANSPOSED, _TRANSPOSED),
-    permY=[_BATCH_SECOND],
-    cubeMathType=range(4),
-    batchSplitFactor=OneOf(1, 1, 2, 3, up_to=2**31 - 1),
-    out=lambda b, m, n, batchSplitFactor: (
-        (m, b, n) if batchSplitFactor == 1 else (batchSplitFactor, m, b * n // batchSplitFactor)
-    ),
-    conditions=[
-        Condition(
-            "batchSplitFactor does not divide the batch",
-            lambda b, batchSplitFactor: not b % batchSplitFactor,
-            "batchSplitFactor",
-        ),
-        Condition("a bias or a scale is given", lambda absent: len(absent) == 2),
-        Condition("this product line does not offer such a product", _is_within_limits),
-        cube.offered("x1"),
-    ],
-    examples=[((16, 32, 512), {"form": 0, "n": 128, "batchSplitFactor": each}) for each in (1, 1, 4, 4)],
-)
-def transpose_batch_mat_mul(
+def _transposed_product(
     x1: Any,
     x2: Any,
     permX1: Shape,
@@ -204,6 +172,56 @@ def transpose_batch_mat_mul(
         0, 1
     )
     return out if batchSplitFactor == 1 else out.reshape(m, batchSplitFactor, -1).swapaxes(0, 1)
+
+
+def _transposing(name: str, tile: int, **sizes: Size) -> Operator:
+    """k and n count tiles, of which FRACTAL_NZ takes only whole ones here."""
+
+    def is_within_limits(line: str, form: int, batchSplitFactor: int, b: int, k: int, n: int) -> bool:
+        is_plain = form in (1, 2) and batchSplitFactor == 1 and tile == 1
+        fits = max(b, tile * n) < 2**16 and (is_plain or (form < 2 and (b * k if form else k) * tile < 2**16))
+        return fits or line == "950"
+
+    k, n = f"{tile}*k", f"{tile}*n"
+    declare = operator(
+        name,
+        family="matmul",
+        along="k",
+        x1=Between(f"b m {k} | m b {k} | m b {k} | b m {k}"),
+        x2=Between(f"b {k} {n} | b {k} {n} | b {n} {k} | b {n} {k}", dtype="x1"),
+        bias=Optional(n, dtype="x1", left_out=lambda: True),
+        scale=Optional(f"b*{n}", dtype="int64", left_out=lambda: True),
+        permX1=ByForm(_AS_IT_IS, _BATCH_SECOND, _BATCH_SECOND, _AS_IT_IS),
+        permX2=ByForm(_AS_IT_IS, _AS_IT_IS, _TRANSPOSED, _TRANSPOSED),
+        permY=[_BATCH_SECOND],
+        cubeMathType=range(4),
+        batchSplitFactor=OneOf(1, 1, 2, 3, up_to=2**31 - 1),
+        out=lambda b, m, n, batchSplitFactor: (
+            (m, b, tile * n)
+            if batchSplitFactor == 1
+            else (batchSplitFactor, m, b * tile * n // batchSplitFactor)
+        ),
+        sizes=sizes,
+        conditions=[
+            Condition(
+                "batchSplitFactor does not divide the batch",
+                lambda b, batchSplitFactor: not b % batchSplitFactor,
+                "batchSplitFactor",
+            ),
+            Condition("a bias or a scale is given", lambda absent: len(absent) == 2),
+            Condition("this product line does not offer such a product", is_within_limits),
+            cube.offered("x1"),
+        ],
+        examples=[
+            ((16, 32, 512), {"form": 0, "n": 128 // tile, "batchSplitFactor": each}) for each in (1, 1, 4, 4)
+        ],
+    )
+    return sparing(declare(_transposed_product))
+
+
+transpose_batch_mat_mul = _transposing("TransposeBatchMatMul", 1)
+_in_tiles = _transposing("TransposeBatchMatMulWeightNz", 16, n=Size(affordable=8))
+_in_tiles = replace(_in_tiles, inputs=FewInputs(**vars(_in_tiles.inputs), longest=(9, 40, 300)))
 
 
 class _AfterTheSizes(AnyNumber):
@@ -277,4 +295,4 @@ def add_lora(
     return out
 
 
-RECORDS = [sparing(einsum, _EinsumInputs), fused_matmul, transpose_batch_mat_mul, add_lora]
+RECORDS = [sparing(einsum, _EinsumInputs), fused_matmul, transpose_batch_mat_mul, _in_tiles, add_lora]

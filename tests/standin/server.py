@@ -60,6 +60,8 @@ def serve(soc, version, specimen):
             name: argument(kind, each, tensors)
             for (name, kind), each in zip(signature.params, values, strict=True)
         }
+        # torch_npu passes empty tensors for these, which the quantized products take for NULL.
+        args |= {name: None for name in ("x1Offset", "yOffset") if args.get(name) and not args[name].size}
         storages = [tensors[address].storage.view(np.uint8) for address in sorted(tensors) if stage == 2]
         for storage in storages:
             storage[:] = np.frombuffer(source.read(storage.size), np.uint8)

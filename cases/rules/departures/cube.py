@@ -102,3 +102,11 @@ def has_a_volume_format(call: Call, target: Target) -> bool:
 
 def pools_all_in_float64(call: Call, target: Target) -> bool:
     return call.input.dtype == "float64" and call.input.shape[-3:] == (1, 1, 1)
+
+
+def has_no_false_tiles(call: Call, target: Target) -> bool:
+    return all(each.tiled or each.format != "FRACTAL_NZ" for each in call.tensors.values())
+
+
+def lacks_x2(call: Call, target: Target) -> bool:
+    return call.args["x2"] is None

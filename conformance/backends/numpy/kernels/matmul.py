@@ -100,7 +100,7 @@ def _einsum_shapes(call: Call, tensors: Any, equation: str) -> list[Shape]:
     return [tuple(sizes[name] for name in output)]
 
 
-_FUSIONS: dict[str, Callable[..., Any]] = {
+FUSIONS: dict[str, Callable[..., Any]] = {
     "": lambda y, x3: y,
     "relu": lambda y, x3: np.maximum(y, 0),
     "add": np.add,
@@ -113,14 +113,14 @@ _FUSIONS: dict[str, Callable[..., Any]] = {
 def _fused_shapes(call: Call, a: Array, b: Array, bias: Any, x3: Any, fusion: str, mode: int) -> list[Shape]:
     if (fusion in ("add", "mul") and x3 is None) or ("gelu" in fusion and bias is not None):
         raise Refusal(PARAM_NULLPTR, "x3 or bias does not fit the fusion")
-    require(fusion in _FUSIONS and (a.ndim == 2 or fusion in ("", "relu")), "the fusion is unknown")
+    require(fusion in FUSIONS and (a.ndim == 2 or fusion in ("", "relu")), "the fusion is unknown")
     sizes = sizes_of("*b m k, *b k n, m n", a, b, x3)
     require(bias is None or bias.shape in ((sizes["n"],), (1, sizes["n"])), "bias has a wrong shape")
     return [_product_shape(a.shape, b.shape)]
 
 
 def _fused(a: Array, b: Array, bias: Any, x3: Any, fusion: str, mode: int) -> Any:
-    return _FUSIONS[fusion](_times(a, b) + (0 if bias is None else bias), x3)
+    return FUSIONS[fusion](_times(a, b) + (0 if bias is None else bias), x3)
 
 
 def _transposed_shapes(call: Call, a: Array, b: Array, *rest: Any) -> list[Shape]:
@@ -128,6 +128,7 @@ def _transposed_shapes(call: Call, a: Array, b: Array, *rest: Any) -> list[Shape
     require(first in ((0, 1, 2), (1, 0, 2)) and second in ((0, 1, 2), (0, 2, 1)), "an order is unknown")
     require(last == (1, 0, 2) and rest[0] is None and rest[1] is None, "an argument is not supported")
     batch, m, _, n = sizes_of("b m k, b k n", a.transpose(first), b.transpose(second)).values()
+    require(not call["x2"].tiled or not (b.shape[1] % 16 or b.shape[2] % 16), "x2 does not fill its tiles")
     require(parts > 0 and not batch % parts, "batchSplitFactor does not divide the batch")
     return [(m, batch, n) if parts == 1 else (parts, m, batch * n // parts)]
 
@@ -182,4 +183,7 @@ KERNELS = {
     "FusedMatmul": computed(_fused, _fused_shapes, optional=(2, 3)),
     "TransposeBatchMatMul": computed(_transposed, _transposed_shapes, optional=(2, 3)),
     "AddLora": computed(_lora, _lora_shapes),
+}
+KERNELS |= {
+    f"{name}WeightNz": KERNELS[name] for name in ("Matmul", "Addmm", "BatchMatMul", "TransposeBatchMatMul")
 }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from cases.abi.call import Call
 from conformance.backends.torch.form import NULL, TorchForm, with_in_place
 from conformance.backends.torch.forms.cube import on_the_cube
@@ -98,3 +100,6 @@ for _name in ("Addmm", "Addbmm", "Baddbmm"):
         FORMS[_key] = on_the_cube(
             "matmul", _form.expression, reaches_aclnn=_key in (_name, "InplaceAddmm"), **_options
         )
+# The suite turns torch_npu's private formats off, so it never reaches an entry point for tiles.
+for _name in ("Matmul", "Addmm", "BatchMatMul", "TransposeBatchMatMul"):
+    FORMS[f"{_name}WeightNz"] = replace(FORMS[_name], reaches_aclnn=False, on_npu=None)
