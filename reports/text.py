@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 
+from cases.messages import msg
+
+_LARGE_ULP = 100
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # An underscore inside a word is not markup. A colon or dot is where it would start a link.
 _MARKDOWN = re.compile(
@@ -37,3 +41,16 @@ def figure(value: float | None) -> str:
     if abs(value) < 1000:
         return f"{value:.3f}"
     return f"{value:,.0f}" if abs(value) < 1e9 else f"{value:.3g}"
+
+
+def with_relative(text: str, ulp: float | None, relative: float | None) -> str:
+    """Nobody can picture a large ULP figure."""
+    if not (ulp and relative and ulp >= _LARGE_ULP):
+        return text
+    return msg("{text} (relative error {relative:.2g})", text=text, relative=relative)
+
+
+def relative_error(got: complex, expected: complex) -> float | None:
+    error = math.hypot((got - expected).real, (got - expected).imag)
+    error = error / math.hypot(expected.real, expected.imag) if expected else math.nan
+    return error if math.isfinite(error) else None

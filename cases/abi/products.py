@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from cases.errors import UsageError
+from cases.messages import phrase
 
 DOCS = ("seed", "8.5", "9.0", "9.1")  # the bundled pages, oldest first
 
@@ -81,6 +82,11 @@ def is_newer_than_the_pages(version: str | None) -> bool:
 def docs_for_release(version: str | None) -> str:
     """The newest bundled pages that are no newer than a CANN release."""
     return [docs for docs in DOCS if release_number(docs) <= release_number(version)][-1]
+
+
+def release_word(docs: str) -> str:
+    """For a sentence. A report keeps the word seed for the random seed."""
+    return phrase("undated") if docs == DOCS[0] else docs
 
 
 def saturates_by_default(soc: str | None) -> bool:

@@ -23,7 +23,8 @@ FLAGS: dict[str, dict[str, Any]] = {
     ),
     "soc": _value("SOC", "a SoC name or product line (default: the device's, else Atlas A2)"),
     "docs": _value(
-        "PAGES", "seed, 8.5, 9.0, 9.1, or a file from `pages` (default: the detected release's, else seed)"
+        "PAGES",
+        "8.5, 9.0, 9.1, seed (five undated pages), or a file from `pages` (default: detected, else seed)",
     ),
     "op": _several(
         "OP",
@@ -78,7 +79,7 @@ _RUNNING = ["backend", "op", "dtype", *_JUDGING, "seed", "timeout", "workers", "
 COMMANDS = {
     "certify": ["level", "cases", "resume", *_RUNNING],
     "fuzz": ["time", "against", "margin", "range", "corpus", "cases", *_RUNNING],
-    "accuracy": ["exhaustive", "range", "level", "resume", *_RUNNING],
+    "accuracy": ["exhaustive", "against", "margin", "range", "level", "resume", *_RUNNING],
     "judge": [
         "dump",
         "op",

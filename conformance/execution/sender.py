@@ -71,7 +71,8 @@ class Sender:
             self._try_another_prefill(judgement, unwritten)
         if self.other:
             statuses_apply = self.judge.target.aclnn and self.other.judge.target.aclnn
-            differential.compare(judgement, self.other.send(call), self.margin, statuses_apply)
+            baseline = self.other.send(call, tally and tally.of_the_other())
+            differential.compare(judgement, baseline, self.margin, statuses_apply)
         return judgement
 
     def _try_another_prefill(self, judgement: Judgement, unwritten: Fault) -> None:

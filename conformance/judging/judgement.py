@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cases.abi.call import Call, Shape
-from cases.abi.dtypes import DTYPES, Array, hex_bits, raw
+from cases.abi.dtypes import DTYPES, Array, hex_bits, numeric, raw
 from cases.declaring.truths import Mapped
 from cases.inputs.numbers import Span
 from cases.messages import Message, join, msg, phrase, with_aside
@@ -19,6 +19,7 @@ from cases.rules.expectation import Expectation
 from conformance.backends.protocol import Observation
 from reports.schema.extent import Part
 from reports.schema.records import Spot, Verdict
+from reports.text import relative_error, with_relative
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,8 @@ class Fault:
     """Given `count`, the likely cause. That takes judging again, so it waits until the fault is described."""
     before: Sequence[Call] = ()
     """The earlier calls that the result was held against. It shows no fault without them."""
+    relative: float | None = None
+    """The relative error of the worst element."""
 
     @property
     def name(self) -> tuple[FailureKind, str]:
@@ -151,10 +154,19 @@ class Output:
         )
 
     def fail(self, fault: Fault) -> None:
-        self.judgement.faults.append(replace(fault, tensor=self.key))
+        self.judgement.faults.append(self._own(fault))
 
     def deviate(self, deviation: Deviation, fault: Fault) -> None:
-        self.judgement.deviate(deviation, replace(fault, tensor=self.key))
+        self.judgement.deviate(deviation, self._own(fault))
+
+    def _own(self, fault: Fault) -> Fault:
+        if not (fault.kind == "value" and fault.ulp and fault.spot and fault.index is not None):
+            return replace(fault, tensor=self.key)
+        right = np.frombuffer(bytes.fromhex(fault.spot.bits[2:])[::-1], self.got.dtype)
+        pair = (numeric(each, self.dtype.name).item() for each in (self.got[fault.index, None], right))
+        relative = relative_error(*pair)
+        actual = with_relative(fault.actual, fault.ulp, relative)
+        return replace(fault, tensor=self.key, relative=relative, actual=actual)
 
     def note_judged(self, unjudged: int, reason: str) -> None:
         judgement = self.judgement

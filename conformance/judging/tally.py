@@ -63,6 +63,12 @@ class Tally:
         """Where set, the histogram and the vendor's figures come from it alone."""
         self.outputs: dict[tuple[str, str], Tally] = {}
         """For each output after the first, by its name and dtype."""
+        self.other: Tally | None = None
+        """The other backend's, in a differential run."""
+
+    def of_the_other(self) -> Tally:
+        self.other = self.other or Tally(self._ties_to_settle)
+        return self.other
 
     def of_output(self, call: Call, key: str) -> Tally:
         """The tensors of a list are one output."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cases.abi.dtypes import DTYPES, EVERY_DTYPE, FLOATS
-from cases.abi.products import LINES
+from cases.abi.products import LINES, release_word
 from cases.checks.listing import Check, Mode, checks_of, range_check, value_checks
 from cases.checks.tiny import tiny_checks
 from cases.declaring.operator import Operator
@@ -59,7 +59,7 @@ def _scope(options: Options, environment: Environment) -> str:
         return "in the case files"
     if options.command == "selfcheck":
         return f"in the catalogue that runs on {line}"
-    promised = f"that the {environment.docs} pages promise for {line}"
+    promised = f"that the {release_word(environment.docs)} pages promise for {line}"
     if options.range:
         return f"{promised}; {OUTSIDE_THE_RANGE}"
     return f"{promised}, so it is not supported there"
@@ -171,6 +171,8 @@ class _Planner:
                 typings = map(operator.typing_for, self._fuzz_dtypes(operator))
                 checks = (range_check(operator, typing, span, level) for typing in typings)
             yield from (Task(check) for check in checks if check.measured and self._wanted(check.typing[0]))
+        if self._options.against:
+            yield from _means(self._sources())
         if self._options.exhaustive:
             sweeps = list(self._sweeps(in_place_too=False))
             if not sweeps:
@@ -195,19 +197,20 @@ class _Planner:
             return [dtype for dtype in floats if (ends := numbers.patterns_within(dtype, span))[0] <= ends[1]]
         return dtypes
 
-    def fuzz(self) -> Iterator[Task]:
+    def _sources(self) -> list[CallSource]:
         from conformance.sources.fuzz_calls import CallSource
-        from conformance.sources.fuzz_means import compare_means
-        from conformance.sources.fuzz_search import Clock, search
 
-        options = self._options
-        sources = [
-            CallSource(each, dtypes, options.range)
+        return [
+            CallSource(each, dtypes, self._options.range)
             for each in self._entry_points()
             if (dtypes := self._fuzz_dtypes(each))
         ]
-        if options.cases:
-            sources = self._model_sources()
+
+    def fuzz(self) -> Iterator[Task]:
+        from conformance.sources.fuzz_search import Clock, search
+
+        options = self._options
+        sources = self._model_sources() if options.cases else self._sources()
         if not sources:
             return
         yield from (
@@ -215,11 +218,8 @@ class _Planner:
             for task in self.replay()
             if task.check.api in {each.operator.api for each in sources} or task.check.api in self._selected
         )
-        for source in sources if options.against else ():
-            for typing in (source.operator.typing_for(dtype) for dtype in source.dtypes if dtype in FLOATS):
-                yield Task(
-                    Check(source.operator.api, "fuzz", "means", typing), partial(compare_means, source)
-                )
+        if options.against:
+            yield from _means(sources)
         rounds = math.ceil(options.time / len(sources) / _ROUND_SECONDS)
         clock = Clock(options.time / len(sources) / rounds)
         for number in range(rounds * options.lanes):
@@ -286,6 +286,14 @@ class _Planner:
         from conformance.selfcheck.examine import tasks
 
         return tasks(self._options, self._environment, plan)
+
+
+def _means(sources: list[CallSource]) -> Iterator[Task]:
+    from conformance.sources.fuzz_means import compare_means
+
+    for source in sources:
+        for typing in (source.operator.typing_for(dtype) for dtype in source.dtypes if dtype in FLOATS):
+            yield Task(Check(source.operator.api, "fuzz", "means", typing), partial(compare_means, source))
 
 
 def _bounded_fuzz(operator: Operator, dtypes: list[str], calls: int, check_run: CheckRun) -> None:

@@ -129,16 +129,20 @@ class Recorder:
             self.info, self._results = run.info, {result.id: result for result in run.records}
             _restore_operators(self.info.options, given.get("operators"))
             stored, again = self.info.options, Options(**given)
-            if HIDDEN in stored.backend and "backend" not in given:
-                raise UsageError(
-                    f"the run folder holds no secret; give --backend {stored.backend} again, with its values"
-                )
+            specs = {name: given.get(name, getattr(stored, name)) for name in ("backend", "against")}
+            for name, spec in specs.items():
+                if HIDDEN in (spec or ""):
+                    raise UsageError(
+                        f"the run folder holds no secret; give --{name} {spec} again, with its values"
+                    )
             _refuse_changes("option", stored, without_secrets(again, again), list(given))
-            self._prepare(
-                stored.model_copy(update={"backend": given.get("backend", stored.backend)}), placement
-            )
-            environment = without_secrets(self.workplaces.environment, self._options)
-            _refuse_changes("library's", self.info.environment, environment, list(_SAME_LIBRARY))
+            self._prepare(stored.model_copy(update=specs), placement)
+            for what, was, now in (
+                ("library's", self.info.environment, self.workplaces.environment),
+                ("baseline's", self.info.against, self.workplaces.against),
+            ):
+                if was and now:
+                    _refuse_changes(what, was, without_secrets(now, self._options), list(_SAME_LIBRARY))
             self.info.resumable = True
             self.info.verdict, self.info.why, self.info.finished = (
                 "incomplete",

@@ -191,6 +191,8 @@ def read(command: Command, written: dict[str, Any]) -> Settings:
         given["operators"] = read_operators(Path(written.pop("operators")))
     if "range" in written and "exhaustive" in written:
         raise UsageError("--exhaustive tries every input, so it takes no --range")
+    if "against" in written and "exhaustive" in written:
+        raise UsageError("--exhaustive takes no --against; sweep each backend, and use compare")
     if (
         "timeout" not in written
         and parse_backend(written.get("backend", "numpy")).is_simulated

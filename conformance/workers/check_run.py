@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from cases.abi.call import Call
@@ -75,12 +75,18 @@ def _failure(call: Call, fault: Fault) -> Failure:
     )
 
 
-def _later_outputs(tally: Tally, dtype: str) -> list[OutputAccuracy]:
+def _by_output(tallies: Mapping[tuple[str, str], Tally], dtype: str) -> list[OutputAccuracy]:
     return [
         OutputAccuracy(output=name, dtype=dtype, out_dtype=out_dtype, bands=bands)
-        for (name, out_dtype), each in tally.outputs.items()
+        for (name, out_dtype), each in tallies.items()
         if (bands := each.bands())
     ]
+
+
+def _add_outputs(result: Result, tally: Tally, dtype: str, out_dtype: str) -> None:
+    result.accuracy_by_output += _by_output(tally.outputs, dtype)
+    if other := tally.other:
+        result.accuracy_against += _by_output({("", out_dtype): other, **other.outputs}, dtype)
 
 
 def _batches(calls: Iterable[Call]) -> Iterator[list[Call]]:
@@ -240,6 +246,7 @@ class CheckRun:
         )
         failure = self._failures.setdefault(key, new)
         failure.count += fault.count
+        failure.relative = max(failure.relative or 0, fault.relative or 0) or None
         failure.absorb_extent(new)
         failure.bands = list(dict.fromkeys([*failure.bands, *fault.bands]))
         # A description may judge the call again to find the cause, so only the ones that are kept get one.
@@ -336,11 +343,11 @@ class CheckRun:
         result.deviations, result.details = dict(self._deviations), self.details
         if self.tally:
             result.accuracy, result.curve = self.tally.bands(), self.tally.curve
-            result.accuracy_by_output += _later_outputs(self.tally, result.dtype)
+            _add_outputs(result, self.tally, result.dtype, result.out_dtype)
         for dtypes, tally in (self.tallies or {}).items():
             if bands := tally.bands():
                 result.accuracy_by_dtypes[" ".join(dtypes)] = bands
-            result.accuracy_by_output += _later_outputs(tally, dtypes[0])
+            _add_outputs(result, tally, *dtypes)
         if self._last and check.kind in ("status", "case") and verdict != "skipped" and result.calls == 1:
             outcome, expectation = self._last
             result.status = None if outcome.fatal or outcome.missing else outcome.status

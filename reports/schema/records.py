@@ -83,6 +83,8 @@ class Failure(WithSentences, BaseModel):
     count: Count = 1
     """Wrong elements, or calls where the fault is not in an element."""
     ulp: Error | None = None
+    relative: Error | None = None
+    """The largest relative error of the calls' worst elements."""
     bands: list[str] = []
     span: StoredSpan | None = None
     """The smallest and the largest magnitude of the first input at which it was seen."""
@@ -124,11 +126,15 @@ def check_name(id: str) -> str:
     return "/".join([kind, *names])
 
 
+def as_seen(failure: Failure, check: str) -> Seen:
+    """`check` is the check's id."""
+    whole = Seen(failure.api, failure.dtype, failure.kind, failure.cause, failure.ulp, joined_span([failure]))
+    return whole._replace(other_spans=failure.other_spans, check=check_name(check))
+
+
 def waivers_covering(failure: Failure, check: str, waivers: InForce) -> list[int]:
-    """Each part of the failure finds its own waiver. Empty if any finds none. `check` is the check's id."""
-    whole = Seen(failure.api, failure.dtype, failure.kind, failure.cause, failure.ulp)
-    whole = whole._replace(other_spans=failure.other_spans, check=check_name(check))
-    found = []
+    """Each part of the failure finds its own waiver. Empty if any finds none."""
+    whole, found = as_seen(failure, check), []
     for seen in [whole._replace(span=part[:2], ulp=part.ulp) for part in failure.extent] or [whole]:
         index = next(waivers.covering(seen), None)
         if index is None:
@@ -149,7 +155,7 @@ class Work(BaseModel):
 
 
 class OutputAccuracy(BaseModel):
-    """The figures of an output after the first."""
+    """The figures of one output. The first has no name."""
 
     output: str
     dtype: str
@@ -193,6 +199,9 @@ class Result(WithSentences, BaseModel):
     accuracy_by_dtypes: dict[str, list[Band]] = {}
     """For a fuzz round, which mixes dtypes. A key is the input's and the output's, with a space between."""
     accuracy_by_output: list[OutputAccuracy] = []
+    """Of the outputs after the first."""
+    accuracy_against: list[OutputAccuracy] = []
+    """Of every output, from the backend of --against."""
     curve: dict[Annotated[int, Field(gt=-(2**16), lt=2**16)], Error] = {}
     """The largest ULP error by log2 of the input's magnitude, or of a product's length."""
     details: dict[str, Sentence] = {}
@@ -253,6 +262,7 @@ class Finding(Reproducer):
     message: Sentence
     count: Count
     ulp: Error | None = None
+    relative: Error | None = None
     span: StoredSpan | None = None
     checks: list[str] = []
     affected: list[str] = []
@@ -261,6 +271,8 @@ class Finding(Reproducer):
     strict: bool = False
     waiver: str = ""
     """The entry that would waive it."""
+    page: str = ""
+    """The vendor's page of the entry point."""
     operators_file: str = ""
     """The --operators file that declares the operator. Only its name is kept, and nothing opens it."""
     backend: str = ""
@@ -351,6 +363,18 @@ class Options(BaseModel):
     specimens: list[str] = []
 
 
+class Gap(WithSentences, BaseModel):
+    """Something that a run did not cover."""
+
+    heading: Sentence
+    """One of a few, by which a report counts them."""
+    reason: Sentence
+    names: list[str] = []
+    """Of operators or entry points."""
+    extent: Sentence = ""
+    """How many calls or checks."""
+
+
 class RunInfo(WithSentences, BaseModel):
     format: int = FORMAT
     verdict: RunVerdict = "incomplete"
@@ -364,6 +388,12 @@ class RunInfo(WithSentences, BaseModel):
     against: Environment | None = None
     not_covered: list[Sentence] = []
     notes: list[Sentence] = []
+    gaps: list[Gap] = []
+    """Those that were known before the run, and that its results do not show."""
+    in_suite: Count = 0
+    """How many entry points of these pages the suite can test. Formats 1 and 2 do not say."""
+    without_reference: Count = 0
+    """How many others the pages have."""
     stale_waivers: list[int] = []
     started: str
     finished: str | None = None
