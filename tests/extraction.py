@@ -10,6 +10,7 @@ from babel.messages import Catalog, pofile
 import cases.rules.departures  # noqa: F401  (it lists its deviations as it is imported)
 from cases.messages import forms_of
 from cases.operators.registry import Catalogue
+from cases.pages.releases import NEWEST, bundled
 from cases.rules.deviations import DEVIATIONS, KNOWN_FAULTS
 from oracles.limits import exact_but_complex
 
@@ -80,6 +81,7 @@ NOT_MESSAGES = {
         "alias",
     ),
     *(
+        *("soc", "cann", "kind", "cause", "It agrees with"),
         "unwritten",
         "varies",
         "first shape",
@@ -219,7 +221,7 @@ def read_catalog():
 def extracted(existing):
     """A lone word may be a key or a label, so it counts if the source has it and the catalog lists it."""
     catalogue = Catalogue()
-    names = {api.removeprefix("aclnn") for api in catalogue.record_of} | set(catalogue.selected(["all"]))
+    names = {api.removeprefix("aclnn") for api in bundled(NEWEST).apis} | set(catalogue.selected(["all"]))
     names |= {name.removeprefix("Inplace") for name in names}
     ids = [(text, None) for text in (*_deviation_texts(), *_PADDINGS)]
     for path, tree in sources().items():

@@ -111,7 +111,7 @@ def a_users_fault_is_found_and_signed_off(environment, built, home, prefix):
         ended = subprocess.run([*prefix, environment / "bin/aclnn-conform", *command.split()], env=variables)
         assert ended.returncode == 1
     assert faults(conformance.load_run("own")) == {("value", "inaccurate")}
-    [ticket] = (path.read_text("utf-8") for path in Path("signed/tickets").iterdir())
+    [ticket] = (path.read_text("utf-8") for path in Path("signed/tickets").glob("*.md"))
     assert "aclnnMyExpm1GetWorkspaceSize" in ticket and "Smallest input" not in ticket
 
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable, Sequence
 
 from cases.abi.call import Signature
-from cases.abi.products import LINES, Target
+from cases.abi.products import LINES, Target, release_word
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE, NOT_ON_THIS_LINE, Promise
 from cases.declaring.operator import Operator
 from cases.errors import UsageError, nearest
@@ -170,7 +170,7 @@ class Registry:
 
     def borrowing(self, api: str) -> str:
         """Says whose promises stand in where the page makes none for this line; else empty."""
-        operator, line, docs = self[api], self.target.line, self.target.docs
+        operator, line, docs = self[api], self.target.line, release_word(self.target.docs)
         if self.reason_not_to_test(api) or (lender := operator.facts.lender) == line:
             return ""
         if operator.promise.support(line) == "yes":

@@ -102,6 +102,13 @@ class Waiver(BaseModel):
     """Those of other operands, by their C names."""
     expires: Annotated[datetime.date, PlainSerializer(_day_text)] | None = None
     """The last day on which it holds."""
+    approver: Annotated[str, StringConstraints(strip_whitespace=True)] = ""
+    ticket: Annotated[str, StringConstraints(strip_whitespace=True)] = ""
+
+    @field_validator("approver", "ticket", mode="before")
+    @classmethod
+    def _a_number_will_do(cls, value: Any) -> Any:
+        return str(value) if type(value) is int else value
 
     @field_validator("range")
     @classmethod
@@ -149,6 +156,9 @@ class Waiver(BaseModel):
         return value
 
     def applies_to(self, soc: str, line: str, cann: str | None) -> bool:
+        return not self.misses(soc, line, cann)
+
+    def misses(self, soc: str, line: str, cann: str | None) -> list[str]:
         """A SoC name matches that chip alone, a product line all of its chips. 8.5 matches 8.5.0."""
 
         def same_soc(name: str) -> bool:
@@ -158,9 +168,8 @@ class Waiver(BaseModel):
             return any(fnmatchcase(soc.lower(), each.lower()) for each in (name, f"Ascend{name}"))
 
         releases = (fnmatchcase(f"{cann}.".lower(), f"{name}.*".lower()) for name in self.cann)
-        return (not self.soc or any(map(same_soc, self.soc))) and (
-            not self.cann or (cann is not None and any(releases))
-        )
+        fits = {"soc": any(map(same_soc, self.soc)), "cann": cann is not None and any(releases)}
+        return [field for field in fits if getattr(self, field) and not fits[field]]
 
     def as_toml(self) -> str:
         fields: dict[str, Any] = self.model_dump(exclude_defaults=True)
@@ -203,16 +212,37 @@ class InForce(dict[int, Waiver]):
     def concerning(self, api: str, dtype: str) -> list[int]:
         return [*self._indices[self._naming("api", api) & self._naming("dtype", dtype)].tolist()]
 
+    def _fits(self, seen: Seen) -> dict[str, Array]:
+        """By field. A ceiling covers only what has a ULP error, and a range only what has a span."""
+        return {
+            **{key: self._naming(key, getattr(seen, key)) for key in ("api", "dtype", "kind", "cause")},
+            "checks": self._naming("checks", seen.check),
+            "max_ulp": self._ceilings >= (math.inf if seen.ulp is None else seen.ulp),
+            "range": _inside(seen.span, *self._ranges),
+        }
+
+    def _others_fit(self, index: int, seen: Seen) -> bool:
+        others = self[index].other_ranges.items()
+        return all(_inside(seen.other_spans.get(name), *_ends(text)) for name, text in others)
+
     def covering(self, seen: Seen) -> Iterator[int]:
-        """A ceiling covers only what has a ULP error, and a range only what has a span."""
-        fit = np.isinf(self._ceilings) | (self._ceilings >= (math.inf if seen.ulp is None else seen.ulp))
-        fit &= _inside(seen.span, *self._ranges) & self._naming("checks", seen.check)
-        for key in ("api", "dtype", "kind", "cause"):
-            fit &= self._naming(key, getattr(seen, key))
-        for index in map(int, self._indices[fit]):
-            others = self[index].other_ranges.items()
-            if all(_inside(seen.other_spans.get(name), *_ends(text)) for name, text in others):
-                yield index
+        fit = functools.reduce(np.logical_and, self._fits(seen).values())
+        return (index for index in self._indices[fit].tolist() if self._others_fit(index, seen))
+
+    def nearest(self, failures: Iterable[Seen]) -> dict[int, tuple[Seen, list[str]]]:
+        """For each waiver, the failure of its entry points that it misses by the fewest fields."""
+        found: dict[int, tuple[Seen, list[str]]] = {}
+        fewest = np.full(len(self), np.inf)
+        with_others = [(place, index) for place, index in enumerate(self) if self[index].other_ranges]
+        for seen in failures:
+            fits = self._fits(seen) | {"other_ranges": np.ones(len(self), np.bool_)}
+            for place, index in with_others:
+                fits["other_ranges"][place] = not fits["api"][place] or self._others_fit(index, seen)
+            misses = len(fits) - np.sum([*fits.values()], axis=0)
+            for place in np.flatnonzero(fits["api"] & (misses < fewest)).tolist():
+                fewest[place] = misses[place]
+                found[int(self._indices[place])] = seen, [key for key in fits if not fits[key][place]]
+        return found
 
 
 def in_force(waivers: list[Waiver], soc: str, line: str, cann: str | None) -> InForce:

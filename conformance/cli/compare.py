@@ -10,9 +10,9 @@ from conformance.run.settings import read_language
 from reports.analysis.comparison import compare, obstacle
 from reports.analysis.faults import located
 from reports.analysis.waiving import held_to, largest_errors
-from reports.content.comparison_page import comparison_page
-from reports.render import terminal
-from reports.store.folder import claimed
+from reports.content.comparison_page import comparison_page, comparison_summary
+from reports.render import markdown, terminal
+from reports.store.folder import claimed, write_atomically
 
 
 def run(
@@ -24,6 +24,10 @@ def run(
     after = held_to(after, largest_errors(located(before.info, before.records)))
     comparison = compare(before, after, read_margin(margin))
     with claimed(Path(out) if out else None, "compare") as folder:
-        terminal.show(comparison_page(comparison, brief=True), language)
+        brief = comparison_page(comparison, brief=True)
+        write_atomically(
+            folder / "summary.md", markdown.render(comparison_summary(brief).in_language(language))
+        )
+        terminal.show(brief, language)
         save_page(comparison_page(comparison), folder, language)
     return comparison.exit_code

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from cases.abi.products import LINES
+from cases.abi.products import LINES, release_word
 from cases.errors import UsageError
 from conformance.backends.ascend import cann_install
 from conformance.backends.protocol import BackendError, Setup
@@ -103,7 +103,7 @@ def _cann(home: str | None, backend: str) -> Iterator[_Item]:
     yield _Item(
         "SoC",
         f"{environment.soc} ({LINES[environment.line]}); overflow mode {environment.overflow_mode}; "
-        f"pages {environment.docs}",
+        f"pages {release_word(environment.docs)}",
     )
     operators = registry_of(options, environment.target)
     for api in selected_apis(options):

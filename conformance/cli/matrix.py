@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from cases.abi.products import DOCS, LINES, Target, product_line
+from cases.abi.products import DOCS, LINES, Target, product_line, release_word
 from cases.abi.promise import NOT_IN_THE_FILE, NOT_IN_THIS_RELEASE
 from cases.declaring.operator import Operator
 from cases.messages import Name, join, join_names, msg, phrase, plural, with_aside
@@ -77,7 +77,7 @@ def _page(apis: list[str], registries: dict[str, list[Registry]], dtypes: list[s
     newest, lines = registries[releases[-1]][0], [each.target.line for each in registries[releases[-1]]]
     firsts = {newest[api].name: api for api in reversed(apis)}
     support = (
-        [verbatim(name), release, *(_support(registry, api, dtypes) for registry in registries[release])]
+        [verbatim(name), release_word(release), *(_support(registry, api, dtypes) for registry in registries[release])]
         for name, api in reversed(firsts.items())
         for release in releases
     )
@@ -143,7 +143,7 @@ def _promises(api: str, registries: list[Registry]) -> Iterator[Block]:
         is_silent = operator.promise.support(target.line) == "silent"
         places[lists][target.docs].append(f"{target.line}?" if is_silent else target.line)
     for lists, where in places.items():
-        lines = (f"{' '.join(names)} ({release})" for release, names in where.items())
+        lines = (f"{' '.join(names)} ({release_word(release)})" for release, names in where.items())
         yield Text(msg("\n{api} on {lines}", api=api, lines=join(map(Name, lines))))
         yield Table.of(["parameter", "dtypes"], (map(verbatim, row) for row in lists))
     if tested:
@@ -159,7 +159,7 @@ def _rules(operator: Operator) -> Iterator[Block]:
     rows = (
         [rule.status or "page silent", rule.text, rule.source, deviations(rule.id)] for rule in operator.rules
     )
-    line, docs = phrase(LINES[operator.target.line]), operator.target.docs
+    line, docs = phrase(LINES[operator.target.line]), release_word(operator.target.docs)
     yield Text(msg("\n{api} errors, on {line} by the {docs} page", api=operator.api, line=line, docs=docs))
     yield Table.of(["status", "when", "source", "deviation"], rows)
     if limits := operator.truths.ulp_limits:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from cases.errors import UsageError
-from cases.messages import join_names
 from conformance.cli.stored import load_runs, read_margin, save_page
 from conformance.run.settings import read_language
 from conformance.triage import emit
-from reports.analysis.findings import finding_of
+from reports.analysis.findings import finding_json, finding_of
 from reports.analysis.run import Run
-from reports.analysis.signoff import STANDING, Entry, Signoff
+from reports.analysis.signoff import Entry, Signoff
+from reports.content.fault_history import history_of
 from reports.content.signoff_page import folders_of, signoff_page, ticket_of
 from reports.render import junit, terminal
 from reports.store.folder import claimed, write_atomically, write_reports
@@ -45,10 +44,7 @@ def _by_folder(runs: list[Run]) -> dict[Path, Run]:
 
 
 def _write(signoff: Signoff, folder: Path, language: str) -> None:
-    tickets = {ticket_of(entry): text for entry in signoff.entries for text in _ticket(entry, language)}
-    for name, text in tickets.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        write_atomically(folder / name, text)
+    tickets = [ticket_of(entry) for entry in signoff.entries if _write_ticket(entry, folder, language)]
     for soc in signoff.socs:
         for each in soc.new.runs:
             write_reports(each.unpacked(), folder / folders_of(soc)[each.path], language)
@@ -57,15 +53,15 @@ def _write(signoff: Signoff, folder: Path, language: str) -> None:
     save_page(signoff_page(signoff, tickets), folder, language)
 
 
-def _ticket(entry: Entry, language: str) -> Iterator[str]:
-    """For a fault that the earlier release is not known to have."""
-    socs = [soc for soc, state in entry.states.items() if state in STANDING]
-    new = [soc for soc in socs if entry.states[soc] != "known"]
-    parts = (part.standing for soc in new for each in soc.new.runs if (part := entry.fault.within(each.info)))
-    if finding := next(filter(None, (finding_of(part) for part in parts if part)), None):
-        good = {earlier.release for soc in new if (earlier := soc.last_good(entry.fault))}
-        history = {
-            "SoCs that show it": join_names(soc.soc for soc in socs),
-            "last good release": join_names(sorted(good)) or "unknown",
-        }
-        yield emit.ticket_text(finding, language, history)
+def _write_ticket(entry: Entry, folder: Path, language: str) -> bool:
+    """For a fault that the earlier release is not known to have, waived or not."""
+    socs = [soc for soc in entry.states if soc.is_new(entry.fault)]
+    for soc in sorted(socs, key=lambda soc: entry.states[soc] == "waived"):
+        parts = filter(None, (entry.fault.within(each.info) for each in soc.new.runs))
+        if found := next(filter(None, (finding_of(part.standing or part) for part in parts)), None):
+            finding, path = found.model_copy(update={"id": entry.fault.id}), folder / ticket_of(entry)
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, emit.ticket_text(finding, language, history_of(entry, soc)))
+            write_atomically(path.with_suffix(".json"), finding_json(finding))
+            return True
+    return False

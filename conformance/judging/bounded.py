@@ -172,6 +172,8 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
     if tally:
         flushed = (excused.get(deviations.SUBNORMAL_LOST, False) | first.flushed()) & ~wrong & ~undefined
         unscored = [where for each, where in excused.items() if each is not deviations.ONE_SIDED]
+        # Where terms cancel, the result's own ULP is no measure of an error that the bound allows.
+        unscored.append(first.right & (first.radius > np.abs(first.centre)))
         errors = np.where(np.logical_or.reduce([undefined, flushed, *unscored]), np.nan, first.errors)
 
         def sample(index: int) -> Sample:

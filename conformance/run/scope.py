@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from pathlib import Path
 
 from cases.abi.dtypes import DTYPES, FLOATS
-from cases.messages import join_names, labelled, msg, plural
+from cases.messages import join_names, msg
 from cases.operators.registry import ALL, Registry
+from cases.operators.uncovered import reason_for, uncovered
 from cases.policy.profiles import Profile
 from conformance.authoring.loading import load
 from conformance.judging.mapped import limit_of
 from conformance.lookup import called_apis, selected_apis
-from reports.schema.records import EntryPoint, Options, RunInfo
+from reports.analysis.gaps import BORROWED, NO_REFERENCE, OTHER, UNSENT_DTYPES
+from reports.schema.records import EntryPoint, Gap, Options, RunInfo
 
 _ECHO = "the NumPy backend returned the reference's own values, so this run tests the file and no kernel"
 
@@ -63,35 +66,35 @@ def describe(info: RunInfo, operators: Registry, planned: list[str]) -> None:
     else:
         info.scope, info.not_selected = "" if left_out or catalogue.own else "the default operators", left_out
     if options.command in ("certify", "fuzz", "accuracy"):
-        info.notes = _notes(options, operators)
+        info.gaps = _gaps(options, operators)
+    if catalogue.own and selected == catalogue.selected([]):
+        info.in_suite = len(catalogue.own)
+    else:
+        known = {*operators.pages.apis, *apis, *(each.api for each in catalogue.own)}
+        info.in_suite = len(known & catalogue.record_of.keys())
+        info.without_reference = len(uncovered(catalogue, operators.pages))
 
 
-def _notes(options: Options, operators: Registry) -> list[str]:
-    notes: dict[str, list[str]] = {}
+def _gaps(options: Options, operators: Registry) -> list[Gap]:
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)
     for api in selected_apis(options):
         operator = operators[api]
         listed = {dtype for dtypes in operator.facts.dtypes.values() for dtype in dtypes}
         own = load(options.operators).get(api) if options.operators else None
-        texts = [operators.borrowing(api)] if operators.target.aclnn else []
+        if operators.target.aclnn and (text := operators.borrowing(api)):
+            names[BORROWED, text].append(operator.name)
         if own and not own.numpy and options.backend == "numpy":
-            texts.append(_ECHO)
-        if (
-            unknown := sorted(listed - set(DTYPES).union(*operator.mode_typings))
-        ) and not operators.reason_not_to_test(api):
-            texts.append(
-                msg("the page also lists {names}, which the suite does not send", names=join_names(unknown))
+            names[OTHER, _ECHO].append(operator.name)
+        unknown = sorted(listed - set(DTYPES).union(*operator.mode_typings))
+        if unknown and not operators.reason_not_to_test(api):
+            text = msg(
+                "the page also lists {names}, which the suite does not send", names=join_names(unknown)
             )
-        for text in texts:
-            if text and operator.name not in notes.setdefault(text, []):
-                notes[text].append(operator.name)
-    lines = [labelled(join_names(names), text) for text, names in notes.items()]
-    without = [api for api in operators.pages.apis if api not in operators.catalogue.record_of]
-    if ALL in options.op and without and not options.cases:
-        lines.append(
-            plural(
-                "the suite has no reference for {n} entry point(s) of the pages: {names}",
-                len(without),
-                names=join_names(without),
-            )
-        )
-    return lines
+            names[UNSENT_DTYPES, text].append(operator.name)
+    for api in uncovered(operators.catalogue, operators.pages) if ALL in options.op else ():
+        names[NO_REFERENCE, reason_for(api, operators.pages)].append(api)
+    return [
+        Gap(heading=heading, reason=reason, names=list(dict.fromkeys(each)))
+        for (heading, reason), each in names.items()
+        if heading != NO_REFERENCE or not options.cases
+    ]

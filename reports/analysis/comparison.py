@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from cases.abi.products import release_word
 from cases.messages import join_names, msg, phrase
 from cases.policy.waivers import Seen
 from cases.rules.deviations import FLUSHED, ONE_SIDED, OTHER_ZERO
@@ -30,6 +31,7 @@ Grouped = dict[tuple[str, str], list[str]]
 class Comparison:
     old: Run
     new: Run
+    margin: float
     caveats: list[str]
     new_faults: list[Fault]
     waived: list[Fault]
@@ -79,7 +81,9 @@ def _settings(run: Run) -> dict[str, object]:
         "seed": options.seed,
         "profile": options.profile.model_dump(exclude={"general"}),
         "strict": options.strict,
-        "pages": f"{environment.docs} {environment.docs_digest[:12]}".strip(),
+        "pages": join_names(
+            filter(None, [release_word(environment.docs), environment.docs_digest[:12]]), " "
+        ),
         "overflow mode": environment.overflow_mode,
         "tester version": environment.tester,
     }
@@ -185,6 +189,7 @@ def compare(old: Run, new: Run, margin: float = DEFAULT_MARGIN) -> Comparison:
     return Comparison(
         old,
         new,
+        margin,
         _caveats(old, new, differing),
         new_faults=[part for fault in appeared if (part := fault.standing)],
         waived=[fault for fault in appeared if fault.is_waived],

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,6 +25,10 @@ _WRONG_ZEROS = {
 }
 _NEAR_ZERO = 2.0**-13  # above the subnormals of every dtype
 
+_LIKELY_CAUSE = "It agrees with"
+_RANKS = {"crash": 0, "hang": 0, "memory": 1, "regression": 3, "status": 4}
+_WRONG_VALUES = 2
+
 
 class Located(NamedTuple):
     info: RunInfo
@@ -38,7 +43,7 @@ class Fault:
     kind: str
     cause: str
     members: Sequence[Located]
-    """One with another cause is a wrong zero that the fault explains."""
+    """One with another cause is a side effect that the fault explains, such as a wrong zero."""
 
     @functools.cached_property
     def failures(self) -> list[Failure]:
@@ -58,6 +63,21 @@ class Fault:
         own = [failure for failure in self.failures if failure.cause == self.cause]
         errors = [failure.ulp for failure in own if failure.ulp is not None]
         return max(errors, default=None) if len(errors) == len(own) else None
+
+    @property
+    def relative(self) -> float | None:
+        return (
+            max((each.relative or 0 for each in self.failures if each.cause == self.cause), default=0) or None
+        )
+
+    @functools.cached_property
+    def harm(self) -> tuple[int, int, int, str]:
+        """The worst sorts first. Within a rank, the decade of the error decides, and then the reach."""
+        rank = _WRONG_VALUES if self.cause == "unwritten" else _RANKS.get(self.kind, _WRONG_VALUES)
+        # A NaN, a wrong integer and an unwritten element have no relative error, and no right digit.
+        size = min(self.relative or 1, 1)
+        decades = math.inf if self.cause in _WRONG_ZEROS else -math.log10(size)
+        return rank, round(min(decades, 99)), -sum(each.count for each in self.failures), self.id
 
     @property
     def span(self) -> tuple[float, float] | None:
@@ -95,11 +115,15 @@ def located(info: RunInfo, results: Iterable[Result]) -> list[Located]:
 
 
 def faults_of(failures: Iterable[Located]) -> list[Fault]:
-    """Failures are one fault if operator, kind and cause agree and their inputs' magnitudes overlap."""
+    """Failures are one fault if operator, kind and cause agree and their inputs' magnitudes overlap.
+
+    The worst fault comes first.
+    """
     alike: dict[tuple[str, str, str], list[Located]] = defaultdict(list)
     for each in failures:
         alike[each.info.operator_of(each.failure.api), each.failure.kind, each.failure.cause].append(each)
     for operator in {key[0] for key in alike}:
+        _join_lost_precision(alike, operator)
         # A kernel that misreads a view writes beside it, even on a call whose values come out right.
         misread, stray = (
             {(id(each.result), each.failure.waiver is None) for each in alike[(operator, *name)]}
@@ -108,7 +132,33 @@ def faults_of(failures: Iterable[Located]) -> list[Fault]:
         if stray <= misread:
             del alike[operator, "memory", "stray-write"]
     faults = [Fault(*key, cluster) for key, members in alike.items() for cluster in _clusters(members)]
-    return sorted(_with_wrong_zeros(faults), key=lambda fault: fault.id)
+    return sorted(_with_wrong_zeros(faults), key=lambda fault: fault.harm)
+
+
+def _join_lost_precision(alike: dict[tuple[str, str, str], list[Located]], operator: str) -> None:
+    """A narrow accumulator is right in short sums, and a few of its results are what a flush would give."""
+    wrong, flushed, sized = (
+        alike[(operator, *name)]
+        for name in (
+            ("value", "wrong-float-result"),
+            ("value", deviations.SUBNORMAL_LOST.id),
+            ("layout", "size"),
+        )
+    )
+
+    def place(each: Located, where: object) -> tuple[int, str, bool]:
+        return id(where), each.failure.dtype, each.failure.waiver is None
+
+    explained = {place(each, each.info) for each in wrong if _LIKELY_CAUSE in each.failure.message}
+    if all(place(each, each.info) in explained for each in sized):
+        wrong += sized
+        sized.clear()
+    counts: Counter[tuple[int, str, bool]] = Counter()
+    for each in wrong:
+        counts[place(each, each.result)] += each.failure.count
+    if all(counts[place(each, each.result)] > each.failure.count for each in flushed):
+        wrong += flushed
+        flushed.clear()
 
 
 def _wipes_out(failure: Failure) -> bool:

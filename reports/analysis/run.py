@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RUN_FILE, RESULTS_FILE = "run.json", "results.jsonl"
-_DETAIL = ("host", "card", "seconds", "accuracy", "accuracy_by_dtypes", "accuracy_by_output", "curve")
+_DETAIL = ("host", "card", "seconds", "curve", *(name for name in Result.model_fields if "accuracy" in name))
 
 
 @dataclass
@@ -126,6 +126,19 @@ class Run:
         from reports.analysis import tables
 
         return tables.accuracy_table(self.unpacked().records, self.info.entry_points)
+
+    @functools.cached_property
+    def accuracy_against(self) -> pd.DataFrame:
+        """As `accuracy`, for the backend of --against."""
+        from reports.analysis import tables
+
+        return tables.accuracy_table(self.unpacked().records, self.info.entry_points, of_the_other=True)
+
+    @functools.cached_property
+    def largest_errors(self) -> dict[str, float]:
+        """In ULP, by check."""
+        results = [each for each in self.unpacked().records if any(band.scored for band in each.accuracy)]
+        return {each.id: max(band.max_ulp for band in each.accuracy) for each in results}
 
     @property
     def findings(self) -> pd.DataFrame:

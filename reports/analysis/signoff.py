@@ -11,7 +11,7 @@ from typing import Literal
 
 from cases.abi.products import chip_name
 from cases.errors import UsageError
-from cases.messages import join_names, labelled, msg, phrase, plural
+from cases.messages import join, join_names, labelled, msg, phrase, plural
 from reports.analysis import clearing
 from reports.analysis.comparison import NOTHING_IN_COMMON, Comparison, Grouped, compare, no_longer_promised
 from reports.analysis.evidence import UNREPEATABLE, Evidence, Made, release_of
@@ -186,6 +186,15 @@ class SocResult:
             return "known"
         return "new" if self.old and self.old.tested(now) else "not compared"
 
+    def is_new(self, fault: Fault) -> bool:
+        """Waived or not, and as far as is known."""
+        return bool(self.new.part_of(fault)) and not (self.old and self.old.part_of(fault))
+
+    @functools.cached_property
+    def judged(self) -> int:
+        """How many entry points."""
+        return len({each.result.api for each in self.new.results if each.result.judged})
+
     def last_good(self, fault: Fault) -> Evidence | None:
         good = (each for each in reversed(self.earlier_releases) if not each.part_of(fault))
         return next((each for each in good if each.tested(fault)), None)
@@ -223,7 +232,8 @@ class Signoff:
             for fault in faults_of(failure for side in sides for failure in side.failures)
         )
         self.entries = sorted(
-            (each for each in entries if each.states), key=lambda each: _WORST_FIRST.index(each.state)
+            (each for each in entries if each.states),
+            key=lambda each: (max(_WORST_FIRST.index(each.state) - len(STANDING), -1), each.shown.harm),
         )
         self.failures, self.gaps = list(self._failures()), list(self._gaps())
 
@@ -252,10 +262,28 @@ class Signoff:
     def why(self) -> list[str]:
         others = [each.soc for each in self.socs if each.verdict != "certified"]
         fine = [
-            "nothing stands against the release",
+            self.reliance or "nothing stands against the release",
             msg("there is no certificate for {names}", names=join_names(others)),
         ]
         return [*self.failures, *self.gaps] or (fine if others else ["every SoC is certified"])
+
+    @property
+    def reliance(self) -> str:
+        """What only waivers keep from failing the release."""
+        faults = sum("waived" in each.states.values() for each in self.entries)
+        parts = [plural("{n} fault(s)", faults)] if faults else []
+        if any(each.waivers_used for soc in self.socs for each in soc.comparisons):
+            parts.append("results that got worse")
+        return msg("it rests on waivers for {what}", what=join(parts, ", and ")) if parts else ""
+
+    @property
+    def scope(self) -> str:
+        """The SoCs may differ, and none must look better tested than it was."""
+        counts = [each.judged for each in self.socs]
+        judged = join_names(dict.fromkeys([f"{min(counts):,}", f"{max(counts):,}"]), " to ")
+        if total := max(run.info.in_suite for each in self.socs for run in each.new.runs):
+            return plural("{count} of {n} entry point(s)", max(total, *counts), count=judged)
+        return labelled(phrase("entry points"), judged)
 
     @property
     def exit_code(self) -> int:

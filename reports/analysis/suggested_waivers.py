@@ -110,7 +110,7 @@ def _wrong_zeros(fault: Fault) -> Iterator[Waiver]:
     """Each of their causes names one exact result, so a range is bound enough."""
     by_dtype: dict[str, list[Located]] = defaultdict(list)
     for each in fault.members:
-        if each.failure.cause != fault.cause:
+        if each.failure.cause != fault.cause and each.failure.extent:
             by_dtype[each.failure.dtype].append(each)
     for _, members in sorted(by_dtype.items()):
         highest = max(part.high for each in members for part in each.failure.extent)
@@ -119,7 +119,7 @@ def _wrong_zeros(fault: Fault) -> Iterator[Waiver]:
 
 def suggested(fault: Fault) -> str:
     """A ULP is another size in each dtype, so each dtype gets a ceiling and a range of its own."""
-    own = [each for each in fault.members if each.failure.cause == fault.cause]
+    own = [each for each in fault.members if each.failure.cause == fault.cause or not each.failure.extent]
     if known := KNOWN_FAULTS.get(fault.cause):  # it names one exact result, so a worse fault has another
         return _naming(own).model_copy(update={"reason": known.summary}).as_toml()
     groups: dict[tuple[str, str, bool, bool], list[Located]] = defaultdict(list)

@@ -72,7 +72,9 @@ def measured(results: Sequence[Result]) -> list[Result]:
     ]
 
 
-def accuracy_table(results: Sequence[Result], apis: Iterable[str]) -> pd.DataFrame:
+def accuracy_table(
+    results: Sequence[Result], apis: Iterable[str], of_the_other: bool = False
+) -> pd.DataFrame:
     """`apis` gives the order of the rows."""
     parts: dict[tuple[str, str, str, str], dict[str, list[Band]]] = defaultdict(lambda: defaultdict(list))
 
@@ -80,13 +82,13 @@ def accuracy_table(results: Sequence[Result], apis: Iterable[str]) -> pd.DataFra
         for band in bands:
             parts[api, output, dtype, out_dtype][band.band].append(band)
 
-    for result in measured(results):
+    for result in () if of_the_other else measured(results):
         add(result.api, "", result.dtype, result.out_dtype, result.accuracy)
     for result in results:
-        for dtypes, bands in result.accuracy_by_dtypes.items():
+        for dtypes, bands in () if of_the_other else result.accuracy_by_dtypes.items():
             source, _, out = dtypes.partition(" ")
             add(result.api, "", source, out, bands)
-        for each in result.accuracy_by_output:
+        for each in result.accuracy_against if of_the_other else result.accuracy_by_output:
             add(result.api, each.output, each.dtype, each.out_dtype, each.bands)
     order = {name: index for index, name in enumerate(["", *apis, *DTYPES])}
     rows = []

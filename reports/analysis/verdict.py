@@ -6,6 +6,7 @@ from cases.abi.products import docs_for_release, is_newer_than_the_pages, releas
 from cases.checks.kinds import SUITE_KINDS
 from cases.messages import join, join_names, labelled, msg, phrase, plural
 from reports.analysis import coverage
+from reports.analysis.gaps import not_covered
 from reports.analysis.model import Model
 from reports.analysis.run import Run
 from reports.analysis.unjudged import unanswered, with_first_reason
@@ -29,7 +30,7 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
         failures[0] = plural("{text}, with {n} distinct finding(s)", len(run.faults), text=failures[0])
     if failing and info.options.strict and any(result.deviations for result in run.records):
         failures.append("--strict makes deviations fail")
-    info.not_covered = coverage.not_covered(run)
+    info.not_covered = not_covered(run)
     if missing:
         info.verdict = "incomplete"
         lack = msg("{missing} of {planned} checks did not run", missing=missing, planned=info.planned)
@@ -46,7 +47,8 @@ def conclude(run: Run, missing: int, stopped: str = "", deselected: bool = False
         info.verdict, info.why = "incomplete", [doubt]
     elif obstacles := _obstacles_to_a_certificate(run, deselected):
         because = msg("it is no certificate, because {reasons}", reasons=join(obstacles, ", and "))
-        info.verdict, info.why = "passed", ["no check failed", because]
+        waived = plural("it rests on waivers, which accept {n} failed check(s)", info.counts["waived"])
+        info.verdict, info.why = "passed", [waived if info.counts["waived"] else "no check failed", because]
     else:
         ran = msg("every promised check of the {level} level ran, and none failed", level=info.options.level)
         info.verdict, info.why = "certified", [ran, _scope(run)]
@@ -126,7 +128,7 @@ def _obstacles_to_a_certificate(run: Run, deselected: bool) -> list[str]:
         or bool(options.dtype or not run.info.scope)
         or not all(each >= SUITE_KINDS for each in kinds),
         coverage.too_new(run): is_newer_than_the_pages(environment.cann) and not environment.docs_digest,
-        "some sentences of the pages could not be read": bool(coverage.unread(run)),
+        "some sentences of the pages could not be read": bool(coverage.with_unread_lines(run)),
         "the SoC or the pages are not those detected": is_aclnn
         and (not detected or "cann=" in options.backend),
         msg("profile {name} is looser than default", name=options.profile.name): run.info.is_loose,

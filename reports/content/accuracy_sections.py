@@ -12,11 +12,19 @@ from cases.messages import join_names, labelled, msg, with_aside
 from reports.analysis.tables import input_text
 from reports.content.document import Block, Cell, Section, Table, Text
 from reports.schema.accuracy import ALL, HISTOGRAM_COLUMNS, HISTOGRAM_EDGES
-from reports.text import figure
+from reports.text import figure, relative_error, with_relative
 
 Row = dict[Any, Any]
 """Of `Run.accuracy`."""
 _VENDOR_COLUMNS = {"vendor mixed": "vendor_mixed", "MERE/MARE": "vendor_mere_mare"}
+
+
+def _relative(row: Row) -> float | None:
+    """Of the worst result."""
+    try:
+        return relative_error(complex(row["worst_got"]), complex(row["worst_expected"]))
+    except ValueError:
+        return None
 
 
 def error_cell(row: Row) -> Cell:
@@ -28,7 +36,7 @@ def error_cell(row: Row) -> Cell:
         return Cell(
             msg("{count:,} flushed", count=row["flushed"]) if row["flushed"] else "deviates", "deviation"
         )
-    text = figure(row["max_ulp"])
+    text = with_relative(figure(row["max_ulp"]), row["max_ulp"], _relative(row))
     if row["special_mismatches"]:
         text = msg("{ulp}, {count:,} NaN/Inf", ulp=text, count=row["special_mismatches"])
     return Cell(text, row["verdict"])
@@ -52,18 +60,18 @@ def own_dtype(rows: list[Row]) -> list[Row]:
     return chosen
 
 
-def _named(name: str, row: Row) -> str:
+def named(name: str, row: Row) -> str:
     """With the name of the row's output, unless it is the first."""
     return with_aside(name, row["output"])
 
 
-def _pair(row: Row) -> str:
+def pair_of(row: Row) -> str:
     return join_names(dict.fromkeys([row["dtype"], row["out_dtype"]]), " to ")
 
 
 def _ulp_grid(totals: list[Row]) -> Table:
     floats = [row for row in totals if row["dtype"] in FLOATS] or totals
-    cells = {(_named(row["api"], row), row["dtype"]): error_cell(row) for row in floats}
+    cells = {(named(row["api"], row), row["dtype"]): error_cell(row) for row in floats}
     apis, dtypes = (list(dict.fromkeys(key[side] for key in cells)) for side in (0, 1))
     rows = ([api, *(cells.get((api, dtype), "") for dtype in dtypes)] for api in apis)
     return Table.of(["largest error (ULP)", *dtypes], rows)
@@ -81,8 +89,8 @@ def totals_table(totals: list[Row], vendor: bool) -> Table:
     headers = ["entry point", "dtype", "count", "max ULP", "mean ULP", "limit", "worst input"]
     rows = (
         [
-            _named(row["api"], row),
-            *(_pair(row), f"{row['count']:,}", error_cell(row), figure(row["mean_ulp"])),
+            named(row["api"], row),
+            *(pair_of(row), f"{row['count']:,}", error_cell(row), figure(row["mean_ulp"])),
             *("-" if math.isnan(row["limit"]) else f"{row['limit']:g}", _worst(row), *_vendor(row, vendor)),
         ]
         for row in totals
@@ -103,8 +111,8 @@ def _remarks(rows: list[Row], vendor: bool) -> Iterator[Text]:
         yield Text(
             msg(
                 "{api} on {dtypes} passes the vendor's mixed tolerance, yet is {max_ulp} ULP off.",
-                api=_named(row["api"], row),
-                dtypes=_pair(row),
+                api=named(row["api"], row),
+                dtypes=pair_of(row),
                 max_ulp=figure(row["max_ulp"]),
             )
         )
@@ -121,7 +129,7 @@ def full(rows: list[Row], vendor: bool) -> Iterator[Section]:
     blocks: list[Block] = [*_remarks(rows, vendor), totals_table(own_dtype(rows), vendor)]
     for api, group in itertools.groupby(rows, lambda row: row["api"]):
         own = list(group)
-        groups = itertools.groupby(own, lambda row: _named(_pair(row), row))
+        groups = itertools.groupby(own, lambda row: named(pair_of(row), row))
         by_pair = ((pair, list(bands)) for pair, bands in groups)
         pairs = [
             Section(pair, _bands(bands, vendor), folded=True) for pair, bands in by_pair if len(bands) > 1

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from cases.abi.products import LINES
+from cases.abi.products import DOCS, LINES
 from cases.messages import Name, join, msg, phrase, with_aside
 from reports.analysis import coverage
+from reports.analysis.faults import faults_of, located
 from reports.analysis.run import Run
 from reports.analysis.verdict import fails
 from reports.content.document import Cell, Facts
@@ -55,6 +56,27 @@ def worst_cell(results: Sequence[Result], without_values: str = "") -> Cell:
     return Cell(text, worst)
 
 
+def cells_by_kind(run: Run) -> dict[str, dict[str, list[Result]]]:
+    """By entry point and kind. A failed check counts under its fault's kind, and not under its own."""
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for fault in faults_of(located(run.info, run.records)):
+        kind = "cache" if fault.cause == "executor-cache" else fault.kind
+        for _, result, failure in fault.members:
+            if failure.waiver is None or not fails(result):
+                kinds[result.id].add(kind)
+    table: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    of_values = {(each.api, name) for each in run.records if each.kind == "value" for name in each.deviations}
+    for result in run.records:
+        is_an_echo = result.kind != "value" and all(
+            (result.api, each) in of_values for each in result.deviations
+        )
+        if result.verdict == "deviation" and is_an_echo and not result.failures:
+            result = result.model_copy(update={"verdict": "pass"})
+        for kind in kinds.get(result.id, [result.kind]):
+            table[result.api][kind].append(result)
+    return table
+
+
 def tally_of(counts: Iterable[tuple[str, int]]) -> str:
     """How many checks have each verdict."""
     return join((msg(_COUNTED[verdict], count=count) for verdict, count in counts if count), ", ")
@@ -68,7 +90,8 @@ def environment_facts(environment: Environment) -> dict[str, str]:
     backend = environment.backend if " " in environment.backend else Name(environment.backend)
     if not environment.aclnn:
         return {"backend": backend, **environment.versions}
-    soc, pages = phrase(environment.soc), environment.docs
+    soc = phrase(environment.soc)
+    pages = phrase("the five undated pages") if environment.docs == DOCS[0] else environment.docs
     if soc != LINES[environment.line]:
         soc = with_aside(environment.soc, phrase(LINES[environment.line]))
     if environment.simulator:
@@ -81,7 +104,7 @@ def environment_facts(environment: Environment) -> dict[str, str]:
         "SoC": soc,
         "CANN": environment.cann or "none",
         "backend": backend,
-        "pages": pages,
+        "vendor's pages": pages,
         "overflow mode": environment.overflow_mode,
         "driver": environment.driver or "",
     }
@@ -93,10 +116,12 @@ def facts(run: Run) -> Facts:
     level = options.level if info.command in ("certify", "accuracy") else ""
     shown = ({} if is_golden else environment_facts(info.environment)) | {
         "against": Name(options.against or ""),
-        "profile": msg("{profile}, strict", profile=info.profile) if options.strict else Name(info.profile),
+        "accuracy limits": msg("{profile}, strict", profile=info.profile)
+        if options.strict
+        else Name(info.profile),
         "level": msg("{level}, exhaustive", level=level) if options.exhaustive else level,
         "range": "{:g}:{:g}".format(*options.range) if options.range else "",
-        "seed": "" if options.dump else str(info.seed),
+        "random seed": "" if options.dump else str(info.seed),
         "checks": tally_of(info.counts.items()) or "none",
     }
     return Facts({name: value for name, value in shown.items() if value})

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from cases.abi.dtypes import DTYPES, EVERY_DTYPE
-from cases.messages import join, join_names, labelled, msg, phrase
+from cases.messages import join, join_names, labelled, msg, phrase, plural
 from cases.rules.deviations import DEVIATIONS, OUTSIDE_RANGE
 from reports.analysis import coverage
 from reports.analysis.run import Run
@@ -20,7 +20,9 @@ def by_dtype(run: Run, apis: Sequence[str]) -> Iterator[Section]:
     cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in (result for api in apis for result in run.by_api[api] if result.kind != "selfcheck"):
         is_status = result.kind == "status" and run.info.environment.aclnn
-        cells[result.api, "statuses" if is_status else result.dtype or "any"].append(result)
+        homes = {"statuses" if each.kind == "status" else each.dtype or "any" for each in result.failures}
+        for name in homes or ["statuses" if is_status else result.dtype or "any"]:
+            cells[result.api, name].append(result)
     lacking = coverage.without_values(run, apis)
     names = [name for name in ("statuses", *EVERY_DTYPE, "any") if any((api, name) in cells for api in apis)]
     rows = [[name, *(worst_cell(cells[api, name], lacking.get(api, "")) for api in apis)] for name in names]
@@ -30,12 +32,20 @@ def by_dtype(run: Run, apis: Sequence[str]) -> Iterator[Section]:
 def fuzzed(run: Run, apis: Iterable[str]) -> Iterator[Section]:
     if run.info.command == "fuzz":
         table = coverage.fuzz_work(result for api in apis for result in run.by_api[api])
+        dtypes = [name for name in DTYPES if any(name in works for works in table.values())]
         rows = [
-            [api, dtype, f"{work.calls:,}", f"{work.elements:,}"]
+            [api, *(plural("{n} call(s)", works[name].calls) if name in works else "" for name in dtypes)]
             for api, works in table.items()
-            for dtype, work in works.items()
         ]
-        yield from table_section("Values judged", ["entry point", "dtype", "calls", "elements"], rows)
+        if rows:
+            sample = Text("The accuracy figures count a sample of these calls' results.")
+            yield Section("Values judged", [Table.of(["entry point", *dtypes], rows), sample])
+
+
+def _status_verdict(result: Result) -> str:
+    """A wrong value does not make the call's status wrong."""
+    kinds = {each.kind for each in result.failures}
+    return "pass" if kinds and kinds <= {"value", "layout", "memory"} else result.verdict
 
 
 def _status_cell(result: Result) -> Cell:
@@ -43,7 +53,7 @@ def _status_cell(result: Result) -> Cell:
     observed = "-" if result.status is None else str(result.status)
     if expected not in ("", observed):
         observed = msg("{observed}, expected {expected}", observed=observed, expected=expected)
-    return Cell(observed, result.verdict)
+    return Cell(observed, _status_verdict(result))
 
 
 def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
@@ -61,12 +71,12 @@ def statuses(run: Run, apis: Sequence[str]) -> Iterator[Section]:
                 verbatim(result.id.split("/", 2)[-1]),
                 join_names(result.expected, " or ") or ("page silent" if result.calls == 1 else "-"),
                 msg("{count:,} calls", count=result.calls) if result.status is None else result.status,
-                Cell(result.verdict, result.verdict),
+                Cell(_status_verdict(result), _status_verdict(result)),
             ]
             for result in results
             if not result.out_dtype
         ]
-        title = labelled(api, tally_of(Counter(each.verdict for each in results).most_common()))
+        title = labelled(api, tally_of(Counter(map(_status_verdict, results)).most_common()))
         tables = [
             Table.of(["self \\ out", *outs], grid),
             Table.of(["condition", "expected", "observed", "verdict"], others),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -18,6 +19,7 @@ from reports.content.document import Block, Cell, Facts, Items, Page, Section, T
 from reports.content.fault_sections import sentence
 from reports.content.legend import legend
 from reports.content.model_sections import model_changes
+from reports.content.old_and_new import of_a_comparison
 from reports.schema.accuracy import band_order
 from reports.text import figure
 
@@ -95,6 +97,7 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
     blocks: list[Block] = [Items(comparison.caveats)] if comparison.caveats else []
     blocks += [
         *model_changes(comparison),
+        *of_a_comparison(comparison),
         Section(msg("Old run: {path}", path=old.path), [_facts(old)]),
         Section(msg("New run: {path}", path=new.path), [_facts(new)]),
     ]
@@ -124,6 +127,17 @@ def comparison_page(comparison: Comparison, brief: bool = False) -> Page:
     }
     counts = join((labelled(phrase(title.lower()), str(size)) for title, size in sizes.items()), ", ")
     return Page(counts or "nothing changed", verdicts[comparison.exit_code], blocks)
+
+
+def comparison_summary(page: Page) -> Page:
+    """To paste into a pull request: the verdict, the caveats, the table and the new failures."""
+    kept = [
+        block
+        for block in page.blocks
+        if isinstance(block, Items)
+        or (isinstance(block, Section) and block.title.startswith(("Old against new", "New failures")))
+    ]
+    return replace(page, blocks=kept)
 
 
 def _release(run: Run) -> str:

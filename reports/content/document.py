@@ -40,6 +40,10 @@ class Table:
             [[cell if isinstance(cell, Cell) else Cell(_text(cell)) for cell in row] for row in rows],
         )
 
+    def without_blank_columns(self) -> Table:
+        kept = [k for k in range(len(self.headers)) if any(row[k].text for row in self.rows)]
+        return Table([self.headers[k] for k in kept], [[row[k] for k in kept] for row in self.rows])
+
 
 @dataclass(frozen=True)
 class Text:
@@ -124,6 +128,17 @@ class Page:
 
 def _cell(cell: Cell, say: Callable[[str], str]) -> Cell:
     return cell if cell.verbatim else Cell(say(cell.text), cell.tone, cell.link)
+
+
+def texts_of(block: Block) -> list[str]:
+    texts: list[str] = []
+
+    def note(text: str) -> str:
+        texts.append(text)
+        return text
+
+    _said(block, note)
+    return texts
 
 
 def _said(block: Block, say: Callable[[str], str]) -> Block:

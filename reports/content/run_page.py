@@ -6,15 +6,33 @@ import functools
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from cases.abi.dtypes import FLOATS
 from cases.messages import join, join_names, labelled, msg, phrase, plural, with_aside
 from reports.analysis import coverage
+from reports.analysis.gaps import gaps_of
 from reports.analysis.narrowing import narrowed_by
 from reports.analysis.run import Run
-from reports.content import accuracy_sections, check_sections, fault_sections, model_sections, plots
+from reports.content import (
+    accuracy_sections,
+    check_sections,
+    fault_sections,
+    gap_sections,
+    model_sections,
+    old_and_new,
+    plots,
+)
 from reports.content.accuracy_sections import Row
-from reports.content.cells import WORST_FIRST, environment_facts, facts, page_of, verdict_cell, worst_cell
+from reports.content.cells import (
+    WORST_FIRST,
+    cells_by_kind,
+    environment_facts,
+    facts,
+    page_of,
+    verdict_cell,
+    worst_cell,
+)
 from reports.content.document import (
     Block,
     Cell,
@@ -28,20 +46,21 @@ from reports.content.document import (
     table_section,
     verbatim,
 )
-from reports.content.legend import legend
+from reports.content.legend import JARGON, explained, legend
 from reports.schema.hiding import HIDDEN
-from reports.schema.records import RESUMABLE, Finding
+from reports.schema.records import RESUMABLE
 
 # These keep the summary short, whatever the run. The operators' pages and run.json hold the rest.
-_FEW_OPERATORS, _FULL_FINDINGS, _LISTED_FAULTS, _LISTED_GAPS = 12, 12, 400, 150
-_KINDS = ("status", "value", "layout", "memory", "determinism", "cache", "fuzz", "sweep", "case", "replay")
+_FEW_OPERATORS, _FULL_FINDINGS, _LISTED_FAULTS = 12, 12, 400
+_KINDS = ("crash", "hang", "status", "value", "layout", "memory", "determinism", "cache", "regression")
+_SOURCES = ("fuzz", "sweep", "case", "replay")
 
 
 def beside_the_verdict(run: Run) -> list[str]:
     """What a reader of the verdict must not miss, other than its reasons."""
     lines = [*check_sections.value_deviations(run), *narrowed_by(run.info)]
     if run.info.options.op and len(run.by_operator) <= _FEW_OPERATORS:
-        lines += coverage.dtypes_without_values(run)
+        lines += (labelled(join_names(names), why) for names, why in coverage.dtypes_without_values(run))
     return [line for line in lines if not any(line in reason for reason in run.info.why)]
 
 
@@ -59,6 +78,8 @@ class Report:
         ]
         self._beside = beside_the_verdict(run)
         self._model = list(model_sections.model(run))
+        self._gaps = gaps_of(run)
+        self._old_and_new = list(old_and_new.of_a_run(run))
 
     @functools.cached_property
     def _rows_of(self) -> dict[str, list[Row]]:
@@ -69,7 +90,7 @@ class Report:
 
     @functools.cached_property
     def _families(self) -> dict[str, dict[str, Cell]]:
-        """Each entry point's worst verdict. Families and entry points with failures come first."""
+        """Each entry point's worst verdict. Families and entry points with the worst faults come first."""
         run, lacking = self._run, self._lacking
         cells = {
             api: worst_cell(run.by_api[api], lacking.get(api, ""))
@@ -77,7 +98,8 @@ class Report:
             for api in apis
         }
         families: dict[str, dict[str, Cell]] = defaultdict(dict)
-        for api in sorted(cells, key=lambda api: cells[api].tone != "fail"):
+        faulty = [failure.api for fault in run.faults for failure in fault.failures if failure.api in cells]
+        for api in dict.fromkeys([*faulty, *cells]):
             entry = self._info.entry_points.get(api)
             families[entry.family if entry else "other"][api] = cells[api]
         return families
@@ -89,15 +111,11 @@ class Report:
             facts(run),
             *self._model,
             *self._what_is_wrong(),
-        ]
-        blocks += (
-            [*self._coverage(_LISTED_GAPS), *self._by_family()]
-            if small
-            else [*self._by_family(), *self._coverage(_LISTED_GAPS)]
-        )
-        blocks += [
+            *gap_sections.brief(self._gaps),
+            *self._old_and_new,
+            *self._by_family(),
             *check_sections.selfcheck(run),
-            *self._findings(),
+            *self._findings(Path()),
             *fault_sections.waivers(run),
             *self._differences(),
         ]
@@ -110,13 +128,12 @@ class Report:
             pictures = [picture for name in self._operators for picture in plots.pictures(name, run)]
             if pictures:
                 blocks.append(Section("Error against input", pictures))
-        blocks += [*check_sections.deviations(run, run.records), self._environment(), legend(self._vendor)]
-        return Page(f"aclnn-conform {self._info.command}", verdict_cell(run), blocks)
+        blocks += [*check_sections.deviations(run, run.records), *gap_sections.full(self._gaps)]
+        blocks += [self._environment(), legend(self._vendor)]
+        return explained(Page(f"aclnn-conform {self._info.command}", verdict_cell(run), blocks))
 
     def operator_pages(self) -> Iterator[tuple[str, Page]]:
-        run, findings = self._run, defaultdict[str, list[Finding]](list)
-        for finding in run.finding_records:
-            findings[finding.operator].append(finding)
+        run = self._run
         for name, apis in self._operators.items():
             results, entry = run.results_of(name), self._info.entry_points.get(apis[0])
             known = environment_facts(self._info.environment)
@@ -124,7 +141,8 @@ class Report:
                 known |= {"family": entry.family, "page": entry.page if self._vendor else ""}
             blocks: list[Block] = [
                 Facts({key: text for key, text in known.items() if text}),
-                *fault_sections.findings(run, findings[name], name),
+                *fault_sections.findings(run, [each for each in run.faults if each.operator == name]),
+                *gap_sections.of_one_operator(self._gaps, {name, *apis}),
                 *check_sections.by_dtype(run, apis),
                 *check_sections.fuzzed(run, apis),
                 *plots.pictures(name, run),
@@ -135,7 +153,10 @@ class Report:
             ]
             up = Cell("Back to the summary", link="../report.html")
             lacking = self._lacking.get(apis[0], "") if coverage.computed_nothing(results) else ""
-            yield page_of(name), Page(join_names(apis), worst_cell(results, lacking), blocks, up=up)
+            yield (
+                page_of(name),
+                explained(Page(join_names(apis), worst_cell(results, lacking), blocks, up=up)),
+            )
 
     def short(self) -> Page:
         """To paste into a pull request."""
@@ -146,15 +167,15 @@ class Report:
             Items([*self._info.why, *self._beside]),
             Text(join(labelled(phrase(key), text) for key, text in versions.items() if text)),
         ]
-        if self._model:
-            blocks += self._model[:1]
+        if self._model or self._old_and_new:
+            blocks += [*self._model[:1], *self._old_and_new]
         elif worst:
             blocks += [
                 accuracy_sections.totals_table(worst, vendor=False),
                 *and_more(len(totals), len(worst)),
             ]
         if self._run.faults:
-            blocks.append(Items.at_most(10, [*map(fault_sections.sentence, self._run.faults)]))
+            blocks.append(self._sentences())
         return Page(f"aclnn-conform {self._info.command}", verdict_cell(self._run), blocks)
 
     def terminal(self) -> Page:
@@ -165,8 +186,9 @@ class Report:
             facts(run),
             *check_sections.selfcheck(run),
             *([] if small else self._by_family()),
+            *self._old_and_new,
             *accuracy_sections.brief(
-                self._rows if small or info.command == "accuracy" else [],
+                self._rows if (small or info.command == "accuracy") and not self._old_and_new else [],
                 info.command != "certify",
                 self._vendor,
             ),
@@ -175,13 +197,20 @@ class Report:
         if named:
             blocks.append(Section("Deviations", [Text(join(named, ", "))]))
         blocks += [
-            *self._coverage(30, longest=500),
+            *gap_sections.brief(self._gaps),
             *self._differences(),
             *fault_sections.waivers(run, brief=True),
-            *self._findings(),
+            *self._findings(run.path),
         ]
+        if len(run.faults) > 1:  # once more, since the first finding is by now off the screen
+            blocks.append(Section("What is wrong, the worst first", [self._sentences()]))
         if self._model:  # it comes last, since a terminal's last screen is seen first
-            blocks = [facts(run), *self._coverage(30, longest=500), *self._findings(), *self._model[::-1]]
+            blocks = [
+                facts(run),
+                *gap_sections.brief(self._gaps),
+                *self._findings(run.path),
+                *self._model[::-1],
+            ]
         if info.command == "fuzz":
             calls = sum(each.calls for each in run.records)
             elements = sum(each.elements for each in run.records)
@@ -196,11 +225,17 @@ class Report:
             arguments = [str(run.path)]
             if info.options.operators:
                 arguments += ["--operators", info.options.operators.name]
-            if HIDDEN in info.options.backend:
-                arguments += ["--backend", info.options.backend]
+            for flag, spec in (
+                ("--backend", info.options.backend),
+                ("--against", info.options.against or ""),
+            ):
+                arguments += [flag, spec] if HIDDEN in spec else []
             command = shlex.join(["aclnn-conform", info.command, "--resume", *arguments])
             lines.append(msg("to finish it: {command}", command=command))
-        return Page(join(lines, "\n"), verdict_cell(run), blocks)
+        return explained(Page(join(lines, "\n"), verdict_cell(run), blocks), JARGON)
+
+    def _sentences(self) -> Items:
+        return Items.at_most(_FULL_FINDINGS, [*map(fault_sections.sentence, self._run.faults)])
 
     def _what_is_wrong(self) -> Iterator[Section]:
         rows = [
@@ -211,17 +246,15 @@ class Report:
             ]
             for each in self._run.faults
         ]
-        yield from table_section("What is wrong", ["operator", "fault", "checks"], rows, _LISTED_FAULTS)
+        yield from table_section(
+            "What is wrong, the worst first", ["operator", "fault", "checks"], rows, _LISTED_FAULTS
+        )
 
-    def _findings(self) -> Iterator[Block]:
-        findings = self._run.finding_records
-        yield from fault_sections.findings(self._run, findings[:_FULL_FINDINGS])
-        if rest := findings[_FULL_FINDINGS:]:
+    def _findings(self, folder: Path) -> Iterator[Block]:
+        faults = self._run.faults
+        yield from fault_sections.findings(self._run, faults[:_FULL_FINDINGS], folder)
+        if rest := faults[_FULL_FINDINGS:]:
             yield Text(msg("\nThe operators' pages have {count} more findings.", count=len(rest)))
-
-    def _coverage(self, most: int, longest: int = 30_000) -> Iterator[Section]:
-        if lines := [*self._info.not_covered, *self._info.notes]:
-            yield Section("Not covered", [Items.at_most(most, lines, longest)])
 
     def _by_family(self) -> Iterator[Section]:
         def row(family: str, cells: dict[str, Cell]) -> list[object]:
@@ -235,8 +268,12 @@ class Report:
 
     def _entry_points(self) -> Iterator[Section]:
         run, lacking = self._run, self._lacking
-        present = {result.kind for result in run.records if result.verdict != "skipped" or self._vendor}
-        kinds = [kind for kind in _KINDS if kind in present]
+        by_kind = cells_by_kind(run)
+        present: set[str] = {
+            result.kind for result in run.records if result.verdict != "skipped" or self._vendor
+        }
+        present |= {kind for each in by_kind.values() for kind in each if any(r.failures for r in each[kind])}
+        kinds = [kind for kind in (*_KINDS, *_SOURCES) if kind in present]
         totals = accuracy_sections.own_dtype(self._rows)
         errors = {(row["api"], row["dtype"]): row for row in totals if not row["output"]}
         dtypes = [
@@ -244,11 +281,13 @@ class Report:
         ]
 
         def row(api: str) -> Iterator[object]:
-            yield verbatim(api, page_of(self._info.operator_of(api)))
+            operator = self._info.operator_of(api)
+            yield verbatim(api if self._is_small else f"{api} ({operator})", page_of(operator))
             for kind in kinds:
-                yield worst_cell(
-                    [result for result in run.by_api[api] if result.kind == kind], lacking.get(api, "")
-                )
+                if not by_kind[api][kind] and any(result.kind == kind for result in run.by_api[api]):
+                    yield Cell("masked", "skipped")
+                else:
+                    yield worst_cell(by_kind[api][kind], lacking.get(api, ""))
             yield from (
                 accuracy_sections.error_cell(errors[api, each]) if (api, each) in errors else ""
                 for each in dtypes
@@ -259,7 +298,8 @@ class Report:
             Section(family, [Table.of(headers, map(row, apis))]) for family, apis in self._families.items()
         ]
         if families:
-            yield Section("Entry points", [Text("Each name links to the operator's own page."), *families])
+            hint = Text("Each name links to the operator's own page. To find one, use the browser's search.")
+            yield Section("Entry points", [hint, *families])
 
     def _differences(self) -> Iterator[Section]:
         notes = {

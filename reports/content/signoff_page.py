@@ -11,9 +11,10 @@ from cases.inputs.levels import LEVELS
 from cases.messages import Name, join, join_names, labelled, msg, phrase, plural
 from reports.analysis.evidence import Evidence
 from reports.analysis.faults import Located, faults_of
+from reports.analysis.gaps import NO_REFERENCE, NOT_SELECTED, OTHER, gap, gaps_of, line_of
 from reports.analysis.run import Run
 from reports.analysis.signoff import STANDING, Entry, Signoff, SocResult
-from reports.content import fault_sections
+from reports.content import fault_sections, gap_sections
 from reports.content.cells import file_name, page_of
 from reports.content.comparison_page import accuracy_rows, change_rows
 from reports.content.document import (
@@ -28,12 +29,12 @@ from reports.content.document import (
     table_section,
     verbatim,
 )
-from reports.content.legend import legend
+from reports.content.legend import explained, legend
 from reports.content.model_sections import model_changes
 from reports.content.run_page import beside_the_verdict
+from reports.schema.records import Gap
 
 _TONES = dict.fromkeys(STANDING, "fail") | {"waived": "waived", "fixed": "pass"}
-_LISTED_GAPS = 100
 
 
 def folders_of(soc: SocResult) -> dict[Path, str]:
@@ -83,7 +84,13 @@ def _depth(runs: Iterable[Run]) -> Iterator[Cell]:
 
 def _soc_row(signoff: Signoff, soc: SocResult) -> Iterator[object]:
     states, runs = [entry.states.get(soc) for entry in signoff.entries], soc.new.runs
-    yield from (_soc_cell(soc), Cell(soc.verdict, soc.verdict), *_depth(runs), soc.new.release)
+    yield from (
+        _soc_cell(soc),
+        Cell(soc.verdict, soc.verdict),
+        *_depth(runs),
+        f"{soc.judged:,}",
+        soc.new.release,
+    )
     yield soc.old.release if soc.old else "none"
     for group in (("new",), ("known", "not compared"), ("waived",), ("fixed",)):
         count = sum(state in group for state in states)
@@ -115,14 +122,16 @@ def _runs(signoff: Signoff) -> Iterator[Section]:
 
 
 def _notes(signoff: Signoff) -> Iterator[str]:
+    socs: dict[str, dict[str, None]] = defaultdict(dict)
     for soc in signoff.socs:
         if signoff.has_baseline and not soc.old:
             yield msg("{soc} has no run of an earlier release", soc=soc.soc)
-        narrowing = (line for run in soc.new.runs for line in beside_the_verdict(run))
-        yield from (labelled(soc.soc, line) for line in dict.fromkeys(narrowing))
+        lines = [line for run in soc.new.runs for line in beside_the_verdict(run)]
         if soc.new.hidden:
-            yield labelled(soc.soc, "a run goes on after a crash or a hang only if it gets the waiver itself")
-        yield from (labelled(soc.soc, caveat) for each in soc.comparisons for caveat in each.caveats)
+            lines.append("a run goes on after a crash or a hang only if it gets the waiver itself")
+        for line in (*lines, *(caveat for each in soc.comparisons for caveat in each.caveats)):
+            socs[line][soc.soc] = None
+    yield from (labelled(join_names(names), line) for line, names in socs.items())
 
 
 def _fault_link(soc: SocResult, entry: Entry) -> str:
@@ -138,11 +147,16 @@ def _faults(signoff: Signoff, tickets: Collection[str]) -> Iterator[Section]:
         yield from (Cell(entry.state, _TONES[entry.state]), fault_sections.sentence(entry.shown))
         for soc in signoff.socs:
             state = entry.states.get(soc)
-            yield Cell(state, _TONES[state], _fault_link(soc, entry)) if state else ""
+            if state:
+                yield Cell(state, _TONES[state], _fault_link(soc, entry))
+            else:
+                yield (
+                    Cell("not seen", "pass") if soc.new.tested(entry.fault) else Cell("not tested", "skipped")
+                )
         yield Cell("ticket", link=ticket_of(entry)) if ticket_of(entry) in tickets else ""
 
     headers = ["state", "fault", *(Name(soc.soc) for soc in signoff.socs), ""]
-    yield from table_section("Faults", headers, [*map(row, signoff.entries)])
+    yield from table_section("Faults, the worst first", headers, [*map(row, signoff.entries)])
 
 
 def _with_socs(tables: Iterable[tuple[SocResult, Table]]) -> list[Table]:
@@ -216,32 +230,45 @@ def _waiver_table(soc: SocResult) -> Table:
 
 def _waivers(signoff: Signoff, brief: bool) -> Iterator[Section]:
     if tables := _with_socs((soc, _waiver_table(soc)) for soc in signoff.socs):
-        yield Section("Waivers", fault_sections.cut_short(tables[0]) if brief else tables)
+        table = tables[0].without_blank_columns()
+        yield Section("Waivers", fault_sections.cut_short(table) if brief else [table])
 
 
-def _gaps(soc: SocResult) -> Iterator[tuple[str, Run]]:
-    """Of the runs that still count. An operator that another run selected is no gap."""
-    counting = {each.run.path: each.run for each in soc.new.results}.values()
+def _gaps_of(soc: SocResult) -> Iterator[Gap]:
+    """Of the runs that still count. An entry point that another run selected is no gap."""
+    counting = list({each.run.path: each.run for each in soc.new.results}.values())
+    total, others = (
+        max(getattr(run.info, name) for run in soc.new.runs) for name in ("in_suite", "without_reference")
+    )
+    if (missing := total - len({api for run in counting for api in run.by_api})) > 0:
+        yield gap(
+            NOT_SELECTED,
+            plural("{count:,} of the suite's {n} entry point(s) were in no run", total, count=missing),
+        )
+    gaps = [each for run in counting for each in gaps_of(run)]
+    if others and all(each.heading != NO_REFERENCE for each in gaps):
+        yield gap(NO_REFERENCE, plural("the suite has no reference for {n} more entry point(s)", others))
     tested = {operator for run in counting for operator in run.by_operator}
-    for run in counting:
-        info = run.info
-        if run.verdict == "passed":
-            yield from ((line, run) for line in info.why[1:2])
-        for line in (*info.not_covered, *info.notes):
-            if line != f"{', '.join(info.not_selected)}: not selected":
-                yield line, run
-            elif others := [name for name in info.not_selected if name not in tested]:
-                yield labelled(join_names(others), "not selected"), run
+    for each in gaps:
+        if each.heading != NOT_SELECTED:
+            yield each
+        elif names := [name for name in each.names if name not in tested]:
+            yield gap(NOT_SELECTED, each.reason, names)
+    yield from (gap(OTHER, line) for run in counting if run.verdict == "passed" for line in run.info.why[1:2])
 
 
-def _not_covered(signoff: Signoff) -> Iterator[Section]:
-    cells: dict[str, dict[SocResult, Cell]] = defaultdict(dict)
+def _gaps(signoff: Signoff) -> list[Gap]:
+    """Each once. One that not all SoCs share names its own."""
+    found: dict[str, tuple[Gap, dict[str, None]]] = {}
     for soc in signoff.socs:
-        for line, run in _gaps(soc):
-            cells[line][soc] = Cell("yes", link=_link(soc, run))
-    rows = [[line, *(each.get(soc, "") for soc in signoff.socs)] for line, each in cells.items()]
-    headers = ["what", *(Name(soc.soc) for soc in signoff.socs)]
-    yield from table_section("Not covered", headers, rows, _LISTED_GAPS)
+        for each in _gaps_of(soc):
+            found.setdefault(line_of(each), (each, {}))[1][soc.soc] = None
+
+    def placed(each: Gap, socs: Collection[str]) -> Gap:
+        reason = msg("{text} (only {socs})", text=phrase(each.reason), socs=join_names(socs))
+        return each if len(socs) == len(signoff.socs) else each.model_copy(update={"reason": reason})
+
+    return [placed(*each) for each in found.values()]
 
 
 def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False) -> Page:
@@ -253,18 +280,39 @@ def signoff_page(signoff: Signoff, tickets: Collection[str], brief: bool = False
         "date": datetime.date.today().isoformat(),
         "scope": join(dict.fromkeys(map(_scope, runs))),
     }
-    headers = ["SoC", "verdict", "level", "range", "release", "against", "new", "other faults", "waived"]
+    headers = [
+        "SoC",
+        "verdict",
+        "level",
+        "range",
+        "entry points",
+        "release",
+        "against",
+        "new",
+        "other faults",
+        "waived",
+    ]
     headers += ["fixed", "worse inside the limit", "date", "run"]
     rows = [list(_soc_row(signoff, soc)) for soc in signoff.socs]
     rows += [
         [verbatim(soc), Cell("not run", "incomplete"), *("" for _ in headers[2:])] for soc in signoff.not_run
     ]
     blocks: list[Block] = [Facts(facts), Table.of(headers, rows)]
-    if notes := list(dict.fromkeys(_notes(signoff))):
+    if notes := list(_notes(signoff)):
         blocks.append(Items(notes))
     blocks += [*_faults(signoff, tickets), *_changes(signoff), *_waivers(signoff, brief)]
     verdict = Cell(signoff.verdict, signoff.verdict)
     if brief:
-        return Page(join(signoff.why), verdict, blocks)
-    blocks = [Items(signoff.why), *blocks, *_runs(signoff), *_not_covered(signoff), legend(states=True)]
-    return Page(msg("Sign-off of {release}", release=release), verdict, blocks)
+        return Page(join(dict.fromkeys([*signoff.why, signoff.reliance, signoff.scope])), verdict, blocks)
+    gaps = _gaps(signoff)
+    blocks = [
+        Items(signoff.why),
+        *blocks,
+        *gap_sections.brief(gaps),
+        *_runs(signoff),
+        *gap_sections.full(gaps),
+    ]
+    title = msg(
+        "Sign-off of {release}: {scope}", release=release, scope=join([signoff.scope, signoff.reliance])
+    )
+    return explained(Page(title, verdict, [*blocks, legend(states=True)]))

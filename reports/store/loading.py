@@ -10,8 +10,8 @@ from pathlib import Path
 from cases.errors import UsageError
 from cases.messages import msg, phrase
 from cases.user_files import read_json, validated
-from reports.analysis.coverage import not_covered
 from reports.analysis.findings import check_format
+from reports.analysis.gaps import not_covered
 from reports.analysis.run import RESULTS_FILE, RUN_FILE, Run
 from reports.analysis.verdict import conclude, fails
 from reports.schema import format_1

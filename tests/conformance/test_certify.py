@@ -44,7 +44,7 @@ def test_the_two_further_operators_run_when_named(cli):
 
 def test_a_silent_line_says_whose_promises_it_is_held_to(cli):
     ended = cli("certify", "--soc", "A3", *quick("expm1,circular_pad2d"))
-    assert "the seed page is silent on Atlas A3, which is held to its promises for Atlas A2" in ended.out
+    assert "the undated page is silent on Atlas A3, which is held to its promises for Atlas A2" in ended.out
 
 
 def test_a_dtype_that_is_not_promised_is_shown_as_not_covered(cli):

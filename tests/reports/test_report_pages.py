@@ -41,7 +41,7 @@ def test_hostile_text_stays_text_in_every_report(hostile):
     for page in (html, MarkdownIt("commonmark").enable("table").render(markdown)):
         assert "&lt;script&gt;" in page and "&lt;b&gt;bold&lt;/b&gt; **b**" in page
         assert not any(tag in page for tag in ("<script", "<img src=x", "<b>", "\x1b"))
-        assert set(re.findall(r'<a href="(.*?)"', page)) == {"operators/expm1.html"}
+        assert set(re.findall(r'<a href="([^#].*?)"', page)) == {"operators/expm1.html"}
     assert "<script>" in ElementTree.fromstring(junit.encode()).find(".//failure").get("message")
     assert "[bold] \\x1b[2J" in hostile.out and "\x1b" not in hostile.out
 
@@ -85,7 +85,9 @@ def test_the_summary_stays_small_when_every_operator_fails_in_many_ways():
     summary = render(Report(Run(run.path, run.info, results)).summary())
     assert len(summary.encode()) < 10**6
     assert (
-        summary.index("What is wrong") < summary.index("aclnnOperatorNumber299</a>") < summary.index("Legend")
+        summary.index("What is wrong")
+        < summary.index("aclnnOperatorNumber299)</a>")
+        < summary.rindex("Legend")
     )
 
 

@@ -72,7 +72,7 @@ def test_one_fault_on_two_socs_is_one_row_and_one_ticket(cli, run_of, old):
     [row] = re.findall(r"\| new \| expm1 is up to .*", page(ended))
     assert row.count("[new]") == 2 and "Regressions inside the limit" not in page(ended)
     assert all((ended.folder / link).is_file() for link in re.findall(r"\]\((.*?)\)", page(ended)))
-    [ticket] = (path.read_text() for path in (ended.folder / "tickets").iterdir())
+    [ticket] = (path.read_text() for path in (ended.folder / "tickets").glob("*.md"))
     assert "| last good release | CANN 9.0.0 |" in ticket and f"{A2}, {A3}" in ticket
 
 

@@ -111,7 +111,7 @@ def test_the_wrong_zeros_of_a_naive_expm1_are_one_fault_with_its_inaccuracy(cli,
     assert {each.cause for each in fault.failures} == {"inaccurate", "zero-sign", "flushed-before-950"}
     assert finding.cause == "inaccurate" and finding.ulp > 1e7 and "ULP off" in finding.message
     ended = cli("signoff", failed)
-    assert len(list((ended.folder / "tickets").iterdir())) == 1 and "cause is known" not in page(ended)
+    assert len(list((ended.folder / "tickets").glob("*.md"))) == 1 and "cause is known" not in page(ended)
     assert cli("signoff", failed, *waivers(finding.waiver)).code == 0
     assert cli("signoff", run("naive+garbage"), *waivers(finding.waiver)).code == 1
     ended = cli("signoff", failed, *waivers(finding.waiver.partition("\n\n")[0]))
@@ -184,7 +184,7 @@ def test_a_lower_level_a_narrower_range_and_dropping_strict_hide_no_failure(cli,
     ):
         ended = cli("signoff", *runs)
         assert ended.code == 1 and why in page(ended)
-    assert "| passed | tiny | 1:10 |" in page(cli("signoff", narrow))
+    assert "| passed | tiny | 1:10 | 2 |" in page(cli("signoff", narrow))
 
 
 @pytest.mark.parametrize("cann", ["9.0.0", None])
@@ -221,8 +221,13 @@ def test_families_are_merged_on_both_sides(cli, run):
     old = ["--against", run(cann="9.0.0"), run(op="log1p", cann="9.0.0")]
     worse, sound, other = run("ulp"), run(), run(op="log1p")
     ended = cli("signoff", sound, other, *old)
-    assert ended.code == 0 and "exp2, prod, circular_pad2d: not selected" in page(ended).replace("\\", "")
-    assert not re.search(r"(expm1|log1p).*: not selected", page(ended))
+    assert ended.code == 0 and re.match(
+        r"# PASSED: Sign-off of CANN 9.1.0: 4 of \d{3} entry points\n", page(ended)
+    )
+    missing, total = re.search(
+        r"(\d+) of the suite's (\d+) entry points were in no run", page(ended)
+    ).groups()
+    assert int(total) - int(missing) == 4 and "were not selected" not in page(ended)
     links = set(re.findall(r"\]\((.*?)\)", page(ended)))
     assert len(links) == 2 and all((ended.folder / link).is_file() for link in links)
     assert cli("signoff", worse, other, *old).code == 1

@@ -29,7 +29,7 @@ def test_a_run_folder_opens_whole(sample):
     lines = map(json.loads, (sample / "run/results.jsonl").read_text().splitlines())
     stored = sorted(lines, key=lambda line: line["id"])
     assert holds([result.model_dump(mode="json") for result in run.records], stored)
-    assert [finding.id for finding in run.finding_records] == [path.stem for path in finding_files(run)]
+    assert sorted(finding.id for finding in run.finding_records) == [path.stem for path in finding_files(run)]
 
 
 def test_its_reports_are_built_again_and_it_can_be_compared(cli, sample, tmp_path):

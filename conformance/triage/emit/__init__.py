@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from cases.pages.releases import NEWEST, bundled
 from cases.rules.deviations import PROD_RELABELS_SELF
 from conformance.backends.ascend.cann_install import CACHE_SWITCHES
 from conformance.backends.torch.forms import form_of, obstacle
+from reports.content.document import Section
 from reports.content.ticket import ticket
 from reports.render import markdown
 from reports.schema.records import Finding
@@ -170,7 +172,7 @@ def program(finding: Finding, language: str) -> str:
     )
 
 
-def ticket_text(finding: Finding, language: str, history: dict[str, str] | None = None) -> str:
+def ticket_text(finding: Finding, language: str, history: Sequence[Section] = ()) -> str:
     return markdown.render(ticket(finding, program(finding, "cpp"), history).in_language(language))
 
 
