@@ -14,13 +14,13 @@ _PRIVATE_FORMAT = "they need a private format, such as NZ"
 _LOW_BIT = "they need 8-bit or 4-bit dtypes"
 # What the pages' facts do not show. The names are without aclnn.
 _LISTED = {
-    "the vendor has deprecated them": """
-        BatchMatmulQuant QuantMatmul QuantMatmulV2 QuantMatmulV3 QuantMatmulV4 WeightQuantBatchMatmul""",
+    "the vendor has deprecated them": "BatchMatmulQuant WeightQuantBatchMatmul",
     _PRIVATE_FORMAT: """
         MatmulCompress MatmulCompressDequant MlaProlog NpuFormatCast TransConvolutionWeight
         TransMatmulWeight""",
     _LOW_BIT: "ConvertWeightToINT4Pack FlatQuant FlatQuantV2",
-    "the page does not define the result": "HansDecode HansEncode",
+    "the page does not define the result": """
+        AdvanceStep AdvanceStepV2 ApplyAdamWQuant CIoU HansDecode HansEncode Rasterizer""",
 }
 _WITHOUT_A_PAGE = """
     DequantRopeQuantKvcache FFN FFNV2 FFNV3 GroupedMatmul GroupedMatmulAdd GroupedMatmulFinalizeRoutingV2

@@ -77,7 +77,11 @@ def _page(apis: list[str], registries: dict[str, list[Registry]], dtypes: list[s
     newest, lines = registries[releases[-1]][0], [each.target.line for each in registries[releases[-1]]]
     firsts = {newest[api].name: api for api in reversed(apis)}
     support = (
-        [verbatim(name), release_word(release), *(_support(registry, api, dtypes) for registry in registries[release])]
+        [
+            verbatim(name),
+            release_word(release),
+            *(_support(registry, api, dtypes) for registry in registries[release]),
+        ]
         for name, api in reversed(firsts.items())
         for release in releases
     )
