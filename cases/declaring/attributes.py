@@ -81,6 +81,32 @@ class AtLeast(OneOf):
         yield from (*self.values(known), min(self.values(known)) - 1)
 
 
+class Real(AnyNumber):
+    """A scalar. Only its real part counts, and NULL stands for 1."""
+
+    def meaning(self, value: Any, known: Known) -> Any:
+        return 1 if value is None else value.real
+
+
+class Limited(OneOf):
+    """These are sent. `legal` or a condition says which others are legal. Those `beyond` test statuses."""
+
+    def __init__(
+        self, *values: Any, legal: Callable[[Any], Any] = lambda value: True, beyond: Sequence[Any] = ()
+    ) -> None:
+        super().__init__(*values)
+        self.legal, self.beyond = legal, beyond
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return bool(self.legal(self.meaning(value, known)))
+
+    def meaning(self, value: Any, known: Known) -> Any:
+        return value.real if isinstance(value, complex) else value
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        yield from (*self.values(known), *self.beyond)
+
+
 class PerItem(AnyNumber):
     """A list with a number for each tensor of the call's lists."""
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from cases.abi.call import Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, convert
-from cases.declaring.attributes import AnyNumber, Attribute
+from cases.declaring.attributes import Attribute
 from cases.declaring.domains import Operand
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.parts import Problems
@@ -49,13 +49,6 @@ class Follows(Attribute):
         yield from ((), drawn[1:], (*drawn, 0), (*drawn, 0, 0))
         for place, size in enumerate(drawn):
             yield from ((*drawn[:place], other, *drawn[place + 1 :]) for other in (-1, size + 1, size + 200))
-
-
-class Real(AnyNumber):
-    """A scalar. A call that makes it complex is refused for its dtype."""
-
-    def meaning(self, value: Any, known: Known) -> Any:
-        return value.real
 
 
 class Overwritten(Operand):

@@ -11,7 +11,6 @@ import numpy as np
 
 from cases.abi.call import Typing
 from cases.abi.dtypes import convert
-from cases.declaring.attributes import AnyNumber
 from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
@@ -26,13 +25,6 @@ from oracles.elementwise.activations import GELU_GATES
 Formula = Callable[..., Any]
 Variant = Callable[[Formula], Formula]
 """Makes another legal formula of a record's own."""
-
-
-class Real(AnyNumber):
-    """A scalar. Only its real part counts, and NULL stands for 1."""
-
-    def meaning(self, value: Any, known: Known) -> Any:
-        return 1 if value is None else value.real
 
 
 class _ElementRows(DesignedRows):

@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import OFFSETS, SEEDS, Call, Operands, Shape, Typing, stream_of
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import AnyNumber, OneOf
+from cases.declaring.attributes import AnyNumber
 from cases.declaring.domains import Between, Operand
 from cases.declaring.named_inputs import Example
 from cases.declaring.named_shapes import Condition, NamedShapes
@@ -33,23 +33,6 @@ _OFFSETS = (0, 12, 4096, 2**33)
 _STEPS = dict.fromkeys(SEEDS, (1, 2**16, 2**31)) | dict.fromkeys(OFFSETS, (4, 2**16, 2**31))
 _OWN_NAMES = {"from": "low", "to": "high", "lambda": "rate", "input": "self", "p": "prob"}
 _PERIOD = 4093  # of an input's values, a prime
-
-
-class Limited(OneOf):
-    """These are sent. A condition says which others are legal, and `beyond` lies on both sides of it."""
-
-    def __init__(self, *values: Any, beyond: Sequence[float] = ()) -> None:
-        super().__init__(*values)
-        self.beyond = beyond
-
-    def allows(self, value: Any, known: Known) -> bool:
-        return True
-
-    def meaning(self, value: Any, known: Known) -> Any:
-        return value.real
-
-    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
-        yield from (*self.values(known), *self.beyond)
 
 
 def allowed(name: str, holds: Callable[..., bool], id: str = "") -> Condition:

@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import AnyNumber
+from cases.declaring.attributes import AnyNumber, Real
 from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known
 from cases.families.elementwise.record import in_family
 from cases.families.piecewise import (
-    Real,
     at_limits,
     gelu_slope,
     instead,

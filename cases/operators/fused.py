@@ -9,7 +9,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import Axis
+from cases.declaring.attributes import Axis, Limited
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.few_inputs import AroundTiles
 from cases.declaring.named_inputs import Example
@@ -19,7 +19,7 @@ from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import SmallInputs, sparing
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
-from cases.operators.norm_parts import Limited, affine
+from cases.operators.norm_parts import affine
 
 _TOKENS: list[Example] = [((2, 256, 1152), {}), ((49, 3, 1031), {})]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, convert
-from cases.declaring.attributes import AnyNumber, Axis
+from cases.declaring.attributes import AnyNumber, Axis, Limited
 from cases.declaring.domains import Between, Operand
 from cases.declaring.few_inputs import AroundTiles
 from cases.declaring.named_shapes import Condition
@@ -23,7 +23,7 @@ from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.norm import vector_norm
-from cases.operators.norm_parts import Declare, Limited
+from cases.operators.norm_parts import Declare
 from cases.rules.expectation import Rule, always
 from oracles.bounds import Value
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, FLOATS, Array
-from cases.declaring.attributes import OneOf
+from cases.declaring.attributes import Limited
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
@@ -84,16 +84,8 @@ _ONE_FOR_MANY = [
 # The distances. Their tensors broadcast against each other.
 
 
-class _Beta(OneOf):
-    def allows(self, value: Any, known: Known) -> bool:
-        return bool(value >= 0)
-
-    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
-        yield from (*self.values(known), -1.0, -1e-6)
-
-
 _BROADCASTS = Operand("#s", misfit="broadcast")
-_BETA = _Beta(1.0, 0.5, 2.0, 0.1, 30.0, 0.0)
+_BETA = Limited(1.0, 0.5, 2.0, 0.1, 30.0, 0.0, legal=lambda beta: beta >= 0, beyond=[-1.0, -1e-6])
 _distance = functools.partial(loss, along="s", self=_BROADCASTS, target=_BROADCASTS, reduction=REDUCTION)
 
 

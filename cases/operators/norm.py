@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Shape
-from cases.declaring.attributes import AnyNumber, Axes, Axis
+from cases.declaring.attributes import AnyNumber, Axes, Axis, Limited
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Size, Slot
 from cases.families.reduction.folding import stated_rules
 from cases.operators import norm_batch, norm_group, norm_layer
-from cases.operators.norm_parts import Limited, norm
+from cases.operators.norm_parts import norm
 from oracles.bounds import stored
 from oracles.formats import FORMATS
 
@@ -102,7 +102,7 @@ def _not_negative(*values: float) -> Limited:
 )
 def renorm(guard: float, self: Any, p: float, dim: int, maxNorm: float, dtypes: dict[str, str]) -> Any:
     axes = tuple(axis for axis in range(self.ndim) if axis != dim)
-    return _renormed(guard, self, p, axes, maxNorm.real, dtypes["self"])
+    return _renormed(guard, self, p, axes, maxNorm, dtypes["self"])
 
 
 @norm(

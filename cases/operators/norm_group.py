@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call
-from cases.declaring.attributes import ByForm, OneOf
+from cases.declaring.attributes import ByForm, Limited, OneOf
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.sizes import Size
@@ -17,7 +17,6 @@ from cases.operators.norm_parts import (
     EXPANDED,
     OUTPUT_MASK,
     Declare,
-    Limited,
     Repeated,
     affine,
     input_gradient,

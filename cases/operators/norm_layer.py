@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Shape
-from cases.declaring.attributes import SizesOf
+from cases.declaring.attributes import Limited, SizesOf
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
@@ -19,7 +19,6 @@ from cases.operators.norm_parts import (
     EPS,
     EXPANDED,
     OUTPUT_MASK,
-    Limited,
     affine,
     average,
     input_gradient,

@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array
-from cases.declaring.attributes import Attribute, OneOf
+from cases.declaring.attributes import Attribute, Limited
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
@@ -33,20 +33,6 @@ _BLOCK_BYTES = 32
 _LOWERED = Format("float32", 24, -126, 111)
 _HEADROOM = Arithmetic(_LOWERED, _LOWERED)
 """A result is open in it if some step comes within 2^16 of an overflow."""
-
-
-class Limited(OneOf):
-    """These are sent, and `legal` says which others are legal. Those `beyond` test the statuses."""
-
-    def __init__(self, *values: Any, legal: Callable[[Any], Any], beyond: Sequence[Any]) -> None:
-        super().__init__(*values)
-        self.legal, self.beyond = legal, beyond
-
-    def allows(self, value: Any, known: Known) -> bool:
-        return bool(self.legal(value.real if isinstance(value, complex) else value))
-
-    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
-        yield from (*self.given, *self.beyond)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Shape
-from cases.declaring.attributes import ByForm, OneOf
+from cases.declaring.attributes import ByForm, Limited, OneOf
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
@@ -22,7 +22,7 @@ from cases.operators.norm_layer import (
     rms_normalised,
     saved_rms,
 )
-from cases.operators.norm_parts import EPS, EXPANDED, Limited, affine, one_block
+from cases.operators.norm_parts import EPS, EXPANDED, affine, one_block
 from cases.operators.quantization_parts import (
     UNLISTED_FORM,
     UNLISTED_MIX,

@@ -8,12 +8,12 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import DTYPES, Array
-from cases.declaring.attributes import AnyNumber, Axis
+from cases.declaring.attributes import AnyNumber, Axis, Limited
 from cases.declaring.domains import Indices, Operand, Optional, Positive
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Size
-from cases.operators.norm_parts import EPS, Limited, affine
+from cases.operators.norm_parts import EPS, affine
 from cases.operators.quantization_parts import (
     FLOAT8_CODES,
     INT4_CODES,
@@ -221,7 +221,7 @@ def _are_in_range(dtypes: dict[str, str], inputZeroPoint: complex, outputZeroPoi
     return all(limits.min <= each.real <= limits.max for each in (inputZeroPoint, outputZeroPoint))
 
 
-_ZERO_POINT = Limited(3, 0, 8, 100, legal=lambda value: True, beyond=[-129, -128, -1, 127, 128, 255, 256])
+_ZERO_POINT = Limited(3, 0, 8, 100, beyond=[-129, -128, -1, 127, 128, 255, 256])
 
 
 @quantizer(

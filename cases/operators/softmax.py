@@ -11,13 +11,13 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import Axis
+from cases.declaring.attributes import Axis, Limited
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
-from cases.operators.norm_parts import Declare, Limited, norm, one_block
+from cases.operators.norm_parts import Declare, norm, one_block
 from cases.rules.expectation import Rule, always
 from oracles.bounds import Value
 

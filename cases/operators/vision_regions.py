@@ -10,7 +10,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import AtLeast, Drawn, OneOf
+from cases.declaring.attributes import AtLeast, Drawn, Limited
 from cases.declaring.domains import Indices, Moderate, Operand
 from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
@@ -126,13 +126,6 @@ def _align(name: str, formula: Callable[..., Any], longest: Shape, **parts: Any)
     return _record(name, formula, longest, about="spatialScale", defaults={"aligned": False}, **parts)
 
 
-class _Average(OneOf):
-    """The page does not say whether "max" takes the samples or, as ONNX does, their four terms."""
-
-    def allows(self, value: Any, known: Known) -> bool:
-        return value in ("avg", "max")
-
-
 @dataclass(frozen=True)
 class _InputShape(Drawn):
     FOLLOWS_SIZES = True
@@ -201,7 +194,8 @@ RECORDS = [
         self=Moderate("n c *s"),
         rois=_Regions("k 4", dtype="self"),
         batchIndices=Indices("k", below="n"),
-        mode=_Average("avg"),
+        # The page does not say whether "max" takes the samples or, as ONNX does, their four terms.
+        mode=Limited("avg", legal=lambda mode: mode in ("avg", "max"), beyond=["", "no such mode"]),
         **_BINS,
         **dict(reversed(_SAMPLING.items())),
         out=_POOLED,
