@@ -278,6 +278,36 @@ class Drawn(Attribute):
         yield from _edges_of_a_list(drawn, [-1, 0, 1])
 
 
+@dataclass(frozen=True)
+class Follows(Attribute):
+    """A function of `choose`, of this size and of other attributes draws it. Conditions say what is legal."""
+
+    size: str
+    function: Callable[..., Any]
+
+    FOLLOWS_SIZES: ClassVar[bool] = True
+
+    def uses(self) -> tuple[str, ...]:
+        return (self.size,)
+
+    def draw(self, known: Known, choose: Chooser) -> Any:
+        return by_name(self.function, known | {"choose": choose})
+
+    def allows(self, value: Any, known: Known) -> bool:
+        return True
+
+    def meaning(self, value: Any, known: Known) -> Any:
+        return value.real if isinstance(value, complex) else value
+
+    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
+        if not isinstance(drawn, tuple):
+            yield from (-1, 0, drawn + 1)
+            return
+        yield from ((), drawn[1:], (*drawn, 0), (*drawn, 0, 0))
+        for place, size in enumerate(drawn):
+            yield from ((*drawn[:place], other, *drawn[place + 1 :]) for other in (-1, size + 1, size + 200))
+
+
 class Null(Attribute):
     """A pointer of any kind that is always sent as NULL. It is reserved, or its feature is not covered."""
 

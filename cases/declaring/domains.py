@@ -122,6 +122,17 @@ def Moderate(shape: Any, **options: Any) -> Between:
     return Between(shape, -MODERATE, MODERATE, **options)
 
 
+@dataclass(frozen=True)
+class Among(Operand):
+    """A setting, such as a learning rate. It holds one of these values, which a function may give."""
+
+    values: Sequence[float] | Callable[..., Sequence[float]] = ()
+
+    def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array:
+        values = by_name(self.values, known) if callable(self.values) else self.values
+        return convert(np.full(shape, stream.pick(values)), dtype)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Indices(Operand):
     below: str | Callable[..., int | Shape]

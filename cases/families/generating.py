@@ -6,49 +6,18 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from cases.abi.call import Operands, Scalar, Shape, Typing
 from cases.abi.dtypes import DTYPES, Array, convert
-from cases.declaring.attributes import Attribute
 from cases.declaring.domains import Operand
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.parts import Problems
-from cases.declaring.sizes import Known, by_name
+from cases.declaring.sizes import Known
 from cases.inputs.levels import Level, by_level
-from cases.inputs.randomness import Chooser, Stream
+from cases.inputs.randomness import Stream
 
 _COUNTS = (5, 1, 2, 3, 8, 33, 100, 257, 1000, 2051, 4099, 70001)
-
-
-@dataclass(frozen=True)
-class Follows(Attribute):
-    """A function of `choose`, of this size and of other attributes draws it. Conditions say what is legal."""
-
-    size: str
-    function: Callable[..., Any]
-
-    FOLLOWS_SIZES: ClassVar[bool] = True
-
-    def uses(self) -> tuple[str, ...]:
-        return (self.size,)
-
-    def draw(self, known: Known, choose: Chooser) -> Any:
-        return by_name(self.function, known | {"choose": choose})
-
-    def allows(self, value: Any, known: Known) -> bool:
-        return True
-
-    def meaning(self, value: Any, known: Known) -> Any:
-        return value.real if isinstance(value, complex) else value
-
-    def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
-        if not isinstance(drawn, tuple):
-            yield from (-1, 0, drawn + 1)
-            return
-        yield from ((), drawn[1:], (*drawn, 0), (*drawn, 0, 0))
-        for place, size in enumerate(drawn):
-            yield from ((*drawn[:place], other, *drawn[place + 1 :]) for other in (-1, size + 1, size + 200))
 
 
 class Overwritten(Operand):

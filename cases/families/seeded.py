@@ -13,7 +13,7 @@ import numpy as np
 from cases.abi.call import OFFSETS, SEEDS, Call, Operands, Shape, Typing, stream_of
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import AnyNumber
-from cases.declaring.domains import Between, Operand
+from cases.declaring.domains import Among, Between, Operand
 from cases.declaring.named_inputs import Example
 from cases.declaring.named_shapes import Condition, NamedShapes
 from cases.declaring.operator import Operator
@@ -38,14 +38,6 @@ _PERIOD = 4093  # of an input's values, a prime
 def allowed(name: str, holds: Callable[..., bool], id: str = "") -> Condition:
     own = _OWN_NAMES.get(name, name)
     return Condition(msg("{name} has a value that is not allowed", name=name), holds, own, id)
-
-
-@dataclass(frozen=True)
-class _OneNumber(Operand):
-    values: Sequence[int] = ()
-
-    def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array:
-        return convert(np.full(shape, stream.pick(self.values)), dtype)
 
 
 def _mostly(usual: tuple[float, float], rare: Array, shape: Shape, stream: Stream) -> Array:
@@ -149,8 +141,8 @@ def seeded(
     usual: dict[str, Any] = {
         "seed": AnyNumber(*_SEEDS),
         "offset": AnyNumber(*_OFFSETS),
-        "seedTensor": _OneNumber("1", _SEEDS),
-        "offsetTensor": _OneNumber("1", _OFFSETS),
+        "seedTensor": Among("1", _SEEDS),
+        "offsetTensor": Among("1", _OFFSETS),
         "rules": _rules,
         "judged": {"exact": True},
     }

@@ -12,12 +12,11 @@ import numpy as np
 
 from cases.abi.call import Call, Operands
 from cases.declaring.attributes import AnyNumber
-from cases.declaring.domains import Operand
+from cases.declaring.domains import Among, Operand
 from cases.declaring.formula import Formula
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.settings import Among
 from cases.declaring.truths import Reading
 from cases.families.elementwise.arithmetic import of_two
 from cases.families.elementwise.record import in_family

@@ -12,13 +12,13 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array, numeric
-from cases.declaring.attributes import Fill, Real
+from cases.declaring.attributes import Fill, Follows, Real
 from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known
-from cases.families.generating import Follows, Generating, Overwritten
+from cases.families.generating import Generating, Overwritten
 from cases.inputs.operands import edges
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg

@@ -11,13 +11,12 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import OneOf
+from cases.declaring.attributes import Follows, OneOf
 from cases.declaring.domains import Between, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Size
-from cases.families.generating import Follows
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.loss_parts import ShortRows, loss

@@ -10,12 +10,11 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import AnyNumber
+from cases.declaring.attributes import AnyNumber, Follows
 from cases.declaring.domains import Indices, Operand, Optional, Positive
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.sizes import Known, Size
-from cases.families.generating import Follows
 from cases.inputs.randomness import Stream
 from cases.messages import msg
 from cases.operators.loss_parts import ShortRows, loss

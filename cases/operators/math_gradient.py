@@ -11,14 +11,13 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import AnyNumber, OneOf
+from cases.declaring.attributes import AnyNumber, Follows, OneOf
 from cases.declaring.domains import Indices, Operand, Optional
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
-from cases.families.generating import Follows
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.loss_parts import FewerRows, ShortRows

@@ -12,11 +12,10 @@ from cases.abi.call import Call
 from cases.abi.dtypes import convert
 from cases.abi.products import Target
 from cases.declaring.attributes import AnyNumber, OneOf
-from cases.declaring.domains import Between, Operand, Optional
+from cases.declaring.domains import Among, Between, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
-from cases.declaring.settings import Among
 from cases.declaring.sizes import Size
 from cases.families.elementwise.record import in_family
 from cases.families.foreach.record import LIST, over_lists

@@ -11,7 +11,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
-from cases.declaring.attributes import Limited, Null, OneOf
+from cases.declaring.attributes import Follows, Limited, Null, OneOf
 from cases.declaring.domains import Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
@@ -21,7 +21,7 @@ from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Tested
 from cases.families.distributions import coins, fingerprints
-from cases.families.generating import Follows, Overwritten
+from cases.families.generating import Overwritten
 from cases.families.seeded import Activations, Seeded, allowed, seeded
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg

@@ -11,7 +11,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array, convert
-from cases.declaring.attributes import AnyNumber, Limited
+from cases.declaring.attributes import AnyNumber, Follows, Limited
 from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
@@ -20,7 +20,7 @@ from cases.declaring.sizes import Known, Size
 from cases.declaring.truths import Tested
 from cases.families import distributions as laws
 from cases.families.distributions import Tests, fingerprints, fits, limits, step
-from cases.families.generating import Follows, Overwritten
+from cases.families.generating import Overwritten
 from cases.families.seeded import Activations, Parameters, Seeded, allowed, seeded
 from cases.inputs.broadcasting import common_shape
 from cases.inputs.randomness import Chooser, Stream
