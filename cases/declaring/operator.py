@@ -17,7 +17,7 @@ from cases.abi.promise import Fact, LinePromise, Promise
 from cases.declaring.attributes import Attribute, Null
 from cases.declaring.building import HUGE, arrays_in, build
 from cases.declaring.domains import Operand
-from cases.declaring.modes import Mode
+from cases.declaring.dtype_tables import Mode
 from cases.declaring.parts import Inputs, Shapes, Truths
 from cases.declaring.shape_rules import shape_rules
 from cases.inputs.layouts import DENSE, Layouts, in_format

@@ -10,6 +10,7 @@ import numpy as np
 from cases.abi.call import Call, Shape
 from cases.declaring.attributes import ByForm, Limited, OneOf
 from cases.declaring.domains import Operand, Optional
+from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Size
@@ -31,7 +32,6 @@ from cases.operators.quantization_parts import (
     Offsets,
     Scales,
     by_mode,
-    dtype_table,
     dynamic,
     forms,
     int8,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -102,18 +102,6 @@ def ones_like(run: str) -> Size:
 def aligned(size: int, block: int) -> int:
     """For `Size.promised_from`."""
     return size + -size % block
-
-
-def dtype_table(columns: str, *rows: str) -> list[Mapping[str, str]]:
-    """For `Operator.mixes`. Bars separate the columns, of which each may serve several parameters."""
-    return [
-        {
-            name: dtype
-            for names, dtype in zip(columns.split("|"), row.split(), strict=True)
-            for name in names.split()
-        }
-        for row in rows
-    ]
 
 
 def required(name: str, when: Callable[[Call], object]) -> Rule:

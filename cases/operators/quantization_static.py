@@ -10,6 +10,7 @@ from cases.abi.call import Call, Shape
 from cases.abi.dtypes import DTYPES, Array
 from cases.declaring.attributes import AnyNumber, Axis, Limited
 from cases.declaring.domains import Indices, Operand, Optional, Positive
+from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Size
@@ -26,7 +27,6 @@ from cases.operators.quantization_parts import (
     Rounding,
     Scales,
     aligned,
-    dtype_table,
     grouped_sizes,
     half_away,
     int8,

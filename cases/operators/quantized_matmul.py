@@ -13,8 +13,8 @@ from cases.abi.dtypes import EIGHT_BIT_FLOATS, EVERY_DTYPE
 from cases.abi.products import Target
 from cases.declaring.attributes import ByForm, Null, OneOf
 from cases.declaring.domains import Between, Optional
+from cases.declaring.dtype_tables import Mode, modes_on
 from cases.declaring.formula import Alternative
-from cases.declaring.modes import Mode, modes_on
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator

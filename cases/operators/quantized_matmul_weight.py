@@ -10,7 +10,7 @@ from cases.abi.call import Shape
 from cases.abi.products import Target
 from cases.declaring.attributes import AnyNumber
 from cases.declaring.domains import Between, Optional
-from cases.declaring.modes import Mode, modes_on
+from cases.declaring.dtype_tables import Mode, modes_on
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
