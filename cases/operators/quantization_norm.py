@@ -27,8 +27,8 @@ from cases.operators.norm_parts import EPS, EXPANDED, affine, one_block
 from cases.operators.quantization_parts import (
     UNLISTED_FORM,
     UNLISTED_MIX,
+    Choice,
     Divisors,
-    Mode,
     Offsets,
     Scales,
     by_mode,
@@ -238,7 +238,7 @@ add_layer_norm_quant_v2 = _add_layer_norm_quant(
     Condition(
         UNLISTED_FORM, lambda line, form, absent: line == "950" or (not form and _has_one_output(absent))
     ),
-    quantMode=Mode("static", uncovered=["dynamic"]),
+    quantMode=Choice("static", uncovered=["dynamic"]),
 )
 
 
@@ -449,7 +449,7 @@ _MASKS = (None, (True, True), None, (True, False), (False, True))
     gamma=_like("x1", "*n"),
     **dict.fromkeys(("smoothScale1", "smoothScale2", "beta"), Optional("*n", dtype="x1")),
     epsilon=EPS,
-    outputMask=Mode(lambda line: _MASKS[:1] if line == "950" else _MASKS, optional=True),
+    outputMask=Choice(lambda line: _MASKS[:1] if line == "950" else _MASKS, optional=True),
     y1Out=int8(_X, is_scratch=lambda asked: not asked[0]),
     y2Out=int8(
         lambda asked, rows, n: (*rows, *n) if asked[1] else (1,), is_scratch=lambda asked: not asked[1]

@@ -36,7 +36,7 @@ _GAINS = (5, 4, 5, 6)  # as powers of two: they spread normal values over int8, 
 _TIES = np.arange(-400, 401) / 64
 
 
-class Mode(OneOf):
+class Choice(OneOf):
     """These values are sent. The page allows the `uncovered` ones too, for which no reference exists."""
 
     def __init__(self, *values: Any, uncovered: Sequence[Any] = (), optional: bool = False) -> None:
@@ -44,7 +44,7 @@ class Mode(OneOf):
         self.uncovered, self.optional = uncovered, optional
 
 
-class DtypeCode(Mode):
+class DtypeCode(Choice):
     """The number of this output's dtype."""
 
     def __init__(self, output: str, *codes: int, uncovered: Sequence[int] = ()) -> None:
@@ -169,7 +169,7 @@ def _rules(record: Operator) -> Iterator[Rule]:
     def is_uncovered(name: str, value: Any) -> bool:
         if isinstance(each := declared[name], Operand) and value and each.dtype == "int8":
             return value.dtype in {*record.facts.dtypes[name]} - {"int8"}
-        return value in each.uncovered if isinstance(each, Mode) else isinstance(each, Null) and bool(value)
+        return value in each.uncovered if isinstance(each, Choice) else isinstance(each, Null) and bool(value)
 
     def asks_for_more(call: Call, target: object) -> bool:
         return any(itertools.starmap(is_uncovered, call.args.items()))

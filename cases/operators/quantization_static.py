@@ -20,9 +20,9 @@ from cases.operators.quantization_parts import (
     INT4_CODES,
     UNLISTED_FORM,
     UNLISTED_MIX,
+    Choice,
     Divisors,
     DtypeCode,
-    Mode,
     Offsets,
     Rounding,
     Scales,
@@ -48,7 +48,7 @@ _X = "*a c *b"
 _NEAREST = (np.rint, half_away)
 """Where a page says only "round" and torch has no such operator, a tie may go either way."""
 _DIRECTED = {"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
-_INNER_AXIS = Mode(-2, uncovered=[*range(-7, -2), *range(1, 7)])
+_INNER_AXIS = Choice(-2, uncovered=[*range(-7, -2), *range(1, 7)])
 _HALF_CODES = (DTYPES["float16"].code, DTYPES["bfloat16"].code)
 
 
@@ -90,7 +90,7 @@ def _ascend_quant(name: str, x: str, scale: str, *codes: int, **more: Any) -> Op
         scale=Scales(scale, lambda sqrtMode: 0.5 if sqrtMode else 1, dtype="x"),
         offset=Offsets(scale, dtype="scale", optional=True),
         sqrtMode=[False, False, True],
-        roundMode=Mode("round", "round", *_DIRECTED, uncovered=["hybrid"] if codes else []),
+        roundMode=Choice("round", "round", *_DIRECTED, uncovered=["hybrid"] if codes else []),
         dstType=DtypeCode("y", uncovered=(*INT4_CODES, *codes)),
         y=int8(x),
         defaults={"b": ()},
@@ -155,7 +155,7 @@ def _quant_scatter(name: str, scales: str, **more: Any) -> Operator:
         updates=with_ties("b *a s n"),
         quantScales=Divisors(scales),
         quantZeroPoints=Offsets(scales, optional=True),
-        quantAxis=Mode(lambda a: [-1, len(a) + 2]),
+        quantAxis=Choice(lambda a: [-1, len(a) + 2]),
         reduction=[1],
         sizes={
             "batch": Size(whole=True, affordable=300),
