@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 from cases.abi.call import DATA_KINDS, Call
 from cases.abi.promise import Fact
+from cases.declaring.condition_texts import UNLISTED_MIX
 from cases.messages import join_names, msg
 from cases.rules.expectation import SILENT, Predicate, Rule, always
 from cases.rules.page_rules import source_of
@@ -75,8 +76,7 @@ def shape_rules(operator: Operator) -> list[Rule]:
         *(Rule(id, text, has(id), unsafe=always) for id, text in shapes.flaw_texts.items()),
     ]
     if operator.mix_rows:
-        text = "the page does not list this mix of dtypes"
-        rules.append(Rule("dtype-mix", text, is_unlisted_mix, about_dtypes=True, by_outline=True))
+        rules.append(Rule("dtype-mix", UNLISTED_MIX, is_unlisted_mix, about_dtypes=True, by_outline=True))
     literal = next((fact for fact in about_out if fact.status), None)
     if "out-shape" not in {rule.id for rule in rules}:
         text = msg("{output} does not have the result's shape", output=signature.output)

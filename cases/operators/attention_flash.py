@@ -10,6 +10,7 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.declaring.attributes import AnyNumber, ByForm, Null, OneOf
+from cases.declaring.condition_texts import NOT_OFFERED
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition, NamedShapes
@@ -119,7 +120,7 @@ _CONDITIONS = [
         lambda plan: plan.has_legal_lengths,
         "actualSeqKvLen",
     ),
-    Condition("the page does not offer these sizes and modes together", _is_offered),
+    Condition(NOT_OFFERED, _is_offered),
     Condition("the operands are quantised", lambda dtypes: dtypes["query"] != "int8"),
     Condition("the window leaves a query no key", lambda plan: plan.leaves_each_query_a_key),
 ]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cases.declaring.attributes import OneOf
+from cases.declaring.condition_texts import NOT_OFFERED
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
@@ -52,7 +53,7 @@ _ROTARY: dict[str, Any] = {
     "mode": OneOf(0, 1, up_to=3),
     "sizes": {"half": Size(promised=447)},
     "options": {"inputs": FewInputs(lambda known: [("half", None)], examples=_LARGE, longest=(3, 9, 4, 140))},
-    "conditions": [Condition("the page does not offer these sizes and modes together", _is_offered)],
+    "conditions": [Condition(NOT_OFFERED, _is_offered)],
 }
 
 
@@ -122,7 +123,7 @@ def _in_place(name: str) -> Operator:
         # More heads overflow the 192 KiB of the unified buffer, by the page's sum.
         conditions=[
             Condition(
-                "the page does not offer these sizes and modes together",
+                NOT_OFFERED,
                 lambda layout, nq, nk: layout == 1 and nq + nk <= 74,
             )
         ],

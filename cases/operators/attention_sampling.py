@@ -10,6 +10,7 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array, convert
+from cases.declaring.condition_texts import NOT_OFFERED
 from cases.declaring.domains import Between, Operand
 from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition, NamedShapes
@@ -138,7 +139,7 @@ def _record(name: str, formula: Callable[..., Any], fewest_queries: int, **own: 
             "queries": Size(whole=True, drawn=lambda choose: choose.pick((32, 33, max(fewest_queries, 5)))),
             "points": Size(promised=16, drawn=lambda choose: choose.pick((2, 1, 1))),
         },
-        conditions=[Condition("the page does not offer these sizes and modes together", is_offered)],
+        conditions=[Condition(NOT_OFFERED, is_offered)],
         rules=_start_rule,
         options={"inputs": FewInputs(lambda known: [("c", None)], examples=_LARGE, longest=(2, 40, 2, 9))},
         **own,

@@ -9,6 +9,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.declaring.attributes import AnyNumber, ByForm, Drawn, ForEach, OneOf, SizesOf
+from cases.declaring.condition_texts import EMPTY_AXIS, LARGE_KERNEL
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
@@ -58,7 +59,7 @@ def _convolved(image: Any, weight: Any, bias: Any, mode: int, line: str, *geomet
     return cube.product(convolve, image, weight, mode, line, bias)
 
 
-_FILLED = Condition("an axis other than the batch is empty", lambda c, f, s, k: all((c, f, *s, *k)))
+_FILLED = Condition(EMPTY_AXIS, lambda c, f, s, k: all((c, f, *s, *k)))
 _WITHIN_LIMITS = Condition(
     "a stride, pad or dilation is above the page's limit",
     lambda stride, padding, dilation: max(stride) < 64 and max(*padding, *dilation) < 256,
@@ -89,9 +90,7 @@ _WITHIN_LIMITS = Condition(
     },
     derived={"result": _result},
     conditions=[
-        Condition(
-            "the kernel is larger than the padded input", lambda result: min(result) > 0, about="padding"
-        ),
+        Condition(LARGE_KERNEL, lambda result: min(result) > 0, about="padding"),
         Condition(
             "outputPadding is not below the stride or the dilation",
             lambda transposed, outputPadding, stride, dilation: (
@@ -248,7 +247,7 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
                 biasSizes == (groups * f,) or (biasSizes is not None and not outputMask[2])
             ),
         ),
-        Condition("an axis other than the batch is empty", lambda c, f, s, k, o: all((c, f, *s, *k, *o))),
+        Condition(EMPTY_AXIS, lambda c, f, s, k, o: all((c, f, *s, *k, *o))),
         _WITHIN_LIMITS,
         Condition(
             "this product line does not offer such a convolution",
@@ -318,7 +317,7 @@ def convolution_backward(
         "result": lambda s, k, stride, padding, dilation: _result(s, k, stride, padding, dilation, False, ())
     },
     conditions=[
-        Condition("the kernel is larger than the padded input", lambda result: min(result) > 0, "padding"),
+        Condition(LARGE_KERNEL, lambda result: min(result) > 0, "padding"),
         Condition("the kernel is larger than the input", lambda s, k: all(np.less_equal(k, s))),
         _FILLED,
         _WITHIN_LIMITS,
@@ -348,7 +347,7 @@ def conv_depthwise2d(
 # The pages' tables list the axes as for Convolution. Their formulas, torch and the source have this order.
 _PAD = OneOf(0, 1, 3, up_to=255)
 _TBC_SIZES = {"k": Size(promised=255, affordable=65), **dict.fromkeys("ncf", Size(promised=_LONGEST))}
-_TBC_FILLED = Condition("an axis other than the batch is empty", lambda c, f, t, k, o: all((c, f, t, k, o)))
+_TBC_FILLED = Condition(EMPTY_AXIS, lambda c, f, t, k, o: all((c, f, t, k, o)))
 
 
 def _channels_first(x: Any) -> Any:
@@ -369,7 +368,7 @@ def _channels_first(x: Any) -> Any:
     sizes=_TBC_SIZES | {"t": Size(promised=_LONGEST)},
     derived={"o": lambda t, k, pad: t + 2 * pad - k + 1},
     conditions=[
-        Condition("the kernel is larger than the padded input", lambda o: o >= 0, "weight"),
+        Condition(LARGE_KERNEL, lambda o: o >= 0, "weight"),
         _TBC_FILLED,
         cube.offered("self", without_float32=("A2", "A3")),
     ],

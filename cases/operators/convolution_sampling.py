@@ -11,6 +11,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.declaring.attributes import OneOf, SizesOf
+from cases.declaring.condition_texts import LARGE_KERNEL
 from cases.declaring.domains import Between, Moderate, Operand, Optional
 from cases.declaring.few_inputs import FewInputs
 from cases.declaring.formula import Alternative
@@ -251,7 +252,7 @@ def _deformable_record(
             "counts": lambda slides, s: list(map(Slide.count, slides, s)),
         },
         conditions=[
-            Condition("the kernel is larger than the padded input", lambda o: min(o) > 0, "offset"),
+            Condition(LARGE_KERNEL, lambda o: min(o) > 0, "offset"),
             Condition(
                 "deformableGroups does not divide the channels",
                 lambda groups, c, deformableGroups: not groups * c % deformableGroups,

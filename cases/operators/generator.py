@@ -13,6 +13,7 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array, numeric
 from cases.declaring.attributes import Fill, Follows, Real
+from cases.declaring.condition_texts import OUT_OF_REACH, WRONG_OUT_SHAPE
 from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
@@ -27,9 +28,7 @@ from oracles.bounds import Arithmetic, Value
 _generator = functools.partial(operator, family="generator", options={"inputs": Generating()})
 _fill = functools.partial(_generator, self=Overwritten("*s"))
 _sequence = functools.partial(_generator, options={"inputs": Generating(widens=True)})
-_WRONG_SIZE = msg("{output} does not have the result's shape", output="out")
 _NO_ELEMENTS = msg("the result has no elements")
-_OUT_OF_REACH = msg("out's dtype cannot hold the arguments")
 
 
 class _AnyFill(Fill):
@@ -68,7 +67,7 @@ def fill_tensor(s: Shape, value: Any) -> Any:
     n=Follows("r", lambda r: r),
     m=Follows("c", lambda c: c),
     out=Overwritten("r c"),
-    conditions=[Condition(_WRONG_SIZE, lambda n, m, r, c: (n, m) == (r, c), "out")],
+    conditions=[Condition(WRONG_OUT_SHAPE, lambda n, m, r, c: (n, m) == (r, c), "out")],
 )
 def eye(n: int, m: int) -> Any:
     return np.eye(n, m)
@@ -124,13 +123,13 @@ def _range(name: str, length: Callable[[Any], Any], last: int) -> Operator:
                 lambda start, end, step: (step > 0 and start <= end) or (step < 0 and start >= end),
                 "step",
             ),
-            Condition(_WRONG_SIZE, lambda start, end, step, n: n in lengths(start, end, step), "out"),
+            Condition(WRONG_OUT_SHAPE, lambda start, end, step, n: n in lengths(start, end, step), "out"),
             Condition(msg("start equals end"), lambda start, end: start != end),
             Condition(
                 msg("the length of the result depends on rounding"),
                 lambda start, end, step: len(lengths(start, end, step)) == 1,
             ),
-            Condition(_OUT_OF_REACH, lambda dtypes, start, end, step: _fit(dtypes["out"], start, end, step)),
+            Condition(OUT_OF_REACH, lambda dtypes, start, end, step: _fit(dtypes["out"], start, end, step)),
         ],
     )
     def values(start: Any, end: Any, step: Any, out: Any, dtypes: dict[str, str]) -> Any:
@@ -155,7 +154,7 @@ def _evenly(out: Any, start: float, end: float, steps: int) -> Any:
 
 _STEPS = [
     Condition(msg("{name} has a value that is not allowed", name="steps"), lambda steps: steps >= 0, "steps"),
-    Condition(_WRONG_SIZE, lambda steps, s: steps == math.prod(s), "out"),
+    Condition(WRONG_OUT_SHAPE, lambda steps, s: steps == math.prod(s), "out"),
     Condition(_NO_ELEMENTS, lambda steps: steps > 0),
 ]
 
@@ -168,7 +167,7 @@ _STEPS = [
     out=Overwritten("*s"),
     conditions=[
         *_STEPS,
-        Condition(_OUT_OF_REACH, lambda dtypes, start, end: _fit(dtypes["out"], start, end)),
+        Condition(OUT_OF_REACH, lambda dtypes, start, end: _fit(dtypes["out"], start, end)),
     ],
 )
 def linspace(start: float, end: float, steps: int, out: Any, dtypes: dict[str, str]) -> Any:

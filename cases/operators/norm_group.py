@@ -9,6 +9,7 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.declaring.attributes import ByForm, Limited, OneOf
+from cases.declaring.condition_texts import UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.sizes import Size
@@ -89,7 +90,7 @@ _SILU = [
     Condition(_NO_WEIGHTS, lambda line, absent: line == "950" or not absent),
     # There the page wants the statistics in the dtype of self, and also in that of gamma.
     Condition(
-        "the page does not list this mix of dtypes",
+        UNLISTED_MIX,
         lambda line, dtypes: line != "950" or {dtypes["gamma"], dtypes["beta"]} <= {dtypes["self"], ""},
     ),
 ]

@@ -11,6 +11,7 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.declaring.attributes import Limited, SizesOf
+from cases.declaring.condition_texts import UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
@@ -262,9 +263,6 @@ def _has_a_listed_mix(dtypes: dict[str, str]) -> bool:
     return result in pair and others <= {result} and dtypes["gamma"] in (result, "float32")
 
 
-_LISTED_MIX = "the page does not list this mix of dtypes"
-
-
 @norm(
     "AddLayerNorm",
     *_ROUNDS_THE_SUM,
@@ -283,7 +281,7 @@ _LISTED_MIX = "the page does not list this mix of dtypes"
     xOut=_like("yOut"),
     sizes=_blocks("x1"),
     conditions=[
-        Condition(_LISTED_MIX, _has_a_listed_mix),
+        Condition(UNLISTED_MIX, _has_a_listed_mix),
         Condition("an input is empty", lambda rows, n: all((*rows, *n))),
     ],
 )
@@ -427,7 +425,7 @@ rms_norm = _rms(
     sizes=_blocks("x"),
     conditions=[
         Condition("an input is empty", lambda n: all(n)),
-        Condition(_LISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["x"] == dtypes["gamma"]),
+        Condition(UNLISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["x"] == dtypes["gamma"]),
     ],
 )(rms_normalised)
 gemma_rms_norm = _rms("GemmaRmsNorm", "x", sizes={"n": _SOME})(
@@ -461,7 +459,7 @@ rms_norm_grad = norm(
     dgammaOut="*n",
     sizes=_WITH_ROWS | _blocks("dy") | {"ones": _ONES},
     conditions=[
-        Condition(_LISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["dy"] == dtypes["gamma"])
+        Condition(UNLISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["dy"] == dtypes["gamma"])
     ],
 )(rms_gradients)
 
@@ -505,7 +503,7 @@ add_rms_norm = _add_rms(
     sizes={"n": _SOME},
     conditions=[
         Condition("gamma has too many axes", lambda form, n: not form or len(n) == 1, about="gamma"),
-        Condition(_LISTED_MIX, lambda form, dtypes: not form or dtypes["x1"] != "float32"),
+        Condition(UNLISTED_MIX, lambda form, dtypes: not form or dtypes["x1"] != "float32"),
         Rule("only-rstd", "xOut is NULL, and rstdOut is not", _has_only_rstd, unsafe=always),
     ],
 )

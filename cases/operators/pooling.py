@@ -14,6 +14,7 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.declaring import windows as drawn
 from cases.declaring.attributes import AnyNumber
+from cases.declaring.condition_texts import EMPTY_AXIS, LARGE_KERNEL
 from cases.declaring.domains import Between, Indices, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
@@ -40,7 +41,7 @@ def _image(axes: int, names: tuple[str, ...] = SIZES) -> str:
     return " ".join(("*n", *names[-axes:]))
 
 
-_NO_EMPTY_AXIS = Condition("an axis other than the batch is empty", lambda n, s: all((*n[1:], *s)), "self")
+_NO_EMPTY_AXIS = Condition(EMPTY_AXIS, lambda n, s: all((*n[1:], *s)), "self")
 
 
 def _pool(name: str, axes: int, formula: Callable[..., Any], *parts: Parts) -> Operator:
@@ -125,7 +126,7 @@ def _sliding(axes: int, is_backward: bool = False, dilates_on: tuple[str, ...] |
             lambda slides: all(each.before + each.after <= each.kernel for each in slides),
             about="padding",
         ),
-        Condition("the kernel is larger than the padded input", lambda o: min(o) > 0, "self", "no-window"),
+        Condition(LARGE_KERNEL, lambda o: min(o) > 0, "self", "no-window"),
     ]
     resnet = {"kernelSize": (3,) * axes, "stride": (2,) * axes, "padding": (1,) * axes}
     large = {"kernelSize": (9, 33, 33)[-axes:], "stride": (), "padding": (0,) * axes}

@@ -10,6 +10,7 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.declaring.attributes import AnyNumber, ByForm, Null
+from cases.declaring.condition_texts import UNLISTED_FORM
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
@@ -19,7 +20,6 @@ from cases.operators.quantization_parts import (
     FEW_GROUPS,
     FLOAT8_CODES,
     INT4_CODES,
-    UNLISTED_FORM,
     Choice,
     DtypeCode,
     aligned,

@@ -9,6 +9,7 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.declaring.attributes import ByForm, Limited, OneOf
+from cases.declaring.condition_texts import UNLISTED_FORM, UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
@@ -25,8 +26,6 @@ from cases.operators.norm_layer import (
 )
 from cases.operators.norm_parts import EPS, EXPANDED, affine, one_block
 from cases.operators.quantization_parts import (
-    UNLISTED_FORM,
-    UNLISTED_MIX,
     Choice,
     Divisors,
     Offsets,

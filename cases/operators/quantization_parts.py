@@ -30,8 +30,6 @@ from oracles.formats import FLOAT32
 Rounding = Callable[[Array], Array]
 INT8, INT4_CODES, FLOAT8_CODES = DTYPES["int8"].code, (3, 29), (34, 35, 36)
 """Values of dstType. With 3, each int32 holds eight 4-bit integers."""
-UNLISTED_MIX = "the page does not list this mix of dtypes"
-UNLISTED_FORM = "the page does not list this form of a call"
 _GAINS = (5, 4, 5, 6)  # as powers of two: they spread normal values over int8, and past its ends
 _TIES = np.arange(-400, 401) / 64
 

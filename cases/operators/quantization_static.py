@@ -9,6 +9,7 @@ import numpy as np
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import DTYPES, Array
 from cases.declaring.attributes import AnyNumber, Axis, Limited
+from cases.declaring.condition_texts import UNLISTED_FORM, UNLISTED_MIX
 from cases.declaring.domains import Indices, Operand, Optional, Positive
 from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
@@ -18,8 +19,6 @@ from cases.operators.norm_parts import EPS, affine
 from cases.operators.quantization_parts import (
     FLOAT8_CODES,
     INT4_CODES,
-    UNLISTED_FORM,
-    UNLISTED_MIX,
     Choice,
     Divisors,
     DtypeCode,

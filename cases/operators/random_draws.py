@@ -12,6 +12,7 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array, convert
 from cases.declaring.attributes import AnyNumber, Follows, Limited
+from cases.declaring.condition_texts import OUT_OF_REACH, WRONG_OUT_SHAPE
 from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
@@ -30,8 +31,6 @@ from cases.operators.random import CHANCES, IS_A_CHANCE
 Dtypes = dict[str, str]
 
 _fills = functools.partial(seeded, self=Overwritten("*s"))
-_WRONG_SIZE = msg("{output} does not have the result's shape", output="out")
-_OUT_OF_REACH = msg("out's dtype cannot hold the arguments")
 _IN_ORDER = 16  # of a row's draws without replacement, so many are held to their distribution
 
 
@@ -94,7 +93,7 @@ _UNIFORM = _fills(
     high=AnyNumber(_uniform_ends),
     conditions=[
         allowed("from", lambda low, high: low <= high, "empty-range"),
-        Condition(_OUT_OF_REACH, lambda low, high, dtypes: fits(dtypes["self"], low, high, high - low)),
+        Condition(OUT_OF_REACH, lambda low, high, dtypes: fits(dtypes["self"], low, high, high - low)),
     ],
 )
 
@@ -123,7 +122,7 @@ _RANDOM = _fills(
     conditions=[
         allowed("from", lambda low, high: low < high, "empty-range"),
         allowed("to", lambda high, dtypes: fits(dtypes["self"], high - 1), "range-end"),
-        Condition(_OUT_OF_REACH, lambda low, dtypes: fits(dtypes["self"], low)),
+        Condition(OUT_OF_REACH, lambda low, dtypes: fits(dtypes["self"], low)),
     ],
 ) + _fills(
     "RandomWithoutFromTo RandomWithoutFromToTensor",
@@ -185,7 +184,7 @@ _NORMAL = [
         },
         conditions=[
             _HAS_A_STD,
-            Condition(_WRONG_SIZE, lambda m, s: common_shape([m, s]) == s, "out", "out-shape"),
+            Condition(WRONG_OUT_SHAPE, lambda m, s: common_shape([m, s]) == s, "out", "out-shape"),
         ],
     ),
     *seeded(
@@ -235,8 +234,8 @@ _RANDPERM = seeded(
     out=Overwritten("length"),
     conditions=[
         allowed("n", lambda n: n >= 0),
-        Condition(_WRONG_SIZE, lambda n, length: n == length, "out"),
-        Condition(_OUT_OF_REACH, lambda n, dtypes: n <= _longest_permutation(dtypes["out"])),
+        Condition(WRONG_OUT_SHAPE, lambda n, length: n == length, "out"),
+        Condition(OUT_OF_REACH, lambda n, dtypes: n <= _longest_permutation(dtypes["out"])),
     ],
 )
 

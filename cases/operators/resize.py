@@ -11,6 +11,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.declaring.attributes import Attribute, Drawn, SizesOf
+from cases.declaring.condition_texts import EMPTY_AXIS
 from cases.declaring.domains import Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
@@ -32,9 +33,7 @@ _FACTORS: dict[int, Callable[..., Any]] = {
 _RATIOS = (2, 2, 0.5, 3, 1.5, 1, 0.3, 4, 2.3, 0.77, 1.1, 0.05, 23)
 _NEAREST, _NEAREST_EXACT, _LINEAR = Nearest(0), Nearest(0.5), Smooth(LINEAR)
 _TWINS = ("Nearest2d", "Bilinear2dBackward")  # the 1-D forms too run a kernel of more axes
-_FILLED = Condition(
-    "an axis other than the batch is empty", lambda c, s: all((c, *s)), "image", "empty-image"
-)
+_FILLED = Condition(EMPTY_AXIS, lambda c, s: all((c, *s)), "image", "empty-image")
 _DTYPE_LIMITS: dict[str, Callable[..., bool]] = {
     "Bilinear2d": lambda dtypes: dtypes["self"] != "float64",
     "Linear1dBackward": lambda dtypes, line: dtypes["gradOut"] != "bfloat16" or line not in ("A2", "A3"),

@@ -12,6 +12,7 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import AnyNumber, Drawn, OneOf
+from cases.declaring.condition_texts import NOT_OFFERED
 from cases.declaring.domains import Between, Moderate, Operand
 from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
@@ -106,7 +107,7 @@ def _sampler(axes: int, is_backward: bool) -> Operator:
             )
         )
     elif axes == 2:
-        conditions.append(Condition("the page does not offer these sizes and modes together", _is_offered))
+        conditions.append(Condition(NOT_OFFERED, _is_offered))
     large = [(1, 32, *(3, 17, 24)[-axes:]), (1, 300, *(2, 3, 5)[-axes:]), (2, 1, *(2, 9, 300)[-axes:])]
     return operator(
         f"GridSampler{axes}D{'Backward' * is_backward}",
