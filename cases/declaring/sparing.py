@@ -40,6 +40,12 @@ class SparingInputs(NamedInputs):
         return itertools.islice(super().model_problems(typing, stream), 8)
 
 
+class ShortenedInputs(SparingInputs):
+    """For a record whose sizes shorten a long shape."""
+
+    SETS_LONG_AXES = True
+
+
 class SmallInputs(SparingInputs):
     """For a formula that does dozens of steps for each element of its first input."""
 

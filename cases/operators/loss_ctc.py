@@ -19,7 +19,7 @@ from cases.declaring.operator import Operator
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
-from cases.operators.loss_parts import ShortRows, loss
+from cases.operators.loss_parts import VeryShortRows, loss
 from cases.rules.expectation import Rule, always
 from oracles.bounds import Value
 from oracles.bounds.alignments import Lattice, with_bound
@@ -92,7 +92,7 @@ def _ctc(name: str, batch_ranks: range, *conditions: Condition, **declared: Any)
     misfit = msg("the shape of {name} does not fit the other arguments", name="targets")
     return loss(
         name,
-        rows=ShortRows(),
+        rows=VeryShortRows(),
         sizes={
             "t": Size(affordable=40),
             "n": Size(ranks=batch_ranks, affordable=33),

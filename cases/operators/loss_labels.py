@@ -24,8 +24,8 @@ from cases.operators.loss_parts import (
     NONE,
     REDUCTION,
     SUM,
-    FewerRows,
     Reduction,
+    RowsInTurn,
     loss,
     product,
     reduced,
@@ -147,7 +147,7 @@ def _nll_loss_backward(name: str, gradient: str, x: str, labels: str, examples: 
         totalWeight=Operand(lambda: (1,), saved=_total_weight),
         out=x,
         conditions=[Condition(_NO_CLASSES, lambda c: c > 0)],
-        options={"inputs": _PerLabel(lambda known: (), FewerRows(), examples)},
+        options={"inputs": _PerLabel(lambda known: (), RowsInTurn(), examples)},
     )
     def gradient_of(
         gradOutput: Any,

@@ -17,7 +17,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
 from cases.messages import msg
-from cases.operators.loss_parts import ShortRows, loss
+from cases.operators.loss_parts import VeryShortRows, loss
 from cases.operators.random import Bits, unpacked
 from oracles.bounds import rounded, stored
 from oracles.formats import FORMATS
@@ -67,7 +67,7 @@ def _online_max_sum(
 _READINGS = [functools.partial(_online_max_sum, a, b) for a in (False, True) for b in (False, True)]
 online_max_sum = loss(
     "FusedLinearOnlineMaxSum",
-    rows=ShortRows(),
+    rows=VeryShortRows(),
     input="b h",
     weight="v h",
     target=_Tokens("b"),
@@ -135,7 +135,7 @@ def loss_with_max_sum(
 
 @loss(
     "FusedLinearCrossEntropyLossGrad",
-    rows=ShortRows(),
+    rows=VeryShortRows(),
     grad="b | b",
     input="b h",
     weight="v h",

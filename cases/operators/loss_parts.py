@@ -27,7 +27,7 @@ class Reduction(OneOf):
         yield from ("none", "mean", "sum", "", "Mean") if isinstance(drawn, str) else (*range(-1, 5), 2**32)
 
 
-class FewerRows(DesignedRows):
+class RowsInTurn(DesignedRows):
     """A loss has many inputs and a costly formula, and most of its results come from one element each."""
 
     takes_turns = True
@@ -40,7 +40,7 @@ class FewerRows(DesignedRows):
         return super().edge_rows(typing, min(most, 24), stream)
 
 
-class ShortRows(FewerRows):
+class VeryShortRows(RowsInTurn):
     """For a formula whose work grows much faster than a row."""
 
     def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
@@ -48,7 +48,7 @@ class ShortRows(FewerRows):
 
 
 REDUCTION = Reduction(NONE, MEAN, SUM)
-loss = functools.partial(operator, family="loss", rows=FewerRows())
+loss = functools.partial(operator, family="loss", rows=RowsInTurn())
 
 
 def product(*factors: Any) -> Value:

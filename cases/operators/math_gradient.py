@@ -20,11 +20,11 @@ from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
-from cases.operators.loss_parts import FewerRows, ShortRows
+from cases.operators.loss_parts import RowsInTurn, VeryShortRows
 from oracles.bounds.groups import folded
 from oracles.indexing.borders import padded, padded_shape, reflected, replicated, sides
 
-_gradient = functools.partial(operator, family="math-gradient", rows=FewerRows())
+_gradient = functools.partial(operator, family="math-gradient", rows=RowsInTurn())
 _MOST_GROUPS = 2048
 
 
@@ -233,7 +233,7 @@ class _Squares(NamedInputs):
     gradSelf="*b n n",
     gradInput="*b n",
     sizes={"b": Size(ranks=range(2, 4), affordable=300), "n": Size(affordable=300)},
-    options={"inputs": _Squares(lambda known: [("n", None)], ShortRows())},
+    options={"inputs": _Squares(lambda known: [("n", None)], VeryShortRows())},
 )
 def exp_segsum_backward(gradOutput: Any, gradSelf: Any, n: int) -> Any:
     below = np.tri(n, k=-1, dtype=np.bool_)

@@ -18,7 +18,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.row_groups import RowGroups
 from cases.declaring.sizes import Known, Size, by_name
-from cases.declaring.sparing import FewerRows, SparingInputs, sparing
+from cases.declaring.sparing import FewerRows, ShortenedInputs, sparing
 from cases.inputs.designed_rows import Batches
 from cases.inputs.randomness import Stream
 from cases.inputs.rows import planted
@@ -157,10 +157,6 @@ class _PeakedRows(FewerRows):
         return {name: each for name, each in super().own_batches(typing).items() if name == "scales"}
 
 
-class _Inputs(SparingInputs):
-    SETS_LONG_AXES = True
-
-
 def _rules(record: Operator) -> Iterator[Rule]:
     declared = {name: record.declared.get(record.own_name(name)) for name in record.signature.kinds}
 
@@ -187,7 +183,7 @@ def quantizer(name: str, *ways: Any, **parameters: Any) -> Declare:
     """As `norm`. Names go without Optional, and the versions of an operator may share one set of them."""
     parameters.setdefault("options", {})["renamed"] = lambda name: name.removesuffix("Optional")
     declare = norm(name, *ways, family="quantization", rows=_PeakedRows(), rules=_rules, **parameters)
-    return lambda formula: sparing(declare(formula), _Inputs)
+    return lambda formula: sparing(declare(formula), ShortenedInputs)
 
 
 def twin(record: Operator, name: str = "") -> Operator:

@@ -19,7 +19,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Size
-from cases.declaring.sparing import sparing
+from cases.declaring.sparing import ShortenedInputs, sparing
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser
 from cases.operators import quantized_matmul_parts as parts
@@ -239,7 +239,7 @@ def _quant_matmul(
         options={"modes": modes, "renamed": renamed, "shares_kernel": twin},
         **_OPERANDS | operands,
     )
-    return sparing(declare(_product), parts.QuantizedInputs)
+    return sparing(declare(_product), ShortenedInputs)
 
 
 _NOT_OFFERED = "this product line does not offer such a product"

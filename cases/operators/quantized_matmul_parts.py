@@ -14,7 +14,7 @@ from cases.abi.dtypes import EIGHT_BIT_FLOATS, Array, convert
 from cases.abi.products import Target
 from cases.declaring.domains import Between, Operand
 from cases.declaring.sizes import Known, Size
-from cases.declaring.sparing import FewerRows, SparingInputs
+from cases.declaring.sparing import FewerRows
 from cases.inputs import numbers
 from cases.inputs.designed_rows import Batches
 from cases.inputs.randomness import Stream
@@ -131,10 +131,6 @@ class QuantizedRows(FewerRows):
         if typing[0] in EIGHT_BIT_FLOATS:
             return iter([self._ends(typing[0], 2 * most * most, stream).reshape(-1, 2)])
         return super().edge_rows(typing, most, stream)
-
-
-class QuantizedInputs(SparingInputs):
-    SETS_LONG_AXES = True
 
 
 def has_small_floats(target: Target) -> bool:

@@ -14,7 +14,7 @@ from cases.declaring.dtype_tables import Mode, modes_on
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.sparing import sparing
+from cases.declaring.sparing import ShortenedInputs, sparing
 from cases.operators import quantized_matmul_parts as parts
 from cases.operators.quantized_matmul_parts import E8M0, WORDS, Factor, Offsets, Scales
 from cases.rules.departures.conditions import has_empty_input
@@ -144,7 +144,7 @@ def _weight_quant(version: str, *conditions: Condition) -> Operator:
             "shares_kernel": version == "V3",
         },
     )
-    return sparing(declare(_weight_product), parts.QuantizedInputs)
+    return sparing(declare(_weight_product), ShortenedInputs)
 
 
 _INT8_BY_CHANNEL = Condition(
