@@ -19,10 +19,7 @@ from cases.declaring.operator import Operator
 from cases.inputs import boundaries, numbers
 from cases.inputs.layouts import VIEWS, Layout, place
 from cases.inputs.randomness import First, Stream
-
-
-def _with(operands: Operands, position: int, value: Any) -> Operands:
-    return (*operands[:position], value, *operands[position + 1 :])
+from oracles.indexing.moves import with_item
 
 
 def _built(operator: Operator, typing: Typing, operands: Operands) -> Call:
@@ -46,8 +43,8 @@ def integer_ends(operator: Operator, stream: Stream) -> Iterator[Call]:
         value, ends = operands[position], positions[position]
         number = (ends[-1], ends[0], ends[-2], ends[0] + 1)[end]
         if isinstance(value, int):
-            return _with(operands, position, number)
-        return _with(operands, position, _with(value, item % len(value), number) if value else value)
+            return with_item(operands, position, number)
+        return with_item(operands, position, with_item(value, item % len(value), number) if value else value)
 
     for shape, choose in (((3, 4), First()), ((2, 5, 3), stream), ((4, 4), stream)):
         operands = operator.inputs.draw(typing, at_rank(operator, shape), choose, stream)
@@ -73,7 +70,7 @@ def rank_0_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator
             with np.errstate(all="ignore"):
                 ordered = values.flat[np.argsort(np.abs(values.astype(np.complex128)), axis=None)]
             call = _built(
-                operator, typing, _with(operands, position, lowered(ordered[: values.size * 2 // 3], 0))
+                operator, typing, with_item(operands, position, lowered(ordered[: values.size * 2 // 3], 0))
             )
             if operator.expectation(call).valid:
                 yield call
@@ -118,7 +115,7 @@ def near_twins(operator: Operator, typing: Typing, stream: Stream) -> Iterator[C
             for value in (
                 _other_tensors(operands[position], values) if is_tensor else _near(operands[position], values)
             ):
-                yield _built(operator, typing, _with(operands, position, value))
+                yield _built(operator, typing, with_item(operands, position, value))
 
     first, seen = operator.build(typing, drawn()), set[object]()
     for twin in twins():

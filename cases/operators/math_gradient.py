@@ -23,6 +23,7 @@ from cases.messages import msg
 from cases.operators.loss_parts import RowsInTurn, VeryShortRows
 from oracles.bounds.groups import folded
 from oracles.indexing.borders import padded, padded_shape, reflected, replicated, sides
+from oracles.indexing.scattering import counted
 
 _gradient = functools.partial(operator, family="math-gradient", rows=RowsInTurn())
 _MOST_GROUPS = 2048
@@ -42,10 +43,6 @@ def _added_back(gradient: Any, places: Array, shape: Shape, axes: int) -> Any:
         return np.zeros(shape)
     rows = gradient.reshape(-1, places.size).T
     return folded(np.sum, rows, places.reshape(-1), math.prod(shape[-axes:])).T.reshape(shape)
-
-
-def _positions(shape: Shape) -> Array:
-    return np.arange(math.prod(shape)).reshape(shape)
 
 
 def _pads(axes: int, most: int, choose: Chooser, g: Shape) -> Shape:
@@ -120,7 +117,7 @@ def _pad_gradient(kind: str, axes: int, inward: Callable[[Array, int], Array]) -
     def pad_backward(gradOutput: Any, s: Shape, padding: Shape) -> Any:
         if min(padding) < 0:
             return None
-        return _added_back(gradOutput, padded(_positions(s[-axes:]), padding, inward), s, axes)
+        return _added_back(gradOutput, padded(counted(s[-axes:]), padding, inward), s, axes)
 
     return pad_backward
 
@@ -164,7 +161,7 @@ def _unfolds(g: Shape, inputSizes: Shape, dim: int, size: int, step: int) -> boo
 def unfold_grad(gradOut: Any, inputSizes: Shape, dim: int, size: int, step: int) -> Any:
     if not gradOut.size:
         return np.zeros(inputSizes)
-    windows = np.lib.stride_tricks.sliding_window_view(_positions(inputSizes[dim:]), size, 0)[::step]
+    windows = np.lib.stride_tricks.sliding_window_view(counted(inputSizes[dim:]), size, 0)[::step]
     return _added_back(gradOut, windows, inputSizes, len(inputSizes) - dim)
 
 

@@ -20,14 +20,8 @@ def _exp_edges(dtype: str) -> list[float]:
     return [power * LN2 for power in places.exponent_edges(dtype)]
 
 
-def _exp2_edges(dtype: str) -> list[float]:
-    """The powers of two at which a result overflows, turns subnormal, and rounds to zero."""
-    fmt = FORMATS[dtype]
-    return [math.log2(fmt.largest), fmt.emax + 1, -fmt.emin, fmt.precision - fmt.emin]
-
-
 def _expm1_edges(dtype: str) -> list[float]:
-    return [power * math.log(2) for power in (*_exp2_edges(dtype), FORMATS[dtype].precision + 1)]
+    return [power * math.log(2) for power in (*places.exponent_edges(dtype), FORMATS[dtype].precision + 1)]
 
 
 def _log1p_edges(dtype: str) -> list[float]:
@@ -74,7 +68,10 @@ RECORDS = in_family(
     _default("Expm1", truth.EXPM1, own_or_float32, edges=_expm1_edges),
     _default("Log1p", truth.LOG1P, lambda x, out: x if x in FLOATS else out, edges=_log1p_edges),
     _default(
-        "Exp2", truth.EXP2, lambda x, _: x if x in ("float16", "float64") else "float32", edges=_exp2_edges
+        "Exp2",
+        truth.EXP2,
+        lambda x, _: x if x in ("float16", "float64") else "float32",
+        edges=places.exponent_edges,
     ),
     unary("Exp", truth.EXP, limits=opencl(2, 3), edges=_exp_edges),
     _log("Log", truth.LOG),
