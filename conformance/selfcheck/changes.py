@@ -10,6 +10,8 @@ import numpy as np
 
 from cases.abi.call import PARAM_INVALID, Call, Shape, Tensor, dense_strides
 from cases.abi.dtypes import Array, raw
+from conformance.backends.numpy.backend import operator_name
+from conformance.backends.numpy.kernels import KERNELS
 from conformance.selfcheck.specimen import Altered, Execute, Status, Values
 from oracles.formats import FORMATS
 
@@ -69,6 +71,12 @@ def flat_output(call: Call) -> np.flatiter[Any]:
     """The bits of the last output."""
     out = last_output(call)
     return out.view(raw(out.storage)).flat
+
+
+def honest_results(call: Call, **changes: Any) -> Any:
+    """What the sound kernel computes, with these operands in place of the call's."""
+    operands = dict(zip(call.signature.operands, call.operands, strict=True)) | changes
+    return KERNELS[operator_name(call)].compute(call, *operands.values())
 
 
 def with_args(change: Callable[[Call], dict[str, Any]]) -> Execute:

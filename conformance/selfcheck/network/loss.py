@@ -8,8 +8,7 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.backend import operator_name
-from conformance.backends.numpy.kernels import KERNELS
+from conformance.selfcheck.changes import honest_results
 from conformance.selfcheck.specimen import Specimen
 
 _BY_LABELS = (
@@ -17,21 +16,20 @@ _BY_LABELS = (
 )
 
 
-def _honest(call: Call, **changes: Any) -> Any:
-    operands = dict(zip(call.signature.operands, call.operands, strict=True)) | changes
-    return KERNELS[operator_name(call)].compute(call, *operands.values())
-
-
 def _negative_label_counts(x: Array, call: Call) -> Any:
     labels = call["target"].view()
-    return _honest(call, target=np.maximum(labels, 0), ignoreIndex=-1) if call["ignoreIndex"] < 0 else None
+    return (
+        honest_results(call, target=np.maximum(labels, 0), ignoreIndex=-1)
+        if call["ignoreIndex"] < 0
+        else None
+    )
 
 
 def _only_negative_labels_ignored(x: Array, call: Call) -> Any:
     is_a_class = call["ignoreIndex"] in range(
         min(call.args.get("self", call.args.get("logProb", x)).shape[1:2], default=0)
     )
-    return _honest(call, ignoreIndex=-1) if is_a_class else None
+    return honest_results(call, ignoreIndex=-1) if is_a_class else None
 
 
 def _counts_up_in_its_dtype(out: Array, call: Call) -> Any:

@@ -10,18 +10,15 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.backend import operator_name
 from conformance.backends.numpy.kernel import widened
-from conformance.backends.numpy.kernels import KERNELS
+from conformance.selfcheck.changes import honest_results
 from conformance.selfcheck.specimen import Specimen
 
 _MOST_TERMS = 16384
 
 
 def _honest(call: Call, **changes: Any) -> list[Any]:
-    """The results for these operands in place of the call's."""
-    operands = dict(zip(call.signature.operands, call.operands, strict=True)) | changes
-    results = KERNELS[operator_name(call)].compute(call, *operands.values())
+    results = honest_results(call, **changes)
     return list(results) if isinstance(results, list) else [results]
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array, raw
-from conformance.backends.numpy.backend import operator_name
 from conformance.backends.numpy.kernels import KERNELS
 from conformance.backends.numpy.kernels.random import generator
+from conformance.selfcheck.changes import honest_results
 from conformance.selfcheck.specimen import Compute, Legal, Specimen
 
 _FILLS = "uniform normal random bernoulli sim_thread_exponential"
@@ -20,17 +20,12 @@ _SEEDED = f"{_FILLS} dropout dropout_gen_mask_v2 randperm multinomial rrelu_with
 _MASK = "dropout_gen_mask_v2"
 
 
-def _honest(call: Call, **changes: Any) -> Any:
-    call = call.with_args(**changes)
-    return KERNELS[operator_name(call)].compute(call, *call.operands)
-
-
 def _with(name: str, change: Callable[[Any], Any]) -> Compute:
-    return lambda x, call: _honest(call, **{name: change(call[name])})
+    return lambda x, call: honest_results(call.with_args(**{name: change(call[name])}))
 
 
 def _changed(change: Callable[[Array, Call], Array]) -> Compute:
-    return lambda x, call: change(np.asarray(_honest(call)), call)
+    return lambda x, call: change(np.asarray(honest_results(call)), call)
 
 
 def _clipped(draws: Array, call: Call) -> Array:
@@ -38,7 +33,9 @@ def _clipped(draws: Array, call: Call) -> Array:
 
 
 def _rest_unseeded(draws: Array, call: Call) -> Array:
-    return np.append(draws.flat[:2048], np.ravel(_honest(call, seed=0))[2048:]).reshape(draws.shape)
+    return np.append(draws.flat[:2048], np.ravel(honest_results(call.with_args(seed=0)))[2048:]).reshape(
+        draws.shape
+    )
 
 
 def _swaps_with_any(out: Array, call: Call) -> Array:
@@ -64,7 +61,7 @@ def _rows_alike(weights: Array, call: Call) -> Any:
 
 
 def _mask_of_its_own(x: Array, call: Call) -> Any:
-    return _honest(call)[0], _honest(call, seed=call["seed"] ^ 2**40)[1]
+    return honest_results(call)[0], honest_results(call.with_args(seed=call["seed"] ^ 2**40))[1]
 
 
 def _box_muller(out: Array, call: Call) -> Array:
@@ -126,7 +123,7 @@ SPECIMENS = [
         "range-misses-last",
         "random",
         "A range of over 100 values never gives its last one.",
-        lambda x, call: _honest(call, to=call["to"] - (call["to"] - call["from"] > 100)),
+        lambda x, call: honest_results(call.with_args(to=call["to"] - (call["to"] - call["from"] > 100))),
     ),
     _fault("range-includes-end", "random", "to is drawn too.", _with("to", lambda to: min(to + 1, 2**63))),
     _fault("shuffle-swaps-with-any", "randperm", "Each element is swapped with any other.", _swaps_with_any),
