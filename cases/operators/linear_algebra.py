@@ -80,10 +80,6 @@ def _on_matrices(
     return declare
 
 
-def _like(first: str, shape: Any, **options: Any) -> Operand:
-    return Operand(shape, dtype=first, **options)
-
-
 def _tested(tests: Callable[..., Breaches]) -> Tested:
     return Tested(lambda *outputs: tests(*map(wide, outputs)))
 
@@ -120,8 +116,8 @@ def _qr(a: Array, fmt: Format, with_q: bool) -> Any:
     Designs(),
     self=Matrices("*b m n"),
     mode=[0, 1, 2],
-    Q=_like("self", lambda b, m, n, mode: (0,) if mode == 2 else (*b, m, m if mode else min(m, n))),
-    R=_like("self", lambda b, m, n, mode: (*b, m if mode == 1 else min(m, n), n)),
+    Q=Operand(lambda b, m, n, mode: (0,) if mode == 2 else (*b, m, m if mode else min(m, n)), dtype="self"),
+    R=Operand(lambda b, m, n, mode: (*b, m if mode == 1 else min(m, n), n), dtype="self"),
 )
 def linalg_qr(self: Array, mode: int, fmt: Format) -> Any:
     return _qr(self, fmt, with_q=mode != 2)
@@ -132,8 +128,8 @@ def linalg_qr(self: Array, mode: int, fmt: Format) -> Any:
     Designs(),
     self=Matrices("*b m n"),
     some=[True, False],
-    Q=_like("self", lambda b, m, n, some: (*b, m, min(m, n) if some else m)),
-    R=_like("self", lambda b, m, n, some: (*b, min(m, n) if some else m, n)),
+    Q=Operand(lambda b, m, n, some: (*b, m, min(m, n) if some else m), dtype="self"),
+    R=Operand(lambda b, m, n, some: (*b, min(m, n) if some else m, n), dtype="self"),
     options={"shares_kernel": True},
 )
 def qr(self: Array, fmt: Format) -> Any:
@@ -146,9 +142,9 @@ def _svd_shapes(b: Shape, m: int, n: int, fullMatrices: bool) -> dict[str, Shape
 
 
 def _svd_output(name: str) -> Operand:
-    return _like(
-        "input",
+    return Operand(
         lambda b, m, n, fullMatrices: _svd_shapes(b, m, n, fullMatrices)[name],
+        dtype="input",
         is_scratch=lambda computeUV: name != "sigma" and not computeUV,
     )
 
@@ -203,7 +199,7 @@ def svd(input: Array, fmt: Format) -> Any:
     [Condition("the last axis is longer than 8192", lambda n: n <= 8192, "self")],
     self=Matrices("*b n n", definite=True),
     upper=[False, True],
-    out=_like("self", "*b n n"),
+    out=Operand("*b n n", dtype="self"),
 )
 def linalg_cholesky(self: Array, upper: bool, fmt: Format) -> Tested:
     def tests(out: Array) -> Breaches:
@@ -217,7 +213,9 @@ def linalg_cholesky(self: Array, upper: bool, fmt: Format) -> Tested:
     return _tested(tests)
 
 
-@_on_matrices("Inverse", FULL_RANK, self=Matrices("*b n n", invertible=True), out=_like("self", "*b n n"))
+@_on_matrices(
+    "Inverse", FULL_RANK, self=Matrices("*b n n", invertible=True), out=Operand("*b n n", dtype="self")
+)
 def inverse(self: Array, fmt: Format) -> Tested:
     def tests(out: Array) -> Breaches:
         what = "the norm of a column of A X - I, or of a row of X A - I"
@@ -240,8 +238,8 @@ def inverse(self: Array, fmt: Format) -> Tested:
     upper=[True, False],
     transpose=[False, True],
     unitriangular=[False, True],
-    xOut=_like("self", "*b n k"),
-    mOut=_like("self", "*b n n"),
+    xOut=Operand("*b n k", dtype="self"),
+    mOut=Operand("*b n n", dtype="self"),
 )
 def triangular_solve(
     self: Array, A: Array, upper: bool, transpose: bool, unitriangular: bool, n: int, fmt: Format
@@ -264,13 +262,17 @@ def triangular_solve(
 
 
 @_on_matrices(
-    "Slogdet", Designs(), self=Matrices("*b n n"), signOut=_like("self", "*b"), logOut=_like("self", "*b")
+    "Slogdet",
+    Designs(),
+    self=Matrices("*b n n"),
+    signOut=Operand("*b", dtype="self"),
+    logOut=Operand("*b", dtype="self"),
 )
 def slogdet(self: Array, fmt: Format) -> Any:
     return factorizations.determinant(self, fmt)
 
 
-@_on_matrices("Logdet", Designs(), self=Matrices("*b n n"), out=_like("self", "*b"))
+@_on_matrices("Logdet", Designs(), self=Matrices("*b n n"), out=Operand("*b", dtype="self"))
 def logdet(self: Array, fmt: Format) -> Value:
     sign, log = factorizations.determinant(self, fmt)
     may_wrap = (self.dtype.kind == "c") & (np.abs(np.angle(sign.centre)) + log.radius > math.pi)

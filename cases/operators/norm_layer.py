@@ -29,6 +29,7 @@ from cases.operators.norm_parts import (
     normalised,
     one_block,
     saved_statistics,
+    typed_as,
     weight_gradient,
 )
 from cases.rules.expectation import Rule, always
@@ -50,10 +51,6 @@ _ARITHMETIC = {
 
 def _one_for_each_row(rows: Shape, n: Shape) -> Shape:
     return (*rows, *[1] * len(n))
-
-
-def _like(name: str) -> Operand:
-    return Operand(_X, dtype=name)
 
 
 def _blocks(name: str) -> dict[str, Size]:
@@ -92,7 +89,7 @@ _LAYER_NORM: dict[str, Any] = {
     "weightOptional": Optional("*n", dtype=("input", "float32")),
     "biasOptional": Optional("*n", dtype="weightOptional"),
     "eps": EPS,
-    "out": _like("input"),
+    "out": typed_as("input"),
     "meanOutOptional": Optional(_one_for_each_row, dtype="input"),
     "rstdOutOptional": Optional(_one_for_each_row, dtype="input"),
 }
@@ -149,7 +146,7 @@ def _of_input(k: int, shape: str, dtype: str | tuple[str, ...]) -> Operand:
     regrouped=True,
     along="n",
     gradOut=_X,
-    input=_like("gradOut"),
+    input=typed_as("gradOut"),
     normalizedShape=SizesOf("n"),
     mean=_of_input(0, _KEPT, ("input", "float32")),
     rstd=_of_input(2, _KEPT, "mean"),
@@ -278,7 +275,7 @@ def _has_a_listed_mix(dtypes: dict[str, str]) -> bool:
     yOut=_X,
     meanOut=_one_for_each_row,
     rstdOut=_one_for_each_row,
-    xOut=_like("yOut"),
+    xOut=typed_as("yOut"),
     sizes=_blocks("x1"),
     conditions=[
         Condition(UNLISTED_MIX, _has_a_listed_mix),
@@ -313,13 +310,13 @@ def _of_the_sum(k: int) -> Operand:
     regrouped=True,
     along="n",
     dy=_X,
-    x1=_like("dy"),
-    x2=_like("dy"),
+    x1=typed_as("dy"),
+    x2=typed_as("dy"),
     rstd=_of_the_sum(2),
     mean=_of_the_sum(0),
     gamma=Operand("*n", dtype="dy"),
-    dsumOptional=Optional(_like("dy")),
-    dxOut=_like("dy"),
+    dsumOptional=Optional(typed_as("dy")),
+    dxOut=typed_as("dy"),
     dgammaOut="*n",
     dbetaOut="*n",
     sizes={"n": _SOME, "ones": _ONES},
@@ -348,14 +345,14 @@ _WITH_ROWS = {"rows": _SOME, "n": _SOME}
     keeps_infinity=True,
     along="n",
     x=_X,
-    gx=_like("x"),
+    gx=typed_as("x"),
     beta=Operand("*n", dtype="x"),
     gamma=Operand("*n", dtype="x"),
     alpha=_ALPHA,
     epsilon=EPS,
     meanOut=_one_for_each_row,
     rstdOut=_one_for_each_row,
-    yOut=_like("x"),
+    yOut=typed_as("x"),
     sizes=_WITH_ROWS,
 )
 def deep_norm(x: Any, gx: Any, beta: Any, gamma: Any, alpha: float, epsilon: float, n: Shape) -> Any:
@@ -373,14 +370,14 @@ def _of_the_residual(k: int) -> Operand:
     regrouped=True,
     along="n",
     dy=_X,
-    x=_like("dy"),
-    gx=_like("dy"),
+    x=typed_as("dy"),
+    gx=typed_as("dy"),
     gamma=Operand("*n", dtype="dy"),
     mean=_of_the_residual(0),
     rstd=_of_the_residual(2),
     alpha=_ALPHA,
-    dxOut=_like("dy"),
-    dgxOut=_like("dy"),
+    dxOut=typed_as("dy"),
+    dgxOut=typed_as("dy"),
     dbetaOut="*n",
     dgammaOut="*n",
     sizes=_WITH_ROWS | {"ones": _ONES},
@@ -414,7 +411,7 @@ def _rms(name: str, weights: str | tuple[str, ...], **more: Any) -> Any:
         "x": _X,
         "gamma": Operand("*n", dtype=weights),
         "epsilon": EPS,
-        "yOut": _like("x"),
+        "yOut": typed_as("x"),
     }
     return norm(name, keeps_infinity=True, along="n", **tensors, rstdOut=_one_for_each_row, **more)
 
@@ -451,11 +448,11 @@ rms_norm_grad = norm(
     regrouped=True,
     along="n",
     dy=_X,
-    x=_like("dy"),
+    x=typed_as("dy"),
     # The page gives rstd only the leading axes, but RmsNorm returns it with the others too.
     rstd=Operand(f"*rows | {_KEPT}", saved=saved_rms),
     gamma=Operand("*n", dtype=("dy", "float32")),
-    dxOut=_like("dy"),
+    dxOut=typed_as("dy"),
     dgammaOut="*n",
     sizes=_WITH_ROWS | _blocks("dy") | {"ones": _ONES},
     conditions=[
@@ -466,7 +463,7 @@ rms_norm_grad = norm(
 
 def _add_rms(name: str, outputs: tuple[str, ...], gamma: str = "*n", **more: Any) -> Any:
     """`outputs` gives the order of the results. `wide` is y after its rounding."""
-    inputs: dict[str, Any] = {"x1": _X, "x2": _like("x1"), "gamma": Operand(gamma, dtype="x1")}
+    inputs: dict[str, Any] = {"x1": _X, "x2": typed_as("x1"), "gamma": Operand(gamma, dtype="x1")}
     epsilon = Limited(*EPS, legal=lambda value: value >= 0, beyond=[-1e-6])
 
     @norm(name, *_ROUNDS_THE_SUM, keeps_infinity=True, along="n", **inputs, epsilon=epsilon, **more)
@@ -497,9 +494,9 @@ add_rms_norm = _add_rms(
     "AddRmsNorm",
     ("y", "rstd", "x"),
     gamma="*n | 1 *n",
-    yOut=_like("x1"),
+    yOut=typed_as("x1"),
     rstdOut=Optional(_one_for_each_row, wanted=lambda form: not form),
-    xOut=Optional(_like("x1")),
+    xOut=Optional(typed_as("x1")),
     sizes={"n": _SOME},
     conditions=[
         Condition("gamma has too many axes", lambda form, n: not form or len(n) == 1, about="gamma"),
@@ -514,9 +511,9 @@ add_rms_norm_cast = _add_rms(
     "AddRmsNormCast",
     ("wide", "y", "rstd", "x"),
     y1Out=_X,
-    y2Out=_like("x1"),
+    y2Out=typed_as("x1"),
     rstdOut=_one_for_each_row,
-    xOut=_like("x1"),
+    xOut=typed_as("x1"),
     sizes={"n": _SOME},
 )
 

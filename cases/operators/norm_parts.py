@@ -166,6 +166,10 @@ def last_axes(n: Shape) -> Shape:
     return tuple(range(-len(n), 0))
 
 
+def typed_as(name: str, shape: str = "*rows *n", **options: Any) -> Operand:
+    return Operand(shape, dtype=name, **options)
+
+
 def affine(x: Any, weight: Any, bias: Any = None) -> Any:
     x = x if weight is None else x * weight
     return x if bias is None else x + bias

@@ -24,7 +24,7 @@ from cases.operators.norm_layer import (
     rms_normalised,
     saved_rms,
 )
-from cases.operators.norm_parts import EPS, EXPANDED, affine, one_block
+from cases.operators.norm_parts import EPS, EXPANDED, affine, one_block, typed_as
 from cases.operators.quantization_parts import (
     Choice,
     Divisors,
@@ -50,10 +50,6 @@ _MIXES = [f"{x} {x} {x}" for x in ("float16", "bfloat16", "float32")]
 _MIXES += [f"{x} float32 {offset}" for x in ("float16", "bfloat16") for offset in ("int32", "float32")]
 
 
-def _like(name: str, shape: str = _X, **options: Any) -> Operand:
-    return Operand(shape, dtype=name, **options)
-
-
 def _has_one_output(absent: set[str]) -> bool:
     return "scales2" in absent
 
@@ -77,8 +73,8 @@ def _widths_differ(call: Call, target: object) -> bool:
     "LayerNormQuant",
     along="n",
     x=_X,
-    gamma=_like("x", "1 *n"),
-    beta=_like("x", "1 *n"),
+    gamma=typed_as("x", "1 *n"),
+    beta=typed_as("x", "1 *n"),
     scale=Divisors("1", dtype="x"),
     zeroPoints=Offsets("1", optional=True),
     quantMode=[0],
@@ -102,8 +98,8 @@ _SCALE, _SHIFT = forms(*[["*b 1 *n", "*b *n"]] * 2)
     "AdaLayerNormQuant",
     along="n",
     x=_SEQUENCES,
-    scale=_like("x", _SCALE),
-    shift=_like("x", _SHIFT),
+    scale=typed_as("x", _SCALE),
+    shift=typed_as("x", _SHIFT),
     **dict.fromkeys(("weight", "bias", "smoothScales"), Optional("*n", dtype="x")),
     epsilon=EPS,
     quantMode=["dynamic"],
@@ -161,9 +157,9 @@ def _add_layer_norm_quant(
         *_ROUNDS_THE_SUM,
         along="n",
         x1=_X,
-        x2=_like("x1"),
-        gamma=_like("x1", gamma),
-        beta=_like("x1", gamma),
+        x2=typed_as("x1"),
+        gamma=typed_as("x1", gamma),
+        beta=typed_as("x1", gamma),
         bias=Optional(bias, dtype="x1"),
         scales1=Scales(scales, by_mode, dtype=("x1", "float32"), optional=True),
         scales2=beside(Scales, is_single, power=by_mode),
@@ -173,8 +169,8 @@ def _add_layer_norm_quant(
         **dict.fromkeys(("additionalOutput", "divMode"), _either_on_950(False)),
         y1Out=int8(_X),
         y2Out=int8(_X, is_scratch=_has_one_output),
-        xOut=_like("x1", is_scratch=lambda additionalOutput: not additionalOutput),
-        layernormRes=_like("x1"),
+        xOut=typed_as("x1", is_scratch=lambda additionalOutput: not additionalOutput),
+        layernormRes=typed_as("x1"),
         outScales1Out=row_scales(lambda quantMode: quantMode == "static"),
         outScales2Out=row_scales(lambda quantMode, absent: quantMode == "static" or _has_one_output(absent)),
         sizes={"n": Size(ranks=_SOME, promised_from=one_block("x1"))},
@@ -247,14 +243,14 @@ add_layer_norm_quant_v2 = _add_layer_norm_quant(
     along="c s",
     self="b group*c *s",
     gamma=Optional("group*c", dtype="self"),
-    beta=_like("self", "group*c"),  # the page says that NULL stands for ones, and not for zeros
+    beta=typed_as("self", "group*c"),  # the page says that NULL stands for ones, and not for zeros
     quantScale=Divisors("group*c | 1"),
     group=OneOf(2, 1, 3, 32, up_to=2**31 - 1),
     eps=Limited(1e-5, 1e-3, 1.0, legal=lambda eps: eps > 0, beyond=[0.0, -1e-5]),
     activateSilu=[True],
     out=int8("b group*c *s"),
-    meanOut=_like("self", "b group"),
-    rstdOut=_like("self", "b group"),
+    meanOut=typed_as("self", "b group"),
+    rstdOut=typed_as("self", "b group"),
 )
 def group_norm_silu_quant(
     self: Any, gamma: Any, beta: Any, quantScale: Any, group: int, eps: float, s: Shape
@@ -274,8 +270,8 @@ def _rms_norm_quant(name: str, scale: str, is_optional: bool, **more: Any) -> Op
         name,
         along="n",
         x=_X,
-        gamma=_like("x", gamma),
-        beta=_like("x", beta, optional=is_optional),
+        gamma=typed_as("x", gamma),
+        beta=typed_as("x", beta, optional=is_optional),
         scale=Scales(scale, by_mode),
         offset=Offsets(scale, optional=is_optional),
         epsilon=EPS,
@@ -302,7 +298,7 @@ def _rms_norm_quant(name: str, scale: str, is_optional: bool, **more: Any) -> Op
     regrouped=True,
     along="n",
     dy=_X,
-    x=_like("dy"),
+    x=typed_as("dy"),
     rstd=Operand("*rows | *rows *ones", saved=saved_rms),
     gamma=Operand("*n", dtype=("dy", "float32")),
     scalesX=Scales("1", by_mode, dtype=("dy", "float32")),
@@ -351,8 +347,8 @@ def _add_rms_norm_quant(name: str, gamma: str, scales: str, *conditions: Conditi
         *_ROUNDS_THE_SUM,
         along="n",
         x1=_X,
-        x2=_like("x1"),
-        gamma=_like("x1", gamma),
+        x2=typed_as("x1"),
+        gamma=typed_as("x1", gamma),
         scales1=Scales(scales, by_mode),
         scales2=second(Scales, power=by_mode),
         zeroPoints1=Offsets(scales, optional=True, left_out=lambda form: False if form else None),
@@ -408,7 +404,7 @@ add_rms_norm_quant = _add_rms_norm_quant(
     "*n",
     "*n",
     divMode=_either_on_950(True),
-    xOut=_like("x1"),
+    xOut=typed_as("x1"),
     sizes={"n": Size(ranks=_SOME, promised_from=one_block("x1"))},
 )
 add_rms_norm_quant_v2 = _add_rms_norm_quant(
@@ -417,8 +413,8 @@ add_rms_norm_quant_v2 = _add_rms_norm_quant(
     "*n | 1 | 1",
     Condition(UNLISTED_FORM, _is_listed_per_tensor),
     divMode=[True, True, False],
-    xOut=Optional(_like("x1"), wanted=lambda form, absent: not _gives_the_norm(form, absent)),
-    rmsNormOut=Optional(_like("x1"), wanted=_gives_the_norm),
+    xOut=Optional(typed_as("x1"), wanted=lambda form, absent: not _gives_the_norm(form, absent)),
+    rmsNormOut=Optional(typed_as("x1"), wanted=_gives_the_norm),
     # With one element in a row, nothing tells the forms apart.
     sizes={"n": Size(ranks=_SOME, promised_from=lambda line: 32 if line == "INF" else 2)},
 )
@@ -444,8 +440,8 @@ _MASKS = (None, (True, True), None, (True, False), (False, True))
     *_ROUNDS_THE_SUM,
     along="n",
     x1=_X,
-    x2=_like("x1"),
-    gamma=_like("x1", "*n"),
+    x2=typed_as("x1"),
+    gamma=typed_as("x1", "*n"),
     **dict.fromkeys(("smoothScale1", "smoothScale2", "beta"), Optional("*n", dtype="x1")),
     epsilon=EPS,
     outputMask=Choice(lambda line: _MASKS[:1] if line == "950" else _MASKS, optional=True),
@@ -453,7 +449,7 @@ _MASKS = (None, (True, True), None, (True, False), (False, True))
     y2Out=int8(
         lambda asked, rows, n: (*rows, *n) if asked[1] else (1,), is_scratch=lambda asked: not asked[1]
     ),
-    xOut=_like("x1"),
+    xOut=typed_as("x1"),
     scale1Out=Operand("*rows", is_scratch=lambda asked: not asked[0]),
     scale2Out=Operand("*rows", is_scratch=lambda asked: not asked[1]),
     sizes={"n": Size(ranks=_ONE_AXIS)},
