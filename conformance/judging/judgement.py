@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -114,6 +115,13 @@ class Judgement:
 
     def results(self) -> dict[str, Array]:
         return {key: self.result(key) for key in self.call.outputs}
+
+    def checksum(self, key: str) -> Spot:
+        """It marks what the call left in the part of an output that has a defined value."""
+        got, offset = self.result(key), self.call.outputs[key].offset
+        filled = got[: self.defined.get(key)]
+        checksum = filled.size, zlib.crc32(filled.tobytes())
+        return Spot(tensor=key, position=offset, bits=hex_bits(got[0, ...]), checksum=checksum)
 
     def deviate(self, deviation: Deviation, fault: Fault) -> None:
         """Record a fault that has a name. Only a listed deviation passes."""

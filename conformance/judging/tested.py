@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import zlib
 from dataclasses import replace
 
 import numpy as np
 
 from cases.abi.call import Call, stream_of
-from cases.abi.dtypes import hex_bits
 from cases.declaring.truths import Tested
 from cases.messages import msg
 from cases.rules.deviations import DEVIATIONS
@@ -16,7 +14,6 @@ from conformance.judging.judgement import Fault, Output
 from conformance.judging.tally import Tally
 from oracles.casts import comparable
 from reports.schema.accuracy import Band
-from reports.schema.records import Spot
 
 Recent = dict[tuple[int, bytes], Call]
 """The call that gave each fingerprint, by its place and its bits."""
@@ -47,8 +44,7 @@ def judge(output: Output, truth: Tested, recent: Recent, tally: Tally | None) ->
         failed = min(sum(each.count for each in found if each.cause not in DEVIATIONS), filled.size)
         tally.add(Band(band="copy", count=filled.size, rounded=filled.size - failed, failed=failed))
     for fault in found:
-        spot = Spot(tensor=output.key, position=output.tensor.offset, bits=hex_bits(output.got[0, ...]))
-        spot.checksum = filled.size, zlib.crc32(filled.tobytes())
+        spot = output.judgement.checksum(output.key)
         if fault.cause in DEVIATIONS:
             output.deviate(DEVIATIONS[fault.cause], replace(fault, spot=spot))
         else:

@@ -13,7 +13,7 @@ from conformance.execution.sender import Sender
 from conformance.judging.judgement import Fault, Judgement
 from conformance.triage.diagnosis import alone, diagnose, typing_of
 from conformance.triage.shrinking import Shrinker
-from reports.schema.records import Baseline, Reproducer
+from reports.schema.records import Baseline, Reproducer, Spot
 
 SHRINK_SECONDS = 8
 _SEARCH_SECONDS = 8
@@ -63,10 +63,16 @@ class Evidence:
             expected=self.fault.expected,
             actual=self.fault.actual,
             statuses=statuses,
-            spots=[self.fault.spot] if self.fault.spot else [],
+            spots=self._spots(),
             baseline=baseline,
             rules=self._rules(sender),
         )
+
+    def _spots(self) -> list[Spot]:
+        spot, outputs = self.fault.spot, self.judgement.call.outputs
+        if spot and spot.checksum:  # one output may be right by itself, and wrong only beside another
+            return [self.judgement.checksum(key) for key, tensor in outputs.items() if tensor.size]
+        return [spot] if spot else []
 
     def _rules(self, sender: Sender) -> list[str]:
         operator = sender.judge.operators[self.judgement.call.api]
