@@ -47,6 +47,8 @@ class Operand:
     """Given the attributes, where the formula changes its branch. Values lie on each, and right beside it."""
     is_scratch: Callable[..., bool] = lambda: False
     """Given the attributes, whether an output must be passed although the page gives it no content."""
+    packed: bool = False
+    """The output has room for any result. That fills its start, and the aclTensor gets the result's shape."""
     saved: Callable[..., Any] | None = None
     """For what a forward call leaves to its gradient. It computes that from the other operands, or None."""
 

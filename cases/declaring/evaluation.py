@@ -16,7 +16,7 @@ from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.parts import Truths
 from cases.declaring.size_drawing import SizeDrawing
 from cases.declaring.sizes import Known, Slot, by_name, names_taken_by, set_size, size_at
-from cases.declaring.truths import Estimate, Tested
+from cases.declaring.truths import Copied, Estimate, Tested
 from oracles.bounds import Arithmetic, Value
 from oracles.casts import comparable, format_of
 from oracles.formats import FORMATS, Format
@@ -166,7 +166,7 @@ class Evaluation(Truths):
         return None, {}, 0
 
     def _estimate(self, call: Call, key: str, result: Any, shape: Shape, known: Known) -> Any:
-        if result is None or isinstance(result, Places | Tested):
+        if result is None or isinstance(result, Places | Tested | Copied):
             return result
         if not isinstance(result, Value):
             return Estimate(_shaped(np.asarray(result), shape, key))

@@ -110,6 +110,9 @@ class Formula(Evaluation):
         is_double = {DTYPES[each].component for each in call.typing if each} & {*FORMATS} == {"float64"}
         arithmetic = Arithmetic.of(FLOAT64 if is_double else None)
         results, terms = self._evaluated(call, known, arithmetic, shapes), self._terms(known)
+        is_tested = any(isinstance(each, Tested) for each in results.values())
+        if is_tested and self.operator.target.saturating and not _are_finite(call):
+            results = dict.fromkeys(results)  # such a device has no Inf and no NaN
         others = functools.cache(lambda: list(self._others(call, known, arithmetic, shapes)))
         suspects = functools.cache(lambda: list(self._suspects(call, known, arithmetic, shapes)))
         undefined, unpromised = self._open_results(call, known)
@@ -120,7 +123,7 @@ class Formula(Evaluation):
                 return Copied((call.outputs[key].storage[:0],))
             if (first := results[key]) is None:
                 return Unjudged("the formula gives these calls no value")
-            if isinstance(first, Tested):
+            if isinstance(first, Tested | Copied):
                 return first
             if isinstance(first, Places):
                 return pointing(first, call, key, others, undefined, unpromised)
@@ -241,6 +244,10 @@ class Formula(Evaluation):
             elif isinstance(declared, Operand) and not declared.GUARDS_MEMORY and call.args[name] is not None:
                 inputs += call.tensors_of(name)
         return copied(self.operator, call, inputs, found, fill)
+
+
+def _are_finite(call: Call) -> bool:
+    return all(np.isfinite(each).all() for each in arrays_in(call.operands))
 
 
 def _without_subnormals(values: Array) -> Array:

@@ -173,6 +173,10 @@ class Operator:
         names = (name for name in self.signature.named("out", "list_out") if name in self.optional_names)
         return [name for name in names if not self._operands[name].wanted]
 
+    @cached_property
+    def packed_outputs(self) -> list[str]:
+        return [name for name, each in self._operands.items() if each.packed]
+
     def accurate_range(self, dtype: str) -> tuple[int, int] | None:
         """The values of the first input for which the page promises accuracy, if it limits them."""
         facts = (fact.values for fact in self.facts.of_kind("accurate") if dtype in fact.values)

@@ -100,10 +100,6 @@ class Truths(Part, ABC):
         """The first output's dtype where only the first input's is known."""
         return dtype
 
-    def promises_descriptor(self, call: Call, change: str) -> bool:
-        """Whether the page says that the call makes this change to a caller's aclTensor."""
-        return False
-
     def excuse_for_descriptor(self, call: Call, change: str) -> Deviation | None:
         """The deviation under which the vendor's source makes this change to a caller's aclTensor."""
         return None

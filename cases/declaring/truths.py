@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.rules.deviations import Deviation
 from oracles.functions import Function
@@ -60,6 +61,8 @@ class Copied:
     """False where no reading is the only reasonable one; every element must still be written."""
     rivals: tuple[Array, Array] | None = None
     """Flat places in the output, and bits that are right there too, as where two indices are equal."""
+    shapes: Sequence[Shape] = ()
+    """For a `packed` output, those that the library may report."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,8 @@ class Tested:
     """Where the result's size depends on the data: how many elements at the output's start it fills."""
     fingerprints: Sequence[slice] = ()
     """Of a random output: runs that never agree by chance with those of another seed or offset."""
+    shapes: Sequence[Shape] = ()
+    """For a `packed` output, those that the library may report."""
 
 
 @dataclass(frozen=True)

@@ -218,7 +218,7 @@ def copy(x: Array, source: Array) -> Any:
     "MaskedSelect",
     Inputs(draw.mask_shape, masked=True),
     conditions=[rules.MASK_VALUES],
-    options={"truths": Selection(), "parameters": {"out": Operand()}},
+    options={"truths": Selection(), "parameters": {"out": Operand(packed=True)}},
     broadcast="self and mask cannot be broadcast together",
 )
 def masked_select(x: Array, mask: Array) -> Any:

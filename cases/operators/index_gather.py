@@ -8,18 +8,20 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Shape
+from cases.abi.dtypes import DTYPES, Array, convert
 from cases.declaring.attributes import Axis, OneOf
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.sizes import Size
+from cases.declaring.truths import Copied
 from cases.families.indexing import subscripts
 from cases.families.indexing.domains import DistinctAxes, Guarded
-from cases.families.indexing.nonzero import Coordinates, WithZeros
 from cases.families.indexing.record import (
     NO_COORDINATES,
     ONE_AXIS,
     UP_TO_ONE_AXIS,
+    Moved,
     along_dim,
     drawn,
     index_shape,
@@ -28,7 +30,8 @@ from cases.families.indexing.record import (
     tuples_shape,
     without_result,
 )
-from cases.inputs.randomness import Chooser
+from cases.inputs import distinct
+from cases.inputs.randomness import Chooser, Stream
 from oracles.indexing import scattering
 from oracles.indexing.moves import with_item
 
@@ -181,17 +184,26 @@ def flip(self: Any, dims: Shape) -> Any:
     return np.flip(self, dims)
 
 
+class _WithZeros(Moved):
+    def beside(self, name: str, dtype: str, count: int, stream: Stream) -> Array:
+        zeros = convert([0.0, -0.0], dtype)[np.arange(count) % 2]
+        values = np.ones(count, np.bool_) if dtype == "bool" else super().beside(name, dtype, count, stream)
+        return np.where(distinct.mask((count,), stream), values, zeros)
+
+
 def _nonzero(c_name: str, order: int) -> Operator:
     """With an order of -1, each axis has a row, and each element a column."""
 
-    def coordinates(self: Any) -> Any:
-        return np.argwhere(self).transpose((0, 1)[::order])
+    def coordinates(self: Any, dtypes: dict[str, str]) -> Any:
+        found = np.argwhere(self).transpose((0, 1)[::order])
+        return Copied((found,), shapes=[found.shape]) if dtypes["out"] == "int64" else None
 
     return indexing(
         c_name,
         self="*s",
-        out=lambda s: (math.prod(s), len(s))[::order],
-        rows=WithZeros(),
+        out=Operand(lambda s: (math.prod(s), len(s))[::order], usual_dtype=lambda _: "int64", packed=True),
+        rows=_WithZeros(),
+        copies=lambda: False,
         conditions=[
             Condition(
                 "an axis is too long for an int32 index",
@@ -199,7 +211,7 @@ def _nonzero(c_name: str, order: int) -> Operator:
                 about="self",
             )
         ],
-        parts={"truths": Coordinates(coordinates)},
+        judged={"exact": True, "defined_for": DTYPES},
     )(coordinates)
 
 

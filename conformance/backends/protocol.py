@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from cases.abi.call import Call
+from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
 from cases.abi.products import DEFAULT_LINE
 
@@ -87,6 +87,8 @@ class Outcome:
     """With `skipped`: the library refused the call, and the backend cannot learn its status."""
     descriptors: tuple[str, ...] = ()
     """How the library changed the caller's descriptors, such as "self: dtype int8"."""
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    """The shape that the library reports for each output whose size depends on the data, if it can be seen."""
 
 
 @dataclass(frozen=True)

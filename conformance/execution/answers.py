@@ -19,6 +19,10 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, tuple | list) and all(isinstance(each, numbers.Integral) for each in value)
+
+
 def _plain(value: str) -> str:
     return value if type(value) is Message else str(value)
 
@@ -38,6 +42,11 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], bool], Callable[[Any], Any]]] = {
         "a dict from str to str",
         lambda value: isinstance(value, Mapping) and all(map(_is_text, (*value, *value.values()))),
         lambda value: {str(key): _plain(item) for key, item in value.items()},
+    ),
+    "Mapping[str, Shape]": (
+        "a dict from str to a tuple of int",
+        lambda value: isinstance(value, Mapping) and all(map(_is_shape, value.values())),
+        lambda value: {str(key): tuple(map(int, item)) for key, item in value.items()},
     ),
     "Literal['', 'crash', 'hang']": ('"", "crash" or "hang"', ("", "crash", "hang").__contains__, str),
 }

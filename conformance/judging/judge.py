@@ -167,10 +167,12 @@ class Judge:
                     bounded.judge(output, each, self.target, self.profile, tally)
                 case Copied() as each:
                     copied.judge(output, each, tally)
+                    memory.judge_shape(output, each.shapes)
                 case Indexed() as each:
                     indexed.judge(output, each, self.target)
                 case Tested() as each:
                     tested.judge(output, each, self.recent_draws, tally)
+                    memory.judge_shape(output, each.shapes)
                 case Unjudged(reason):
                     output.note_judged(output.got.size, reason)
             if judgement.faults and not self.target.aclnn:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ctypes
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from cases.abi.call import Tensor
+from cases.abi.call import Shape, Tensor, dense_strides
 from cases.abi.dtypes import Array, hex_bits, raw
 from cases.declaring.operator import Operator
 from cases.messages import msg
-from conformance.judging.judgement import Fault, Judgement
+from conformance.judging.judgement import Fault, Judgement, Output
 from reports.schema.records import Spot
 
 _QUICKER_TO_COPY = 2**15  # bytes; a call through ctypes costs as much
@@ -71,13 +73,32 @@ def judge_descriptors(judgement: Judgement, operator: Operator) -> None:
     """A caller goes on using its aclTensor, so a changed one spoils the next call."""
     call = judgement.call
     for change in judgement.observation.outcome.descriptors:
-        if operator.truths.promises_descriptor(call, change):
+        if _reports_a_shape(judgement, operator, change):
             continue
         fault = Fault("memory", "descriptor-changed", "the caller's descriptors unchanged", change)
         if deviation := operator.truths.excuse_for_descriptor(call, change):
             judgement.deviate(deviation, fault)
         else:
             judgement.faults.append(fault)
+
+
+def _reports_a_shape(judgement: Judgement, operator: Operator, change: str) -> bool:
+    """The shape itself is judged with the values."""
+    key, _, what = change.partition(": ")
+    shape = judgement.observation.outcome.shapes.get(key)
+    if key not in operator.packed_outputs or shape is None:
+        return False
+    is_idle = what.startswith("strides") and math.prod(shape) < 2
+    return is_idle or what in (f"shape {[*shape]}", f"strides {[*dense_strides(shape)]}")
+
+
+def judge_shape(output: Output, legal: Sequence[Shape]) -> None:
+    """The caller has no other way to learn how much of a packed output holds the result."""
+    shape = output.judgement.observation.outcome.shapes.get(output.key)
+    if legal and shape is not None and shape not in legal:
+        expected = msg("the shape {shape} reported for {output}", shape=[*legal[0]], output=output.key)
+        spot = output.spot(0, output.got[0, ...]).model_copy(update={"shape": list(shape)})
+        output.fail(Fault("value", "result-shape", expected, str([*shape]), spot=spot))
 
 
 def _with_view_restored(tensor: Tensor, after: Array) -> Array:

@@ -27,7 +27,7 @@ from cases.operators.registry import Registry
 from cases.rules.expectation import Expectation
 from cases.user_files import read_json
 from conformance.backends.numpy.backend import NumpyBackend
-from conformance.backends.protocol import Setup
+from conformance.backends.protocol import Outcome, Setup
 from conformance.execution.recorded import Recorded
 from conformance.judging.tally import Tally
 from conformance.sources.saved_tensors import load_tensor
@@ -71,6 +71,15 @@ def _saved_launches(call: TorchCall, found: Lowered) -> list[_Saved]:
     return list(saved.values())
 
 
+def _is_packed(ours: Symbol) -> bool:
+    return ours.source[1] in ours.source[0].operator.packed_outputs
+
+
+def _fits(ours: Symbol, theirs: Symbol) -> bool:
+    has_room = ours.size >= theirs.size if _is_packed(ours) else ours.size == theirs.size
+    return has_room and ours.dtype == theirs.dtype
+
+
 def _followed(call: TorchCall, operators: Registry) -> tuple[Lowered, list[_Saved]]:
     found = lowered(call, operators, has_values=True)
     saved = _saved_launches(call, found)
@@ -84,7 +93,7 @@ def _followed(call: TorchCall, operators: Registry) -> tuple[Lowered, list[_Save
         ), []
     if any(each.source is None for each in (*inputs, *(theirs for _, theirs in pairs))):
         return Lowered(reason="the dump did not save its tensors"), []
-    if any((ours.dtype, ours.size) != (theirs.dtype, theirs.size) for ours, theirs in pairs):
+    if not all(_fits(*pair) for pair in pairs):
         return Lowered(reason="its result has another shape or dtype than the entry point's"), []
     return found, saved
 
@@ -137,7 +146,8 @@ class _Values:
         shape = launch.out_shapes[launch.operator.signature.outputs.index(key)]
         result = self._outputs[launch, key] = np.zeros(shape, DTYPES[ours.dtype].numpy)
         places = self.of(replace(ours, source=np.arange(result.size).reshape(shape)))
-        raw(result).reshape(-1)[places.reshape(-1)] = raw(np.ascontiguousarray(self.of(theirs))).reshape(-1)
+        saved = raw(np.ascontiguousarray(self.of(theirs))).reshape(-1)
+        raw(result).reshape(-1)[places.reshape(-1)[: saved.size]] = saved
         return result
 
     def of(self, symbol: Any) -> Any:
@@ -255,6 +265,8 @@ def _judge_launch(values: _Values, saved: _Saved, check_run: CheckRun) -> None:
     truths |= {key: Copied((results[key].reshape(-1)[:0],)) for key in results.keys() - wanted}
     judge, check_run.tally = replace(check_run.sender.judge, truths=truths, samples=False), Tally()
     observation = Recorded.with_result(call, *results.values()).run(call)
+    shapes = {ours.source[1]: theirs.shape for ours, theirs in saved.outputs if _is_packed(ours)}
+    observation = replace(observation, outcome=Outcome(shapes=shapes))
     judgement = judge.judge(call, Expectation(), observation, check_run.tally)
     check_run.count(judgement)
     for fault in judgement.faults:

@@ -42,6 +42,8 @@ class Spot(BaseModel):
     """How far its value may be from that; None asks for the same bits."""
     checksum: tuple[NonNegativeInt, NonNegativeInt] | None = None
     """Where many results are right, this marks the wrong one: how many elements it has, and their CRC-32."""
+    shape: list[int] | None = None
+    """The wrong shape that the library reported for a result whose size depends on the data."""
 
 
 class Baseline(BaseModel):

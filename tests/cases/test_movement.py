@@ -44,9 +44,6 @@ def test_only_the_start_of_a_selection_is_judged():
     call = call_of("MaskedSelect", floats([1, 2, 3]), np.array([False, True, True]))
     assert not judged(call, [2, 3, 99]).faults
     assert judged(call, [1, 2, 3]).faults
-    excuse = operator_for(call.api).truths.excuse_for_descriptor
-    assert excuse(call, "out: shape [2]")
-    assert not excuse(call, "out: shape [1]")
 
 
 def test_a_fill_value_may_become_any_usual_nan_but_loses_no_digit():

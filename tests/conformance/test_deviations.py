@@ -150,13 +150,7 @@ def test_a_run_meets_each_of_the_others(cli, make_home):
             ("Ascend310P3", "prod", "int8"),
         ]
     ]
-    runs += [
-        [*quick(op), "--backend", backend]
-        for op, backend in [
-            ("expm1", odd("Truncates")),
-            ("masked_select", odd("ShrinksOut")),
-        ]
-    ]
+    runs.append([*quick("expm1"), "--backend", odd("Truncates")])
     runs.append(["--op", "arg_max", "--dtype", "float32", "--backend", specimen("argmax-lowest-lane")])
     ended = [cli("certify", *flags, "--waivers", "known-faults") for flags in runs]
     assert [each.code for each in ended] == [0] * len(runs)

@@ -95,13 +95,11 @@ def test_a_bag_is_summed_in_float32_and_every_defined_output_is_judged():
     assert not gives(total=2048) and not gives(owners=(0, 0, 1)) and not gives(size=2)
 
 
-def test_nonzero_is_packed_into_the_start_of_out_and_may_reshape_it():
+def test_nonzero_is_packed_into_the_start_of_out():
     call = built("NonzeroV2", floats([0, np.nan], [3, -0.0]))
     assert is_right(call, ints([0, 1, 1, 0], [9, 9, 9, 9])) and not is_right(
         call, ints([0, 1, 9, 9], [1, 0, 9, 9])
     )
-    promises = bound("NonzeroV2").truths.promises_descriptor
-    assert promises(call, "out: shape [2, 2]") and not promises(call, "out: shape [2, 3]")
 
 
 def test_the_gradients_are_those_of_their_forward_formulas():

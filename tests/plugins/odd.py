@@ -193,14 +193,3 @@ class WrongPast300(NumpyBackend):
 class SkipsOutOfPlace(NumpyBackend):
     def run(self, call):
         return super().run(call) if call.signature.in_place else Outcome(skipped="gone")
-
-
-class ShrinksOut(NumpyBackend):
-    """As the vendor's MaskedSelect does with the caller's descriptor."""
-
-    def run(self, call):
-        outcome = super().run(call)
-        if outcome.status or call.stage1_only:
-            return outcome
-        mask, _ = np.broadcast_arrays(call.args["mask"].view(), call.input.view())
-        return Outcome(descriptors=(f"out: shape [{np.count_nonzero(mask)}]",))

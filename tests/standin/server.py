@@ -13,7 +13,7 @@ sys.path[:1] = map(str, Path(__file__).resolve().parents[1:3])
 from cases.abi.dtypes import ACL_FORMATS, EVERY_DTYPE, UNDEFINED, numeric
 from cases.abi.kinds import KINDS, TENSOR_KINDS
 from cases.abi.products import docs_for_release, product_line
-from conformance import Call, NumpyBackend, Scalar, Setup, Tensor
+from conformance import Call, NumpyBackend, Outcome, Scalar, Setup, Tensor
 from standin import every_kind
 
 DTYPE_OF = {dtype.code: dtype for dtype in EVERY_DTYPE.values()}
@@ -66,8 +66,12 @@ def serve(soc, version, specimen):
         for storage in storages:
             storage[:] = np.frombuffer(source.read(storage.size), np.uint8)
         call = Call(signature, args, stage1_only=stage == 1)
-        sink.write(struct.pack("i", every_kind.serve(call) if is_probe else backend.run(call).status))
+        outcome = Outcome(every_kind.serve(call)) if is_probe else backend.run(call)
+        sink.write(struct.pack("i", outcome.status))
         sink.writelines(storages)
+        for shape in map(outcome.shapes.get, signature.kinds if stage == 2 else ()):
+            numbers = [-1] if shape is None else [len(shape), *shape]
+            sink.write(struct.pack(f"{len(numbers)}q", *numbers))
         sink.flush()
 
 

@@ -11,7 +11,6 @@ from cases.abi.call import Call
 from cases.abi.dtypes import DTYPES, Array, numeric, raw
 from cases.declaring.parts import Truths
 from cases.declaring.truths import Copied, Truth, Unjudged
-from cases.rules.deviations import DEVIATIONS, Deviation
 from oracles.casts import cast
 from oracles.formats import FORMATS
 
@@ -27,18 +26,13 @@ class Selection(Truths):
         if any(self.operator.shapes.flaws(call.operands)):
             return None
         dtype, out = call.dtypes
+        selected = _selected(call)
         if dtype == out:
-            return [Copied((_selected(call),))]
-        chosen = numeric(_selected(call), dtype)
+            return [Copied((selected,), shapes=[selected.shape])]
+        chosen = numeric(selected, dtype)
         converted = cast(chosen, DTYPES[out].numpy)
         size = np.abs(cast(chosen, np.dtype(np.float64)))
         is_plain = (size == 0) | ((size >= FORMATS["float16"].smallest_normal) & (size < math.inf))
         if out == "complex32" or not np.all(is_plain & (cast(converted, chosen.dtype) == chosen)):
             return [Unjudged("the page does not say how a selected element is rounded to out's dtype")]
-        return [Copied((converted,))]
-
-    def excuse_for_descriptor(self, call: Call, change: str) -> Deviation | None:
-        if None in call.args.values() or any(self.operator.shapes.flaws(call.operands)):
-            return None
-        is_resize = change == f"{call.signature.output}: shape [{_selected(call).size}]"
-        return DEVIATIONS["masked-select-resizes-out"] if is_resize else None
+        return [Copied((converted,), shapes=[selected.shape])]

@@ -203,7 +203,14 @@ maps("scatter_add")(lambda x, dim, index, src: launch("ScatterAdd", x, dim, inde
 maps("masked_scatter")(functools.partial(launch, "MaskedScatter"))
 maps("index_fill")(functools.partial(launch, "IndexFillTensor"))
 maps("index_copy")(functools.partial(launch, "IndexCopy"))
-maps("nonzero")(lambda x, as_tuple=False: launch("Nonzero", x))
+
+
+@maps("nonzero")
+def _nonzero(x: Symbol, as_tuple: bool = False) -> Any:
+    places = launch("Nonzero", x)
+    return None if as_tuple else places  # a tuple holds its columns
+
+
 maps("masked_select")(functools.partial(launch, "MaskedSelect"))
 
 

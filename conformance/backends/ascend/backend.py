@@ -125,7 +125,9 @@ class AclnnBackend(Backend):
         for name, tensor in owners.items():
             device.download(buffers[name].address, tensor.storage)
         overruns = tuple(name for name, buffer in buffers.items() if device.overran(buffer))
-        return Outcome(status, run_status, message, overruns=overruns, descriptors=changes)
+        return Outcome(
+            status, run_status, message, overruns=overruns, descriptors=changes, shapes=descriptors.shapes
+        )
 
     def _discard(self, executor: c_void_p) -> None:
         """Free an executor that stage 2 will never see. Before 8.5 only a repeatable one can be destroyed."""

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from ctypes import POINTER, byref, c_int32, c_int64, c_uint64
 from typing import Any
 
-from cases.abi.call import Call, Tensor
+from cases.abi.call import Call, Shape, Tensor
 from cases.abi.dtypes import ACL_FORMATS, EVERY_DTYPE, dtype_code
 from cases.abi.kinds import KINDS, Kind
 from conformance.backends.ascend.libraries import DELETE_ARRAY, Libraries
@@ -27,6 +27,8 @@ class Descriptors(ExitStack):
         super().__init__()
         self._acl = acl
         self._tensors: dict[str, tuple[Tensor, int]] = {}
+        self.shapes: dict[str, Shape] = {}
+        """As `changes` found them."""
 
     def argument(self, name: str, call: Call, addresses: Mapping[str, int]) -> Any:
         """A parameter's value as C takes it."""
@@ -70,9 +72,11 @@ class Descriptors(ExitStack):
         """How the views differ from what was passed. Stage 1 is free to relabel a storage and its format."""
         for name, (tensor, handle) in self._tensors.items():
             code = self._number("aclGetDataType", handle, c_int32())
+            if (shape := self._numbers("aclGetViewShape", handle)) is not None:
+                self.shapes[name] = shape
             now = {
                 "dtype": _DTYPE_NAMES.get(code, code) if code is not None else None,
-                "shape": self._numbers("aclGetViewShape", handle),
+                "shape": shape,
                 "strides": self._numbers("aclGetViewStrides", handle) if tensor.size > 1 else None,
                 "offset": self._number("aclGetViewOffset", handle, c_int64()),
             }

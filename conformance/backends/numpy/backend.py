@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, Call
+from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, Call, Shape
 from cases.abi.dtypes import Array, convert, raw
 from cases.abi.promise import Promise
 from cases.messages import msg
@@ -40,6 +40,7 @@ def _for_present_outputs(call: Call, items: Sequence[T]) -> list[T]:
 class NumpyBackend(Backend):
     kernels: Mapping[str, Kernel] = KERNELS
     _table: tuple[tuple[str, ...], Array] = ((), np.empty(0))
+    _reported: Mapping[str, Shape] = {}
 
     def describe(self) -> Description:
         name = "numpy" if type(self) is NumpyBackend else type(self).__name__
@@ -52,10 +53,11 @@ class NumpyBackend(Backend):
             self.validate(call)
         except Refusal as refusal:
             return Outcome(refusal.status, message=str(refusal))
+        self._reported = {}
         if not call.stage1_only and any(tensor.size for tensor in call.outputs.values()):
             with np.errstate(all="ignore"):
                 self.execute(call)
-        return Outcome()
+        return Outcome(shapes=self._reported)
 
     @functools.cached_property
     def _own(self) -> Mapping[str, tuple[Promise, Kernel]]:
@@ -110,12 +112,18 @@ class NumpyBackend(Backend):
         x = np.asarray(call.input.view(), order="C")
         result = self._looked_up(x, call) if self._has_a_table(x, call) else self.compute(x, call)
         results = result if isinstance(result, list | tuple) else [result]
-        for tensor, values in zip(call.outputs.values(), _for_present_outputs(call, results), strict=True):
+        for (key, tensor), values in zip(
+            call.outputs.items(), _for_present_outputs(call, results), strict=True
+        ):
             values = np.asarray(values)
             if values.dtype != tensor.storage.dtype:
                 values = as_dtype(values, tensor.dtype)
-            is_bits = values.dtype == tensor.storage.dtype
-            tensor.view()[...] = values if is_bits else convert(values, tensor.dtype)
+            values = values if values.dtype == tensor.storage.dtype else convert(values, tensor.dtype)
+            if self.kernel_for(call).packed:
+                tensor.view().flat[: values.size] = values.reshape(-1)
+                self._reported = {**self._reported, key: values.shape}
+            else:
+                tensor.view()[...] = values
 
     def _has_a_table(self, x: Array, call: Call) -> bool:
         """A subclass, or a user's own kernel, must see the whole tensor."""

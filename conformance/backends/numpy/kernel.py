@@ -48,6 +48,8 @@ class Kernel:
     absent_on: tuple[str, ...] = ()
     """Product lines that lack the operator, although some release's page is silent on them."""
     optional_outputs: tuple[str, ...] = ()
+    packed: bool = False
+    """The sizes of the results depend on the data, so each fills only the start of its output."""
     pointwise: bool = False
     """Each result depends only on the operands' elements at its place."""
 

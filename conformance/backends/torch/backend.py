@@ -99,21 +99,25 @@ class TorchBackend(Backend):
         for name, tensor in call.tensors.items():
             if tensor.storage.size:  # as bytes, or torch would turn the guards of a bool tensor into 1
                 tensor.storage.view(np.uint8)[:] = storages[name].cpu().view(self.torch.uint8).numpy()
-        return self._keep(call, result) if form.returns_result(call) else Outcome()
+        return self._keep(call, result, form.packed) if form.returns_result(call) else Outcome()
 
-    def _keep(self, call: Call, result: Any) -> Outcome:
+    def _keep(self, call: Call, result: Any, packed: bool) -> Outcome:
         """Copy what torch returned into the outputs. A result may fill only the start of a flat output."""
         results = list(result) if isinstance(result, tuple | list) else [result]
         outputs = list(call.outputs.values())
-        if [each.dtype for each in results] != [getattr(self.torch, out.dtype) for out in outputs]:
+        dtypes_differ = [each.dtype for each in results] != [
+            getattr(self.torch, out.dtype) for out in outputs
+        ]
+        if dtypes_differ or (packed and not all(out.is_dense for out in outputs)):
             return Outcome(skipped=msg("torch cannot express {fresh_out}", fresh_out=phrase(FRESH_OUT)))
         for out, values in zip(outputs, results, strict=True):
             view = self._host(out).as_strided(out.shape, out.strides, out.offset)
-            view = view[: values.numel()] if len(out.shape) == 1 else view
+            view = view.view(-1)[: values.numel()] if packed or len(out.shape) == 1 else view
             if view.numel() != values.numel():
                 return Outcome(skipped=msg("torch cannot express {fresh_out}", fresh_out=phrase(FRESH_OUT)))
             view.copy_(values.cpu().reshape(view.shape))
-        return Outcome()
+        shapes = {key: tuple(each.shape) for key, each in zip(call.outputs, results, strict=True)}
+        return Outcome(shapes=shapes if packed else {})
 
     def _host(self, tensor: Tensor) -> Any:
         """A CPU tensor over the storage itself. Going by bytes keeps bfloat16, float64 and every NaN."""

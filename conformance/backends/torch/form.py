@@ -53,6 +53,8 @@ class TorchForm:
     """The positions of operands that may be None, besides those whose name ends in Optional."""
     nullable: tuple[str, ...] = ()
     """The names of further tensors that may be None, such as the outputs that a mask selects."""
+    packed: bool = False
+    """The sizes of its results depend on the data, so each may fill only the start of its output."""
     lowest_soc: int = 0
     """On a chip with a lower number of torch_npu's, it runs a graph operator instead."""
     unless_on_npu: Callable[[Call], str] = _nothing

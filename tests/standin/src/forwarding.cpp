@@ -100,6 +100,15 @@ Status ask(const Message &message, int stage) {
     if (fread(&status, sizeof status, 1, server.from) != 1) return fail(INNER_ERROR, "the stand-in's server ended");
     for (auto [address, size] : message.bytes)
         if (stage == 2 && size && fread(backing(address, size), 1, size, server.from) != size) return INNER_ERROR;
+    // A result whose size depends on the data gives the caller's descriptor its shape.
+    for (const Argument &each : stage == 2 ? message.arguments : std::vector<Argument>()) {
+        int64_t rank;
+        if (fread(&rank, sizeof rank, 1, server.from) != 1) return INNER_ERROR;
+        Dims shape(std::max<int64_t>(rank, 0));
+        if (fread(shape.data(), sizeof rank, shape.size(), server.from) != shape.size()) return INNER_ERROR;
+        if (Tensor *tensor = rank < 0 ? nullptr : tensors.find(each.handle))
+            tensor->shape = shape, tensor->strides = dense_strides(shape);
+    }
     return status ? fail(status, message.api + " refused the call") : OK;
 }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,7 +10,15 @@ import numpy as np
 
 from cases.abi.call import PARAM_INVALID, Call, Scalar, Shape
 from cases.abi.dtypes import DTYPES, Array, numeric
-from conformance.backends.numpy.kernel import Kernel, Refusal, as_dtype, require, require_an_axis, widened
+from conformance.backends.numpy.kernel import (
+    Kernel,
+    Refusal,
+    as_dtype,
+    computed,
+    require,
+    require_an_axis,
+    widened,
+)
 from conformance.backends.numpy.shapes import shaped
 
 _REDUCTIONS = (None, np.add, np.multiply)
@@ -271,12 +278,6 @@ def _flip_shapes(call: Call, x: Array, dims: Shape) -> list[Shape]:
     return [x.shape]
 
 
-def _nonzero(stack: Callable[..., Array], call: Call, x: Array) -> Array:
-    found, out = stack(np.nonzero(widened(x))), call.output.view().copy()
-    out.flat[: found.size] = found.flat
-    return out
-
-
 KERNELS = {
     "Gather": fitted(lambda x, dim, index: x[_elements(dim, index)], _gather_shapes),
     "GatherV2": fitted(_select, _select_shapes),
@@ -288,8 +289,8 @@ KERNELS = {
     "Take": fitted(lambda x, index: x.flat[index], shaped("*s, *i -> *i")),
     "Index": fitted(lambda x, items: x[_key(items)], _index_shapes),
     "Flip": fitted(np.flip, _flip_shapes),
-    "Nonzero": Kernel(functools.partial(_nonzero, np.column_stack), lambda call, x: [(x.size, x.ndim)]),
-    "NonzeroV2": Kernel(functools.partial(_nonzero, np.stack), lambda call, x: [(x.ndim, x.size)]),
+    "Nonzero": computed(np.argwhere, lambda call, x: [(x.size, x.ndim)], packed=True),
+    "NonzeroV2": computed(lambda x: np.argwhere(x).T, lambda call, x: [(x.ndim, x.size)], packed=True),
     **dict.fromkeys(("Scatter", "ScatterAdd", "ScatterValue"), fitted(_scatter, _scatter_shapes)),
     "Put": fitted(_put, _put_shapes),
     "IndexPutImpl": fitted(

@@ -137,9 +137,7 @@ def _assign(x: Array, value: Array, starts: Shape, ends: Shape, steps: Shape, ax
 
 def _masked_select(call: Call, x: Array, mask: Array) -> Array:
     x, mask = np.broadcast_arrays(x, mask)
-    chosen, result = _cast(x[mask != 0], *call.dtypes), call.output.view().copy()
-    result[: chosen.size] = chosen
-    return result
+    return _cast(x[mask != 0], *call.dtypes)
 
 
 def _confusion_transpose(x: Array, order: Shape, shape: Shape, transpose_first: bool) -> Array:
@@ -287,7 +285,9 @@ KERNELS = {
     "StridedSlice": _moving(_strided_slice),
     "StridedSliceAssignV2": _moving(_assign),
     "Copy": _moving(lambda x, y: np.broadcast_to(y, x.shape)),
-    "MaskedSelect": Kernel(_masked_select, lambda *given: [(math.prod(broadcast_shape(*given)[0]),)]),
+    "MaskedSelect": Kernel(
+        _masked_select, lambda *given: [(math.prod(broadcast_shape(*given)[0]),)], packed=True
+    ),
     "Permute": _moving(_permute),
     "ConfusionTranspose": _moving(_confusion_transpose),
     "ChannelShuffle": _moving(_channel_shuffle),

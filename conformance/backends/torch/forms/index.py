@@ -54,10 +54,6 @@ def _gather_batches(call: Call) -> str:
     return f"torch.stack([x.index_select({axis - batch}, k) for x, k in {pairs}])"
 
 
-def _packed(places: str) -> str:
-    return f"(lambda found: {{out}}.view(-1)[: found.numel()].copy_(found.reshape(-1)))({places})"
-
-
 def _tf_add(call: Call) -> str:
     is_by_rows = call["updates"].shape == (*call["indices"].shape, *call.input.shape[1:])
     return f"{{0}}.index_put_({'({1}.long(),)' if is_by_rows else _TUPLES}, {{2}}, True)"
@@ -106,8 +102,8 @@ FORMS = {
     "Take": TorchForm("torch.take({all}, out={out})"),
     "Index": _subscripted("torch.ops.aten.index({0}, {1})"),
     "Flip": aten("flip"),
-    "Nonzero": TorchForm(_packed("torch.nonzero({0})")),
-    "NonzeroV2": _built(_packed("torch.nonzero({0}).T")),
+    "Nonzero": TorchForm("torch.nonzero({0})", packed=True),
+    "NonzeroV2": TorchForm("torch.nonzero({0}).T", reaches_aclnn=False, packed=True),
     "Scatter": _scatter("torch.scatter({0}, {1}, {2}, {3}, out={out}"),
     "InplaceScatter": _scatter("{0}.scatter_({1}, {2}, {3}"),
     "ScatterValue": _scatter("torch.scatter({0}, {1}, {2}, {3}, out={out}"),

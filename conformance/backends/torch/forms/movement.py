@@ -64,7 +64,7 @@ FORMS = {
         optional=(5,),
     ),
     "InplaceCopy": TorchForm("{0}.copy_({1})"),
-    "MaskedSelect": TorchForm("torch.masked_select({0}, {1}.bool())", _casts),
+    "MaskedSelect": TorchForm("torch.masked_select({0}, {1}.bool())", _casts, packed=True),
     "Permute": _view("{0}.permute({1})"),
     "ConfusionTranspose": _view("{0}.permute({1}).reshape({2}) if {3} else {0}.reshape({2}).permute({1})"),
     "ChannelShuffle": TorchForm("torch.channel_shuffle({0}, {1})"),
