@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cases.abi.dtypes import Array
-from cases.declaring.truths import Breach
+from cases.declaring.truths import Breach, Tested
 from cases.messages import msg, phrase
 from oracles import sampling
 
@@ -37,6 +38,16 @@ def near(cause: str, what: str, found: Array, wanted: Array, limit: Array) -> Br
     expected = msg("{what} at {place} = {value}", what=phrase(what), place=_place(wrong, index), value=value)
     expected = msg("{expected} within {distance:.3g}", expected=expected, distance=limit.flat[index])
     return Breach(cause, expected, f"{found.flat[index]:.9g}", int(wrong.sum()))
+
+
+def either(first: Tested, *others: Tested) -> Tested:
+    """For several legal readings. A result that fits none is described by the first."""
+
+    def tests(*outputs: Array) -> Iterator[Breach | None]:
+        breach = next(filter(None, first.tests(*outputs)), None)
+        yield breach if breach and all(any(each.tests(*outputs)) for each in others) else None
+
+    return replace(first, tests=tests, shapes=[shape for each in (first, *others) for shape in each.shapes])
 
 
 def independent(what: str, marks: Array, low: float, high: float, thorough: bool = True) -> Breach | None:

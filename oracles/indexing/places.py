@@ -13,7 +13,7 @@ from oracles.formats import Array
 
 def same(first: Array, second: Array) -> Array:
     equal = np.asarray(first == second)
-    return equal | (np.isnan(first) & np.isnan(second)) if first.dtype.kind == "f" else equal
+    return equal | (np.isnan(first) & np.isnan(second)) if first.dtype.kind in "fc" else equal
 
 
 @dataclass(frozen=True)
