@@ -88,7 +88,7 @@ class Outcome:
     descriptors: tuple[str, ...] = ()
     """How the library changed the caller's descriptors, such as "self: dtype int8"."""
     shapes: Mapping[str, Shape] = field(default_factory=dict)
-    """The shape that the library reports for each output whose size depends on the data, if it can be seen."""
+    """What the library reports for each output whose size depends on the data, if the backend sees it."""
 
 
 @dataclass(frozen=True)

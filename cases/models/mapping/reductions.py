@@ -156,7 +156,3 @@ def _is_in(x: Symbol, others: Any, assume_unique: bool = False, invert: bool = F
 
 maps("aminmax")(lambda x, dim=None, keepdim=False: launch("Aminmax", x, _axes(x, dim), keepdim))
 maps("equal")(functools.partial(launch, "Equal"))
-maps("topk")(lambda x, k, dim=-1, largest=True, sorted=True: launch("Topk", x, k, dim, largest, True))
-maps("sort")(
-    lambda x, dim=-1, descending=False, stable=False: launch("Sort", x, bool(stable), dim, descending)
-)
