@@ -107,7 +107,8 @@ class NamedInputs(Inputs):
     @functools.cached_property
     def _first_turn(self) -> int:
         """The first input that takes designed rows. That of Addmm is a bias, which has no summed axis."""
-        names = self._row_axes(self._small(self.operator.plain_typing, Stream("first turn")))
+        known = self._small(self.operator.plain_typing, Stream("first turn"))
+        names = self._row_axes(known) or self._row_axes(known | {"absent": set[str]()})
         return min(map(self.shapes.inputs.index, names), default=0)
 
     @functools.cached_property
