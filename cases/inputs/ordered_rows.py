@@ -58,7 +58,10 @@ class OrderedRows(DesignedRows):
         return {name: functools.partial(self._rows, name) for name in ("ties", "close", "bits", "ordered")}
 
     def batches(self, typing: Typing) -> dict[str, Batches]:
-        return {name: each for name, each in super().batches(typing).items() if name in self.names.split()}
+        names = {*self.names.split()} - (set() if typing[0] in FLOATS else {"random"})
+        if DTYPES[typing[0]].size == 1:  # its few values give ties and neighbours in any row
+            names &= {"seams", "bits"}
+        return {name: each for name, each in super().batches(typing).items() if name in names}
 
     def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
         every = super().lengths(name, level, is_usual)

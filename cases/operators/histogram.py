@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Shape
-from cases.abi.dtypes import FLOATS, Array, convert
+from cases.abi.dtypes import DTYPES, FLOATS, Array, convert
 from cases.declaring.attributes import AnyNumber, OneOf
 from cases.declaring.domains import Between, Indices, Operand, Optional
 from cases.declaring.named_shapes import Condition
@@ -88,10 +88,9 @@ def _binned(x: Array, bins: int, low: float, high: float, blur: float) -> Tested
         totals = counts.astype(np.float64).cumsum()
         if (wrong := ~((least <= totals) & (totals <= most) & (counts >= 0) & (counts % 1 == 0))).any():
             last = int(wrong.argmax())
-            text = "{least} to {most} elements in the bins up to {last}"
-            yield Breach(
-                "wrong-count", msg(text, least=least[last], most=most[last], last=last), f"{totals[last]:g}"
-            )
+            span = f"{least[last]}..{most[last]}"
+            expected = msg("{count} elements in the bins up to {last}", count=span, last=last)
+            yield Breach("wrong-count", expected, f"{totals[last]:g}")
 
     return Tested(tests)
 
@@ -105,7 +104,12 @@ def _binned(x: Array, bins: int, low: float, high: float, blur: float) -> Tested
     bins=OneOf(4, 1, 3, 16, 100, 256, 2049, up_to=2**63 - 1),
     min=AnyNumber(0, 0, -4, -64, 1),
     max=AnyNumber(4, 0, 0, 1, 64, 100),
-    out=Operand("bins", usual_dtype=lambda dtype: "float32" if dtype in FLOATS else "int32"),
+    out=Operand(
+        "bins",
+        usual_dtype=lambda dtype: (
+            "float32" if dtype in FLOATS else max(dtype, "int32", key=lambda each: DTYPES[each].size)
+        ),
+    ),
     conditions=[Condition("min is above max", lambda min, max: not min.real > max.real, "min", "min-max")],
     judged={"exact": True},
 )
@@ -117,16 +121,10 @@ def histc(self: Array, bins: int, min: Any, max: Any, dtypes: dict[str, str]) ->
     rounded = convert(limits, dtypes["self"]).astype(np.float64) if dtypes["self"] in FLOATS else limits
     inside, also = (x[(low <= x) & (x <= high)] for low, high in (limits, rounded))
     # The page does not say what a count becomes that out cannot hold, or how the limits are rounded.
-    fits = (
-        comparable(convert(counts := [inside.size - 1, inside.size][inside.size < 1 :], dtypes["out"]))
-        == counts
-    ).all()
-    if not (
-        fits
-        and inside.size == also.size
-        and np.ptp(limits) > 2.0**-100
-        and np.abs(limits).max() * bins < 2.0**126
-    ):
+    counts = np.array([inside.size - 1, inside.size]).clip(0)
+    fits = (comparable(convert(counts, dtypes["out"])) == counts).all() and inside.size == also.size
+    is_ordinary = np.ptp(limits) > 2.0**-100 and np.abs(limits).max() * bins < 2.0**126
+    if not (fits and is_ordinary):
         return None
     return _binned(inside, bins, *limits, np.abs(rounded - limits).max())
 

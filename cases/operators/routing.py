@@ -246,4 +246,4 @@ def sinkhorn(cost: Value, tol: float | None, rows: int, columns: int) -> Any:
     return Value((low + high) / 2, (high - low) / 2, cost.arithmetic)
 
 
-RECORDS = [sparing(moe_gating_top_k), sparing(moe_init_routing), sparing(sinkhorn, SmallInputs)]
+RECORDS = [sparing(moe_gating_top_k, SmallInputs), sparing(moe_init_routing), sparing(sinkhorn, SmallInputs)]

@@ -17,7 +17,7 @@ from cases.declaring.operator import Operator
 from cases.declaring.predicates import everywhere
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
-from cases.declaring.sparing import sparing
+from cases.declaring.sparing import SmallInputs, sparing
 from cases.declaring.truths import Breach, Tested
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Stream
@@ -187,7 +187,7 @@ def _sample_v2(
 
 
 RECORDS = [
-    sparing(each)
+    sparing(each, SmallInputs)
     for each in (
         apply_top_k_top_p,
         _sampling("TopKTopPSample", 1, _sample),

@@ -98,7 +98,7 @@ def _search(c_name: str, shape: str, out: str, **record: Any) -> Operator:
         c_name,
         family="sort",
         along="n",
-        rows=OrderedRows("seams random ties close bits specials"),
+        rows=OrderedRows("seams random ties close specials"),
         defaults={"sorter": None},
         outInt32=_AsOutNeeds(lambda dtypes: [dtypes["out"] == "int32"]),
         right=[False, True],

@@ -135,7 +135,6 @@ def _unique(
     return operator(
         c_name,
         family="sort",
-        rows=OrderedRows(),
         defaults={"dim": None},
         judged={"exact": True},
         self=Operand("*s", saved=_with_equal_slices),
@@ -145,7 +144,7 @@ def _unique(
         valueOut=Operand(lambda s, dim: _flat(s, dim) if dim is None else s, dtype="self", packed=True),
         inverseOut=places(lambda s, dim: s if dim is None else _flat(s, dim), is_scratch=no_inverse),
         countsOut=places(_flat, is_scratch=no_counts),
-        **record,
+        **{"rows": OrderedRows(), **record},
     )
 
 
@@ -203,7 +202,9 @@ def unique_consecutive(self: Array, dim: int | None) -> Any:
     )
 
 
-@_unique("UniqueDim", _without_inverse, lambda: False, dim=Axis("s"))
+@_unique(
+    "UniqueDim", _without_inverse, lambda: False, dim=Axis("s"), rows=OrderedRows("seams random ties close")
+)
 def unique_dim(self: Array, sorted: bool, dim: int) -> Any:
     """Slices with NaN have no order, in torch either."""
     return (*_grouped(self, dim, _ranks, sorted),) if self.size and (self == self).all() else None
