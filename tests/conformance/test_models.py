@@ -130,6 +130,43 @@ def test_the_first_wrong_call_is_named_with_its_element(cli, tmp_path):
     assert "All other elements are right" in wrong[0].reason
 
 
+def sorting_model(folder, spoiled):
+    def floats(*values):
+        return np.array(values, np.float32)
+
+    def ints(*values):
+        return np.array(values, np.int64)
+
+    x, labels, dump = floats([3, 1, 3, 2]), ints(2, 0, 2), Dump(folder, {})
+    calls = {
+        "topk": ([x, 2], [floats([3, 3]), ints([2, 0])]),
+        "sort": ([x], [floats([1, 2, 3, 3]), ints([1, 3, 2, 0])]),
+        "argsort": ([x], [ints([1, 3, 0, 2])]),
+        "kthvalue": ([x, 2], [floats(2), ints(3)]),
+        "median": ([x, 1], [floats(2), ints(3)]),
+        "searchsorted": ([floats(1, 3), x], [ints([1, 0, 1, 1])]),
+        "unique": ([x, True, False, True], [floats(1, 2, 3), ints(1, 1, 2)]),
+        "bincount": ([labels], [ints(1, 0, 2)]),
+        "histc": ([x, 2], [floats(1, 3)]),
+        "nonzero": ([labels], [ints([0], [2])]),
+    }
+    for name, (inputs, outputs) in calls.items():
+        dump.add(f"Torch.{name}.0.forward", inputs, [*outputs[:-1], outputs[-1] + spoiled])
+    return dump
+
+
+@pytest.mark.parametrize(("spoiled", "word"), [(0, "right"), (1, "wrong")])
+def test_sorts_and_counts_in_a_dump_are_judged(cli, tmp_path, spoiled, word):
+    found = words(cli("judge", "--dump", sorting_model(tmp_path, spoiled).path))
+    assert len(found) == 10 and {*found.values()} == {word}, found
+
+
+def test_the_sorts_and_counts_of_a_model_are_sent(cli, tmp_path):
+    dump = sorting_model(tmp_path, 0).add("Torch.topk.0.backward", [floats([1, 1])], [floats([1, 0, 1, 0])])
+    found = words(cli("certify", "--cases", dump.path))
+    assert len(found) == 11 and {*found.values()} == {"right"}, found
+
+
 def test_a_wrong_gradient_fails(cli, tmp_path):
     dump = small_model(tmp_path)
     save(
