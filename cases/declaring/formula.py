@@ -67,6 +67,8 @@ class Formula(Evaluation):
     alternatives: Sequence[Alternative] = ()
     reach: Callable[..., Array] | None = None
     """Given `marks` on the first input, the results that a marked element goes into."""
+    orders: bool = False
+    """Any element may move any result, as in a sort. Where one has no value, no result has."""
     defined_for: Collection[str] = frozenset(DTYPES) - {"complex32"}
     """Dtypes of the first input."""
 
@@ -110,8 +112,8 @@ class Formula(Evaluation):
         is_double = {DTYPES[each].component for each in call.typing if each} & {*FORMATS} == {"float64"}
         arithmetic = Arithmetic.of(FLOAT64 if is_double else None)
         results, terms = self._evaluated(call, known, arithmetic, shapes), self._terms(known)
-        is_tested = any(isinstance(each, Tested) for each in results.values())
-        if is_tested and self.operator.target.saturating and not _are_finite(call):
+        is_joint = self.orders or any(isinstance(each, Tested) for each in results.values())
+        if is_joint and self.operator.target.saturating and not _are_finite(call):
             results = dict.fromkeys(results)  # such a device has no Inf and no NaN
         others = functools.cache(lambda: list(self._others(call, known, arithmetic, shapes)))
         suspects = functools.cache(lambda: list(self._suspects(call, known, arithmetic, shapes)))
