@@ -65,5 +65,6 @@ class OrderedRows(DesignedRows):
 
     def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
         every = super().lengths(name, level, is_usual)
-        longest = (70001,) if is_usual else ()
-        return every if name == "seams" else by_level(level, (300,), (7, 300, 4099, *longest), every)
+        if name == "seams":
+            return by_level(level, every, (1, 2, 8, 33, 256, 2049, 70001, *[2**20 + 77] * is_usual), every)
+        return by_level(level, (300,), (7, 300, 4099, *[70001] * is_usual), every)

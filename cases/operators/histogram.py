@@ -15,11 +15,13 @@ from cases.declaring.domains import Between, Indices, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known
+from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.indexing.record import Few, Moved, computing
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Stream
 from cases.messages import msg
+from cases.operators.sort import OrderedInputs
 from oracles.bounds import Arithmetic, Value, groups
 from oracles.casts import comparable
 from oracles.formats import FORMATS
@@ -164,4 +166,4 @@ def sign_bits_unpack(self: Array, size: int) -> Any:
     return np.where(self[:, None] >> np.arange(8) & 1, 1.0, -1.0).reshape(size, 8 * self.size // size)
 
 
-RECORDS = [bincount, histc, sign_bits_pack, sign_bits_unpack]
+RECORDS = [sparing(each, OrderedInputs) for each in (bincount, histc, sign_bits_pack, sign_bits_unpack)]

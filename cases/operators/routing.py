@@ -15,11 +15,11 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.predicates import either, everywhere, near
 from cases.declaring.record import operator
 from cases.declaring.sizes import Size
-from cases.declaring.sparing import SmallInputs, sparing
+from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.indexing.record import Moved
 from cases.inputs.ordered_rows import OrderedRows
-from cases.operators.sort import in_range, none_twice
+from cases.operators.sort import OrderedInputs, in_range, none_twice
 from oracles.bounds import Value, sigmoid, stored
 from oracles.indexing.places import same
 
@@ -246,4 +246,4 @@ def sinkhorn(cost: Value, tol: float | None, rows: int, columns: int) -> Any:
     return Value((low + high) / 2, (high - low) / 2, cost.arithmetic)
 
 
-RECORDS = [sparing(moe_gating_top_k, SmallInputs), sparing(moe_init_routing), sparing(sinkhorn, SmallInputs)]
+RECORDS = [sparing(each, OrderedInputs) for each in (moe_gating_top_k, moe_init_routing, sinkhorn)]

@@ -13,13 +13,13 @@ from cases.abi.call import Operands, Shape, Typing
 from cases.abi.dtypes import Array
 from cases.declaring.attributes import AnyNumber
 from cases.declaring.domains import Operand
-from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.parts import Problems
 from cases.declaring.predicates import everywhere
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known
+from cases.declaring.sparing import SmallInputs, sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.reduction.folding import DIM, FLAG, examples_for, folded, length
 from cases.inputs.levels import Level
@@ -29,12 +29,32 @@ from cases.messages import msg
 from oracles.indexing.moves import with_item
 from oracles.indexing.places import same
 
-EXACT = {"exact": True, "what": "the element of this rank"}
-_sorting = functools.partial(operator, family="sort", rows=OrderedRows(), judged=EXACT, self="*s")
+_EXACT = {"exact": True, "orders": True, "what": "the element of this rank"}
+_sorting = functools.partial(operator, family="sort", rows=OrderedRows(), judged=_EXACT, self="*s")
 _ONE_BFLOAT16 = "self is bfloat16, and the axis to sort has one element"
 _NO_ELEMENT = Condition("a dimension to reduce is empty", length, "self", "empty-axis")
 # The experts of a router, and the vocabulary of a language model.
 _IN_MODELS = [((64, 8), 2), ((64, 64), 6), ((33, 256), 8), ((2, 151936), 50), ((3, 32000), 1024)]
+
+
+class OrderedInputs(SmallInputs):
+    """Only the designed rows and the examples are large, since each call is sorted several times."""
+
+    SETS_LONG_AXES = True
+
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        has_widths = typing[0] in ("float32", "float16") and not self.operator.is_twin
+        return {
+            name: each
+            for name, each in super().value_sets(typing, level).items()
+            if has_widths or name != "widths"
+        }
+
+
+class _OfAKernel(OrderedInputs):
+    """The other operators call these two."""
+
+    MOST_ELEMENTS = 2**17
 
 
 class _Count(AnyNumber):
@@ -56,7 +76,7 @@ class _Count(AnyNumber):
         return bool(0 <= value <= self._most(known))
 
     def edges(self, known: Known, drawn: Any) -> Iterator[Any]:
-        yield from (0, *super().edges(known, drawn))
+        yield from (0, -1, *super().edges(known, drawn))
 
 
 _COUNT = _Count(2, 1, 8, 17, 100, 1025)
@@ -118,16 +138,16 @@ def _first(x: Array, dim: int, count: int, descending: bool) -> Array:
 def topk(self: Array, k: int, dim: int, largest: bool, sorted: bool) -> Any:
     wanted = _first(self, dim, k, largest)
     if sorted:
-        return (wanted, _pointing(self, dim, wanted)) if k else None
+        return wanted, _pointing(self, dim, wanted)
 
     def paired(values: Array, indices: Array) -> Iterator[Breach | None]:
         found = np.take_along_axis(self, indices.reshape(wanted.shape).clip(0, self.shape[dim] - 1), dim)
         yield everywhere("wrong-value", "the element that its index names", same(values, found), values)
 
-    return (Tested(paired), _pointing(self, dim, np.sort(wanted, dim), in_order=False)) if k else None
+    return Tested(paired), _pointing(self, dim, np.sort(wanted, dim), in_order=False)
 
 
-class _WithLongestRows(NamedInputs):
+class _WithLongestRows(_OfAKernel):
     """The vendor's Topk has a path of its own for more than ten million elements."""
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
@@ -170,7 +190,6 @@ def sort(self: Array, stable: bool, dim: int, descending: bool) -> Any:
     out=Operand("*s", dtype="int64"),
     conditions=[Condition(_ONE_BFLOAT16, _sorts_bfloat16, "self", "one-bfloat16")],
     examples=examples_for(DIM),
-    options={"shares_kernel": True},
 )
 def argsort(self: Array, dim: int, descending: bool) -> Any:
     return _pointing(self, dim, _first(self, dim, self.shape[dim], descending))
@@ -219,10 +238,12 @@ def _medians(c_name: str, out: str, rank: Callable[[Array, int], Array]) -> Iter
     )(along)
 
 
-assert isinstance(topk.inputs, NamedInputs)
-RECORDS = [
-    replace(topk, inputs=_WithLongestRows(topk.inputs.along, topk.inputs.rows, topk.inputs.examples)),
-    *(sort, argsort, kthvalue),
+_ON_A_SORT = [
+    *(argsort, kthvalue),
     *_medians("Median", "valuesOut", lambda nans, size: np.where(nans, size - 1, (size - 1) // 2)),
     *_medians("NanMedian", "out", lambda nans, size: np.maximum(size - nans - 1, 0) // 2),
+]
+RECORDS = [
+    *(sparing(topk, _WithLongestRows), sparing(sort, _OfAKernel)),
+    *(sparing(replace(each, shares_kernel=True), OrderedInputs) for each in _ON_A_SORT),
 ]

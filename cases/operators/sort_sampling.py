@@ -17,11 +17,11 @@ from cases.declaring.operator import Operator
 from cases.declaring.predicates import everywhere
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
-from cases.declaring.sparing import SmallInputs, sparing
+from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Stream
-from cases.operators.sort import in_range
+from cases.operators.sort import OrderedInputs, in_range
 from oracles.bounds import Arithmetic, Value
 
 _LOGITS = Between("b v", -30, 30)  # no probability underflows
@@ -187,7 +187,7 @@ def _sample_v2(
 
 
 RECORDS = [
-    sparing(each, SmallInputs)
+    sparing(each, OrderedInputs)
     for each in (
         apply_top_k_top_p,
         _sampling("TopKTopPSample", 1, _sample),

@@ -16,8 +16,10 @@ from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
+from cases.declaring.sparing import sparing
 from cases.families.indexing.record import without_result
 from cases.inputs.ordered_rows import OrderedRows
+from cases.operators.sort import OrderedInputs
 from oracles.casts import comparable
 
 
@@ -94,7 +96,7 @@ def _promoted(sortedSequence: Array, self: Any, right: bool, sorter: Any, dtypes
 
 
 def _search(c_name: str, shape: str, out: str, **record: Any) -> Operator:
-    return operator(
+    declare = operator(
         c_name,
         family="sort",
         along="n",
@@ -107,9 +109,15 @@ def _search(c_name: str, shape: str, out: str, **record: Any) -> Operator:
         ),
         out=Operand(out, usual_dtype=lambda dtype: "int64"),
         conditions=[without_result("out-int32", "out's dtype is not that of outInt32", _names_another_dtype)],
-        judged={"exact": True, "what": "the place in the sequence", "alternatives": [Alternative(_promoted)]},
+        judged={
+            "exact": True,
+            "orders": True,
+            "what": "the place in the sequence",
+            "alternatives": [Alternative(_promoted)],
+        },
         **{"sortedSequence": _Ascending(shape), **record},
-    )(_exactly)
+    )
+    return sparing(declare(_exactly), OrderedInputs)
 
 
 RECORDS = [

@@ -14,15 +14,15 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.declaring.attributes import Axis
 from cases.declaring.domains import Operand
-from cases.declaring.operator import Operator
 from cases.declaring.predicates import either, everywhere
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Slot
+from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.indexing.record import without_result
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Chooser
-from cases.operators.sort import in_range
+from cases.operators.sort import OrderedInputs, in_range
 from oracles.indexing.moves import with_item
 from oracles.indexing.places import same
 
@@ -210,4 +210,4 @@ def unique_dim(self: Array, sorted: bool, dim: int) -> Any:
     return (*_grouped(self, dim, _ranks, sorted),) if self.size and (self == self).all() else None
 
 
-RECORDS: list[Operator] = [unique, unique2, unique_consecutive, unique_dim]
+RECORDS = [sparing(each, OrderedInputs) for each in (unique, unique2, unique_consecutive, unique_dim)]

@@ -162,7 +162,9 @@ def test_sorts_and_counts_in_a_dump_are_judged(cli, tmp_path, spoiled, word):
 
 
 def test_the_sorts_and_counts_of_a_model_are_sent(cli, tmp_path):
-    dump = sorting_model(tmp_path, 0).add("Torch.topk.0.backward", [floats([1, 1])], [floats([1, 0, 1, 0])])
+    dump = sorting_model(tmp_path, 0).add(
+        "Torch.topk.0.backward", [np.ones((1, 2), "float32")], [np.ones((1, 4), "float32")]
+    )
     found = words(cli("certify", "--cases", dump.path))
     assert len(found) == 11 and {*found.values()} == {"right"}, found
 
