@@ -26,7 +26,7 @@ from oracles.bounds import Arithmetic, Value, groups
 from oracles.casts import comparable
 from oracles.formats import FORMATS
 
-_MOST_BINS = 2**24
+_MOST_BINS = 2**18  # the largest vocabulary
 _EDGE_ERROR = 4 * 2.0**-24  # a difference, a product and a quotient in float32, of rounded operands
 
 
