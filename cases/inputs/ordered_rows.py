@@ -21,7 +21,8 @@ _LARGEST_WHOLE = {"bool": 1, "int8": 126, "uint8": 126, "bfloat16": 255, "float1
 
 @dataclass(frozen=True)
 class OrderedRows(DesignedRows):
-    names: str = "seams random ties close bits ordered specials"
+    without: tuple[str, ...] = ()
+    """The batches that do not suit the operator."""
 
     def exact(self, typing: Typing, places: Array, length: int, stream: Stream) -> Array:
         """Whole numbers, some of them equal. The largest and the smallest lie where a kernel cuts the row."""
@@ -58,10 +59,10 @@ class OrderedRows(DesignedRows):
         return {name: functools.partial(self._rows, name) for name in ("ties", "close", "bits", "ordered")}
 
     def batches(self, typing: Typing) -> dict[str, Batches]:
-        names = {*self.names.split()} - (set() if typing[0] in FLOATS else {"random"})
+        unused = {*self.without} if typing[0] in FLOATS else {*self.without, "random"}
         if DTYPES[typing[0]].size == 1:  # its few values give ties and neighbours in any row
-            names &= {"seams", "bits"}
-        return {name: each for name, each in super().batches(typing).items() if name in names}
+            unused |= {"ties", "close", "ordered"}
+        return {name: each for name, each in super().batches(typing).items() if name not in unused}
 
     def lengths(self, name: str, level: Level, is_usual: bool) -> tuple[int, ...]:
         every = super().lengths(name, level, is_usual)

@@ -18,6 +18,7 @@ from cases.declaring.sizes import Known
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.indexing.record import Few, Moved, computing
+from cases.families.reduction.folding import Declare
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Stream
 from cases.messages import msg
@@ -101,7 +102,7 @@ def _binned(x: Array, bins: int, low: float, high: float, blur: float) -> Tested
     "Histc",
     family="histogram",
     along="s",
-    rows=OrderedRows("seams random ties ordered specials"),
+    rows=OrderedRows(without=("close", "bits")),
     self="*s",
     bins=OneOf(4, 1, 3, 16, 100, 256, 2049, up_to=2**63 - 1),
     min=AnyNumber(0, 0, -4, -64, 1),
@@ -128,14 +129,14 @@ def histc(self: Array, bins: int, min: Any, max: Any, dtypes: dict[str, str]) ->
     is_ordinary = np.ptp(limits) > 2.0**-100 and np.abs(limits).max() * bins < 2.0**126
     if not (fits and is_ordinary):
         return None
-    return _binned(inside, bins, *limits, np.abs(rounded - limits).max())
+    return _binned(inside, bins, limits[0], limits[1], np.abs(rounded - limits).max())
 
 
 def _divisors(count: int) -> list[int]:
     return [each for each in (1, 2, 3, 4, 8, count) if each and not count % each]
 
 
-def _codec(c_name: str, count: Any, **record: Any) -> Any:
+def _codec(c_name: str, count: Any, **record: Any) -> Declare:
     """`count` gives the number of elements of out. The pages leave the bits to torch_npu's documents."""
     return operator(
         c_name,
@@ -154,7 +155,12 @@ def _codec(c_name: str, count: Any, **record: Any) -> Any:
     )
 
 
-@_codec("SignBitsPack", lambda n: -(-n // 8), self=Between("n"), rows=OrderedRows("seams random ties bits"))
+@_codec(
+    "SignBitsPack",
+    lambda n: -(-n // 8),
+    self=Between("n"),
+    rows=OrderedRows(without=("close", "ordered", "specials")),
+)
 def sign_bits_pack(self: Array, size: int) -> Any:
     """The lowest bit comes first, and it is set for either zero."""
     bits = np.pad(self >= 0, (0, -self.size % 8)).reshape(-1, 8)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.declaring.attributes import AnyNumber, Drawn, Null, OneOf
 from cases.declaring.domains import Between, Indices, Operand, Optional
@@ -56,7 +57,7 @@ def _best(scores: Value, groups: int, chosen_groups: int, terms: int) -> Tested:
     "MoeGatingTopK",
     family="routing",
     along="each",
-    rows=OrderedRows("seams random ties close"),
+    rows=OrderedRows(without=("bits", "ordered", "specials")),
     x=Between("rows groupCount*each", -16, 16),
     biasOptional=Optional(Between("groupCount*each", 0, 1), dtype="x"),
     groupCount=OneOf(8, 1, 2, 4, up_to=2048),
@@ -129,6 +130,10 @@ def moe_gating_top_k(
     )
 
 
+def _is_range(ends: Shape, count: int) -> bool:
+    return len(ends) == 2 and 0 <= ends[0] < ends[1] <= count
+
+
 class _AllChoices(OneOf):
     def uses(self) -> tuple[str, ...]:
         return ("rows", "k")
@@ -167,8 +172,8 @@ class _AllChoices(OneOf):
     conditions=[
         Condition(
             "the active experts are no range of the experts",
-            lambda activeExpertRangeOptional, expertNum: (
-                len(ends := activeExpertRangeOptional or ()) == 2 and 0 <= ends[0] < ends[1] <= expertNum
+            lambda activeExpertRangeOptional, expertNum: _is_range(
+                activeExpertRangeOptional or (), expertNum
             ),
             "activeExpertRangeOptional",
         )
@@ -221,21 +226,21 @@ class _Tolerance(OneOf):
 @operator(
     "Sinkhorn",
     family="routing",
-    rows=OrderedRows("seams random ties"),
-    cost=Between("rows columns", 0, 1),
+    rows=OrderedRows(without=("close", "bits", "ordered", "specials")),
+    cost=Between("rows n", 0, 1),
     tol=_Tolerance(1e-4, None, 1e-2, 1.0),
-    p=Operand("rows columns", dtype="cost"),
-    sizes={"rows": Size(promised=10000), "columns": Size(promised=1024)},
+    p=Operand("rows n", dtype="cost"),
+    sizes={"rows": Size(promised=10000), "n": Size(promised=1024)},
 )
-def sinkhorn(cost: Value, tol: float | None, rows: int, columns: int) -> Any:
+def sinkhorn(cost: Value, tol: float | None, rows: int, n: int) -> Any:
     """Where rounding decides whether a round is the last, the result may be that of any such round."""
     if not (np.abs(cost.centre - 0.5) <= 0.5).all():
         return None
     kernel: Any = np.exp(cost)
-    by_column, ends, limit = cost.lifted(np.ones(columns)), [], 1e-4 if tol is None else tol
+    by_column, ends, limit = cost.lifted(np.ones(n)), [], 1e-4 if tol is None else tol
     for turn in range(_ROUNDS):
         by_row = 1 / (rows * ((by_column * kernel).sum(1, keepdims=True) + 1e-8))
-        before, by_column = by_column, 1 / (columns * ((by_row * kernel).sum(0) + 1e-8))
+        before, by_column = by_column, 1 / (n * ((by_row * kernel).sum(0) + 1e-8))
         change = abs(before - by_column).mean()
         if change.centre - change.radius <= limit or turn == _ROUNDS - 1:
             p = by_column * kernel * by_row

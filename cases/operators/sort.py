@@ -219,10 +219,11 @@ def _medians(c_name: str, out: str, rank: Callable[[Array, int], Array]) -> Iter
     def along(self: Array, dim: int) -> tuple[Array, Tested]:
         return _at_rank(self, dim, rank((self != self).sum(dim, keepdims=True), self.shape[dim]))
 
+    output: dict[str, Any] = {out: Operand("1", dtype="self")}
     yield _sorting(
         c_name,
         along="s",
-        **{out: Operand("1", dtype="self")},
+        **output,
         conditions=[
             replace(_NO_ELEMENT, holds=lambda s: all(s)),
             Condition(_ONE_BFLOAT16, lambda s, dtypes: _sorts_bfloat16(s, len(s) - 1, dtypes)),

@@ -29,7 +29,7 @@ _ALIKE = 2.0**-16  # logits that are closer may get the same probability in floa
 _SHARED: dict[str, Any] = {
     "family": "sort",
     "along": "v",
-    "rows": OrderedRows("seams random ties close ordered"),
+    "rows": OrderedRows(without=("bits", "specials")),
     "examples": [((2, 32000), {}), ((1, 151936), {})],
     "sizes": {"b": Size(affordable=300), "v": Size(promised=2**20, affordable=151936)},
     "judged": {"exact": True},

@@ -36,7 +36,7 @@ class _Rising(_Ascending):
     """No two are equal."""
 
     def suits(self, shape: Shape, known: Known) -> bool:
-        return math.prod(shape) <= 256 ** DTYPES[known["dtypes"]["sortedSequence"]].size
+        return math.prod(shape) <= 1 << 8 * DTYPES[known["dtypes"]["sortedSequence"]].size
 
     def fitted(self, values: Array, known: Known) -> Array:
         own, one = np.unique(comparable(super().fitted(values, known))), convert([1], values.dtype.name)
@@ -100,7 +100,7 @@ def _search(c_name: str, shape: str, out: str, **record: Any) -> Operator:
         c_name,
         family="sort",
         along="n",
-        rows=OrderedRows("seams random ties close specials"),
+        rows=OrderedRows(without=("bits", "ordered")),
         defaults={"sorter": None},
         outInt32=_AsOutNeeds(lambda dtypes: [dtypes["out"] == "int32"]),
         right=[False, True],

@@ -20,6 +20,7 @@ from cases.declaring.sizes import Known, Slot
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.indexing.record import without_result
+from cases.families.reduction.folding import Declare
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Chooser
 from cases.operators.sort import OrderedInputs, in_range
@@ -130,7 +131,7 @@ def _flat(s: Shape, dim: int | None) -> Shape:
 
 def _unique(
     c_name: str, no_inverse: Callable[..., bool], no_counts: Callable[..., bool], **record: Any
-) -> Any:
+) -> Declare:
     places = functools.partial(Operand, dtype="int64", packed=True)
     return operator(
         c_name,
@@ -203,7 +204,11 @@ def unique_consecutive(self: Array, dim: int | None) -> Any:
 
 
 @_unique(
-    "UniqueDim", _without_inverse, lambda: False, dim=Axis("s"), rows=OrderedRows("seams random ties close")
+    "UniqueDim",
+    _without_inverse,
+    lambda: False,
+    dim=Axis("s"),
+    rows=OrderedRows(without=("bits", "ordered", "specials")),
 )
 def unique_dim(self: Array, sorted: bool, dim: int) -> Any:
     """Slices with NaN have no order, in torch either."""

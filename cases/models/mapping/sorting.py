@@ -94,7 +94,11 @@ def _unique(
     return _asked_for(results, return_inverse, return_counts)
 
 
-maps("unique_dim")(lambda x, dim, *flags, **options: _unique(x, *flags, dim=dim, **options))
+@maps("unique_dim")
+def _unique_dim(
+    x: Symbol, dim: int, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    return _unique(x, sorted, return_inverse, return_counts, dim)
 
 
 @maps("unique_consecutive")

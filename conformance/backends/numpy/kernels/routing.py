@@ -50,7 +50,7 @@ def _routing(call: Call, x: Array, experts: Array, scale: Array | None, *others:
 
 def _routing_shapes(call: Call, x: Array, experts: Array, scale: Any, *others: Any) -> list[Shape]:
     sizes_of("rows h, rows k, rows", x, experts, scale)
-    ends = call.args["activeExpertRangeOptional"] or ()
+    ends: Shape = call.args["activeExpertRangeOptional"] or ()
     require(len(ends) == 2 and 0 <= ends[0] < ends[1] <= call["expertNum"] <= 10240, "the experts do not fit")
     modes = [call[name] for name in ("dropPadMode", "expertTokensNumType", "quantMode", "activeNum")]
     require(modes == [0, 1, -1, experts.size] and call["rowIdxType"] in (0, 1), "a mode is not supported")
@@ -71,5 +71,5 @@ def _sinkhorn(cost: Array, tol: float | None) -> Array:
 KERNELS = {
     "MoeGatingTopK": Kernel(_gating, _gating_shapes, misfit=_TILING_ERROR),
     "MoeInitRoutingV3": Kernel(_routing, _routing_shapes, misfit=_TILING_ERROR),
-    "Sinkhorn": computed(_sinkhorn, shaped("rows columns -> rows columns"), optional=(1,)),
+    "Sinkhorn": computed(_sinkhorn, shaped("rows n -> rows n"), optional=(1,)),
 }

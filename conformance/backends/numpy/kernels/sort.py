@@ -25,7 +25,7 @@ _NO_DIM = 1000
 
 def _length(x: Array, dim: int) -> int:
     require_an_axis(dim, x.ndim)
-    return np.atleast_1d(x).shape[dim]
+    return int(np.atleast_1d(x).shape[dim])
 
 
 def _resized(x: Array, dim: int, *sizes: int) -> list[Shape]:
@@ -39,9 +39,10 @@ def _taken(x: Array, indices: Array, dim: int, shape: Shape) -> list[Array]:
 
 
 def _order(x: Array, dim: int, descending: bool, stable: bool = False) -> Array:
-    x, kind = np.atleast_1d(widened(x)), "stable" if stable else None
+    x = np.atleast_1d(widened(x))
+    kind: Any = "stable" if stable else None
     if descending:
-        return x.shape[dim] - 1 - np.flip(np.argsort(np.flip(x, dim), dim, kind), dim)
+        return _length(x, dim) - 1 - np.flip(np.argsort(np.flip(x, dim), dim, kind), dim)
     return np.argsort(x, dim, kind)
 
 
@@ -194,7 +195,8 @@ def _sample(call: Call, logits: Array, ks: Array, ps: Array, q: Array | None, *o
         kept, chances = kept[stays], chances[stays]
         chosen[row] = kept[np.argmax(chances if q is None else chances / (q[row, : kept.size] + call["eps"]))]
         out[row, kept] = x[kept]
-    return [chosen, out, np.zeros(out.shape, np.int64), out][: len(call.outputs)]
+    results: list[Array] = [chosen, out, np.zeros(out.shape, np.int64), out]
+    return results[: len(call.outputs)]
 
 
 def _first_mode(call: Call) -> bool:
