@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm, aten
+from conformance.backends.torch.forms.building import composed
 
 _F = "torch.nn.functional"
 APPROXIMATE = ("none", "tanh")
@@ -16,11 +17,10 @@ def wide(position: int) -> str:
     return f"{{{position}}}.to(torch.promote_types({{{position}}}.dtype, torch.float32))"
 
 
-def composed(expression: str, npu: str = "") -> TorchForm:
-    """For an operator that torch lacks. X and Y are the first operands, widened. `npu` is torch_npu's."""
+def widened(expression: str, npu: str = "") -> TorchForm:
+    """As `composed`. X and Y are the first operands, widened. `npu` is torch_npu's."""
     expression = expression.replace("X", wide(0)).replace("Y", wide(1))
-    on_npu = TorchForm(f"torch.ops.npu.{npu}") if npu else None
-    return TorchForm(f"{{out}}.copy_({expression})", reaches_aclnn=bool(npu), on_npu=on_npu)
+    return composed(f"{{out}}.copy_({expression})", npu and f"torch.ops.npu.{npu}")
 
 
 def of_halves(expression: str, dim: str, tensor: int = 0) -> str:
@@ -71,16 +71,16 @@ FORMS = {
         on_npu=TorchForm(f"torch.ops.npu.npu_gelu({{0}}, approximate={APPROXIMATE}[{{1}}])"),
     ),
     "Prelu": TorchForm(_prelu),
-    "SquaredRelu": composed("X.relu().square()"),
-    "Shrink": composed("torch.where(X.abs() > {1}, X - X.sign() * {2}, 0)"),
-    "Swish": composed("X * torch.sigmoid(X * (1 if {1} in [None] else {1}))"),
-    "FastGelu": composed("X * torch.sigmoid(1.702 * X)", "npu_fast_gelu({0})"),
-    "SwiGlu": composed(of_halves(f"{_F}.silu(a) * b", "{1}"), "npu_swiglu({all})"),
-    "GeluMul": composed(
+    "SquaredRelu": widened("X.relu().square()"),
+    "Shrink": widened("torch.where(X.abs() > {1}, X - X.sign() * {2}, 0)"),
+    "Swish": widened("X * torch.sigmoid(X * (1 if {1} in [None] else {1}))"),
+    "FastGelu": widened("X * torch.sigmoid(1.702 * X)", "npu_fast_gelu({0})"),
+    "SwiGlu": widened(of_halves(f"{_F}.silu(a) * b", "{1}"), "npu_swiglu({all})"),
+    "GeluMul": widened(
         of_halves(f"{_F}.gelu(a, approximate={{1}} or 'none') * b", "-1"),
         "npu_gelu_mul({0}, approximate={1} or 'none')",
     ),
-    "FatreluMul": composed(of_halves(f"{_F}.threshold(a, {{1}}.item(), 0) * b", "-1")),
+    "FatreluMul": widened(of_halves(f"{_F}.threshold(a, {{1}}.item(), 0) * b", "-1")),
     "GeGlu": TorchForm(_ge_glu, reaches_aclnn=False),
     "GeGluV3": TorchForm(_ge_glu, on_npu=TorchForm("torch.ops.npu.npu_geglu({all})")),
     "ClippedSwiglu": TorchForm(_clipped_swiglu, on_npu=TorchForm(f"torch.ops.npu.{_CLIPPED}")),

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm, aten
-from conformance.backends.torch.forms.activation import APPROXIMATE, composed, of_halves, wide
+from conformance.backends.torch.forms.activation import APPROXIMATE, of_halves, wide, widened
 
 _ATEN = "torch.ops.aten"
 _SAME_OPERANDS = {"LeakyRelu": "leaky_relu"} | {
@@ -64,19 +64,19 @@ FORMS = {
     "LogitGrad": _into("logit_backward", "{1}, {0}, None if {2} < 0 else {2}"),
     # On the CPU, torch reads exp(-|x|) from the buffer, which the page leaves unused.
     "LogSigmoidBackward": replace(
-        composed(f"{_ATEN}.log_sigmoid_backward(X, Y, {_ATEN}.log_sigmoid_forward(Y)[1])"),
+        widened(f"{_ATEN}.log_sigmoid_backward(X, Y, {_ATEN}.log_sigmoid_forward(Y)[1])"),
         reaches_aclnn=True,
         on_npu=aten("log_sigmoid_backward"),
     ),
     "MishBackward": aten("mish_backward"),
     "HardswishBackwardV2": aten("hardswish_backward"),
     # Since torch took the joints out of the middle piece, torch_npu calls V2.
-    "HardswishBackward": composed("X * torch.where({1}.abs() > 3, ({1} > 0) * 1.0, Y / 3 + 0.5)"),
-    "SeluBackward": composed(f"{_ATEN}.elu_backward(X, 1.6732632423543772, 1.0507009873554805, 1, True, Y)"),
-    "SwishBackward": composed(_SWISH % "(1 if {2} in [None] else {2})"),
-    "FastGeluBackward": composed(_SWISH % "1.702", "npu_fast_gelu_backward({all})"),
+    "HardswishBackward": widened("X * torch.where({1}.abs() > 3, ({1} > 0) * 1.0, Y / 3 + 0.5)"),
+    "SeluBackward": widened(f"{_ATEN}.elu_backward(X, 1.6732632423543772, 1.0507009873554805, 1, True, Y)"),
+    "SwishBackward": widened(_SWISH % "(1 if {2} in [None] else {2})"),
+    "FastGeluBackward": widened(_SWISH % "1.702", "npu_fast_gelu_backward({all})"),
     "PreluBackward": TorchForm(_prelu, on_npu=aten("_prelu_kernel_backward")),
-    "SwiGluGrad": composed(
+    "SwiGluGrad": widened(
         of_halves(f"torch.cat([{_SWI_GLU}], {{2}})", "{2}", tensor=1), "npu_swiglu_backward({all})"
     ),
     "GeGluBackward": TorchForm(_ge_glu, reaches_aclnn=False),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from conformance.backends.torch.forms.norm import built
+from conformance.backends.torch.forms.building import built
 
 _BY_ROW = "(0 if {0} is None else {0}.reshape(len(x), 1, x.shape[2]))"
 _LATER = "(..., *[None] * (x.ndim - axis % x.ndim - scale.ndim))"

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm, aten, with_in_place
+from conformance.backends.torch.forms.building import composed
 
 _REDUCTIONS = {1: ", reduce='add'", 2: ", reduce='multiply'"}
 _OUTSIDE = "an index out of range, which only aclnn skips"
@@ -18,11 +17,6 @@ _WRITTEN_AT = (
     "(b[:, None], k[:, None] + torch.arange(new.shape[axis], device=x.device)), new.movedim(axis, 1)))"
 )
 _ROWS = "torch.arange({1}.numel(), device={1}.device)"
-
-
-def _built(expression: str | Callable[[Call], str], on_npu: str = "") -> TorchForm:
-    """For an operator that torch lacks. torch_npu may have a function for it."""
-    return TorchForm(expression, reaches_aclnn=bool(on_npu), on_npu=TorchForm(on_npu) if on_npu else None)
 
 
 def _scatter(start: str) -> TorchForm:
@@ -60,7 +54,7 @@ def _tf_add(call: Call) -> str:
 
 
 def _by_rows(reduction: str, updates: str = "{2}") -> TorchForm:
-    return _built(
+    return composed(
         f"{{0}}.index_reduce_(0, {{1}}.reshape(-1), {updates}.reshape(-1, *{{0}}.shape[1:]), '{reduction}')"
     )
 
@@ -91,13 +85,13 @@ _REPEATED = TorchForm("{0}.repeat_interleave({1}, output_size={2})")
 _REPEATED_ALONG = TorchForm("{0}.repeat_interleave({1}, {2}, output_size={3})")
 FORMS = {
     # Only aclnn takes a negative index.
-    "Gather": _built(
+    "Gather": composed(
         "torch.gather({0}, {1}, {2} % max(torch.atleast_1d({0}).shape[{1}], 1), out={out})",
         "torch.gather({all}, out={out})",
     ),
-    "GatherV2": _built("{0}.index_select({1}, {2}.reshape(-1))"),
-    "GatherV3": _built(_gather_batches, "torch.ops.npu.npu_gather_sparse_index({0}, {2})"),
-    "GatherNd": _built("{0}[" + _TUPLES + "]"),
+    "GatherV2": composed("{0}.index_select({1}, {2}.reshape(-1))"),
+    "GatherV3": composed(_gather_batches, "torch.ops.npu.npu_gather_sparse_index({0}, {2})"),
+    "GatherNd": composed("{0}[" + _TUPLES + "]"),
     "IndexSelect": TorchForm("torch.index_select({all}, out={out})"),
     "Take": TorchForm("torch.take({all}, out={out})"),
     "Index": _subscripted("torch.ops.aten.index({0}, {1})"),
@@ -113,26 +107,26 @@ FORMS = {
     "IndexPutImpl": _subscripted("torch.ops.aten._index_put_impl_({0}, {1}, {2}, {3}, {4})"),
     "InplaceMaskedScatter": TorchForm("{0}.masked_scatter_({1}.bool(), {2})"),
     "IndexAdd": TorchForm(_ADDED),
-    "IndexAddV2": _built(_ADDED, "torch.ops.npu._npu_index_add({0}, {2}, {3}, alpha={4})"),
+    "IndexAddV2": composed(_ADDED, "torch.ops.npu._npu_index_add({0}, {2}, {3}, alpha={4})"),
     **with_in_place("IndexCopy", "index_copy", "{1}, {2}, {3}"),
     "IndexFill": TorchForm("torch.index_fill({all})", _is_outside),
     "InplaceIndexFill": aten("index_fill_", unless=_is_outside),
     "IndexFillTensor": TorchForm("{0}.index_fill(" + _INDEX_LIST + ")"),
     "InplaceIndexFillTensor": TorchForm("{0}.index_fill_(" + _INDEX_LIST + ")"),
-    "ScatterNd": _built("{0}.index_put(" + _TUPLES + ", {2})"),
-    "ScatterNdUpdate": _built(
+    "ScatterNd": composed("{0}.index_put(" + _TUPLES + ", {2})"),
+    "ScatterNdUpdate": composed(
         "{0}.index_put_(" + _TUPLES + ", {2})", "torch.ops.npu.npu_scatter_nd_update_({all})"
     ),
-    "TfScatterAdd": _built(_tf_add),
+    "TfScatterAdd": composed(_tf_add),
     "ScatterMul": _by_rows("prod"),
     "ScatterMax": _by_rows("amax"),
     "ScatterMin": _by_rows("amin"),
-    "ScatterDiv": _built(
+    "ScatterDiv": composed(
         "[{0}[k].div_(new, rounding_mode=None if new.is_floating_point() else 'trunc')"
         " for k, new in zip({1}.reshape(-1).tolist(), {2}.reshape(-1, *{0}.shape[1:]))]"
     ),
-    "InplaceScatterUpdate": _built(_update, "torch.ops.npu.scatter_update_({all})"),
-    "ScatterList": _built(
+    "InplaceScatterUpdate": composed(_update, "torch.ops.npu.scatter_update_({all})"),
+    "ScatterList": composed(
         "[x.narrow({5} % (x.ndim + 1) - 1, k, {2}.shape[{5}]).copy_(new)"
         " for m in [{3}] for b, (x, k, new) in enumerate(zip({0}, {1}.tolist(), {2})) if m is None or m[b]]",
         "torch.ops.npu.npu_scatter_list_({all})",
@@ -145,16 +139,16 @@ FORMS = {
     "RepeatInterleaveWithDim": _REPEATED_ALONG,
     "RepeatInterleaveIntWithDim": _REPEATED_ALONG,
     "RepeatInterleaveTensor": TorchForm("torch.repeat_interleave({0}, output_size={1})"),
-    "RepeatInterleaveGrad": _built(
+    "RepeatInterleaveGrad": composed(
         "torch.zeros_like(x := view['out'], dtype=torch.float64).index_add_({2}, torch.arange("
         "torch.atleast_1d(x).shape[{2}], device=x.device).repeat_interleave({1}), {0}.double()).to(x.dtype)",
         "torch.ops.npu.repeat_interleave_backward_tensor({0}, view['out'], {1}, {2})",
     ),
-    "ExpandIntoJaggedPermute": _built(
+    "ExpandIntoJaggedPermute": composed(
         "({1}[{0}] - {2}[:-1]).repeat_interleave({2}.diff())"
         " + torch.arange({3}, dtype={0}.dtype, device={0}.device)"
     ),
-    "OneHot": _built(
+    "OneHot": composed(
         "torch.where({0}[..., None] == torch.arange({1}, device={0}.device),"
         " {2}.flatten()[0], {3}.flatten()[0]).movedim(-1, {4})",
         "torch.ops.npu.npu_one_hot({0}, {4}, {1}, {2}.flatten()[0].item(), {3}.flatten()[0].item())",

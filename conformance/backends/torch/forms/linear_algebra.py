@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import FRESH_OUT, TorchForm, aten
-from conformance.backends.torch.forms.norm import built
+from conformance.backends.torch.forms.building import built
 
 
 def _broadcasts_too_much(call: Call) -> str:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from conformance.backends.torch.form import TorchForm, aten
+from conformance.backends.torch.forms.building import composed
 
 
-def _built(expression: str) -> TorchForm:
-    return TorchForm(f"{expression}.to({{0}}.dtype)", reaches_aclnn=False)
+def _cast_back(expression: str) -> TorchForm:
+    return composed(f"{expression}.to({{0}}.dtype)")
 
 
 def _pad(name: str) -> TorchForm:
@@ -16,7 +17,7 @@ def _pad(name: str) -> TorchForm:
 
 def _grouped(ends: str) -> TorchForm:
     parts = f"{{0}}.double().tensor_split({ends}[:-1].tolist())"
-    return _built(
+    return _cast_back(
         f"({{0}}.double().sum(1) if {{1}} is None else torch.stack([each.sum(0) for each in {parts}]))"
     )
 
@@ -35,12 +36,12 @@ FORMS = {
         for kind in ("Reflection", "Replication")
         for axes in (1, 2, 3)
     },
-    "CircularPad2dBackward": _built(_CIRCULAR),
-    "CircularPad3dBackward": _built(_CIRCULAR),
+    "CircularPad2dBackward": _cast_back(_CIRCULAR),
+    "CircularPad3dBackward": _cast_back(_CIRCULAR),
     "UnfoldGrad": aten("unfold_backward"),
     "GroupedBiasAddGrad": _grouped("{1}"),
     "GroupedBiasAddGradV2": _grouped("({1}.cumsum(0) if {2} else {1})"),
-    "ExpSegsumBackward": _built(
+    "ExpSegsumBackward": _cast_back(
         "({0}.double() * {1}).tril(-1).flip(-2).cumsum(-2).flip(-2).tril(-1).sum(-1)"
     ),
     "ChamferDistanceBackward": TorchForm(

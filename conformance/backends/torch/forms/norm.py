@@ -2,34 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from cases.abi.call import Call
 from conformance.backends.torch.form import NULL, TorchForm, aten
-
-_NULLABLE = (
-    *("weight", "bias", "gamma", "beta", "runningMean", "runningVar", "saveMean", "saveInvstd"),
-    *("gradInput", "gradWeight", "gradBias", "gradGammaOut", "gradBetaOut", "sumDy", "sumDyXmu"),
-    *("gradInputOut", "gradScaleOut", "gradShiftOut", "gradWeightOut", "gradBiasOut", "rstdOut", "xOut"),
-)
-_WIDE = (
-    "[(each.float() if each.itemsize == 2 else each).contiguous() if torch.is_tensor(each) else each"
-    " for each in ({all},)]"
-)
-
-
-def built(parameters: str, results: str, on_npu: str = "", **options: Any) -> TorchForm:
-    """From torch's operators in float32. `results` is a tuple, and `on_npu` is torch_npu's own call."""
-
-    def expression(call: Call) -> str:
-        outputs = "{out}" if len(call.signature.outputs) > 1 else "[{out}]"
-        store = (
-            "lambda out, result: out is None or result is None or out.copy_(torch.reshape(result, out.shape))"
-        )
-        return f"list(map({store}, {outputs}, (lambda {parameters}: {results})(*{_WIDE})))"
-
-    own = TorchForm(on_npu, nullable=_NULLABLE, **options) if on_npu else None
-    return TorchForm(expression, nullable=_NULLABLE, reaches_aclnn=bool(own), on_npu=own)
+from conformance.backends.torch.forms.building import NULLABLE, built
 
 
 def _npu(name: str, arguments: str = "{all}") -> str:
@@ -113,7 +88,7 @@ FORMS = {
     "LayerNormWithImplMode": TorchForm(
         "torch.native_layer_norm({0}, {1}, {2}, {3}, {4})", reaches_aclnn=False
     ),
-    "LayerNormBackward": aten("native_layer_norm_backward", nullable=_NULLABLE, unless=_lacks_a_weight),
+    "LayerNormBackward": aten("native_layer_norm_backward", nullable=NULLABLE, unless=_lacks_a_weight),
     "AdaLayerNorm": _ADA,
     "AdaLayerNormV2": _ADA,
     "AdaLayerNormBackward": built(
@@ -169,11 +144,11 @@ FORMS = {
         _npu("npu_add_rms_norm_cast"),
     ),
     "BatchNorm": TorchForm(
-        "({3}, {4}, *torch.native_batch_norm({all}))", _lacks_statistics, nullable=_NULLABLE
+        "({3}, {4}, *torch.native_batch_norm({all}))", _lacks_statistics, nullable=NULLABLE
     ),
-    "BatchNormBackward": TorchForm(_BATCH_GRADIENTS, _lacks_statistics, nullable=_NULLABLE),
+    "BatchNormBackward": TorchForm(_BATCH_GRADIENTS, _lacks_statistics, nullable=NULLABLE),
     "FastBatchNormBackward": TorchForm(
-        _BATCH_GRADIENTS, _lacks_statistics, nullable=_NULLABLE, reaches_aclnn=False
+        _BATCH_GRADIENTS, _lacks_statistics, nullable=NULLABLE, reaches_aclnn=False
     ),
     # torch has the steps of a synchronised BatchNorm only for GPUs.
     "BatchNormStats": built(
@@ -212,10 +187,10 @@ FORMS = {
         + _npu("batch_norm_gather_stats_update", "{0}, {0}, {1}, {3}, {4}, {5}, {6}, {2}")
         + ")",
     ),
-    "GroupNorm": aten("native_group_norm", nullable=_NULLABLE, unless_off_npu=_views),
+    "GroupNorm": aten("native_group_norm", nullable=NULLABLE, unless_off_npu=_views),
     "GroupNormBackward": aten(
         "native_group_norm_backward",
-        nullable=_NULLABLE,
+        nullable=NULLABLE,
         unless=_lacks_a_weight,
         unless_off_npu=_views,
     ),

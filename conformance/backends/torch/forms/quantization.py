@@ -7,7 +7,7 @@ from typing import Any
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
-from conformance.backends.torch.forms.norm import built
+from conformance.backends.torch.forms.building import built
 
 _NULLABLE = (
     *("offset", "zeroPoints", "quantZeroPoints", "weight", "bias", "alpha", "roundMode"),
@@ -26,7 +26,7 @@ _STEPS = {
 }
 
 
-def _built(parameters: str, results: str, on_npu: str = "", **options: Any) -> TorchForm:
+def _with_steps(parameters: str, results: str, on_npu: str = "", **options: Any) -> TorchForm:
     """As `built`, with those of the steps above that `results` names."""
     used = "".join(f"{name}={step}, " for name, step in _STEPS.items() if f"{name}(" in results)
     form = built(f"{parameters}, {used}", results, on_npu and f"torch.ops.npu.npu_{on_npu}", **options)
@@ -42,7 +42,7 @@ def _only(**fixed: Any) -> Any:
 
 
 def _ascend_quant(axis: str) -> TorchForm:
-    return _built(
+    return _with_steps(
         "x, s, z, twice, mode, code, axis=-1",
         "(s := along(s, x, axis), y := affine(x * s, s if twice else None, along(z, x, axis)),"
         " getattr(torch, mode)(y).clamp(-128, 127))[2:]",
@@ -56,7 +56,7 @@ def _dynamic_quant(parameters: str, arguments: str, mode: str = "'pertoken'") ->
         suffix = "_asymmetric" if call.args.get("offsetOut") else ""
         return f"torch.ops.npu.npu_dynamic_quant{suffix}({{0}}, smooth_scales={{1}}{arguments})"
 
-    form = _built(
+    form = _with_steps(
         parameters,
         f"(dims := dict(pertoken=-1, pertensor=(), perchannel=-2)[{mode}],"
         " y := affine(x, along(s, x, dims) if dims == -2 else by_row(s, ends, x)),"
@@ -88,13 +88,13 @@ _RMS = (
     f"(static(affine({_rms_norm('x', 'x.shape[-1:]')}, None, b), s, z, div).nan_to_num(),"
     " (x.square().mean(-1) + eps).rsqrt())"
 )
-_SCATTER = _built(
+_SCATTER = _with_steps(
     "x, starts, new, s, z, *_",
     "(x := x.clone(), *(x[k].narrow(-2, int(starts[k]), new.shape[-2]).copy_(rows)"
     " for k, rows in enumerate(static(new, s, z))))[:1]",
     "quant_scatter_({0}, {1}, {2}, {3}, {4}, {5}, {6})",
 )
-_BLOCKS = _built(
+_BLOCKS = _with_steps(
     "x, least, mode, code, rows, width, *_",
     "(s := torch.stack([each.abs().amax(-1) / 127 for each in x.split(width, -1)], -1),"
     " s := s.clamp(max=1 / least) if least else s,"
@@ -124,14 +124,14 @@ _DEQUANT_ON_NPU = (
 )
 FORMS = {
     # quantize_per_channel adds the zero point after the rounding, so it is not the page's formula.
-    "Quantize": _built(
+    "Quantize": _with_steps(
         "x, s, z, axis",
         "(fit(affine(x / along(s, x, axis), None, along(z, x, axis)).round(), view['out'].dtype),)",
         "quantize({0}, {1}, {2}, {dtype}, {3}, True)",
     ),
     "AscendQuant": _ascend_quant("-1"),
     "AscendQuantV3": _ascend_quant("{6}"),
-    "GroupQuant": _built(
+    "GroupQuant": _with_steps(
         "x, s, ends, z, code",
         "(static(x, by_row(s, ends, x), z, False),)",
         "group_quant({0}, {1}, {2}, offset={3}, dst_dtype=torch.int8)",
@@ -145,18 +145,18 @@ FORMS = {
         "torch.ops.aten._fake_quantize_per_tensor_affine_cachemask_tensor_qparams("
         "{0}, {1}, {2}, torch.tensor([int({3} >= 1)], device={0}.device), {4}, {5})"
     ),
-    "QuantizedBatchNorm": _built(
+    "QuantizedBatchNorm": _with_steps(
         "x, mean, var, s, z, s2, z2, w, b, eps",
         "(fit((torch.nn.functional.batch_norm((x.float() - z) * s, mean, var, w, b, eps=eps) / s2 + z2)"
         ".round(), x.dtype),)",
     ),
-    "AscendAntiQuant": _built(
+    "AscendAntiQuant": _with_steps(
         "x, s, z, code, twice",
         "(affine(x, None, z) * s * (s if twice else 1),)",
         "anti_quant({0}, {1}, offset={2}, dst_dtype=view['y'].dtype)",
         unless=_only(sqrtMode=False),
     ),
-    "DequantBias": _built(
+    "DequantBias": _with_steps(
         "x, w, a, b, code",
         "(early := b is not None and not b.is_floating_point(),"
         " affine((x.float() + (b if early else 0)) * w, along(a, x, 0), None if early else b))[1:]",
@@ -168,70 +168,70 @@ FORMS = {
     "DynamicQuantV4": _BY_MODE,
     "DynamicBlockQuant": _BLOCKS,
     "DynamicBlockQuantV2": _BLOCKS,
-    "RotateQuant": _built(
+    "RotateQuant": _with_steps(
         "x, r, alpha, axis, mode, *_",
         "(y := (x.reshape(-1, len(r)) @ r).reshape(x.shape), s := dynamic(y)[1],"
         " (y / s).floor() if mode == 'floor' else dynamic(y)[0], s)[2:]",
         "rotate_quant({0}, {1}, dst_dtype=torch.int8, round_mode={4})",
     ),
-    "GeluQuant": _built(
+    "GeluQuant": _with_steps(
         "x, s, z, approximate, mode, *_",
         "(y := affine(torch.nn.functional.gelu(x, approximate=approximate), s),"
         " dynamic(y) if mode == 'dynamic' else (static(y, 1, z),))[1]",
         "gelu_quant({0}, input_scale={1}, input_offset={2}, approximate={3}, quant_mode={4})",
     ),
-    "SwiGluQuant": _built(*_SWIGLU),
-    "SwiGluQuantV2": _built(
+    "SwiGluQuant": _with_steps(*_SWIGLU),
+    "SwiGluQuantV2": _with_steps(
         *_SWIGLU,
         "swiglu_quant({0}, smooth_scales={1}, offsets={2}, group_index={3}, activate_left={4},"
         " quant_mode=int({5} == 'dynamic'), group_list_type={6})",
     ),
-    "DequantSwigluQuant": _built(*_DEQUANT, f"{_DEQUANT_ON_NPU})"),
-    "DequantSwigluQuantV2": _built(
+    "DequantSwigluQuant": _with_steps(*_DEQUANT, f"{_DEQUANT_ON_NPU})"),
+    "DequantSwigluQuantV2": _with_steps(
         *_DEQUANT, _DEQUANT_ON_NPU + ", swiglu_mode={12}, clamp_limit={13}, glu_alpha={14}, glu_bias={15})"
     ),
-    "LayerNormQuant": _built(
+    "LayerNormQuant": _with_steps(
         "x, w, b, s, z, mode, eps", f"(static({_layer_norm('x', 'x.shape[-1:]')}, s, z),)"
     ),
-    "AdaLayerNormQuant": _built(
+    "AdaLayerNormQuant": _with_steps(
         "x, scale, shift, w, b, s, eps, mode",
         "(rows := (*x.shape[:-2], 1, -1), *dynamic(affine("
         f"{_layer_norm('x', 'x.shape[-1:]')} * (1 + scale.reshape(rows)) + shift.reshape(rows), s)))[1:]",
     ),
-    "AddLayerNormQuant": _built(
+    "AddLayerNormQuant": _with_steps(
         _ADD_LAYER_NORM,
         f"({_SUM_NORMED}, {_BOTH}, ({_TWICE}, x) if mode == 'static' else (a[0], c[0], x, a[1], c[1]))[-1]",
     ),
-    "AddLayerNormQuantV2": _built(_ADD_LAYER_NORM, f"({_SUM_NORMED}, {_TWICE}, x, y)[2:]"),
-    "GroupNormSiluQuant": _built(
+    "AddLayerNormQuantV2": _with_steps(_ADD_LAYER_NORM, f"({_SUM_NORMED}, {_TWICE}, x, y)[2:]"),
+    "GroupNormSiluQuant": _with_steps(
         "x, w, b, s, groups, eps, silu",
         "(r := torch.native_group_norm(x, w, b, len(x), x.shape[1], x.shape[2:].numel(), groups, eps),"
         " static(torch.nn.functional.silu(r[0]), along(s, x, 1)), *r[1:])[1:]",
     ),
-    "RmsNormQuant": _built("x, w, b, s, z, eps, div=True", _RMS, "rms_norm_quant({all})"),
-    "RmsNormQuantV3": _built(
+    "RmsNormQuant": _with_steps("x, w, b, s, z, eps, div=True", _RMS, "rms_norm_quant({all})"),
+    "RmsNormQuantV3": _with_steps(
         "x, w, s, z, b, eps, div, more",
         _RMS,
         "rms_norm_quant_v2({0}, {1}, {2}, offset={3}, beta={4}, epsilon={5}, div_mode={6})",
     ),
-    "RmsNormGradQuant": _built(
+    "RmsNormGradQuant": _with_steps(
         "g, x, rstd, w, s, z, mode, div",
         "(n := list(range(-w.dim(), 0)), r := rstd.reshape(*x.shape[: n[0]], *[1] * len(n)), u := x * r,"
         " static((g * w - u * (g * w * u).mean(n, True)) * r, s, z, div), (g * u).sum_to_size(w.shape))[3:]",
     ),
-    "AddRmsNormQuant": _built(
+    "AddRmsNormQuant": _with_steps(
         "x1, x2, w, s, s2, z, z2, axis, eps, div, b=None",
         _ADD_RMS,
         "add_rms_norm_quant({0}, {1}, {2}, {3}, {5}, None, {4}, {6}, epsilon={8}, div_mode={9})",
     ),
-    "AddRmsNormQuantV2": _built(
+    "AddRmsNormQuantV2": _with_steps(
         "x1, x2, w, s, s2, z, z2, b, axis, eps, div",
         _ADD_RMS,
         "add_rms_norm_quant({0}, {1}, {2}, {3}, {5}, {7}, {4}, {6}, epsilon={9}, div_mode={10})",
         unless=_only(rmsNormOut=None),
     ),
-    "AddRmsNormDynamicQuant": _built("x1, x2, w, s, s2, eps, b=None", _ADD_RMS_DYNAMIC),
-    "AddRmsNormDynamicQuantV2": _built(
+    "AddRmsNormDynamicQuant": _with_steps("x1, x2, w, s, s2, eps, b=None", _ADD_RMS_DYNAMIC),
+    "AddRmsNormDynamicQuantV2": _with_steps(
         "x1, x2, w, s, s2, b, eps, mask",
         _ADD_RMS_DYNAMIC,
         "add_rms_norm_dynamic_quant({0}, {1}, {2}, smooth_scale1={3}, smooth_scale2={4}, beta={5},"

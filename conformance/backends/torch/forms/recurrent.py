@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from conformance.backends.torch.form import FRESH_OUT, TorchForm
-from conformance.backends.torch.forms.norm import built
+from conformance.backends.torch.forms.building import built
 
 _GRAPH = "an LSTM with other than four parameters, for which torch_npu runs a graph operator"
 _SAVED_GATES = "the gradient of an LSTM from its saved gates"

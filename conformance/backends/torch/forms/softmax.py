@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from conformance.backends.torch.form import TorchForm
-from conformance.backends.torch.forms.norm import built
+from conformance.backends.torch.forms.building import built
 
 _GRADIENT = "torch.ops.aten.{}_backward_data({{all}}, {{0}}.dtype)"
 FORMS = {
