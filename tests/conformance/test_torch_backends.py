@@ -58,19 +58,24 @@ def test_no_result_is_filed_under_an_entry_point_that_the_ledger_did_not_see(npu
     home = npu_home(version="9.1.0")
     environment = parse_backend(f"torch_npu:home={home}").environment(conformance.Setup())
     command = [TORCH_PYTHON, ROOT / "tests/standin/torch_forms.py", "A2"]
-    found = json.loads(subprocess.check_output(command, env=environment))
+    ended = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    lines = [line.partition(" ") for line in ended.stdout.splitlines()]
+    assert ended.returncode == 0, f"the process ended at {lines[-1][0] if lines else 'its start'}"
+    found = {api: json.loads(counts) for api, _, counts in lines}
 
     def having(count):
         return {api for api, counts in found.items() if counts[count]}
 
+    assert not having("ended_the_server"), f"first at {min(having('ended_the_server'), key=[*found].index)}"
     assert found.keys() == CATALOGUE.record_of.keys()
     assert having("misfiled") == having("lost") == set()
     # torch_npu keeps aclnnSplitWithSize for shapes far larger than these.
     assert having("has_file") == having("called") | {"aclnnSplitWithSize"}
     assert having("called") & having("diverted") >= {"aclnnChunkCat", "aclnnAddV3"}
-    for api in ("aclnnMatmul", "aclnnConvolution"):
-        modes = {count for count in found[api] if count.startswith("mode")}
-        assert modes == {f"mode {mode} as {mode}" for mode in range(4)}
+    kept = {f"mode {mode} as {mode}" for mode in range(4)}
+    modes = {api: {count for count in counts if count.startswith("mode")} for api, counts in found.items()}
+    assert {api for api, each in modes.items() if each - kept} == set()
+    assert modes["aclnnMatmul"] == modes["aclnnConvolution"] == kept
 
 
 def test_what_torch_npu_never_calls_on_this_chip_is_skipped_and_has_no_file(npu_home):

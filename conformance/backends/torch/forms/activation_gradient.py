@@ -10,25 +10,14 @@ from conformance.backends.torch.forms.activation import APPROXIMATE, of_halves, 
 
 _ATEN = "torch.ops.aten"
 _SAME_OPERANDS = {"LeakyRelu": "leaky_relu"} | {
-    name: name.lower()
-    for name in (
-        "Silu",
-        "Sigmoid",
-        "Softplus",
-        "Elu",
-        "Threshold",
-        "Softshrink",
-        "Hardtanh",
-        "Hardsigmoid",
-        "Glu",
-    )
+    name: name.lower() for name in ("Silu", "Sigmoid", "Softplus", "Elu", "Softshrink", "Hardtanh", "Glu")
 }
 _SWISH = f"{_ATEN}.silu_backward(X, Y * %s)"
 _SWI_GLU = f"{_ATEN}.silu_backward({{0}} * b, a), {{0}} * torch.nn.functional.silu(a)"
 
 
 def _into(name: str, arguments: str, on_npu: str = "") -> TorchForm:
-    own = TorchForm(f"torch.ops.npu.{on_npu}") if on_npu else None
+    own = TorchForm(f"torch.ops.{on_npu}") if on_npu else None
     return TorchForm(f"{_ATEN}.{name}.grad_input({arguments}, grad_input={{out}})", on_npu=own)
 
 
@@ -57,9 +46,14 @@ FORMS = {
         for name, function in _SAME_OPERANDS.items()
     },
     "HardshrinkBackward": _into("hardshrink_backward", "{0}, {1}, max({2}, 0)"),
-    "GeluBackward": _into("gelu_backward", "{all}, approximate='tanh'"),
+    # torch_npu leaves the out= forms of these three to the CPU.
+    "ThresholdBackward": _into("threshold_backward", "{all}", "aten.threshold_backward({all})"),
+    "HardsigmoidBackward": _into("hardsigmoid_backward", "{all}", "aten.hardsigmoid_backward({all})"),
+    "GeluBackward": _into(
+        "gelu_backward", "{all}, approximate='tanh'", "aten.gelu_backward({all}, approximate='tanh')"
+    ),
     "GeluBackwardV2": _into(
-        "gelu_backward", "{0}, {1}, approximate={2}", "npu_gelu_backward({0}, {1}, approximate={2})"
+        "gelu_backward", "{0}, {1}, approximate={2}", "npu.npu_gelu_backward({0}, {1}, approximate={2})"
     ),
     "LogitGrad": _into("logit_backward", "{1}, {0}, None if {2} < 0 else {2}"),
     # On the CPU, torch reads exp(-|x|) from the buffer, which the page leaves unused.

@@ -140,8 +140,7 @@ def _not_legal(call: Call) -> str:
 # The keywords of torch_npu's functions, by the usual name of each parameter.
 _SHARED = "inputLayout=input_layout attenMask=atten_mask"
 _TRAINING = f"""{_SHARED} numHeads=head_num pseShift=pse keepProb=keep_prob innerPrecise=inner_precise
-    sparseMode=sparse_mode actualSeqQLen=actual_seq_qlen actualSeqKvLen=actual_seq_kvlen
-    softmaxOutLayout=softmax_layout"""
+    sparseMode=sparse_mode actualSeqQLen=actual_seq_qlen actualSeqKvLen=actual_seq_kvlen"""
 _GRADIENT = f"""{_TRAINING} dy=dy scaleValue=scale_value softmaxMax=softmax_max softmaxSum=softmax_sum
     attentionIn=attention_in"""
 _OLD, _NEW = "preTokens=pre_tockens nextTokens=next_tockens", "preTokens=pre_tokens nextTokens=next_tokens"
@@ -159,6 +158,8 @@ def _on_npu(function: str, keywords: str, results: str = "r") -> TorchForm:
             for name in _OPERANDS
         ]
         arguments += [f"{keyword}={source.operand(name)}" for name, keyword in pairs if name in source.names]
+        if source.get("softmaxOutLayout"):
+            arguments.append("softmax_layout='TND'")
         return f"(lambda r: {results})(torch.ops.npu.{function}({', '.join(arguments)}))"
 
     def unless(call: Call) -> str:

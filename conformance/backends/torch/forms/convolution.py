@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cases.abi.call import Call
-from conformance.backends.torch.form import FORMAT, TorchForm, aten, has_natural_formats
+from conformance.backends.torch.form import ASCEND_950, FORMAT, TorchForm, aten, has_natural_formats
 from conformance.backends.torch.forms.cube import on_the_cube, other_mode
 
 _REST = "{6}, {7}, {8}, {9}, {10}"
@@ -81,7 +81,8 @@ FORMS = {
         _deformable,
         on_npu=TorchForm(
             "torch.ops.npu.npu_deformable_conv2d({0}, {1}, {2}, {3}, kernel_size={4}, stride={5}, "
-            "padding={6}, dilation={7}, groups={8}, deformable_groups={9}, modulated={10})"
+            "padding={6}, dilation={7}, groups={8}, deformable_groups={9}, modulated={10})",
+            lowest_soc=ASCEND_950,
         ),
     ),
     "DeformableConv2dBackward": TorchForm(

@@ -7,6 +7,7 @@ from typing import Any
 from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm
 
+OTHER_MODE = "a cubeMathType that its switches do not give"
 _USE_FP16 = 2
 # torch_npu derives cubeMathType from two switches: whether float32 may become HF32, and float16.
 _SWITCHES = {0: (False, False), 1: (True, True), _USE_FP16: (False, True), 3: (True, False)}
@@ -19,7 +20,7 @@ def _cube_switches(module: str, call: Call) -> str:
 
 
 def other_mode(call: Call) -> str:
-    return "" if call["cubeMathType"] in _SWITCHES else "a cubeMathType that its switches do not give"
+    return "" if call["cubeMathType"] in _SWITCHES else OTHER_MODE
 
 
 def _demands_float16(call: Call) -> str:

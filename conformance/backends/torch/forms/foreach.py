@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from cases.abi.call import Call, Scalar
 from conformance.backends.torch.form import TorchForm
 
@@ -11,7 +13,7 @@ _UNARY = (
 )
 _ROUNDINGS = {1: "round", 2: "floor", 3: "ceil", 5: "trunc", 7: "frac"}
 _SECOND_OPERAND = {"Scalar": "{1}.item()", "ScalarV2": "{1}", "ScalarList": "list({1})", "List": "{1}"}
-_FOURTH_OPERAND = {"Scalar": "{3}.item()", "ScalarV2": "{3}", "ScalarList": "{3}.flatten().tolist()"}
+_FOURTH_OPERAND = {"Scalar": "{3}.item()", "ScalarV2": "{3}", "ScalarList": "{3}.flatten().cpu()"}
 
 
 def _foreach(function: str, arguments: str = "{all}", reaches_aclnn: bool = True) -> TorchForm:
@@ -63,4 +65,8 @@ _FORMS = {
     "RoundOffNumberV2": _BY_MODE,
     "NonFiniteCheckAndUnscale": TorchForm("torch._amp_foreach_non_finite_check_and_unscale_({all})"),
 }
-FORMS = {f"Foreach{name}": form for name, form in _FORMS.items()}
+# torch_npu calls the second version of an entry point wherever there is one.
+FORMS = {
+    f"Foreach{name}": replace(form, reaches_aclnn=False) if f"{name}V2" in _FORMS else form
+    for name, form in _FORMS.items()
+}

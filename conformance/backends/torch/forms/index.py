@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cases.abi.call import Call
-from conformance.backends.torch.form import TorchForm, aten, with_in_place
+from conformance.backends.torch.form import ASCEND_950, TorchForm, aten, with_in_place
 from conformance.backends.torch.forms.building import composed
 
 _REDUCTIONS = {1: ", reduce='add'", 2: ", reduce='multiply'"}
@@ -102,7 +102,7 @@ FORMS = {
     "InplaceScatter": _scatter("{0}.scatter_({1}, {2}, {3}"),
     "ScatterValue": _scatter("torch.scatter({0}, {1}, {2}, {3}, out={out}"),
     "InplaceScatterValue": _scatter("{0}.scatter_({1}, {2}, {3}"),
-    "ScatterAdd": TorchForm("torch.scatter_add({all}, out={out})"),
+    "ScatterAdd": TorchForm("torch.scatter_add({all}, out={out})", on_npu=aten("scatter_add")),
     "InplacePut": aten("put_"),
     "IndexPutImpl": _subscripted("torch.ops.aten._index_put_impl_({0}, {1}, {2}, {3}, {4})"),
     "InplaceMaskedScatter": TorchForm("{0}.masked_scatter_({1}.bool(), {2})"),
@@ -111,8 +111,8 @@ FORMS = {
     **with_in_place("IndexCopy", "index_copy", "{1}, {2}, {3}"),
     "IndexFill": TorchForm("torch.index_fill({all})", _is_outside),
     "InplaceIndexFill": aten("index_fill_", unless=_is_outside),
-    "IndexFillTensor": TorchForm("{0}.index_fill(" + _INDEX_LIST + ")"),
-    "InplaceIndexFillTensor": TorchForm("{0}.index_fill_(" + _INDEX_LIST + ")"),
+    "IndexFillTensor": TorchForm("{0}.index_fill(" + _INDEX_LIST + ")", lowest_soc=ASCEND_950),
+    "InplaceIndexFillTensor": TorchForm("{0}.index_fill_(" + _INDEX_LIST + ")", lowest_soc=ASCEND_950),
     "ScatterNd": composed("{0}.index_put(" + _TUPLES + ", {2})"),
     "ScatterNdUpdate": composed(
         "{0}.index_put_(" + _TUPLES + ", {2})", "torch.ops.npu.npu_scatter_nd_update_({all})"
@@ -152,5 +152,6 @@ FORMS = {
         "torch.where({0}[..., None] == torch.arange({1}, device={0}.device),"
         " {2}.flatten()[0], {3}.flatten()[0]).movedim(-1, {4})",
         "torch.ops.npu.npu_one_hot({0}, {4}, {1}, {2}.flatten()[0].item(), {3}.flatten()[0].item())",
+        lowest_soc=ASCEND_950,
     ),
 }

@@ -78,13 +78,13 @@ _ADA = built(
 )
 _OTHERS = "[0, *range(2, x.dim())]"
 _APART = f"(x - {_by_channel('mean')})"
-_LAYER_NORM = aten("native_layer_norm", unless_on_npu=_drops_an_output)
 _BATCH_GRADIENTS = (
     "torch.ops.aten.native_batch_norm_backward({0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9})"
 )
 FORMS = {
-    "LayerNorm": _LAYER_NORM,
-    "FastLayerNorm": _LAYER_NORM,
+    "LayerNorm": aten("native_layer_norm", unless_on_npu=_drops_an_output),
+    # torch_npu calls it only after use_compatible_impl, which then holds for the whole process.
+    "FastLayerNorm": aten("native_layer_norm", reaches_aclnn=False),
     "LayerNormWithImplMode": TorchForm(
         "torch.native_layer_norm({0}, {1}, {2}, {3}, {4})", reaches_aclnn=False
     ),

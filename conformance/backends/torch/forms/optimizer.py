@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from cases.abi.call import Call
-from conformance.backends.torch.form import TorchForm
+from conformance.backends.torch.form import ASCEND_950, TorchForm
 from conformance.backends.torch.forms.building import built
 
 
 def _in_steps(parameters: str, steps: str, results: str, on_npu: str = "") -> TorchForm:
     """`steps` are assignments between semicolons."""
     assigned = "".join(f"({step.strip().replace(' = ', ' := ')}), " for step in steps.split(";"))
-    return built(parameters, f"[{assigned}({results})][-1]", on_npu)
+    return built(parameters, f"[{assigned}({results})][-1]", on_npu, lowest_soc=ASCEND_950)
 
 
 def _adam_w_v2(call: Call) -> str:
@@ -45,14 +45,14 @@ FORMS = {
         f"g = -g if maximize else g; {_MOMENTS}; v = torch.maximum(top, v) if amsgrad else v",
         "x - lr * (m / (1 - p1 * b1) / ((v / (1 - p2 * b2)).sqrt() + eps) + decay * x), m, v",
         "torch.ops.npu.npu_apply_adam_w.out({3}.item(), {4}.item(), {5}.item(), {6}.item(), {7}.item(), "
-        "{8}.item(), {9}.item(), {10}, {11}, {12}, {13}, var={0}, m={1}, v={2})",
+        "{8}.item(), {9}.item(), {10}, {11}, {12}, {13}, out=[{0}, {1}, {2}])",
     ),
     "ApplyAdam": _in_steps(
         "x, m, v, p1, p2, lr, b1, b2, eps, g, locks, nesterov",
         f"{_MOMENTS}; ahead = b1 * m + (1 - b1) * g if nesterov else m",
         "x - lr * (1 - p2).sqrt() / (1 - p1) * ahead / (v.sqrt() + eps), m, v",
         "torch.ops.npu.npu_apply_adam.out({3}.item(), {4}.item(), {5}.item(), {6}.item(), {7}.item(), "
-        "{8}.item(), {9}, {10}, {11}, var={0}, m={1}, v={2})",
+        "{8}.item(), {9}, {10}, {11}, out=[{0}, {1}, {2}])",
     ),
     "ApplyFusedEmaAdam": _in_steps(
         "g, x, m, v, s, t, lr, ema, b1, b2, eps, mode, corrects, decay",

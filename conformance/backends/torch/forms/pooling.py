@@ -6,7 +6,7 @@ from typing import Any
 
 from cases.abi.call import Call
 from conformance.backends.torch.form import ASCEND_950, TorchForm, aten
-from conformance.backends.torch.forms.cube import on_the_cube
+from conformance.backends.torch.forms.cube import OTHER_MODE, on_the_cube, other_mode
 
 _ATEN = "torch.ops.aten."
 
@@ -46,14 +46,21 @@ def _pads_each_side(call: Call) -> str:
     return "a padding for each side of an axis" if call["pads"][2:] not in ((), call["pads"][:2]) else ""
 
 
+def _allows_hf32(call: Call) -> str:
+    """For a pool, torch_npu does not read its HF32 switch."""
+    return OTHER_MODE if call["cubeMathType"] in (1, 3) else other_mode(call)
+
+
+def _average(expression: str) -> TorchForm:
+    return on_the_cube("conv", _ATEN + expression, unless_on_npu=_allows_hf32)
+
+
 _SLIDING = "{3}, {4}, {5}, {6}, {7}, "
 _UNPACKED = "{2}.flatten()[: 4 * {0}.numel()].clone().view(torch.int32).view({0}.shape).long()"
 _GATHERED = "{0}.flatten(-AXES).gather(-1, {2}.flatten(-AXES).long()).view({1}.shape)"
 FORMS = {
-    "AvgPool2d": on_the_cube("conv", _ATEN + "avg_pool2d({0}, {1}, {2}, {3}, {4}, {5}, {6} or None)"),
-    "AvgPool2dBackward": on_the_cube(
-        "conv", _ATEN + "avg_pool2d_backward({0}, {1}, {2}, {3}, {4}, {5}, {6}, {7} or None)"
-    ),
+    "AvgPool2d": _average("avg_pool2d({0}, {1}, {2}, {3}, {4}, {5}, {6} or None)"),
+    "AvgPool2dBackward": _average("avg_pool2d_backward({0}, {1}, {2}, {3}, {4}, {5}, {6}, {7} or None)"),
     "AvgPool3d": TorchForm(_ATEN + "avg_pool3d({all} or None)"),
     "AvgPool3dBackward": TorchForm(_ATEN + "avg_pool3d_backward({all} or None)"),
     "MaxPool": TorchForm(_max_pool, _pads_each_side, reaches_aclnn=False),

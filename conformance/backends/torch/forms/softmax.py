@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from conformance.backends.torch.form import TorchForm
+from conformance.backends.torch.form import ASCEND_950, TorchForm
 from conformance.backends.torch.forms.building import built
 
 _GRADIENT = "torch.ops.aten.{}_backward_data({{all}}, {{0}}.dtype)"
@@ -15,11 +15,13 @@ FORMS = {
         "x, mask, scale, fixed",
         "[(x * scale).masked_fill(mask, -torch.inf).softmax(-1)]",
         "torch.ops.npu.npu_scaled_masked_softmax({all})",
+        lowest_soc=ASCEND_950,
     ),
     "ScaledMaskedSoftmaxBackward": built(
         "g, y, mask, scale, fixed",
         "[(torch._softmax_backward_data(g, y, -1, g.dtype) * scale).masked_fill(mask, 0)]",
         "torch.ops.npu.npu_scaled_masked_softmax_backward({all})",
+        lowest_soc=ASCEND_950,
     ),
     "MaskedSoftmaxWithRelPosBias": built(
         "x, mask, bias, scale, mode",
