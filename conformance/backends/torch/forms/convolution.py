@@ -87,6 +87,7 @@ FORMS = {
     ),
     "DeformableConv2dBackward": TorchForm(
         "torch.ops.npu.npu_deformable_conv2dbk({all})",
+        lowest_soc=ASCEND_950,
         unless_off_npu=lambda call: "an operator of torch_npu's own",
     ),
 }

@@ -45,7 +45,8 @@ FORMS = {
     "LstmBackward": TorchForm(
         _stored(
             "(lambda dx, dhx, dparams: [dx, *dhx, *dparams])(*torch.ops.npu._lstm_npu_backward("
-            "{3}, {4}, {5}, {0}, {1}, {2}, *map(torch.stack, ({6}, {7}, {8}, {9}, {10}, {11}, {12})), "
+            "{3}, {4}, {5}, {0}, {1}, {2}, *(torch.stack([x.cpu() for x in each]).to({0}.device) "
+            "for each in ({6}, {7}, {8}, {9}, {10}, {11}, {12})), "
             "{14}, {15}, {16}, {17}, {18}, batch_first={19}))",
             "[*{out}[:3], *{out}[3]]",
         ),

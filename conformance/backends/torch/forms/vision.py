@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 
 from cases.abi.call import Call
-from conformance.backends.torch.form import TorchForm
+from conformance.backends.torch.form import ASCEND_950, TorchForm
 
 
 def _overlap(call: Call) -> str:
@@ -38,7 +38,10 @@ FORMS = {
     "RoiAlignV2": _of_torchvision("roi_align({0}, {1}, {4}, {2}, {3}, {5}, {6})"),
     "RoiAlignV2Backward": _of_torchvision("_roi_align_backward({0}, {1}, {5}, {3}, {4}, *{2}, {6}, {7})"),
     "Iou": TorchForm(
-        _overlap, on_npu=TorchForm("torch.ops.npu.npu_iou({0}, {1}, int({2} == 'iof')).T", _other_overlap)
+        _overlap,
+        on_npu=TorchForm(
+            "torch.ops.npu.npu_iou({0}, {1}, int({2} == 'iof')).T", _other_overlap, lowest_soc=ASCEND_950
+        ),
     ),
     "BackgroundReplace": _blend("{1}", "{0}", "{2}.double()"),
     "BlendImagesCustom": _blend("{0}", "{2}", "({1} / 255)"),
