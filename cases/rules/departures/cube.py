@@ -110,3 +110,7 @@ def has_no_false_tiles(call: Call, target: Target) -> bool:
 
 def lacks_x2(call: Call, target: Target) -> bool:
     return call.args["x2"] is None
+
+
+def lacks_only_the_bias(call: Call, target: Target) -> bool:
+    return [name for name, value in call.args.items() if value is None] == ["bias"]
