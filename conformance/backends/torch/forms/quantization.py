@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from cases.abi.call import Call
-from conformance.backends.torch.form import TorchForm
+from conformance.backends.torch.form import ASCEND_950, TorchForm
 from conformance.backends.torch.forms.building import built
 
 _NULLABLE = (
@@ -31,6 +31,10 @@ def _with_steps(parameters: str, results: str, on_npu: str = "", **options: Any)
     used = "".join(f"{name}={step}, " for name, step in _STEPS.items() if f"{name}(" in results)
     form = built(f"{parameters}, {used}", results, on_npu and f"torch.ops.npu.npu_{on_npu}", **options)
     return replace(form, nullable=_NULLABLE, on_npu=form.on_npu and replace(form.on_npu, nullable=_NULLABLE))
+
+
+def _from_950(form: TorchForm) -> TorchForm:
+    return replace(form, on_npu=form.on_npu and replace(form.on_npu, lowest_soc=ASCEND_950))
 
 
 def _only(**fixed: Any) -> Any:
@@ -137,7 +141,7 @@ FORMS = {
         "group_quant({0}, {1}, {2}, offset={3}, dst_dtype=torch.int8)",
     ),
     "InplaceQuantScatter": _SCATTER,
-    "InplaceQuantScatterV2": _SCATTER,
+    "InplaceQuantScatterV2": _from_950(_SCATTER),
     "FakeQuantPerChannelAffineCachemask": TorchForm(
         "torch.ops.aten.fake_quantize_per_channel_affine_cachemask({0}, {1}, {2}, {3} % {0}.dim(), {4}, {5})"
     ),
@@ -238,3 +242,7 @@ FORMS = {
         " epsilon={6}, output_mask={7})",
     ),
 }
+# torch_npu calls a later version of these. It leaves the fake quantizers to the CPU.
+_NEVER_CALLED = """AscendQuant DynamicQuant DynamicQuantV3 DynamicBlockQuant DequantSwigluQuant AddRmsNormQuant
+    FakeQuantPerChannelAffineCachemask FakeQuantPerTensorAffineCachemask"""
+FORMS |= {name: replace(FORMS[name], on_npu=None, reaches_aclnn=False) for name in _NEVER_CALLED.split()}
