@@ -31,7 +31,7 @@ def argument(kind, value, tensors):
         )
         if new.format == "FRACTAL_NZ" and len(shape) > 1:
             new = replace(new, tiled=replace(new, tiled=True).storage_shape == tuple(whole))
-        return tensors.setdefault(address, new)
+        return tensors.setdefault(address, new) if address else new  # empty tensors all lie at 0
     if KINDS[kind].item:
         return tuple(argument(KINDS[kind].item, item, tensors) for item in value)
     if kind == "scalar":
