@@ -35,6 +35,7 @@ NOT_SEARCHED = (
     "cases/operators/torch_names.py",
     *("conformance/backends/numpy/kernels/", "conformance/backends/attention_calls.py", "reports/language/"),
 )
+_PYTHON = r"\w[(=]|[)\]]$|:=| [*@] |lambda"
 PAGES = ("reports/content/", "conformance/cli/matrix")
 # Most of their strings are Python.
 FORMS = "conformance/backends/torch/forms/"
@@ -102,6 +103,8 @@ NOT_MESSAGES = {
         "input data types",
         "op ",
         "{} shapes",
+        "long axis",
+        "list length",
         "{} data types",
     ),
     *("sq numHeads {}", "b numHeads sq {}", "(lambda results: [results[k] for k in {}])({})"),
@@ -126,6 +129,7 @@ def _is_prose(text):
     is_code = re.search(
         r'\{\d\}|\{out\}|(torch|sys)\.\w|\.dim\(|=["\']|^<|^\[|^listOf|(^|\s)[*#]\w|\w\*\w', text
     )
+    is_code = is_code or re.fullmatch(r"\w+(, \w+){3,}", text)  # the parameters of a lambda
     is_code = is_code or re.fullmatch(r"(\s*[A-Z]\w+){6,}\s*", text)  # a list of operators
     words = text.split()
     if not ENGLISH.search(text) and re.fullmatch(r"[\w\s{}]+", text):  # a shape, or a list of parameters
@@ -203,7 +207,7 @@ def ids_in(path, tree):
                 yield exact_but_complex(0, steps).source, None
             case ast.Constant(str(text)) if text not in NOT_MESSAGES and "{}" not in text:
                 is_a_label = path.startswith(PAGES) and re.fullmatch("[A-Z]?[a-z]{2,}", text)
-                if path.startswith(FORMS) and re.search(r"\w[(=]|[)\]]$|:=| [*@] |lambda", text):
+                if path.startswith(FORMS) and re.search(_PYTHON, text):
                     continue
                 if is_a_label or (_is_prose(text) and not _is_part_of_a_deviation(path, text)):
                     yield text.lstrip("\n"), None

@@ -26,7 +26,7 @@ wrap,aclnnCircularPad2d,"((2,3,4),(2,5,6))","('int8',)",,"{'padding': [1,1,1,1]}
 widen,aclnnProd,"((5,),(1,))","('int8','int64')","((1,9),)",,
 refused,aclnnInplaceExp2,"((3,),)","('int32',)",,,
 off,aclnnLog1p,"((3,),(3,))","('fp16',)",,,false
-other,aclnnTrace,"((3,),(3,))","('fp16',)",,,
+other,aclnnMatmulAllReduce,"((3,),(3,))","('fp16',)",,,
 """
 )
 

@@ -174,7 +174,7 @@ def test_an_existing_folder_is_never_overwritten(cli, tmp_path):
 
 def test_matrix_prints_support_dtypes_errors_and_deviations(cli):
     text = " ".join(cli("matrix", "--op", "expm1").out.split())
-    assert "expm1 seed page silent page silent supported page silent supported supported" in text
+    assert "expm1 undated page silent page silent supported page silent supported supported" in text
     assert "expm1 9.0 supported supported supported unsupported supported supported" in text
     assert "161001 self is NULL line 153" in text
     assert "self bool float16 float32 int64 out float16 float32 float64" in text

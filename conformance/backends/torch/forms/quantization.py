@@ -243,6 +243,7 @@ FORMS = {
     ),
 }
 # torch_npu calls a later version of these. It leaves the fake quantizers to the CPU.
-_NEVER_CALLED = """AscendQuant DynamicQuant DynamicQuantV3 DynamicBlockQuant DequantSwigluQuant AddRmsNormQuant
+_NEVER_CALLED = """
+    AscendQuant DynamicQuant DynamicQuantV3 DynamicBlockQuant DequantSwigluQuant AddRmsNormQuant
     FakeQuantPerChannelAffineCachemask FakeQuantPerTensorAffineCachemask"""
 FORMS |= {name: replace(FORMS[name], on_npu=None, reaches_aclnn=False) for name in _NEVER_CALLED.split()}
