@@ -68,7 +68,7 @@ def test_a_ttk_file_runs_under_our_judge(cli):
         "refused": ("pass", 161002),
         "off": ("skipped", None),
     }
-    assert "skipped 1 case for other operators (aclnnTrace)" in ended.out
+    assert "skipped 1 case for other operators (aclnnMatmulAllReduce)" in ended.out
     assert any("only their refusal was tested (1 check)" in line for line in ended.run.info.not_covered)
     assert cli("certify", "--cases", written(TTK), "--dtype", "bool").refused("nothing in the case files")
     # The TTK file has a -0, and no input small enough to show that one fault causes both.

@@ -6,7 +6,19 @@ import sys
 
 import numpy as np
 import pytest
-from support import CATALOGUE, ROOT, faults, judged, odd, operator_for, quick, registry, specimen
+from support import (
+    CATALOGUE,
+    MATH_FAMILIES,
+    ROOT,
+    faults,
+    judged,
+    long,
+    odd,
+    operator_for,
+    quick,
+    registry,
+    specimen,
+)
 
 from cases.abi.products import Target
 
@@ -83,8 +95,12 @@ def test_the_jax_example_measures_every_dtype(cli, monkeypatch):
     assert ("value", "subnormal-lost") not in faults(run)
 
 
-def test_every_entry_point_has_a_valid_call_in_declared_dtypes():
-    operators = registry(Target(aclnn=False, dtypes=("float32", "int32", "bool", "complex64")))
-    assert [
-        api for api in CATALOGUE.record_of if not operators[api].is_valid(operators[api].plain_typing)
-    ] == []
+@pytest.mark.parametrize(
+    ("families", "more"),
+    [(MATH_FAMILIES, ()), long({*CATALOGUE.families} - {*MATH_FAMILIES, "quantization"}, ("int64",))],
+)
+def test_every_entry_point_has_a_valid_call_in_declared_dtypes(families, more):
+    """Only those that need 8-bit integers or the vendor's own format have none."""
+    operators = registry(Target(aclnn=False, dtypes=("float32", "int32", "bool", "complex64", *more)))
+    apis = [api for api in CATALOGUE.apis_of(CATALOGUE.selected(families)) if "Nz" not in api]
+    assert [api for api in apis if not operators[api].is_valid(operators[api].plain_typing)] == []
