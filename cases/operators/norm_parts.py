@@ -22,7 +22,7 @@ from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser
 from oracles.bounds import Arithmetic, Value, scaled_sum
-from oracles.formats import Format
+from oracles.formats import FLOAT32, FLOAT64, Format
 
 Formula = Callable[..., Any]
 Declare = Callable[[Formula], Operator]
@@ -30,9 +30,9 @@ EPS = [1e-5, 1e-6, 1e-12, 1e-3]
 EXPANDED = (False, True)
 """The two ways to take x - mean: first, or multiplied out, as torch's CPU kernels do."""
 _BLOCK_BYTES = 32
-_LOWERED = Format("float32", 24, -126, 111)
-_HEADROOM = Arithmetic(_LOWERED, _LOWERED)
-"""A result is open in it if some step comes within 2^16 of an overflow."""
+_LOWERED = {FLOAT32: Format("float32", 24, -126, 111), FLOAT64: Format("float64", 53, -1022, 1007)}
+_HEADROOM = {Arithmetic.of(usual): Arithmetic(lowered, lowered) for usual, lowered in _LOWERED.items()}
+"""A result is open in these if some step comes within 2^16 of an overflow."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def norm(
 
     With `keeps_infinity`, the page promises Inf for an infinite input, where its formula gives NaN.
     With `regrouped`, sound kernels multiply its terms out in many ways. That decides whether an infinite
-    input gives Inf or NaN, and whether a step overflows near the end of float32.
+    input gives Inf or NaN, and whether a step overflows near the end of the range.
     """
 
     def declare(formula: Formula) -> Operator:
@@ -140,7 +140,7 @@ def _from_infinities(formula: Formula, is_replaced: np.ufunc, other: float) -> F
 
 def _with_headroom(formula: Formula) -> Formula:
     def lowered(x: Value) -> Value:
-        return replace(x, arithmetic=_HEADROOM) if x.arithmetic == Arithmetic() else x
+        return replace(x, arithmetic=_HEADROOM[x.arithmetic]) if x.arithmetic in _HEADROOM else x
 
     return functools.wraps(formula)(lambda *arguments: _on_tensors(lowered, formula, arguments))
 

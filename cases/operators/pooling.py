@@ -305,8 +305,15 @@ def _flat_places(indices: Array, n: Shape, image: Shape) -> Array:
 
 
 def _maximum_gradient(gradOutput: Any, indices: Array, n: Shape, s: Shape) -> Any:
-    places, size = _flat_places(indices, n, s), math.prod(n + s)
-    return products.added(gradOutput, lambda x: np.bincount(places, x.reshape(-1), size).reshape(n + s))
+    places = _flat_places(indices, n, s)
+
+    def sums(terms: Array) -> Array:
+        """np.bincount takes no long doubles, which the truth of a float64 call has."""
+        out = np.zeros(math.prod(n + s), np.promote_types(terms.dtype, np.float64))
+        np.add.at(out, places, terms.reshape(-1))
+        return out.reshape(n + s)
+
+    return products.added(gradOutput, sums)
 
 
 def _mask_gradient(gradOutput: Any, indices: Array, n: Shape, s: Shape, holds_indices: bool) -> Any:
