@@ -61,8 +61,9 @@ def _broadcast(name: str, tensors: int, more: str, result: str = "") -> TorchFor
 def _derived(loss: str, of: int, **options: Any) -> TorchForm:
     """By autograd in float64, from the terms of the loss. `loss` calls the tensor `of` x."""
     share = "{0}.double() / (1, max(x.numel(), 1), 1, x.shape[:1].numel() or 1)[reduction]"
-    gradient = f"torch.func.vjp(lambda x: {loss}, x)[1](({share}).expand(x.shape))[0]"
-    expression = f"(lambda x, reduction: {gradient})({{{of}}}.double(), {{reduction}}).to({{{of}}}.dtype)"
+    gradient = f"torch.autograd.grad({loss}, x, ({share}).expand(x.shape))[0]"
+    leaf = f"{{{of}}}.double().detach().requires_grad_()"
+    expression = f"(lambda x, reduction: {gradient})({leaf}, {{reduction}}).to({{{of}}}.dtype)"
     return TorchForm(lambda call: expression.replace("{reduction}", str(call["reduction"])), **options)
 
 

@@ -65,9 +65,8 @@ def _by_channel(name: str) -> str:
 def _gathered(mean: str, variance: str) -> str:
     pairs = {"m": "a", "v": "(b * (n / (n - 1)))"}.items()
     running = (f"None if {old} is None else (1 - momentum) * {old} + momentum * {new}" for old, new in pairs)
-    return (
-        f"(n := counts.sum(), a := {mean}, b := {variance}, {', '.join(running)}, a, (b + eps).rsqrt())[3:]"
-    )
+    steps = f"n := counts.sum().double(), a := {mean}, b := {variance}"
+    return f"({steps}, {', '.join(running)}, a, (b + eps).rsqrt())[3:]"
 
 
 _SEQUENCE = "*x.shape[:-2], 1, x.shape[-1]"
