@@ -142,7 +142,7 @@ def test_a_wheel_and_a_git_url_install_and_run(clone, tmp_path, built, make_home
 
 @pytest.mark.system
 def test_every_dependency_has_an_aarch64_wheel(clone):
-    """The download that docs/lab.md gives."""
+    """The download that docs/certify.md gives."""
     platforms = ["--platform", "manylinux2014_aarch64", "--platform", "manylinux_2_28_aarch64"]
     run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "wheels", clone)
     [wheel] = os.listdir("wheels")

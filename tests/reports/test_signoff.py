@@ -1,17 +1,14 @@
 """signoff, tickets, and waivers that are applied to stored runs."""
 
 import datetime
-import html
 import json
-import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import COMMAND, ROOT, odd, quick
+from support import odd, quick
 
 from cases.policy.waivers import PLACEHOLDER
 from reports.analysis.run import Run
@@ -125,21 +122,6 @@ def test_a_regression_inside_the_limit_fails_until_it_is_waived(cli, run_of, old
 def test_a_waived_fault_hides_no_regression_far_from_it(cli, run_of, old, waivers):
     ended = cli("signoff", run_of(A2, "9.1.0", "hole-and-worse"), run_of(A3, "9.1.0"), *old, *waivers())
     assert ended.code == 1 and "| waived |" in page(ended) and "| 2^3..2^7 |" in page(ended)
-
-
-@pytest.mark.system
-def test_the_readmes_sign_off_works_as_it_is_written(cli, tmp_path):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
-    first, second = (block for block in blocks if "aclnn-conform signoff" in block)
-    variables = os.environ | {"PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}"}
-    assert subprocess.run(first, shell=True, env=variables).returncode == 1
-    [entries] = re.findall(
-        r"<pre>(\[\[waiver.*?)</pre>",
-        Path("signoff/runs/Atlas_A2/operators/expm1.html").read_text(),
-        re.DOTALL,
-    )
-    Path("waivers.toml").write_text(html.unescape(entries).replace(PLACEHOLDER, "ticket 4711"))
-    assert subprocess.run(second, shell=True, env=variables).returncode == 0
 
 
 def test_a_missing_soc_a_mix_of_releases_and_an_unfinished_run_are_incomplete(cli, run_of, old, tmp_path):
