@@ -103,9 +103,10 @@ def test_the_readmes_sign_off_works_as_it_is_written(cli, readme):
 
 @pytest.mark.system
 @needs_torch
-@each_readme
-def test_the_readmes_model_is_traced_and_right(cli, readme):
-    trace, certify = commands_of(readme)["trace"]
+def test_the_readmes_model_is_traced_and_right(cli):
+    chinese, script = commands_of("README.zh-CN.md")["trace"], Path("train.py").read_text()
+    trace, certify = commands_of("README.md")["trace"]
+    assert chinese == [trace, [*certify, "--lang", "zh"]] and script == Path("train.py").read_text()
     environment = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "PYTHONPATH": str(ROOT)}
     subprocess.run([TORCH_PYTHON, "-m", "conformance", *trace], env=environment, check=True)
     ended = cli(*without_a_card(certify))
