@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, TypeVar, final
 
 from cases.abi.call import DATA_KINDS, LIST_KINDS, Call, Operands, Shape, Signature, Typing
-from cases.abi.dtypes import DTYPES, EIGHT_BIT_FLOATS, FORMAT_OF_RANK, FORMAT_RANKS
+from cases.abi.dtypes import DTYPES, EIGHT_BIT_FLOATS, EVERY_DTYPE, FORMAT_OF_RANK, FORMAT_RANKS
 from cases.abi.products import LINES, Target
 from cases.abi.promise import Fact, LinePromise, Promise
 from cases.declaring.attributes import Attribute, Null
@@ -417,7 +417,7 @@ class Operator:
         return self._validity[typing]
 
     def _is_listed(self, name: str, dtype: str) -> bool:
-        listed = DTYPES.keys() & self.facts.dtypes.get(name, ())
+        listed = EVERY_DTYPE.keys() & self.facts.dtypes.get(name, ())
         return not (dtype and listed) or dtype in listed or name in self.always_null
 
     @cached_property

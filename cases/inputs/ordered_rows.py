@@ -47,7 +47,7 @@ class OrderedRows(DesignedRows):
             few = [0.0, -0.0, 1, 1 + 1j if DTYPES[dtype].kind == "complex" else 2]
             return stream.choices(convert(few, dtype), count)
         if name == "ordered":
-            return np.sort(self.beside("seams", dtype, count, stream))[:: stream.pick((1, -1))]
+            return np.sort(self.beside("seams", dtype, count, stream), kind="stable")[:: stream.pick((1, -1))]
         if name == "random":
             return operands.spread(dtype, count, stream)
         return self.exact((dtype,), np.zeros(1, np.int64), count, stream).ravel()

@@ -29,7 +29,7 @@ class _Ascending(Operand):
     def fitted(self, values: Array, known: Known) -> Array:
         plain = np.fmin(comparable(values), np.inf) if values.dtype.name in FLOATS else values
         is_sorted = values.ndim and "sorter" in known.get("absent", ())
-        return convert(np.sort(plain) if is_sorted else plain, values.dtype.name)
+        return convert(np.sort(plain, kind="stable") if is_sorted else plain, values.dtype.name)
 
 
 class _Rising(_Ascending):
@@ -105,7 +105,10 @@ def _search(c_name: str, shape: str, out: str, **record: Any) -> Operator:
         outInt32=_AsOutNeeds(lambda dtypes: [dtypes["out"] == "int32"]),
         right=[False, True],
         sorter=Indices(
-            shape, below="n", optional=True, saved=lambda sortedSequence: sortedSequence.argsort()
+            shape,
+            below="n",
+            optional=True,
+            saved=lambda sortedSequence: sortedSequence.argsort(kind="stable"),
         ),
         out=Operand(out, usual_dtype=lambda dtype: "int64"),
         conditions=[without_result("out-int32", "out's dtype is not that of outInt32", _names_another_dtype)],

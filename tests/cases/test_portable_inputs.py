@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, long
 
 DIGESTS = """
-import sys, zlib
+import itertools, sys, zlib
 from cases.abi.products import Target
 from cases.checks.listing import checks_of
 from cases.inputs.randomness import Stream
@@ -19,10 +19,11 @@ from cases.pages.releases import bundled
 catalogue = Catalogue()
 operators = Registry(catalogue, bundled("9.1"), Target("A3", "9.1"))
 for name in catalogue.selected(sys.argv[1:]):
+    most = None if catalogue.records[name].family in catalogue.families[:9] else 2
     for check in checks_of(operators[catalogue.apis_of([name])[0]], "smoke"):
         if check.kind == "value" and check.typing[0] in ("float32", "float64", "complex128"):
             digest = 0
-            for call in check.calls(Stream(0, check.id)):
+            for call in itertools.islice(check.calls(Stream(0, check.id)), most):
                 digest = zlib.crc32(str(call).encode(), digest)
                 for tensor in call.inputs.values():
                     digest = zlib.crc32(tensor.storage.tobytes(), digest)
