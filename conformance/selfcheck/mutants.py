@@ -64,7 +64,7 @@ def _outputs_with_values(operator: Operator) -> list[str]:
         is_scratch = not names_taken_by(declared.is_scratch) and declared.is_scratch()
         return not is_scratch and not (isinstance(plain, Tensor) and not plain.size)
 
-    return list(filter(has_values, operator.signature.outputs))
+    return list(filter(has_values, operator.signature.outputs)) or [operator.signature.output]
 
 
 def _dropped_tail(backend: Altered, call: Call) -> None:
