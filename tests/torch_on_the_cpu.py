@@ -3,6 +3,7 @@
 import json
 
 from cases.abi.products import LINES, Target
+from cases.checks.layout_calls import at_rank
 from cases.inputs.randomness import Stream
 from cases.operators.registry import Catalogue, Registry
 from cases.pages.releases import NEWEST, bundled
@@ -18,7 +19,8 @@ def calls_of(operator):
     for typing in (operator.plain_typing, *operator.natural_typings):
         yield operator.plain_call(typing)
         for turn in range(12):
-            stream, shape = Stream(turn), operator.inputs.shape_of_size(32)
+            stream = Stream(turn)
+            shape = at_rank(operator, (3, 8)) if turn % 2 else operator.inputs.shape_of_size(32)
             yield operator.build(typing, operator.inputs.draw(typing, shape, stream, stream))
 
 

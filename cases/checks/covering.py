@@ -136,9 +136,8 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
     recipes, dtype = _recipes(operator), typing[0]
     natural, lead = operator.natural_typings, operator.signature.input
     large = [each for each in recipes.shaped if IS_LARGE in each.features]
-    if operator.is_twin:  # its few calls are spent on one very long axis, and not on two fairly long ones
-        large = [each for each in large if max(each.value[1]) > LARGE]
-    elif len(natural) * len({_place(each, lead) for each in large}) <= _AFFORDABLE_PRODUCT:
+    places = {_place(each, lead) for each in large}
+    if len(natural) * len(places) <= _AFFORDABLE_PRODUCT and not operator.is_twin:
         large = [Choice(each.value, (*each.features, _place(each, lead))) for each in large]
     # Wide and complex elements cost most to judge, so the others take the pairs that have no dtype.
     cheap = [each[0] for each in natural if DTYPES[each[0]].size <= 4 and each[0] not in COMPLEX] or [dtype]
@@ -159,10 +158,20 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
         turn = derive_seed(*sorted(map(repr, (a, b))))
         return "place" not in (a.name, b.name) and cheap[turn % len(cheap)] == dtype
 
-    if large:
-        factors = recipes.factors(dtype, large)
-        calls = Covering(recipes, [factors[0][:1], *factors[1:]]).calls(is_wanted, stream)
-        yield from itertools.islice(calls, _most_large_calls(operator))
+    def covering(shaped: list[Choice], wanted: Callable[[Feature, Feature], bool]) -> Iterator[Call]:
+        if shaped:
+            factors = recipes.factors(dtype, shaped)
+            yield from Covering(recipes, [factors[0][:1], *factors[1:]]).calls(wanted, stream)
+
+    # Two fairly long axes must not stand in for one very long axis.
+    one_axis, two_axes = (
+        [each for each in large if (max(each.value[1]) > LARGE) == way] for way in (True, False)
+    )
+    calls = itertools.chain(
+        covering(one_axis, is_wanted),
+        covering(two_axes, lambda a, b: "long axis" in (a.name, b.name) and is_wanted(a, b)),
+    )
+    yield from itertools.islice(calls, _most_large_calls(operator))
 
 
 def _place(choice: Choice, lead: str) -> Feature:

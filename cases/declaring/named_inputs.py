@@ -25,6 +25,7 @@ from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.numbers import Span
 from cases.inputs.randomness import Chooser, First, Stream
+from oracles.casts import widen
 
 MakeRows = Callable[[Typing, int, int], Array]
 """Given a typing that starts with the tensor's dtype, and the number and the length of its rows."""
@@ -577,7 +578,7 @@ def _argument(value: Any, dtype: str) -> Any:
 
 
 def _wide(values: Array | None) -> Array | None:
-    return values.astype(np.float64) if values is not None and values.dtype.name in FLOATS else values
+    return widen(values, np.float64) if values is not None and values.dtype.name in FLOATS else values
 
 
 def _given(rows: Array, typing: Typing, count: int, length: int) -> Array:

@@ -141,7 +141,10 @@ def _record(name: str, formula: Callable[..., Any], fewest_queries: int, **own: 
         },
         conditions=[Condition(NOT_OFFERED, is_offered)],
         rules=_start_rule,
-        options={"inputs": FewInputs(lambda known: [("c", None)], examples=_LARGE, longest=(2, 40, 2, 9))},
+        options={
+            "inputs": FewInputs(lambda known: [("c", None)], examples=_LARGE, longest=(2, 40, 2, 9)),
+            "uncovered_lines": ("INF",),  # it takes only widths that are multiples of 32
+        },
         **own,
     )(formula)
 

@@ -130,11 +130,12 @@ def _sampler(axes: int, is_backward: bool) -> Operator:
         },
         conditions=[CHANNELS_LAST, *conditions],
         options={
+            "uncovered_lines": ("200I",),  # it takes only float16 with 32 channels
             "inputs": FewInputs(
                 lambda known: [(run, axes - 1)],
                 examples=[(shape, {}) for shape in large],
                 longest=(3, 9, *(4, 7, 19)[-axes:]),
-            )
+            ),
         },
     )(_gradients if is_backward else _sampled)
 

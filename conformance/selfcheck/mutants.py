@@ -13,9 +13,8 @@ import numpy as np
 
 from cases.abi.call import OFFSETS, PARAM_INVALID, PARAM_NULLPTR, SEEDS, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
-from cases.declaring.domains import Operand
 from cases.declaring.operator import Operator
-from cases.declaring.sizes import names_taken_by
+from cases.declaring.truths import Copied
 from cases.families.generating import Overwritten
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
@@ -55,16 +54,16 @@ def _wrong_value(name: str, backend: Altered, call: Call) -> None:
 
 
 def _outputs_with_values(operator: Operator) -> list[str]:
-    """Without those that are always NULL or empty, or to which the page never gives a content."""
-
-    def has_values(name: str) -> bool:
-        declared, plain = operator.declared.get(operator.own_name(name)), operator.plain_call().args[name]
-        if not isinstance(declared, Operand):
-            return name not in operator.always_null
-        is_scratch = not names_taken_by(declared.is_scratch) and declared.is_scratch()
-        return not is_scratch and not (isinstance(plain, Tensor) and not plain.size)
-
-    return list(filter(has_values, operator.signature.outputs)) or [operator.signature.output]
+    """Without those that are NULL or empty in every probe, or to which the page gives no content there."""
+    outputs, found = operator.signature.outputs, set[str]()
+    for call in _probes(operator, Stream("outputs")) if len(outputs) > 1 else ():
+        truths = operator.truths.truth(call) if operator.expectation(call).valid else None
+        for (key, tensor), truth in zip(call.outputs.items(), truths or (), strict=False):
+            if tensor.size and not (isinstance(truth, Copied) and not truth.readings[0].size):
+                found.add(key.partition("[")[0])
+        if found == {*outputs}:
+            break
+    return [name for name in outputs if name in found] or outputs
 
 
 def _dropped_tail(backend: Altered, call: Call) -> None:

@@ -29,7 +29,14 @@ WHERE_TO_LOOK = {
     "strided-out-dtype": "Complex",
 }
 # The status checks send views only of the plainest dtype.
-KINDS = {"strided-out-dtype": "layout"}
+KINDS = {"strided-out-dtype": "layout", "prelu-backward-flat-weight": "layout"}
+# No check sends such a call. Case files, models and the fuzzer can.
+UNSENT = {
+    "ada-layer-norm-short-scale",
+    "einsum-any-letters",
+    "pad-gradient-long-pad",
+    "sgd-dampening-unchecked",
+}
 # Where the truth offers another reading: an entry point, a product line and a dtype that have it.
 IN_READINGS = {
     "cummin-skips-nan": "aclnnCummin 950 float32",
@@ -70,7 +77,7 @@ def calls_of(operator, wanted):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("name", sorted(IN_STATUSES))
+@pytest.mark.parametrize("name", sorted(IN_STATUSES - UNSENT))
 def test_some_status_check_sends_a_call_that_the_source_treats_differently(name):
     def operators(departure):
         for api in (api for api in CATALOGUE.record_of if is_named(api, departure.operators)):

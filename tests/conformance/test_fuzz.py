@@ -149,8 +149,8 @@ def test_truncation_is_a_regression_of_the_mean_though_no_single_result_is_one(c
 @pytest.mark.parametrize(
     ("op", "new", "old", "code"),
     [
-        long("softmax", "TowardZero", "Nearest", 1),
-        slow("softmax", "Nearest", "TowardZero", 0),
+        long("aclnnSoftmax", "TowardZero", "Nearest", 1),
+        slow("aclnnSoftmax", "Nearest", "TowardZero", 0),
         long("aclnnReduceSum", "Forward", "Backward", 0),
         slow("aclnnReduceSum", "Backward", "Forward", 0),
         slow("aclnnReduceSum", "TowardZero", "Nearest", 1),

@@ -175,8 +175,15 @@ def test_a_reported_shape_must_be_that_of_the_result(cli):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("language", ["cpp", pytest.param("torch", marks=needs_torch)])
-@pytest.mark.parametrize(("name", "op"), [("sort-unstable", "sort"), ("unique-keeps-its-room", "unique2")])
+@pytest.mark.parametrize(
+    ("name", "op", "language"),
+    [
+        ("sort-unstable", "sort", "cpp"),
+        pytest.param("sort-unstable", "sort", "torch", marks=needs_torch),
+        # torch_npu passes an empty tensor for an output that is not asked for, which the stand-in refuses.
+        ("unique-keeps-its-room", "unique2", "cpp"),
+    ],
+)
 def test_a_reproducer_fails_only_on_the_faulty_library(cli, make_home, tmp_path, name, op, language):
     library = {"torch_library": standin.find_torch_library(TORCH_PYTHON)} if language == "torch" else {}
     homes = make_home(version="9.1.0", specimen=name, **library), make_home(version="9.1.0", **library)

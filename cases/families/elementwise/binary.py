@@ -22,6 +22,7 @@ from cases.inputs import pairs
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
 from cases.rules.departures.binary import OTHER_COMPUTE_DTYPE, source_compute_dtype
+from cases.rules.deviations import CAST_TO_OUT
 from cases.rules.promotion import can_cast
 from oracles.formats import FLOAT16, FORMATS
 
@@ -48,13 +49,16 @@ def past_int8_cast(values: Array) -> Array:
 
 
 def _readings(truths: Elementwise, call: Call) -> Iterator[Reading]:
-    found = truths.promoted(call)
+    every = truths.promoted(call)
+    found = [each for each in every if each.deviation is not CAST_TO_OUT]
     yield from truths.with_variants(call, found)
     dtype = source_compute_dtype(call, truths.target) if truths.target.aclnn else None
     if dtype and dtype not in {each.compute for each in found}:
         for reading in truths.computed_in(dtype, call):
             for each in truths.with_variants(call, [reading]):
                 yield replace(each, deviation=OTHER_COMPUTE_DTYPE)
+    # These come last, so that a result which the vendor's source explains keeps that cause.
+    yield from truths.with_variants(call, [each for each in every if each.deviation is CAST_TO_OUT])
 
 
 def _unjudged(truths: Elementwise, call: Call) -> Unjudged | None:

@@ -88,17 +88,15 @@ FORMS = {
     "Argsort": TorchForm("torch.argsort({all})", reaches_aclnn=False),
     "Kthvalue": TorchForm("torch.kthvalue({all}, out={out})"),
     **{name: TorchForm(f"torch.{name.lower()}({{0}})") for name in ("Median", "NanMedian")},
-    **{
-        f"{name}Dim": TorchForm(f"torch.{name.lower()}({{all}}, out={{out}})")
-        for name in ("Median", "NanMedian")
-    },
+    "MedianDim": TorchForm("torch.median({all}, out={out})"),
+    "NanMedianDim": TorchForm("torch.nanmedian({all})"),
     **dict.fromkeys(("SearchSorted", "SearchSorteds"), TorchForm(_SEARCH, optional=(4,))),
     "Bucketize": TorchForm("torch.bucketize({0}, {1}, out_int32={2}, right={3})", lowest_soc=_ASCEND_950),
     "Unique": aten("_unique", packed=True),
     "Unique2": TorchForm("torch.ops.aten._unique2({0}, {1}, {2} or {3}, {3})", packed=True),
     "UniqueConsecutive": TorchForm(_consecutive, packed=True),
     "UniqueDim": TorchForm("torch.ops.aten.unique_dim({0}, {3}, {1}, {2}, True)", packed=True),
-    "Bincount": TorchForm("{out}.copy_(torch.bincount({all}))", optional=(1,)),
+    "Bincount": TorchForm("{out}.copy_(torch.bincount({all}))", optional=(1,), reaches_aclnn=False),
     "Histc": TorchForm("torch.histc({all})"),
     "SignBitsPack": _built(f"({_PADDED} << torch.arange(8)).sum(1).byte().reshape({{1}}, -1)"),
     "SignBitsUnpack": _built("(({0}[:, None] >> torch.arange(8) & 1) * 2 - 1).to({dtype}).reshape({1}, -1)"),
