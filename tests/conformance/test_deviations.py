@@ -8,7 +8,7 @@ from cases.abi.call import is_named
 from cases.abi.dtypes import DTYPES, convert
 from cases.abi.products import LINES, Target
 from cases.checks.listing import checks_of
-from cases.declaring.truths import Bounded, Mapped
+from cases.declaring.truths import Bounded, Indexed, Mapped
 from cases.inputs.randomness import Stream
 from cases.policy.profiles import Profile
 from cases.policy.reading import KNOWN_FAULTS_FILE, load_waivers
@@ -53,6 +53,11 @@ IN_READINGS = {
     "sign-of-nan": "aclnnSign A2 float32",
     "signbit-of-nan": "aclnnSignbit A2 float32",
     "angle-of-minus-zero": "aclnnAngleV2 A2 float32",
+    "scalar-narrowed": "aclnnFloorDivides A2 float16",
+    "operands-cast-to-out": "aclnnRsqrt A2 int32",
+    "product-rounded-before-the-sum": "aclnnAddmm A2 float16",
+    "step-plus-one": "aclnnApplyAdamWV2 A2 float32",
+    "gates-in-page-order": "aclnnThnnFusedLstmCell A2 float32",
 }
 # The truth names the mistake, and the judge then names it for the product line.
 MISTAKES = {"cummin-skips-nan": "nan-lost"}
@@ -65,8 +70,8 @@ IN_RESULTS = {
     "promoted-range": ("aclnnMul A2 float16", np.multiply),
     "nan-skipped": ("aclnnMaximum INF float32", np.fmax),
 }
-# tests/conformance/test_other_libraries.py has the first two.
-ELSEWHERE = {"nan-payload", "integer-saturates"}
+# Only a library that is not aclnn has these.
+ELSEWHERE = {"nan-payload", "integer-saturates", "scalar-promoted"}
 
 
 def calls_of(operator, wanted):
@@ -109,7 +114,11 @@ def deviating_results(operator, call, name):
             yield [convert(values, call.output.dtype).reshape(call.output.shape)]
     elif isinstance(first, Bounded):
         for estimate in (each for each in first.others() if has_it(each)):
-            yield [convert(estimate.centre, call.output.dtype), *(each.preferred for each in rest)]
+            later = [
+                each.preferred if isinstance(each, Indexed) else convert(each.estimate.centre, out.dtype)
+                for each, out in zip(rest, list(call.outputs.values())[1:], strict=True)
+            ]
+            yield [convert(estimate.centre, next(iter(call.outputs.values())).dtype), *later]
 
 
 @pytest.mark.system
@@ -159,6 +168,7 @@ def test_a_run_meets_each_of_the_others(cli, make_home):
     ]
     runs.append([*quick("expm1"), "--backend", odd("Truncates")])
     runs.append(["--op", "arg_max", "--dtype", "float32", "--backend", specimen("argmax-lowest-lane")])
+    runs.append([*quick("uniform", "float16"), "--backend", specimen("uniform-rounded")])
     ended = [cli("certify", *flags, "--waivers", "known-faults") for flags in runs]
     assert [each.code for each in ended] == [0] * len(runs)
     met = {name for each in ended for result in each.run.records for name in result.deviations}
