@@ -14,7 +14,7 @@ import numpy as np
 from cases.abi.call import OFFSETS, PARAM_INVALID, PARAM_NULLPTR, SEEDS, Call, Scalar, Tensor
 from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
 from cases.declaring.operator import Operator
-from cases.declaring.truths import Copied
+from cases.declaring.truths import Copied, Tested
 from cases.families.generating import Overwritten
 from cases.inputs.layouts import place
 from cases.inputs.randomness import Stream
@@ -207,11 +207,17 @@ def _mutant(operator: Operator, name: str, summary: str, shown_by: str) -> Speci
     return Specimen(f"{operator.api}-{name}", operator.api, summary, shown_by=shown_by)
 
 
+def _is_tested(operator: Operator) -> bool:
+    """Its first output has many right values, and one that is a few ULP away may be among them."""
+    return isinstance((operator.truths.truth(operator.plain_call()) or [None])[0], Tested)
+
+
 def possible_faults(operator: Operator) -> Iterator[Specimen]:
     """Changes that are harmless to some operators."""
     mutant, signature = functools.partial(_mutant, operator), operator.signature
     summary = "results from 1 to 4 are a few ULP past the limit"
-    yield mutant("few-ulp-off", summary, "value/float32").executes(_few_ulp_off(operator))
+    if has_digits := not _is_tested(operator):
+        yield mutant("few-ulp-off", summary, "value/float32").executes(_few_ulp_off(operator))
     summary = "drops what follows the last whole block of 16"
     yield mutant("dropped-tail", summary, "sizes").executes(_dropped_tail)
     if has_several := len(signature.inputs) > 1 or signature.named("list"):
@@ -219,7 +225,8 @@ def possible_faults(operator: Operator) -> Iterator[Specimen]:
             _with_inputs(operator, _swapped)
         )
     summary, execute = "rounds its inputs to a narrower type", _with_inputs(operator, _each_tensor(_narrowed))
-    yield mutant("narrow-compute", summary, "value/float32 value/int").executes(execute)
+    if has_digits:
+        yield mutant("narrow-compute", summary, "value/float32 value/int").executes(execute)
     for name in signature.operands:
         if name not in signature.inputs:
             execute = _with_inputs(operator, _ignored(name, operator.plain_call()))

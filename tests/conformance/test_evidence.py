@@ -78,7 +78,8 @@ def test_an_operator_that_never_computed_a_value_is_not_green(cli):
 def test_a_case_run_says_how_many_cases_did_not_run(cli, tmp_path):
     path = one_case(tmp_path)
     path.write_text(
-        path.read_text() + 'aclnnTopk,"((2,2),)","(fp32,)"\naclnnExpm1,"((9000,9000),)","(fp32,)"\n'
+        path.read_text()
+        + 'aclnnMatmulAllReduce,"((2,2),)","(fp32,)"\naclnnExpm1,"((9000,9000),)","(fp32,)"\n'
     )
     ended = cli("certify", "--cases", path)
     assert ended.code == 3 and "2 of 3 cases could not run" in ended.out.partition("INCOMPLETE")[2]

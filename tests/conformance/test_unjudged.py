@@ -25,7 +25,7 @@ NAIVE = "plugins.remote:Naive"
 HEADER = "api_name,tensor_view_shapes,tensor_dtypes,is_enabled,soc_series\n"
 GOOD = 'aclnnExpm1,"((4,),)",fp32,,\n'
 HUGE = 'aclnnLog1p,"((9000,9000),)",bf16,,\n'
-UNKNOWN = 'aclnnTopk,"((4,),)",fp16,,\n'
+UNKNOWN = 'aclnnMatmulAllReduce,"((4,),)",fp16,,\n'
 
 
 def written(name, text):
