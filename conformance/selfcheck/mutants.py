@@ -209,7 +209,8 @@ def _mutant(operator: Operator, name: str, summary: str, shown_by: str) -> Speci
 
 def _is_tested(operator: Operator) -> bool:
     """Its first output has many right values, and one that is a few ULP away may be among them."""
-    return isinstance((operator.truths.truth(operator.plain_call()) or [None])[0], Tested)
+    truths = operator.truths.truth(operator.plain_call())
+    return bool(truths and isinstance(truths[0], Tested))
 
 
 def possible_faults(operator: Operator) -> Iterator[Specimen]:
