@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -16,7 +17,7 @@ from cases.abi.dtypes import DTYPES, FLOATS, convert, raw
 from cases.declaring.operator import Operator
 from cases.declaring.truths import Copied, Tested
 from cases.families.generating import Overwritten
-from cases.inputs.layouts import place
+from cases.inputs.layouts import DENSE, VIEWS, Layout, place
 from cases.inputs.randomness import Stream
 from conformance.backends.numpy.backend import NumpyBackend
 from conformance.backends.numpy.kernel import Refusal
@@ -97,7 +98,8 @@ def _with_inputs(operator: Operator, change: Change) -> Execute:
         fits = [tensor.shape for tensor in other.outputs.values()] == list(map(tuple, shapes))
         if not fits or operator.expectation(other).unsafe:
             other = call.with_private_storages()
-        backend.honestly(other)
+        with contextlib.suppress(IndexError):  # a kernel that misreads its boxes may find no element
+            backend.honestly(other)
         for ours, theirs in zip(call.outputs.values(), other.outputs.values(), strict=True):
             ours.view(raw(ours.storage))[...] = theirs.view(raw(theirs.storage))
 
@@ -171,7 +173,7 @@ def _unchecked(operator: Operator, rule: str) -> Status:
     return status
 
 
-def _probes(operator: Operator, stream: Stream) -> Iterator[Call]:
+def _probes(operator: Operator, stream: Stream, layout: Layout = DENSE) -> Iterator[Call]:
     """They are no check's calls. Only with equal sizes does a wrong axis give the right shape."""
     inputs = operator.inputs
     usual = [each for each in operator.natural_typings if each[0] in ("float32", "int32", "int64")]
@@ -185,13 +187,13 @@ def _probes(operator: Operator, stream: Stream) -> Iterator[Call]:
             problems += inputs.edge_problems(typing, shape, stream)
         if turn >= _PROBES:
             problems += [inputs.plain(typing, shape), inputs.order_sensitive(typing, shape, stream)]
-        yield from (operator.build(typing, operands) for operands in problems)
+        yield from (operator.build(typing, operands, layout) for operands in problems)
 
 
-def _differs(operator: Operator, specimen: Specimen, setup: Setup) -> bool:
+def _differs(operator: Operator, specimen: Specimen, setup: Setup, layout: Layout = DENSE) -> bool:
     """Whether the change is a fault at all: swapping a sum's operands is none."""
     mutant, honest = Altered(setup, specimen), NumpyBackend(replace(setup, options={}))
-    for call in _probes(operator, Stream("probe", specimen.name)):
+    for call in _probes(operator, Stream("probe", specimen.name), layout):
         ours, theirs = call.with_private_storages(), call.with_private_storages()
         if not operator.expectation(call).valid or mutant.run(ours).status or honest.run(theirs).status:
             continue
@@ -262,7 +264,9 @@ def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
         and not operator.facts.of_kind("no-views")
     ):
         dense = _each_tensor(lambda each: replace(each, strides=as_if_dense(each)), _last_read(operator))
-        yield mutant("strides-ignored", "reads its last input as dense", "views").executes(
-            _with_inputs(operator, dense)
-        )
+        summary, execute = "reads its last input as dense", _with_inputs(operator, dense)
+        ignored = mutant("strides-ignored", summary, "views").executes(execute)
+        # A gradient may take only the shape of its last input, and that input may be one number.
+        if len(operator.signature.inputs) == 1 or _differs(operator, ignored, setup, VIEWS["scrambled"]):
+            yield ignored
     yield from (each for each in possible_faults(operator) if _differs(operator, each, setup))
