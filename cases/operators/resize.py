@@ -195,6 +195,8 @@ def _upsample(
             lambda s, o: all(max(pair) <= most * max(min(pair), 1) for pair in zip(s, o, strict=True)),
         ),
     ]
+    if is_backward:
+        conditions.append(Condition("an input is empty", lambda o: all(o)))
     if name in _DTYPE_LIMITS:
         conditions.append(
             Condition("the page does not offer this dtype for these sizes and formats", _DTYPE_LIMITS[name])

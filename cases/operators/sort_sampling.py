@@ -174,6 +174,7 @@ def _sampling(c_name: str, least: int, formula: Any, **record: Any) -> Operator:
         logitsIdx=Operand("b v", dtype="int64", is_scratch=lambda: True),
         logitsSortMasked=Operand("b v", dtype="float32", is_scratch=lambda: True),
         defaults={"minPs": None, "ksMax": 1024},
+        conditions=[Condition("an input is empty", lambda v: v > 0)],
         **_SHARED,
         **record,
     )(formula)

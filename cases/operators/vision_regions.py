@@ -200,6 +200,7 @@ RECORDS = [
         **dict(reversed(_SAMPLING.items())),
         out=_POOLED,
         sizes=_IMAGE | {"k": Size(affordable=5)},
+        conditions=[_HAS_PIXELS],
     ),
     _align(
         "RoiAlignV2",

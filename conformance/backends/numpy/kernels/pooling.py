@@ -184,6 +184,7 @@ def _unpool_shapes(call: Call, *operands: Any) -> list[Shape]:
     require(
         call.input.shape == large and (call.input.size or not call["self"].size), "gradOutput does not fit"
     )
+    require(axes == 2 or call.output.is_dense, "out is not contiguous")
     return [shape]
 
 

@@ -115,12 +115,12 @@ def _search_shapes(
 def _unique(call: Call, x: Array, *flags: Any) -> list[Array]:
     dim = call.args.get("dim", _NO_DIM)
     slices = x.reshape(-1) if dim == _NO_DIM else np.moveaxis(np.atleast_1d(x), dim, 0)
-    keys = widened(slices).reshape(len(slices), -1)
+    keys: Array = widened(slices).reshape(len(slices), -1)
     if "sorted" not in call.args:
         keys = np.cumsum([False, *(keys[1:] != keys[:-1]).any(1).tolist()])
     elif dim != _NO_DIM:
         ranks = np.searchsorted(np.unique(keys), keys).astype(">u4", order="C")
-        keys = ranks.view(f"V{ranks[0].nbytes}")
+        keys = ranks.view(f"V{ranks[0].nbytes}") if x.size else np.zeros(len(slices))
     _, firsts, inverse, counts = np.unique(keys.reshape(-1), True, True, True, equal_nan=False)
     values = slices[firsts] if dim == _NO_DIM else np.moveaxis(slices[firsts], 0, dim)
     return [values, inverse.reshape(call["inverseOut"].shape), counts][: len(call.outputs)]
@@ -184,6 +184,8 @@ def _sample(call: Call, logits: Array, ks: Array, ps: Array, q: Array | None, *o
     floors = widened(call["minPs"].view()) if call.args.get("minPs") else np.zeros(len(ks))
     chosen, out = np.zeros(len(ks), np.int64), np.full(logits.shape, -np.inf, np.float32)
     for row, (x, k, p, floor) in enumerate(zip(widened(logits), ks, widened(ps), floors, strict=True)):
+        if not x.size:
+            break
         has_k = 1 <= k <= min(len(x), call.args.get("ksMax", 1024))
         kept = _order(x, 0, True) if has_k or p < 1 or floor >= 1 else np.arange(len(x))
         kept = kept[: k if has_k else None]
