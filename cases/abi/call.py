@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.caching import cached_property
 from cases.abi.dtypes import DTYPES, Array, convert, numeric
 from cases.abi.kinds import DATA_KINDS as DATA_KINDS
 from cases.abi.kinds import INPUT_KINDS, KINDS, OUTPUT_KINDS
@@ -19,6 +18,7 @@ from cases.abi.kinds import POINTER_KINDS as POINTER_KINDS
 from cases.abi.kinds import TENSOR_KINDS as TENSOR_KINDS
 from cases.abi.kinds import TYPED_KINDS as TYPED_KINDS
 from cases.abi.kinds import ParamKind as ParamKind
+from oracles.caching import cached_property
 
 Shape = tuple[int, ...]
 Typing = tuple[str, ...]

@@ -9,8 +9,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from cases.abi.caching import cached_property
 from cases.errors import UsageError
+from oracles.caching import cached_property
 
 Array = NDArray[Any]
 Kind = Literal["bool", "integer", "float", "complex"]

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cases.abi.call import Call, Operands, Shape, Typing
+from cases.abi.call import Call, Operands, Shape, Tensor, Typing
 from cases.abi.dtypes import DTYPES, EVERY_DTYPE, FLOATS, FORMAT_RANKS
 from cases.checks import compose
 from cases.declaring.operator import Operator
@@ -85,9 +85,14 @@ class LayoutCalls:
     def in_depth(self) -> bool:
         return self.operator.deep or self.level == "full"
 
+    @property
+    def is_sparing(self) -> bool:
+        return self.level == "smoke" and self.operator.inputs.is_costly
+
     def some(self, items: Sequence[T], stream: Stream, one_in: int = 4) -> Sequence[T]:
         """All for a deep operator or a main typing, and else a share that differs from check to check."""
         whole = self.in_depth or (self.main and self.level != "smoke" and not self.operator.is_twin)
+        one_in *= 2 if self.is_sparing else 1
         return items if whole else items[stream.integer(0, min(one_in, len(items) or 1) - 1) :: one_in]
 
     def call(self, stream: Stream, shape: Shape, source: Layouts = DENSE, out: Layouts = DENSE) -> Call:
@@ -144,6 +149,8 @@ class LayoutCalls:
         # Where there are many inputs, they take turns, except in the main typing of the deeper levels.
         turns = itertools.cycle(range(inputs))
         most = inputs if self.in_depth or (self.main and self.level != "smoke") else 3
+        if self.is_sparing:
+            most = 1
         if inputs == 1 and signature.in_place:
             most = 0
         for layout in VIEWS.values():
@@ -160,15 +167,25 @@ class LayoutCalls:
         if self.main:
             for layout in self.some(list(VIEWS.values()), stream):
                 yield self.call(stream, self.at_rank((3, 67, 131)), layout, stream.pick(list(VIEWS.values())))
-            # Strides and offsets that no longer fit 16 bits.
-            far = Layout(gaps=(0, 70001), offset=66000)
-            # Other choices may give another tensor many rows, and each row here takes 70,001 elements.
-            choose = stream if self.operator.deep else First()
-            operands = self.operator.inputs.draw(self.typing, self.at_rank((3, 5)), choose, stream)
-            yield self.operator.build(self.typing, operands, far, far)
+            yield self._far_apart(stream)
         if self.main and self.level != "smoke":
             for shape in boundaries.long_copies(DTYPES[self.typing[0]].size):
                 yield self.call(stream, self.at_rank(shape), VIEWS["padded-rows"], VIEWS["padded-rows"])
+
+    def _far_apart(self, stream: Stream) -> Call:
+        """Strides and offsets that no longer fit 16 bits. With many rows, only the first axis has them."""
+
+        def far(tensor: Tensor) -> Layout:
+            has_few_rows = self.operator.deep or math.prod(tensor.shape[:-1]) <= 16
+            return Layout(gaps=(*[0] * (1 if has_few_rows else len(tensor.shape) - 1), 70001), offset=66000)
+
+        choose = stream if self.operator.deep else First()
+        operands = self.operator.inputs.draw(self.typing, self.at_rank((3, 5)), choose, stream)
+        dense = self.operator.build(self.typing, operands)
+        outputs = [far(each) for key, each in dense.outputs.items() if key not in dense.inputs]
+        return self.operator.build(
+            self.typing, operands, [*map(far, dense.inputs.values())], outputs or DENSE
+        )
 
     def broadcast(self, stream: Stream) -> Iterator[Call]:
         """Inputs with a stride of 0, and with rows that overlap."""
@@ -212,7 +229,8 @@ class LayoutCalls:
         """Each set of them in turn is NULL, which takes another path to the others."""
         signature, inputs = self.operator.signature, self.operator.inputs
         optional = self.operator.optional_outputs
-        for count, size in itertools.product(range(1, len(optional) + 1), (67, 2**16 + 3)):
+        sizes = (67,) if self.is_sparing else (67, 2**16 + 3)
+        for count, size in itertools.product(range(1, len(optional) + 1), sizes):
             for absent in itertools.combinations(optional, count):
                 typing = tuple(
                     "" if name in absent else each

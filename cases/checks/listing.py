@@ -192,7 +192,8 @@ def _status_checks(operator: Operator, level: Level) -> Iterator[Check]:
         others = operator.other_dtypes
         if level == "smoke" or not is_listed:
             # The step is odd, so that it meets every dtype and not every parameter in the same one.
-            step = max(5, len(others) // (16 if is_listed else 4) | 1)
+            count = (16 if is_listed else 4) // (2 if level == "smoke" and operator.inputs.is_costly else 1)
+            step = max(5, len(others) // count | 1)
             others = others[stream.integer(0, step - 1) :: step]
         chosen = [operator.typing_for(dtype), operator.uniform_typing(dtype)]
         chosen += [operator.typing_for(dtype, each) for each in others]

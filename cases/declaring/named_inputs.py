@@ -56,6 +56,10 @@ class NamedInputs(Inputs):
     def drawing(self) -> SizeDrawing:
         return SizeDrawing(self.shapes)
 
+    @property
+    def is_costly(self) -> bool:
+        return len(self.shapes.tensors) > 2
+
     def _around(self, typing: Typing, shape: Shape, choose: Chooser) -> Known:
         dtypes = self.operator.dtypes_by_name(typing)
         known = self.drawing.around(shape, dtypes, choose)
@@ -301,9 +305,10 @@ class NamedInputs(Inputs):
     # The value checks
 
     def _arranged(
-        self, typing: Typing, name: str, batches: Batches, length: int, most: int, stream: Stream
+        self, typing: Typing, name: str, batches: Batches, length: int, level: Level, stream: Stream
     ) -> Iterator[Operands]:
-        """Calls that hold the batches' rows. If a call holds few rows, up to `most` calls share them."""
+        """Calls that hold the batches' rows. If a call holds few rows, several calls share them."""
+        most = by_level(level, 2, 8 if name == "seams" else 3, 64)
         seams, room = (
             rows_for.seams(length, typing[0]),
             _BATCH_ELEMENTS * (4 if name == "seams" else 1) // length,
@@ -311,11 +316,21 @@ class NamedInputs(Inputs):
         places = np.concatenate([seams[-1:], stream.shuffled(seams[:-1])])
         places = np.resize(places, max(min(max(len(places), 6), room), 1))
         turns: Sequence[int] = range(len(self.shapes.inputs))
-        if self.rows.takes_turns and self._other_turns:
+        if level == "smoke" and self._other_turns:
+            turns = self._turns_at_smoke(typing, name, length, stream)
+        elif self.rows.takes_turns and self._other_turns:
             turns = self._first_turn, stream.pick(self._other_turns)
         for turn in turns:
             for rows in self._batch(typing, name, batches, places, length, turn, stream):
                 yield from self._holding(typing, name, rows, turn, most, stream)
+
+    def _turns_at_smoke(self, typing: Typing, name: str, length: int, stream: Stream) -> list[int]:
+        """The dtypes and the inputs share the lengths out, so that more inputs cost no more."""
+        lengths, typings = self._lengths(typing, name, "smoke"), self.operator.natural_typings
+        is_own = length == lengths[(typings.index(typing) if typing in typings else 0) % len(lengths)]
+        if typing == self.operator.plain_typing:
+            return [self._first_turn, stream.pick(self._other_turns)] if is_own else [self._first_turn]
+        return [self._first_turn] if is_own or name == "seams" else []
 
     def _batch(
         self,
@@ -426,9 +441,8 @@ class NamedInputs(Inputs):
 
     def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
         def problems(name: str, batches: Batches, stream: Stream) -> Iterator[Operands]:
-            most = by_level(level, 2, 8 if name == "seams" else 3, 64)
             for length in self._lengths(typing, name, level):
-                yield from self._arranged(typing, name, batches, length, most, stream)
+                yield from self._arranged(typing, name, batches, length, level, stream)
 
         def edges(stream: Stream) -> Iterator[Operands]:
             most = by_level(level, 4, 16, 2000)

@@ -17,7 +17,18 @@ from cases.abi.dtypes import FORMAT_RANKS
 from cases.declaring.attributes import Attribute, Axis, ByForm, SizesOf
 from cases.declaring.domains import Operand
 from cases.declaring.parts import Shapes
-from cases.declaring.sizes import ITEMS, Known, Pattern, Size, Slot, by_name, names_taken_by, pick_of, size_at
+from cases.declaring.sizes import (
+    ITEMS,
+    Known,
+    Pattern,
+    Size,
+    Slot,
+    by_name,
+    flat,
+    names_taken_by,
+    pick_of,
+    size_at,
+)
 from cases.errors import UsageError
 from cases.messages import msg
 from cases.rules.expectation import Rule, always
@@ -26,6 +37,7 @@ if TYPE_CHECKING:
     from cases.declaring.operator import Operator
 
 _ANY_SIZE = Size()
+_name = functools.cache(str)  # NumPy works out a dtype's name each time
 _TOO_SHORT = msg("an axis is too short for this product line")
 
 
@@ -177,6 +189,8 @@ class NamedShapes(Shapes):
 
     def note_places(self, known: Known) -> None:
         """Where each size lies in the first tensor that has it, for the attributes that name an axis."""
+        if not self.has_an_axis:
+            return
         places = known["places"] = {}
         for name in reversed([name for name in self.inputs if name not in known["absent"]]):
             words = self.forms[known["form"]][name].words
@@ -288,13 +302,8 @@ class NamedShapes(Shapes):
                 raise Misfit(name)
         meanings = self.meanings(known)
         for name, size in self.sizes.items():
-            if name in known and name != ITEMS:
-                low, high = size.limits(meanings)
-                is_run = isinstance(known[name], tuple)
-                if (is_run and len(known[name]) not in size.ranks) or not np.all(
-                    np.less_equal(low, known[name]) & np.less_equal(known[name], high)
-                ):
-                    raise Misfit(self._shape_rule(self._first_with(name, known)))
+            if name in known and name != ITEMS and not size.allows(known[name], meanings):
+                raise Misfit(self._shape_rule(self._first_with(name, known)))
         for condition in self.conditions:
             # A size that only a NULL tensor has is not known here, and breaks no condition.
             applies = condition.about and meanings.keys() >= {*names_taken_by(condition.holds)}
@@ -342,7 +351,7 @@ class NamedShapes(Shapes):
             each.text for each in self.conditions if not each.about and not by_name(each.holds, meanings)
         )
         for name, size in self.sizes.items():
-            if np.any(np.greater(known.get(name, 0), size.promised)):
+            if any(each > size.promised for each in flat(known.get(name, 0))):
                 yield _too_long(name, size)
         if any(self.too_short(known)):
             yield _TOO_SHORT
@@ -504,7 +513,7 @@ def _too_long(name: str, size: Size) -> str:
 
 def dtypes_in(given: Mapping[str, Any]) -> dict[str, str]:
     firsts = {name: each[0] if isinstance(each, tuple) and each else each for name, each in given.items()}
-    return {name: str(each.dtype) for name, each in firsts.items() if isinstance(each, np.ndarray | Scalar)}
+    return {name: _name(each.dtype) for name, each in firsts.items() if isinstance(each, np.ndarray | Scalar)}
 
 
 def _outline(operand: Any) -> Any:

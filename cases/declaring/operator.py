@@ -44,6 +44,12 @@ def remembered(known: dict[object, T], key: object, work_out: Callable[[], T]) -
     return found
 
 
+@functools.lru_cache(maxsize=64)
+def _plain_operands(operator: Operator, typing: Typing, shape: Shape) -> Operands:
+    """Most status checks change one thing about the same call."""
+    return operator.inputs.plain(typing, shape)
+
+
 @final
 @dataclass(frozen=True, eq=False)
 class Operator:
@@ -396,7 +402,7 @@ class Operator:
     def plain_call(self, typing: Typing | None = None, shape: Shape | None = None, **changes: Any) -> Call:
         """A small call with harmless values: the one that any working library gets right."""
         typing = typing or self.plain_typing
-        operands = self.inputs.plain(typing, self.inputs.shape_of_size(6) if shape is None else shape)
+        operands = _plain_operands(self, typing, self.inputs.shape_of_size(6) if shape is None else shape)
         named = zip(self.signature.operands, operands, strict=True)
         return self.build(typing, tuple(changes.get(name, value) for name, value in named))
 

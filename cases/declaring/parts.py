@@ -120,6 +120,11 @@ class Inputs(Part, ABC):
     SETS_LONG_AXES: ClassVar[bool] = False
     """`draw` shortens a long shape, which would cost too much. The value sets have the long axes instead."""
 
+    @property
+    def is_costly(self) -> bool:
+        """Even a short call takes long to draw and to judge, so the smoke level sends fewer."""
+        return False
+
     @abstractmethod
     def draw(self, typing: Typing, shape: Shape, choose: Chooser, stream: Stream) -> Operands:
         """For layout checks: operands whose first input has about this shape, valid if that allows it."""

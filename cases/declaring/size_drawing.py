@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.abi.call import Shape
 from cases.declaring.named_shapes import Misfit, NamedShapes
-from cases.declaring.sizes import ITEMS, Known, Slot, by_name, own_run, pick_of, set_size, size_at
+from cases.declaring.sizes import ITEMS, Known, Slot, by_name, flat, own_run, pick_of, set_size, size_at
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser, First, Stream
 
@@ -91,7 +91,7 @@ class SizeDrawing:
         with contextlib.suppress(Misfit):
             self.shapes.check(known)
             sizes = ((known.get(name, 0), size) for name, size in self.shapes.sizes.items())
-            if any(math.prod(_flat(value)) > size.affordable for value, size in sizes):
+            if any(math.prod(flat(value)) > size.affordable for value, size in sizes):
                 return False
             meanings = self.shapes.meanings(known)
             return all(
@@ -207,12 +207,13 @@ class SizeDrawing:
         if is_run:
             ranks = self.shapes.run_ranks(name)
             count = len(known[size.like]) if size.like else choose.pick(ranks[:3])
-        lows, highs = (np.broadcast_to(each, count) for each in size.limits(self.shapes.meanings(known)))
+        limits = (0, math.inf) if size.is_free else size.limits(self.shapes.meanings(known))
+        lows, highs = (np.full(count, each) for each in limits)
         if wished is not None and np.size(wished) == count:
             return _like(wished, np.clip(wished, lows, highs))
         names = {each for pattern in self.shapes.forms[known["form"]].values() for each in pattern.names}
         room = _WORK // math.prod(
-            max(int(each), 1) for name in names & known.keys() for each in _flat(known[name])
+            max(int(each), 1) for name in names & known.keys() for each in flat(known[name])
         )
         values: list[int] = []
         for low, high in zip(lows.tolist(), highs.tolist(), strict=True):
@@ -246,13 +247,6 @@ def _tries(choose: Chooser) -> Iterator[tuple[Chooser, int]]:
     others = Stream("another") if isinstance(choose, First) else choose
     yield from ((others, longest) for longest in (_WORK, 5, 5, 2, 2, *[1] * 8))
     yield First(), 1
-
-
-def _flat(size: Any) -> Iterator[int]:
-    if isinstance(size, tuple):
-        yield from (each for item in size for each in _flat(item))
-    else:
-        yield size
 
 
 def _like(model: Any, values: Any) -> Any:

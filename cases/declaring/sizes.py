@@ -10,9 +10,11 @@ import functools
 import inspect
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from cases.abi.call import Shape
 from cases.errors import UsageError, full_width_hint
@@ -38,7 +40,7 @@ def names_taken_by(function: Callable[..., Any]) -> tuple[str, ...]:
 
 def by_name(function: Callable[..., Any], known: Known) -> Any:
     """Call a record's function with whatever its parameters name."""
-    return function(*[known[name] for name in names_taken_by(function)])
+    return function(*map(known.__getitem__, names_taken_by(function)))
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,14 @@ class Size:
     @property
     def longest(self) -> int:
         return min(self.promised, self.affordable)
+
+    def allows(self, value: Any, known: Known) -> bool:
+        if isinstance(value, tuple) and len(value) not in self.ranks:
+            return False
+        low, high = self.limits(known)
+        if isinstance(low, int | float) and isinstance(high, int | float):
+            return all(low <= each <= high for each in flat(value))
+        return bool(np.all(np.less_equal(low, value) & np.less_equal(value, high)))
 
     def limits(self, known: Known) -> tuple[Any, Any]:
         return (
@@ -141,7 +151,7 @@ class Pattern:
                 run = word.names[0]
                 shape += known[own_run(run, tensor) if own_run(run, tensor) in known else run]
             else:
-                shape.append(word.factor * math.prod(known[name] for name in word.names))
+                shape.append(word.factor * math.prod(map(known.__getitem__, word.names)))
         return tuple(shape)
 
     def cut(self, shape: Shape, lengths: dict[str, int]) -> list[Any] | None:
@@ -184,6 +194,14 @@ class Pattern:
                 if not rounding and word.factor * math.prod(known[name] for name in word.names) != part:
                     return False
         return True
+
+
+def flat(size: Any) -> Iterator[int]:
+    """Each number of a size, a run, or a list's runs."""
+    if isinstance(size, tuple):
+        yield from (each for item in size for each in flat(item))
+    else:
+        yield size
 
 
 def size_at(known: Known, slot: Slot) -> int:

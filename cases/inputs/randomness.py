@@ -8,9 +8,9 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from cases.abi.caching import cached_property
 from cases.abi.dtypes import Array
 from cases.inputs import portable
+from oracles.caching import cached_property
 
 T = TypeVar("T")
 _HALF = np.uint64(32)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cases.abi.caching import cached_property
 from cases.abi.dtypes import DTYPES, Array, convert, numeric, raw
 from cases.declaring.truths import Reading
+from oracles.caching import cached_property
 from oracles.casts import cast, exactly_wide, flushed, is_castable, is_signalling, widen
 from oracles.formats import FLOAT32, FLOAT64, FORMATS
 from oracles.grading.complex_grading import grade_complex

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from oracles.bounds.functions import FUNCTION, extreme_of, sqrt
-from oracles.bounds.value import Grain, Value, implements, result_of
+from oracles.bounds.value import Grain, Value, implements, result_of, spread
 from oracles.formats import Array
 
 Axes = tuple[int, ...]
@@ -55,7 +55,7 @@ def total(x: Value, axes: Axes) -> Value:
         radius += _total(x.radii, axes)
 
     def grain(terms: Grain) -> Grain:
-        steps, masses = (np.broadcast_to(each, x.shape) for each in terms)
+        steps, masses = (spread(each, x.shape) for each in terms)
         return Grain(steps.min(axes, keepdims=True, initial=np.inf), _total(masses, axes))
 
     result = result_of(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from oracles.caching import cached_property
 from oracles.casts import widen
 from oracles.formats import FLOAT32, FLOAT64, Array, Format
 
@@ -45,11 +46,11 @@ class Arithmetic:
     def _roundoff(self, fmt: Format) -> float:
         return 2.0**-fmt.precision + 2 * float(np.finfo(self.wide).eps)
 
-    @functools.cached_property
+    @cached_property
     def roundoff(self) -> float:
         return self._roundoff(self.steps)
 
-    @functools.cached_property
+    @cached_property
     def sum_roundoff(self) -> float:
         return self._roundoff(self.accumulator)
 
@@ -101,12 +102,8 @@ class Value(NDArrayOperatorsMixin):
         """A constant or a plain array, which a kernel has to round."""
         if isinstance(other, Value):
             return other
-        exact = Value.of(np.asarray(other), self.arithmetic)
-        if exact.centre.dtype.kind == "c":
-            return exact
-        rounding = np.abs(self.arithmetic.steps.rounded(exact.centre) - exact.centre)
-        rounding = np.where(np.isfinite(exact.centre), rounding, 0)
-        return Value(exact.centre, rounding if rounding.any() else _NO_ERROR, self.arithmetic, exact.grain)
+        is_constant = isinstance(other, int | float) and other != 0  # the two zeros would share a key
+        return (_remembered_constant if is_constant else _to_be_rounded)(other, self.arithmetic)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -120,21 +117,21 @@ class Value(NDArrayOperatorsMixin):
     def size(self) -> int:
         return self.centre.size
 
-    @functools.cached_property
+    @cached_property
     def has_error(self) -> bool:
         return bool(self.radius.ndim or self.radius)
 
     @property
     def radii(self) -> Array:
-        return np.broadcast_to(self.radius, self.shape)
+        return spread(self.radius, self.shape)
 
-    @functools.cached_property
+    @cached_property
     def magnitude(self) -> Array:
         """The largest that a kernel's value can have."""
         size = np.asarray(np.abs(self.centre))
         return np.asarray(size + self.radius) if self.has_error else size
 
-    @functools.cached_property
+    @cached_property
     def is_ordinary(self) -> bool:
         """No element is Inf or NaN, or can overflow."""
         return bool(self.magnitude.max(initial=0) <= self.arithmetic.steps.largest)
@@ -150,7 +147,7 @@ class Value(NDArrayOperatorsMixin):
     def grains(self) -> Grain:
         """With the centre's shape."""
         assert self.grain
-        return Grain(*(np.broadcast_to(each, self.shape) for each in self.grain()))
+        return Grain(*(spread(each, self.shape) for each in self.grain()))
 
     @property
     def unknown(self) -> Array:
@@ -231,6 +228,23 @@ class Marks(np.ndarray[Any, Any]):
 
     def __bool__(self) -> bool:
         raise TypeError(_NO_BRANCHES)
+
+
+def _to_be_rounded(values: Any, arithmetic: Arithmetic) -> Value:
+    exact = Value.of(np.asarray(values), arithmetic)
+    if exact.centre.dtype.kind == "c":
+        return exact
+    rounding = np.abs(arithmetic.steps.rounded(exact.centre) - exact.centre)
+    rounding = np.where(np.isfinite(exact.centre), rounding, 0)
+    return Value(exact.centre, rounding if rounding.any() else _NO_ERROR, arithmetic, exact.grain)
+
+
+_remembered_constant = functools.lru_cache(maxsize=256)(_to_be_rounded)
+
+
+def spread(values: Array, shape: tuple[int, ...]) -> Array:
+    """np.broadcast_to, which costs more than a step on a short tensor even where it has nothing to do."""
+    return values if values.shape == shape else np.broadcast_to(values, shape)
 
 
 def _step_for(function: Any) -> Callable[..., Any]:
