@@ -23,6 +23,7 @@ from cases.declaring.operator import Operator
 from cases.inputs.randomness import Stream, derive_seed
 
 _TRIES = 5
+_TRIES_OF_A_FEATURE = 25  # before one that no valid call has had is given up, with all its pairs
 _SHORTLIST = 24
 _FEW_TENSORS = 5
 _AFFORDABLE_PRODUCT = 100  # of dtypes, ranks and long axes, up to which large calls get every combination
@@ -60,7 +61,7 @@ class Covering:
         for a, b in zip(*np.nonzero(np.triu(self.possible(), 1)), strict=True):
             pair = self.features[a], self.features[b]
             weights[a, b] = weights[b, a] = is_wanted(*pair) and may_meet(*pair)
-        tries = np.zeros(weights.shape, np.int64)
+        tries, seen = np.zeros(weights.shape, np.int64), np.zeros(len(weights), np.bool_)
         while weights.any():
             a = int(np.argmax(weights.sum(1) + stream.uniform(len(weights)) * weights.any(1)))
             b = int(np.argmax(weights[a] * stream.uniform(len(weights), 0.5, 1)))
@@ -70,16 +71,19 @@ class Covering:
             wanted = self.features[a], self.features[b]
             is_hopeless = not all(may_meet(*pair) for pair in itertools.product(wanted, chosen[1].features))
             call = None if is_hopeless else self.recipes.call(chosen, {*wanted}, stream)
-            met = self._met(features_of(self.recipes.operator, call) if call else ())
+            met = self._met(call)
             if call and (weights * met).any():
                 yield call
             # What was predicted and did not come true may be illegal, so it draws later choices less.
             weights *= (1 - met) * np.where(np.outer(expected, expected) * weights > 0.01, 0.3, 1)
             tries[[a, b], [b, a]] += 1
-            weights[tries >= _TRIES] = 0
+            seen |= met.any(0)
+            is_illegal = ~seen & (tries.sum(0) >= _TRIES_OF_A_FEATURE)
+            weights[(tries >= _TRIES) | is_illegal | is_illegal[:, None]] = 0
 
-    def _met(self, features: Iterable[Feature]) -> Array:
-        marks = self.marks(features := set(features))
+    def _met(self, call: Call | None) -> Array:
+        features = features_of(self.recipes.operator, call) if call else frozenset()
+        marks = self.marks([*features, _place(features, self.recipes.signature.input)])
         met = np.outer(self.marks([IS_EMPTY]) if IS_EMPTY in features else marks, marks)
         return np.asarray(np.maximum(met, met.T))
 
@@ -136,9 +140,9 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
     recipes, dtype = _recipes(operator), typing[0]
     natural, lead = operator.natural_typings, operator.signature.input
     large = [each for each in recipes.shaped if IS_LARGE in each.features]
-    places = {_place(each, lead) for each in large}
+    places = {_place(each.features, lead) for each in large}
     if len(natural) * len(places) <= _AFFORDABLE_PRODUCT and not operator.is_twin:
-        large = [Choice(each.value, (*each.features, _place(each, lead))) for each in large]
+        large = [Choice(each.value, (*each.features, _place(each.features, lead))) for each in large]
     # Wide and complex elements cost most to judge, so the others take the pairs that have no dtype.
     cheap = [each[0] for each in natural if DTYPES[each[0]].size <= 4 and each[0] not in COMPLEX] or [dtype]
     names = {"dtype", "rank", "place"}
@@ -153,10 +157,9 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
             return False
         if "dtype" in (a.name, b.name):
             return True
-        if _minor(operator, a, b):
+        if _minor(operator, a, b) or "place" in (a.name, b.name):
             return False
-        turn = derive_seed(*sorted(map(repr, (a, b))))
-        return "place" not in (a.name, b.name) and cheap[turn % len(cheap)] == dtype
+        return cheap[derive_seed(*sorted(map(repr, (a, b)))) % len(cheap)] == dtype
 
     def covering(shaped: list[Choice], wanted: Callable[[Feature, Feature], bool]) -> Iterator[Call]:
         if shaped:
@@ -174,9 +177,11 @@ def large_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[
     yield from itertools.islice(calls, _most_large_calls(operator))
 
 
-def _place(choice: Choice, lead: str) -> Feature:
-    own = (each.value for each in choice.features if each[:2] in (("rank", lead), ("long axis", "")))
-    return Feature("place", "", tuple(own))
+def _place(features: Iterable[Feature], lead: str) -> Feature:
+    """The first input's rank together with its long axis."""
+    return Feature(
+        "place", "", frozenset(each for each in features if each[:2] in (("rank", lead), ("long axis", "")))
+    )
 
 
 def longest_calls(operator: Operator, typing: Typing, stream: Stream) -> Iterator[Call]:

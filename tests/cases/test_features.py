@@ -60,6 +60,18 @@ def test_large_calls_have_each_dtype_at_each_rank():
         assert {Feature("dtype", "self", dtype), Feature("rank", "self", rank)} in met
 
 
+def test_large_calls_of_a_small_operator_have_each_dtype_at_each_rank_and_long_axis():
+    operator = operator_for("aclnnSilu", docs="9.1")
+    calls = features_in(operator, "long-axes")
+    for (dtype, _), rank, axis in itertools.product(operator.natural_typings, range(3, 9), (-1, -2, -3)):
+        wanted = {
+            Feature("dtype", "self", dtype),
+            Feature("rank", "self", rank),
+            Feature("long axis", "", axis),
+        }
+        assert any(wanted <= each for each in calls), wanted
+
+
 def test_integer_attributes_reach_both_ends_of_their_type():
     calls = list(single_changes.integer_ends(operator_for("aclnnRoll", docs="9.1"), Stream(0)))
     for name in ("shifts", "dims"):
