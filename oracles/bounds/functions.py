@@ -189,7 +189,9 @@ def sigmoid(x: Any) -> Any:
 
 
 def _erf(values: Array) -> Array:
-    return np.asarray(np.frompyfunc(math.erf, 1, 1)(values), values.dtype)
+    return np.fromiter(map(math.erf, values.ravel().tolist()), values.dtype, values.size).reshape(
+        values.shape
+    )
 
 
 def erf(x: Any) -> Any:

@@ -17,6 +17,7 @@ from oracles.formats import FLOAT32, FLOAT64, Array, Format
 Step = TypeVar("Step", bound=Callable[..., Any])
 _STEPS: dict[Any, Callable[..., Any]] = {}
 _NO_ERROR = np.zeros(())
+_FRACTION_BITS = 2**52 - 1
 _NO_BRANCHES = "a formula cannot branch on a tensor's values; use np.where"
 
 
@@ -260,9 +261,10 @@ def grain_of(values: Array) -> Callable[[], Grain]:
             real, imaginary = grain_of(values.real)(), grain_of(values.imag)()
             return Grain(np.minimum(real.step, imaginary.step), real.mass + imaginary.mass)
         mass = np.abs(values)
-        mantissas, exponents = np.frexp(mass.astype(np.float64, copy=False))
-        bits = (mantissas * 2.0**53).astype(np.int64)
-        return Grain(np.where(mass == 0, np.inf, np.ldexp(bits & -bits, exponents - 53)), mass)
+        size = np.asarray(mass, np.float64)
+        bits = size.view(np.int64)
+        without_last_bit = np.where(bits & _FRACTION_BITS, bits & (bits - 1), 0).view(np.float64)
+        return Grain(np.where(mass == 0, np.inf, size - without_last_bit), mass)
 
     return grain
 
