@@ -22,7 +22,7 @@ from cases.declaring.sizes import ITEMS, Known, by_name, names_taken_by
 from cases.declaring.truths import Bounded, Copied, Estimate, Tested, Truth, Unjudged
 from cases.rules import deviations
 from cases.rules.deviations import Deviation
-from oracles.bounds import Arithmetic, Value, overflowed, rounded
+from oracles.bounds import Arithmetic, Value, kept_in_range, overflowed
 from oracles.casts import flushed, is_castable
 from oracles.formats import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FORMATS, Format
 from oracles.indexing.moves import Contested
@@ -167,7 +167,7 @@ class Formula(Evaluation):
             ways += [
                 (each, replace(way, passes_through=store))
                 for each, way in [(None, self), *ways]
-                for store in (rounded, overflowed)
+                for store in (kept_in_range, overflowed)
             ]
         if any(((each != 0) & (_without_subnormals(each) == 0)).any() for each in arrays_in(call.operands)):
             ways.append((deviations.SUBNORMAL_LOST, replace(self, read=_without_subnormals)))

@@ -281,7 +281,14 @@ def stored(x: Any, dtype: str | Format) -> Any:
 
 
 def rounded(x: Value, fmt: Format) -> Value:
-    """What x is after a kernel did round it to this format. Where it may or may not overflow, it does not."""
+    """What x is after a kernel did round it to this format. Where it may or may not overflow, it is open."""
+    result = kept_in_range(x, fmt)
+    undecided = np.isinf(overflowed(x, fmt).centre) & np.isfinite(result.centre)
+    return Value(result.centre, np.where(undecided, np.inf, result.radius), x.arithmetic)
+
+
+def kept_in_range(x: Value, fmt: Format) -> Value:
+    """As `rounded`, but it overflows only where it must."""
     x = x.settled()
     if x.centre.dtype.kind == "c":
         return Value(x.centre, x.radius + fmt.ulps(np.abs(x.centre)), x.arithmetic)

@@ -8,8 +8,8 @@ import gmpy2
 import numpy as np
 import pytest
 
-from oracles.bounds import Arithmetic, Value, erf, sigmoid, stored
-from oracles.formats import FLOAT64
+from oracles.bounds import Arithmetic, Value, erf, rounded, sigmoid, stored
+from oracles.formats import FLOAT16, FLOAT64
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 SINGLE, DOUBLE = Arithmetic(), Arithmetic(FLOAT64, FLOAT64)
@@ -202,3 +202,10 @@ def test_a_step_without_a_rule_is_refused():
     for formula in (np.arctan, np.asarray, bool):
         with pytest.raises(TypeError):
             formula(value(1))
+
+
+def test_a_rounding_that_may_or_may_not_overflow_is_open():
+    x = Value(np.array([65000.0, 65519.999, 65520.001, 66000.0]), np.full(4, 0.01), SINGLE)
+    result = rounded(x, FLOAT16)
+    assert result.radius.tolist() == [0, math.inf, math.inf, 0]
+    assert result.centre[[0, 3]].tolist() == [64992, math.inf]
