@@ -7,6 +7,7 @@ from conformance.backends.torch.form import ASCEND_950, FORMAT, TorchForm, aten,
 from conformance.backends.torch.forms.cube import on_the_cube, other_mode
 
 _REST = "{6}, {7}, {8}, {9}, {10}"
+_IN_FLOAT64 = "a deformable convolution in float64"
 _EACH_SIDE = "a padding for each side of an axis"
 
 
@@ -25,19 +26,22 @@ def _backward(call: Call) -> str:
 
 
 def _deformable(call: Call) -> str:
-    """grid_sample takes the places in float64, which keeps them exact."""
+    """grid_sample scales the places. That is exact in a wider dtype, if the sides are powers of two."""
     (batch, channels, *sizes), kernel, parts = call.input.shape, call["kernelSize"], call["deformableGroups"]
     counts, stride, dilation = call["offset"].shape[2:], call["stride"][2:], call["dilation"][2:]
     height, width = (count * taps for count, taps in zip(counts, kernel, strict=True))
     offset = f"{{2}}.double().reshape({(batch, 3, parts, *kernel, *counts)}).permute(1, 0, 2, 5, 3, 6, 4)"
 
+    sides = [1 << (size - 1).bit_length() for size in sizes]
+
     def places(axis: int) -> str:
         taps = f"torch.arange({counts[axis]})[:, None] * {stride[axis]}"
         taps += f" + torch.arange({kernel[axis]}) * {dilation[axis]}"
         base = f"({taps}).view(-1{', 1' if axis == 0 else ''}) - {call['padding'][2 * axis]}"
-        return f"(shifts[{1 - axis}] + {base} + 0.5) * 2 / {sizes[axis]} - 1"
+        return f"(shifts[{1 - axis}] + {base} + 0.5) * 2 / {sides[axis]} - 1"
 
     images = f"{{0}}.double().reshape({(batch * parts, channels // parts, *sizes)})"
+    images = f"torch.constant_pad_nd({images}, {[0, sides[1] - sizes[1], 0, sides[0] - sizes[0]]})"
     sampled = f"torch.grid_sampler({images}, torch.stack([{places(1)}, {places(0)}], -1), 0, 0, False)"
     samples = f"(lambda shifts: {sampled} * shifts[2, :, None])({offset}.reshape(3, -1, {height}, {width}))"
     bias = "None" if call.args["biasOptional"] is None else "{3}.to(x.dtype)"
@@ -79,6 +83,7 @@ FORMS = {
     "Im2colBackward": aten("col2im", "out"),
     "DeformableConv2d": TorchForm(
         _deformable,
+        unless_off_npu=lambda call: _IN_FLOAT64 if call.input.dtype == "float64" else "",
         on_npu=TorchForm(
             "torch.ops.npu.npu_deformable_conv2d({0}, {1}, {2}, {3}, kernel_size={4}, stride={5}, "
             "padding={6}, dilation={7}, groups={8}, deformable_groups={9}, modulated={10})",
