@@ -42,6 +42,13 @@ def main() -> None:
             show(f"{group}: each of {len(judged)} judged entry points", each_entry_point[group], "CPU s")
             show(f"{group}: largest process", cost.mebibytes, "MiB", at_most=2048)
             print(f"{group}: {len(failed)} fail", *failed)
+            if group != "math" and arguments.backend.startswith("torch"):
+                from torch_faults import FAULTS
+
+                print(
+                    f"{group}: torch_faults.py has no reproducer for",
+                    sorted({*failed}.difference(*FAULTS.values())),
+                )
         show(
             "network against math", each_entry_point["network"] / each_entry_point["math"], "times", at_most=2
         )
