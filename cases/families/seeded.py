@@ -13,6 +13,7 @@ import numpy as np
 from cases.abi.call import OFFSETS, SEEDS, Call, Operands, Shape, Typing, stream_of
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import AnyNumber
+from cases.declaring.condition_texts import EMPTY_INPUT, not_allowed_text
 from cases.declaring.domains import Among, Between, Operand
 from cases.declaring.named_inputs import Example
 from cases.declaring.named_shapes import Condition, NamedShapes
@@ -36,8 +37,7 @@ _PERIOD = 4093  # of an input's values, a prime
 
 
 def allowed(name: str, holds: Callable[..., bool], id: str = "") -> Condition:
-    own = _OWN_NAMES.get(name, name)
-    return Condition(msg("{name} has a value that is not allowed", name=name), holds, own, id)
+    return Condition(not_allowed_text(name), holds, _OWN_NAMES.get(name, name), id)
 
 
 def _mostly(usual: tuple[float, float], rare: Array, shape: Shape, stream: Stream) -> Array:
@@ -121,10 +121,10 @@ def _rules(operator: Operator) -> Iterator[Rule]:
 
     for name, domain in operator.declared.items():
         if isinstance(domain, Parameters):
-            text = msg("{name} has a value that is not allowed", name=name)
-            yield Rule("domain", text, functools.partial(is_outside, name, domain), SILENT, by_values=True)
+            applies = functools.partial(is_outside, name, domain)
+            yield Rule("domain", not_allowed_text(name), applies, SILENT, by_values=True)
     if operator.facts.has_condition("empty-std"):
-        yield Rule("empty-std", "an input is empty", has_empty_input)
+        yield Rule("empty-std", EMPTY_INPUT, has_empty_input)
     if operator.facts.has_condition("offset-in-fours"):
         text = msg("the offset is no multiple of 4")
         yield Rule("offset", text, lambda call, _: stream_of(call)[1] % 4 > 0, SILENT, by_values=True)

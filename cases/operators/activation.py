@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call
+from cases.declaring.condition_texts import WRONG_OUT_SHAPE
 from cases.declaring.domains import Operand
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.truths import Reading
 from cases.families.elementwise.activation import activation, exact_activation, forbidding
 from cases.families.elementwise.arithmetic import scaled_sum
@@ -20,9 +22,8 @@ from cases.families.elementwise.truths import Elementwise
 from cases.families.elementwise.unary import unary
 from cases.families.piecewise import with_variants
 from cases.inputs import numbers, thresholds
-from cases.messages import msg
 from cases.operators import activation_gated, activation_prelu
-from cases.rules.expectation import Rule, always
+from cases.rules.expectation import Rule
 from oracles.bounds.activations import log_logistic, logistic
 from oracles.elementwise import activations as truth
 from oracles.functions import Function
@@ -73,12 +74,11 @@ def _overflows(x: Any, factor: Any) -> Any:
 def _buffer_rules(bound: Any) -> Iterator[Rule]:
     """The page gives buffer no shape and no use, so its status is for out alone."""
 
-    def out_misfits(call: Call, target: object) -> bool:
+    def out_misfits(call: Call) -> bool:
         return len({each.shape for name in ("self", "out") for each in call.tensors_of(name)}) > 1
 
-    text = msg("{output} does not have the result's shape", output="out")
-    yield Rule("out-shape", text, out_misfits, unsafe=always)
-    yield Rule("buffer", "buffer is not empty", lambda call, _: call["buffer"].shape != (0,), unsafe=always)
+    yield without_result("out-shape", WRONG_OUT_SHAPE, out_misfits)
+    yield without_result("buffer", "buffer is not empty", lambda call: call["buffer"].shape != (0,))
 
 
 # As in torch_npu's calls, buffer is empty.

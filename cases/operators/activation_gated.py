@@ -16,6 +16,7 @@ from cases.declaring.domains import Between, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.row_groups import RowGroups
+from cases.declaring.shorthands import ONE_ELEMENT
 from cases.declaring.sizes import Size
 from cases.families.piecewise import at_limits, gelu_slope, instead, times_swish_slope, with_variants
 from cases.rules.expectation import Rule
@@ -26,7 +27,6 @@ from oracles.elementwise.activations import GELU_GATES, gelu
 _WHOLE, _HALF = "*a 2*h *b", "*a h *b"
 _DIM = Axis("h")
 _LIKE_SELF = functools.partial(Operand, dtype="self")
-ONE_ELEMENT = Size(at_least=lambda: 1, at_most=lambda: 1)
 
 
 def halves(x: Any, dim: int, left_first: bool = True) -> Any:

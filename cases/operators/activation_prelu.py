@@ -10,11 +10,10 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.declaring.domains import Operand
+from cases.declaring.shorthands import ONE_ELEMENT, without_result
 from cases.families.piecewise import instead, with_variants
 from cases.inputs.broadcasting import common_shape
 from cases.inputs.designed_rows import DesignedRows
-from cases.operators.activation_gated import ONE_ELEMENT
-from cases.rules.expectation import Rule, always
 from oracles.elementwise.activations import leaky_relu
 
 # A slope for each channel, one for all, and the first again as torch passes it.
@@ -44,12 +43,12 @@ def prelu(self: Any, weight: Any) -> Any:
     return leaky_relu(self, _by_channel(weight, self))
 
 
-def _has_other_size(call: Call, target: object) -> bool:
+def _has_other_size(call: Call) -> bool:
     x, weight = call.args["self"], call.args["weight"]
     return bool(x and weight and weight.size not in (1, math.prod(x.shape[1:2])))
 
 
-def _does_not_broadcast(call: Call, target: object) -> bool:
+def _does_not_broadcast(call: Call) -> bool:
     x, gradient = call.args["self"], call.args["gradOutput"]
     return bool(x and gradient and common_shape([x.shape, gradient.shape]) != x.shape)
 
@@ -61,15 +60,10 @@ def _does_not_broadcast(call: Call, target: object) -> bool:
     rows=DesignedRows(),
     sizes=_SIZES,
     conditions=[
-        Rule(
-            "weight-size",
-            "weight has neither one element nor one for each channel",
-            _has_other_size,
-            unsafe=always,
+        without_result(
+            "weight-size", "weight has neither one element nor one for each channel", _has_other_size
         ),
-        Rule(
-            "broadcast", "the inputs' shapes cannot be broadcast together", _does_not_broadcast, unsafe=always
-        ),
+        without_result("broadcast", "the inputs' shapes cannot be broadcast together", _does_not_broadcast),
     ],
     gradOutput=f"{_SELF} | c *s",
     self=Operand(f"{_SELF} | n c *s", joints=lambda: [0]),

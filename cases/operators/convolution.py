@@ -13,6 +13,7 @@ from cases.declaring.condition_texts import EMPTY_AXIS, LARGE_KERNEL
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
+from cases.declaring.shorthands import exactly
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.inputs.randomness import Chooser
@@ -380,10 +381,6 @@ def conv_tbc(self: Any, weight: Any, bias: Any, pad: int, cubeMathType: int, o: 
     return out.transpose(2, 0, 1)
 
 
-def _time_steps(o: int, k: int, pad: int) -> int:
-    return max(o + k - 1 - 2 * pad, 0)
-
-
 @sparing
 @operator(
     "ConvTbcBackward",
@@ -398,7 +395,7 @@ def _time_steps(o: int, k: int, pad: int) -> int:
     gradInput="t n c",
     gradWeight="k c f",
     gradBias="f",
-    sizes=_TBC_SIZES | {"t": Size(at_least=_time_steps, at_most=_time_steps, follows=True, after="k")},
+    sizes=_TBC_SIZES | {"t": exactly(lambda o, k, pad: max(o + k - 1 - 2 * pad, 0), after="k")},
     conditions=[
         _TBC_FILLED,
         cube.offered("self", without_float32=("A2", "A3", "TRN"), ignored=(cube.USE_HF32,)),

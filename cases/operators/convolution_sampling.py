@@ -18,6 +18,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import exactly
 from cases.declaring.sizes import Size
 from cases.declaring.sparing import SmallInputs, sparing
 from cases.declaring.windows import Image, PerAxis
@@ -210,10 +211,6 @@ def _deformable_gradients(by_group: bool) -> Any:
     return formula
 
 
-def _follows(function: Any, **options: Any) -> Size:
-    return Size(at_least=function, at_most=function, follows=True, **options)
-
-
 def _deformable_record(
     name: str, formula: Any, saved: dict[str, Any], outputs: dict[str, Any], **bias: Any
 ) -> Operator:
@@ -243,8 +240,8 @@ def _deformable_record(
         sizes={
             "s": Size(ranks=range(2, 3), usual=(7, 14, 28), affordable=2**11),
             "k": Size(ranks=range(2, 3), usual=(3, 3), affordable=15),
-            "shifts": _follows(lambda deformableGroups, k: 3 * deformableGroups * math.prod(k)),
-            "o": _follows(lambda counts: [max(each, 0) for each in counts], like="s"),
+            "shifts": exactly(lambda deformableGroups, k: 3 * deformableGroups * math.prod(k)),
+            "o": exactly(lambda counts: [max(each, 0) for each in counts], like="s"),
             **dict.fromkeys("ncf", Size(affordable=17 if saved else 300)),
         },
         derived={

@@ -15,10 +15,10 @@ from cases.declaring.few_inputs import AroundTiles
 from cases.declaring.named_inputs import Example
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
+from cases.declaring.shorthands import must_fit
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import SmallInputs, sparing
 from cases.inputs.randomness import Chooser, Stream
-from cases.messages import msg
 from cases.operators.norm_parts import affine
 
 _TOKENS: list[Example] = [((2, 256, 1152), {}), ((49, 3, 1031), {})]
@@ -134,7 +134,7 @@ def _fits(s: Shape, r: Shape, axis: int, numAxes: int, scaleFromBlob: bool) -> b
     y=Operand("*s", dtype="x"),
     sizes={"s": Size(ranks=range(1, 9), whole=True), "r": Size(drawn=_drawn_axes, follows=True)},
     conditions=[
-        Condition(msg("the shape of {name} does not fit the other arguments", name="scale"), _fits, "scale"),
+        must_fit("scale", _fits),
         Condition("scale is broadcast, or an ignored numAxes is too large", _is_as_stated),
     ],
     examples=[((2, 64, 56, 56), {"axis": 1}), ((3, 67, 1031), {"axis": -1})],

@@ -18,6 +18,7 @@ from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import allowed
 from cases.declaring.sizes import Known
 from cases.families.generating import Generating, Overwritten
 from cases.inputs.operands import edges
@@ -153,7 +154,7 @@ def _evenly(out: Any, start: float, end: float, steps: int) -> Any:
 
 
 _STEPS = [
-    Condition(msg("{name} has a value that is not allowed", name="steps"), lambda steps: steps >= 0, "steps"),
+    allowed("steps", lambda steps: steps >= 0),
     Condition(WRONG_OUT_SHAPE, lambda steps, s: steps == math.prod(s), "out"),
     Condition(_NO_ELEMENTS, lambda steps: steps > 0),
 ]

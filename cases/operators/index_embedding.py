@@ -12,17 +12,10 @@ from cases.declaring.attributes import AnyNumber
 from cases.declaring.domains import Indices, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Size
 from cases.families.indexing.domains import Count, Offsets
-from cases.families.indexing.record import (
-    FAR,
-    ONE_AXIS,
-    computing,
-    drawn,
-    index_shape,
-    indexing,
-    without_result,
-)
+from cases.families.indexing.record import FAR, ONE_AXIS, computing, drawn, index_shape, indexing
 from oracles.bounds import Value, groups, scaled_sum
 
 SUM, MEAN, MAX = range(3)

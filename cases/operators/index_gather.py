@@ -13,6 +13,7 @@ from cases.declaring.attributes import Axis, OneOf
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Size
 from cases.declaring.truths import Copied
 from cases.families.indexing import subscripts
@@ -28,7 +29,6 @@ from cases.families.indexing.record import (
     indexing,
     length,
     tuples_shape,
-    without_result,
 )
 from cases.inputs import distinct
 from cases.inputs.randomness import Chooser, Stream

@@ -13,18 +13,11 @@ from cases.declaring.attributes import Axis
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Size
 from cases.families.indexing import subscripts
 from cases.families.indexing.domains import AnyFill, Mask
-from cases.families.indexing.record import (
-    AlsoMoved,
-    computing,
-    drawn,
-    index_shape,
-    indexing,
-    length,
-    without_result,
-)
+from cases.families.indexing.record import AlsoMoved, computing, drawn, index_shape, indexing, length
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser
 from cases.operators.index_gather import INTO_DIM, ONE_FOR_EACH_AXIS, SUBSCRIPTS, one_index_each, within_self

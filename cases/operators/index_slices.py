@@ -14,6 +14,7 @@ from cases.declaring.domains import Indices, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import must_fit
 from cases.declaring.sizes import Size
 from cases.families.indexing.domains import AnyFill, Divisors, IndexList, Mask, Skipped
 from cases.families.indexing.record import (
@@ -205,11 +206,7 @@ def _rows_shape(choose: Chooser, s: Shape, is_distinct: bool = False) -> Shape:
     sizes={"i": drawn(lambda choose, s, form: (tuples_shape if form else _rows_shape)(choose, s))},
     conditions=[
         NO_COORDINATES,
-        Condition(
-            "the shape of indices does not fit the other arguments",
-            lambda s, i, form: i and i[-1] <= len(s) if form else length(s, 0) or 0 in i,
-            about="indices",
-        ),
+        must_fit("indices", lambda s, i, form: i and i[-1] <= len(s) if form else length(s, 0) or 0 in i),
     ],
 )
 def tf_scatter_add(var: Any, indices: Any, updates: Any, form: int) -> Any:
@@ -302,12 +299,11 @@ def _batches_shape(choose: Chooser, s: Shape) -> Shape:
             about="updates",
             id="ranks",
         ),
-        Condition(
-            "the shape of updates does not fit the other arguments",
+        must_fit(
+            "updates",
             lambda s, i, u, axis: (
                 length(i, 0) == u[0] <= s[0] and i[1:] in ((), (2,)) and _is_part_of(s, (s[0], *u[1:]), axis)
             ),
-            about="updates",
         ),
         # They must fit the chip's buffer at once.
         Condition("indices has more than 16,384 elements", lambda i: math.prod(i) <= 2**14),
@@ -335,12 +331,11 @@ def scatter_update(data: Any, indices: Any, updates: Any, axis: int) -> Any:
         "u": Size(drawn=lambda choose, s, own_axis, items: (items, *_part_of(choose, s, own_axis))),
     },
     conditions=[
-        Condition(
-            "the shape of updates does not fit the other arguments",
+        must_fit(
+            "updates",
             lambda s, u, own_axis, items: (
                 u[:1] == (items,) and _is_part_of(s, u[1:], own_axis) and 0 not in u
             ),
-            about="updates",
         )
     ],
 )

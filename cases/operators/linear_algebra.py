@@ -16,6 +16,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.predicates import everywhere, near
 from cases.declaring.record import operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Size, names_taken_by
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
@@ -149,7 +150,7 @@ def _svd_output(name: str) -> Operand:
     )
 
 
-def _misshapen(computed: bool, call: Call, target: object) -> bool:
+def _misshapen(computed: bool, call: Call) -> bool:
     """The page promises to check the shapes of u and v only if it computes them."""
     if len(shape := call["input"].shape) < 2:
         return False
@@ -162,7 +163,7 @@ def _misshapen(computed: bool, call: Call, target: object) -> bool:
     "Svd",
     Designs(),
     [
-        Rule(id, msg("{output} does not have the result's shape", output=name), applies, unsafe=always)
+        without_result(id, msg("{output} does not have the result's shape", output=name), applies)
         for id, name, applies in (
             ("out-shape", "sigma", functools.partial(_misshapen, True)),
             ("unused-shape", "u", functools.partial(_misshapen, False)),

@@ -17,14 +17,14 @@ from cases.declaring.few_inputs import AroundTiles
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import must_fit, without_result
 from cases.declaring.sizes import Known, Size, own_run
 from cases.declaring.sparing import sparing
 from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.randomness import Chooser, Stream
-from cases.messages import msg
 from cases.operators.norm import vector_norm
 from cases.operators.norm_parts import Declare
-from cases.rules.expectation import Rule, always
+from cases.rules.expectation import Rule
 from oracles.bounds import Value
 
 _FAMILY = "linear-algebra"
@@ -119,11 +119,7 @@ def _pdist(c_name: str, **options: Any) -> Operator:
     p=_FINITE_ORDERS,
     out=Operand("*b i m", dtype="grad"),
     conditions=[
-        Condition(
-            msg("the shape of {name} does not fit the other arguments", name="x2"),
-            lambda b, c: all(own in (1, size) for own, size in zip(c, b, strict=True)),
-            "x2",
-        ),
+        must_fit("x2", lambda b, c: all(own in (1, size) for own, size in zip(c, b, strict=True))),
         Condition("the page does not promise this order", lambda p: 0 < p < math.inf),
     ],
 )
@@ -152,7 +148,7 @@ class _Triples(AroundTiles):
         return super()._around(typing, shape, choose)
 
 
-def _lacks_the_axis(call: Call, target: object) -> bool:
+def _lacks_the_axis(call: Call) -> bool:
     """The page's two tables disagree on whether dim counts before or after the broadcast."""
     shape, rank = call["self"].shape, len(call["other"].shape)
     return len(shape) < rank or (-len(shape) <= call["dim"] < len(shape) and shape[call["dim"]] == 1)
@@ -168,9 +164,7 @@ def _lacks_the_axis(call: Call, target: object) -> bool:
     sizes={"s": Size(ranks=range(1, 9))},
     conditions=[
         Condition("the axis dim does not have 3 elements", lambda s, dim: s[dim] == 3, "dim"),
-        Rule(
-            "self-broadcast", "self lacks an axis, or is broadcast along dim", _lacks_the_axis, unsafe=always
-        ),
+        without_result("self-broadcast", "self lacks an axis, or is broadcast along dim", _lacks_the_axis),
     ],
     examples=[((70001, 3), {}), ((3, 70001), {}), ((129, 3, 257), {})],
 )

@@ -16,11 +16,11 @@ from cases.declaring.domains import Between, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import must_fit, without_result
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.loss_parts import VeryShortRows, loss
-from cases.rules.expectation import Rule, always
 from oracles.bounds import Value
 from oracles.bounds.alignments import Lattice, with_bound
 
@@ -75,11 +75,10 @@ def _in_range(inputLengths: Shape, targetLengths: Shape) -> bool:
     return bool(inputLengths) and all(1 <= a <= b for a, b in zip(targetLengths, inputLengths, strict=True))
 
 
-_EMPTY_SEQUENCE = Rule(
+_EMPTY_SEQUENCE = without_result(
     "empty-sequence",
     msg("a length is outside the page's range"),
-    lambda call, _: min((*call["inputLengths"], *call["targetLengths"]), default=0) < 1,
-    unsafe=always,
+    lambda call: min((*call["inputLengths"], *call["targetLengths"]), default=0) < 1,
 )
 
 
@@ -89,7 +88,6 @@ def _alpha_shape(n: Shape, t: int, targetLengths: Shape, line: str) -> Shape:
 
 
 def _ctc(name: str, batch_ranks: range, *conditions: Condition, **declared: Any) -> Callable[..., Operator]:
-    misfit = msg("the shape of {name} does not fit the other arguments", name="targets")
     return loss(
         name,
         rows=VeryShortRows(),
@@ -101,7 +99,7 @@ def _ctc(name: str, batch_ranks: range, *conditions: Condition, **declared: Any)
             **declared.pop("sizes", {}),
         },
         conditions=[
-            Condition(misfit, _lengths_fit, "targets"),
+            must_fit("targets", _lengths_fit),
             Condition(msg("there are no times or no classes"), lambda t, c: t and c, "logProbs"),
             Condition(msg("a length is outside the page's range"), _in_range),
             Condition(msg("there is no class but the blank"), lambda c: c > 1),
@@ -202,11 +200,7 @@ def _saved(
 @_ctc(
     "CtcLossBackward",
     range(1, 2),
-    Condition(
-        msg("the shape of {name} does not fit the other arguments", name="logAlpha"),
-        lambda a, targetLengths: a > 2 * max(targetLengths, default=0),
-        "logAlpha",
-    ),
+    must_fit("logAlpha", lambda a, targetLengths: a > 2 * max(targetLengths, default=0)),
     gradOut="*n",
     **_SEQUENCES,
     negLogLikelihood=Operand("*n", saved=functools.partial(_saved, False)),

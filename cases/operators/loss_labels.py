@@ -16,6 +16,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import allowed
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
 from cases.messages import msg
@@ -193,11 +194,7 @@ def _one_or_each(n: int, reductionOptional: str) -> Shape:
     sizes={"n": _WHOLE},
     conditions=[
         Condition(_NO_CLASSES, lambda c: c > 0, "input"),
-        Condition(
-            msg("{name} has a value that is not allowed", name="labelSmoothing"),
-            lambda labelSmoothing: 0 <= labelSmoothing <= 1,
-            "labelSmoothing",
-        ),
+        allowed("labelSmoothing", lambda labelSmoothing: 0 <= labelSmoothing <= 1),
     ],
     examples=[((4099, 5), {"reductionOptional": each}) for each in _REDUCTIONS],
 )

@@ -14,6 +14,7 @@ from cases.declaring.attributes import AnyNumber, Follows
 from cases.declaring.domains import Indices, Operand, Optional, Positive
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
+from cases.declaring.shorthands import allowed
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
 from cases.messages import msg
@@ -84,10 +85,8 @@ online_max_sum = loss(
     sizes={"h": Size(promised=65534, affordable=4099), "b": Size(affordable=4099)},
     conditions=[
         Condition(msg("there are no classes"), lambda v: v > 0, "weight"),
-        Condition(
-            msg("{name} has a value that is not allowed", name="vocabEndIndex"),
-            lambda vocabStartIndex, vocabEndIndex: 0 <= vocabStartIndex <= vocabEndIndex,
-            "vocabEndIndex",
+        allowed(
+            "vocabEndIndex", lambda vocabStartIndex, vocabEndIndex: 0 <= vocabStartIndex <= vocabEndIndex
         ),
         Condition(
             msg("the part of the vocabulary is longer than weight"),

@@ -16,6 +16,7 @@ from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import must_fit, taking
 from cases.declaring.sizes import Known, Size
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser
@@ -175,16 +176,6 @@ def _within(part: Shape, s: Shape) -> bool:
     return broadcasting.common_shape([part, s]) == s
 
 
-def _part(name: str, run: str) -> Condition:
-    holds = {
-        "g": lambda g, s: _within(g, s),
-        "t": lambda t, s: _within(t, s),
-        "w": lambda w, s: _within(w, s),
-        "p": lambda p, s: _within(p, s),
-    }
-    return Condition(msg("the shape of {name} does not fit the other arguments", name=name), holds[run], name)
-
-
 def _around(choose: Chooser, g: Shape) -> Shape:
     """The gradient of a reduced loss has one element, so the other tensors have more."""
     if math.prod(g) > 4096 or (math.prod(g) > 1 and choose.integer(0, 2) < 2):
@@ -201,7 +192,8 @@ def _parts(**runs: str) -> dict[str, Any]:
     if "gradOutput" in runs:
         sizes["s"] = Size(drawn=_around)
     examples = _ONE_FOR_MANY if "gradOutput" in runs else []
-    return {"sizes": sizes, "conditions": [_part(*each) for each in runs.items()], "examples": examples}
+    conditions = [must_fit(name, taking(f"{run} s", _within)) for name, run in runs.items()]
+    return {"sizes": sizes, "conditions": conditions, "examples": examples}
 
 
 def _chance(shape: str, **options: Any) -> Between:
@@ -304,14 +296,8 @@ def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str
     """The page lets the other tensor be larger than the gradient too, but gives that no formula."""
     parts = _parts(gradOutput="g", **{smaller: "t"})
     parts["conditions"] = [
-        Condition(
-            parts["conditions"][0].text,
-            lambda g, s, t: _within(g, broadcasting.common_shape([s, t]) or s),
-            "gradOutput",
-        ),
-        Condition(
-            parts["conditions"][1].text, lambda s, t: broadcasting.common_shape([s, t]) is not None, smaller
-        ),
+        must_fit("gradOutput", lambda g, s, t: _within(g, broadcasting.common_shape([s, t]) or s)),
+        must_fit(smaller, lambda s, t: broadcasting.common_shape([s, t]) is not None),
         Condition(msg("the gradient would have to be summed over an axis"), lambda s, t: _within(t, s)),
     ]
 

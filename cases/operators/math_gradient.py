@@ -12,11 +12,13 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import AnyNumber, Follows, OneOf
+from cases.declaring.condition_texts import misfit_text
 from cases.declaring.domains import Indices, Operand, Optional
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import allowed, must_fit
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
@@ -27,14 +29,6 @@ from oracles.indexing.scattering import counted
 
 _gradient = functools.partial(operator, family="math-gradient", rows=RowsInTurn())
 _MOST_GROUPS = 2048
-
-
-def _misfit(name: str) -> str:
-    return msg("the shape of {name} does not fit the other arguments", name=name)
-
-
-def _not_allowed(name: str) -> str:
-    return msg("{name} has a value that is not allowed", name=name)
 
 
 def _added_back(gradient: Any, places: Array, shape: Shape, axes: int) -> Any:
@@ -78,7 +72,7 @@ def _pad_gradient(kind: str, axes: int, inward: Callable[[Array, int], Array]) -
             lambda s: all(s[-axes - 1 :] if len(s) > axes + 1 else s[1:]),
             "self",
         ),
-        Condition(_misfit("gradOutput"), lambda g, s, padding: g == padded_shape(s, padding), "gradOutput"),
+        must_fit("gradOutput", lambda g, s, padding: g == padded_shape(s, padding)),
         Condition(
             "a pad is not less than its dimension",
             is_short,
@@ -150,11 +144,9 @@ def _unfolds(g: Shape, inputSizes: Shape, dim: int, size: int, step: int) -> boo
     gradIn=lambda inputSizes: inputSizes,
     sizes={"g": Size(ranks=range(2, 9), affordable=2**20)},
     conditions=[
-        Condition(_misfit("gradOut"), _unfolds, "gradOut"),
-        Condition(
-            _not_allowed("size"),
-            lambda size, step, dim, g, dtypes: max(size, step) <= _longest_window(dim, g, dtypes),
-            "size",
+        must_fit("gradOut", _unfolds),
+        allowed(
+            "size", lambda size, step, dim, g, dtypes: max(size, step) <= _longest_window(dim, g, dtypes)
         ),
     ],
 )
@@ -199,7 +191,7 @@ def _grouped_bias_add_grad(name: str, **mode: Any) -> Operator:
         sizes={"g": Size(whole=True, affordable=_MOST_GROUPS)},
         derived={} if mode else {"groupIdxType": lambda: 0},
         conditions=[
-            Condition(_misfit("groupIdxOptional"), lambda form, absent: bool(absent) == (form == 1), "gradY"),
+            Condition(misfit_text("groupIdxOptional"), lambda form, absent: bool(absent) == form, "gradY"),
             Condition(
                 msg("there are more than 2,048 groups"),
                 lambda form, g: form == 1 or g <= _MOST_GROUPS,

@@ -17,12 +17,13 @@ from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.size_drawing import SizeDrawing
 from cases.declaring.sizes import ITEMS, Known, Size
 from cases.declaring.sparing import SparingInputs, sparing
 from cases.inputs.randomness import Chooser
 from cases.operators import cube
-from cases.rules.expectation import Rule, always
+from cases.rules.expectation import Rule
 from oracles.bounds import erf, stored
 
 
@@ -102,7 +103,7 @@ def _by_fusion(matrix: str) -> str:
     return "|".join(f"*b {matrix}" if fusion in ("", "relu") else matrix for fusion, _ in _FUSED_FORMS)
 
 
-def _has_wrong_nulls(call: Call, target: object) -> bool:
+def _has_wrong_nulls(call: Call) -> bool:
     fusion = call["fusedOpType"]
     return (fusion in ("add", "mul") and call.args["x3"] is None) or (
         "gelu" in fusion and call.args["bias"] is not None
@@ -137,12 +138,7 @@ def _is_offered(fusedOpType: str, cubeMathType: int, dtypes: dict[str, str]) -> 
             "x3 is given to a fusion that has no use for it",
             lambda fusedOpType, absent: "x3" in absent or fusedOpType in ("add", "mul"),
         ),
-        Rule(
-            "fusion-null",
-            "x3 or bias is NULL or not NULL against the fusion",
-            _has_wrong_nulls,
-            unsafe=always,
-        ),
+        without_result("fusion-null", "x3 or bias is NULL or not NULL against the fusion", _has_wrong_nulls),
     ],
 )
 def fused_matmul(x1: Any, x2: Any, bias: Any, x3: Any, fusedOpType: str, cubeMathType: int, line: str) -> Any:

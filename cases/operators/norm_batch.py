@@ -10,9 +10,9 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array, convert
-from cases.abi.products import Target
 from cases.declaring.domains import Between, Operand, Optional, Positive
 from cases.declaring.named_shapes import Condition
+from cases.declaring.shorthands import not_empty, without_result
 from cases.declaring.sizes import Known, Size
 from cases.operators.norm_parts import (
     EPS,
@@ -25,7 +25,6 @@ from cases.operators.norm_parts import (
     saved_statistics,
     weight_gradient,
 )
-from cases.rules.expectation import Rule, always
 
 _X = "b c *s"
 _MOMENTUM = [0.1, 0.01, 0.9, 1.0, 0.0]
@@ -45,16 +44,14 @@ class _Counts(Operand):
         return convert(np.where(fits, wide, 2 + np.floor(wide * 37) % 255), values.dtype.name)
 
 
-def _has_other_axes(call: Call, target: Target) -> bool:
+def _has_other_axes(call: Call) -> bool:
     """The pages tie rank 5 to NCDHW, and the suite has no reference for channels that come last."""
     x = call.input
     return x.format in ("NHWC", "NDHWC") or (len(x.shape), x.format) == (5, "ND")
 
 
 _FORMATS = {"prefers_named_axes": True}
-_AXES = Rule(
-    "axes", "the channels come last, or five axes have the format ND", _has_other_axes, unsafe=always
-)
+_AXES = without_result("axes", "the channels come last, or five axes have the format ND", _has_other_axes)
 
 
 def _others(s: Shape) -> Shape:
@@ -294,7 +291,7 @@ def batch_norm_reduce_backward(
     counter=_Counts("*k", dtype=("int32", "float32", "float16")),
     gradInput=Operand(_X, dtype="gradOut"),
     sizes={"k": Size(ranks=range(1, 9), affordable=64)},
-    conditions=[_CHANNELS, Condition("an input is empty", lambda k: all(k))],
+    conditions=[_CHANNELS, not_empty("k")],
 )
 def batch_norm_elemt_backward(
     gradOut: Any,
@@ -365,7 +362,7 @@ def _sums_of_squares(totalSum: Array, sampleCount: Array) -> Array:
     batchMean=Operand("c", dtype="totalSum"),
     batchInvstd=Operand("c", dtype="totalSum"),
     sizes={"k": _CARDS},
-    conditions=[Condition("an input is empty", lambda k, c: k and c)],
+    conditions=[not_empty("k c")],
 )
 def sync_batch_norm_gather_stats(
     totalSum: Any,

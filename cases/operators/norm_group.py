@@ -12,6 +12,7 @@ from cases.declaring.attributes import ByForm, Limited, OneOf
 from cases.declaring.condition_texts import UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import (
     EPS,
@@ -28,7 +29,6 @@ from cases.operators.norm_parts import (
     saved_statistics,
     weight_gradient,
 )
-from cases.rules.expectation import Rule, always
 from oracles.bounds import sigmoid
 
 _X, _CHANNELS, _GROUPS = "b group*c *s", "group*c", "b group"
@@ -150,7 +150,7 @@ def _of_input(k: int, dtype: str | tuple[str, ...]) -> Operand:
     return Operand(_GROUPS, dtype=dtype, saved=saved)
 
 
-def _miscounted(call: Call, target: object) -> bool:
+def _miscounted(call: Call) -> bool:
     """The page asks only for numbers of elements, so no other shape has a status."""
     batch, channels, group = call["N"], call["C"], call["group"]
     counts = {"input": batch * channels * call["HxW"], "gamma": channels}
@@ -178,7 +178,7 @@ def _miscounted(call: Call, target: object) -> bool:
     gradGammaOut=masked(1, _CHANNELS, "mean"),
     gradBetaOut=masked(2, _CHANNELS, "mean"),
     sizes={"c": Size(affordable=_MOST_IN_A_GROUP)},
-    conditions=[Rule("counts", "N, C, HxW and group do not fit the tensors", _miscounted, unsafe=always)],
+    conditions=[without_result("counts", "N, C, HxW and group do not fit the tensors", _miscounted)],
 )
 def group_norm_backward(
     expanded: bool, gradOut: Any, input: Any, mean: Any, rstd: Any, gamma: Any, group: int

@@ -15,6 +15,7 @@ from cases.declaring.condition_texts import UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
+from cases.declaring.shorthands import not_empty, ones_like, without_result
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import (
     EPS,
@@ -32,12 +33,11 @@ from cases.operators.norm_parts import (
     typed_as,
     weight_gradient,
 )
-from cases.rules.expectation import Rule, always
 from oracles.bounds import Arithmetic, Value, rounded, stored
 from oracles.formats import FLOAT16, FORMATS
 
 _X, _KEPT = "*rows *n", "*rows *ones"
-_ONES = Size(like="n", at_least=lambda: 1, at_most=lambda: 1, follows=True)
+_ONES = ones_like("n")
 _SOME = Size(ranks=range(1, 9))
 _ALPHA = [0.3, 1.0, 2.0, 0.5, -1.5]
 _ROUNDS_THE_SUM = (False, True)
@@ -126,14 +126,14 @@ def layer_norm_with_impl_mode(
     return layer_normalised(in_mode(input), n, in_mode(weightOptional), in_mode(biasOptional), eps)
 
 
-def _miscounted(call: Call, target: object) -> bool:
+def _miscounted(call: Call) -> bool:
     """The pages give a status only to statistics that have too many or too few elements."""
     shape = call["input"].shape
     rows = math.prod(shape[: max(len(shape) - len(call["normalizedShape"]), 0)])
     return {call["mean"].size, call["rstd"].size} != {rows}
 
 
-_COUNTS = Rule("counts", "mean or rstd has the wrong number of elements", _miscounted, unsafe=always)
+_COUNTS = without_result("counts", "mean or rstd has the wrong number of elements", _miscounted)
 
 
 def _of_input(k: int, shape: str, dtype: str | tuple[str, ...]) -> Operand:
@@ -279,7 +279,7 @@ def _has_a_listed_mix(dtypes: dict[str, str]) -> bool:
     sizes=_blocks("x1"),
     conditions=[
         Condition(UNLISTED_MIX, _has_a_listed_mix),
-        Condition("an input is empty", lambda rows, n: all((*rows, *n))),
+        not_empty("rows n"),
     ],
 )
 def add_layer_norm(
@@ -421,7 +421,7 @@ rms_norm = _rms(
     ("x", "float32"),
     sizes=_blocks("x"),
     conditions=[
-        Condition("an input is empty", lambda n: all(n)),
+        not_empty("n"),
         Condition(UNLISTED_MIX, lambda line, dtypes: line != "INF" or dtypes["x"] == dtypes["gamma"]),
     ],
 )(rms_normalised)
@@ -485,7 +485,7 @@ def _add_rms(name: str, outputs: tuple[str, ...], gamma: str = "*n", **more: Any
     return add_rms_norm
 
 
-def _has_only_rstd(call: Call, target: object) -> bool:
+def _has_only_rstd(call: Call) -> bool:
     return call.args["rstdOut"] is not None and call.args["xOut"] is None
 
 
@@ -501,7 +501,7 @@ add_rms_norm = _add_rms(
     conditions=[
         Condition("gamma has too many axes", lambda form, n: not form or len(n) == 1, about="gamma"),
         Condition(UNLISTED_MIX, lambda form, dtypes: not form or dtypes["x1"] != "float32"),
-        Rule("only-rstd", "xOut is NULL, and rstdOut is not", _has_only_rstd, unsafe=always),
+        without_result("only-rstd", "xOut is NULL, and rstdOut is not", _has_only_rstd),
     ],
 )
 inplace_add_rms_norm = _add_rms(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from cases.declaring.domains import Among, Between, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
-from cases.declaring.sizes import Size
+from cases.declaring.shorthands import ONE_ELEMENT
 from cases.families.elementwise.record import in_family
 from cases.families.foreach.record import LIST, over_lists
 from cases.inputs.short_rows import ShortRows
@@ -189,7 +190,7 @@ _apply_adam_w_v2 = _optimizer(
     eps=_floats(*_EPSILONS),
     amsgrad=OneOf(_amsgrad),
     maximize=_FLAG,
-    sizes={"one": Size(at_most=lambda: 1, at_least=lambda: 1)},
+    sizes={"one": ONE_ELEMENT},
     judged={
         "alternatives": [
             *(Alternative(_adam_w_v2(form)) for form in ("sum", "backward")),
@@ -329,7 +330,7 @@ def _counts(growthInterval: int) -> list[int]:
 
 @_optimizer(
     "AmpUpdateScale",
-    sizes={"n": Size(at_least=lambda: 1, at_most=lambda: 1, affordable=1)},
+    sizes={"n": replace(ONE_ELEMENT, affordable=1)},
     currentScale=Among("n", _scales),
     growthTracker=Among("1", _counts),
     foundInf=Among("1", (0, 0, 0, 1, 0.5, -2)),

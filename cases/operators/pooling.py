@@ -14,12 +14,13 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import Array
 from cases.declaring import windows as drawn
 from cases.declaring.attributes import AnyNumber
-from cases.declaring.condition_texts import EMPTY_AXIS, LARGE_KERNEL
+from cases.declaring.condition_texts import EMPTY_AXIS, EMPTY_INPUT, LARGE_KERNEL
 from cases.declaring.domains import Between, Indices, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import exactly
 from cases.declaring.sizes import Size
 from cases.declaring.sparing import FewerRows, sparing
 from cases.declaring.windows import COUNTS, SIZES, Argmax, Comparable, Mask, PerAxis
@@ -257,7 +258,7 @@ _AVERAGES = [
 
 def _adaptive_averages(axes: int) -> list[Operator]:
     name, backward = f"AdaptiveAvgPool{axes}d", _adaptive(axes, is_backward=True)
-    filled = Condition("an input is empty", lambda n, s, o, line: all((*n[line == "950" :], *s, *o)), "self")
+    filled = Condition(EMPTY_INPUT, lambda n, s, o, line: all((*n[line == "950" :], *s, *o)), "self")
     return [
         _pool(name, axes, _average, {"self": _image(axes)}, _adaptive(axes), _ADAPTIVE_DIVIDING, _OUT),
         _pool(
@@ -354,10 +355,6 @@ def _of_argmax(name: str, axes: int, geometry: Parts, domain: Callable[..., Oper
     return _pool(f"{name}Backward", axes, _maximum_gradient, *parts)
 
 
-def _mask_size(axis: int) -> Size:
-    return Size(at_least=lambda mask: mask[axis], at_most=lambda mask: mask[axis], follows=True)
-
-
 _OF_THE_MASK = _pool(
     "MaxPool2dWithMaskBackward",
     2,
@@ -366,7 +363,7 @@ _OF_THE_MASK = _pool(
     {"indices": Mask("*n taps bits", saved=_saved_mask), "derived": _MASK},
     _sliding(2, True, ()),
     _grad_input(2),
-    {"sizes": _FEW_IMAGES | {"taps": _mask_size(-2), "bits": _mask_size(-1)}},
+    {"sizes": _FEW_IMAGES | {"taps": exactly(lambda mask: mask[-2]), "bits": exactly(lambda mask: mask[-1])}},
 )
 _ONNX_SLIDING = _sliding(2, dilates_on=())
 _MAXIMA = [

@@ -14,6 +14,7 @@ from cases.declaring.condition_texts import UNLISTED_FORM
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import not_empty
 from cases.declaring.sizes import Size
 from cases.operators.activation_gated import halves
 from cases.operators.norm_parts import affine
@@ -67,7 +68,7 @@ def _is_whole_if_static(quantMode: str, absent: set[str]) -> bool:
     y=int8("*rows n"),
     outScale=Optional("*rows", wanted=lambda quantMode: quantMode == "dynamic"),
     conditions=[
-        Condition("an input is empty", lambda rows, n: n * math.prod(rows), about="self"),
+        not_empty("rows n", about="self"),
         Condition(UNLISTED_FORM, lambda quantMode, rows: quantMode == "static" or rows, about="self"),
         Condition(UNLISTED_FORM, _is_whole_if_static),
         required("inputScaleOptional", lambda call: call["quantMode"] == "static"),
@@ -106,7 +107,7 @@ def _swi_glu_quant(name: str, needs_groups: bool, **more: Any) -> Operator:
         conditions=[
             FEW_GROUPS,
             Condition(UNLISTED_FORM, lambda g, absent: g == 1 or "groupIndex" not in absent),
-            Condition("an input is empty", lambda rows, h: h * math.prod(rows)),
+            not_empty("rows h"),
             Condition(UNLISTED_FORM, lambda form, absent: not form or "offsets" not in absent),
         ],
         **more,

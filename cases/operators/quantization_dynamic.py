@@ -14,6 +14,7 @@ from cases.declaring.condition_texts import UNLISTED_FORM
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import exactly
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import affine
 from cases.operators.quantization_parts import (
@@ -58,7 +59,7 @@ def _dynamic_quant(name: str, smooth: str, **more: Any) -> Operator:
     sizes = grouped_sizes(ranks=range(1, 8)) if is_grouped else {"rows": Size(ranks=range(1, 8))}
     sizes["n"] = Size(promised_from=lambda line, n: aligned(n, 32) if line in _OLDER_LINES else n)
     if "m" in smooth:
-        sizes["m"] = Size(at_least=lambda rows: rows[-1], at_most=lambda rows: rows[-1], follows=True)
+        sizes["m"] = exactly(lambda rows: rows[-1])
     conditions = [
         Condition(UNLISTED_FORM, lambda line, absent: line not in _OLDER_LINES or "smoothScales" in absent)
     ]

@@ -14,6 +14,7 @@ from cases.declaring.domains import Operand, Optional
 from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import ones_like, without_result
 from cases.declaring.sizes import Size
 from cases.operators.norm_group import group_normalised
 from cases.operators.norm_layer import (
@@ -34,13 +35,11 @@ from cases.operators.quantization_parts import (
     dynamic,
     forms,
     int8,
-    ones_like,
     quantizer,
     scaled,
     steps,
     twin,
 )
-from cases.rules.expectation import Rule, always
 from oracles.bounds import stored
 
 _X = "*rows *n"
@@ -65,7 +64,7 @@ def _static(y: Any, scale: Any, offset: Any, divides: bool = True) -> Any:
 # LayerNorm and GroupNorm
 
 
-def _widths_differ(call: Call, target: object) -> bool:
+def _widths_differ(call: Call) -> bool:
     return bool(call["gamma"].shape[-1:] != call["x"].shape[-1:])
 
 
@@ -82,7 +81,7 @@ def _widths_differ(call: Call, target: object) -> bool:
     res=int8(_X),
     scaleOut=Operand("*rows", is_scratch=lambda: True),
     sizes={"n": Size(ranks=_ONE_AXIS, promised_from=one_block("x"))},
-    conditions=[Rule("gamma-width", "gamma and x differ in their last axis", _widths_differ, unsafe=always)],
+    conditions=[without_result("gamma-width", "gamma and x differ in their last axis", _widths_differ)],
 )
 def layer_norm_quant(
     x: Any, gamma: Any, beta: Any, scale: Any, zeroPoints: Any, epsilon: float, n: Shape

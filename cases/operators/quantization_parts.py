@@ -17,6 +17,7 @@ from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.row_groups import RowGroups
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Size, by_name
 from cases.declaring.sparing import FewerRows, ShortenedInputs, sparing
 from cases.inputs.designed_rows import Batches
@@ -93,10 +94,6 @@ def int8(shape: Any, **options: Any) -> Operand:
     return Operand(shape, dtype="int8", **options)
 
 
-def ones_like(run: str) -> Size:
-    return Size(like=run, at_least=lambda: 1, at_most=lambda: 1, follows=True)
-
-
 def aligned(size: int, block: int) -> int:
     """For `Size.promised_from`."""
     return size + -size % block
@@ -104,9 +101,7 @@ def aligned(size: int, block: int) -> int:
 
 def required(name: str, when: Callable[[Call], object]) -> Rule:
     text = "a tensor that this form of the call needs is NULL"
-    return Rule(
-        "needed-null", text, lambda call, _: call.args[name] is None and bool(when(call)), unsafe=always
-    )
+    return without_result("needed-null", text, lambda call: call.args[name] is None and when(call))
 
 
 # Groups of rows

@@ -14,6 +14,7 @@ from cases.declaring.domains import Indices, Operand, Optional, Positive
 from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import not_empty, ones_like, without_result
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import EPS, affine
 from cases.operators.quantization_parts import (
@@ -30,7 +31,6 @@ from cases.operators.quantization_parts import (
     half_away,
     int8,
     leaves_rows_out,
-    ones_like,
     per_row,
     quantizer,
     row_groups,
@@ -39,7 +39,7 @@ from cases.operators.quantization_parts import (
     twin,
     with_ties,
 )
-from cases.rules.expectation import Rule, always
+from cases.rules.expectation import Rule
 from oracles.bounds import quantized
 from oracles.bounds.activations import product
 
@@ -138,7 +138,7 @@ def group_quant(nearest: Rounding, x: Any, scale: Any, groupIndex: Array, offset
     return steps(x * per_row(scale, groupIndex, rows), offset, nearest)
 
 
-def _ranks_differ(call: Call, target: object) -> bool:
+def _ranks_differ(call: Call) -> bool:
     return len(call["selfRef"].shape) != len(call["updates"].shape)
 
 
@@ -163,7 +163,7 @@ def _quant_scatter(name: str, scales: str, **more: Any) -> Operator:
             "s": Size(at_most=lambda length: length - 1, whole=True),
             "n": Size(promised_from=lambda line, n: n if line == "950" else aligned(n, 32)),
         },
-        conditions=[Rule("same-rank", "selfRef and updates differ in rank", _ranks_differ, unsafe=always)],
+        conditions=[without_result("same-rank", "selfRef and updates differ in rank", _ranks_differ)],
         options={"mixes": lambda line: table},
         **more,
     )
@@ -265,7 +265,7 @@ def quantized_batch_norm(
     dstType=DtypeCode("y", *_HALF_CODES),
     sqrtMode=[False, True],
     y="*rows n",
-    conditions=[Condition("an input is empty", lambda n: n)],
+    conditions=[not_empty("n")],
 )
 def ascend_anti_quant(x: Array, scale: Any, offset: Any, sqrtMode: bool) -> Any:
     return product(affine(scale.lifted(x), None, offset), *[scale] * (1 + sqrtMode))
@@ -281,7 +281,7 @@ def ascend_anti_quant(x: Array, scale: Any, offset: Any, sqrtMode: bool) -> Any:
     outputDtype=DtypeCode("out", *_HALF_CODES),
     out="m n",
     sizes={"m": Size(promised=25_000)},
-    conditions=[Condition("an input is empty", lambda m, n: m * n)],
+    conditions=[not_empty("m n")],
     options={"mixes": lambda line: dtype_table("weightScale | out", "float32 float16", "bfloat16 bfloat16")},
 )
 def dequant_bias(x: Array, weightScale: Any, activateScale: Any, bias: Any) -> Any:

@@ -12,6 +12,7 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import EIGHT_BIT_FLOATS, EVERY_DTYPE
 from cases.abi.products import Target
 from cases.declaring.attributes import ByForm, Null, OneOf
+from cases.declaring.condition_texts import EMPTY_INPUT
 from cases.declaring.domains import Between, Optional
 from cases.declaring.dtype_tables import Mode, modes_on
 from cases.declaring.formula import Alternative
@@ -228,7 +229,7 @@ def _quant_matmul(
                 "x2",
             ),
             Condition("the page does not offer this form for 4-bit values", _fits_words),
-            Rule("empty", "an input is empty", has_empty_input),
+            Rule("empty", EMPTY_INPUT, has_empty_input),
             parts.laid_out_alike("x1", "x1Scale"),
             parts.laid_out_alike("x2", "x2Scale"),
             *conditions,

@@ -13,13 +13,14 @@ from cases.abi.call import Call, Shape, Typing
 from cases.abi.dtypes import EIGHT_BIT_FLOATS, Array, convert
 from cases.abi.products import Target
 from cases.declaring.domains import Between, Operand
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import FewerRows
 from cases.inputs import numbers
 from cases.inputs.designed_rows import Batches
 from cases.inputs.randomness import Stream
 from cases.inputs.rows import whole_numbers
-from cases.rules.expectation import Rule, always
+from cases.rules.expectation import Rule
 from oracles.bounds import Arithmetic, Value, quantized
 
 E8M0 = "float8_e8m0fnu"
@@ -154,13 +155,11 @@ def sizes(stack: Callable[..., Shape], inner: Callable[..., int], shortest: int 
 def laid_out_alike(factor: str, *scales: str) -> Rule:
     """Words and pairs of scales would mean other values if they were transposed."""
 
-    def applies(call: Call, target: Target) -> bool:
+    def applies(call: Call) -> bool:
         own = call[factor]
         others = [each for name in scales if (each := call.args.get(name)) and len(each.shape) > 1]
         has_pairs = any(each.dtype == E8M0 and len(each.shape) > 2 for each in others)
         differs = any(each.is_transposed != own.is_transposed for each in others)
         return differs or (own.is_transposed and (own.dtype in WORDS or has_pairs))
 
-    return Rule(
-        "unpromised", "a factor and its scales are not laid out as the page asks", applies, unsafe=always
-    )
+    return without_result("unpromised", "a factor and its scales are not laid out as the page asks", applies)

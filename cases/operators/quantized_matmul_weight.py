@@ -9,6 +9,7 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.products import Target
 from cases.declaring.attributes import AnyNumber
+from cases.declaring.condition_texts import EMPTY_INPUT
 from cases.declaring.domains import Between, Optional
 from cases.declaring.dtype_tables import Mode, modes_on
 from cases.declaring.named_shapes import Condition
@@ -132,7 +133,7 @@ def _weight_quant(version: str, *conditions: Condition) -> Operator:
                 "group",
             ),
             Condition("this product line does not offer such a product", _is_offered),
-            Rule("empty", "an input is empty", has_empty_input),
+            Rule("empty", EMPTY_INPUT, has_empty_input),
             parts.laid_out_alike("weight", "antiquantScale", "antiquantOffsetOptional"),
             *conditions,
         ],

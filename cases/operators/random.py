@@ -12,11 +12,13 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import Follows, Limited, Null, OneOf
+from cases.declaring.condition_texts import WRONG_OUT_SHAPE
 from cases.declaring.domains import Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import must_fit
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Tested
@@ -24,7 +26,6 @@ from cases.families.distributions import coins, fingerprints
 from cases.families.generating import Overwritten
 from cases.families.seeded import Activations, Seeded, allowed, seeded
 from cases.inputs.randomness import Chooser, Stream
-from cases.messages import msg
 
 _DTYPES = {0: "float32", 1: "float16", 27: "bfloat16"}  # by aclDataType
 
@@ -69,12 +70,11 @@ def _with_a_mask(name: str, condition: Condition, **record: Any) -> Callable[[Ca
     def mask_shape(choose: Chooser, s: Shape) -> Shape:
         return choose.pick([(_mask_bytes(s),)] * 3 + [(_mask_bytes(s) // 16, 16)])
 
-    misfit = msg("the shape of {name} does not fit the other arguments", name="mask")
     return operator(
         name,
         family="random",
         sizes={"m": Size(drawn=mask_shape, follows=True)},
-        conditions=[condition, Condition(misfit, lambda s, m: math.prod(m) == _mask_bytes(s), "mask")],
+        conditions=[condition, must_fit("mask", lambda s, m: math.prod(m) == _mask_bytes(s))],
         **record,
     )
 
@@ -133,7 +133,7 @@ _MASKS = seeded(
     conditions=[
         IS_A_CHANCE,
         Condition(
-            msg("{output} does not have the result's shape", output="out"),
+            WRONG_OUT_SHAPE,
             lambda shape, words: min(shape, default=0) >= 0 and _mask_bytes(shape) == 16 * words,
             "out",
         ),

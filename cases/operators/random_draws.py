@@ -12,7 +12,7 @@ import numpy as np
 from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array, convert
 from cases.declaring.attributes import AnyNumber, Follows, Limited
-from cases.declaring.condition_texts import OUT_OF_REACH, WRONG_OUT_SHAPE
+from cases.declaring.condition_texts import OUT_OF_REACH, WRONG_OUT_SHAPE, not_allowed_text
 from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
@@ -162,7 +162,7 @@ _STD = Limited(
     lambda dtypes: (6.0, 1.0, 0.0) if _is_whole(dtypes) else (1.0, 0.02, 3.0, 0.0, 1000.0),
     beyond=(-1e-6, -1.0),
 )
-_HAS_A_STD = Condition(msg("{name} has a value that is not allowed", name="std"), lambda std: std >= 0)
+_HAS_A_STD = Condition(not_allowed_text("std"), lambda std: std >= 0)
 _normals = functools.partial(seeded, formula=_normal, shares_kernel=True)
 _NORMAL = [
     *_fills(

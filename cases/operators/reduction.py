@@ -16,6 +16,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import ITEMS, by_name
 from cases.families.reduction import sums, variances
 from cases.families.reduction.extremes import Extremes
@@ -25,7 +26,6 @@ from cases.inputs.compared_rows import ExtremeRows, TruthRows
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.summed_rows import LogSumExpRows, LogSumRows, MeanRows, SumRows, VarianceRows
 from cases.rules.departures.reduction import EMPTY_LOG_SUM
-from cases.rules.expectation import Rule, always
 from oracles.bounds import Arithmetic, Value, logsumexp, overflowed, rounded
 from oracles.formats import FORMATS
 
@@ -184,7 +184,7 @@ def _whole(c_name: str, outputs: str, shape: str = "1") -> Operator:
 
 
 def _pool(c_name: str, fold: Extremes | Callable[..., Any]) -> Operator:
-    def ranks_differ(call: Call, target: object) -> bool:
+    def ranks_differ(call: Call) -> bool:
         return len(call.input.shape) != len(call.output.shape)
 
     return _without_dim(
@@ -192,7 +192,7 @@ def _pool(c_name: str, fold: Extremes | Callable[..., Any]) -> Operator:
         fold,
         lambda x: tuple(range(2, x.ndim)),
         "s",
-        conditions=[Rule("same-rank", "self and out differ in rank", ranks_differ, unsafe=always)],
+        conditions=[without_result("same-rank", "self and out differ in rank", ranks_differ)],
         examples=[(each, {}) for each, _ in model_shapes.FOLDS if len(each) > 3],
         options={"all_ranks": range(4, 9)},
         self="n c *s",

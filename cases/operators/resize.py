@@ -17,6 +17,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import not_empty
 from cases.declaring.sizes import Known, Size, names_taken_by
 from cases.declaring.sparing import SmallInputs, sparing
 from cases.declaring.windows import CHANNELS_LAST
@@ -196,7 +197,7 @@ def _upsample(
         ),
     ]
     if is_backward:
-        conditions.append(Condition("an input is empty", lambda o: all(o)))
+        conditions.append(not_empty("o"))
     if name in _DTYPE_LIMITS:
         conditions.append(
             Condition("the page does not offer this dtype for these sizes and formats", _DTYPE_LIMITS[name])

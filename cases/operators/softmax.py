@@ -15,10 +15,10 @@ from cases.declaring.attributes import Axis, Limited
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Stream
 from cases.operators.norm_parts import Declare, norm, one_block
-from cases.rules.expectation import Rule, always
 from oracles.bounds import Value
 
 _SCALES = [1.0, 0.125, 2.0, 0.3, -1.0]
@@ -131,7 +131,7 @@ class _Windows(Operand):
         return _fits_the_batch(known["w"], known["b"])
 
 
-def _has_other_windows(call: Call, target: object) -> bool:
+def _has_other_windows(call: Call) -> bool:
     mask, batch = call["attenMaskOptional"].shape, call["x"].shape[:-3]
     return len(batch) in (1, 2) and not _fits_the_batch(math.prod(mask[:-2]), batch)
 
@@ -157,7 +157,7 @@ _WINDOWS, _HEADS = zip(
         "k": Size(promised=6000, usual=(49, 144), promised_from=one_block("x")),  # a row must fit the buffer
     },
     conditions=[
-        Rule("windows", "the windows of the mask do not fit the batch", _has_other_windows, unsafe=always),
+        without_result("windows", "the windows of the mask do not fit the batch", _has_other_windows),
         Condition(
             "the last axis does not fill whole blocks of 32 bytes",
             lambda k, line, dtypes: not k % one_block("x")(line, dtypes),

@@ -16,6 +16,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.predicates import everywhere
 from cases.declaring.record import operator
+from cases.declaring.shorthands import not_empty
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
@@ -174,7 +175,7 @@ def _sampling(c_name: str, least: int, formula: Any, **record: Any) -> Operator:
         logitsIdx=Operand("b v", dtype="int64", is_scratch=lambda: True),
         logitsSortMasked=Operand("b v", dtype="float32", is_scratch=lambda: True),
         defaults={"minPs": None, "ksMax": 1024},
-        conditions=[Condition("an input is empty", lambda v: v > 0)],
+        conditions=[not_empty("v")],
         **_SHARED,
         **record,
     )(formula)

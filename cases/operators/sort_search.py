@@ -15,9 +15,9 @@ from cases.declaring.domains import Indices, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
-from cases.families.indexing.record import without_result
 from cases.inputs.ordered_rows import OrderedRows
 from cases.operators.sort import OrderedInputs
 from oracles.casts import comparable

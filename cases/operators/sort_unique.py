@@ -16,10 +16,10 @@ from cases.declaring.attributes import Axis
 from cases.declaring.domains import Operand
 from cases.declaring.predicates import either, everywhere
 from cases.declaring.record import operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Slot
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
-from cases.families.indexing.record import without_result
 from cases.families.reduction.folding import Declare
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Chooser

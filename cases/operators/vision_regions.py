@@ -16,6 +16,7 @@ from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import not_empty
 from cases.declaring.sizes import Known, Size
 from cases.declaring.windows import Comparable
 from cases.inputs.randomness import Stream
@@ -177,7 +178,7 @@ _IMAGE = {"s": Size(ranks=range(2, 3), affordable=2**11)}
 _SAMPLING: dict[str, Any] = {"spatialScale": _SCALES, "samplingRatio": AtLeast(0, 2, 0, 1, 3)}
 _POOLED = Operand(lambda k, c, pooledHeight, pooledWidth: (k, c, pooledHeight, pooledWidth), dtype="self")
 _BINS: dict[str, Any] = {"pooledHeight": _COUNT, "pooledWidth": _COUNT}
-_HAS_PIXELS = Condition("an input is empty", lambda n, s: all((n, *s)), "image", "empty-image")
+_HAS_PIXELS = not_empty("n s", "image", "empty-image")
 
 
 def _max_bins(k: int, c: int, pooled_h: int, pooled_w: int) -> Shape:

@@ -11,6 +11,7 @@ from cases.abi.call import LIST_KINDS, Call, Tensor
 from cases.abi.dtypes import DTYPES
 from cases.abi.products import Target
 from cases.declaring.attributes import AnyNumber, Attribute, PerItem
+from cases.declaring.condition_texts import WRONG_OUT_SHAPE
 from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition, NamedShapes
 from cases.declaring.operator import Operator
@@ -120,11 +121,10 @@ def _output_rules(operator: Operator) -> Iterator[Rule]:
     def has_other_length(call: Call, target: Target) -> bool:
         return len(call[call.signature.input]) != len(call["out"])
 
-    wrong_shape = msg("{output} does not have the result's shape", output="out")
-    yield Rule("out-shape", wrong_shape, has_no_room, unsafe=always)
+    yield Rule("out-shape", WRONG_OUT_SHAPE, has_no_room, unsafe=always)
     yield Rule("out-length", "out has more or fewer items than the input", has_other_length, unsafe=always)
     if operator.is_elementwise:
-        yield Rule("roomy-out", wrong_shape, has_other_shape, unsafe=always)
+        yield Rule("roomy-out", WRONG_OUT_SHAPE, has_other_shape, unsafe=always)
 
 
 def _has_unfit_dtype(operator: Operator, name: str, call: Call, target: Target) -> bool:

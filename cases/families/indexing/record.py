@@ -20,6 +20,7 @@ from cases.declaring.named_shapes import NamedShapes
 from cases.declaring.operator import Operator
 from cases.declaring.parts import Problems
 from cases.declaring.record import operator
+from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Size
 from cases.inputs import distinct, numbers
 from cases.inputs.designed_rows import Batches, DesignedRows
@@ -72,11 +73,6 @@ def tuples_shape(choose: Chooser, s: Shape, is_distinct: bool = False) -> Shape:
     axes = min(choose.pick((1, len(s), 2, choose.integer(1, len(s) or 1))), len(s) or 1, 7)
     ranks = range(1, min(9 - len(s) + axes, 8))
     return (*index_shape(choose, math.prod(s[:axes]), math.prod(s), ranks, is_distinct), axes)
-
-
-def without_result(id: str, text: str, applies: Callable[[Call], object]) -> Rule:
-    """For a call that must stop after stage 1. It has a status only where an erratum names the id."""
-    return Rule(id, text, lambda call, _: bool(applies(call)), unsafe=always)
 
 
 NO_COORDINATES = without_result(
