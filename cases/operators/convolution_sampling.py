@@ -14,13 +14,13 @@ from cases.declaring.attributes import OneOf, SizesOf
 from cases.declaring.condition_texts import LARGE_KERNEL
 from cases.declaring.domains import Between, Moderate, Operand, Optional
 from cases.declaring.few_inputs import FewInputs
-from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.shorthands import exactly
 from cases.declaring.sizes import Size
 from cases.declaring.sparing import SmallInputs, sparing
+from cases.declaring.ways import with_ways
 from cases.declaring.windows import Image, PerAxis
 from cases.inputs.randomness import Chooser
 from oracles.bounds import Value, products, stored
@@ -162,53 +162,34 @@ class _Deformed:
         return of_x.reshape(*self.shape[:2], *of_x.shape[2:]), of_offset.reshape(batch, -1, *points[::2])
 
 
-def _deformable(by_group: bool) -> Any:
-    def formula(
-        x: Any,
-        weight: Any,
-        offset: Any,
-        biasOptional: Any,
-        groups: int,
-        slides: list[Slide],
-        k: Shape,
-        o: Shape,
-    ) -> Any:
-        if (
-            not (x.size and weight.size)
-            or (samples := _Deformed(x, offset, slides, by_group).samples()) is None
-        ):
-            return None
-        # The page convolves deformOut, which has the dtype of x.
-        out = products.convolution(stored(samples, x.dtype), weight, k, (0, 0), (1, 1), groups, False, o)
-        return out if biasOptional is None else out + biasOptional.reshape(-1, 1, 1), samples
-
-    return formula
+def _deformable(
+    by_group: bool, x: Any, weight: Any, offset: Any, biasOptional: Any, groups: int, slides: list[Slide]
+) -> Any:
+    if not (x.size and weight.size) or (samples := _Deformed(x, offset, slides, by_group).samples()) is None:
+        return None
+    # The page convolves deformOut, which has the dtype of x.
+    geometry = weight.shape[2:], (0, 0), (1, 1), groups
+    out = products.convolution(stored(samples, x.dtype), weight, *geometry, False, offset.shape[2:])
+    return out if biasOptional is None else out + biasOptional.reshape(-1, 1, 1), samples
 
 
-def _deformable_gradients(by_group: bool) -> Any:
-    def formula(
-        x: Any,
-        gradOutput: Any,
-        offsetOut: Any,
-        weight: Any,
-        offset: Any,
-        groups: int,
-        slides: list[Slide],
-        k: Shape,
-    ) -> Any:
-        if not are_moderate(x, gradOutput, weight, offset):
-            return None
-        geometry = k, (0, 0), (1, 1), groups
-        of_samples = products.convolution(gradOutput, weight, *geometry, True, offsetOut.shape[2:])
-        of_x, of_offset = _Deformed(x, offset, slides, by_group).gradients(stored(of_samples, x.dtype))
-        return (
-            of_x,
-            products.correlation(offsetOut, gradOutput, *geometry, k),
-            of_offset,
-            gradOutput.sum((0, 2, 3)),
-        )
-
-    return formula
+def _deformable_gradients(
+    by_group: bool,
+    x: Any,
+    gradOutput: Any,
+    offsetOut: Any,
+    weight: Any,
+    offset: Any,
+    groups: int,
+    slides: list[Slide],
+) -> Any:
+    if not are_moderate(x, gradOutput, weight, offset):
+        return None
+    geometry = weight.shape[2:], (0, 0), (1, 1), groups
+    of_samples = products.convolution(gradOutput, weight, *geometry, True, offsetOut.shape[2:])
+    of_x, of_offset = _Deformed(x, offset, slides, by_group).gradients(stored(of_samples, x.dtype))
+    of_weight = products.correlation(offsetOut, gradOutput, *geometry, weight.shape[2:])
+    return of_x, of_weight, of_offset, gradOutput.sum((0, 2, 3))
 
 
 def _deformable_record(
@@ -216,8 +197,9 @@ def _deformable_record(
 ) -> Operator:
     """`saved` holds the further inputs of the gradient."""
     domain = Moderate if saved else Between
-    record = operator(
+    record = with_ways(
         name,
+        *(False, True),
         family="convolution",
         along="c s k",
         options={"renamed": lambda name: "x" if name == "input" else name},
@@ -268,12 +250,11 @@ def _deformable_record(
             ),
             _FITS_INT32,
         ],
-        judged={"alternatives": [Alternative(formula(by_group=True))]},
         examples=[
             ((2, 8, 14, 14), {"k": (3, 3), "deformableGroups": each, "groups": 2}) for each in (1, 1, 4, 4)
         ],
     )
-    declared = record(formula(by_group=False))
+    declared = record(formula)
     few = FewInputs(lambda known: (), examples=[((1, 8, 9, 14), {"k": (3, 3), "f": 4})], longest=(2, 6, 5, 7))
     return replace(declared, inputs=few) if saved else sparing(declared, SmallInputs)
 

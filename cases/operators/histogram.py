@@ -17,8 +17,8 @@ from cases.declaring.record import operator
 from cases.declaring.sizes import Known
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
+from cases.declaring.ways import Declare
 from cases.families.indexing.record import Few, Moved, computing
-from cases.families.reduction.folding import Declare
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Stream
 from cases.messages import msg

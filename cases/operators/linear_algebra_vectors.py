@@ -20,10 +20,10 @@ from cases.declaring.record import operator
 from cases.declaring.shorthands import must_fit, without_result
 from cases.declaring.sizes import Known, Size, own_run
 from cases.declaring.sparing import sparing
+from cases.declaring.ways import Declare
 from cases.inputs.designed_rows import Batches, DesignedRows
 from cases.inputs.randomness import Chooser, Stream
 from cases.operators.norm import vector_norm
-from cases.operators.norm_parts import Declare
 from cases.rules.expectation import Rule
 from oracles.bounds import Value
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,11 +12,10 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import Follows, OneOf
 from cases.declaring.domains import Between, Operand
-from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
-from cases.declaring.operator import Operator
 from cases.declaring.shorthands import must_fit, without_result
 from cases.declaring.sizes import Known, Size
+from cases.declaring.ways import Declare
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
 from cases.operators.loss_parts import VeryShortRows, loss
@@ -87,9 +85,12 @@ def _alpha_shape(n: Shape, t: int, targetLengths: Shape, line: str) -> Shape:
     return math.prod(n), t, width if line == "950" else (width + 7) // 8 * 8
 
 
-def _ctc(name: str, batch_ranks: range, *conditions: Condition, **declared: Any) -> Callable[..., Operator]:
+def _ctc(
+    name: str, batch_ranks: range, *conditions: Condition, ways: tuple[bool, ...] = (), **declared: Any
+) -> Declare:
     return loss(
         name,
+        *ways,
         rows=VeryShortRows(),
         sizes={
             "t": Size(affordable=40),
@@ -143,7 +144,17 @@ def _widened(alpha: Array, width: int, fill: float) -> Array:
     return np.pad(alpha, ((0, 0), (0, 0), (0, width - alpha.shape[2])), constant_values=fill)
 
 
-def _ctc_loss(
+@_ctc(
+    "CtcLoss",
+    range(2),
+    ways=(True, False),
+    **_SEQUENCES,
+    blank=_BLANK,
+    zeroInfinity=[False, True],
+    negLogLikelihoodOut="*n",
+    logAlphaOut=_alpha_shape,
+)
+def ctc_loss(
     zeroes: bool,
     logProbs: Any,
     targets: Any,
@@ -167,18 +178,6 @@ def _ctc_loss(
     return Value(total, own, logProbs.arithmetic), Value(
         _widened(alpha, width, 0), radius, logProbs.arithmetic
     )
-
-
-ctc_loss = _ctc(
-    "CtcLoss",
-    range(2),
-    **_SEQUENCES,
-    blank=_BLANK,
-    zeroInfinity=[False, True],
-    negLogLikelihoodOut="*n",
-    logAlphaOut=_alpha_shape,
-    judged={"alternatives": [Alternative(functools.partial(_ctc_loss, False))]},
-)(functools.partial(_ctc_loss, True))
 
 
 def _saved(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 import math
 from typing import Any, ClassVar
 
@@ -12,7 +12,6 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, Array, convert
 from cases.declaring.attributes import AnyNumber
 from cases.declaring.domains import Between, Operand, Optional
-from cases.declaring.formula import Alternative
 from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
@@ -32,6 +31,7 @@ from cases.operators.loss_parts import (
     reduced,
 )
 from cases.operators.random import Probability
+from cases.operators.softmax import log_softmax_of
 
 _IGNORED = AnyNumber(-100, 1, 0, -100, 2, 255, -1)
 _WHOLE = Size(whole=True)
@@ -167,11 +167,6 @@ def _nll_loss_backward(name: str, gradient: str, x: str, labels: str, examples: 
     return gradient_of
 
 
-def _log_softmax(x: Any) -> Any:
-    shifted = x - x.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-
-
 def _one_or_each(n: int, reductionOptional: str) -> Shape:
     return (n,) if reductionOptional == "none" else (1,)
 
@@ -207,7 +202,7 @@ def cross_entropy_loss(
     labelSmoothing: float,
 ) -> Any:
     """The page's formula omits labelSmoothing. This is torch's, as on the gradient's page."""
-    logs, classes = _log_softmax(input), input.shape[1]
+    logs, classes = log_softmax_of(input, -1), input.shape[1]
     weight = input.lifted(np.ones(classes)) if weightOptional is None else weightOptional
     terms = _terms(logs, target, weight, ignoreIndex)
     if labelSmoothing:
@@ -219,30 +214,9 @@ def cross_entropy_loss(
     return _weighted(terms, total, _REDUCTIONS[reductionOptional]), logs, None, None
 
 
-def _cross_entropy_gradient(
-    skips: bool,
-    gradLoss: Any,
-    logProb: Any,
-    target: Any,
-    weightOptional: Any,
-    reductionOptional: str,
-    ignoreIndex: int,
-    labelSmoothing: float,
-) -> Any:
-    """torch `skips` a row whose label is ignored. The page multiplies it by 0, which can give NaN."""
-    if labelSmoothing:
-        return None
-    weight = logProb.lifted(np.ones(logProb.shape[1])) if weightOptional is None else weightOptional
-    weights = _weights(weight, target, ignoreIndex)
-    own = product(gradLoss, weights, 1 / weights.sum().settled() if reductionOptional == "mean" else None)[
-        :, None
-    ]
-    result = np.exp(logProb) * own - np.where(_is_label(logProb.shape, target, ignoreIndex), own, 0)
-    return np.where(_counted(target, ignoreIndex)[0][:, None], result, 0) if skips else result
-
-
-cross_entropy_loss_grad = loss(
+@loss(
     "CrossEntropyLossGrad",
+    *(True, False),
     gradLoss="n | ",
     logProb=Between("n c", high=0),
     target=Labels("n"),
@@ -263,15 +237,33 @@ cross_entropy_loss_grad = loss(
         for n, c in ((4099, 5), (3, 50257), (67, 300))
         for each in ("mean", "sum")
     ],
-    judged={"alternatives": [Alternative(functools.partial(_cross_entropy_gradient, False))]},
-)(functools.partial(_cross_entropy_gradient, True))
+)
+def cross_entropy_loss_grad(
+    skips: bool,
+    gradLoss: Any,
+    logProb: Any,
+    target: Any,
+    weightOptional: Any,
+    reductionOptional: str,
+    ignoreIndex: int,
+    labelSmoothing: float,
+) -> Any:
+    """torch `skips` a row whose label is ignored. The page multiplies it by 0, which can give NaN."""
+    if labelSmoothing:
+        return None
+    weight = logProb.lifted(np.ones(logProb.shape[1])) if weightOptional is None else weightOptional
+    weights = _weights(weight, target, ignoreIndex)
+    share = 1 / weights.sum().settled() if reductionOptional == "mean" else None
+    own = product(gradLoss, weights, share)[:, None]
+    result = np.exp(logProb) * own - np.where(_is_label(logProb.shape, target, ignoreIndex), own, 0)
+    return np.where(_counted(target, ignoreIndex)[0][:, None], result, 0) if skips else result
 
 
 @loss("SoftmaxCrossEntropyWithLogits", along="c", features="n c", labels="n c", loss="n", backprop="n c")
 def softmax_cross_entropy(features: Any, labels: Any) -> Any:
     if not features.size:
         return None
-    logs = _log_softmax(features)
+    logs = log_softmax_of(features, -1)
     return -(labels * logs).sum(-1), np.exp(logs) - labels
 
 
@@ -289,8 +281,21 @@ class _LabelLists(Labels):
         return np.asarray((labels >= -1) & (labels < known["c"]))
 
 
-def _margins(keeps_nan: bool, sums_first: bool, self: Any, target: Any, reduction: int, c: int) -> Any:
+@loss(
+    "MultilabelMarginLoss",
+    *itertools.product((True, False), (False, True)),
+    along="c",
+    self="*n c",
+    target=_LabelLists("*n c"),
+    reduction=REDUCTION,
+    out=lambda n, reduction: n if reduction == NONE else (),
+    isTarget="*n c",
+    sizes={"n": Size(ranks=range(2), whole=True, affordable=2**14), "c": Size(affordable=4099)},
+    conditions=[Condition(_NO_CLASSES, lambda c: c > 0, "self")],
+)
+def multilabel_margin_loss(way: tuple[bool, bool], self: Any, target: Any, reduction: int, c: int) -> Any:
     """The page has 1 - x[j] - x[i], where torch has 1 - (x[j] - x[i]). torch drops a margin that is NaN."""
+    keeps_nan, sums_first = way
     x, labels = self.reshape(-1, c), target.reshape(-1, c)
     counts = np.logical_and.accumulate(labels >= 0, 1)
     marks = np.zeros(x.shape, np.bool_)
@@ -303,21 +308,6 @@ def _margins(keeps_nan: bool, sums_first: bool, self: Any, target: Any, reductio
     # Only the sum that comes first can overflow.
     total = terms.sum(axes) / c if sums_first else (terms / c).sum(axes)
     return total / len(x) if reduction == MEAN else total, marks.reshape(self.shape)
-
-
-_MARGINS = [functools.partial(_margins, a, b) for a in (True, False) for b in (False, True)]
-multilabel_margin_loss = loss(
-    "MultilabelMarginLoss",
-    along="c",
-    self="*n c",
-    target=_LabelLists("*n c"),
-    reduction=REDUCTION,
-    out=lambda n, reduction: n if reduction == NONE else (),
-    isTarget="*n c",
-    sizes={"n": Size(ranks=range(2), whole=True, affordable=2**14), "c": Size(affordable=4099)},
-    conditions=[Condition(_NO_CLASSES, lambda c: c > 0, "self")],
-    judged={"alternatives": list(map(Alternative, _MARGINS[1:]))},
-)(_MARGINS[0])
 
 
 def _long(**sizes: int) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 import math
 from typing import Any
 
@@ -12,7 +12,6 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import Array, convert
 from cases.declaring.attributes import AnyNumber, Follows
 from cases.declaring.domains import Indices, Operand, Optional, Positive
-from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.shorthands import allowed
 from cases.declaring.sizes import Known, Size
@@ -41,33 +40,9 @@ class _Tokens(Operand):
         return convert(np.maximum(tokens, 0).reshape(shape), dtype)
 
 
-def _online_max_sum(
-    as_in_megatron: bool,
-    rounds: bool,
-    input: Any,
-    weight: Any,
-    target: Any,
-    vocabStartIndex: int,
-    vocabEndIndex: int,
-) -> Any:
-    """The page includes vocabEndIndex, but also says that it does what Megatron does, which excludes it."""
-    if not input.size:
-        return None
-    logits = (input @ weight.T).settled()
-    scores = rounded(logits, FORMATS[input.dtype]) if rounds else logits
-    below = scores - (top := scores.max(1, keepdims=True))
-    tokens = np.pad(
-        target.astype(np.int64), (0, -len(target) % 8), constant_values=0 if as_in_megatron else -1
-    )
-    is_outside = (tokens < vocabStartIndex) | (tokens > vocabEndIndex - as_in_megatron)
-    own = np.where(is_outside, 0, tokens - vocabStartIndex)[: len(target)]
-    predicted = np.where(is_outside[: len(target)], 0, below[np.arange(len(target)), own])
-    return top, np.exp(below).sum(1), predicted, np.packbits(is_outside, bitorder="little"), own, logits
-
-
-_READINGS = [functools.partial(_online_max_sum, a, b) for a in (False, True) for b in (False, True)]
-online_max_sum = loss(
+@loss(
     "FusedLinearOnlineMaxSum",
+    *itertools.product((False, True), repeat=2),
     rows=VeryShortRows(),
     input="b h",
     weight="v h",
@@ -95,8 +70,24 @@ online_max_sum = loss(
             "vocabulary",
         ),
     ],
-    judged={"alternatives": list(map(Alternative, _READINGS[1:]))},
-)(_READINGS[0])
+)
+def online_max_sum(
+    way: tuple[bool, bool], input: Any, weight: Any, target: Any, vocabStartIndex: int, vocabEndIndex: int
+) -> Any:
+    """The page includes vocabEndIndex, but also says that it does what Megatron does, which excludes it."""
+    as_in_megatron, rounds = way
+    if not input.size:
+        return None
+    logits = (input @ weight.T).settled()
+    scores = rounded(logits, FORMATS[input.dtype]) if rounds else logits
+    below = scores - (top := scores.max(1, keepdims=True))
+    tokens = np.pad(
+        target.astype(np.int64), (0, -len(target) % 8), constant_values=0 if as_in_megatron else -1
+    )
+    is_outside = (tokens < vocabStartIndex) | (tokens > vocabEndIndex - as_in_megatron)
+    own = np.where(is_outside, 0, tokens - vocabStartIndex)[: len(target)]
+    predicted = np.where(is_outside[: len(target)], 0, below[np.arange(len(target)), own])
+    return top, np.exp(below).sum(1), predicted, np.packbits(is_outside, bitorder="little"), own, logits
 
 
 def _largest(scores: Array | None, b: int) -> Any:
@@ -180,9 +171,8 @@ def linear_loss_grad(
     if softmax is None:
         logits = stored(input @ weight.T, input.dtype)
         softmax = np.exp(logits - logitsMaxOptional[:, None]) / sumExpLogitsOptional[:, None]
-    is_own = (np.arange(len(weight)) == maskedTarget[:, None]) & (unpacked(targetMask, len(grad)) == 0)[
-        :, None
-    ]
+    is_inside = unpacked(targetMask, len(grad)) == 0
+    is_own = (np.arange(len(weight)) == maskedTarget[:, None]) & is_inside[:, None]
     scores = stored((softmax - is_own) * grad[:, None], input.dtype)
     return scores @ weight, scores.T @ input
 

@@ -12,8 +12,8 @@ import numpy as np
 from cases.abi.call import Typing
 from cases.abi.dtypes import Array
 from cases.declaring.attributes import OneOf
-from cases.declaring.record import operator
 from cases.declaring.sizes import Known
+from cases.declaring.ways import with_ways
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
@@ -48,7 +48,7 @@ class VeryShortRows(RowsInTurn):
 
 
 REDUCTION = Reduction(NONE, MEAN, SUM)
-loss = functools.partial(operator, family="loss", rows=RowsInTurn())
+loss = functools.partial(with_ways, family="loss", rows=RowsInTurn())
 
 
 def product(*factors: Any) -> Value:

@@ -13,7 +13,6 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import DTYPES, FLOATS, Array
 from cases.declaring.attributes import Limited
 from cases.declaring.domains import Between, Operand, Optional
-from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.shorthands import must_fit, taking
@@ -32,21 +31,13 @@ from cases.operators.loss_parts import (
     product,
     reduced,
 )
+from cases.operators.norm_parts import affine
 from oracles.bounds import Value, sigmoid, stored
 from oracles.formats import FLOAT32
 
 Formula = Callable[..., Any]
-_WITH_BATCH_MEAN = Reduction(NONE, MEAN, SUM, BATCH_MEAN)
 _LEAST_LOG = -100
 _LEAST_DIVISOR = 1e-12
-
-
-def _either(formula: Formula, *readings: Any, **declared: Any) -> Operator:
-    """The formula's first argument takes each reading in turn, and all of them are right."""
-    first, *others = (functools.partial(formula, each) for each in readings)
-    return loss(declared.pop("name"), judged={"alternatives": list(map(Alternative, others))}, **declared)(
-        first
-    )
 
 
 def _no_axes(s: Shape, reduction: int) -> Shape:
@@ -132,7 +123,8 @@ def smooth_l1_loss(self: Any, target: Any, reduction: int, beta: float) -> Any:
     return reduced(np.where(apart.centre < beta, 0.5 * apart * apart / beta, apart - 0.5 * beta), reduction)
 
 
-def _soft_margin_loss(limit: float, self: Any, target: Any, reduction: int) -> Any:
+@_distance("SoftMarginLoss", math.inf, math.log(FLOAT32.largest), out=_no_axes)
+def soft_margin_loss(limit: float, self: Any, target: Any, reduction: int) -> Any:
     """Taken literally, as torch takes it, the page's formula gives Inf where exp overflows."""
     margin = -target * self
     return reduced(np.where(margin.centre > limit, np.inf, _softplus(margin)), reduction)
@@ -145,6 +137,18 @@ def _sign(self: Any, target: Any, beta: float) -> list[Any]:
 
 
 def _distance_gradient(name: str, slope: Formula, **more: Any) -> Operator:
+    @loss(
+        name,
+        *(3, 2, 1),
+        gradOutput="#s | ",
+        self=_BROADCASTS,
+        target=_BROADCASTS,
+        reduction=REDUCTION,
+        **more,
+        out="#s",
+        derived={} if more else {"beta": lambda: 0},
+        examples=_ONE_FOR_MANY,
+    )
     def gradient(
         counted: int, gradOutput: Any, self: Any, target: Any, reduction: int, beta: float, s: Shape
     ) -> Any:
@@ -153,16 +157,7 @@ def _distance_gradient(name: str, slope: Formula, **more: Any) -> Operator:
         result = _chained(gradOutput, reduction, np.broadcast_shapes(*shapes), *slope(self, target, beta))
         return np.broadcast_to(result, s)
 
-    tensors = {
-        "gradOutput": "#s | ",
-        "self": _BROADCASTS,
-        "target": _BROADCASTS,
-        "reduction": REDUCTION,
-        **more,
-        "out": "#s",
-    }
-    derived = {} if more else {"beta": lambda: 0}
-    return _either(gradient, 3, 2, 1, name=name, derived=derived, examples=_ONE_FOR_MANY, **tensors)
+    return gradient
 
 
 def _smooth_slope(self: Any, target: Any, beta: float) -> list[Any]:
@@ -200,41 +195,72 @@ def _chance(shape: str, **options: Any) -> Between:
     return Between(shape, 0, 1, joints=lambda: (0, 1), **options)
 
 
-def _times(terms: Any, weight: Any) -> Any:
-    return terms if weight is None else terms * weight
-
-
 def _complement(x: Value) -> Value:
     """1 - x in one step, which keeps every digit near 1."""
     return Value(1 - x.centre, x.arithmetic.roundoff * np.abs(1 - x.centre), x.arithmetic)
 
 
-def _binary_cross_entropy(least: float, self: Any, target: Any, weight: Any, reduction: int) -> Any:
+@loss(
+    "BinaryCrossEntropy",
+    *(_LEAST_LOG, -math.inf),
+    along="s",
+    self=_chance("*s"),
+    target=_chance("*s"),
+    weight=Optional("*s"),
+    reduction=REDUCTION,
+    out=_one_axis,
+)
+def binary_cross_entropy(least: float, self: Any, target: Any, weight: Any, reduction: int) -> Any:
     """torch keeps each logarithm above a limit, and the page does not."""
     log, other_log = (np.maximum(np.log(each), least) for each in (self, _complement(self)))
-    return reduced(_times(-(target * log + _complement(target) * other_log), weight), reduction)
+    return reduced(affine(-(target * log + _complement(target) * other_log), weight), reduction)
 
 
-def _binary_cross_entropy_backward(
+@loss(
+    "BinaryCrossEntropyBackward",
+    *(_LEAST_DIVISOR, 0, float(np.float32(_LEAST_DIVISOR))),
+    gradOutput="*g",
+    self=_chance("*s"),
+    target=_chance("*t"),
+    weightOptional=Optional("*w"),
+    reduction=REDUCTION,
+    out="*s",
+    **_parts(gradOutput="g", target="t", weightOptional="w"),
+)
+def binary_cross_entropy_backward(
     least: float, gradOutput: Any, self: Any, target: Any, weightOptional: Any, reduction: int
 ) -> Any:
     inverse = 1 / np.maximum(self * _complement(self), least)
     return _chained(gradOutput, reduction, self.shape, self - target, inverse, weightOptional)
 
 
-def _with_logits(
+_LOGITS: dict[str, Any] = {
+    "self": "*s",
+    "target": _chance("*s"),
+    "weightOptional": Optional("*w"),
+    "posWeightOptional": Optional("*p"),
+    "reduction": REDUCTION,
+}
+_WEIGHTS = {"weightOptional": "w", "posWeightOptional": "p"}
+
+
+@loss(
+    "BinaryCrossEntropyWithLogits", *(True, False), along="s", **_LOGITS, out=_one_axis, **_parts(**_WEIGHTS)
+)
+def with_logits(
     as_in_torch: bool, self: Any, target: Any, weightOptional: Any, posWeightOptional: Any, reduction: int
 ) -> Any:
-    positive, negative = _times(target, posWeightOptional), 1 - target
+    positive, negative = affine(target, posWeightOptional), 1 - target
     if as_in_torch:
         scale = 1 if posWeightOptional is None else (posWeightOptional - 1) * target + 1
         terms = negative * self + scale * _softplus(-self)
     else:
         terms = positive * _softplus(-self) + negative * _softplus(self)
-    return reduced(_times(terms, weightOptional), reduction)
+    return reduced(affine(terms, weightOptional), reduction)
 
 
 def _logits_gradient(name: str, *slopes: Formula) -> Operator:
+    @loss(name, *slopes, gradOutput="*g", **_LOGITS, out="*s", **_parts(gradOutput="g", **_WEIGHTS))
     def gradient(
         slope: Formula,
         gradOutput: Any,
@@ -247,19 +273,7 @@ def _logits_gradient(name: str, *slopes: Formula) -> Operator:
         own = slope(self, target, 1 if posWeightOptional is None else posWeightOptional)
         return _term_by_term(_chained(gradOutput, reduction, self.shape, own, weightOptional))
 
-    return _either(
-        gradient,
-        *slopes,
-        name=name,
-        gradOutput="*g",
-        self="*s",
-        target=_chance("*s"),
-        weightOptional=Optional("*w"),
-        posWeightOptional=Optional("*p"),
-        reduction=REDUCTION,
-        out="*s",
-        **_parts(gradOutput="g", weightOptional="w", posWeightOptional="p"),
-    )
+    return gradient
 
 
 def _target_slope(x: Any, target: Any, positive: Any) -> Any:
@@ -275,7 +289,11 @@ class _Distribution(Operand):
         return np.asarray(-np.abs(values) if known["logTarget"] else np.abs(values))
 
 
-def _kl_div(as_in_torch: bool, self: Any, target: Any, reduction: int, logTarget: bool) -> Any:
+_KL_DIV: dict[str, Any] = {"reduction": Reduction(NONE, MEAN, SUM, BATCH_MEAN), "logTarget": [False, True]}
+
+
+@loss("KlDiv", *(True, False), along="s", self="#s", target=_Distribution("#s"), **_KL_DIV, out=_one_axis)
+def kl_div(as_in_torch: bool, self: Any, target: Any, reduction: int, logTarget: bool) -> Any:
     """For a target of 0, torch gives 0 and the page NaN."""
     if logTarget:
         return reduced(np.exp(target) * (target - self), reduction)
@@ -301,6 +319,16 @@ def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str
         Condition(msg("the gradient would have to be summed over an axis"), lambda s, t: _within(t, s)),
     ]
 
+    @loss(
+        name,
+        *(False, True),
+        gradOutput="*g",
+        self=self,
+        target=_Distribution(target),
+        **_KL_DIV,
+        out="*s",
+        **parts,
+    )
     def gradient(
         skips_zeros: bool,
         gradOutput: Any,
@@ -318,72 +346,16 @@ def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str
         result = _term_by_term(result) if smaller == "self" else result
         return np.where(target == 0, 0, result) if skips_zeros and not logTarget else result
 
-    return _either(
-        gradient,
-        *(False, True),
-        name=name,
-        gradOutput="*g",
-        self=self,
-        target=_Distribution(target),
-        reduction=_WITH_BATCH_MEAN,
-        logTarget=[False, True],
-        out="*s",
-        **parts,
-    )
+    return gradient
 
 
 RECORDS = [
-    *(l1_loss, mse_loss, mse_loss_out, smooth_l1_loss),
-    _either(
-        _soft_margin_loss,
-        *(math.inf, math.log(FLOAT32.largest)),
-        name="SoftMarginLoss",
-        along="s",
-        self=_BROADCASTS,
-        target=_BROADCASTS,
-        reduction=REDUCTION,
-        out=_no_axes,
-    ),
+    *(l1_loss, mse_loss, mse_loss_out, smooth_l1_loss, soft_margin_loss),
     _distance_gradient("L1LossBackward", _sign),
     _distance_gradient("MseLossBackward", lambda x, y, beta: [x - y, 2]),
     _distance_gradient("SmoothL1LossBackward", _smooth_slope, beta=_BETA),
     _distance_gradient("SoftMarginLossBackward", lambda x, y, beta: [-y, sigmoid(-y * x)]),
-    _either(
-        _binary_cross_entropy,
-        *(_LEAST_LOG, -math.inf),
-        name="BinaryCrossEntropy",
-        along="s",
-        self=_chance("*s"),
-        target=_chance("*s"),
-        weight=Optional("*s"),
-        reduction=REDUCTION,
-        out=_one_axis,
-    ),
-    _either(
-        _binary_cross_entropy_backward,
-        *(_LEAST_DIVISOR, 0, float(np.float32(_LEAST_DIVISOR))),
-        name="BinaryCrossEntropyBackward",
-        gradOutput="*g",
-        self=_chance("*s"),
-        target=_chance("*t"),
-        weightOptional=Optional("*w"),
-        reduction=REDUCTION,
-        out="*s",
-        **_parts(gradOutput="g", target="t", weightOptional="w"),
-    ),
-    _either(
-        _with_logits,
-        *(True, False),
-        name="BinaryCrossEntropyWithLogits",
-        along="s",
-        self="*s",
-        target=_chance("*s"),
-        weightOptional=Optional("*w"),
-        posWeightOptional=Optional("*p"),
-        reduction=REDUCTION,
-        out=_one_axis,
-        **_parts(weightOptional="w", posWeightOptional="p"),
-    ),
+    *(binary_cross_entropy, binary_cross_entropy_backward, with_logits),
     _logits_gradient(
         "BinaryCrossEntropyWithLogitsBackward",
         lambda x, y, positive: (positive * y + 1 - y) * sigmoid(x) - positive * y,
@@ -395,17 +367,7 @@ RECORDS = [
         lambda x, y, positive: positive * _softplus(-x) - _softplus(x),
         _target_slope,
     ),
-    _either(
-        _kl_div,
-        *(True, False),
-        name="KlDiv",
-        along="s",
-        self="#s",
-        target=_Distribution("#s"),
-        reduction=_WITH_BATCH_MEAN,
-        logTarget=[False, True],
-        out=_one_axis,
-    ),
+    kl_div,
     _kl_gradient("KlDivBackward", _kl_slope, "*s", "*t", "target"),
     _kl_gradient("KlDivTargetBackward", _kl_target_slope, "*t", "*s", "self"),
 ]

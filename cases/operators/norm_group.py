@@ -14,11 +14,11 @@ from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Size
+from cases.declaring.ways import Declare
 from cases.operators.norm_parts import (
     EPS,
     EXPANDED,
     OUTPUT_MASK,
-    Declare,
     Repeated,
     affine,
     input_gradient,

@@ -18,6 +18,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, by_name, names_taken_by
+from cases.declaring.ways import Declare
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser
@@ -25,7 +26,6 @@ from oracles.bounds import Arithmetic, Value, scaled_sum
 from oracles.formats import FLOAT32, FLOAT64, Format
 
 Formula = Callable[..., Any]
-Declare = Callable[[Formula], Operator]
 EPS = [1e-5, 1e-6, 1e-12, 1e-3]
 EXPANDED = (False, True)
 """The two ways to take x - mean: first, or multiplied out, as torch's CPU kernels do."""

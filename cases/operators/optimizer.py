@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,9 +15,8 @@ from cases.declaring.attributes import AnyNumber, OneOf
 from cases.declaring.domains import Among, Between, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
-from cases.declaring.record import operator
 from cases.declaring.shorthands import ONE_ELEMENT
-from cases.families.elementwise.record import in_family
+from cases.declaring.ways import with_ways
 from cases.families.foreach.record import LIST, over_lists
 from cases.inputs.short_rows import ShortRows
 from cases.rules.deviations import DEVIATIONS
@@ -34,7 +32,8 @@ _FORMS = ("sum", "forward", "backward")
 _FLAG = [False, True]
 _STATE = Operand("*s", misfit="same-shape")
 _SQUARES = Between("*s", 0, misfit="same-shape")
-_optimizer = partial(operator, family="optimizer", along="", rows=ShortRows())
+_MOMENTS: dict[str, Any] = {"varRef": "*s", "mRef": _STATE, "vRef": _SQUARES}
+_optimizer = partial(with_ways, family="optimizer", along="", rows=ShortRows())
 
 
 def _floats(*values: float) -> list[float]:
@@ -69,117 +68,40 @@ def _descent(var: Any, update: Any, lr: Any, decay: Any, form: str) -> Any:
     return var - lr * (update + decay * var) if form == "sum" else var * (1 - lr * decay) - lr * update
 
 
-def _adam_w_v2(form: str, more_steps: int = 0) -> Callable[..., Any]:
-    def formula(
-        varRef: Any,
-        mRef: Any,
-        vRef: Any,
-        maxGradNormOptionalRef: Any,
-        grad: Any,
-        step: Any,
-        lr: float,
-        beta1: float,
-        beta2: float,
-        weightDecay: float,
-        eps: float,
-        amsgrad: bool,
-        maximize: bool,
-    ) -> Any:
-        g, largest, t = -grad if maximize else grad, maxGradNormOptionalRef, step + more_steps
-        m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
-        largest = np.maximum(largest, v) if amsgrad else largest
-        root = _root(largest if amsgrad else v, _unbiasing(v, beta2, t), form)
-        update = m / _unbiasing(m, beta1, t) / (root + eps)
-        return _descent(varRef, update, lr, weightDecay, form), m, v, largest
-
-    return formula
-
-
-def _adam_w(form: str, keeps_largest: bool) -> Callable[..., Any]:
-    def formula(
-        varRef: Any,
-        mRef: Any,
-        vRef: Any,
-        beta1Power: Any,
-        beta2Power: Any,
-        lr: Any,
-        weightDecay: Any,
-        beta1: Any,
-        beta2: Any,
-        eps: Any,
-        grad: Any,
-        maxGradNormOptional: Any,
-        amsgrad: bool,
-        maximize: bool,
-    ) -> Any:
-        g = -grad if maximize else grad
-        m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
-        largest = np.maximum(maxGradNormOptional, v) if amsgrad else v
-        root = _root(largest, 1 - beta2Power * beta2, form)
-        update = m / (1 - beta1Power * beta1) / (root + eps)
-        return _descent(varRef, update, lr, weightDecay, form), m, largest if keeps_largest else v
-
-    return formula
-
-
-def _adam(form: str) -> Callable[..., Any]:
-    def formula(
-        varRef: Any,
-        m: Any,
-        v: Any,
-        beta1Power: Any,
-        beta2Power: Any,
-        lr: Any,
-        beta1: Any,
-        beta2: Any,
-        epsilon: Any,
-        grad: Any,
-        useNesterov: bool,
-    ) -> Any:
-        m, v = _average(m, grad, beta1, form), _average(v, grad * grad, beta2, form)
-        ahead = _average(m, grad, beta1, "sum") if useNesterov else m
-        rate = lr * np.sqrt(1 - beta2Power) / (1 - beta1Power)
-        return varRef - rate * ahead / (np.sqrt(v) + epsilon), m, v
-
-    return formula
-
-
-def _ema_adam(form: str) -> Callable[..., Any]:
-    def formula(
-        grad: Any,
-        varRef: Any,
-        mRef: Any,
-        vRef: Any,
-        sRef: Any,
-        step: Any,
-        lr: float,
-        emaDecay: float,
-        beta1: float,
-        beta2: float,
-        eps: float,
-        mode: int,
-        biasCorrection: bool,
-        weightDecay: float,
-    ) -> Any:
-        g = grad if mode else grad + weightDecay * varRef
-        m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
-        first, second = (_unbiasing(m, beta, step) if biasCorrection else 1 for beta in (beta1, beta2))
-        update = m / first / (np.sqrt(v / second) + eps)
-        var = _descent(varRef, update, lr, weightDecay, form) if mode else varRef - lr * update
-        return var, m, v, _average(sRef, var, emaDecay, form)
-
-    return formula
-
-
 _POWER = Among("1", (0.9, 0.5, 0.98, 0.01, 0))
 # Sixteen bits hold neither 0.999 nor 1e-8.
 _SETTINGS: dict[str, Any] = {"beta1": Among("1", _BETAS1), "beta2": Among("1", (0.996, 0.95, 0.6))}
 
+
+def _adam_w_v2(
+    more_steps: int,
+    form: str,
+    varRef: Any,
+    mRef: Any,
+    vRef: Any,
+    maxGradNormOptionalRef: Any,
+    grad: Any,
+    step: Any,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    weightDecay: float,
+    eps: float,
+    amsgrad: bool,
+    maximize: bool,
+) -> Any:
+    g, largest, t = -grad if maximize else grad, maxGradNormOptionalRef, step + more_steps
+    m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
+    largest = np.maximum(largest, v) if amsgrad else largest
+    root = _root(largest if amsgrad else v, _unbiasing(v, beta2, t), form)
+    update = m / _unbiasing(m, beta1, t) / (root + eps)
+    return _descent(varRef, update, lr, weightDecay, form), m, v, largest
+
+
 _apply_adam_w_v2 = _optimizer(
     "ApplyAdamWV2",
-    varRef="*s",
-    mRef=_STATE,
-    vRef=_SQUARES,
+    *("forward", "sum", "backward"),
+    **_MOMENTS,
     maxGradNormOptionalRef=Optional(_SQUARES),
     grad=_STATE,
     step=Among("*one", _STEPS),
@@ -191,19 +113,14 @@ _apply_adam_w_v2 = _optimizer(
     amsgrad=OneOf(_amsgrad),
     maximize=_FLAG,
     sizes={"one": ONE_ELEMENT},
-    judged={
-        "alternatives": [
-            *(Alternative(_adam_w_v2(form)) for form in ("sum", "backward")),
-            *(Alternative(_adam_w_v2(form, 1), STEP_PLUS_ONE) for form in _FORMS),
-        ]
-    },
-)(_adam_w_v2("forward"))
+    judged={"alternatives": [Alternative(partial(_adam_w_v2, 1, form), STEP_PLUS_ONE) for form in _FORMS]},
+)(partial(_adam_w_v2, 0))
 
-_apply_adam_w = _optimizer(
+
+@_optimizer(
     "ApplyAdamW",
-    varRef="*s",
-    mRef=_STATE,
-    vRef=_SQUARES,
+    *(("sum", True), ("forward", True), ("forward", False), ("sum", False)),
+    **_MOMENTS,
     beta1Power=_POWER,
     beta2Power=_POWER,
     lr=Among("1", _RATES),
@@ -214,16 +131,37 @@ _apply_adam_w = _optimizer(
     maxGradNormOptional=Optional(_SQUARES),
     amsgrad=OneOf(_amsgrad),
     maximize=_FLAG,
-    # With amsgrad, the page stores the maximum in vRef. torch stores the average.
-    judged={
-        "alternatives": [
-            Alternative(_adam_w(*each)) for each in (("forward", True), ("forward", False), ("sum", False))
-        ]
-    },
-)(_adam_w("sum", True))
+)
+def _apply_adam_w(
+    way: tuple[str, bool],
+    varRef: Any,
+    mRef: Any,
+    vRef: Any,
+    beta1Power: Any,
+    beta2Power: Any,
+    lr: Any,
+    weightDecay: Any,
+    beta1: Any,
+    beta2: Any,
+    eps: Any,
+    grad: Any,
+    maxGradNormOptional: Any,
+    amsgrad: bool,
+    maximize: bool,
+) -> Any:
+    """With amsgrad, the page stores the maximum in vRef. torch stores the average."""
+    form, keeps_largest = way
+    g = -grad if maximize else grad
+    m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
+    largest = np.maximum(maxGradNormOptional, v) if amsgrad else v
+    root = _root(largest, 1 - beta2Power * beta2, form)
+    update = m / (1 - beta1Power * beta1) / (root + eps)
+    return _descent(varRef, update, lr, weightDecay, form), m, largest if keeps_largest else v
 
-_apply_adam = _optimizer(
+
+@_optimizer(
     "ApplyAdam",
+    *("sum", "forward"),
     varRef="*s",
     m=_STATE,
     v=_SQUARES,
@@ -235,15 +173,32 @@ _apply_adam = _optimizer(
     grad=_STATE,
     useLocking=_FLAG,
     useNesterov=_FLAG,
-    judged={"alternatives": [Alternative(_adam("forward"))]},
-)(_adam("sum"))
+)
+def _apply_adam(
+    form: str,
+    varRef: Any,
+    m: Any,
+    v: Any,
+    beta1Power: Any,
+    beta2Power: Any,
+    lr: Any,
+    beta1: Any,
+    beta2: Any,
+    epsilon: Any,
+    grad: Any,
+    useNesterov: bool,
+) -> Any:
+    m, v = _average(m, grad, beta1, form), _average(v, grad * grad, beta2, form)
+    ahead = _average(m, grad, beta1, "sum") if useNesterov else m
+    rate = lr * np.sqrt(1 - beta2Power) / (1 - beta1Power)
+    return varRef - rate * ahead / (np.sqrt(v) + epsilon), m, v
 
-_apply_fused_ema_adam = _optimizer(
+
+@_optimizer(
     "ApplyFusedEmaAdam",
+    *("sum", "forward"),
     grad=_STATE,
-    varRef="*s",
-    mRef=_STATE,
-    vRef=_SQUARES,
+    **_MOMENTS,
     sRef="*s",
     step=Among("1", _STEPS),
     lr=_RATES,
@@ -254,8 +209,31 @@ _apply_fused_ema_adam = _optimizer(
     mode=[0, 1],
     biasCorrection=_FLAG,
     weightDecay=_floats(*_DECAYS),
-    judged={"alternatives": [Alternative(_ema_adam("forward"))]},
-)(_ema_adam("sum"))
+)
+def _apply_fused_ema_adam(
+    form: str,
+    grad: Any,
+    varRef: Any,
+    mRef: Any,
+    vRef: Any,
+    sRef: Any,
+    step: Any,
+    lr: float,
+    emaDecay: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    mode: int,
+    biasCorrection: bool,
+    weightDecay: float,
+) -> Any:
+    g = grad if mode else grad + weightDecay * varRef
+    m, v = _average(mRef, g, beta1, form), _average(vRef, g * g, beta2, "sum")
+    first, second = (_unbiasing(m, beta, step) if biasCorrection else 1 for beta in (beta1, beta2))
+    update = m / first / (np.sqrt(v / second) + eps)
+    var = _descent(varRef, update, lr, weightDecay, form) if mode else varRef - lr * update
+    return var, m, v, _average(sRef, var, emaDecay, form)
+
 
 _BUFFERS = "momentumBufferListOptionalRef"
 _SGD_SETTINGS: dict[str, Any] = {
@@ -357,12 +335,7 @@ def _amp_update_scale(
     return grown if fits else currentScale, growthTracker * 0
 
 
-RECORDS = in_family(
-    "optimizer",
-    _apply_adam_w_v2,
-    _apply_adam_w,
-    _apply_adam,
-    _apply_fused_ema_adam,
-    _fused_sgd,
-    _amp_update_scale,
-)
+RECORDS = [
+    *(_apply_adam_w_v2, _apply_adam_w, _apply_adam, _apply_fused_ema_adam),
+    *(replace(_fused_sgd, family="optimizer"), _amp_update_scale),
+]

@@ -20,10 +20,11 @@ from cases.declaring.row_groups import RowGroups
 from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Size, by_name
 from cases.declaring.sparing import FewerRows, ShortenedInputs, sparing
+from cases.declaring.ways import Declare
 from cases.inputs.designed_rows import Batches
 from cases.inputs.randomness import Stream
 from cases.inputs.rows import planted
-from cases.operators.norm_parts import Declare, affine, norm
+from cases.operators.norm_parts import affine, norm
 from cases.rules.expectation import Rule, always
 from oracles.bounds import Value, quantized
 from oracles.formats import FLOAT32

@@ -15,12 +15,12 @@ from cases.declaring.attributes import ByForm, Null, OneOf
 from cases.declaring.condition_texts import EMPTY_INPUT
 from cases.declaring.domains import Between, Optional
 from cases.declaring.dtype_tables import Mode, modes_on
-from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Size
 from cases.declaring.sparing import ShortenedInputs, sparing
+from cases.declaring.ways import with_ways
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser
 from cases.operators import quantized_matmul_parts as parts
@@ -279,46 +279,38 @@ _PRODUCTS = [
 ]  # fmt: skip
 
 
-def _packing(nearest_even: bool) -> Callable[..., Any]:
-    def formula(scale: Any, offset: Any, roundMode: int, dtype: Any) -> Any:
-        bits = scale.view(np.uint32)
-        bits = bits + roundMode * (0xFFF + (bits >> 13 & 1 | (not nearest_even)))
-        if offset is not None:
-            offset = (
-                np.rint(offset) if nearest_even else np.trunc(offset + np.copysign(0.5, offset, dtype=float))
-            )
-        return parts.packed(bits.view(np.float32), offset).astype(dtype)
-
-    return formula
+def _packed(nearest_even: bool, scale: Any, offset: Any, roundMode: int, dtype: Any) -> Any:
+    bits = scale.view(np.uint32)
+    bits = bits + roundMode * (0xFFF + (bits >> 13 & 1 | (not nearest_even)))
+    if offset is not None:
+        offset = np.rint(offset) if nearest_even else np.trunc(offset + np.copysign(0.5, offset, dtype=float))
+    return parts.packed(bits.view(np.float32), offset).astype(dtype)
 
 
-_PACKINGS = [
-    sparing(
-        operator(
-            f"TransQuantParam{version}",
-            family="quantization",
-            scale=Between(
-                "n | n | g n | g n", joints=lambda: (1 + 2**-11, 1 + 3 * 2**-11, 2 - 2**-11), dtype="float32"
-            ),
-            offset=Optional(
-                Between("t | 1 t", joints=lambda: (0.5, -1.5, 2.5, 255.5, -256.5, 1e10), dtype="float32")
-            ),
-            roundMode=[0, 1],
-            out=lambda form, g, n, t: (g, n) if form > 1 else (t if n == 1 else n,),
-            sizes={
-                "t": Size(drawn=lambda choose, n: choose.pick((n, n, 1, 5 if n == 1 else n)), follows=True)
-            },
-            defaults={"roundMode": 0, "g": 1},
-            conditions=[
-                Condition("scale and offset differ in length", lambda n, t: t == 1 or n in (1, t), "offset"),
-                Condition("out cannot hold each offset", lambda form, n, t: form < 2 or t <= n, "out-length"),
-                Condition(_NOT_OFFERED, lambda g, absent, line: g == 1 or (absent and line == "950")),
-            ],
-            judged={"exact": True, "alternatives": [Alternative(_packing(False))]},  # no page settles a tie
-            options={"shares_kernel": version == "V2"},
-        )(_packing(True))
+def _packing(version: str) -> Operator:
+    declare = with_ways(
+        f"TransQuantParam{version}",
+        *(True, False),  # no page settles a tie
+        family="quantization",
+        scale=Between(
+            "n | n | g n | g n", joints=lambda: (1 + 2**-11, 1 + 3 * 2**-11, 2 - 2**-11), dtype="float32"
+        ),
+        offset=Optional(
+            Between("t | 1 t", joints=lambda: (0.5, -1.5, 2.5, 255.5, -256.5, 1e10), dtype="float32")
+        ),
+        roundMode=[0, 1],
+        out=lambda form, g, n, t: (g, n) if form > 1 else (t if n == 1 else n,),
+        sizes={"t": Size(drawn=lambda choose, n: choose.pick((n, n, 1, 5 if n == 1 else n)), follows=True)},
+        defaults={"roundMode": 0, "g": 1},
+        conditions=[
+            Condition("scale and offset differ in length", lambda n, t: t == 1 or n in (1, t), "offset"),
+            Condition("out cannot hold each offset", lambda form, n, t: form < 2 or t <= n, "out-length"),
+            Condition(_NOT_OFFERED, lambda g, absent, line: g == 1 or (absent and line == "950")),
+        ],
+        judged={"exact": True},
+        options={"shares_kernel": version == "V2"},
     )
-    for version in ("V2", "V3")
-]
+    return sparing(declare(_packed))
 
-RECORDS = [*_PRODUCTS, *_PACKINGS, *quantized_matmul_weight.RECORDS]
+
+RECORDS = [*_PRODUCTS, _packing("V2"), _packing("V3"), *quantized_matmul_weight.RECORDS]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,11 @@ from cases.declaring.domains import Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.record import operator
 from cases.declaring.shorthands import must_fit
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Tested
+from cases.declaring.ways import Declare, with_ways
 from cases.families.distributions import coins, fingerprints
 from cases.families.generating import Overwritten
 from cases.families.seeded import Activations, Seeded, allowed, seeded
@@ -59,19 +58,13 @@ def _dropped(x: Any, mask: Array | None, prob: float, multiplies: bool = False) 
     return None if mask is None else _masked(x, mask, 1 / (1 - x.lifted(prob)), multiplies)
 
 
-def _scaled(x: Any, mask: Array, scale: float, multiplies: bool = False) -> Any:
-    """A kernel may divide by the chance to keep."""
-    if scale in (0, 1):
-        return _dropped(x, mask, 1 - scale, multiplies)
-    return _masked(x, mask, 1 / (1 / x.lifted(scale)), multiplies)
-
-
-def _with_a_mask(name: str, condition: Condition, **record: Any) -> Callable[[Callable[..., Any]], Operator]:
+def _with_a_mask(name: str, condition: Condition, **record: Any) -> Declare:
     def mask_shape(choose: Chooser, s: Shape) -> Shape:
         return choose.pick([(_mask_bytes(s),)] * 3 + [(_mask_bytes(s) // 16, 16)])
 
-    return operator(
+    return with_ways(
         name,
+        *(False, True),
         family="random",
         sizes={"m": Size(drawn=mask_shape, follows=True)},
         conditions=[condition, must_fit("mask", lambda s, m: math.prod(m) == _mask_bytes(s))],
@@ -86,10 +79,9 @@ def _with_a_mask(name: str, condition: Condition, **record: Any) -> Callable[[Ca
     mask=Bits("*m"),
     prob=Probability(0.1, 0.5, 0.9, 0.3, 0.999, 1e-4, 0.0, 1.0),
     out="*s",
-    judged={"alternatives": [Alternative(lambda self, mask, prob: _dropped(self, mask, prob, True))]},
 )
-def dropout_do_mask(self: Any, mask: Array, prob: float) -> Any:
-    return _dropped(self, mask, prob)
+def dropout_do_mask(multiplies: bool, self: Any, mask: Array, prob: float) -> Any:
+    return _dropped(self, mask, prob, multiplies)
 
 
 @_with_a_mask(
@@ -99,13 +91,13 @@ def dropout_do_mask(self: Any, mask: Array, prob: float) -> Any:
     mask=Bits("*m"),
     scale=Limited(1 / 0.9, 2.0, 10.0, 1000.0, 0.0, 1.0, beyond=(1 - 1e-6, 1e-6, -1.0)),
     out="*s",
-    judged={
-        "alternatives": [Alternative(lambda gradOutput, mask, scale: _scaled(gradOutput, mask, scale, True))]
-    },
     options={"shares_kernel": True},
 )
-def dropout_backward(gradOutput: Any, mask: Array, scale: float) -> Any:
-    return _scaled(gradOutput, mask, scale)
+def dropout_backward(multiplies: bool, gradOutput: Any, mask: Array, scale: float) -> Any:
+    """A kernel may divide by the chance to keep."""
+    if scale in (0, 1):
+        return _dropped(gradOutput, mask, 1 - scale, multiplies)
+    return _masked(gradOutput, mask, 1 / (1 / gradOutput.lifted(scale)), multiplies)
 
 
 def _drawn_mask(count: int, prob: float, dtype: str) -> Tested:

@@ -10,8 +10,9 @@ import numpy as np
 from cases.abi.dtypes import COMPLEX, DTYPES, Array
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.ways import Declare
 from cases.families.reduction.extremes import Extremes
-from cases.families.reduction.folding import DIM, FLAG, Declare, dim_at_rank_0, examples_for, stated_rules
+from cases.families.reduction.folding import DIM, FLAG, dim_at_rank_0, examples_for, stated_rules
 from cases.inputs.compared_rows import RunningExtremeRows
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.summed_rows import RunningProductRows, RunningSumRows

@@ -17,8 +17,9 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
 from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Size
+from cases.declaring.ways import Declare
 from cases.inputs.randomness import Stream
-from cases.operators.norm_parts import Declare, norm, one_block
+from cases.operators.norm_parts import norm, one_block
 from oracles.bounds import Value
 
 _SCALES = [1.0, 0.125, 2.0, 0.3, -1.0]
@@ -29,13 +30,13 @@ def _softmax(self: Any, dim: int) -> Any:
     return e / e.sum(dim, keepdims=True)
 
 
-softmax = operator("Softmax", family="softmax", self="*s", dim=Axis("s"), out="*s")(_softmax)
-
-
-@operator("LogSoftmax", family="softmax", self="*s", dim=Axis("s"), out="*s")
-def log_softmax(self: Any, dim: int) -> Any:
+def log_softmax_of(self: Any, dim: int) -> Any:
     shifted = self - self.max(dim, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(dim, keepdims=True))
+
+
+softmax = operator("Softmax", family="softmax", self="*s", dim=Axis("s"), out="*s")(_softmax)
+log_softmax = operator("LogSoftmax", family="softmax", self="*s", dim=Axis("s"), out="*s")(log_softmax_of)
 
 
 def _total(x: Any, dim: int) -> Any:

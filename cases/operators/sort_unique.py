@@ -20,7 +20,7 @@ from cases.declaring.shorthands import without_result
 from cases.declaring.sizes import Known, Slot
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
-from cases.families.reduction.folding import Declare
+from cases.declaring.ways import Declare
 from cases.inputs.ordered_rows import OrderedRows
 from cases.inputs.randomness import Chooser
 from cases.operators.sort import OrderedInputs, in_range

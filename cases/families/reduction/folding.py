@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,12 @@ from cases.declaring.named_inputs import Example
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.ways import Declare
 from cases.inputs import model_shapes
 from cases.inputs.designed_rows import DesignedRows
 from cases.messages import msg
 from cases.rules.expectation import Rule, always
 
-Declare = Callable[[Callable[..., Any]], Operator]
 FLAG = [False, True]
 DIM, DIMS = Axis("s"), Axes("s")
 
