@@ -12,16 +12,18 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.sizes import Size
 from cases.rules.expectation import Rule, always
 
+Dtypes = dict[str, str]
+"""What a record's function gets as `dtypes`: that of each tensor and scalar, or "" for NULL."""
 ONE_ELEMENT = Size(at_least=lambda: 1, at_most=lambda: 1)
 
 
-def taking(names: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """A record's function whose parameters have these names."""
+def taking(function: Callable[..., Any], *names: str) -> Callable[..., Any]:
+    """For a record: the function, given what these names stand for."""
 
     def named(*arguments: Any) -> Any:
         return function(*arguments)
 
-    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names.split()]
+    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
     named.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return named
 
@@ -32,7 +34,7 @@ def not_empty(names: str, about: str = "", id: str = "") -> Condition:
     def holds(*sizes: Any) -> bool:
         return all(all(size) if isinstance(size, tuple) else size for size in sizes)
 
-    return Condition(EMPTY_INPUT, taking(names, holds), about, id)
+    return Condition(EMPTY_INPUT, taking(holds, *names.split()), about, id)
 
 
 def must_fit(name: str, holds: Callable[..., Any]) -> Condition:

@@ -298,19 +298,9 @@ def logit_grad(x: Any, dy: Any, eps: float) -> Any:
 
 RECORDS = in_family(
     "activation-gradient",
-    silu_backward,
-    swish_backward,
-    fast_gelu_backward,
-    gelu_backward,
-    gelu_backward_v2,
-    mish_backward,
-    sigmoid_backward,
-    log_sigmoid_backward,
-    softplus_backward,
-    elu_backward,
-    selu_backward,
-    leaky_relu_backward,
-    threshold_backward,
+    *(silu_backward, swish_backward, fast_gelu_backward, gelu_backward, gelu_backward_v2, mish_backward),
+    *(sigmoid_backward, log_sigmoid_backward, softplus_backward, elu_backward, selu_backward),
+    *(leaky_relu_backward, threshold_backward),
     _shrink_backward("HardshrinkBackward"),
     _shrink_backward(
         "SoftshrinkBackward", Condition("lambda is negative", lambda lambd: lambd >= 0, "lambd")

@@ -13,7 +13,7 @@ from cases.declaring.condition_texts import EMPTY_AXIS, LARGE_KERNEL
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
-from cases.declaring.shorthands import exactly
+from cases.declaring.shorthands import Dtypes, exactly, taking
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.inputs.randomness import Chooser
@@ -44,7 +44,7 @@ def _result(
     return tuple((size - span) // step + 1 for _, (size, span, step) in axes)
 
 
-def _is_offered(line: str, s: Shape, transposed: bool, dtypes: dict[str, str]) -> bool:
+def _is_offered(line: str, s: Shape, transposed: bool, dtypes: Dtypes) -> bool:
     if line == "200I":
         return len(s) == 2 and not transposed
     return line != "INF" or (
@@ -52,14 +52,25 @@ def _is_offered(line: str, s: Shape, transposed: bool, dtypes: dict[str, str]) -
     )
 
 
-def _convolved(image: Any, weight: Any, bias: Any, mode: int, line: str, *geometry: Any) -> Any:
+Geometry = tuple[Shape, Shape, Shape, int, bool]
+"""The stride, the padding before each axis, the dilation, the groups, and whether it is transposed."""
+
+
+def _geometry(stride: Shape, padding: Shape, dilation: Shape, groups: int, transposed: bool) -> Geometry:
+    return stride, _sides(stride, padding)[0], dilation, groups, transposed
+
+
+def _convolved(
+    input: Any, weight: Any, bias: Any, geometry: Geometry, result: Shape, cubeMathType: int, line: str
+) -> Any:
     def convolve(image: Any, kernel: Any, bias: Any) -> Any:
-        out = products.convolution(image, kernel, *geometry)
+        out = products.convolution(image, kernel, *geometry, result)
         return out if bias is None else out + bias.reshape(-1, *[1] * (out.ndim - 2))
 
-    return cube.product(convolve, image, weight, mode, line, bias)
+    return cube.product(convolve, input, weight, cubeMathType, line, bias)
 
 
+_NOT_OFFERED = "this product line does not offer such a convolution"
 _FILLED = Condition(EMPTY_AXIS, lambda c, f, s, k: all((c, f, *s, *k)))
 _WITHIN_LIMITS = Condition(
     "a stride, pad or dilation is above the page's limit",
@@ -67,7 +78,7 @@ _WITHIN_LIMITS = Condition(
 )
 
 
-@operator(
+convolution = operator(
     "Convolution",
     family="convolution",
     along="c s k",
@@ -89,7 +100,7 @@ _WITHIN_LIMITS = Condition(
         "s": Size(ranks=range(1, 4), promised=_LONGEST, usual=(7, 14, 28, 56)),
         "k": Size(like="s", promised=255, affordable=128, usual=(1, 3, 3, 7)),
     },
-    derived={"result": _result},
+    derived={"result": _result, "geometry": _geometry},
     conditions=[
         Condition(LARGE_KERNEL, lambda result: min(result) > 0, about="padding"),
         Condition(
@@ -101,26 +112,10 @@ _WITHIN_LIMITS = Condition(
         ),
         _FILLED,
         _WITHIN_LIMITS,
-        Condition("this product line does not offer such a convolution", _is_offered),
+        Condition(_NOT_OFFERED, _is_offered),
         cube.offered("input", "weight", without_float32=("A2", "A3", "200I", "INF")),
     ],
-)
-def convolution(
-    input: Any,
-    weight: Any,
-    bias: Any,
-    stride: Shape,
-    padding: Shape,
-    dilation: Shape,
-    transposed: bool,
-    groups: int,
-    cubeMathType: int,
-    s: Shape,
-    result: Shape,
-    line: str,
-) -> Any:
-    geometry = stride, _sides(s, padding)[0], dilation, groups, transposed, result
-    return _convolved(input, weight, bias, cubeMathType, line, *geometry)
+)(_convolved)
 
 
 class _BelowTheStride(ForEach):
@@ -158,34 +153,29 @@ def _fitting(
 
 
 def _gradients(
-    gradient: Any,
+    gradOutput: Any,
     input: Any,
     weight: Any,
-    mask: Shape,
-    mode: int,
+    geometry: Geometry,
+    outputMask: Shape,
+    cubeMathType: int,
     line: str,
-    *geometry: Any,
-    transposed: bool = False,
 ) -> Any:
-    """`geometry` is the stride, the padding before each axis, the dilation and the groups."""
-    stride, before, dilation, groups = geometry
+    steps, transposed = geometry[:4], geometry[4]
 
     def of_input(gradient: Any, weight: Any) -> Any:
-        return products.convolution(
-            gradient, weight, stride, before, dilation, groups, not transposed, input.shape[2:]
-        )
+        return products.convolution(gradient, weight, *steps, not transposed, input.shape[2:])
 
     def of_weight(image: Any, gradient: Any) -> Any:
         large, small = (gradient, image) if transposed else (image, gradient)
-        return products.correlation(large, small, stride, before, dilation, groups, weight.shape[2:])
+        return products.correlation(large, small, *steps, weight.shape[2:])
 
     def of_bias(gradient: Any, weight: Any) -> Any:
         return gradient.sum((0, *range(2, gradient.ndim)))
 
-    ways = (of_input, gradient, weight), (of_weight, input, gradient), (of_bias, gradient, weight)
-    return tuple(
-        cube.product(*way, mode, line) if wanted else None for way, wanted in zip(ways, mask, strict=True)
-    )
+    ways = (of_input, gradOutput, weight), (of_weight, input, gradOutput), (of_bias, gradOutput, weight)
+    asked = zip(ways, outputMask, strict=True)
+    return tuple(cube.product(*way, cubeMathType, line) if wanted else None for way, wanted in asked)
 
 
 _ALL = (True, True, True)
@@ -193,8 +183,7 @@ _MASKS = [_ALL] * 8 + [each for each in itertools.product((True, False), repeat=
 _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
 
 
-@sparing
-@operator(
+convolution_backward = operator(
     "ConvolutionBackward",
     family="convolution",
     along="n f o s k",
@@ -227,7 +216,7 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
             affordable=2**18,
         ),
     },
-    derived={"fitting_sizes": _fitting},
+    derived={"fitting_sizes": _fitting, "geometry": _geometry},
     conditions=[
         Condition(
             "outputMask does not have three items", lambda outputMask: len(outputMask) == 3, "outputMask"
@@ -251,7 +240,7 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
         Condition(EMPTY_AXIS, lambda c, f, s, k, o: all((c, f, *s, *k, *o))),
         _WITHIN_LIMITS,
         Condition(
-            "this product line does not offer such a convolution",
+            _NOT_OFFERED,
             lambda line, n, o: line not in cube.WITHOUT_FLOAT32 or (n and len(o) < 3),
         ),
         cube.offered("gradOutput", "input", "weight", ignored=(cube.USE_HF32,)),
@@ -273,28 +262,10 @@ _UNSTRETCHED = {"padding": (1, 1), "dilation": (1, 1), "outputMask": _ALL}
         )
         for _ in range(2)
     ],
-)
-def convolution_backward(
-    gradOutput: Any,
-    input: Any,
-    weight: Any,
-    stride: Shape,
-    padding: Shape,
-    dilation: Shape,
-    transposed: bool,
-    groups: int,
-    outputMask: Shape,
-    cubeMathType: int,
-    line: str,
-) -> Any:
-    geometry = stride, _sides(stride, padding)[0], dilation, groups
-    return _gradients(
-        gradOutput, input, weight, outputMask, cubeMathType, line, *geometry, transposed=transposed
-    )
+)(_gradients)
 
 
-@sparing
-@operator(
+conv_depthwise2d = operator(
     "ConvDepthwise2d",
     family="convolution",
     along="s k",
@@ -315,7 +286,8 @@ def convolution_backward(
         "k": Size(like="s", ranks=range(2, 3), promised=255, affordable=64, usual=(3, 3, 5, 7)),
     },
     derived={
-        "result": lambda s, k, stride, padding, dilation: _result(s, k, stride, padding, dilation, False, ())
+        "result": lambda s, k, stride, padding, dilation: _result(s, k, stride, padding, dilation, False, ()),
+        "geometry": lambda stride, padding, dilation, c: (stride, padding, dilation, max(c, 1), False),
     },
     conditions=[
         Condition(LARGE_KERNEL, lambda result: min(result) > 0, "padding"),
@@ -327,28 +299,17 @@ def convolution_backward(
     examples=[
         ((2, 8, 14, 14), {"k": (k, k), "stride": (step, step)}) for k in (3, 7) for step in (1, 1, 2, 2)
     ],
-)
-def conv_depthwise2d(
-    self: Any,
-    weight: Any,
-    bias: Any,
-    stride: Shape,
-    padding: Shape,
-    dilation: Shape,
-    cubeMathType: int,
-    c: int,
-    result: Shape,
-    line: str,
-) -> Any:
-    return _convolved(
-        self, weight, bias, cubeMathType, line, stride, padding, dilation, max(c, 1), False, result
-    )
+)(taking(_convolved, "self", "weight", "bias", "geometry", "result", "cubeMathType", "line"))
 
 
 # The pages' tables list the axes as for Convolution. Their formulas, torch and the source have this order.
 _PAD = OneOf(0, 1, 3, up_to=255)
 _TBC_SIZES = {"k": Size(promised=255, affordable=65), **dict.fromkeys("ncf", Size(promised=_LONGEST))}
 _TBC_FILLED = Condition(EMPTY_AXIS, lambda c, f, t, k, o: all((c, f, t, k, o)))
+
+
+def _along_time(pad: int) -> Geometry:
+    return (1,), (pad,), (1,), 1, False
 
 
 def _channels_first(x: Any) -> Any:
@@ -375,9 +336,7 @@ def _channels_first(x: Any) -> Any:
     ],
 )
 def conv_tbc(self: Any, weight: Any, bias: Any, pad: int, cubeMathType: int, o: int, line: str) -> Any:
-    out = _convolved(
-        _channels_first(self), weight.T, bias, cubeMathType, line, (1,), (pad,), (1,), 1, False, (o,)
-    )
+    out = _convolved(_channels_first(self), weight.T, bias, _along_time(pad), (o,), cubeMathType, line)
     return out.transpose(2, 0, 1)
 
 
@@ -409,15 +368,11 @@ def conv_tbc(self: Any, weight: Any, bias: Any, pad: int, cubeMathType: int, o: 
 )
 def conv_tbc_backward(self: Any, input: Any, weight: Any, pad: int, cubeMathType: int, line: str) -> Any:
     tensors = _channels_first(self), _channels_first(input), weight.T
-    of_input, of_weight, of_bias = _gradients(*tensors, _ALL, cubeMathType, line, (1,), (pad,), (1,), 1)
+    of_input, of_weight, of_bias = _gradients(*tensors, _along_time(pad), _ALL, cubeMathType, line)
     return of_input.transpose(2, 0, 1), of_weight.T, of_bias
 
 
 RECORDS = [
-    convolution,
-    convolution_backward,
-    conv_depthwise2d,
-    conv_tbc,
-    conv_tbc_backward,
+    *(convolution, sparing(convolution_backward), sparing(conv_depthwise2d), conv_tbc, conv_tbc_backward),
     *sampling.RECORDS,
 ]

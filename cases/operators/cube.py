@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cases.declaring.named_shapes import Condition
+from cases.declaring.shorthands import Dtypes
 from oracles.bounds import stored
 from oracles.formats import FLOAT16, Format
 
@@ -27,7 +28,7 @@ def offered(
     It may say that some modes are `ignored` for 16-bit inputs, where other pages exclude them.
     """
 
-    def holds(cubeMathType: int, line: str, dtypes: dict[str, str]) -> bool:
+    def holds(cubeMathType: int, line: str, dtypes: Dtypes) -> bool:
         dtype = promoted(*(dtypes[name] for name in names))
         unsupported = {
             KEEP_DTYPE: dtype == "float32" and line in without_float32,

@@ -17,6 +17,7 @@ from cases.declaring.formula import Formula
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.truths import Reading
 from cases.families.elementwise.arithmetic import of_two
 from cases.families.elementwise.record import in_family
@@ -74,7 +75,7 @@ def _with_a_scalar(name: str, item: str, lists: str = "x", per_item: Any = NUMBE
     ]
 
 
-def _orders(line: str, dtypes: dict[str, str]) -> list[float]:
+def _orders(line: str, dtypes: Dtypes) -> list[float]:
     """Ascend 950 has the maximum, and takes every order but 1 for 2."""
     if line != "950":
         return [2, 1, 2, 3]

@@ -18,7 +18,7 @@ from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.shorthands import allowed
+from cases.declaring.shorthands import Dtypes, allowed
 from cases.declaring.sizes import Known
 from cases.families.generating import Generating, Overwritten
 from cases.inputs.operands import edges
@@ -43,19 +43,17 @@ class _Edge(Operand):
         return stream.choices(edges(dtype), math.prod(shape)).reshape(shape)
 
 
-@_fill("Zero", copies=lambda: True)
-def zero(s: Shape) -> Any:
+def _filled(s: Shape) -> Any:
     return np.full(s, -1)
+
+
+zero = _fill("Zero", copies=lambda: True)(_filled)
+fill_scalar = _fill("FillScalar", value=_AnyFill(), copies=lambda: True)(_filled)
 
 
 @_fill("One")
 def one(s: Shape) -> Any:
     return np.ones(s)
-
-
-@_fill("FillScalar", value=_AnyFill(), copies=lambda: True)
-def fill_scalar(s: Shape) -> Any:
-    return np.full(s, -1)
 
 
 @_fill("FillTensor", value=_Edge(" | 1"), copies=lambda: True)
@@ -77,7 +75,7 @@ def eye(n: int, m: int) -> Any:
 def _numbers(whole: list[int], fractions: list[float], wide: list[int]) -> Real:
     """`wide` holds numbers that float32 or float64 cannot count from."""
 
-    def values(dtypes: dict[str, str]) -> list[Any]:
+    def values(dtypes: Dtypes) -> list[Any]:
         if not DTYPES[dtypes["out"]].is_whole:
             return [*whole, *fractions]
         return [*whole, *(each for each in wide if each < 256 ** DTYPES[dtypes["out"]].size // 4)]
@@ -133,7 +131,7 @@ def _range(name: str, length: Callable[[Any], Any], last: int) -> Operator:
             Condition(OUT_OF_REACH, lambda dtypes, start, end, step: _fit(dtypes["out"], start, end, step)),
         ],
     )
-    def values(start: Any, end: Any, step: Any, out: Any, dtypes: dict[str, str]) -> Any:
+    def values(start: Any, end: Any, step: Any, out: Any, dtypes: Dtypes) -> Any:
         if not _fit(dtypes["out"], start, end, step):
             return None
         if isinstance(out, Value):
@@ -171,7 +169,7 @@ _STEPS = [
         Condition(OUT_OF_REACH, lambda dtypes, start, end: _fit(dtypes["out"], start, end)),
     ],
 )
-def linspace(start: float, end: float, steps: int, out: Any, dtypes: dict[str, str]) -> Any:
+def linspace(start: float, end: float, steps: int, out: Any, dtypes: Dtypes) -> Any:
     return _evenly(out, start, end, steps).reshape(out.shape) if _fit(dtypes["out"], start, end) else None
 
 

@@ -14,6 +14,7 @@ from cases.declaring.attributes import AnyNumber, OneOf
 from cases.declaring.domains import Between, Indices, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sizes import Known
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
@@ -63,7 +64,7 @@ def _counted_shape(self: Array, weights: Array | None, minlength: int) -> Shape 
     result=_counted_shape,
     parts={"family": "histogram"},
 )
-def bincount(self: Array, weights: Any, minlength: int, dtypes: dict[str, str]) -> Any:
+def bincount(self: Array, weights: Any, minlength: int, dtypes: Dtypes) -> Any:
     counts = np.bincount(self, minlength=minlength)
     if weights is None or not self.size:
         return counts
@@ -116,7 +117,7 @@ def _binned(x: Array, bins: int, low: float, high: float, blur: float) -> Tested
     conditions=[Condition("min is above max", lambda min, max: not min.real > max.real, "min", "min-max")],
     judged={"exact": True},
 )
-def histc(self: Array, bins: int, min: Any, max: Any, dtypes: dict[str, str]) -> Any:
+def histc(self: Array, bins: int, min: Any, max: Any, dtypes: Dtypes) -> Any:
     x, limits = self.reshape(-1).astype(np.float64), np.real([min, max]).astype(np.float64)
     if min == max and x.size:
         limits = np.array([x.min(), x.max()])

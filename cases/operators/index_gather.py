@@ -13,7 +13,7 @@ from cases.declaring.attributes import Axis, OneOf
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.shorthands import without_result
+from cases.declaring.shorthands import Dtypes, without_result
 from cases.declaring.sizes import Size
 from cases.declaring.truths import Copied
 from cases.families.indexing import subscripts
@@ -194,7 +194,7 @@ class _WithZeros(Moved):
 def _nonzero(c_name: str, order: int) -> Operator:
     """With an order of -1, each axis has a row, and each element a column."""
 
-    def coordinates(self: Any, dtypes: dict[str, str]) -> Any:
+    def coordinates(self: Any, dtypes: Dtypes) -> Any:
         found = np.argwhere(self).transpose((0, 1)[::order])
         return Copied((found,), shapes=[found.shape]) if dtypes["out"] == "int64" else None
 

@@ -11,6 +11,7 @@ from cases.abi.call import Shape
 from cases.declaring.attributes import Axis, OneOf
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
+from cases.declaring.operator import Operator
 from cases.declaring.sizes import Size
 from cases.families.indexing.domains import AfterDim, Count, Counts, Derived, Offsets, Skipped
 from cases.families.indexing.record import UP_TO_ONE_AXIS, computing, indexing, length
@@ -27,11 +28,7 @@ def _totals(count: int, s: Shape) -> list[int]:
     return [*(count * each for each in _factors(s)), count // 2 + 1, count + 3]
 
 
-def _flat(self: Any, repeats: Any) -> Any:
-    return np.repeat(self, np.reshape(repeats, -1).astype(np.int64))
-
-
-def _along(self: Any, repeats: Any, dim: int) -> Any:
+def _repeated(self: Any, repeats: Any, dim: int | None) -> Any:
     return np.repeat(self, np.reshape(repeats, -1).astype(np.int64), dim)
 
 
@@ -56,21 +53,23 @@ _FLAT_OUT = Operand(lambda outputSize: (outputSize,), dtype="self")
 _LONGER_OUT = Operand(lambda s, dim, outputSize: with_item(s, dim, outputSize), dtype="self")
 _HAS_AN_AXIS = Size(ranks=range(1, 9))
 
-repeat_interleave = indexing(
-    "RepeatInterleave",
-    far=(),
-    self="*s",
+
+def _repeat(version: str, **record: Any) -> Operator:
+    declare = indexing(f"RepeatInterleave{version}", far=(), defaults={"dim": None}, self="*s", **record)
+    return declare(_repeated)
+
+
+repeat_interleave = _repeat(
+    "",
     repeats=_REPEATS,
     outputSize=Count(lambda s: _totals(math.prod(s), s)),
     out=_FLAT_OUT,
     derived={"count": lambda s: math.prod(s)},
     sizes={"r": _ONE_OR_EACH},
     conditions=_FIT,
-)(_flat)
-repeat_interleave_with_dim = indexing(
-    "RepeatInterleaveWithDim",
-    far=(),
-    self="*s",
+)
+repeat_interleave_with_dim = _repeat(
+    "WithDim",
     repeats=_REPEATS,
     dim=Axis("s"),
     outputSize=AfterDim(lambda s, dim: _totals(length(s, dim), s)),
@@ -78,25 +77,21 @@ repeat_interleave_with_dim = indexing(
     derived={"count": length},
     sizes={"s": _HAS_AN_AXIS, "r": _ONE_OR_EACH},
     conditions=_FIT,
-)(_along)
-repeat_interleave_int = indexing(
-    "RepeatInterleaveInt",
-    far=(),
-    self="*s",
+)
+repeat_interleave_int = _repeat(
+    "Int",
     repeats=Count(_factors),
     outputSize=Derived(lambda s, repeats: [math.prod(s) * repeats]),
     out=_FLAT_OUT,
-)(_flat)
-repeat_interleave_int_with_dim = indexing(
-    "RepeatInterleaveIntWithDim",
-    far=(),
-    self="*s",
+)
+repeat_interleave_int_with_dim = _repeat(
+    "IntWithDim",
     repeats=Count(_factors),
     dim=Axis("s"),
     outputSize=Derived(lambda s, dim, repeats: [length(s, dim) * repeats]),
     out=_LONGER_OUT,
     sizes={"s": _HAS_AN_AXIS},
-)(_along)
+)
 
 
 @computing(

@@ -13,7 +13,7 @@ from cases.declaring.attributes import Axis
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
-from cases.declaring.shorthands import without_result
+from cases.declaring.shorthands import Dtypes, without_result
 from cases.declaring.sizes import Size
 from cases.families.indexing import subscripts
 from cases.families.indexing.domains import AnyFill, Mask
@@ -115,7 +115,7 @@ def _with_all_digits(self: Any, dim: int, index: Any, value: Any, reduce: int) -
     copies=lambda reduce: reduce == REPLACE,
     judged={"alternatives": [Alternative(_with_all_digits)]},
 )
-def scatter_value(self: Any, dim: int, index: Any, value: Any, reduce: int, dtypes: dict[str, str]) -> Any:
+def scatter_value(self: Any, dim: int, index: Any, value: Any, reduce: int, dtypes: Dtypes) -> Any:
     """The page turns value into a tensor like self. A kernel may also keep its digits."""
     if reduce == REPLACE:
         return _scatter_number(self, dim, index, FILL, reduce).positions

@@ -14,7 +14,7 @@ from cases.declaring.domains import Indices, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.shorthands import must_fit
+from cases.declaring.shorthands import Dtypes, must_fit
 from cases.declaring.sizes import Size
 from cases.families.indexing.domains import AnyFill, Divisors, IndexList, Mask, Skipped
 from cases.families.indexing.record import (
@@ -53,7 +53,7 @@ def _added(self: Any, dim: int, index: Any, source: Any, alpha: Any) -> Any:
     return scattering.updated(self, scattering.slices(self.shape, dim, index.reshape(-1)), source, np.add)
 
 
-def _index_add(self: Any, dim: int, index: Any, source: Any, alpha: Any, dtypes: dict[str, str]) -> Any:
+def _index_add(self: Any, dim: int, index: Any, source: Any, alpha: Any, dtypes: Dtypes) -> Any:
     """The page casts alpha to self's dtype."""
     return _added(self, dim, index, source, in_dtype(alpha, dtypes["self"]))
 
@@ -67,14 +67,9 @@ def _fast_mode(self: Any, dim: int, index: Any, source: Any, mode: int) -> Any:
     return _added(self, dim, index, source, None if mode else 1)
 
 
-def _has_a_fast_mode(s: Shape, dim: int, dtypes: dict[str, str]) -> bool:
-    return (len(s), dim % 2) == (2, 0) and dtypes["self"] in (
-        "float32",
-        "float16",
-        "bfloat16",
-        "int32",
-        "int16",
-    )
+def _has_a_fast_mode(s: Shape, dim: int, dtypes: Dtypes) -> bool:
+    is_listed = dtypes["self"] in ("float32", "float16", "bfloat16", "int32", "int16")
+    return is_listed and (len(s), dim % 2) == (2, 0)
 
 
 _ADDING: dict[str, Any] = {
@@ -342,11 +337,8 @@ def scatter_update(data: Any, indices: Any, updates: Any, axis: int) -> Any:
 def scatter_list(var: Any, indice: Any, updates: Any, maskOptional: Any, axis: int) -> Any:
     """As ScatterUpdate, with one tensor for each batch. The page's formula is that of another operator."""
     batches = np.arange(len(var)) if maskOptional is None else np.flatnonzero(maskOptional)
-    return list(
-        _written_at(
-            np.stack(var), batches, indice.astype(np.int64)[batches], updates[batches], axis
-        ).positions
-    )
+    starts = indice.astype(np.int64)[batches]
+    return list(_written_at(np.stack(var), batches, starts, updates[batches], axis).positions)
 
 
 RECORDS = [

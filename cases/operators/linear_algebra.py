@@ -16,7 +16,7 @@ from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.predicates import everywhere, near
 from cases.declaring.record import operator
-from cases.declaring.shorthands import without_result
+from cases.declaring.shorthands import Dtypes, without_result
 from cases.declaring.sizes import Size, names_taken_by
 from cases.declaring.sparing import sparing
 from cases.declaring.truths import Breach, Tested
@@ -52,7 +52,7 @@ def _on_matrices(
     def is_outside(call: Call, target: object) -> bool:
         return not domain.holds(call[name].view(), {})
 
-    def shared_format(dtypes: dict[str, str]) -> Format | None:
+    def shared_format(dtypes: Dtypes) -> Format | None:
         return FORMATS.get(DTYPES[dtypes[first]].component) if len({*dtypes.values()}) == 1 else None
 
     def declare(formula: Callable[..., Any]) -> Operator:

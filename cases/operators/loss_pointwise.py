@@ -15,7 +15,7 @@ from cases.declaring.attributes import Limited
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.shorthands import must_fit, taking
+from cases.declaring.shorthands import Dtypes, must_fit, taking
 from cases.declaring.sizes import Known, Size
 from cases.inputs import broadcasting
 from cases.inputs.randomness import Chooser
@@ -88,7 +88,7 @@ def _promoted(x: Any, other: Any) -> Any:
     )
 
 
-def _suits_integers(dtypes: dict[str, str], reduction: int) -> bool:
+def _suits_integers(dtypes: Dtypes, reduction: int) -> bool:
     is_whole, is_whole_target = (DTYPES[dtypes[name]].is_whole for name in ("self", "target"))
     return not is_whole or reduction != (MEAN if is_whole_target else NONE)
 
@@ -187,7 +187,7 @@ def _parts(**runs: str) -> dict[str, Any]:
     if "gradOutput" in runs:
         sizes["s"] = Size(drawn=_around)
     examples = _ONE_FOR_MANY if "gradOutput" in runs else []
-    conditions = [must_fit(name, taking(f"{run} s", _within)) for name, run in runs.items()]
+    conditions = [must_fit(name, taking(_within, run, "s")) for name, run in runs.items()]
     return {"sizes": sizes, "conditions": conditions, "examples": examples}
 
 
@@ -330,17 +330,10 @@ def _kl_gradient(name: str, slope: Formula, self: str, target: str, smaller: str
         **parts,
     )
     def gradient(
-        skips_zeros: bool,
-        gradOutput: Any,
-        self: Any,
-        target: Any,
-        reduction: int,
-        logTarget: bool,
-        s: Shape,
-        t: Shape,
+        skips_zeros: bool, gradOutput: Any, self: Any, target: Any, reduction: int, logTarget: bool, s: Shape
     ) -> Any:
         """torch once gave 0 wherever the target is 0."""
-        if not _within(t, s):
+        if np.broadcast_shapes(self.shape, target.shape) != s:
             return None
         result: Any = np.broadcast_to(_chained(gradOutput, reduction, s, *slope(self, target, logTarget)), s)
         result = _term_by_term(result) if smaller == "self" else result

@@ -18,7 +18,7 @@ from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.shorthands import allowed, must_fit
+from cases.declaring.shorthands import Dtypes, allowed, must_fit
 from cases.declaring.sizes import Known, Size
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import msg
@@ -50,14 +50,14 @@ def _pads(axes: int, most: int, choose: Chooser, g: Shape) -> Shape:
     return tuple(padding)
 
 
-def _is_narrow(g: Shape, dtypes: dict[str, str]) -> bool:
+def _is_narrow(g: Shape, dtypes: Dtypes) -> bool:
     return g[-1] < (24544 if dtypes["self"] == "float32" else 16362)
 
 
 def _pad_gradient(kind: str, axes: int, inward: Callable[[Array, int], Array]) -> Operator:
     limits_bfloat16 = axes == 2 and kind != "Circular"
 
-    def most(dtypes: dict[str, str]) -> int:
+    def most(dtypes: Dtypes) -> int:
         return 7 if limits_bfloat16 and dtypes["self"] == "bfloat16" else 2**63
 
     def is_short(s: Shape, padding: Shape) -> bool:
@@ -116,7 +116,7 @@ def _pad_gradient(kind: str, axes: int, inward: Callable[[Array, int], Array]) -
     return pad_backward
 
 
-def _longest_window(dim: int, g: Shape, dtypes: dict[str, str]) -> int:
+def _longest_window(dim: int, g: Shape, dtypes: Dtypes) -> int:
     """The page gives bfloat16 no limit, so it gets that of float16."""
     limits = (49088, 88) if dtypes["gradOut"] == "float32" else (32720, 72)
     return limits[dim != len(g) - 2]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,8 +19,10 @@ from cases.declaring.named_inputs import NamedInputs
 from cases.declaring.named_shapes import Condition, NamedShapes
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes, taking
 from cases.declaring.sizes import Known, Size, own_run
 from cases.declaring.sparing import sparing
+from cases.declaring.ways import Declare
 from cases.inputs.broadcasting import common_shape
 from cases.inputs.randomness import First, Stream
 from cases.operators import cube, matmul_fused
@@ -60,7 +62,7 @@ def matmul(self: Any, mat2: Any, cubeMathType: int, line: str) -> Any:
 
 
 def _result_dtype(*names: str) -> Condition:
-    def holds(dtypes: dict[str, str]) -> bool:
+    def holds(dtypes: Dtypes) -> bool:
         allowed = {cube.promoted(*(dtypes[name] for name in names[:2]))}
         if dtypes[names[1]] == dtypes[names[-1]] != "float32":
             allowed.add("float32")
@@ -142,7 +144,6 @@ def ger(self: Any, vec2: Any) -> Any:
 
 # beta * self + alpha * product
 
-_NARROW_PRODUCT = DEVIATIONS["product-rounded-before-the-sum"]
 _FACTOR = AnyNumber(1, 1, 0, 2, 0.5, -1.5)
 
 
@@ -197,6 +198,11 @@ def _narrowly(addend: Any, a: Any, b: Any, beta: Any, alpha: Any, mode: int, lin
     return _on_the_cube(addend, a, b, beta, alpha, cube.KEEP_DTYPE, line, a.dtype)
 
 
+def _narrow_product(*factors: str) -> Alternative:
+    formula = taking(_narrowly, "self", *factors, "beta", "alpha", "cubeMathType", "line")
+    return Alternative(formula, DEVIATIONS["product-rounded-before-the-sum"])
+
+
 def _raises_precision(whole_forms: int) -> Condition:
     """Mode 4 takes no 16-bit addend that broadcasts. The first so many forms have a whole one."""
     return Condition(
@@ -206,12 +212,6 @@ def _raises_precision(whole_forms: int) -> Condition:
             or (line not in cube.WITHOUT_FLOAT32 and (form < whole_forms or dtypes["self"] == "float32"))
         ),
     )
-
-
-def _addmm_narrowly(
-    self: Any, mat1: Any, mat2: Any, beta: Any, alpha: Any, cubeMathType: int, line: str
-) -> Any:
-    return _narrowly(self, mat1, mat2, beta, alpha, cubeMathType, line)
 
 
 @sparing
@@ -228,7 +228,7 @@ def _addmm_narrowly(
     cubeMathType=range(5),
     in_place_forms=1,
     conditions=[cube.offered("mat1", "mat2"), _raises_precision(2), _result_dtype("self", "mat2", "mat1")],
-    judged={"alternatives": [Alternative(_addmm_narrowly, _NARROW_PRODUCT)]},
+    judged={"alternatives": [_narrow_product("mat1", "mat2")]},
     # A linear layer, whose bias goes into the cube unit.
     examples=[((768,), {"form": 5, "m": m, "k": 384, "beta": 1, "alpha": 1}) for m in (1, 1, 130, 130)],
 )
@@ -241,13 +241,11 @@ def _only_one_is_empty(call: Call, target: object) -> bool:
     return len(first) == len(second) == 3 and bool(call.input.size) != all((*first[:2], *second[::2]))
 
 
-def _mixes_bfloat16(dtypes: dict[str, str], line: str) -> bool:
-    return line in ("A2", "A3") and (dtypes["batch1"] == "bfloat16") != (dtypes["batch2"] == "bfloat16")
+def _keeps_bfloat16_apart(dtypes: Dtypes, line: str) -> bool:
+    return line not in ("A2", "A3") or (dtypes["batch1"] == "bfloat16") == (dtypes["batch2"] == "bfloat16")
 
 
-def _batched(
-    name: str, result: str, modes: int, *conditions: Condition, **record: Any
-) -> Callable[[Callable[..., Any]], Operator]:
+def _batched(name: str, result: str, modes: int, *conditions: Condition, **record: Any) -> Declare:
     return operator(
         name,
         family="matmul",
@@ -260,18 +258,12 @@ def _batched(
         cubeMathType=range(modes),
         conditions=[
             cube.offered("batch1", "batch2", ignored=_NO_EFFECT_ON_16_BITS),
-            Condition("only one factor is bfloat16", lambda dtypes, line: not _mixes_bfloat16(dtypes, line)),
+            Condition("only one factor is bfloat16", _keeps_bfloat16_apart),
             Rule("one-empty", "only one of self and the product is empty", _only_one_is_empty),
             *conditions,
         ],
         **record,
     )
-
-
-def _baddbmm_narrowly(
-    self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any, cubeMathType: int, line: str
-) -> Any:
-    return _narrowly(self, batch1, batch2, beta, alpha, cubeMathType, line)
 
 
 @sparing
@@ -282,7 +274,7 @@ def _baddbmm_narrowly(
     _raises_precision(6),
     along="k",
     in_place_forms=1,
-    judged={"alternatives": [Alternative(_baddbmm_narrowly, _NARROW_PRODUCT)]},
+    judged={"alternatives": [_narrow_product("batch1", "batch2")]},
     examples=[((384, 16, 16), {"form": form, "k": 16, "alpha": 1}) for form in (0, 0, 1, 1, 2, 2)],
 )
 def baddbmm(self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any, cubeMathType: int, line: str) -> Any:
@@ -292,18 +284,9 @@ def baddbmm(self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any, cubeMath
 @sparing
 @_batched("Addbmm", "m n", 4, along="b k", in_place_forms=3)
 def addbmm(
-    self: Any,
-    batch1: Any,
-    batch2: Any,
-    beta: Any,
-    alpha: Any,
-    cubeMathType: int,
-    line: str,
-    b: int,
-    m: int,
-    k: int,
-    n: int,
+    self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any, cubeMathType: int, line: str, b: int
 ) -> Any:
+    (m, k), n = batch1.shape[1:], batch2.shape[2]
     rows = np.broadcast_to(batch1, (b, m, k)).swapaxes(0, 1).reshape(m, b * k)
     columns = np.broadcast_to(batch2, (b, k, n)).reshape(b * k, n)
     return _on_the_cube(self, rows, columns, beta, alpha, _for_float32(cubeMathType, rows, columns), line)

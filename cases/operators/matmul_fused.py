@@ -17,7 +17,7 @@ from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.shorthands import without_result
+from cases.declaring.shorthands import Dtypes, without_result
 from cases.declaring.size_drawing import SizeDrawing
 from cases.declaring.sizes import ITEMS, Known, Size
 from cases.declaring.sparing import SparingInputs, sparing
@@ -110,7 +110,7 @@ def _has_wrong_nulls(call: Call) -> bool:
     )
 
 
-def _is_offered(fusedOpType: str, cubeMathType: int, dtypes: dict[str, str]) -> bool:
+def _is_offered(fusedOpType: str, cubeMathType: int, dtypes: Dtypes) -> bool:
     return dtypes["x1"] != "float32" or (cubeMathType == cube.USE_HF32 and "gelu" not in fusedOpType)
 
 

@@ -13,6 +13,7 @@ from cases.declaring.attributes import AnyNumber, Axes, Axis, Limited
 from cases.declaring.domains import Indices, Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sizes import Known, Size, Slot
 from cases.families.reduction.folding import stated_rules
 from cases.operators import norm_batch, norm_group, norm_layer
@@ -100,7 +101,7 @@ def _not_negative(*values: float) -> Limited:
     out=Operand("*s", dtype="self"),
     sizes={"s": Size(ranks=range(2, 9))},
 )
-def renorm(guard: float, self: Any, p: float, dim: int, maxNorm: float, dtypes: dict[str, str]) -> Any:
+def renorm(guard: float, self: Any, p: float, dim: int, maxNorm: float, dtypes: Dtypes) -> Any:
     axes = tuple(axis for axis in range(self.ndim) if axis != dim)
     return _renormed(guard, self, p, axes, maxNorm, dtypes["self"])
 
@@ -114,9 +115,7 @@ def renorm(guard: float, self: Any, p: float, dim: int, maxNorm: float, dtypes: 
     normType=[2.0, 1.0, 3.0, math.inf, 0.5],
     sizes={"v": Size(whole=True), "i": Size(affordable=2**14)},
 )
-def embedding_renorm(
-    selfRef: Any, indices: Any, maxNorm: float, normType: float, dtypes: dict[str, str]
-) -> Any:
+def embedding_renorm(selfRef: Any, indices: Any, maxNorm: float, normType: float, dtypes: Dtypes) -> Any:
     rows, out = np.unique(indices), selfRef.copy()
     out[rows] = _renormed(_GUARDS[0], selfRef[rows], normType, (1,), maxNorm, dtypes["selfRef"])
     return out

@@ -294,21 +294,13 @@ def batch_norm_reduce_backward(
     conditions=[_CHANNELS, not_empty("k")],
 )
 def batch_norm_elemt_backward(
-    gradOut: Any,
-    input: Any,
-    mean: Any,
-    invstd: Any,
-    weight: Any,
-    sumDy: Any,
-    sumDyXmu: Any,
-    counter: Any,
-    s: Shape,
+    gradOut: Any, input: Any, mean: Any, invstd: Any, weight: Any, sumDy: Any, sumDyXmu: Any, counter: Any
 ) -> Any:
-    mean, invstd, weight, sumDy, sumDyXmu = _per_channel(s, mean, invstd, weight, sumDy, sumDyXmu)
-    count = counter.sum()
-    return (gradOut - sumDy / count - (input - mean) * (invstd**2 * (sumDyXmu / count))) * affine(
-        invstd, weight
+    mean, invstd, weight, sumDy, sumDyXmu = _per_channel(
+        input.shape[2:], mean, invstd, weight, sumDy, sumDyXmu
     )
+    count, scale = counter.sum(), affine(invstd, weight)
+    return (gradOut - sumDy / count - (input - mean) * (invstd**2 * (sumDyXmu / count))) * scale
 
 
 def _gathered(

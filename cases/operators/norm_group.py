@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from cases.declaring.attributes import ByForm, Limited, OneOf
 from cases.declaring.condition_texts import UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
-from cases.declaring.shorthands import without_result
+from cases.declaring.shorthands import taking, without_result
 from cases.declaring.sizes import Size
 from cases.declaring.ways import Declare
 from cases.operators.norm_parts import (
@@ -37,7 +38,7 @@ _GROUP = OneOf(2, 1, 3, 1, up_to=2**31 - 1)
 _IN_MODELS = [
     (shape, {"group": 32, "numGroups": 32}) for shape in ((2, 32, 7, 7), (2, 320, 8, 8), (1, 64, 33))
 ]
-_EPS = Limited(1e-5, 1e-3, 1.0, legal=lambda eps: eps > 0, beyond=[0.0, -1e-5])
+GROUP_EPS = Limited(1e-5, 1e-3, 1.0, legal=lambda eps: eps > 0, beyond=[0.0, -1e-5])
 """GroupNorm's page promises accuracy only from 1e-5 up."""
 _SWISH_SCALE = [1.0, 1.702, 2.0, 0.5, -1.0]
 _SIZES: dict[str, Any] = {
@@ -76,7 +77,7 @@ def _forward(
         gamma=Optional(_CHANNELS, dtype=weights),
         beta=Optional(_CHANNELS, dtype="gamma"),
         group=_GROUP,
-        eps=_EPS,
+        eps=GROUP_EPS,
         out=Operand(_X, dtype="self"),
         meanOut=Operand(_GROUPS, dtype="self"),
         rstdOut=Operand(_GROUPS, dtype="self"),
@@ -122,7 +123,7 @@ _SWISH_X, _SWISH_CHANNELS, _SWISH_GROUPS = (
     beta=Operand(_SWISH_CHANNELS, dtype="gamma"),
     numGroups=_GROUP,
     dataFormatOptional=["NCHW"],
-    eps=_EPS,
+    eps=GROUP_EPS,
     activateSwish=[True, True, False],
     swishScale=_SWISH_SCALE,
     yOut=Operand(_SWISH_X, dtype="x"),
@@ -143,11 +144,9 @@ def _gradients(expanded: bool, g: Any, x: Any, mean: Any, rstd: Any, gamma: Any,
     return dx.reshape(x.shape), dgamma.flatten(), g.sum(_IN_A_CHANNEL).flatten()
 
 
-def _of_input(k: int, dtype: str | tuple[str, ...]) -> Operand:
-    def saved(input: Any, group: int) -> Any:
-        return saved_statistics(_grouped(input, group), _IN_A_GROUP)[k]
-
-    return Operand(_GROUPS, dtype=dtype, saved=saved)
+def _saved(k: int, *names: str) -> Callable[..., Any]:
+    """`names` are those of the input and of the number of groups."""
+    return taking(lambda x, groups: saved_statistics(_grouped(x, groups), _IN_A_GROUP)[k], *names)
 
 
 def _miscounted(call: Call) -> bool:
@@ -168,8 +167,8 @@ def _miscounted(call: Call) -> bool:
     examples=_IN_MODELS,
     gradOut=_X,
     input=Operand(_X, dtype="gradOut"),
-    mean=_of_input(0, ("gradOut", "float32")),
-    rstd=_of_input(2, "mean"),
+    mean=Operand(_GROUPS, dtype=("gradOut", "float32"), saved=_saved(0, "input", "group")),
+    rstd=Operand(_GROUPS, dtype="mean", saved=_saved(2, "input", "group")),
     gamma=Optional(_CHANNELS, dtype="mean"),
     **_SIZES,
     group=_GROUP,
@@ -186,13 +185,6 @@ def group_norm_backward(
     return _gradients(expanded, _grouped(gradOut, group), input, mean, rstd, gamma, group)
 
 
-def _of_x(k: int) -> Operand:
-    def saved(x: Any, numGroups: int) -> Any:
-        return saved_statistics(_grouped(x, numGroups), _IN_A_GROUP)[k]
-
-    return Operand(_SWISH_GROUPS, dtype="dy", saved=saved)
-
-
 @norm(
     "GroupNormSwishGrad",
     *EXPANDED,
@@ -200,8 +192,8 @@ def _of_x(k: int) -> Operand:
     along="c s",
     examples=_IN_MODELS,
     dy=_SWISH_X,
-    mean=_of_x(0),
-    rstd=_of_x(2),
+    mean=Operand(_SWISH_GROUPS, dtype="dy", saved=_saved(0, "x", "numGroups")),
+    rstd=Operand(_SWISH_GROUPS, dtype="dy", saved=_saved(2, "x", "numGroups")),
     x=Operand(_SWISH_X, dtype="dy"),
     gamma=Operand(_SWISH_CHANNELS, dtype="dy"),
     beta=Operand(_SWISH_CHANNELS, dtype="dy"),

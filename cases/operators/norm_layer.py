@@ -15,7 +15,7 @@ from cases.declaring.condition_texts import UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.record import operator
-from cases.declaring.shorthands import not_empty, ones_like, without_result
+from cases.declaring.shorthands import Dtypes, not_empty, ones_like, without_result
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import (
     EPS,
@@ -40,7 +40,7 @@ _X, _KEPT = "*rows *n", "*rows *ones"
 _ONES = ones_like("n")
 _SOME = Size(ranks=range(1, 9))
 _ALPHA = [0.3, 1.0, 2.0, 0.5, -1.5]
-_ROUNDS_THE_SUM = (False, True)
+ROUNDS_THE_SUM = (False, True)
 """The pages call the sum x, and give x the dtype of an output. So a kernel may go on with either."""
 HIGH_PRECISION, HIGH_PERFORMANCE, KEEP_FLOAT16 = range(3)
 _ARITHMETIC = {
@@ -57,10 +57,6 @@ def _blocks(name: str) -> dict[str, Size]:
     return {"n": replace(_SOME, promised_from=one_block(name))}
 
 
-def _leading(rows: Shape) -> Shape:
-    return tuple(range(len(rows)))
-
-
 def as_output(x: Any, dtype: str) -> Any:
     return rounded(x, FORMATS[dtype]) if isinstance(x, Value) and dtype in FORMATS else x
 
@@ -70,14 +66,13 @@ def _where_written(statistic: Any, line: str) -> Any:
     return None if line == "INF" else statistic
 
 
-def _gradients(
-    expanded: bool, g: Any, x: Any, mean: Any, rstd: Any, weight: Any, rows: Shape, n: Shape
-) -> tuple[Any, Any, Any]:
-    return (
-        input_gradient(expanded, affine(g, weight), x, mean, rstd, last_axes(n)),
-        weight_gradient(expanded, g, x, mean, rstd, _leading(rows)),
-        g.sum(_leading(rows)),
-    )
+def _leading(x: Any, n: Shape) -> Shape:
+    return tuple(range(x.ndim - len(n)))
+
+
+def _gradients(expanded: bool, g: Any, x: Any, mean: Any, rstd: Any, weight: Any, n: Shape) -> Any:
+    dx = input_gradient(expanded, affine(g, weight), x, mean, rstd, last_axes(n))
+    return dx, weight_gradient(expanded, g, x, mean, rstd, _leading(x, n)), g.sum(_leading(x, n))
 
 
 # LayerNorm
@@ -104,7 +99,7 @@ layer_norm = operator("LayerNorm", family="norm", **_LAYER_NORM)(layer_normalise
 fast_layer_norm = norm("FastLayerNorm", **_LAYER_NORM)(layer_normalised)
 
 
-def _may_keep_float16(implMode: int, dtypes: dict[str, str], absent: set[str]) -> bool:
+def _may_keep_float16(implMode: int, dtypes: Dtypes, absent: set[str]) -> bool:
     present = {"input", "weightOptional", "biasOptional"} - absent
     return implMode != KEEP_FLOAT16 or {dtypes[name] for name in present} == {"float16"}
 
@@ -160,9 +155,9 @@ def _of_input(k: int, shape: str, dtype: str | tuple[str, ...]) -> Operand:
     conditions=[_COUNTS],
 )
 def layer_norm_backward(
-    expanded: bool, gradOut: Any, input: Any, mean: Any, rstd: Any, weightOptional: Any, rows: Shape, n: Shape
+    expanded: bool, gradOut: Any, input: Any, mean: Any, rstd: Any, weightOptional: Any, n: Shape
 ) -> Any:
-    return _gradients(expanded, gradOut, input, mean, rstd, weightOptional, rows, n)
+    return _gradients(expanded, gradOut, input, mean, rstd, weightOptional, n)
 
 
 # AdaLayerNorm. Its scale and its shift may each keep the axis of the sequence.
@@ -171,15 +166,15 @@ _SEQUENCES, _SCALE, _SHIFT = "*b s *n", "*b 1 *n | *b *n", "*b 1 *n | *b *n | *b
 _ONE_AXIS = {"n": Size(ranks=range(1, 2))}
 
 
-def _per_sequence(x: Any, b: Shape, n: Shape) -> Any:
-    return x.reshape(*b, 1, *n)
+def _per_sequence(values: Any, x: Any) -> Any:
+    return values.reshape(*x.shape[:-2], 1, x.shape[-1])
 
 
 def ada_normalised(
-    x: Any, scale: Any, shift: Any, weightOptional: Any, biasOptional: Any, epsilon: float, b: Shape, n: Shape
+    x: Any, scale: Any, shift: Any, weightOptional: Any, biasOptional: Any, epsilon: float
 ) -> Any:
-    out, mean, rstd = layer_normalised(x, n, weightOptional, biasOptional, epsilon)
-    return out * (1 + _per_sequence(scale, b, n)) + _per_sequence(shift, b, n), mean, rstd
+    out, mean, rstd = layer_normalised(x, x.shape[-1:], weightOptional, biasOptional, epsilon)
+    return out * (1 + _per_sequence(scale, x)) + _per_sequence(shift, x), mean, rstd
 
 
 def _ada(name: str, weights: str | tuple[str, ...], **outputs: Any) -> Any:
@@ -240,12 +235,10 @@ def ada_layer_norm_backward(
     scale: Any,
     weightOptional: Any,
     biasOptional: Any,
-    b: Shape,
-    s: int,
     n: Shape,
 ) -> Any:
-    g = gradOut * (1 + _per_sequence(scale, b, n))
-    dx, dweight, dbias = _gradients(expanded, g, input, mean, rstd, weightOptional, (*b, s), n)
+    g = gradOut * (1 + _per_sequence(scale, input))
+    dx, dweight, dbias = _gradients(expanded, g, input, mean, rstd, weightOptional, n)
     dscale = (gradOut * affine((input - mean) * rstd, weightOptional, biasOptional)).sum(-2)
     return dx, dscale, gradOut.sum(-2), dweight, dbias
 
@@ -253,7 +246,7 @@ def ada_layer_norm_backward(
 # The norms of a sum
 
 
-def _has_a_listed_mix(dtypes: dict[str, str]) -> bool:
+def _has_a_listed_mix(dtypes: Dtypes) -> bool:
     pair = {dtypes["x1"], dtypes["x2"]}
     result = dtypes["x1"] if len(pair) == 1 else "float32"
     others = {dtypes[name] for name in ("biasOptional", "yOut", "xOut") if dtypes.get(name)}
@@ -262,7 +255,7 @@ def _has_a_listed_mix(dtypes: dict[str, str]) -> bool:
 
 @norm(
     "AddLayerNorm",
-    *_ROUNDS_THE_SUM,
+    *ROUNDS_THE_SUM,
     keeps_infinity=True,
     along="n",
     x1=_X,
@@ -292,7 +285,7 @@ def add_layer_norm(
     epsilon: float,
     additionalOutput: bool,
     n: Shape,
-    dtypes: dict[str, str],
+    dtypes: Dtypes,
     line: str,
 ) -> Any:
     x = affine(x1 + x2, None, biasOptional)
@@ -322,18 +315,9 @@ def _of_the_sum(k: int) -> Operand:
     sizes={"n": _SOME, "ones": _ONES},
 )
 def add_layer_norm_grad(
-    expanded: bool,
-    dy: Any,
-    x1: Any,
-    x2: Any,
-    rstd: Any,
-    mean: Any,
-    gamma: Any,
-    dsumOptional: Any,
-    rows: Shape,
-    n: Shape,
+    expanded: bool, dy: Any, x1: Any, x2: Any, rstd: Any, mean: Any, gamma: Any, dsumOptional: Any
 ) -> Any:
-    dx, dgamma, dbeta = _gradients(expanded, dy, x1 + x2, mean, rstd, gamma, rows, n)
+    dx, dgamma, dbeta = _gradients(expanded, dy, x1 + x2, mean, rstd, gamma, gamma.shape)
     return affine(dx, None, dsumOptional), dgamma, dbeta
 
 
@@ -383,18 +367,9 @@ def _of_the_residual(k: int) -> Operand:
     sizes=_WITH_ROWS | {"ones": _ONES},
 )
 def deep_norm_grad(
-    expanded: bool,
-    dy: Any,
-    x: Any,
-    gx: Any,
-    gamma: Any,
-    mean: Any,
-    rstd: Any,
-    alpha: float,
-    rows: Shape,
-    n: Shape,
+    expanded: bool, dy: Any, x: Any, gx: Any, gamma: Any, mean: Any, rstd: Any, alpha: float
 ) -> Any:
-    dgx, dgamma, dbeta = _gradients(expanded, dy, alpha * x + gx, mean, rstd, gamma, rows, n)
+    dgx, dgamma, dbeta = _gradients(expanded, dy, alpha * x + gx, mean, rstd, gamma, gamma.shape)
     return alpha * dgx, dgx, dbeta, dgamma
 
 
@@ -435,11 +410,12 @@ def saved_rms(x: Any, n: Shape) -> Any:
     return saved_statistics(np.stack([x.real, -1.0 * x.real], -1), last_axes((*n, 2)))[2]
 
 
-def rms_gradients(expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any, rows: Shape, n: Shape) -> Any:
-    g, rstd, axes = dy * gamma, rstd.reshape(_one_for_each_row(rows, n)), last_axes(n)
+def rms_gradients(expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any) -> Any:
+    n = gamma.shape
+    g, rstd, axes = dy * gamma, rstd.reshape(_one_for_each_row(x.shape[: -len(n)], n)), last_axes(n)
     unit = x * rstd
     along_x = x * (average(g * x, axes) * rstd**3) if expanded else unit * average(g * unit, axes) * rstd
-    return g * rstd - along_x, (dy * unit).sum(_leading(rows))
+    return g * rstd - along_x, (dy * unit).sum(_leading(x, n))
 
 
 rms_norm_grad = norm(
@@ -466,16 +442,9 @@ def _add_rms(name: str, outputs: tuple[str, ...], gamma: str = "*n", **more: Any
     inputs: dict[str, Any] = {"x1": _X, "x2": typed_as("x1"), "gamma": Operand(gamma, dtype="x1")}
     epsilon = Limited(*EPS, legal=lambda value: value >= 0, beyond=[-1e-6])
 
-    @norm(name, *_ROUNDS_THE_SUM, keeps_infinity=True, along="n", **inputs, epsilon=epsilon, **more)
+    @norm(name, *ROUNDS_THE_SUM, keeps_infinity=True, along="n", **inputs, epsilon=epsilon, **more)
     def add_rms_norm(
-        rounds: bool,
-        x1: Any,
-        x2: Any,
-        gamma: Any,
-        epsilon: float,
-        n: Shape,
-        dtypes: dict[str, str],
-        line: str,
+        rounds: bool, x1: Any, x2: Any, gamma: Any, epsilon: float, n: Shape, dtypes: Dtypes, line: str
     ) -> Any:
         x, dtype = x1 + x2, dtypes["x1"]
         y, rstd = rms_normalised(as_output(x, dtype) if rounds else x, gamma.reshape(n), epsilon, n)

@@ -15,7 +15,7 @@ from cases.declaring.attributes import AnyNumber, OneOf
 from cases.declaring.domains import Among, Between, Operand, Optional
 from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
-from cases.declaring.shorthands import ONE_ELEMENT
+from cases.declaring.shorthands import ONE_ELEMENT, Dtypes
 from cases.declaring.ways import with_ways
 from cases.families.foreach.record import LIST, over_lists
 from cases.inputs.short_rows import ShortRows
@@ -297,7 +297,7 @@ _fused_sgd = over_lists(
 )
 
 
-def _scales(dtypes: dict[str, str]) -> list[float]:
+def _scales(dtypes: Dtypes) -> list[float]:
     """The last cannot grow."""
     return [1024, 1, 3.3, 2**-10, 6e4 if dtypes["currentScale"] == "float16" else 3e38]
 

@@ -20,7 +20,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.shorthands import exactly
+from cases.declaring.shorthands import Dtypes, exactly
 from cases.declaring.sizes import Size
 from cases.declaring.sparing import FewerRows, sparing
 from cases.declaring.windows import COUNTS, SIZES, Argmax, Comparable, Mask, PerAxis
@@ -197,7 +197,7 @@ def _on_the_cube(modes: int, condition: Condition) -> Parts:
     return {"cubeMathType": range(modes), "derived": keep, "conditions": [cube.offered("self"), condition]}
 
 
-def _has_no_hf32(cubeMathType: int, line: str, dtypes: dict[str, str]) -> bool:
+def _has_no_hf32(cubeMathType: int, line: str, dtypes: Dtypes) -> bool:
     return (cubeMathType, dtypes["self"]) != (cube.ALLOW_FP32_DOWN_PRECISION, "float32") or line not in (
         "A2",
         "A3",

@@ -14,7 +14,7 @@ from cases.declaring.condition_texts import UNLISTED_FORM
 from cases.declaring.domains import Between, Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.shorthands import not_empty
+from cases.declaring.shorthands import Dtypes, not_empty
 from cases.declaring.sizes import Size
 from cases.operators.activation_gated import halves
 from cases.operators.norm_parts import affine
@@ -134,11 +134,11 @@ def _swi_glu_quant(name: str, needs_groups: bool, **more: Any) -> Operator:
     return swi_glu_quant
 
 
-def _is_not_quantized(dtypes: dict[str, str]) -> bool:
+def _is_not_quantized(dtypes: Dtypes) -> bool:
     return dtypes["x"] != "int32"
 
 
-def _has_its_scales(dtypes: dict[str, str], absent: set[str]) -> bool:
+def _has_its_scales(dtypes: Dtypes, absent: set[str]) -> bool:
     return len(absent & {"weightScale", "activationScale"}) == 2 * _is_not_quantized(dtypes)
 
 

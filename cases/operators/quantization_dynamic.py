@@ -14,7 +14,7 @@ from cases.declaring.condition_texts import UNLISTED_FORM
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.shorthands import exactly
+from cases.declaring.shorthands import Dtypes, exactly
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import affine
 from cases.operators.quantization_parts import (
@@ -82,12 +82,7 @@ def _dynamic_quant(name: str, smooth: str, **more: Any) -> Operator:
         **more,
     )
     def dynamic_quant(
-        x: Any,
-        smoothScales: Any,
-        groupIndex: Array | None,
-        quantMode: str,
-        rows: Shape,
-        dtypes: dict[str, str],
+        x: Any, smoothScales: Any, groupIndex: Array | None, quantMode: str, rows: Shape, dtypes: Dtypes
     ) -> Any:
         if leaves_rows_out(groupIndex, rows) or not x.size:
             return None

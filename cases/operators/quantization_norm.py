@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Call, Shape
-from cases.declaring.attributes import ByForm, Limited, OneOf
+from cases.declaring.attributes import ByForm, OneOf
 from cases.declaring.condition_texts import UNLISTED_FORM, UNLISTED_MIX
 from cases.declaring.domains import Operand, Optional
 from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.shorthands import ones_like, without_result
+from cases.declaring.shorthands import Dtypes, ones_like, without_result
 from cases.declaring.sizes import Size
-from cases.operators.norm_group import group_normalised
+from cases.operators.norm_group import GROUP_EPS, group_normalised
 from cases.operators.norm_layer import (
+    ROUNDS_THE_SUM,
     ada_normalised,
     as_output,
     layer_normalised,
@@ -43,7 +44,6 @@ from cases.operators.quantization_parts import (
 from oracles.bounds import stored
 
 _X = "*rows *n"
-_ROUNDS_THE_SUM = (False, True)
 _SOME, _ONE_AXIS = range(1, 9), range(1, 2)
 _MIXES = [f"{x} {x} {x}" for x in ("float16", "bfloat16", "float32")]
 _MIXES += [f"{x} float32 {offset}" for x in ("float16", "bfloat16") for offset in ("int32", "float32")]
@@ -108,17 +108,9 @@ _SCALE, _SHIFT = forms(*[["*b 1 *n", "*b *n"]] * 2)
     sizes={"n": Size(ranks=_ONE_AXIS)},
 )
 def ada_layer_norm_quant(
-    x: Any,
-    scale: Any,
-    shift: Any,
-    weight: Any,
-    bias: Any,
-    smoothScales: Any,
-    epsilon: float,
-    b: Shape,
-    n: Shape,
+    x: Any, scale: Any, shift: Any, weight: Any, bias: Any, smoothScales: Any, epsilon: float
 ) -> Any:
-    y = ada_normalised(x, scale, shift, weight, bias, epsilon, b, n)[0]
+    y = ada_normalised(x, scale, shift, weight, bias, epsilon)[0]
     return *dynamic(affine(y, smoothScales)), None
 
 
@@ -131,7 +123,7 @@ def _has_listed_scales(quantMode: str, absent: set[str]) -> bool:
     return first >= second and not (first_zero or second_zero)
 
 
-def _has_a_listed_mix(quantMode: str, line: str, dtypes: dict[str, str]) -> bool:
+def _has_a_listed_mix(quantMode: str, line: str, dtypes: Dtypes) -> bool:
     is_alike = dtypes["scales1"] in (dtypes["x1"], "")
     return is_alike or line == "950" if quantMode == "static" else is_alike and dtypes["x1"] != "float32"
 
@@ -153,7 +145,7 @@ def _add_layer_norm_quant(
 
     @quantizer(
         name,
-        *_ROUNDS_THE_SUM,
+        *ROUNDS_THE_SUM,
         along="n",
         x1=_X,
         x2=typed_as("x1"),
@@ -195,7 +187,7 @@ def _add_layer_norm_quant(
         epsilon: float,
         divMode: bool,
         n: Shape,
-        dtypes: dict[str, str],
+        dtypes: Dtypes,
     ) -> Any:
         x = affine(x1 + x2, None, bias)
         summed = as_output(x, dtypes["x1"]) if rounds else x
@@ -245,7 +237,7 @@ add_layer_norm_quant_v2 = _add_layer_norm_quant(
     beta=typed_as("self", "group*c"),  # the page says that NULL stands for ones, and not for zeros
     quantScale=Divisors("group*c | 1"),
     group=OneOf(2, 1, 3, 32, up_to=2**31 - 1),
-    eps=Limited(1e-5, 1e-3, 1.0, legal=lambda eps: eps > 0, beyond=[0.0, -1e-5]),
+    eps=GROUP_EPS,
     activateSilu=[True],
     out=int8("b group*c *s"),
     meanOut=typed_as("self", "b group"),
@@ -309,18 +301,9 @@ def _rms_norm_quant(name: str, scale: str, is_optional: bool, **more: Any) -> Op
     sizes={"rows": Size(ranks=_SOME), "n": Size(ranks=_SOME), "ones": ones_like("n")},
 )
 def rms_norm_grad_quant(
-    expanded: bool,
-    dy: Any,
-    x: Any,
-    rstd: Any,
-    gamma: Any,
-    scalesX: Any,
-    offsetX: Any,
-    divMode: bool,
-    rows: Shape,
-    n: Shape,
+    expanded: bool, dy: Any, x: Any, rstd: Any, gamma: Any, scalesX: Any, offsetX: Any, divMode: bool
 ) -> Any:
-    dx, dgamma = rms_gradients(expanded, dy, x, rstd, gamma, rows, n)
+    dx, dgamma = rms_gradients(expanded, dy, x, rstd, gamma)
     return _static(dx, scalesX, offsetX, divMode), dgamma
 
 
@@ -343,7 +326,7 @@ def _add_rms_norm_quant(name: str, gamma: str, scales: str, *conditions: Conditi
 
     @quantizer(
         name,
-        *_ROUNDS_THE_SUM,
+        *ROUNDS_THE_SUM,
         along="n",
         x1=_X,
         x2=typed_as("x1"),
@@ -378,7 +361,7 @@ def _add_rms_norm_quant(name: str, gamma: str, scales: str, *conditions: Conditi
         epsilon: float,
         divMode: bool,
         n: Shape,
-        dtypes: dict[str, str],
+        dtypes: Dtypes,
     ) -> Any:
         x, normed = _add_rms(rounds, x1, x2, gamma, epsilon, n)
         y = affine(stored(normed, x1.dtype) if dtypes.get("rmsNormOut") else normed, None, beta)
@@ -436,7 +419,7 @@ _MASKS = (None, (True, True), None, (True, False), (False, True))
 
 @quantizer(
     "AddRmsNormDynamicQuantV2",
-    *_ROUNDS_THE_SUM,
+    *ROUNDS_THE_SUM,
     along="n",
     x1=_X,
     x2=typed_as("x1"),

@@ -14,7 +14,7 @@ from cases.declaring.domains import Indices, Operand, Optional, Positive
 from cases.declaring.dtype_tables import dtype_table
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
-from cases.declaring.shorthands import not_empty, ones_like, without_result
+from cases.declaring.shorthands import Dtypes, not_empty, ones_like, without_result
 from cases.declaring.sizes import Size
 from cases.operators.norm_parts import EPS, affine
 from cases.operators.quantization_parts import (
@@ -60,7 +60,7 @@ def _has_an_idle_axis(call: Call, target: object) -> bool:
     return bool(call["scales"].size == 1 and not -rank <= call["axis"] < rank)
 
 
-def _has_a_listed_mix(line: str, dtypes: dict[str, str]) -> bool:
+def _has_a_listed_mix(line: str, dtypes: Dtypes) -> bool:
     is_narrow = line != "950" and dtypes["zeroPoints"] == "bfloat16"
     return dtypes["x"] in (dtypes["scales"], "float32") and (not is_narrow or dtypes["x"] == "bfloat16")
 
@@ -77,7 +77,7 @@ def _has_a_listed_mix(line: str, dtypes: dict[str, str]) -> bool:
         Rule("idle-axis", "axis is out of range, and is not used", _has_an_idle_axis, overrides=True),
     ],
 )
-def quantize(x: Any, scales: Any, zeroPoints: Any, b: Shape, dtypes: dict[str, str]) -> Any:
+def quantize(x: Any, scales: Any, zeroPoints: Any, b: Shape, dtypes: Dtypes) -> Any:
     return steps(scaled(x, _by_channel(scales, b)), _by_channel(zeroPoints, b), dtype=dtypes["out"])
 
 
@@ -215,7 +215,7 @@ def _fake_quant(name: str, x: str, scale: str, **more: Any) -> Operator:
     return fake_quant
 
 
-def _are_in_range(dtypes: dict[str, str], inputZeroPoint: complex, outputZeroPoint: complex) -> bool:
+def _are_in_range(dtypes: Dtypes, inputZeroPoint: complex, outputZeroPoint: complex) -> bool:
     limits = np.iinfo(dtypes["input"] if DTYPES[dtypes["input"]].kind == "integer" else "int64")
     return all(limits.min <= each.real <= limits.max for each in (inputZeroPoint, outputZeroPoint))
 

@@ -18,6 +18,7 @@ from cases.declaring.dtype_tables import Mode, modes_on
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sizes import Size
 from cases.declaring.sparing import ShortenedInputs, sparing
 from cases.declaring.ways import with_ways
@@ -67,7 +68,7 @@ _BY_GROUP, _BY_BLOCK, _BY_32 = (
 )
 
 
-def _group_sizes(dtypes: dict[str, str]) -> list[int]:
+def _group_sizes(dtypes: Dtypes) -> list[int]:
     if dtypes["x2Scale"] == E8M0:
         return [_BY_32]
     has_blocks = dtypes["x1"] in EIGHT_BIT_FLOATS and dtypes.get("x1Scale") and not dtypes.get("bias")
@@ -81,7 +82,7 @@ def _blocks(batch: Shape, outer: int, k: int, groupSize: int, shift: int, k_is_l
 
 
 def _row_scales(
-    rows: Shape, m: int, k: int, groupSize: int, transposeX1: bool, dtypes: dict[str, str]
+    rows: Shape, m: int, k: int, groupSize: int, transposeX1: bool, dtypes: Dtypes
 ) -> list[Shape]:
     if groupSize in (_BY_GROUP, _BY_BLOCK, _BY_32):
         return _blocks(rows, m, k, groupSize, 32, not transposeX1)
@@ -89,7 +90,7 @@ def _row_scales(
 
 
 def _column_scales(
-    stack: Shape, columns: int, k: int, groupSize: int, transposeX2: bool, line: str, dtypes: dict[str, str]
+    stack: Shape, columns: int, k: int, groupSize: int, transposeX2: bool, line: str, dtypes: Dtypes
 ) -> list[Shape]:
     if groupSize in (_BY_GROUP, _BY_BLOCK, _BY_32):
         return _blocks(stack, columns, k, groupSize, 16, transposeX2)
@@ -104,7 +105,7 @@ def _biases_of_v5(batch: Shape, columns: int, in_words: bool, line: str) -> list
     return _biases(batch, columns, in_words) + [(1, columns)] * (line == "950" and not batch)
 
 
-def _stack(choose: Chooser, rows: Shape, dtypes: dict[str, str]) -> Shape:
+def _stack(choose: Chooser, rows: Shape, dtypes: Dtypes) -> Shape:
     """The batch of x2: that of x1, none, or one that broadcasts in either direction."""
     wider = tuple(2 if size == 1 else size for size in rows) or (2,)
     choices = (rows, (), broadcasting.reduced(rows, 0, choose), wider)
@@ -134,7 +135,7 @@ def _spread(scale: Any, shape: Shape, groupSize: int, shift: int, k_is_last: boo
 
 def _product(
     x1: Any, x2: Any, x1Scale: Any, x2Scale: Any, x2Offset: Any, bias: Any, transposeX1: bool,
-    transposeX2: bool, groupSize: int, fusedOpType: str, columns: int, dtypes: dict[str, str],
+    transposeX2: bool, groupSize: int, fusedOpType: str, columns: int, dtypes: Dtypes,
 ) -> Any:  # fmt: skip
     a, b = parts.unpacked(x1), parts.unpacked(x2)
     a, b = a.swapaxes(-1, -2) if transposeX1 else a, b if transposeX2 else b.swapaxes(-1, -2)

@@ -15,6 +15,7 @@ from cases.declaring.dtype_tables import Mode, modes_on
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sparing import ShortenedInputs, sparing
 from cases.operators import quantized_matmul_parts as parts
 from cases.operators.quantized_matmul_parts import E8M0, WORDS, Factor, Offsets, Scales
@@ -45,7 +46,7 @@ def _modes(target: Target) -> list[Mode]:
     return found
 
 
-def _groups(k: int, dtypes: dict[str, str]) -> list[int]:
+def _groups(k: int, dtypes: Dtypes) -> list[int]:
     """Those that the pages offer for the dtypes. An integer weight takes every multiple of 32."""
     if dtypes["weight"] == "float32":
         return [32] if dtypes["scale"] == E8M0 else [each for each in (32, 64, 128, 256) if each < k]
@@ -56,7 +57,7 @@ def _groups(k: int, dtypes: dict[str, str]) -> list[int]:
     )
 
 
-def _is_offered(group: int, k: int, columns: int, dtypes: dict[str, str]) -> bool:
+def _is_offered(group: int, k: int, columns: int, dtypes: Dtypes) -> bool:
     return ("int" in dtypes["weight"] or group in _groups(k, dtypes)) and columns < 2**16
 
 
@@ -70,7 +71,7 @@ def _per_channel_or_tensor(columns: int, line: str) -> list[Shape]:
 
 def _weight_product(
     x: Any, weight: Any, scale: Any, offset: Any, bias: Any, outScale: Any, outOffset: Any,
-    group: int, innerPrecise: int, k: int, line: str, dtypes: dict[str, str],
+    group: int, innerPrecise: int, k: int, line: str, dtypes: Dtypes,
 ) -> Any:  # fmt: skip
     if innerPrecise and group and dtypes["weight"] == "int32" and line != "950":
         return None  # the page allows a loss of precision, and gives it no limit
@@ -92,7 +93,7 @@ def _weight_product(
 
 
 def _weight_quant(version: str, *conditions: Condition) -> Operator:
-    def scales(group: int, k: int, columns: int, line: str, dtypes: dict[str, str]) -> list[Shape]:
+    def scales(group: int, k: int, columns: int, line: str, dtypes: Dtypes) -> list[Shape]:
         if group > 0:
             return [(-(-k // group), columns)]
         is_narrow = version == "Nz" or "float8" in dtypes["weight"]

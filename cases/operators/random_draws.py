@@ -17,6 +17,7 @@ from cases.declaring.domains import Operand
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.predicates import everywhere
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sizes import Known, Size
 from cases.declaring.truths import Tested
 from cases.families import distributions as laws
@@ -27,8 +28,6 @@ from cases.inputs.broadcasting import common_shape
 from cases.inputs.randomness import Chooser, Stream
 from cases.messages import join_names, msg
 from cases.operators.random import CHANCES, IS_A_CHANCE
-
-Dtypes = dict[str, str]
 
 _fills = functools.partial(seeded, self=Overwritten("*s"))
 _IN_ORDER = 16  # of a row's draws without replacement, so many are held to their distribution

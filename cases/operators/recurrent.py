@@ -21,6 +21,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.inputs.randomness import Stream
@@ -231,20 +232,13 @@ def _each_step(names: Iterable[str], **options: Any) -> dict[str, Any]:
     **_LAYERED,
 )
 def lstm(
-    input: Any,
-    params: Any,
-    hx: Any,
-    batchFirst: bool,
-    directions: int,
-    states: int,
-    b: int,
-    n: int,
-    dtypes: Any,
+    input: Any, params: Any, hx: Any, batchFirst: bool, directions: int, states: int, n: int, dtypes: Any
 ) -> Any:
     if not (input.size and n):
         return None, None, None, *[[None] * states] * len(_SAVED)
-    hx = hx or [input.lifted(np.zeros((states, b, n)))] * 2
-    output, *others = _sequence(_time_first(input, batchFirst), hx, params, directions, dtypes["input"])
+    x = _time_first(input, batchFirst)
+    hx = hx or [x.lifted(np.zeros((states, x.shape[1], n)))] * 2
+    output, *others = _sequence(x, hx, params, directions, dtypes["input"])
     return _time_first(output, batchFirst), *others
 
 
@@ -270,7 +264,7 @@ def lstm(
 def lstm_backward(
     input: Any, hx: Any, params: Any, dy: Any, dh: Any, dc: Any,
     i: Any, j: Any, f: Any, o: Any, h: Any, c: Any, tanhc: Any,
-    batchFirst: bool, directions: int, n: int, dtypes: dict[str, str],
+    batchFirst: bool, directions: int, n: int, dtypes: Dtypes,
 ) -> Any:  # fmt: skip
     if not (input.size and n):
         return None, None, None, [None] * len(params)

@@ -16,7 +16,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.shorthands import without_result
+from cases.declaring.shorthands import Dtypes, without_result
 from cases.declaring.sizes import ITEMS, by_name
 from cases.families.reduction import sums, variances
 from cases.families.reduction.extremes import Extremes
@@ -135,7 +135,7 @@ def _extreme(c_name: str, outputs: str, int64_in_float32: str = "", **options: A
 
 
 def _over(axes: Callable[[Any], Shape], formula: Callable[..., Any]) -> Callable[..., Any]:
-    def folding(self: Any, dtype: np.dtype[Any], dtypes: dict[str, str]) -> Any:
+    def folding(self: Any, dtype: np.dtype[Any], dtypes: Dtypes) -> Any:
         if isinstance(self, list):
             if dtypes["self"] != dtypes["out"]:  # no page says whether the cast comes first or last
                 return None

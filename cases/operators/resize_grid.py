@@ -18,19 +18,12 @@ from cases.declaring.few_inputs import FewInputs
 from cases.declaring.named_shapes import Condition
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sizes import Known, Size
 from cases.declaring.windows import CHANNELS_LAST
 from cases.inputs.randomness import Chooser, Stream
 from oracles.bounds import Value
-from oracles.bounds.interpolation import (
-    CUBIC,
-    LINEAR,
-    Stencil,
-    are_moderate,
-    as_images,
-    as_rows,
-    first_rows,
-)
+from oracles.bounds.interpolation import CUBIC, LINEAR, Stencil, are_moderate, as_images, as_rows, first_rows
 
 _BILINEAR, _NEAREST, _BICUBIC = range(3)
 _BASE_ROUNDOFFS = 16  # of a place from -1 to 1, which takes a division, a product and a sum, and again
@@ -81,7 +74,7 @@ def _gradients(
     return as_images(stencil.spread(dy, len(rows)), input.shape), np.stack(slopes[::-1], -1)
 
 
-def _is_offered(interpolationMode: int, paddingMode: int, c: int, line: str, dtypes: dict[str, str]) -> bool:
+def _is_offered(interpolationMode: int, paddingMode: int, c: int, line: str, dtypes: Dtypes) -> bool:
     """Of the forward call in two dimensions. The page's notes and its errors differ on bicubic bfloat16."""
     dtype, is_plain = dtypes["input"], (interpolationMode, paddingMode) == (_BILINEAR, 0)
     if line in ("200I", "INF"):

@@ -18,6 +18,7 @@ from cases.declaring.operator import Operator
 from cases.declaring.parts import Problems
 from cases.declaring.predicates import everywhere
 from cases.declaring.record import operator
+from cases.declaring.shorthands import Dtypes
 from cases.declaring.sizes import Known
 from cases.declaring.sparing import SmallInputs, sparing
 from cases.declaring.truths import Breach, Tested
@@ -161,7 +162,7 @@ class _WithLongestRows(_OfAKernel):
         return super().value_sets(typing, level) | ({"longest": longest} if is_sent else {})
 
 
-def _sorts_bfloat16(s: Shape, dim: int, dtypes: dict[str, str]) -> bool:
+def _sorts_bfloat16(s: Shape, dim: int, dtypes: Dtypes) -> bool:
     return dtypes["self"] != "bfloat16" or length(s, dim) != 1
 
 

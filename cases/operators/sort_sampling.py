@@ -153,10 +153,10 @@ def _sample(
         holds = (found == -np.inf) | (found >= descending - _ALIKE)
         yield everywhere("wrong-index", "only the largest logits kept, by rank", holds, found)
 
-    return Tested(chosen), Tested(filtered)
+    return {"logitsSelectIdx": Tested(chosen), "logitsTopKPSelect": Tested(filtered)}
 
 
-def _sampling(c_name: str, least: int, formula: Any, **record: Any) -> Operator:
+def _sampling(c_name: str, least: int) -> Operator:
     return operator(
         c_name,
         logits=_LOGITS,
@@ -177,22 +177,8 @@ def _sampling(c_name: str, least: int, formula: Any, **record: Any) -> Operator:
         defaults={"minPs": None, "ksMax": 1024},
         conditions=[not_empty("v")],
         **_SHARED,
-        **record,
-    )(formula)
+    )(_sample)
 
 
-def _sample_v2(
-    logits: Array, topK: Array, topP: Array, q: Any, minPs: Any, eps: float, ksMax: int, v: int
-) -> Any:
-    results = _sample(logits, topK, topP, q, minPs, eps, ksMax, v)
-    return results and (*results, None, None)
-
-
-RECORDS = [
-    sparing(each, OrderedInputs)
-    for each in (
-        apply_top_k_top_p,
-        _sampling("TopKTopPSample", 1, _sample),
-        _sampling("TopKTopPSampleV2", 0, _sample_v2),
-    )
-]
+_SAMPLERS = _sampling("TopKTopPSample", 1), _sampling("TopKTopPSampleV2", 0)
+RECORDS = [sparing(each, OrderedInputs) for each in (apply_top_k_top_p, *_SAMPLERS)]

@@ -15,7 +15,7 @@ from cases.declaring.domains import Indices, Operand
 from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
-from cases.declaring.shorthands import without_result
+from cases.declaring.shorthands import Dtypes, without_result
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import sparing
 from cases.inputs.ordered_rows import OrderedRows
@@ -85,7 +85,7 @@ def _exactly(sortedSequence: Array, self: Any, right: bool, sorter: Array | None
     return _places(sequence, np.asarray(self), right) if (sequence == np.sort(sequence)).all() else None
 
 
-def _promoted(sortedSequence: Array, self: Any, right: bool, sorter: Any, dtypes: dict[str, str]) -> Any:
+def _promoted(sortedSequence: Array, self: Any, right: bool, sorter: Any, dtypes: Dtypes) -> Any:
     """An integer beside a float, or a scalar beside a tensor, may be rounded to the common dtype first."""
     floats = [each for each in (dtypes["sortedSequence"], dtypes["self"]) if each in FLOATS]
     if floats and not isinstance(self, np.ndarray):

@@ -178,7 +178,11 @@ _IMAGE = {"s": Size(ranks=range(2, 3), affordable=2**11)}
 _SAMPLING: dict[str, Any] = {"spatialScale": _SCALES, "samplingRatio": AtLeast(0, 2, 0, 1, 3)}
 _POOLED = Operand(lambda k, c, pooledHeight, pooledWidth: (k, c, pooledHeight, pooledWidth), dtype="self")
 _BINS: dict[str, Any] = {"pooledHeight": _COUNT, "pooledWidth": _COUNT}
-_HAS_PIXELS = not_empty("n s", "image", "empty-image")
+_OF_AN_IMAGE: dict[str, Any] = {
+    "self": Moderate("n c *s"),
+    "sizes": _IMAGE | {"k": Size(affordable=5)},
+    "conditions": [not_empty("n s", "image", "empty-image")],
+}
 
 
 def _max_bins(k: int, c: int, pooled_h: int, pooled_w: int) -> Shape:
@@ -192,7 +196,7 @@ RECORDS = [
             _aligned(self, rois, batchIndices, *geometry) if mode == "avg" else None
         ),
         (3, 5, 12, 19),
-        self=Moderate("n c *s"),
+        **_OF_AN_IMAGE,
         rois=_Regions("k 4", dtype="self"),
         batchIndices=Indices("k", below="n"),
         # The page does not say whether "max" takes the samples or, as ONNX does, their four terms.
@@ -200,21 +204,17 @@ RECORDS = [
         **_BINS,
         **dict(reversed(_SAMPLING.items())),
         out=_POOLED,
-        sizes=_IMAGE | {"k": Size(affordable=5)},
-        conditions=[_HAS_PIXELS],
     ),
     _align(
         "RoiAlignV2",
         lambda self, boxes, geometry: _aligned(self, boxes, boxes.centre[:, 0], *geometry),
         (3, 5, 12, 19),
-        self=Moderate("n c *s"),
+        **_OF_AN_IMAGE,
         boxes=_Regions("k 5", dtype="self"),
         **_BINS,
         **_SAMPLING,
         aligned=(False, True),
         out=_POOLED,
-        sizes=_IMAGE | {"k": Size(affordable=5)},
-        conditions=[_HAS_PIXELS],
     ),
     _align(
         "RoiAlignV2Backward",
