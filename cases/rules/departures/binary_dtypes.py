@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call
 from cases.abi.dtypes import COMPLEX, DTYPES, FLOATS, INTEGERS
 from cases.abi.products import NEW_LINES, Target
+from cases.modules import one_name_each
 from cases.pages.releases import bundled
 from cases.rules.departures.last_copy import INNER
 from cases.rules.promotion import can_cast
@@ -159,7 +160,7 @@ _CHECKS: dict[str, Callable[[_Dtypes], bool | int]] = {
     ),
     "Gcd": _gcd,
 }
-_CHECK_OF = {name: check for names, check in _CHECKS.items() for name in names.split()}
+_CHECK_OF = one_name_each(_CHECKS)
 
 
 @functools.cache

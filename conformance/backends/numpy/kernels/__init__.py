@@ -1,7 +1,6 @@
 """The NumPy backend's kernels, by the operator's C name without aclnn. They share no code with an oracle."""
 
-from cases.modules import modules_in
+from cases.modules import joined_table
+from conformance.backends.numpy.kernel import Kernel
 
-KERNELS = {
-    name: kernel for module in modules_in(__name__) for name, kernel in getattr(module, "KERNELS", {}).items()
-}
+KERNELS: dict[str, Kernel] = joined_table(__name__, "KERNELS")

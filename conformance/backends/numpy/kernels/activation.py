@@ -135,7 +135,6 @@ def _half_shape(call: Call, x: Array, dim: int) -> list[Shape]:
     return [halved(x, dim)]
 
 
-_GE_GLU = computed(_ge_glu, lambda call, x, dim, approximate, *_: [halved(x, dim, approximate)] * 2)
 KERNELS = {
     "Relu": elementwise(lambda x: np.maximum(x, 0)),
     "AddRelu": elementwise(lambda x, y, alpha: np.maximum(x + alpha * y, 0), promotes=(0, 1)),
@@ -170,8 +169,9 @@ KERNELS = {
     "Prelu": computed(lambda x, weight: np.where(x > 0, x, x * by_channel(weight, x)), _prelu_shapes),
     "Glu": computed(lambda x, dim: _gated(lambda a, b: a * sigmoid(b), x, dim), _half_shape),
     "SwiGlu": computed(lambda x, dim: _gated(lambda a, b: a * sigmoid(a) * b, x, dim), _half_shape),
-    "GeGlu": _GE_GLU,
-    "GeGluV3": _GE_GLU,
+    "GeGlu GeGluV3": computed(
+        _ge_glu, lambda call, x, dim, approximate, *_: [halved(x, dim, approximate)] * 2
+    ),
     "GeluMul": computed(
         lambda x, approximate: _ge_glu(x, -1, approximate, left=True)[0],
         lambda call, x, approximate: [halved(x, -1, approximate)],

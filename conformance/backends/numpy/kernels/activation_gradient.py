@@ -142,6 +142,5 @@ KERNELS = {
     "PreluBackward": computed(_prelu, _prelu_shapes),
     "GluBackward": computed(_glu, _gated_shapes),
     "SwiGluGrad": computed(_swi_glu, _gated_shapes),
-    "GeGluBackward": computed(_ge_glu, _gated_shapes),
-    "GeGluV3Backward": computed(_ge_glu, _gated_shapes),
+    "GeGluBackward GeGluV3Backward": computed(_ge_glu, _gated_shapes),
 }

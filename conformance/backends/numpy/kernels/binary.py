@@ -117,24 +117,22 @@ def _power_shape(call: Call, x: Any, y: Any) -> list[Shape]:
     return broadcast_shape(call, x, y)
 
 
-_DIVIDE = elementwise(_in_double(np.true_divide), floats=True, shapes=_quotient_shape)
-_FLOOR_DIVIDE = elementwise(_on_numbers(np.floor_divide))
 _MODES = [
     elementwise(lambda x, y, _: _in_double(np.true_divide)(x, y), floats=True),
     elementwise(lambda x, y, _: _on_numbers(_truncated)(x, y)),
     elementwise(lambda x, y, _: _on_numbers(np.floor_divide)(x, y)),
 ]
-_BY_NAMES = {
+KERNELS = {
     "Add Adds AddV3": elementwise(lambda x, y, alpha: x + _scaled(y, alpha), promotes=(0, 1)),
     "Sub Subs": elementwise(lambda x, y, alpha: _subtract(x, _scaled(y, alpha)), promotes=(0, 1)),
     "Rsub Rsubs": elementwise(lambda x, y, alpha: _subtract(y, _scaled(x, alpha)), promotes=(0, 1)),
     "Mul Muls": elementwise(np.multiply),
     "TanhBackward": elementwise(lambda gradient, y: gradient * (np.ones_like(y) - y * y)),
-    "Div Divs": _DIVIDE,
+    "Div Divs": elementwise(_in_double(np.true_divide), floats=True, shapes=_quotient_shape),
     "DivMod DivMods": Kernel(
         lambda call, x, y, mode: _MODES[mode].compute(call, x, y, mode), _quotient_shape
     ),
-    "FloorDivide FloorDivides": _FLOOR_DIVIDE,
+    "FloorDivide FloorDivides": elementwise(_on_numbers(np.floor_divide)),
     "RemainderTensorTensor RemainderTensorScalar RemainderScalarTensor": elementwise(_on_numbers(_remainder)),
     "FmodTensor FmodScalar": elementwise(np.fmod),
     "PowTensorTensor PowTensorScalar PowScalarTensor": elementwise(_on_numbers(_power), shapes=_power_shape),
@@ -154,4 +152,3 @@ _BY_NAMES = {
     "RightShift": elementwise(np.right_shift),
     "Gcd": elementwise(_on_numbers(np.gcd)),
 }
-KERNELS = {name: kernel for names, kernel in _BY_NAMES.items() for name in names.split()}

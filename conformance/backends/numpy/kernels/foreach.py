@@ -11,6 +11,7 @@ import numpy as np
 from cases.abi.call import PARAM_INVALID, Call, Scalar, Shape, Signature, Tensor
 from cases.abi.dtypes import DTYPES, Array
 from cases.abi.kinds import item_kind
+from cases.modules import one_name_each
 from conformance.backends.numpy.kernel import Kernel, Refusal, computed, elementwise, require, widened
 from conformance.backends.numpy.kernels import activation, binary, comparison, unary
 
@@ -109,7 +110,7 @@ def _unscale(grads: tuple[Array, ...], found: Array, scale: Array) -> list[Array
     return [*(each * scale.reshape(()) for each in grads), found if is_finite else np.ones_like(found)]
 
 
-_OF = activation.KERNELS | unary.KERNELS | binary.KERNELS | comparison.KERNELS
+_OF = one_name_each(activation.KERNELS | unary.KERNELS | binary.KERNELS | comparison.KERNELS)
 _UNARY = (
     "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin "
     "Sinh Sqrt Tan Tanh"

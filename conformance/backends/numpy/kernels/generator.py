@@ -56,8 +56,7 @@ KERNELS = {
         lambda n, m, out: np.eye(n, m, dtype=out.dtype),
         shaped("n m -> n m", lambda call: call.output.shape == (call["n"], call["m"])),
     ),
-    "Arange": computed(_range, _range_shapes),
-    "Range": computed(_range, _range_shapes),
+    "Arange Range": computed(_range, _range_shapes),
     "Linspace": computed(_linspace, _steps_shapes),
     "LogSpace": computed(
         lambda start, end, steps, base, out: np.float32(base) ** _linspace(start, end, steps, out),

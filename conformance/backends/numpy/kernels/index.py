@@ -280,8 +280,7 @@ def _flip_shapes(call: Call, x: Array, dims: Shape) -> list[Shape]:
 
 KERNELS = {
     "Gather": fitted(lambda x, dim, index: x[_elements(dim, index)], _gather_shapes),
-    "GatherV2": fitted(_select, _select_shapes),
-    "GatherV3": fitted(_select, _select_shapes),
+    "GatherV2 GatherV3": fitted(_select, _select_shapes),
     "IndexSelect": fitted(_select, _index_select_shapes),
     "GatherNd": fitted(
         lambda x, index, negative: x[_tuples(index)], lambda call, x, index, negative: [_at_tuples(x, index)]
@@ -291,7 +290,7 @@ KERNELS = {
     "Flip": fitted(np.flip, _flip_shapes),
     "Nonzero": computed(np.argwhere, lambda call, x: [(x.size, x.ndim)], packed=True),
     "NonzeroV2": computed(lambda x: np.argwhere(x).T, lambda call, x: [(x.ndim, x.size)], packed=True),
-    **dict.fromkeys(("Scatter", "ScatterAdd", "ScatterValue"), fitted(_scatter, _scatter_shapes)),
+    "Scatter ScatterAdd ScatterValue": fitted(_scatter, _scatter_shapes),
     "Put": fitted(_put, _put_shapes),
     "IndexPutImpl": fitted(
         lambda x, items, values, accumulate, unsafe: _written(
@@ -305,10 +304,9 @@ KERNELS = {
     "IndexCopy": fitted(
         lambda x, dim, index, source: _written(x, _slices(dim, x.ndim, index), source), _source_shapes
     ),
-    **dict.fromkeys(("IndexFill", "IndexFillTensor"), fitted(_fill, _fill_shapes)),
-    **dict.fromkeys(
-        ("ScatterNd", "ScatterNdUpdate"),
-        fitted(lambda x, index, updates: _written(x, _tuples(index), updates), _scatter_nd_shapes),
+    "IndexFill IndexFillTensor": fitted(_fill, _fill_shapes),
+    "ScatterNd ScatterNdUpdate": fitted(
+        lambda x, index, updates: _written(x, _tuples(index), updates), _scatter_nd_shapes
     ),
     "TfScatterAdd": fitted(_tf_add, _tf_shapes),
     "ScatterMul": _by_rows(np.multiply),

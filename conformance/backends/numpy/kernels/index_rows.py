@@ -123,16 +123,16 @@ def _one_hot(x: Array, classes: int, on: Array, off: Array, axis: int) -> Array:
 
 
 _BAG = Kernel(_bag, _bag_shapes, optional=(6,))
-_FLAT = fitted(lambda x, repeats, total: x.repeat(repeats), _repeat_shapes)
-_ALONG = fitted(lambda x, repeats, dim, total: x.repeat(repeats, dim), _repeat_shapes)
 KERNELS = {
     "Embedding": fitted(lambda table, index: table[index], shaped("v d, *i -> *i d")),
     "EmbeddingDenseBackward": fitted(_table_gradient, _table_gradient_shapes),
     "EmbeddingBag": replace(_BAG, on_lines={"950": replace(_BAG, shapes=_bag_shapes_950)}),
-    "RepeatInterleave": _FLAT,
-    "RepeatInterleaveInt": _FLAT,
-    "RepeatInterleaveWithDim": _ALONG,
-    "RepeatInterleaveIntWithDim": _ALONG,
+    "RepeatInterleave RepeatInterleaveInt": fitted(
+        lambda x, repeats, total: x.repeat(repeats), _repeat_shapes
+    ),
+    "RepeatInterleaveWithDim RepeatInterleaveIntWithDim": fitted(
+        lambda x, repeats, dim, total: x.repeat(repeats, dim), _repeat_shapes
+    ),
     "RepeatInterleaveTensor": fitted(
         lambda repeats, total: np.searchsorted(repeats.cumsum(), np.arange(total), "right"),
         lambda call, repeats, total: [(total,)],

@@ -123,7 +123,7 @@ KERNELS = {
     "Logdet": computed(_logdet, shaped("*b n n -> *b")),
     "Cdist": computed(_cdist, shaped("#b i m, #b j m -> *b i j", lambda call: call["p"] >= 0)),
     "CdistBackward": computed(_cdist_backward, _cdist_backward_shapes),
-    **dict.fromkeys(("Pdist", "PdistForward"), computed(_pdist, _pdist_shapes)),
+    "Pdist PdistForward": computed(_pdist, _pdist_shapes),
     "LinalgCross": computed(_cross, _cross_shapes),
     "Trace": computed(np.trace, shaped("m n ->", _has_the_traces_dtype)),
 }

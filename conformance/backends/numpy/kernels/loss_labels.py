@@ -131,13 +131,9 @@ def _multilabel_shapes(call: Call, x: Array, target: Array, reduction: int) -> l
     return [() if reduction else x.shape[:-1], x.shape]
 
 
-_NLL = computed(_nll, lambda call, *operands: [_loss_shape(call), (1,)])
-_NLL_BACKWARD = computed(_nll_backward, _nll_backward_shapes)
 KERNELS = {
-    "NLLLoss": _NLL,
-    "NLLLoss2d": _NLL,
-    "NLLLossBackward": _NLL_BACKWARD,
-    "NLLLoss2dBackward": _NLL_BACKWARD,
+    "NLLLoss NLLLoss2d": computed(_nll, lambda call, *operands: [_loss_shape(call), (1,)]),
+    "NLLLossBackward NLLLoss2dBackward": computed(_nll_backward, _nll_backward_shapes),
     "CrossEntropyLoss": computed(_cross_entropy, _cross_entropy_shapes, misfit=_TILING_ERROR),
     "CrossEntropyLossGrad": computed(
         _cross_entropy_grad, shaped("*g, n c, n, c, *g, n -> n c", _gradient_fits), misfit=_TILING_ERROR

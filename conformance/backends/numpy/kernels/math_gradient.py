@@ -101,8 +101,7 @@ KERNELS = {
         for axes in range(first, 4)
     },
     "UnfoldGrad": computed(_unfold, _unfold_shapes, misfit=_TILING_ERROR),
-    "GroupedBiasAddGrad": computed(_grouped, _grouped_shapes),
-    "GroupedBiasAddGradV2": computed(_grouped, _grouped_shapes),
+    "GroupedBiasAddGrad GroupedBiasAddGradV2": computed(_grouped, _grouped_shapes),
     "ExpSegsumBackward": computed(_exp_segsum, shaped("*b n n, *b n n -> *b n")),
     "ChamferDistanceBackward": computed(_chamfer, shaped("b n 2, b n 2, b n, b n, b n, b n -> b n 2, b n 2")),
 }

@@ -167,8 +167,8 @@ def _plain_shape(call: Call, a: Shape, b: Shape) -> Shape:
 
 
 KERNELS = {
-    **dict.fromkeys(("Matmul", "Mm", "Mv", "BatchMatMul"), computed(_times, _matmul_shapes)),
-    **dict.fromkeys(("Addmm", "Addmv"), _scaled(lambda call, a, b: _times(a, b), _plain_shape)),
+    "Matmul MatmulWeightNz Mm Mv BatchMatMul BatchMatMulWeightNz": computed(_times, _matmul_shapes),
+    "Addmm AddmmWeightNz Addmv": _scaled(lambda call, a, b: _times(a, b), _plain_shape),
     "Baddbmm": _scaled(lambda call, a, b: _times(a, b), _batched_shape),
     "Addbmm": _scaled(lambda call, a, b: _times(a, b).sum(0), lambda *given: _batched_shape(*given)[1:]),
     "Addr": _scaled(lambda call, a, b: np.outer(a, b), _outer_shape),
@@ -181,9 +181,8 @@ KERNELS = {
     "Ger": elementwise(np.outer, shapes=shaped("m, n -> m n")),
     "Einsum": computed(lambda tensors, equation: np.einsum(equation, *tensors), _einsum_shapes),
     "FusedMatmul": computed(_fused, _fused_shapes, optional=(2, 3)),
-    "TransposeBatchMatMul": computed(_transposed, _transposed_shapes, optional=(2, 3)),
+    "TransposeBatchMatMul TransposeBatchMatMulWeightNz": computed(
+        _transposed, _transposed_shapes, optional=(2, 3)
+    ),
     "AddLora": computed(_lora, _lora_shapes),
-}
-KERNELS |= {
-    f"{name}WeightNz": KERNELS[name] for name in ("Matmul", "Addmm", "BatchMatMul", "TransposeBatchMatMul")
 }

@@ -217,11 +217,9 @@ def _embedding_renorm(x: Array, indices: Array, limit: float, order: float) -> A
     return out
 
 
-_LAYER_NORM = computed(layer_norm, _rows("x n n", "x s s"))
 _GRADIENTS = ("gradInputOut", "gradScaleOut", "gradShiftOut", "gradWeightOut", "gradBiasOut")
 KERNELS = {
-    "LayerNorm": _LAYER_NORM,
-    "FastLayerNorm": _LAYER_NORM,
+    "LayerNorm FastLayerNorm": computed(layer_norm, _rows("x n n", "x s s")),
     "LayerNormWithImplMode": computed(layer_norm, _rows("x n n", "x s s", _has_a_mode)),
     "LayerNormBackward": computed(
         _layer_norm_backward, asking(_rows("x x s s n n", "x n n")), optional_outputs=_GRADIENTS
@@ -244,7 +242,7 @@ KERNELS = {
     "RmsNormGrad": computed(rms_norm_grad, _rows("x x rs n", "x n"), misfit=TILING_ERROR),
     "AddRmsNorm": Kernel(_add_rms_norm, _add_rms_norm_shapes, optional_outputs=("rstdOut", "xOut")),
     "AddRmsNormCast": Kernel(_add_rms_norm, _rows("x x n", "x x s x"), misfit=TILING_ERROR),
-    **dict.fromkeys(("LinalgVectorNorm", "Norm"), computed(_linalg_vector_norm, _vector_norm_shapes)),
+    "LinalgVectorNorm Norm": computed(_linalg_vector_norm, _vector_norm_shapes),
     "Renorm": computed(_renorm, shaped("*s -> *s", _may_renorm)),
     "EmbeddingRenorm": computed(_embedding_renorm, shaped("v n, *i -> v n")),
 }

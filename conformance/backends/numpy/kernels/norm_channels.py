@@ -182,9 +182,6 @@ def _instance_shapes(call: Call, x: Array, gamma: Array, beta: Array, layout: st
 
 _RUNNING, _SAVED, _WEIGHTS = ("runningMean", "runningVar"), ("saveMean", "saveInvstd"), ("weight", "bias")
 _GRADIENTS = ("gradInput", "gradWeight", "gradBias", "gradGammaOut", "gradBetaOut", "sumDy", "sumDyXmu")
-_BACKWARD = _by_line(
-    _batch_norm_backward, asking(_backward_shapes), *_WEIGHTS, *_RUNNING, *_SAVED, *_GRADIENTS
-)
 _FORWARD = _in_groups("b c *s, c, c -> b c *s, b G, b G")
 KERNELS = {
     "BatchNorm": _by_line(
@@ -195,8 +192,9 @@ KERNELS = {
         ),
         *(*_WEIGHTS, *_RUNNING, *_SAVED),
     ),
-    "BatchNormBackward": _BACKWARD,
-    "FastBatchNormBackward": _BACKWARD,
+    "BatchNormBackward FastBatchNormBackward": _by_line(
+        _batch_norm_backward, asking(_backward_shapes), *_WEIGHTS, *_RUNNING, *_SAVED, *_GRADIENTS
+    ),
     "BatchNormStats": computed(_stats, shaped("b c *s -> c, c", _has_channels)),
     "BatchNormReduce": computed(
         lambda x: [_flat(each).sum(_BATCH) for each in (x, x * x)], shaped("b c h w -> c, c")

@@ -387,7 +387,7 @@ _SUMS = "x1 x2 y1Out y2Out xOut layernormRes rmsNormOut: *x; gamma beta: *g"
 _SUMS += "; scales1 scales2 zeroPoints1 zeroPoints2: *s"
 _SWIGLU = "x: *r w; yOut: *r h; scaleOut: *r; groupIndex: g"
 _RMS = "x y: *r n; gamma: n | 1 n; beta: n | 1 n; rstd: *r 1; scale offset: 1"
-_VERSIONS = {
+KERNELS = {
     "Quantize": _kernel(
         _quantize,
         "x out: *x; scales zeroPoints: c",
@@ -482,4 +482,3 @@ _VERSIONS = {
         ),
     ),
 }
-KERNELS = {name: kernel for names, kernel in _VERSIONS.items() for name in names.split()}

@@ -178,21 +178,19 @@ def _kernel(*optional: int) -> Kernel:
 
 _NEWEST = _kernel(2, *range(4, 9))
 KERNELS = {
-    **dict.fromkeys(("QuantMatmul", "QuantMatmulV2"), _kernel(2)),
+    "QuantMatmul QuantMatmulV2": _kernel(2),
     "QuantMatmulV3": _kernel(3, 4),
     "QuantMatmulV4": _kernel(3, 5),
     "QuantMatmulWeightNz": _NEWEST,
     "QuantMatmulV5": replace(
         _NEWEST, on_lines={"950": replace(_NEWEST, shapes=partial(_product_shapes, takes_a_row=True))}
     ),
-    **dict.fromkeys(("FusedQuantMatmul", "FusedQuantMatmulWeightNz"), _kernel()),
+    "FusedQuantMatmul FusedQuantMatmulWeightNz": _kernel(),
     **{
         f"WeightQuantBatchMatmul{version}": Kernel(
             lambda call, *_: weight_product(arguments(call)), _weight_shapes
         )
         for version in ("V2", "V3", "Nz")
     },
-    **dict.fromkeys(
-        ("TransQuantParamV2", "TransQuantParamV3"), computed(_packed, _packed_shapes, optional=(1,))
-    ),
+    "TransQuantParamV2 TransQuantParamV3": computed(_packed, _packed_shapes, optional=(1,)),
 }

@@ -157,7 +157,7 @@ def _rrelu_shapes(call: Call, x: Array, noise: Array, *others: Any) -> list[Shap
 
 
 _MASK_FITS = shaped("*s, *m -> *s", lambda call: _fits(call, call.input.shape, "mask"))
-_BY_NAMES = {
+KERNELS = {
     "DropoutDoMask": computed(_do_mask, _MASK_FITS),
     "DropoutBackward": computed(_backward, _MASK_FITS),
     "DropoutGenMask DropoutGenMaskV2 DropoutGenMaskV2Tensor": _drawing(
@@ -189,4 +189,3 @@ _BY_NAMES = {
     "Multinomial MultinomialTensor": _drawing(_multinomial, _multinomial_shapes),
     "RReluWithNoise": _drawing(_rrelu, _rrelu_shapes),
 }
-KERNELS = {name: kernel for names, kernel in _BY_NAMES.items() for name in names.split()}

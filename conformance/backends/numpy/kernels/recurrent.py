@@ -160,8 +160,5 @@ KERNELS = {
     "ThnnFusedLstmCellBackward": computed(_cell_backward, _cell_backward_shapes),
     "LSTM": computed(lstm, _lstm_shapes, optional=(2, 3)),
     "LstmBackward": computed(_lstm_backward, _lstm_backward_shapes, optional=(20,)),
-    **dict.fromkeys(
-        ("BidirectionLSTM", "BidirectionLSTMV2"),
-        computed(_bidirection, _bidirection_shapes, misfit=TILING_ERROR),
-    ),
+    "BidirectionLSTM BidirectionLSTMV2": computed(_bidirection, _bidirection_shapes, misfit=TILING_ERROR),
 }

@@ -205,7 +205,6 @@ def _first_mode(call: Call) -> bool:
     return call["inputIsLogits"] and not call["isNeedSampleResult"]
 
 
-_UNIQUE = Kernel(_unique, _unique_shapes, packed=True)
 KERNELS = {
     "Topk": Kernel(_topk, _ranked_shapes),
     "Sort": Kernel(
@@ -217,12 +216,12 @@ KERNELS = {
         name: Kernel(functools.partial(_median, "Nan" in name), _median_shapes)
         for name in ("Median", "MedianDim", "NanMedian", "NanMedianDim")
     },
-    **dict.fromkeys(("SearchSorted", "SearchSorteds"), Kernel(_search, _search_shapes, optional=(4,))),
+    "SearchSorted SearchSorteds": Kernel(_search, _search_shapes, optional=(4,)),
     "Bucketize": Kernel(
         lambda call, x, edges, *flags: _search(call, edges, x, *flags),
         lambda call, x, edges, *flags: _search_shapes(call, edges, x, *flags),
     ),
-    **dict.fromkeys(("Unique", "Unique2", "UniqueConsecutive", "UniqueDim"), _UNIQUE),
+    "Unique Unique2 UniqueConsecutive UniqueDim": Kernel(_unique, _unique_shapes, packed=True),
     "Bincount": Kernel(_bincount, _bincount_shapes, optional=(1,)),
     "Histc": computed(_histc, _histc_shapes),
     "SignBitsPack": computed(

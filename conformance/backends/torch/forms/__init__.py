@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from cases.abi.call import Call
 from cases.messages import msg
-from cases.modules import modules_in
+from cases.modules import joined_table
 from conformance.backends.torch.form import TorchForm
 
 # torch has these in-place forms, but torch_npu serves them with the ordinary entry point.
@@ -21,8 +21,7 @@ _SERVED_OUT_OF_PLACE = (
 )
 FORMS: dict[str, TorchForm] = {
     name: replace(form, reaches_aclnn=False) if name in _SERVED_OUT_OF_PLACE else form
-    for module in modules_in(__name__)
-    for name, form in getattr(module, "FORMS", {}).items()
+    for name, form in joined_table(__name__, "FORMS").items()
 }
 
 

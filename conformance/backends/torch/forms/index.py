@@ -81,8 +81,6 @@ def _table_gradient(call: Call) -> str:
 
 _INDEX_LIST = "{1}, torch.tensor({2}, dtype=torch.int64, device={0}.device), {3}"
 _ADDED = "torch.index_add({0}, {1}, {2}, {3}, alpha={4}, out={out})"
-_REPEATED = TorchForm("{0}.repeat_interleave({1}, output_size={2})")
-_REPEATED_ALONG = TorchForm("{0}.repeat_interleave({1}, {2}, output_size={3})")
 FORMS = {
     # Only aclnn takes a negative index.
     "Gather": composed(
@@ -98,10 +96,8 @@ FORMS = {
     "Flip": aten("flip"),
     "Nonzero": TorchForm("torch.nonzero({0})", packed=True),
     "NonzeroV2": TorchForm("torch.nonzero({0}).T", reaches_aclnn=False, packed=True),
-    "Scatter": _scatter("torch.scatter({0}, {1}, {2}, {3}, out={out}"),
-    "InplaceScatter": _scatter("{0}.scatter_({1}, {2}, {3}"),
-    "ScatterValue": _scatter("torch.scatter({0}, {1}, {2}, {3}, out={out}"),
-    "InplaceScatterValue": _scatter("{0}.scatter_({1}, {2}, {3}"),
+    "Scatter ScatterValue": _scatter("torch.scatter({0}, {1}, {2}, {3}, out={out}"),
+    "InplaceScatter InplaceScatterValue": _scatter("{0}.scatter_({1}, {2}, {3}"),
     "ScatterAdd": TorchForm("torch.scatter_add({all}, out={out})", on_npu=aten("scatter_add")),
     "InplacePut": aten("put_"),
     "IndexPutImpl": _subscripted("torch.ops.aten._index_put_impl_({0}, {1}, {2}, {3}, {4})"),
@@ -134,10 +130,10 @@ FORMS = {
     "Embedding": aten("embedding"),
     "EmbeddingDenseBackward": TorchForm(_table_gradient),
     "EmbeddingBag": TorchForm(_bag, optional=(6,)),
-    "RepeatInterleave": _REPEATED,
-    "RepeatInterleaveInt": _REPEATED,
-    "RepeatInterleaveWithDim": _REPEATED_ALONG,
-    "RepeatInterleaveIntWithDim": _REPEATED_ALONG,
+    "RepeatInterleave RepeatInterleaveInt": TorchForm("{0}.repeat_interleave({1}, output_size={2})"),
+    "RepeatInterleaveWithDim RepeatInterleaveIntWithDim": TorchForm(
+        "{0}.repeat_interleave({1}, {2}, output_size={3})"
+    ),
     "RepeatInterleaveTensor": TorchForm("torch.repeat_interleave({0}, output_size={1})"),
     "RepeatInterleaveGrad": composed(
         "torch.zeros_like(x := view['out'], dtype=torch.float64).index_add_({2}, torch.arange("

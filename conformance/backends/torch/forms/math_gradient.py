@@ -36,8 +36,7 @@ FORMS = {
         for kind in ("Reflection", "Replication")
         for axes in (1, 2, 3)
     },
-    "CircularPad2dBackward": _cast_back(_CIRCULAR),
-    "CircularPad3dBackward": _cast_back(_CIRCULAR),
+    "CircularPad2dBackward CircularPad3dBackward": _cast_back(_CIRCULAR),
     "UnfoldGrad": aten("unfold_backward"),
     "GroupedBiasAddGrad": _grouped("{1}"),
     "GroupedBiasAddGradV2": _grouped("({1}.cumsum(0) if {2} else {1})"),

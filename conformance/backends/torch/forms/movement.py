@@ -6,7 +6,6 @@ from cases.abi.call import Call
 from conformance.backends.torch.form import TorchForm, with_in_place
 
 _ASCEND_910B1 = 220
-_CIRCULAR = TorchForm("torch.nn.functional.pad({0}, {1}, mode='circular')", reaches_aclnn=False)
 
 
 def _casts(call: Call) -> str:
@@ -83,8 +82,9 @@ FORMS = {
         for kind in ("reflection", "replication")
         for axes in (1, 2, 3)
     },
-    "CircularPad2d": _CIRCULAR,
-    "CircularPad3d": _CIRCULAR,
+    "CircularPad2d CircularPad3d": TorchForm(
+        "torch.nn.functional.pad({0}, {1}, mode='circular')", reaches_aclnn=False
+    ),
     "Im2col": TorchForm(
         "torch._C._nn.im2col({0}, {1}, {2}, {3}, {4}, out={out})", _has_no_window, lowest_soc=_ASCEND_910B1
     ),

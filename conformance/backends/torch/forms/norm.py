@@ -70,11 +70,6 @@ def _gathered(mean: str, variance: str) -> str:
 
 
 _SEQUENCE = "*x.shape[:-2], 1, x.shape[-1]"
-_ADA = built(
-    "x, scale, shift, w, b, eps",
-    "((r := torch.native_layer_norm(x, x.shape[-1:], w, b, eps))[0]"
-    f" * (1 + scale.reshape({_SEQUENCE})) + shift.reshape({_SEQUENCE}), *r[1:])",
-)
 _OTHERS = "[0, *range(2, x.dim())]"
 _APART = f"(x - {_by_channel('mean')})"
 _BATCH_GRADIENTS = (
@@ -88,8 +83,11 @@ FORMS = {
         "torch.native_layer_norm({0}, {1}, {2}, {3}, {4})", reaches_aclnn=False
     ),
     "LayerNormBackward": aten("native_layer_norm_backward", nullable=NULLABLE, unless=_lacks_a_weight),
-    "AdaLayerNorm": _ADA,
-    "AdaLayerNormV2": _ADA,
+    "AdaLayerNorm AdaLayerNormV2": built(
+        "x, scale, shift, w, b, eps",
+        "((r := torch.native_layer_norm(x, x.shape[-1:], w, b, eps))[0]"
+        f" * (1 + scale.reshape({_SEQUENCE})) + shift.reshape({_SEQUENCE}), *r[1:])",
+    ),
     "AdaLayerNormBackward": built(
         "g, x, n, rstd, mean, scale, shift, w, b",
         "(u := x.new_ones(n) if w is None else w,"

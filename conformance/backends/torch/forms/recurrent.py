@@ -13,11 +13,6 @@ def _stored(results: str, outputs: str) -> str:
     return f"list(map(torch.Tensor.copy_, {outputs}, {results}))"
 
 
-_BIDIRECTION = built(
-    "x, h, c, *others",
-    "torch.lstm(x, (h, c), [each for each in others[:8] if each is not None], "
-    "others[2] is not None, 1, 0.0, False, len(h) == 2, False)",
-)
 FORMS = {
     "ThnnFusedLstmCell": built(
         "gates, hidden, c, *biases",
@@ -53,6 +48,9 @@ FORMS = {
         optional=(20,),
         unless_off_npu=lambda call: _SAVED_GATES,
     ),
-    "BidirectionLSTM": _BIDIRECTION,
-    "BidirectionLSTMV2": _BIDIRECTION,
+    "BidirectionLSTM BidirectionLSTMV2": built(
+        "x, h, c, *others",
+        "torch.lstm(x, (h, c), [each for each in others[:8] if each is not None], "
+        "others[2] is not None, 1, 0.0, False, len(h) == 2, False)",
+    ),
 }

@@ -75,7 +75,7 @@ FORMS = {
     "MinDim": TorchForm("(lambda found: (found[0], found[1].int()))(torch.min({0}, {1}, {2}))"),
     "GlobalAveragePool": _composed(f"torch.mean({{0}}, {_SPATIAL}, True, out={{out}})"),
     "GlobalMaxPool": _composed(f"torch.amax({{0}}, {_SPATIAL}, True, out={{out}})"),
-    **dict.fromkeys(("AddN", "Sum"), _composed(_STACKED + ".sum(0, dtype={0}[0].dtype)")),
+    "AddN Sum": _composed(_STACKED + ".sum(0, dtype={0}[0].dtype)"),
     "MaxN": _composed(_STACKED + ".amax(0)"),
     "MinN": _composed(_STACKED + ".amin(0)"),
     "Cumsum": TorchForm("torch.cumsum({0}, {1}, dtype={dtype}, out={out})"),

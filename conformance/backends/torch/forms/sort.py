@@ -90,7 +90,7 @@ FORMS = {
     **{name: TorchForm(f"torch.{name.lower()}({{0}})") for name in ("Median", "NanMedian")},
     "MedianDim": TorchForm("torch.median({all}, out={out})"),
     "NanMedianDim": TorchForm("torch.nanmedian({all})"),
-    **dict.fromkeys(("SearchSorted", "SearchSorteds"), TorchForm(_SEARCH, optional=(4,))),
+    "SearchSorted SearchSorteds": TorchForm(_SEARCH, optional=(4,)),
     "Bucketize": TorchForm("torch.bucketize({0}, {1}, out_int32={2}, right={3})", lowest_soc=_ASCEND_950),
     "Unique": aten("_unique", packed=True),
     "Unique2": TorchForm("torch.ops.aten._unique2({0}, {1}, {2} or {3}, {3})", packed=True),
