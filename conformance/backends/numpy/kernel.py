@@ -11,6 +11,7 @@ import numpy as np
 from cases.abi.call import PARAM_INVALID, Call, Scalar, Shape, Tensor
 from cases.abi.dtypes import DTYPES, Array, numeric
 
+TILING_ERROR = 561002
 KINDS = ["bool", "integer", "float", "complex"]
 _ALONE = {"uint16", "uint32", "uint64"}
 _WIDE = {"float16": "float32", "bfloat16": "float32", "complex32": "complex64"}
@@ -22,13 +23,22 @@ class Refusal(Exception):
         self.status = status
 
 
-def require(condition: object, reason: str) -> None:
+def require(condition: object, reason: str, status: int = PARAM_INVALID) -> None:
     if not condition:
-        raise Refusal(PARAM_INVALID, reason)
+        raise Refusal(status, reason)
 
 
 def require_an_axis(dim: int, rank: int) -> None:
     require(-max(rank, 1) <= dim < max(rank, 1), "dim is out of range")
+
+
+def distinct_axes(dims: Sequence[int], rank: int) -> list[int]:
+    """Counted from 0, in ascending order. A tensor of rank 0 has one axis."""
+    for dim in dims:
+        require_an_axis(dim, rank)
+    axes = sorted(dim % max(rank, 1) for dim in dims)
+    require(len(set(axes)) == len(axes), "dim is repeated")
+    return axes
 
 
 @dataclass(frozen=True)
@@ -141,12 +151,16 @@ def computed(function: Callable[..., Any], shapes: Callable[..., Sequence[Shape]
     return Kernel(lambda call, *operands: function(*map(_plain, operands)), shapes, **options)
 
 
-def broadcast_shape(call: Call, *operands: Any) -> list[Shape]:
-    shapes = {each.shape for each in operands if isinstance(each, np.ndarray)}
+def common_shape(*shapes: Shape) -> Shape:
     try:
-        return [*shapes] if len(shapes) == 1 else [np.broadcast_shapes(*shapes)]
+        return np.broadcast_shapes(*shapes)
     except ValueError:
         raise Refusal(PARAM_INVALID, "the inputs cannot be broadcast together") from None
+
+
+def broadcast_shape(call: Call, *operands: Any) -> list[Shape]:
+    shapes = {each.shape for each in operands if isinstance(each, np.ndarray)}
+    return [*shapes] if len(shapes) == 1 else [common_shape(*shapes)]
 
 
 def elementwise(

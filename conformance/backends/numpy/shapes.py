@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, Call, Shape
-from conformance.backends.numpy.kernel import Refusal, require
+from cases.abi.call import Call, Shape
+from conformance.backends.numpy.kernel import common_shape, require
 
 
 def sizes_of(patterns: str, *tensors: Any) -> dict[str, Any]:
@@ -32,10 +32,7 @@ def _match(words: list[str], shape: Shape, sizes: dict[str, Any]) -> None:
         own: Any = shape[:spare] if word != name else shape[0]
         shape = shape[spare if word != name else 1 :]
         if word[0] == "#":
-            try:
-                sizes[name] = np.broadcast_shapes(sizes.get(name, ()), own)
-            except ValueError:
-                raise Refusal(PARAM_INVALID, "the inputs cannot be broadcast together") from None
+            sizes[name] = common_shape(sizes.get(name, ()), own)
         else:
             wanted = int(name) if name.isdigit() else sizes.setdefault(name, own)
             require(own == wanted, f"the size {name} does not fit")

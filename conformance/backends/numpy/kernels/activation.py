@@ -112,10 +112,6 @@ def _clipped_swiglu(
     return (a * sigmoid(alpha * a) * (np.clip(b, -limit, limit) + bias)).reshape(halved(x, dim))
 
 
-def _clipped_shapes(call: Call, x: Array, groups: Any, dim: int, *rest: Any) -> list[Shape]:
-    return [halved(x, dim)]
-
-
 def _fatrelu_shapes(call: Call, x: Array, threshold: Array) -> list[Shape]:
     require(threshold.size == 1, "threshold must have one element")
     return [halved(x, -1)]
@@ -180,5 +176,5 @@ KERNELS = {
         lambda x, threshold: _gated(lambda a, b: np.where(a < threshold.item(), 0, a) * b, x, -1),
         _fatrelu_shapes,
     ),
-    "ClippedSwiglu": computed(_clipped_swiglu, _clipped_shapes),
+    "ClippedSwiglu": computed(_clipped_swiglu, lambda call, x, groups, dim, *rest: [halved(x, dim)]),
 }

@@ -4,15 +4,28 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cases.abi.call import PARAM_NULLPTR, Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, Refusal, computed, require, widened
+from conformance.backends.numpy.kernel import Kernel, computed, require, widened
 from conformance.backends.numpy.kernels.resize import sampled, sampled_gradients
 from conformance.backends.numpy.shapes import sizes_of
+
+
+class _Geometry(NamedTuple):
+    stride: Shape
+    padding: Shape
+    dilation: Shape
+    transposed: bool = False
+    groups: int = 1
+
+
+def _geometry(call: Call) -> _Geometry:
+    """Of Convolution or its gradient."""
+    return _Geometry(*(call[name] for name in _Geometry._fields))
 
 
 def _pads(padding: Shape, axes: int) -> list[tuple[int, int]]:
@@ -21,19 +34,8 @@ def _pads(padding: Shape, axes: int) -> list[tuple[int, int]]:
     return list(zip(padding[::2], padding[1::2], strict=True))
 
 
-def _convolution_shapes(
-    call: Call,
-    x: Array,
-    w: Array,
-    bias: Any,
-    stride: Shape,
-    padding: Shape,
-    dilation: Shape,
-    transposed: bool,
-    extra: Shape,
-    groups: int,
-    mode: int,
-) -> list[Shape]:
+def _result_shape(x: Array, w: Array, bias: Any, geometry: _Geometry, extra: Shape, mode: int) -> Shape:
+    stride, padding, dilation, transposed, groups = geometry
     axes = x.ndim - 2
     twice = axes == 2 or (axes == 1 and not transposed)
     require(w.ndim == x.ndim and len(stride) == len(dilation) == axes, "the ranks or the lengths differ")
@@ -55,7 +57,11 @@ def _convolution_shapes(
         else:
             sizes.append((x.shape[2 + k] + sum(pads) - reach) // stride[k] + 1)
     require(min(sizes) > 0, "the output has no elements")
-    return [(x.shape[0], filters, *sizes)]
+    return x.shape[0], filters, *sizes
+
+
+def _convolution_shapes(call: Call, x: Array, w: Array, bias: Any, *attributes: Any) -> list[Shape]:
+    return [_result_shape(x, w, bias, _geometry(call), call["outputPadding"], call["cubeMathType"])]
 
 
 def _window(image: Array, starts: Any, sizes: Shape, steps: Shape) -> Array:
@@ -66,18 +72,9 @@ def _window(image: Array, starts: Any, sizes: Shape, steps: Shape) -> Array:
     return image[(slice(None), slice(None), *runs)]
 
 
-def _convolved(
-    shape: Shape,
-    x: Array,
-    w: Array,
-    bias: Any,
-    stride: Shape,
-    padding: Shape,
-    dilation: Shape,
-    transposed: bool,
-    groups: int,
-) -> Array:
+def _convolved(shape: Shape, x: Array, w: Array, bias: Any, geometry: _Geometry) -> Array:
     """One matrix product for each tap of the kernel, on an image that has its padding."""
+    stride, padding, dilation, transposed, groups = geometry
     (batch, filters, *sizes), pads = shape, _pads(padding, x.ndim - 2)
     x, w = widened(x), widened(w).reshape(groups, w.shape[0] // groups, *w.shape[1:])
     taps = list(itertools.product(*map(range, w.shape[3:])))
@@ -102,45 +99,25 @@ def _convolved(
     return out if bias is None else out + widened(bias).reshape(-1, *[1] * len(sizes))
 
 
-def _convolution(call: Call, *operands: Any) -> Array:
-    x, w, bias, stride, padding, dilation, transposed, _, groups, _ = operands
-    return _convolved(call.output.shape, x, w, bias, stride, padding, dilation, transposed, groups)
+def _convolution(call: Call, x: Array, w: Array, bias: Any, *attributes: Any) -> Array:
+    return _convolved(call.output.shape, x, w, bias, _geometry(call))
 
 
-def _backward_shapes(
-    call: Call, gradient: Array, x: Array, w: Array, bias_sizes: Any, *rest: Any
-) -> list[Shape]:
-    *attributes, mask, mode = rest
-    attributes.append(mode)
-    if any(
-        wanted and call.args[name] is None for wanted, name in zip(mask, call.signature.outputs, strict=False)
-    ):
-        raise Refusal(PARAM_NULLPTR, "a gradient is NULL")
-    require(len(mask) == 3 and 3 <= x.ndim <= 5, "outputMask or input has the wrong length")
+def _backward_shapes(call: Call, gradient: Array, x: Array, w: Array, *attributes: Any) -> list[Shape]:
+    for wanted, name in zip(call["outputMask"], call.signature.outputs, strict=False):
+        require(not wanted or call.args[name] is not None, "a gradient is NULL", PARAM_NULLPTR)
+    require(len(call["outputMask"]) == 3 and 3 <= x.ndim <= 5, "outputMask or input has the wrong length")
     require(x.ndim != 3 or len(call["padding"]) == 1, "padding has the wrong length")
-    require(
-        [gradient.shape] == _convolution_shapes(call, x, w, None, *attributes),
-        "gradOutput does not fit",
-    )
+    require([gradient.shape] == _convolution_shapes(call, x, w, None), "gradOutput does not fit")
     return [x.shape, w.shape, gradient.shape[1:2]]
 
 
-def _gradients(
-    gradient: Array,
-    x: Array,
-    w: Array,
-    stride: Shape,
-    padding: Shape,
-    dilation: Shape,
-    transposed: bool,
-    groups: int,
-) -> list[Array]:
-    of_input = _convolved(x.shape, gradient, w, None, stride, padding, dilation, not transposed, groups)
+def _gradients(gradient: Array, x: Array, w: Array, geometry: _Geometry) -> list[Array]:
+    stride, padding, dilation, transposed, groups = geometry
+    of_input = _convolved(x.shape, gradient, w, None, geometry._replace(transposed=not transposed))
     large, small = map(widened, (gradient, x) if transposed else (x, gradient))
-    padded, of_weight = (
-        np.pad(large, [(0, 0), (0, 0), *_pads(padding, x.ndim - 2)]),
-        np.zeros(w.shape, np.float32),
-    )
+    padded = np.pad(large, [(0, 0), (0, 0), *_pads(padding, x.ndim - 2)])
+    of_weight = np.zeros(w.shape, np.float32)
 
     def rows(image: Array) -> Array:
         return image.swapaxes(0, 1).reshape(
@@ -154,20 +131,19 @@ def _gradients(
     return [of_input, of_weight, widened(gradient).sum((0, *range(2, x.ndim)))]
 
 
-def _backward(call: Call, *operands: Any) -> list[Array]:
-    gradient, x, w, _, stride, padding, dilation, transposed, _, groups, _, _ = operands
-    return _gradients(gradient, x, w, stride, padding, dilation, transposed, groups)
+def _backward(call: Call, gradient: Array, x: Array, w: Array, *attributes: Any) -> list[Array]:
+    return _gradients(gradient, x, w, _geometry(call))
 
 
 def _depthwise_shapes(call: Call, x: Array, w: Array, kernel: Shape, bias: Any, *rest: Any) -> list[Shape]:
     stride, padding, dilation, mode = rest
     require(kernel == w.shape[2:] and len(padding) == 2, "kernelSize or padding does not fit")
-    return _convolution_shapes(call, x, w, bias, stride, padding, dilation, False, (), x.shape[1], mode)
+    return [_result_shape(x, w, bias, _Geometry(stride, padding, dilation, groups=x.shape[1]), (), mode)]
 
 
 def _depthwise(call: Call, x: Array, w: Array, kernel: Shape, *rest: Any) -> Array:
     bias, stride, padding, dilation, _ = rest
-    return _convolved(call.output.shape, x, w, bias, stride, padding, dilation, False, x.shape[1])
+    return _convolved(call.output.shape, x, w, bias, _Geometry(stride, padding, dilation, groups=x.shape[1]))
 
 
 def _tbc_shapes(call: Call, x: Array, w: Array, bias: Array, pad: int, mode: int) -> list[Shape]:
@@ -191,7 +167,7 @@ def _tbc_backward_shapes(call: Call, gradient: Array, *operands: Any) -> list[Sh
 
 def _tbc_backward(gradient: Array, x: Array, w: Array, bias: Array, pad: int, mode: int) -> list[Array]:
     gradient, x = np.moveaxis(gradient, 0, -1), np.moveaxis(x, 0, -1)
-    of_input, of_weight, of_bias = _gradients(gradient, x, w.T, (1,), (pad,), (1,), False, 1)
+    of_input, of_weight, of_bias = _gradients(gradient, x, w.T, _Geometry((1,), (pad,), (1,)))
     return [np.moveaxis(of_input, -1, 0), of_weight.T, of_bias]
 
 
@@ -252,15 +228,17 @@ def _deformed(x: Array, offset: Array, *attributes: Any) -> tuple[Array, list[Ar
     return x.reshape(len(mask), -1, *x.shape[2:]), [down, across], mask[..., None]
 
 
+def _tiled(w: Array, groups: int) -> _Geometry:
+    """The samples of each window lie side by side."""
+    return _Geometry(w.shape[2:], (0, 0), (1, 1), groups=groups)
+
+
 def _deformable(x: Array, w: Array, offset: Array, bias: Any, *rest: Any) -> list[Array]:
     (images, places, mask), kernel, counts = _deformed(x, offset, *rest), rest[0], offset.shape[2:]
     samples = np.moveaxis(sampled(images, places) * mask, -1, 1).reshape(
         *x.shape[:2], *np.multiply(counts, kernel)
     )
-    return [
-        _convolved((len(x), len(w), *counts), samples, w, bias, kernel, (0, 0), (1, 1), False, rest[4]),
-        samples,
-    ]
+    return [_convolved((len(x), len(w), *counts), samples, w, bias, _tiled(w, rest[4])), samples]
 
 
 def _deformable_backward_shapes(
@@ -276,7 +254,7 @@ def _deformable_backward(
     x: Array, dy: Array, samples: Array, w: Array, offset: Array, *rest: Any
 ) -> list[Array]:
     images, places, mask = _deformed(x, offset, *rest)
-    of_samples, of_weight, of_bias = _gradients(dy, samples, w, rest[0], (0, 0), (1, 1), False, rest[4])
+    of_samples, of_weight, of_bias = _gradients(dy, samples, w, _tiled(w, rest[4]))
     of_samples = np.moveaxis(of_samples.reshape(*images.shape[:2], *mask.shape[1:-1]), 1, -1)
     of_images, (down, across) = sampled_gradients(of_samples * mask, images, places)
     parts = np.stack([across, down, (of_samples * sampled(images, places)).sum(-1)])

@@ -12,17 +12,15 @@ from cases.abi.call import PARAM_INVALID, Call, Scalar, Shape, Signature, Tensor
 from cases.abi.dtypes import DTYPES, Array
 from cases.abi.kinds import item_kind
 from cases.modules import one_name_each
-from conformance.backends.numpy.kernel import Kernel, Refusal, computed, elementwise, require, widened
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, computed, elementwise, require, widened
 from conformance.backends.numpy.kernels import activation, binary, comparison, unary
 
-TILING_ERROR = 561002
 _CASTS = (("float32", "float16"), ("float32", "bfloat16"), ("float16", "float32"))
 
 
 def require_tiling(call: Call, condition: object, reason: str) -> None:
     """Only the V2 entry points find these mistakes before the tiling does."""
-    if not condition:
-        raise Refusal(PARAM_INVALID if call.api.endswith("V2") else TILING_ERROR, reason)
+    require(condition, reason, PARAM_INVALID if call.api.endswith("V2") else TILING_ERROR)
 
 
 def _item_shapes(call: Call, longest: int) -> list[Shape]:

@@ -15,12 +15,14 @@ from conformance.backends.numpy.kernel import (
     Refusal,
     as_dtype,
     computed,
+    distinct_axes,
     require,
     require_an_axis,
     widened,
 )
 from conformance.backends.numpy.shapes import shaped
 
+Items = Sequence[Array]
 _REDUCTIONS = (None, np.add, np.multiply)
 
 
@@ -197,12 +199,12 @@ def _put(x: Array, index: Array, source: Array, accumulate: bool) -> Array:
     return _written(x.reshape(-1), index.reshape(-1), source.reshape(-1), _REDUCTIONS[accumulate])
 
 
-def _key(items: Sequence[Array]) -> tuple[Any, ...]:
+def _key(items: Items) -> tuple[Any, ...]:
     """An empty item beside others leaves its axis whole."""
     return tuple(item if item.size or not any(map(np.size, items)) else slice(None) for item in items)
 
 
-def _index_shapes(call: Call, x: Array, items: Sequence[Array], *assignment: Any) -> list[Shape]:
+def _index_shapes(call: Call, x: Array, items: Items, *assignment: Any) -> list[Shape]:
     """Stage 1 cannot read the tensors, so it trusts out's shape where a mask decides that."""
     require(len(items) <= x.ndim, "there are more indices than axes")
     has_mask = any(item.dtype == np.bool_ for item in items)
@@ -243,13 +245,7 @@ def _update(x: Array, index: Array, updates: Array, axis: int) -> Array:
 
 
 def _list_shapes(
-    call: Call,
-    items: Sequence[Array],
-    index: Array,
-    updates: Array,
-    mask: Array | None,
-    reduce: str,
-    axis: int,
+    call: Call, items: Items, index: Array, updates: Array, mask: Array | None, reduce: str, axis: int
 ) -> list[Shape]:
     _require_part((len(items), *items[0].shape), updates.shape, axis)
     counts = {updates.shape[:1], index.shape, index.shape if mask is None else mask.shape}
@@ -259,22 +255,14 @@ def _list_shapes(
 
 
 def _update_list(
-    call: Call,
-    items: Sequence[Array],
-    index: Array,
-    updates: Array,
-    mask: Array | None,
-    reduce: str,
-    axis: int,
+    call: Call, items: Items, index: Array, updates: Array, mask: Array | None, reduce: str, axis: int
 ) -> list[Array]:
     batches = np.arange(len(items))[slice(None) if mask is None else mask != 0]
     return list(_update(np.stack(items), np.stack([batches, index[batches]], 1), updates[batches], axis))
 
 
 def _flip_shapes(call: Call, x: Array, dims: Shape) -> list[Shape]:
-    for dim in dims:
-        require_an_axis(dim, x.ndim)
-    require(len({dim % max(x.ndim, 1) for dim in dims}) == len(dims), "a dim repeats")
+    distinct_axes(dims, x.ndim)
     return [x.shape]
 
 

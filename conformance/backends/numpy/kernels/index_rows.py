@@ -9,11 +9,9 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, require, require_an_axis, widened
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, require, require_an_axis, widened
 from conformance.backends.numpy.kernels.index import fitted
 from conformance.backends.numpy.shapes import shaped, sizes_of
-
-_TILING_ERROR = 561002
 
 
 def sums(rows: Array, owners: Array, count: int, mean: bool = False) -> Array:
@@ -137,7 +135,7 @@ KERNELS = {
         lambda repeats, total: np.searchsorted(repeats.cumsum(), np.arange(total), "right"),
         lambda call, repeats, total: [(total,)],
     ),
-    "RepeatInterleaveGrad": fitted(_repeat_gradient, _repeat_gradient_shapes, misfit=_TILING_ERROR),
-    "ExpandIntoJaggedPermute": fitted(_jagged, _jagged_shapes, misfit=_TILING_ERROR),
+    "RepeatInterleaveGrad": fitted(_repeat_gradient, _repeat_gradient_shapes, misfit=TILING_ERROR),
+    "ExpandIntoJaggedPermute": fitted(_jagged, _jagged_shapes, misfit=TILING_ERROR),
     "OneHot": fitted(_one_hot, _one_hot_shapes),
 }

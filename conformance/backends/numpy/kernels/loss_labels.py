@@ -8,10 +8,9 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import computed, require
+from conformance.backends.numpy.kernel import TILING_ERROR, computed, require
 from conformance.backends.numpy.shapes import shaped, sizes_of
 
-_TILING_ERROR = 561002
 _NAMES = ["none", "mean", "sum"]
 
 
@@ -134,9 +133,9 @@ def _multilabel_shapes(call: Call, x: Array, target: Array, reduction: int) -> l
 KERNELS = {
     "NLLLoss NLLLoss2d": computed(_nll, lambda call, *operands: [_loss_shape(call), (1,)]),
     "NLLLossBackward NLLLoss2dBackward": computed(_nll_backward, _nll_backward_shapes),
-    "CrossEntropyLoss": computed(_cross_entropy, _cross_entropy_shapes, misfit=_TILING_ERROR),
+    "CrossEntropyLoss": computed(_cross_entropy, _cross_entropy_shapes, misfit=TILING_ERROR),
     "CrossEntropyLossGrad": computed(
-        _cross_entropy_grad, shaped("*g, n c, n, c, *g, n -> n c", _gradient_fits), misfit=_TILING_ERROR
+        _cross_entropy_grad, shaped("*g, n c, n, c, *g, n -> n c", _gradient_fits), misfit=TILING_ERROR
     ),
     "SoftmaxCrossEntropyWithLogits": computed(_softmax_cross_entropy, shaped("n c, n c -> n, n c")),
     "MultilabelMarginLoss": computed(_multilabel, _multilabel_shapes),

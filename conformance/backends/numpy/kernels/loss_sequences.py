@@ -85,14 +85,8 @@ def _online(x: Array, weight: Array, target: Array, start: int, end: int) -> lis
     logits, inside = x @ weight.T, (target >= start) & (target <= end)
     top, own = logits.max(1), np.where(inside, target.astype(np.int64) - start, 0)
     predicted = np.where(inside, logits[np.arange(len(x)), own] - top, 0)
-    return [
-        top,
-        np.exp(logits - top[:, None]).sum(1),
-        predicted,
-        ~np.packbits(inside, bitorder="little"),
-        own,
-        logits,
-    ]
+    total = np.exp(logits - top[:, None]).sum(1)
+    return [top, total, predicted, ~np.packbits(inside, bitorder="little"), own, logits]
 
 
 def _online_shapes(call: Call, x: Array, weight: Array, target: Array, start: int, end: int) -> list[Shape]:
@@ -109,8 +103,7 @@ def _with_max_sum(top: Array, total: Array, predicted: Array, *others: Any) -> l
 def _with_max_sum_shapes(call: Call, *operands: Any) -> list[Shape]:
     sizes = sizes_of("b, b, b, b v", *operands[:3], operands[6])
     require(not call["labelSmoothing"] and operands[4] is operands[5] is None, "an argument is unsupported")
-    if "v" in sizes and call.args["softMaxOutOptional"] is None:
-        raise Refusal(PARAM_NULLPTR, "softMaxOutOptional is NULL")
+    require("v" not in sizes or call.args["softMaxOutOptional"], "softMaxOutOptional is NULL", PARAM_NULLPTR)
     return [(sizes["b"],), (sizes["b"], sizes.get("v", 0))]
 
 

@@ -8,10 +8,8 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, computed, require
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, computed, require
 from conformance.backends.numpy.shapes import shaped, sizes_of
-
-_TILING_ERROR = 561002
 
 
 def _pad_gradient(kind: str, axes: int) -> Kernel:
@@ -100,7 +98,7 @@ KERNELS = {
         for kind, first in (("Reflection", 1), ("Replication", 1), ("Circular", 2))
         for axes in range(first, 4)
     },
-    "UnfoldGrad": computed(_unfold, _unfold_shapes, misfit=_TILING_ERROR),
+    "UnfoldGrad": computed(_unfold, _unfold_shapes, misfit=TILING_ERROR),
     "GroupedBiasAddGrad GroupedBiasAddGradV2": computed(_grouped, _grouped_shapes),
     "ExpSegsumBackward": computed(_exp_segsum, shaped("*b n n, *b n n -> *b n")),
     "ChamferDistanceBackward": computed(_chamfer, shaped("b n 2, b n 2, b n, b n, b n, b n -> b n 2, b n 2")),

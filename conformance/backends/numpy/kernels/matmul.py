@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Shape
+from cases.abi.call import PARAM_NULLPTR, Call, Scalar, Shape
 from cases.abi.dtypes import DTYPES, Array
 from conformance.backends.numpy.kernel import (
+    TILING_ERROR,
     Kernel,
     Refusal,
     as_dtype,
     common_dtype,
+    common_shape,
     computed,
     elementwise,
     require,
@@ -22,16 +24,10 @@ from conformance.backends.numpy.kernel import (
 )
 from conformance.backends.numpy.shapes import shaped, sizes_of
 
-_TILING_ERROR = 561002
-
 
 def _product_shape(a: Shape, b: Shape) -> Shape:
     require(a and b and a[-1] == b[-2:][0], "the inner sizes differ")
-    try:
-        batch = np.broadcast_shapes(a[:-2], b[:-2])
-    except ValueError:
-        raise Refusal(PARAM_INVALID, "the batches cannot be broadcast together") from None
-    return (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
+    return (*common_shape(a[:-2], b[:-2]), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 
 def _matmul_shapes(call: Call, a: Array, b: Array, mode: int) -> list[Shape]:
@@ -111,8 +107,8 @@ FUSIONS: dict[str, Callable[..., Any]] = {
 
 
 def _fused_shapes(call: Call, a: Array, b: Array, bias: Any, x3: Any, fusion: str, mode: int) -> list[Shape]:
-    if (fusion in ("add", "mul") and x3 is None) or ("gelu" in fusion and bias is not None):
-        raise Refusal(PARAM_NULLPTR, "x3 or bias does not fit the fusion")
+    require(x3 is not None or fusion not in ("add", "mul"), "x3 is NULL", PARAM_NULLPTR)
+    require(bias is None or "gelu" not in fusion, "bias is not NULL", PARAM_NULLPTR)
     require(fusion in FUSIONS and (a.ndim == 2 or fusion in ("", "relu")), "the fusion is unknown")
     sizes = sizes_of("*b m k, *b k n, m n", a, b, x3)
     require(bias is None or bias.shape in ((sizes["n"],), (1, sizes["n"])), "bias has a wrong shape")
@@ -149,7 +145,7 @@ def _lora_shapes(
         require(0 <= layer < sizes["l"] and length == sizes["part"], "an attribute is out of range")
         require(0 <= start <= sizes["whole"] - length, "yOffset is out of range")
     except Refusal as refusal:
-        raise Refusal(_TILING_ERROR, str(refusal)) from None
+        raise Refusal(TILING_ERROR, str(refusal)) from None
     return [y.shape]
 
 

@@ -10,10 +10,16 @@ import numpy as np
 
 from cases.abi.call import PARAM_NULLPTR, Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, Refusal, computed, require, require_an_axis
+from conformance.backends.numpy.kernel import (
+    TILING_ERROR,
+    Kernel,
+    computed,
+    distinct_axes,
+    require,
+    require_an_axis,
+)
 from conformance.backends.numpy.shapes import shaped
 
-TILING_ERROR = 561002
 Shapes = Callable[..., list[Shape]]
 
 
@@ -54,8 +60,7 @@ def asking(
     def checked(call: Call, *operands: Any) -> Any:
         require(len(flags := wanted(call)) == len(call.signature.outputs), "outputMask has the wrong length")
         for name, is_wanted in zip(call.signature.outputs, flags, strict=True):
-            if is_wanted and call.args[name] is None:
-                raise Refusal(PARAM_NULLPTR, f"{name} is NULL")
+            require(not is_wanted or call.args[name] is not None, f"{name} is NULL", PARAM_NULLPTR)
         return shapes(call, *operands)
 
     return checked
@@ -187,10 +192,7 @@ def vector_norm(x: Array, order: float, axes: Shape | None, keep: bool = True) -
 
 
 def _vector_norm_shapes(call: Call, x: Array, order: Any, dims: Shape, keep: bool) -> list[Shape]:
-    for dim in dims:
-        require_an_axis(dim, x.ndim)
-    axes = {dim % max(x.ndim, 1) for dim in dims}
-    require(len(axes) == len(dims), "a dim is repeated")
+    axes = distinct_axes(dims, x.ndim)
     folded = [not dims or axis in axes for axis in range(x.ndim)]
     return [
         tuple(1 if gone else size for size, gone in zip(x.shape, folded, strict=True) if keep or not gone)

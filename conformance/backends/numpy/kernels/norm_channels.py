@@ -12,14 +12,7 @@ import numpy as np
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import Kernel, computed, require
-from conformance.backends.numpy.kernels.norm import (
-    Shapes,
-    affine,
-    asking,
-    gradients,
-    moments,
-    standardised,
-)
+from conformance.backends.numpy.kernels.norm import Shapes, affine, asking, gradients, moments, standardised
 from conformance.backends.numpy.shapes import shaped, sizes_of
 
 _BATCH = (0, 2)

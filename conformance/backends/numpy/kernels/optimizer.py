@@ -8,8 +8,7 @@ import numpy as np
 
 from cases.abi.call import PARAM_NULLPTR, Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, Refusal, computed, require, widened
-from conformance.backends.numpy.kernels.foreach import TILING_ERROR
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, Refusal, computed, require, widened
 from conformance.backends.numpy.shapes import sizes_of
 
 _STATE = ("varRef", "mRef", "vRef", "sRef", "m", "v", "grad", "maxGradNormOptional", "maxGradNormOptionalRef")

@@ -6,7 +6,7 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import COMPLEX, DTYPES, Array
-from conformance.backends.numpy.kernel import Kernel, require
+from conformance.backends.numpy.kernel import Kernel, require, require_an_axis
 
 
 def accumulable(values: Array, call: Call) -> Array:
@@ -30,9 +30,9 @@ def _prod_dim(call: Call, values: Array, dim: int, keep: bool) -> Array:
     return np.asarray(np.prod(factors, dim, factors.dtype)).reshape(call.output.shape)
 
 
-def reduced_shape(values: Array, dim: int, keep: bool) -> Shape:
+def _reduced_shape(values: Array, dim: int, keep: bool) -> Shape:
+    require_an_axis(dim, values.ndim)
     shape = list(values.shape or (1,))
-    require(-len(shape) <= dim < len(shape), "dim is out of range")
     axis = dim % len(shape)
     shape[axis : axis + 1] = [1] if keep and values.shape else []
     return tuple(shape)
@@ -40,7 +40,7 @@ def reduced_shape(values: Array, dim: int, keep: bool) -> Shape:
 
 def _prod_dim_shape(call: Call, values: Array, dim: int, keep: bool) -> list[Shape]:
     _prod_shape(call, values)
-    return [reduced_shape(values, dim, keep)]
+    return [_reduced_shape(values, dim, keep)]
 
 
 KERNELS = {

@@ -13,10 +13,9 @@ import numpy as np
 
 from cases.abi.call import PARAM_INVALID, PARAM_NULLPTR, Call, Scalar, Shape
 from cases.abi.dtypes import DTYPES, Array
-from conformance.backends.numpy.kernel import Kernel, Refusal, require
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, Refusal, require
 from conformance.backends.numpy.kernels.activation import gelu_gate, sigmoid
 from conformance.backends.numpy.kernels.norm import (
-    TILING_ERROR,
     ada_layer_norm,
     affine,
     layer_norm,
@@ -285,7 +284,7 @@ def _may_rotate(a: Named) -> bool:
 
 
 def _may_gelu_quant(a: Named) -> bool:
-    _require_tensor(a.inputScale or a.quantMode != "static")
+    require(a.inputScale or a.quantMode != "static", "inputScale is NULL", PARAM_NULLPTR)
     has_a_mode = a.quantMode == "static" or (a.quantMode == "dynamic" and a.outScale and a.r)
     return bool(has_a_mode and a.approximate in ("none", "tanh") and a.roundMode == "rint" and a.self.size)
 
@@ -296,7 +295,7 @@ def _may_swi_glu_quant(a: Named) -> bool:
 
 
 def _may_dequant(a: Named) -> bool:
-    _require_tensor(a.weightScale or a.x.dtype != "int32" or "dstType" not in a)
+    require(a.weightScale or a.x.dtype != "int32" or "dstType" not in a, "weightScale is NULL", PARAM_NULLPTR)
     is_listed = a.quantMode == "dynamic" and a.roundMode in ("rint", None) and a.activateDim in (-1, None)
     ranks = {len(each.shape) for each in (a.weightScale, a.quantScale) if each}
     return is_listed and a.w == 2 * a.h and ranks <= {2 if a.groupIndex else 1} and a.g != 0
@@ -325,15 +324,10 @@ def _has_statistics(a: Named) -> bool:
 
 
 def _may_rms_norm(a: Named) -> bool:
-    _require_tensor(a.rstd or not a.outputRstd)
+    require(a.rstd or not a.outputRstd, "rstd is NULL", PARAM_NULLPTR)
     x, scale = a.x.dtype, a.scale.dtype
     offsets = ("float32",) if x == "float32" else (x, "int8") if scale == x else ("float32", "int32")
     return scale in (x, "float32") and (not a.offset or a.offset.dtype in offsets)
-
-
-def _require_tensor(condition: object) -> None:
-    if not condition:
-        raise Refusal(PARAM_NULLPTR, "a tensor that this mode needs is NULL")
 
 
 def _plain_names(arguments: Any) -> Named:
@@ -375,8 +369,7 @@ def _kernel(
     def shapes(call: Call, *operands: Any) -> list[Shape]:
         a = _plain_names(call.args)
         require(a.get("dstType", a.outputDtype) in (None, DTYPES[call.output.dtype].code), "another dtype")
-        if not (matches := list(_matches(text, a))):
-            raise Refusal(unfit, "the shapes do not fit")
+        require(matches := list(_matches(text, a)), "the shapes do not fit", unfit)
         require(any(allows(Named(sizes | a)) for sizes in matches), "a size or a mode is not listed")
         return [getattr(call.args[name], "shape", ()) for name in call.signature.outputs]
 

@@ -10,7 +10,14 @@ import numpy as np
 
 from cases.abi.call import Call, Scalar, Shape
 from cases.abi.dtypes import COMPLEX, UNDEFINED, Array
-from conformance.backends.numpy.kernel import Kernel, as_dtype, broadcast_shape, require, widened
+from conformance.backends.numpy.kernel import (
+    Kernel,
+    as_dtype,
+    broadcast_shape,
+    distinct_axes,
+    require,
+    widened,
+)
 
 Axes = tuple[int, ...]
 Reduce = Callable[..., Array | Sequence[Array]]
@@ -31,9 +38,7 @@ def axes_of(call: Call) -> Axes:
     dims = [dim] if isinstance(dim, int) else dim
     if not dims:
         return () if _flag(call, "noop") else tuple(range(rank))
-    require(all(-max(rank, 1) <= each < max(rank, 1) for each in dims), "dim is out of range")
-    axes = sorted(each % max(rank, 1) for each in dims)
-    require(len(set(axes)) == len(axes), "dim is repeated")
+    axes = distinct_axes(dims, rank)
     return tuple(axes) if rank else ()
 
 

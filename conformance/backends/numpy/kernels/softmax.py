@@ -9,8 +9,7 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import computed, require, require_an_axis
-from conformance.backends.numpy.kernels.norm import TILING_ERROR
+from conformance.backends.numpy.kernel import TILING_ERROR, computed, require, require_an_axis
 from conformance.backends.numpy.shapes import sizes_of
 
 
