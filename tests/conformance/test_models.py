@@ -13,6 +13,9 @@ from support import ROOT, SHARED, TORCH_PYTHON, needs_torch, registry
 
 from cases.abi.products import Target
 from cases.case_files import load_cases
+from cases.models.launching import Session
+from cases.models.mapping import look_up
+from cases.models.symbols import Symbol
 from reports.analysis.model import Model
 
 DUMPS = SHARED / "model-dumps"
@@ -321,3 +324,11 @@ def test_every_entry_point_of_three_real_models_is_covered():
     apis = {api for model in models.values() for phase in model.values() for api in phase}
     operators = registry(Target("A2", "9.1"))
     assert len(apis) == 67 and not any(map(operators.reason_not_to_test, apis))
+
+
+def test_a_pool_along_one_axis_takes_its_flags_by_name():
+    with Session(registry(Target("A2", "9.1"))).active() as session:
+        result = look_up("Functional.avg_pool1d")[0](Symbol("float32", (2, 3, 10)), 3, ceil_mode=True)
+    (launched,) = session.launches
+    assert (launched.operator.api, result.shape) == ("aclnnAvgPool2d", (2, 3, 4))
+    assert launched.operands[1:5] == ((1, 3), (1, 3), (0, 0), True)

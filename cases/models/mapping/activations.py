@@ -16,6 +16,13 @@ maps("hardtanh_backward")(functools.partial(launch, "HardtanhBackward"))
 maps("leaky_relu_backward")(functools.partial(launch, "LeakyReluBackward"))
 maps("elu_backward")(functools.partial(launch, "EluBackward"))
 maps("softplus_backward")(functools.partial(launch, "SoftplusBackward"))
+maps("glu_backward")(functools.partial(launch, "GluBackward"))
+
+
+def with_backward(name: str, x: Symbol, *attributes: Any, backward: str = "Backward") -> Symbol:
+    """For an operator whose gradient takes the same arguments, after that of the result."""
+    result = launch(name, x, *attributes)
+    return with_gradients(result, (x, lambda g: launch(name + backward, g, x, *attributes)))
 
 
 def _with_own_gradient(name: str, takes_result: bool = False) -> None:
@@ -45,13 +52,10 @@ def _gelu(x: Symbol, approximate: str = "none") -> Symbol:
     return with_gradients(result, (x, lambda g: _gelu_backward(g, x, approximate)))
 
 
-@maps("hardtanh")
-def _hardtanh(x: Symbol, min_val: Any = -1, max_val: Any = 1, inplace: bool = False) -> Symbol:
-    result = launch("Hardtanh", x, min_val, max_val)
-    return with_gradients(result, (x, lambda g: launch("HardtanhBackward", g, x, min_val, max_val)))
-
-
-maps("relu6")(lambda x, inplace=False: _hardtanh(x, 0, 6))
+maps("hardtanh")(
+    lambda x, min_val=-1, max_val=1, inplace=False: with_backward("Hardtanh", x, min_val, max_val)
+)
+maps("relu6")(lambda x, inplace=False: with_backward("Hardtanh", x, 0, 6))
 
 
 @maps("leaky_relu")
@@ -90,25 +94,9 @@ def _log_sigmoid(x: Symbol) -> Symbol:
 
 
 maps("log_sigmoid_backward")(lambda g, x, buffer: launch("LogSigmoidBackward", g, x, x))
-
-
-@maps("softplus")
-def _softplus(x: Symbol, beta: Any = 1.0, threshold: Any = 20.0) -> Symbol:
-    result = launch("Softplus", x, beta, threshold)
-    return with_gradients(result, (x, lambda g: launch("SoftplusBackward", g, x, beta, threshold)))
-
-
-@maps("glu")
-def _glu(x: Symbol, dim: int = -1) -> Symbol:
-    return with_gradients(launch("Glu", x, dim), (x, lambda g: launch("GluBackward", g, x, dim)))
-
-
-maps("glu_backward")(functools.partial(launch, "GluBackward"))
-
-
-@maps("npu_swiglu")
-def _swiglu(x: Symbol, dim: int = -1) -> Symbol:
-    return with_gradients(launch("SwiGlu", x, dim), (x, lambda g: launch("SwiGluGrad", g, x, dim)))
+maps("softplus")(lambda x, beta=1.0, threshold=20.0: with_backward("Softplus", x, beta, threshold))
+maps("glu")(lambda x, dim=-1: with_backward("Glu", x, dim))
+maps("npu_swiglu")(lambda x, dim=-1: with_backward("SwiGlu", x, dim, backward="Grad"))
 
 
 def _normalised(name: str, x: Symbol, dim: int = -1, dtype: Any = None, _stacklevel: int = 3) -> Symbol:

@@ -27,12 +27,8 @@ def _nll_loss(
     name, shape = "NLLLoss" if x.ndim < 3 else "NLLLoss2d", target.shape
     if x.ndim not in (1, 2, 4):
         x, target = x.reshape(*x.shape[:2], 1, -1), target.reshape(len(target.placeholder), 1, -1)
-    shared = (
-        target,
-        weight or constant(x.dtype, (x.shape[min(x.ndim - 1, 1)],), 1),
-        _reduction(reduction),
-        ignore_index,
-    )
+    weight = weight or constant(x.dtype, (x.shape[min(x.ndim - 1, 1)],), 1)
+    shared = target, weight, _reduction(reduction), ignore_index
     result, total_weight = launch(name, x, *shared)
     result = result.reshape(*(() if _reduction(reduction) else shape))
     return with_gradients(result, (x, lambda g: launch(f"{name}Backward", g, x, *shared, total_weight)))

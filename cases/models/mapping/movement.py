@@ -143,14 +143,8 @@ def _embedding(
 def _embedding_backward(
     g: Symbol, indices: Symbol, rows: int, padding_idx: int, scale_grad_by_freq: bool
 ) -> Any:
-    return launch(
-        "EmbeddingDenseBackward",
-        g,
-        indices,
-        rows,
-        padding_idx if padding_idx >= 0 else _NO_PADDING_ROW,
-        scale_grad_by_freq,
-    )
+    padding_row = padding_idx if padding_idx >= 0 else _NO_PADDING_ROW
+    return launch("EmbeddingDenseBackward", g, indices, rows, padding_row, scale_grad_by_freq)
 
 
 @maps("Functional.embedding")

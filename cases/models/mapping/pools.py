@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from cases.models.launching import launch, only_backward, trainable, with_gradients
+from cases.models.mapping.activations import with_backward
 from cases.models.mapping.products import per_axis
 from cases.models.mapping.reductions import mean
-from cases.models.mapping.table import MAPPINGS, maps
+from cases.models.mapping.table import maps
 from cases.models.symbols import Symbol
 from cases.operators.cube import KEEP_DTYPE
 
+_OF_ONE_ROW = (1, 1, 0, 1)
+"""Its kernel or output size, its stride, its padding and its dilation."""
 
-def _as_image(pool: Any, x: Symbol, *windows: Any, **options: Any) -> Symbol:
+
+def _as_image(pool: Any, x: Symbol, lists: Sequence[Any], *flags: bool) -> Symbol:
     """torch pools along one axis as an image of one row."""
-    result = pool(x.reshape(*x.shape[:-1], 1, x.shape[-1]), *windows, **options)
-    return result.reshape(*x.shape[:-1], -1)  # type: ignore[no-any-return]
+    image = x.reshape(*x.shape[:-1], 1, x.shape[-1])
+    with_a_row = ([row, *per_axis(each, 1)] for row, each in zip(_OF_ONE_ROW, lists, strict=False))
+    return pool(2, image, *with_a_row, *flags).reshape(*x.shape[:-1], -1)  # type: ignore[no-any-return]
 
 
 def _max_pool(
@@ -29,29 +35,13 @@ def _max_pool(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Symbol:
-    window = (
-        *(per_axis(each, axes) for each in (kernel_size, stride or kernel_size, padding, dilation)),
-        ceil_mode,
-    )
+    lists = kernel_size, stride or kernel_size, padding, dilation
+    if axes == 1:
+        return _as_image(_max_pool, x, lists, ceil_mode)
+    window = *(per_axis(each, axes) for each in lists), ceil_mode
     name = "MaxPool2dWithMask" if axes == 2 else "MaxPool3dWithArgmax"
     result, places = launch(name, x, *window)
     return with_gradients(result, (x, lambda g: launch(f"{name}Backward", g, x, places, *window)))
-
-
-@maps("max_pool1d")
-def _max_pool_1d(
-    x: Symbol,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
-    dilation: Any = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
-) -> Symbol:
-    given = zip((1, 1, 0, 1), (kernel_size, stride or kernel_size, padding, dilation), strict=True)
-    return _as_image(
-        MAPPINGS["max_pool2d"], x, *([row, *per_axis(each, 1)] for row, each in given), ceil_mode
-    )
 
 
 def _average_pool(
@@ -64,18 +54,12 @@ def _average_pool(
     count_include_pad: bool = True,
     divisor_override: Any = None,
 ) -> Symbol:
-    sizes = (per_axis(each, axes) for each in (kernel_size, stride or kernel_size, padding))
+    lists = kernel_size, stride or kernel_size, padding
+    if axes == 1:
+        return _as_image(_average_pool, x, lists, ceil_mode, count_include_pad)
+    sizes = (per_axis(each, axes) for each in lists)
     window = *sizes, ceil_mode, count_include_pad, divisor_override or 0, *[KEEP_DTYPE] * (axes == 2)
-    name = f"AvgPool{axes}d"
-    return with_gradients(launch(name, x, *window), (x, lambda g: launch(f"{name}Backward", g, x, *window)))
-
-
-@maps("avg_pool1d")
-def _average_pool_1d(
-    x: Symbol, kernel_size: Any, stride: Any = None, padding: Any = 0, *more: bool
-) -> Symbol:
-    given = zip((1, 1, 0), (kernel_size, stride or kernel_size, padding), strict=True)
-    return _as_image(MAPPINGS["avg_pool2d"], x, *([row, *per_axis(each, 1)] for row, each in given), *more)
+    return with_backward(f"AvgPool{axes}d", x, *window)
 
 
 def _sizes(axes: int, x: Symbol, output_size: Any) -> list[int]:
@@ -114,6 +98,6 @@ def _pools(axes: int) -> None:
 
 _pools(2)
 _pools(3)
-maps("adaptive_avg_pool1d")(
-    lambda x, output_size: _as_image(MAPPINGS["adaptive_avg_pool2d"], x, [1, *per_axis(output_size, 1)])
-)
+maps("max_pool1d")(functools.partial(_max_pool, 1))
+maps("avg_pool1d")(functools.partial(_average_pool, 1))
+maps("adaptive_avg_pool1d")(lambda x, output_size: _as_image(_adaptive_pool, x, [output_size]))

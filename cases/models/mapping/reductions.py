@@ -21,11 +21,16 @@ def _unfolded(gradient: Symbol, x: Symbol, axes: list[int]) -> Symbol:
     return gradient.reshape(*(1 if axis in axes else size for axis, size in enumerate(x.shape)))
 
 
+def _accumulated(x: Symbol, dtype: str | None) -> str:
+    """torch sums and multiplies whole numbers in int64."""
+    return dtype or (x.dtype if x.kind == "float" else "int64")
+
+
 @maps("sum")
 def total(
     x: Symbol, dim: Any = None, keepdim: bool = False, dtype: str | None = None, axis: Any = None
 ) -> Symbol:
-    axes, out = _axes(x, dim if axis is None else axis), dtype or (x.dtype if x.kind == "float" else "int64")
+    axes, out = _axes(x, dim if axis is None else axis), _accumulated(x, dtype)
     result = launch("ReduceSum", x, axes, keepdim, out=out)
     return with_gradients(result, (x, lambda g: _unfolded(g, x, axes).expand(x.shape)))
 
@@ -45,21 +50,14 @@ def mean(
 def vector_norm(
     x: Symbol, ord: Any = None, dim: Any = None, keepdim: bool = False, dtype: str | None = None
 ) -> Symbol:
-    axes = _axes(x, dim)
-    result = launch(
-        "LinalgVectorNorm",
-        x,
-        2.0 if ord in (None, "fro") else float(ord),
-        axes,
-        keepdim,
-        out=dtype or x.dtype,
-    )
+    axes, order = _axes(x, dim), 2.0 if ord in (None, "fro") else float(ord)
+    result = launch("LinalgVectorNorm", x, order, axes, keepdim, out=dtype or x.dtype)
 
     def gradient(g: Symbol) -> Symbol:
         norms = _unfolded(result, x, axes)
         return mul(_unfolded(g, x, axes), masked_fill(div(x, norms), launch("EqScalar", norms, 0), 0))
 
-    return with_gradients(result, (x, gradient)) if ord in (None, "fro", 2) else result
+    return with_gradients(result, (x, gradient)) if order == 2 else result
 
 
 maps("norm")(
@@ -131,7 +129,7 @@ for _name in ("Max", "Min"):
 
 @maps("cumsum")
 def _cumsum(x: Symbol, dim: int, dtype: str | None = None) -> Any:
-    x = cast(x, dtype or (x.dtype if x.kind == "float" else "int64"))
+    x = cast(x, _accumulated(x, dtype))
     return with_gradients(
         launch("Cumsum", x, dim),
         (x, lambda g: launch("Flip", launch("Cumsum", launch("Flip", g, [dim]), dim), [dim])),
@@ -140,7 +138,7 @@ def _cumsum(x: Symbol, dim: int, dtype: str | None = None) -> Any:
 
 @maps("prod")
 def _prod(x: Symbol, dim: int | None = None, keepdim: bool = False, dtype: str | None = None) -> Any:
-    out = dtype or (x.dtype if x.kind == "float" else "int64")
+    out = _accumulated(x, dtype)
     return (
         launch("Prod", x, out=out).reshape() if dim is None else launch("ProdDim", x, dim, keepdim, out=out)
     )

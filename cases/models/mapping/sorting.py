@@ -58,10 +58,8 @@ def _search(
     side: Any = None,
     sorter: Any = None,
 ) -> Any:
-    name, out = (
-        "SearchSorted" if isinstance(x, Symbol) else "SearchSorteds",
-        "int32" if out_int32 else "int64",
-    )
+    name = "SearchSorted" if isinstance(x, Symbol) else "SearchSorteds"
+    out = "int32" if out_int32 else "int64"
     return launch(name, sequence, x, out_int32, right or side == "right", sorter, out=out)
 
 
