@@ -82,6 +82,11 @@ class Specimen:
 Legal = functools.partial(Specimen, legal=True)
 
 
+def named_after(operator: str, name: str, summary: str, *more: Any, **options: Any) -> Specimen:
+    """Of one entry point, given without aclnn. The specimen's name starts with it."""
+    return Specimen(f"{operator.lower()}-{name}", f"aclnn{operator}", summary, *more, **options)
+
+
 class Altered(NumpyBackend):
     def __init__(self, setup: Setup, specimen: Specimen) -> None:
         super().__init__(replace(setup, options={}))

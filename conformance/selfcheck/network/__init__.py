@@ -5,16 +5,16 @@ from __future__ import annotations
 from cases.modules import modules_in
 from conformance.selfcheck.network.kernels import DTYPES
 from conformance.selfcheck.network.variants import SOUND, faults_in
-from conformance.selfcheck.specimen import Legal, Specimen
+from conformance.selfcheck.specimen import named_after
 
 VARIANTS = [
-    Legal(f"{operator.lower()}-{each.name}", f"aclnn{operator}", each.summary).computes(each.method.compute)
+    named_after(operator, each.name, each.summary, legal=True).computes(each.method.compute)
     for each in SOUND
     for operator in each.operators.split()
 ] + [
-    Specimen(
-        f"{operator.lower()}-{dtype}-{each.name}",
-        f"aclnn{operator}",
+    named_after(
+        operator,
+        f"{dtype}-{each.name}",
         each.summary,
         dtype,
         each.shown_by,

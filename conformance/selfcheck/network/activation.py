@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,11 @@ from cases.abi.dtypes import FLOATS, Array, convert
 from conformance.backends.numpy.kernel import computed, widened
 from conformance.backends.numpy.kernels.activation import SELU_ALPHA, SELU_SCALE, gelu_gate, sigmoid
 from conformance.backends.numpy.shapes import shaped
-from conformance.selfcheck.specimen import Specimen
+from conformance.selfcheck.specimen import Formula, Specimen, named_after
 
 
 def _kernel(
-    name: str,
-    operator: str,
-    summary: str,
-    function: Callable[..., Any],
-    dtype: str = "float32",
-    **options: Any,
+    name: str, operator: str, summary: str, function: Formula, dtype: str = "float32", **options: Any
 ) -> Specimen:
     """`function` gets the operands as a NumPy kernel does."""
 
@@ -31,9 +25,7 @@ def _kernel(
         return computed(function, shaped("->")).compute(call, *call.operands) if is_plain else None
 
     options = {"shown_by": f"value/{dtype}", **options}
-    return Specimen(f"{operator.lower()}-{name}", f"aclnn{operator}", summary, dtype, **options).computes(
-        compute
-    )
+    return named_after(operator, name, summary, dtype, **options).computes(compute)
 
 
 def _narrow(values: Any, dtype: str = "float16") -> Array:

@@ -9,8 +9,7 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import widened
-from conformance.backends.numpy.kernels import KERNELS
-from conformance.selfcheck.changes import afterward, with_args
+from conformance.selfcheck.changes import afterward, honest_results, with_args
 from conformance.selfcheck.specimen import Altered, Legal, Specimen
 
 
@@ -22,7 +21,7 @@ def _runs_across_the_broadcast(values: Array, call: Call) -> Any:
 
 
 def _reads_self_at_zero(values: Array, call: Call) -> Any:
-    return KERNELS[call.api.removeprefix("aclnn")].compute(call) + 0 * widened(values)
+    return honest_results(call) + 0 * widened(values)
 
 
 def _keeps_the_pools_padding(backend: Altered, call: Call) -> None:
@@ -33,13 +32,13 @@ def _keeps_the_pools_padding(backend: Altered, call: Call) -> None:
 
 
 def _fills_large_windows_with_zeros(values: Array, call: Call) -> Any:
-    largest, indices = KERNELS[call.api.removeprefix("aclnn")].compute(call, values)
+    largest, indices = honest_results(call)
     return [np.maximum(largest, 0) if values.size > 1000 * largest.size else largest, indices]
 
 
 def _names_the_last_maximum(values: Array, call: Call) -> Any:
     last = np.prod(values.shape[-2:]) - 1
-    largest, indices = KERNELS["AdaptiveMaxPool2d"].compute(call, values[..., ::-1, ::-1])
+    largest, indices = honest_results(call, self=values[..., ::-1, ::-1])
     return [largest[..., ::-1, ::-1], last - indices[..., ::-1, ::-1]]
 
 

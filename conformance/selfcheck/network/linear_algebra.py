@@ -10,16 +10,13 @@ import numpy as np
 
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernels import KERNELS
-from conformance.selfcheck.specimen import Specimen
+from conformance.selfcheck.changes import honest_results
+from conformance.selfcheck.specimen import named_after
 
 
 def _rotate(rows: Array, first: int, second: int, angle: Array) -> None:
-    cos, sin, (x, y) = (
-        np.cos(angle)[..., None],
-        np.sin(angle)[..., None],
-        (rows[..., k, :] for k in (first, second)),
-    )
+    cos, sin = np.cos(angle)[..., None], np.sin(angle)[..., None]
+    x, y = rows[..., first, :], rows[..., second, :]
     rows[..., first, :], rows[..., second, :] = cos * x + sin * y, cos * y - sin * x
 
 
@@ -74,13 +71,16 @@ def _gauss_jordan(pivots: bool, a: Array, call: Call) -> Array:
     return both[..., n:]
 
 
+_with_pivots = functools.partial(_gauss_jordan, True)
+
+
 def _normal_equations(a: Array, call: Call) -> Array:
-    return _gauss_jordan(True, a.swapaxes(-1, -2) @ a, call) @ a.swapaxes(-1, -2)
+    return _with_pivots(a.swapaxes(-1, -2) @ a, call) @ a.swapaxes(-1, -2)
 
 
-def _narrow(name: str, a: Array, call: Call) -> Any:
+def _narrow(a: Array, call: Call) -> Any:
     """With 11 bits, but without the short range of float16."""
-    results = KERNELS[name].compute(call, *call.operands)
+    results = honest_results(call)
     mantissas, exponents = np.frexp(results[0] if isinstance(results, tuple) else results)
     first = np.ldexp(mantissas.astype(np.float16).astype(np.float32), exponents)
     return (first, *results[1:]) if isinstance(results, tuple) else first
@@ -97,24 +97,16 @@ _METHODS: list[tuple[str, str, str, bool, Any]] = [
     ("Qr", "gram-schmidt", "uses Gram-Schmidt", False, _gram_schmidt),
     ("Svd", "jacobi", "uses Jacobi's method", True, functools.partial(_jacobi, True)),
     ("Svd", "unsorted", "does not sort the singular values", False, functools.partial(_jacobi, False)),
-    (
-        "Inverse",
-        "gauss-jordan",
-        "uses Gauss-Jordan elimination",
-        True,
-        functools.partial(_gauss_jordan, True),
-    ),
+    ("Inverse", "gauss-jordan", "uses Gauss-Jordan elimination", True, _with_pivots),
     ("Inverse", "no-pivoting", "never exchanges rows", False, functools.partial(_gauss_jordan, False)),
     ("Inverse", "normal-equations", "solves the normal equations", False, _normal_equations),
     ("Cdist", "by-a-product", "takes a distance from a matrix product", False, _by_a_product),
     *(
-        (name, "narrow", "keeps its first result in 16 bits", False, functools.partial(_narrow, name))
+        (name, "narrow", "keeps its first result in 16 bits", False, _narrow)
         for name in ("Qr", "Svd", "LinalgCholesky", "Inverse", "TriangularSolve", "Logdet")
     ),
 ]
 SPECIMENS = [
-    Specimen(f"{operator.lower()}-{name}", f"aclnn{operator}", summary, "float32", "value/", legal).computes(
-        method
-    )
+    named_after(operator, name, summary, "float32", "value/", legal).computes(method)
     for operator, name, summary, legal, method in _METHODS
 ]

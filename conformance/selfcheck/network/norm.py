@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from cases.abi.call import Call
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import widened
 from conformance.selfcheck.changes import honest_results
-from conformance.selfcheck.specimen import Specimen
+from conformance.selfcheck.specimen import Compute, Specimen, named_after
 
 _MOST_TERMS = 16384
 
@@ -33,9 +33,8 @@ def _wrong_slots(x: Array, call: Call) -> Any:
 def _biased(x: Array, call: Call) -> Any:
     results = _honest(call)
     if call["training"] and call.args["runningVar"]:
-        results[1] = (1 - call["momentum"]) * widened(call["runningVar"].view()) + call["momentum"] * results[
-            4
-        ]
+        momentum = call["momentum"]
+        results[1] = (1 - momentum) * widened(call["runningVar"].view()) + momentum * results[4]
     return results
 
 
@@ -105,11 +104,9 @@ def _infinite(x: Array, call: Call) -> Any:
     return [np.where(np.isinf(x) & (rstd == 0) & np.isfinite(call["gamma"].view()), math.inf, y), rstd]
 
 
-def _each(
-    name: str, operators: str, summary: str, compute: Callable[[Array, Call], Any], **options: Any
-) -> Iterator[Specimen]:
+def _each(name: str, operators: str, summary: str, compute: Compute, **options: Any) -> Iterator[Specimen]:
     for each in operators.split():
-        yield Specimen(f"{each.lower()}-{name}", f"aclnn{each}", summary, **options).computes(compute)
+        yield named_after(each, name, summary, **options).computes(compute)
 
 
 SPECIMENS = [

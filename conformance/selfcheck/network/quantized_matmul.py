@@ -26,12 +26,6 @@ def _misread(name: str, change: Callable[[Array], Array], when: Callable[[Call],
     return compute
 
 
-def _adds_in_float32(values: Array, call: Call) -> Any:
-    return _misread("x1", lambda x1: x1.astype(np.float32), lambda call: call.output.dtype == "int32")(
-        values, call
-    )
-
-
 def _rounding(rounding: Callable[[Array], Array]) -> Compute:
     """It takes the offset from its own tensor."""
 
@@ -56,7 +50,7 @@ SPECIMENS = [
     ),
     Specimen(
         "int8-sum-in-float32", "aclnnQuantMatmulV5", "integers are added in float32", shown_by="modes"
-    ).computes(_adds_in_float32),
+    ).computes(_misread("x1", lambda x1: x1.astype(np.float32), lambda call: call.output.dtype == "int32")),
     Specimen(
         "int8-result-truncated", "aclnnQuantMatmulV4", "an int8 result is rounded toward 0", shown_by="modes"
     ).computes(_rounding(np.trunc)),

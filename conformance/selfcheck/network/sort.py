@@ -10,13 +10,12 @@ import numpy as np
 from cases.abi.call import Call
 from cases.abi.dtypes import Array
 from cases.inputs.layouts import place
-from conformance.backends.numpy.kernels import KERNELS
-from conformance.selfcheck.changes import with_args
+from conformance.selfcheck.changes import honest_results, with_args
 from conformance.selfcheck.specimen import Compute, Execute, Legal, Specimen
 
 
 def _honest(x: Array, call: Call) -> Any:
-    return KERNELS[call.api.removeprefix("aclnn")].compute(call, x, *call.operands[1:])
+    return honest_results(call, self=x)
 
 
 def _by_keys(keys: Callable[[Array], Array]) -> Compute:
