@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import pkgutil
 from typing import Any
 
 from cases.abi.call import is_named
@@ -25,9 +24,7 @@ def _departure(id: str, row: StatusRow) -> StatusDeviation:
     return StatusDeviation(DEVIATIONS[id], row.operators, row.rules, gives, when, row.lines, row.first)
 
 
-_MODULES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
 DEPARTURES = [_departure(id, row) for id, entry in departure_entries() for row in entry.statuses]
-DEPARTURES += [each for module in _MODULES for each in getattr(module, "DEPARTURES", ())]
 # Of two that give a call the same status, the later one names it.
 DEPARTURES.sort(key=lambda each: each.operators != "*")
 

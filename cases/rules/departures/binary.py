@@ -8,9 +8,7 @@ from cases.abi.call import INNER_NULLPTR, PARAM_INVALID, SUCCESS, Call, Scalar
 from cases.abi.dtypes import COMPLEX, DTYPES
 from cases.abi.products import Target
 from cases.rules.departures import binary_dtypes
-from cases.rules.departures.conditions import (
-    has_empty_input,
-)
+from cases.rules.departures.conditions import has_empty_input
 from cases.rules.deviations import KNOWN_FAULTS
 from cases.rules.movement_conditions import holds
 

@@ -7,11 +7,7 @@ from collections.abc import Collection
 from cases.abi.call import INNER_NULLPTR, SUCCESS, Call
 from cases.abi.dtypes import DTYPES, FLOATS
 from cases.abi.products import Target
-from cases.rules.departures.conditions import (
-    UNSIGNED,
-    has_elements,
-    has_empty_input,
-)
+from cases.rules.departures.conditions import UNSIGNED, has_elements, has_empty_input
 from cases.rules.departures.last_copy import cannot_copy_format, cannot_take_format
 from cases.rules.deviations import DEVIATIONS, KNOWN_FAULTS
 from cases.rules.expectation import Predicate
