@@ -39,6 +39,8 @@ class _Rising(_Ascending):
         return math.prod(shape) <= 1 << 8 * DTYPES[known["dtypes"]["sortedSequence"]].size
 
     def fitted(self, values: Array, known: Known) -> Array:
+        if values.dtype.kind == "c":  # only a call that tests a status has them
+            return values
         # Adding 0 leaves one kind of zero, since which of the two np.unique keeps depends on the CPU.
         own, one = np.unique(comparable(super().fitted(values, known)) + 0), convert([1], values.dtype.name)
         ladder = (raw(one) + np.arange(values.size).astype(raw(one).dtype)).view(values.dtype)

@@ -197,3 +197,9 @@ def test_a_reproducer_fails_only_on_the_faulty_library(cli, make_home, tmp_path,
         [TORCH_PYTHON, tmp_path / "ticket.py"] if language == "torch" else compiled(cli, finding, homes[1])
     )
     assert [exit_code(program, home) for home in homes] == [1, 0]
+
+
+def test_bucketize_can_be_sent_complex_boundaries():
+    operator = operator_for("aclnnBucketize", line="950", docs="9.1")
+    call = operator.plain_call(operator.uniform_typing("complex128"))
+    assert not operator.expectation(call).valid
