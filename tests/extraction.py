@@ -32,7 +32,7 @@ NOT_SEARCHED = (
         "cases/checks/features.py",
         "cases/models/mapping/table.py",
     ),
-    "cases/operators/torch_names.py",
+    *("cases/operators/torch_names.py", "cases/operators/__init__.py"),
     *("conformance/backends/numpy/kernels/", "conformance/backends/attention_calls.py", "reports/language/"),
 )
 _PYTHON = r"\w[(=]|[)\]]$|:=| [*@] |lambda"

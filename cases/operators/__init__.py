@@ -2,114 +2,20 @@
 
 from __future__ import annotations
 
-from cases.declaring.operator import Operator
-from cases.operators import (
-    activation,
-    activation_gradient,
-    attention_flash,
-    attention_rotary,
-    attention_sampling,
-    binary,
-    comparison,
-    convolution,
-    data_movement,
-    foreach,
-    fused,
-    generator,
-    histogram,
-    index_embedding,
-    index_gather,
-    index_repeat,
-    index_scatter,
-    index_slices,
-    linear_algebra,
-    linear_algebra_vectors,
-    loss_ctc,
-    loss_labels,
-    loss_parallel,
-    loss_pointwise,
-    math_gradient,
-    matmul,
-    norm,
-    optimizer,
-    pooling,
-    prod,
-    quantization_activation,
-    quantization_dynamic,
-    quantization_norm,
-    quantization_static,
-    quantized_matmul,
-    random,
-    random_draws,
-    recurrent,
-    reduction,
-    resize,
-    routing,
-    scan,
-    softmax,
-    sort,
-    sort_sampling,
-    sort_search,
-    sort_unique,
-    tensor_scalar,
-    ternary,
-    unary_exact,
-    unary_transcendental,
-    vision,
-)
+import importlib
 
-_MODULES = (
-    unary_transcendental,
-    prod,
-    unary_exact,
-    binary,
-    tensor_scalar,
-    comparison,
-    ternary,
-    reduction,
-    scan,
-    data_movement,
-    activation,
-    activation_gradient,
-    softmax,
-    norm,
-    matmul,
-    convolution,
-    pooling,
-    resize,
-    vision,
-    loss_labels,
-    loss_pointwise,
-    loss_ctc,
-    loss_parallel,
-    index_gather,
-    index_scatter,
-    index_slices,
-    index_embedding,
-    index_repeat,
-    foreach,
-    optimizer,
-    attention_flash,
-    attention_rotary,
-    attention_sampling,
-    generator,
-    math_gradient,
-    quantization_static,
-    quantization_dynamic,
-    quantization_activation,
-    quantization_norm,
-    random,
-    random_draws,
-    linear_algebra,
-    linear_algebra_vectors,
-    fused,
-    recurrent,
-    quantized_matmul,
-    sort,
-    sort_search,
-    sort_unique,
-    sort_sampling,
-    histogram,
-    routing,
+from cases.declaring.operator import Operator
+
+# In the order in which plans and reports list their operators.
+_MODULES = """
+    unary_transcendental prod unary_exact binary tensor_scalar comparison ternary reduction scan
+    data_movement activation activation_gradient softmax norm matmul convolution pooling resize vision
+    loss_labels loss_pointwise loss_ctc loss_parallel index_gather index_scatter index_slices
+    index_embedding index_repeat foreach optimizer attention_flash attention_rotary attention_sampling
+    generator math_gradient quantization_static quantization_dynamic quantization_activation
+    quantization_norm random random_draws linear_algebra linear_algebra_vectors fused recurrent
+    quantized_matmul sort sort_search sort_unique sort_sampling histogram routing
+"""
+RECORDS: tuple[Operator, ...] = tuple(
+    record for name in _MODULES.split() for record in importlib.import_module(f"{__name__}.{name}").RECORDS
 )
-RECORDS: tuple[Operator, ...] = tuple(record for module in _MODULES for record in module.RECORDS)
