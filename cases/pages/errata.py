@@ -34,6 +34,8 @@ class Erratum(BaseModel):
     """Each takes its status and its product lines from the sentence, unless it sets them."""
     directions: dict[str, ParamKind] = {}
     """The kinds of tensors whose direction the page gets wrong, and of a dtype that is no output's."""
+    omitted: dict[str, str] = {}
+    """Input tensors that the page's prototype leaves out, each with the parameter that it stands after."""
     reason: str
 
     def follows(self, fact: Fact) -> bool:
@@ -93,9 +95,18 @@ def errata_for(api: str, docs: str) -> list[Erratum]:
     ]
 
 
-def with_directions(signature: Signature, docs: str) -> Signature:
+def _with_omitted(kinds: dict[str, ParamKind], name: str, after: str) -> dict[str, ParamKind]:
+    if name in kinds or after not in kinds:
+        return kinds
+    params, place = list(kinds.items()), list(kinds).index(after) + 1
+    return dict([*params[:place], (name, "in"), *params[place:]])
+
+
+def corrected_signature(signature: Signature, docs: str) -> Signature:
     kinds = dict(signature.params)
     for erratum in errata_for(signature.api, docs):
+        for name, after in erratum.omitted.items():
+            kinds = _with_omitted(kinds, name, after)
         open_to = (*TENSOR_KINDS, "dtype")
         kinds |= {name: kind for name, kind in erratum.directions.items() if kinds.get(name) in open_to}
     return Signature(signature.api, tuple(kinds.items()))

@@ -9,7 +9,7 @@ from pathlib import Path
 from cases.abi.call import Signature
 from cases.abi.products import DOCS, release_number
 from cases.abi.promise import Promise, PromotionTable
-from cases.pages.errata import Erratum, corrected, errata_for, with_directions
+from cases.pages.errata import Erratum, corrected, corrected_signature, errata_for
 from cases.pages.schema import StoredPromise
 
 NEWEST = DOCS[-1]
@@ -75,7 +75,7 @@ class Pages:
         if api not in self._promises:
             file = self._file_of[api]
             stored = file.stored(api)
-            signature = with_directions(Signature(api, stored.params), self.name)
+            signature = corrected_signature(Signature(api, stored.params), self.name)
             facts = corrected([fact.load() for fact in stored.facts], signature, self.name)
             tables = file.table("tensor"), file.table("scalar")
             self._promises[api] = Promise(signature, stored.page, stored.supported, facts, *tables)
