@@ -107,6 +107,7 @@ NOT_MESSAGES = {
         "list length",
         "{} data types",
     ),
+    *("sq numHeads dr", "sk nk dr", "sq numHeads dv", "sk nk dv", "sq nk selectedBlockCount"),
     *("sq numHeads {}", "b numHeads sq {}", "(lambda results: [results[k] for k in {}])({})"),
     *("seams random specials one-sign", "seams random specials bits", ", right=True) - 1).to(size.dtype)"),
     # `oracles` knows no Message, so each of its sentences is taken whole.

@@ -7,7 +7,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,6 +42,8 @@ def _divisors(number: int) -> list[int]:
 @dataclass(frozen=True, eq=False)
 class AttentionInputs(NamedInputs):
     SETS_LONG_AXES = True
+    HAS_WIDE_HEADS: ClassVar[bool] = False
+    """A score then has a wide bound unless it has few terms, so one value set gives it one."""
 
     @functools.cached_property
     def _layouts(self) -> Sequence[str]:
@@ -88,7 +90,7 @@ class AttentionInputs(NamedInputs):
         if stage == FUSED and layout == "BNSD_BSND" and sq == 1:
             sq = 2
         d = min(wish.get("d", choose.pick((16, 8, 64, 5))), self.shapes.size("d").longest)
-        if stage == FUSED and sq > 1:
+        if stage == FUSED and (sq > 1 or (known["alignsBias"] and "pseShift" not in known["absent"])):
             d += -d % 16
         heads = max(known["numHeads"], 1)
         room = max(_MOST_SCORES // max(b * heads * sq, 1), 2)
@@ -159,6 +161,7 @@ class AttentionInputs(NamedInputs):
             if name == "dropMask":
                 return convert(stream.bytes(shape[0]), dtype)
             values = _normal(shape, stream)
+            values = np.zeros(shape) if (design, name) == ("one-term", "queryRope") else values
             return convert(np.abs(values) + 1 if design == "one-sign" else values, dtype)
 
         return self._operands(known, fill, stream)
@@ -231,6 +234,10 @@ class AttentionInputs(NamedInputs):
         sets["masks"] = functools.partial(self._each, typing, runs[: by_level(level, 3, 6, 6)], "seams")
         if "preTokens" in self.shapes.attributes:
             sets["windows"] = functools.partial(self._each, typing, windows, "seams")
+        if self.HAS_WIDE_HEADS:
+            sets["one-term"] = functools.partial(
+                self._each, typing, [few | {"sq": 9, "sk": 40, "scaleValue": 0.125}], "one-term"
+            )
         return {**sets}
 
     def hard_problems(self, typing: Typing, stream: Stream) -> Iterator[Operands]:
@@ -265,6 +272,17 @@ class AttentionInputs(NamedInputs):
             for heads, s, d in ((2, 128, 64), (4, 64, 128), (1, 256, 128), (8, 16, 80), (2, 32, 256))
         ]
         return self._each(typing, wishes, "random", stream)
+
+
+class RopeInputs(AttentionInputs):
+    """The pages promise each multiple of 8. The vendor's first stages refuse a width that they would pad."""
+
+    MOST_LONE_VIEWS, HAS_WIDE_HEADS = 2, True
+
+    def _sizes(self, known: Known, choose: Chooser, wish: Known) -> Known:
+        sizes = super()._sizes(known, choose, wish)
+        d = sizes["d"] + -sizes["d"] % (16 if sizes["d"] < 128 else 128)
+        return sizes | {"d": d, "dv": d, "dr": min(wish.get("dr", choose.pick((64, 8, 16))), d)}
 
 
 # sparseMode, the numbers of queries and keys, preTokens and nextTokens.
@@ -305,6 +323,8 @@ def _queries_and_keys(plan: Plan, d: int, mask: Array | None, design: str, strea
     key = _normal((plan.b, plan.nk, plan.sk, d), stream)
     if design == "one-sign":  # thousands of nearly equal weights, on which a narrow sum stops growing
         return query / 16, key
+    if design == "one-term":
+        return (stream.below(d, math.prod(rows)).reshape(*rows, 1) == np.arange(d)) / scale, key
     if design == "scales":
         key[..., 0], query[..., 0] = (
             64,

@@ -167,6 +167,8 @@ class Plan:
         hidden = (keys < first) | (keys > last)
         if mask is None or self.has_triangle:
             return np.asarray(hidden)
+        if self.is_packed and mask.ndim == 3:  # a selection, which spans all sequences
+            return np.asarray(hidden | mask)
         marks = self._in_four_axes(mask != 0)
         if self.is_packed:
             marks = marks[..., self._places[0][:, None], self._places[1]]

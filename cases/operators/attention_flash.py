@@ -18,7 +18,7 @@ from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import ITEMS, Known, Size
 from cases.families.attention_formula import ADD_THEN_SCALE, LANES, as_statistic, attend, gradients
-from cases.families.attention_inputs import AttentionInputs
+from cases.families.attention_inputs import AttentionInputs, RopeInputs
 from cases.families.attention_plan import (
     BAND,
     DECODE,
@@ -35,6 +35,7 @@ from cases.rules.expectation import SILENT, Rule
 
 _NAMES = {
     "keyIn": "key",
+    "keyInRope": "keyRope",
     "realShift": "pseShift",
     "headNum": "numHeads",
     "attentionOutOut": "attentionOut",
@@ -49,13 +50,14 @@ _NULLS = """
     quantScale1 quantScale2 quantOffset2 antiquantScale antiquantOffset keyAntiquantScale keyAntiquantOffset
     valueAntiquantScale valueAntiquantOffset blockTable blocktable queryPaddingSize kvPaddingSize
     keySharedPrefix valueSharedPrefix actualSharedPrefixLen queryRope keyRope keyRopeAntiquantScale
+    dequantScaleQuery learnableSink
 """
 _IN_DEPTH = ("FlashAttentionScore", "PromptFlashAttentionV3", "IncreFlashAttentionV4")
 """The others have the kernels of these, or cost most for each call."""
-_ZEROS = "blockSize antiquantMode keyAntiquantMode valueAntiquantMode"
+_ZEROS = "blockSize antiquantMode keyAntiquantMode valueAntiquantMode queryQuantMode"
 _DEFAULTS = {
     **dict.fromkeys(("dropMask", "actualSeqQLen", "actualSeqKvLen", "numKeyValueHeads")),
-    **dict.fromkeys(("maskShape", "biasShape", "dropBytes")),
+    **dict.fromkeys(("maskShape", "biasShape", "dropBytes", "queryRope", "keyRope")),
     "keepProb": 1.0,
     "preTokens": NO_LIMIT,
     "nextTokens": NO_LIMIT,
@@ -64,6 +66,7 @@ _DEFAULTS = {
     "innerPrecise": 1,
     "pseType": 0,
     "narrowValues": False,
+    "alignsBias": False,
 }
 
 
@@ -96,7 +99,7 @@ def _heads_fit(numHeads: int, nk: int, numKeyValueHeads: int | None) -> bool:
     return 0 < nk <= numHeads <= 256 and not numHeads % nk and is_as_stated
 
 
-def _is_offered(plan: Plan, d: int, dv: int, narrowValues: bool) -> bool:
+def _is_offered(plan: Plan, d: int, dv: int, narrowValues: bool, alignsBias: bool) -> bool:
     """What the pages' lists of constraints ask for, beyond the limits of single sizes."""
     if not (plan.scores and dv) or dv > d or (dv < d and not narrowValues):
         return False
@@ -107,6 +110,8 @@ def _is_offered(plan: Plan, d: int, dv: int, narrowValues: bool) -> bool:
     if plan.numHeads > 64 * plan.nk or (plan.sparseMode and "attenMask" in plan.absent):
         return False
     if plan.decodes:
+        if alignsBias and d % 16 and "pseShift" not in plan.absent:
+            return False
         has_no_window = not plan.sparseMode and min(plan.preTokens, plan.nextTokens) >= plan.sk
         return plan.sq == 1 and has_no_window and plan.innerPrecise < 2 and plan.inputLayout != "BNSD_BSND"
     is_aligned = not d % 16 or (plan.stage == PROMPT and plan.b <= 128)
@@ -144,7 +149,7 @@ def _mask_rule(bound: Operator) -> Iterator[Rule]:
     )
 
 
-def _record(
+def attention_record(
     name: str,
     stage: str,
     layouts: Sequence[str],
@@ -153,13 +158,18 @@ def _record(
     widest: int = 512,
     defaults: Mapping[str, Any] | None = None,
     alternatives: Sequence[Callable[..., Any]] = (),
+    inputs: type[AttentionInputs] = AttentionInputs,
+    conditions: Sequence[Condition] = (),
+    names: Mapping[str, str] | None = None,
+    uncovered_lines: tuple[str, ...] = (),
     **own: Any,
 ) -> Operator:
-    names = _NAMES | ({"actualSeqLengths": "actualSeqKvLen"} if stage == DECODE else {})
+    """`names` gives the record's name for those of the page's parameters that have another."""
+    usual = {**_NAMES, **({"actualSeqLengths": "actualSeqKvLen"} if stage == DECODE else {}), **(names or {})}
     is_packed = "TND" in layouts
 
     def renamed(parameter: str) -> str:
-        return names.get(bare := parameter.removesuffix("Optional"), bare)
+        return usual.get(bare := parameter.removesuffix("Optional"), bare)
 
     parameters: dict[str, Any] = {
         "query": _shape(layouts, "numHeads", "sq", "d"),
@@ -202,13 +212,19 @@ def _record(
         },
         derived={"plan": Plan},
         defaults={**_DEFAULTS, "stage": stage, **({"b": 1} if is_packed else {}), **(defaults or {})},
-        conditions=[*_CONDITIONS[:2], *_optional_shapes(stage, parameters | own), *_CONDITIONS[2:]],
+        conditions=[
+            *_CONDITIONS[:2],
+            *_optional_shapes(stage, parameters | own),
+            *_CONDITIONS[2:],
+            *conditions,
+        ],
         rules=_mask_rule,
         judged={"alternatives": [Alternative(each) for each in alternatives]},
         options={
             "renamed": renamed,
+            "uncovered_lines": uncovered_lines,
             "shares_kernel": name not in _IN_DEPTH,
-            "inputs": AttentionInputs(lambda known: [("sk", None)]),
+            "inputs": inputs(lambda known: [("sk", None)]),
         },
         **parameters | own,
     )(formula)
@@ -227,7 +243,7 @@ def _optional_shapes(stage: str, parameters: Mapping[str, Any]) -> Iterator[Cond
         yield _fits("dropMask", lambda plan, dropBytes: dropBytes is None or 8 * dropBytes >= plan.scores)
 
 
-def _has_result(plan: Plan, mask: Any, *operands: Any) -> bool:
+def has_result(plan: Plan, mask: Any, *operands: Any) -> bool:
     """No page says whether Inf or NaN in a hidden place reaches the result."""
     are_finite = all(each.size and np.isfinite(each).all() for each in operands)
     return are_finite and plan.keepProb > 0 and is_sound(mask, plan)
@@ -236,10 +252,24 @@ def _has_result(plan: Plan, mask: Any, *operands: Any) -> bool:
 # Training
 
 
+def _joined(x: Any, rope: Any) -> Any:
+    return x if rope is None else np.concatenate([x, rope], -1)
+
+
 def _forward(
-    plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, dropMask: Any, attenMask: Any, dtypes: Any
+    plan: Plan,
+    query: Any,
+    key: Any,
+    value: Any,
+    pseShift: Any,
+    queryRope: Any,
+    keyRope: Any,
+    dropMask: Any,
+    attenMask: Any,
+    dtypes: Any,
 ) -> Any:
-    if not _has_result(plan, attenMask, query, key, value):
+    query, key = _joined(query, queryRope), _joined(key, keyRope)
+    if not has_result(plan, attenMask, query, key, value):
         return None
     result, *statistics = attend(plan, query, key, value, pseShift, dropMask, attenMask, dtypes["query"])
     return *(as_statistic(each, plan) for each in statistics), None, result
@@ -258,13 +288,15 @@ def _heads_outermost(plan: Plan, *others: Any) -> Any:
     return *(each.reshape(-1, LANES)[back].reshape(each.shape) for each in results[:2]), None, None
 
 
-def _saved(position: int) -> Callable[..., Any]:
+def saved_by(forward: Callable[..., Any], position: int, floats: int = 3) -> Callable[..., Any]:
+    """One of the results of `forward`, which takes the plan and then so many tensors of floats."""
+
     def saved(plan: Plan, *others: Any) -> Any:
-        is_real = all(each is None or each.dtype == np.float64 for each in others[:4])
-        results = _forward(plan, *others) if is_real else None
+        is_real = all(each is None or each.dtype == np.float64 for each in others[:floats])
+        results = forward(plan, *others) if is_real else None
         return results[position] if results else None
 
-    return _taking_those_of(_forward, saved)
+    return _taking_those_of(forward, saved)
 
 
 def _backward(
@@ -277,30 +309,47 @@ def _backward(
     value: Any,
     dy: Any,
     pseShift: Any,
+    queryRope: Any,
+    keyRope: Any,
     dropMask: Any,
     attenMask: Any,
     dtypes: Any,
 ) -> Any:
-    if not _has_result(plan, attenMask, query, key, value, dy):
+    d, query, key = query.shape[-1], _joined(query, queryRope), _joined(key, keyRope)
+    if not has_result(plan, attenMask, query, key, value, dy):
         return None
     operands = query, key, value, dy, pseShift, dropMask, attenMask
-    return *gradients(plan, operands, softmaxMax, softmaxSum, attentionIn, dtypes["query"]), None
+    dq, dk, dv = gradients(plan, operands, softmaxMax, softmaxSum, attentionIn, dtypes["query"])
+    if queryRope is None:
+        return dq, dk, dv, None
+    return dq[..., :d], dq[..., d:], dk[..., :d], dk[..., d:], dv, None
 
 
-_WITHOUT_SAVED = [
-    _taking_those_of(_backward, lambda largest, total, _, *others: _backward(largest, total, None, *others)),
-    _taking_those_of(_backward, lambda *arguments: _backward(None, None, None, *arguments[3:])),
-]
+def without_saved(backward: Callable[..., Any]) -> list[Callable[..., Any]]:
+    """A kernel may work the saved tensors out again. `backward` takes them first."""
+    return [
+        _taking_those_of(
+            backward, lambda largest, total, _, *others: backward(largest, total, None, *others)
+        ),
+        _taking_those_of(backward, lambda *arguments: backward(None, None, None, *arguments[3:])),
+    ]
+
+
 _UNUSED = Optional(lambda: (0,), wanted=lambda: False)
 
 
 def _training(
-    forward: str, backward: str, layouts: Sequence[str], widest: int = 768, narrow_gradients: bool = True
+    forward: str,
+    backward: str,
+    layouts: Sequence[str],
+    widest: int = 768,
+    narrow_gradients: bool = True,
+    **own: Any,
 ) -> list[Operator]:
     defaults = {"pseType": ADD_THEN_SCALE, "narrowValues": True}
     statistic, result = _statistic(layouts), _shape(layouts, "numHeads", "sq", "dv")
     return [
-        _record(
+        attention_record(
             forward,
             TRAINING,
             layouts,
@@ -313,23 +362,25 @@ def _training(
             softmaxMaxOut=Operand(statistic, dtype="float32", usual_dtype=lambda first: "float32"),
             softmaxSumOut=Operand(statistic, dtype="float32"),
             softmaxOutOut=_UNUSED,
+            **own,
         ),
-        _record(
+        attention_record(
             backward,
             TRAINING,
             layouts,
             _backward,
             widest=widest,
             defaults=defaults | {"narrowValues": narrow_gradients},
-            alternatives=_WITHOUT_SAVED,
+            alternatives=without_saved(_backward),
             dy=Operand(result, dtype="query"),
-            softmaxMax=Operand(statistic, dtype="float32", saved=_saved(0)),
-            softmaxSum=Operand(statistic, dtype="float32", saved=_saved(1)),
-            attentionIn=Operand(result, dtype="query", saved=_saved(3)),
+            softmaxMax=Operand(statistic, dtype="float32", saved=saved_by(_forward, 0, 6)),
+            softmaxSum=Operand(statistic, dtype="float32", saved=saved_by(_forward, 1, 6)),
+            attentionIn=Operand(result, dtype="query", saved=saved_by(_forward, 3, 6)),
             dqOut=Operand(_shape(layouts, "numHeads", "sq", "d"), dtype="query"),
             dkOut=Operand(_shape(layouts, "nk", "sk", "d"), dtype="query"),
             dvOut=Operand(_shape(layouts, "nk", "sk", "dv"), dtype="query"),
             dpseOut=_UNUSED,
+            **own,
         ),
     ]
 
@@ -338,7 +389,7 @@ def _training(
 
 
 def _prompt(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMask: Any, dtypes: Any) -> Any:
-    if not _has_result(plan, attenMask, query, key, value):
+    if not has_result(plan, attenMask, query, key, value):
         return None
     return attend(plan, query, key, value, pseShift, None, attenMask, dtypes["query"])[0]
 
@@ -348,7 +399,7 @@ def _decode(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMa
 
 
 def _fused(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMask: Any, dtypes: Any) -> Any:
-    if not (len(key) == 1 and _has_result(plan, attenMask, query, *key, *value)):
+    if not (len(key) == 1 and has_result(plan, attenMask, query, *key, *value)):
         return None
     result, largest, total = attend(plan, query, key[0], value[0], pseShift, None, attenMask, dtypes["query"])
     return result, largest + np.log(total)
@@ -356,23 +407,43 @@ def _fused(plan: Plan, query: Any, key: Any, value: Any, pseShift: Any, attenMas
 
 _PADDED, _INFERRED = ("BNSD", "BSND", "BSH", "SBH"), ("BNSD", "BSND", "BSH", "BNSD_BSND")
 _LSE = Optional("b numHeads sq 1", dtype="float32", wanted=lambda softmaxLseFlag: softmaxLseFlag)
+_QUERY_ROPE, _KEY_ROPE = Operand("sq numHeads dr", dtype="query"), Operand("sk nk dr", dtype="query")
+_ROPE: dict[str, Any] = {
+    "inputs": RopeInputs,
+    "uncovered_lines": ("200I", "INF", "TRN"),  # they lack bfloat16
+    "conditions": [
+        Condition(NOT_OFFERED, lambda d, dv, dr: 0 < dr <= dv and not (d % 8 or dv % 8 or dr % 8))
+    ],
+    "queryRope": _QUERY_ROPE,
+    "dqRopeOut": _QUERY_ROPE,
+    "keyRope": _KEY_ROPE,
+    "dkRopeOut": _KEY_ROPE,
+    "attenMask": Mask("*maskShape"),
+    "pseType": [ADD_THEN_SCALE],
+}
 
 RECORDS = [
     *_training("FlashAttentionScore", "FlashAttentionScoreGrad", _PADDED),
     *_training("FlashAttentionScoreV2", "FlashAttentionScoreGradV2", _PADDED, widest=512),
     *_training("FlashAttentionVarLenScore", "FlashAttentionUnpaddingScoreGrad", ["TND"], widest=512),
     *_training("FlashAttentionVarLenScoreV2", "FlashAttentionUnpaddingScoreGradV2", ["TND"], widest=512),
+    *_training("FlashAttentionVarLenScoreV3", "FlashAttentionUnpaddingScoreGradV3", ["TND"], 512, **_ROPE),
     *_training("FlashAttentionVarLenScoreV4", "FlashAttentionUnpaddingScoreGradV4", ["TND"], 512, False),
-    *(_record(f"PromptFlashAttention{v}", PROMPT, _INFERRED, _prompt, pseShift=Null()) for v in ("", "V2")),
-    _record("PromptFlashAttentionV3", PROMPT, _INFERRED, _prompt),
     *(
-        _record(f"IncreFlashAttention{v}", DECODE, _INFERRED[:3], _decode, pseShift=Null())
+        attention_record(f"PromptFlashAttention{v}", PROMPT, _INFERRED, _prompt, pseShift=Null())
         for v in ("", "V2")
     ),
-    *(_record(f"IncreFlashAttention{v}", DECODE, _INFERRED[:3], _decode) for v in ("V3", "V4")),
-    # The page of V4 leaves a parameter out of the prototype, so a call made from it would be a wrong one.
+    attention_record("PromptFlashAttentionV3", PROMPT, _INFERRED, _prompt),
     *(
-        _record(f"FusedInferAttentionScore{v}", FUSED, _INFERRED, _fused, softmaxLse=_LSE)
+        attention_record(f"IncreFlashAttention{v}", DECODE, _INFERRED[:3], _decode, pseShift=Null())
+        for v in ("", "V2")
+    ),
+    *(attention_record(f"IncreFlashAttention{v}", DECODE, _INFERRED[:3], _decode) for v in ("V3", "V4")),
+    *(
+        attention_record(f"FusedInferAttentionScore{v}", FUSED, _INFERRED, _fused, softmaxLse=_LSE)
         for v in ("", "V2", "V3")
+    ),
+    attention_record(
+        "FusedInferAttentionScoreV4", FUSED, _INFERRED, _fused, defaults={"alignsBias": True}, softmaxLse=_LSE
     ),
 ]

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
-from cases.abi.call import Shape
-from cases.abi.dtypes import Array
-from cases.declaring.attributes import AnyNumber, Drawn, Null, OneOf
+from cases.abi.call import Shape, Typing
+from cases.abi.dtypes import Array, convert
+from cases.declaring.attributes import AnyNumber, Drawn, Follows, Null, OneOf
+from cases.declaring.condition_texts import NOT_OFFERED
 from cases.declaring.domains import Between, Indices, Operand, Optional
+from cases.declaring.formula import Alternative
 from cases.declaring.named_shapes import Condition
+from cases.declaring.parts import Problems
 from cases.declaring.predicates import either, everywhere, near
 from cases.declaring.record import operator
-from cases.declaring.sizes import Size
-from cases.declaring.sparing import sparing
+from cases.declaring.sizes import Known, Size
+from cases.declaring.sparing import ShortenedInputs, sparing
 from cases.declaring.truths import Breach, Tested
 from cases.families.indexing.record import Moved
+from cases.inputs.levels import Level, by_level
 from cases.inputs.ordered_rows import OrderedRows
+from cases.inputs.randomness import Stream
 from cases.operators.sort import OrderedInputs, in_range, none_twice
 from oracles.bounds import Value, sigmoid, stored
 from oracles.indexing.places import same
@@ -251,4 +257,106 @@ def sinkhorn(cost: Value, tol: float | None, rows: int, n: int) -> Any:
     return Value((low + high) / 2, (high - low) / 2, cost.arithmetic)
 
 
-RECORDS = [sparing(each, OrderedInputs) for each in (moe_gating_top_k, moe_init_routing, sinkhorn)]
+@dataclass(frozen=True)
+class _Instances(Operand):
+    """Each row holds how many instances an expert has, and then their numbers."""
+
+    GUARDS_MEMORY: ClassVar[bool] = True
+
+    def draw(self, dtype: str, shape: Shape, known: Known, stream: Stream) -> Array:
+        counts = 1 + stream.below(max(shape[1] - 1, 1), shape[0])
+        numbers = stream.shuffled(np.arange(shape[0] * (shape[1] - 1))).reshape(shape[0], shape[1] - 1)
+        return convert(np.column_stack([counts, numbers]), dtype)
+
+    def holds(self, values: Array, known: Known) -> bool:
+        return values.dtype.kind in "iu" and bool(
+            ((values[:, 0] > 0) & (values[:, 0] < values.shape[1])).all()
+        )
+
+    def fitted(self, values: Array, known: Known) -> Array:
+        return (
+            values
+            if self.holds(values, known)
+            else self.draw(values.dtype.name, values.shape, known, Stream("table"))
+        )
+
+
+class _IndexInputs(ShortenedInputs):
+    def value_sets(self, typing: Typing, level: Level) -> dict[str, Problems]:
+        """No input takes designed rows."""
+        shapes = [(1, 1), (5, 3), (67, 8), (512, 16)] * by_level(level, 3, 12, 48)
+        return {"random": lambda stream: (self.draw(typing, shape, stream, stream) for shape in shapes)}
+
+
+def _in_turn(experts: Array, table: Array, turns: Array) -> Any:
+    return table[experts, 1 + turns % table[experts, 0]], None
+
+
+def _by_choice(expertIds: Array, eplbTable: Array, balanceMode: int) -> Any:
+    """The page's i is both a token and a place in expertIds. The vendor's kernel takes the token."""
+    return (
+        _in_turn(expertIds, eplbTable, np.arange(expertIds.size).reshape(expertIds.shape))
+        if balanceMode
+        else None
+    )
+
+
+@operator(
+    "MoeUpdateExpert",
+    family="routing",
+    expertIds=Indices("rows k", below="experts"),
+    eplbTable=_Instances("experts f", dtype="int32"),
+    expertScalesOptional=Null(),
+    pruningThresholdOptional=Null(),
+    activeMaskOptional=Null(),
+    worldSize=AnyNumber(8, 2, 7, 768),
+    localRankId=Follows(
+        "rows", lambda choose, worldSize: worldSize - 1 - choose.integer(0, max(worldSize - 1, 0))
+    ),
+    balanceMode=[0, 0, 1],
+    balancedExpertIds=Operand("rows k", dtype="expertIds"),
+    balancedActiveMask=Operand("rows k", dtype="bool", is_scratch=lambda: True),
+    sizes={
+        "rows": Size(promised=512),
+        "k": Size(promised=16),
+        "experts": Size(promised=1024, drawn=lambda choose, k: max(k, choose.pick((8, 1, 33, 256)))),
+        "f": Size(
+            drawn=lambda choose, worldSize, experts: (
+                1 + min(choose.pick((3, 1, 7, 768)), max(worldSize, 1), max(1024 // experts, 1))
+            )
+        ),
+    },
+    conditions=[
+        Condition(
+            "eplbTable has room for no instance, or for more than there are ranks",
+            lambda f, worldSize: 2 <= f <= worldSize + 1,
+            "eplbTable",
+        ),
+        Condition(
+            "localRankId is no rank of a world of 2 to 768",
+            lambda localRankId, worldSize, balanceMode: (
+                balanceMode or (2 <= worldSize <= 768 and 0 <= localRankId < worldSize)
+            ),
+            "localRankId",
+        ),
+        Condition(
+            NOT_OFFERED,
+            lambda k, experts, f, worldSize: k <= experts <= 1024 // (f - 1) and 2 <= worldSize <= 768,
+        ),
+    ],
+    judged={"exact": True, "alternatives": [Alternative(_by_choice)]},
+)
+def moe_update_expert(
+    expertIds: Array, eplbTable: Array, localRankId: int, worldSize: int, balanceMode: int
+) -> Any:
+    """The page's code for pruning keeps just what its text prunes, so no call prunes."""
+    counts = eplbTable[expertIds, 0].astype(np.int64)
+    if balanceMode:
+        return _in_turn(expertIds, eplbTable, np.arange(len(expertIds))[:, None])
+    return _in_turn(expertIds, eplbTable, localRankId // -(-worldSize // counts))
+
+
+RECORDS = [
+    *(sparing(each, OrderedInputs) for each in (moe_gating_top_k, moe_init_routing, sinkhorn)),
+    sparing(moe_update_expert, _IndexInputs),
+]

@@ -20,7 +20,8 @@ _LISTED = {
         TransMatmulWeight""",
     _LOW_BIT: "ConvertWeightToINT4Pack FlatQuant FlatQuantV2",
     "the page does not define the result": """
-        AdvanceStep AdvanceStepV2 ApplyAdamWQuant CIoU HansDecode HansEncode Rasterizer""",
+        AdvanceStep AdvanceStepV2 ApplyAdamWQuant CIoU HansDecode HansEncode Rasterizer SilentCheck
+        SilentCheckV2""",
 }
 _WITHOUT_A_PAGE = """
     DequantRopeQuantKvcache FFN FFNV2 FFNV3 GroupedMatmul GroupedMatmulAdd GroupedMatmulFinalizeRoutingV2

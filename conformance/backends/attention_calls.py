@@ -9,10 +9,13 @@ from cases.abi.call import Call, Shape
 
 _ALIASES = {
     "keyIn": "key",
+    "keyInRope": "keyRope",
     "realShift": "pseShift",
+    "attentionOutGrad": "dy",
     "headNum": "numHeads",
     "softmaxInLayout": "softmaxOutLayout",
 }
+_UNUSED = ("softmaxOutOut", "dpseOut")
 _FAR = 2**31
 LANES = 8
 _POINTERS = """
@@ -24,11 +27,12 @@ POINTERS = tuple(_POINTERS.split())
 """Those that may be NULL, although their names do not end in Optional."""
 _VERSIONS = {
     "FlashAttentionScore": ("", "V2", "Grad", "GradV2"),
-    "FlashAttentionVarLenScore": ("", "V2", "V4"),
-    "FlashAttentionUnpaddingScoreGrad": ("", "V2", "V4"),
+    "FlashAttentionVarLenScore": ("", "V2", "V3", "V4"),
+    "FlashAttentionUnpaddingScoreGrad": ("", "V2", "V3", "V4"),
     "PromptFlashAttention": ("", "V2", "V3"),
     "IncreFlashAttention": ("", "V2", "V3", "V4"),
-    "FusedInferAttentionScore": ("", "V2", "V3"),
+    "FusedInferAttentionScore": ("", "V2", "V3", "V4"),
+    "NsaSelectedAttention": ("", "Grad"),
 }
 VERSIONS = [name + version for name, versions in _VERSIONS.items() for version in versions]
 
@@ -60,7 +64,10 @@ class AttentionCall:
         self.call = call
         bare = {name.removesuffix("Optional"): name for name in call.args}
         self.names = {_ALIASES.get(short, short): name for short, name in bare.items()}
-        self.trains = call.api.startswith("aclnnFlash")
+        self.selects = "topkIndices" in self.names
+        if self.selects and "dy" in self.names:
+            self.names["attentionIn"] = self.names.pop("attentionOut")
+        self.trains = self.selects or call.api.startswith("aclnnFlash")
         layouts = str(self.get("inputLayout")).split("_")
         self.layout, self.result_layout = layouts[0], layouts[-1]
         self.heads: int = self.get("numHeads")
@@ -81,6 +88,25 @@ class AttentionCall:
         if "N" in self.layout:
             return int(self.get("key").shape[self.layout.index("N")])
         return int(self.get("key").shape[-1] // max(self.sizes("query", self.heads)[3], 1))
+
+    @property
+    def has_rope(self) -> bool:
+        """Further columns of the query and the key, in tensors of their own."""
+        return self.trains and "queryRope" in self.names
+
+    @property
+    def has_tokens_outermost(self) -> bool:
+        """In the statistics of a packed call."""
+        return self.selects or bool(self.get("softmaxOutLayout"))
+
+    def with_unused(self, results: list[Any], filler: Any = None) -> list[Any]:
+        """`results` lacks the reserved output, which gets the filler."""
+        rest = iter(results)
+        return [filler if name in _UNUSED else next(rest) for name in self.call.signature.outputs]
+
+    @property
+    def gradients(self) -> list[str]:
+        return [name for name in self.call.signature.outputs if name not in _UNUSED]
 
     @property
     def adds_bias_first(self) -> bool:
@@ -145,6 +171,14 @@ class AttentionCall:
             "dropMask is too short",
         )
 
+    def _check_selection(self, sq: int) -> None:
+        block, count = self.get("selectedBlockSize"), self.get("selectedBlockCount")
+        _require(block in range(16, 129, 16) and 0 < count <= 32, "the blocks are too large or too many")
+        _require(self.get("topkIndices").shape == (sq, self.key_heads, count), "topkIndices does not fit")
+        _require(
+            all(each.keys >= block * count and not each.keys % block for each in self.pieces), "wrong keys"
+        )
+
     def shapes(self) -> list[Shape]:
         operands = [self.get(name) for name in ("query", "key", "value")]
         layouts = ["TND"] if "actualSeqQLen" in self.names else ["BNSD", "BSND", "BSH", "SBH", "BNSD_BSND"]
@@ -161,8 +195,14 @@ class AttentionCall:
         _, _, sk, dv = self.sizes("value", nk)
         wanted = [self._shape(self.layout, b, *each) for each in ((n, sq, d), (nk, sk, d), (nk, sk, dv))]
         _require([each.shape for each in operands] == wanted, "query, key and value do not fit each other")
+        if self.has_rope:
+            ropes = [self.get(name).shape for name in ("queryRope", "keyRope")]
+            _require(ropes == [(sq, n, *ropes[0][-1:]), (sk, nk, *ropes[0][-1:])], "a rope does not fit")
+            wanted = [wanted[0], ropes[0], wanted[1], ropes[1], wanted[2]]
         self._check_lengths(b, sq, sk)
         self._check_masks(b, sq, sk)
+        if self.selects:
+            self._check_selection(sq)
         result = self._shape(self.result_layout, b, n, sq, dv)
         statistic = (sq, n, LANES) if self.layout == "TND" else (b, n, sq, LANES)
         if "dy" in self.names:
@@ -171,8 +211,8 @@ class AttentionCall:
                 [each and each.shape for each in saved] == [result, result, statistic, statistic],
                 "a saved tensor does not fit",
             )
-            return [*wanted, (0,)]
+            return self.with_unused(wanted, (0,))
         if self.trains:
-            return [statistic, statistic, (0,), result]
+            return self.with_unused([statistic, statistic, result], (0,))
         _require(self.get("softmaxLse") or not self.get("softmaxLseFlag"), "softmaxLse is NULL")
         return [result, (b, n, sq, 1)][: len(self.call.signature.outputs)]

@@ -366,7 +366,6 @@ CENSUS_KINDS = {
     "int64": "int",
 }  # fmt: skip
 UNLIKE_THE_CENSUS = {
-    "aclnnFusedInferAttentionScoreV4": "The census follows the header; the page omits a parameter.",
     "aclnnMlaPrologV3WeightNz": "The census follows the header; the page has other names and another order.",
     "aclnnMoeDistributeBufferReset": "The census follows the header; the page gives int32_t for int64_t.",
     "aclnnGroupedMatmulFinalizeRoutingV2": "The page holds the marks of a merge conflict.",

@@ -105,6 +105,68 @@ def test_attentions_gradient(forward, backward, shape):
         )
 
 
+def assert_are_gradients(forward, backward, given, names, upstream, place=0):
+    forward, backward = REGISTRY[f"aclnn{forward}"], REGISTRY[f"aclnn{backward}"]
+    for name, gradient in zip(names.split(), evaluated(backward, **given), strict=False):
+        assert_is_gradient(
+            gradient,
+            lambda x, name=name: evaluated(forward, **given | {name: x})[place],
+            given[name],
+            given[upstream],
+        )
+
+
+def narrow_arguments(api, wish, *names):
+    """With these tensors cut to two columns, and without the saved ones, which would no longer fit."""
+    operator = REGISTRY[api]
+    operands = next(operator.inputs._each(operator.plain_typing, [wish], "random", Stream(api)))
+    given = arguments_of(operator, operands)
+    given |= {name: given[name][..., :2].astype(float) for name in names}
+    return (
+        given
+        | {"dtypes": {"query": "float32"}}
+        | dict.fromkeys(("softmaxMax", "softmaxSum", "attentionIn", "attentionOut"))
+    )
+
+
+def test_the_gradient_of_attention_with_ropes():
+    names, backward = "query queryRope key keyRope value", "FlashAttentionUnpaddingScoreGradV3"
+    wish = {"numHeads": 2, "nk": 1, "sq": 3, "sk": 6, "scaleValue": 1.0, "sparseMode": 1, "style": "open"}
+    given = narrow_arguments(f"aclnn{backward}", wish | {"nextTokens": NO_LIMIT}, "dy", *names.split())
+    assert_are_gradients("FlashAttentionVarLenScoreV3", backward, given, names, "dy", 3)
+
+
+def test_the_gradient_of_selected_attention():
+    wish = {"numHeads": 2, "nk": 1, "sq": 2, "sk": 48, "scaleValue": 1.0, "selectedBlockSize": 16}
+    given = narrow_arguments("aclnnNsaSelectedAttentionGrad", wish, "query", "key", "value", "dy")
+    assert_are_gradients(
+        "NsaSelectedAttention", "NsaSelectedAttentionGrad", given, "query key value", "dy", 2
+    )
+
+
+def test_a_query_sees_the_selected_blocks_of_its_own_sequence():
+    operator = REGISTRY["aclnnNsaSelectedAttention"]
+    query, key = np.zeros((2, 1, 192), np.float32), np.zeros((80, 1, 192), np.float32)
+    value = np.broadcast_to(np.arange(80, dtype=np.float32)[:, None, None] // 16, (80, 1, 128))
+    indices = np.array([[[1]], [[2]]], np.int32)
+    operands = (query, key, value, indices, None, (1, 2), (32, 80), 1.0, 1, "TND", 0, 16, 1)
+    assert evaluated(operator, **arguments_of(operator, operands))[2][:, 0, 0].tolist() == [1, 4]
+
+
+def test_a_window_stays_in_its_sequence_and_has_the_right_gradient():
+    given = {"actSeqLen": (6, 8, 12), "block": 3, "compressStride": 2}
+    places = {"input": np.arange(12.0).reshape(12, 1, 1), "weight": np.array([[1.0], [0], [0]])}
+    assert evaluated(REGISTRY["aclnnNsaCompress"], **given, **places)[0].ravel().tolist() == [0, 2, 8]
+    given |= {"input": normal(12, 2, 2, dtype=float), "weight": normal(3, 2, dtype=float)}
+    given |= {"outputGrad": normal(3, 2, 2, dtype=float)}
+    assert_are_gradients("NsaCompress", "NsaCompressGrad", given, "input weight", "outputGrad")
+
+
+def test_an_erratum_gives_v4_the_parameter_that_its_page_omits():
+    names = list(REGISTRY["aclnnFusedInferAttentionScoreV4"].signature.kinds)
+    assert names[27:30] == ["dequantScaleQueryOptional", "learnableSinkOptional", "numHeads"]
+
+
 @pytest.mark.parametrize("mode", [0, 1])
 def test_the_gradient_of_a_rotation(mode):
     given = {"x": normal(2, 2, 2, 4, dtype=float), "cos": normal(1, 2, 1, 4, dtype=float), "mode": mode}

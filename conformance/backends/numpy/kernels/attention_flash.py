@@ -27,7 +27,9 @@ class Attention(AttentionCall):
             .reshape([sizes[axis] for axis in axes])
             .transpose([axes.index(each) for each in "NBSD"])
         )
-        return np.ascontiguousarray(x).reshape(heads, -1, sizes["D"])
+        x = np.ascontiguousarray(x).reshape(heads, -1, sizes["D"])
+        is_split = self.has_rope and name in ("query", "key")
+        return np.concatenate([x, self.packed(f"{name}Rope", heads)], -1) if is_split else x
 
     def unpacked(self, x: Array, like: str) -> Array:
         axes = self.result_layout.replace("T", "BS").replace("H", "ND")
@@ -41,6 +43,10 @@ class Attention(AttentionCall):
         return widened(as_dtype(x, self.call.input.dtype))
 
     def hidden(self, piece: Piece) -> Array:
+        if self.selects:
+            chosen = self.get("topkIndices").view()[piece.first_query :][: piece.queries].swapaxes(0, 1)
+            blocks = np.arange(piece.keys) // self.get("selectedBlockSize")
+            return np.repeat((chosen[..., None] != blocks).all(2), self.heads // self.key_heads, 0)
         ahead = np.arange(piece.keys) - np.arange(piece.queries)[:, None]
         if not self.has_whole_mask:
             return np.asarray((ahead < piece.low) | (ahead > piece.high))
@@ -82,17 +88,14 @@ class Attention(AttentionCall):
             return [result, np.stack(statistics[0]) + np.log(statistics[1])][
                 : len(self.call.signature.outputs)
             ]
-        order = (1, 0, 2) if self.get("softmaxOutLayout") else (0, 1, 2)
+        order = (1, 0, 2) if self.has_tokens_outermost else (0, 1, 2)
         flat = (np.concatenate([each.transpose(order).ravel() for each in part]) for part in statistics)
-        return [
-            *(each.repeat(LANES).reshape(self.call["softmaxMaxOut"].shape) for each in flat),
-            None,
-            result,
-        ]
+        shape = self.call["softmaxMaxOut"].shape
+        return self.with_unused([*(each.repeat(LANES).reshape(shape) for each in flat), result])
 
     def saved(self, name: str, piece: Piece) -> Array:
         own = self.array(name)[..., 0].ravel()[piece.first_query * self.heads :][: piece.queries * self.heads]
-        rows = own.reshape(-1, self.heads).T if self.get("softmaxOutLayout") else own.reshape(self.heads, -1)
+        rows = own.reshape(-1, self.heads).T if self.has_tokens_outermost else own.reshape(self.heads, -1)
         return np.asarray(rows[..., None])
 
     def summed_over_groups(self, x: Array) -> Array:
@@ -112,7 +115,9 @@ class Attention(AttentionCall):
             dq[rows], dk[keys] = ds @ k[keys] * scale, ds.swapaxes(1, 2) @ q[rows] * scale
             dv[keys] = self.narrowed(self.dropped(piece, p)).swapaxes(1, 2) @ dy[rows]
         dk, dv = map(self.summed_over_groups, (dk, dv))
-        return [*map(self.unpacked, (dq, dk, dv), ("dqOut", "dkOut", "dvOut")), None]
+        cuts = [self.get("query").shape[-1]] if self.has_rope else []
+        parts = *np.split(dq, cuts, -1), *np.split(dk, cuts, -1), dv
+        return self.with_unused(list(map(self.unpacked, parts, self.gradients)))
 
     def results(self) -> list[Any]:
         return self.backward() if "dy" in self.names else self.forward()

@@ -68,7 +68,26 @@ def _sinkhorn(cost: Array, tol: float | None) -> Array:
     return np.asarray(by_column * kernel * by_row[:, None])
 
 
+def _balanced(call: Call, experts: Array, table: Array, *others: Any) -> list[Array]:
+    counts = table[experts, 0].astype(np.int64)
+    if call["balanceMode"]:
+        turns = np.arange(len(experts))[:, None] % counts
+    else:
+        turns = call["localRankId"] // ((call["worldSize"] + counts - 1) // counts)
+    return [table[experts, turns + 1], np.ones(experts.shape, np.bool_)]
+
+
+def _balanced_shapes(call: Call, experts: Array, table: Array, *others: Any) -> list[Shape]:
+    rank, world, mode = others[3:]
+    require(
+        mode == 1 or (mode == 0 and 2 <= world <= 768 and 0 <= rank < world), "an attribute is out of range"
+    )
+    require(experts.size and table.size and 2 <= table.shape[1] <= world + 1, "the table does not fit")
+    return [experts.shape] * 2
+
+
 KERNELS = {
+    "MoeUpdateExpert": Kernel(_balanced, _balanced_shapes, misfit=_TILING_ERROR),
     "MoeGatingTopK": Kernel(_gating, _gating_shapes, misfit=_TILING_ERROR),
     "MoeInitRoutingV3": Kernel(_routing, _routing_shapes, misfit=_TILING_ERROR),
     "Sinkhorn": computed(_sinkhorn, shaped("rows n -> rows n"), optional=(1,)),

@@ -24,7 +24,9 @@ class _Source(AttentionCall):
         sizes = dict(zip("BNSD", self.sizes(name, heads), strict=True))
         tensor = self.operand(name) + ("[0]" if isinstance(self.call[self.names[name]], tuple) else "")
         shape, order = [sizes[axis] for axis in axes], [axes.index(axis) for axis in "NBSD"]
-        return f"{tensor}.reshape({shape}).permute({order}).flatten(1, 2)[None].contiguous()"
+        x = f"{tensor}.reshape({shape}).permute({order}).flatten(1, 2)[None].contiguous()"
+        is_split = self.has_rope and name in ("query", "key")
+        return f"torch.cat([{x}, {self.packed(f'{name}Rope', heads)}], -1)" if is_split else x
 
     def unpacked(self, parts: str, like: str) -> str:
         order = ["NBSD".index(axis) for axis in self.result_layout.replace("T", "BS").replace("H", "ND")]
@@ -48,6 +50,10 @@ class _Source(AttentionCall):
             heads = shape[1] if len(shape) == 4 else 1
             marks = f"{self.operand('attenMask')}.reshape(-1, {heads}, {rows}, {shape[-1]})"
             steps += [f"marks := {marks}", "hidden := marks[b % len(marks), :, :m, :n] != 0"]
+        if self.selects:
+            chosen = f"{self.operand('topkIndices')}[i:i + m, ..., None].transpose(0, 1)"
+            marks = f"({chosen} != torch.arange(n) // {self.operand('selectedBlockSize')}).all(2)"
+            steps.append(f"hidden := {marks}.repeat_interleave({group}, 0)")
         if self.get("pseShift") is not None:
             bias, factor = self.operand("pseShift"), self.operand("scaleValue") if self.adds_bias_first else 1
             steps.append(f"mask := mask + {bias}[b % len({bias}), ..., :n].float() * {factor}")
@@ -62,7 +68,8 @@ class _Source(AttentionCall):
     @property
     def fits_flash(self) -> bool:
         """torch's kernel has no dropout mask, and one width for key and value."""
-        return self.get("dropMask") is None and self.get("key").shape == self.get("value").shape
+        has_one_width = not self.has_rope and self.get("key").shape == self.get("value").shape
+        return has_one_width and self.get("dropMask") is None
 
     @property
     def plain_softmax(self) -> list[str]:
@@ -81,19 +88,20 @@ class _Source(AttentionCall):
         result = self.unpacked("y", self.names.get("attentionOut", "attentionOutOut"))
         if self.trains:
             row, shape = (
-                "x.mT" if self.get("softmaxOutLayout") else "x",
+                "x.mT" if self.has_tokens_outermost else "x",
                 list(self.call["softmaxMaxOut"].shape),
             )
             flat = f"torch.cat([{row}.flatten() for x in each]).to(torch.float32)"
             statistic = f"{flat}.repeat_interleave(8).view({shape})"
-            result = f"(*({statistic} for each in (top, total)), None, {result})"
+            statistics = [f"(lambda each: {statistic})({name})" for name in ("top", "total")]
+            result = f"({', '.join(self.with_unused([*statistics, result], 'None'))})"
         elif "softmaxLse" in self.names:
             result = f"({result}, torch.cat(lse)[..., None].to(torch.float32))"
         return f"(lambda y, lse, top, total: {result})(*{parts})"
 
     def backward(self) -> str:
         scale, heads = self.operand("scaleValue"), self.heads
-        rows = f"view(1, m, {heads}).mT" if self.get("softmaxOutLayout") else f"view(1, {heads}, m)"
+        rows = f"view(1, m, {heads}).mT" if self.has_tokens_outermost else f"view(1, {heads}, m)"
         steps = [
             *(f"{name} := {self.packed(name, heads)}[:, :, i:i + m]" for name in ("dy", "attentionIn")),
             *(
@@ -119,9 +127,12 @@ class _Source(AttentionCall):
                 f"ds := p * (dy.float() @ v.float().mT * kept - delta) * {scale}",
                 "d := (ds @ k.float(), ds.mT @ q.float(), (p * kept).mT @ dy.float())",
             ]
-        summed = f"(x.float().unflatten(1, ({self.key_heads}, -1)).sum(2) for x in d[1:])"
-        results = (f"{self.unpacked(name, name + 'Out')}.to({{0}}.dtype)" for name in ("dq", "dk", "dv"))
-        return f"(lambda dq, dk, dv: ({', '.join(results)}, None))(*{self.each(steps, f'd[0], *{summed}')})"
+        steps.append(f"d := (d[0], *(x.float().unflatten(1, ({self.key_heads}, -1)).sum(2) for x in d[1:]))")
+        cuts = [self.get("query").shape[-1]] if self.has_rope else []
+        parts = self.each(steps, f"*d[0].tensor_split({cuts}, -1), *d[1].tensor_split({cuts}, -1), d[2]")
+        results = [f"{self.unpacked(name, name)}.to({{0}}.dtype)" for name in self.gradients]
+        outputs = ", ".join(self.with_unused(results, "None"))
+        return f"(lambda {', '.join(self.gradients)}: ({outputs}))(*{parts})"
 
 
 def _on_the_cpu(call: Call) -> str:
@@ -178,7 +189,29 @@ _SECOND = _on_npu(
 )
 _FIRST_GRADIENT = _on_npu("npu_fusion_attention_grad", f"{_GRADIENT} {_OLD}", _GRADIENTS)
 _SECOND_GRADIENT = _on_npu("npu_fusion_attention_grad_v2", f"{_GRADIENT} {_NEW} pseType=pse_type", _GRADIENTS)
+_ROPE = f"{_NEW} pseType=pse_type queryRope=query_rope keyRope=key_rope"
 _NPU = {
+    "NsaSelectedAttention": TorchForm(
+        "(lambda r: (r[1], r[2], r[0]))(torch.ops.npu.npu_nsa_select_attention("
+        "{0}, {1}, {2}, {3}, {7}, {8}, {11}, {12}, actual_seq_qlen={5}, actual_seq_kvlen={6}))"
+    ),
+    "NsaSelectedAttentionGrad": TorchForm(
+        "torch.ops.npu.npu_nsa_select_attention_grad("
+        "{4}, {0}, {1}, {2}, {3}, {5}, {6}, {7}, {11}, {14}, {12}, {13},"
+        " actual_seq_qlen={8}, actual_seq_kvlen={9})"
+    ),
+    "FlashAttentionVarLenScoreV3": _on_npu(
+        "npu_fusion_attention_v2", f"{_TRAINING} {_ROPE} scaleValue=scale", _FORWARD_RESULTS
+    ),
+    "FlashAttentionUnpaddingScoreGradV3": _on_npu(
+        "npu_fusion_attention_grad_v2", f"{_GRADIENT} {_ROPE}", "[r[0], r[4], r[1], r[5], r[2], r[3]]"
+    ),
+    "FusedInferAttentionScoreV4": _on_npu(
+        "npu_fused_infer_attention_score_v2",
+        f"""{_SHARED} {_NEW} numHeads=num_query_heads pseShift=pse_shift numKeyValueHeads=num_key_value_heads
+        actualSeqLengths=actual_seq_qlen actualSeqLengthsKv=actual_seq_kvlen sparseMode=sparse_mode
+        scaleValue=softmax_scale innerPrecise=inner_precise softmaxLseFlag=return_softmax_lse""",
+    ),
     **dict.fromkeys(
         ("FlashAttentionScore", "FlashAttentionVarLenScore", "FlashAttentionVarLenScoreV4"), _FIRST
     ),
