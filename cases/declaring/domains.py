@@ -68,13 +68,16 @@ class Operand:
         return None
 
     def with_joints(self, values: Array, known: Known, stream: Stream) -> Array:
-        """In about a third of the places."""
+        """In a third of the places. Only some calls get their neighbours and NaN, which blur a sum."""
         if not self.joints or values.dtype.name not in FLOATS:
             return values
         joints = convert(list(by_name(self.joints, known)), values.dtype.name)
-        steps = np.array([[0], [0], [1], [-1]]).astype(raw(joints).dtype)
-        # NaN is neither above nor below a joint.
-        near = np.append((raw(joints) + steps).view(joints.dtype), convert([math.nan], values.dtype.name))
+        further, nearer = (raw(joints) + 1).view(joints.dtype), (raw(joints) - 1).view(joints.dtype)
+        neighbours = [further, np.where(joints == 0, -further, nearer)]
+        nan = convert([math.nan], values.dtype.name)  # it is neither above nor below a joint
+        near = np.concatenate(
+            stream.pick(([joints], [joints, joints, *neighbours], [joints, *neighbours, nan]))
+        )
         planted = stream.choices(near, values.size).reshape(values.shape)
         return np.where(stream.below(3, values.size).reshape(values.shape), values, planted)
 

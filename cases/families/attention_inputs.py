@@ -219,6 +219,9 @@ class AttentionInputs(NamedInputs):
                 few | {"b": 67},
                 few | {"numHeads": 256},
                 few | {"d": widest},
+                # Long keys are split between cores, on a path that must share them between heads too.
+                few | {"b": 2, "numHeads": 6, "nk": 2, "sq": 1, "sk": 4099},
+                few | {"numHeads": 4, "nk": 2, "sq": 17, "sk": 1025},
             ]
         runs = [
             few | masked | {"sq": sq, "sk": 4096, "style": style} for style in _MASKS[1:4] for sq in (1, 2)

@@ -21,9 +21,9 @@ from cases.declaring.parts import Problems
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, Size
 from cases.declaring.sparing import ShortenedInputs, sparing
+from cases.declaring.ways import Declare
 from cases.inputs.levels import Level
 from cases.inputs.randomness import Chooser
-from cases.operators.norm_parts import Declare
 from oracles.bounds.groups import folded
 from oracles.bounds.interpolation import MODERATE
 
