@@ -90,6 +90,7 @@ def test_a_convolutions_gradients_are_its_derivatives(transposed):
     }
     named |= {"transposed": transposed, "cubeMathType": 0, "line": "950", "outputMask": (True,) * 3}
     upstream, forward = random.normal(size=(2, 2, *result)), bound("Convolution")
+    named["geometry"] = by_name(forward.shapes.derived["geometry"], named)
     gradients = evaluated(bound("ConvolutionBackward"), gradOutput=upstream, **named)
     for gradient, (name, x) in zip(gradients, tensors.items(), strict=True):
         assert_is_gradient(
