@@ -75,9 +75,8 @@ class Operand:
         further, nearer = (raw(joints) + 1).view(joints.dtype), (raw(joints) - 1).view(joints.dtype)
         neighbours = [further, np.where(joints == 0, -further, nearer)]
         nan = convert([math.nan], values.dtype.name)  # it is neither above nor below a joint
-        near = np.concatenate(
-            stream.pick(([joints], [joints, joints, *neighbours], [joints, *neighbours, nan]))
-        )
+        mixes = [joints], [joints], [joints, joints, *neighbours], [joints, *neighbours, nan]
+        near = np.concatenate(stream.pick(mixes))
         planted = stream.choices(near, values.size).reshape(values.shape)
         return np.where(stream.below(3, values.size).reshape(values.shape), values, planted)
 

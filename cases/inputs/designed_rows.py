@@ -142,7 +142,9 @@ def _one_sign(typing: Typing, places: Array, length: int, stream: Stream) -> Ite
 def _large_mean(typing: Typing, places: Array, length: int, stream: Stream) -> Iterator[Array]:
     """The mean of squares less the squared mean loses every digit here. The last row is constant."""
     fmt, count = FORMATS[typing[0]], 12
-    bits = np.minimum(whole_numbers(9, 17, (count, 1), stream), fmt.precision - 1)
+    # On a long row, sound kernels too lose every digit to the largest means.
+    least, most = (12, 13) if length > 1024 and typing[0] == "float32" else (9, 17)
+    bits = np.minimum(whole_numbers(least, most, (count, 1), stream), fmt.precision - 1)
     means = np.ldexp(stream.uniform(count, 1, 1.9)[:, None], bits) * stream.signs(count)[:, None]
     rows = np.rint(means) + whole_numbers(-2, 2, (count, length), stream)
     # A narrow dtype has too few digits for that, unless only one element differs from the others.

@@ -29,6 +29,9 @@ class OrderedRows(DesignedRows):
         dtype, count = typing[0], len(places)
         reach = min(length // 2 + 2, _LARGEST_WHOLE.get(dtype, 2**14))
         rows = 1 + stream.below(2 * reach - 1, count * length).reshape(count, length)
+        # In a row that rises or falls, a few tiles hold all the winners.
+        ordered = rows[stream.integer(0, 2) :: 3]
+        ordered[:] = np.sort(ordered)[:, :: stream.pick((1, -1))]
         ends = stream.shuffled(np.array([0, 2 * reach]))
         planted(planted(rows, likely_places(count, length, dtype, stream), ends[0]), places, ends[1])
         return convert(rows - reach * is_signed(dtype), dtype)

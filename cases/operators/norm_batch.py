@@ -25,6 +25,7 @@ from cases.operators.norm_parts import (
     saved_statistics,
     weight_gradient,
 )
+from oracles.bounds import inverse_deviation
 
 _X = "b c *s"
 _MOMENTUM = [0.1, 0.01, 0.9, 1.0, 0.0]
@@ -68,6 +69,11 @@ def _scaled(expanded: bool, x: Any, mean: Any, rstd: Any, weight: Any, bias: Any
         return affine((x - mean) * rstd, weight, bias)
     scale = affine(rstd, weight)
     return x * scale + affine(-mean * scale, None, bias)
+
+
+def _statistics(input: Any, s: Shape, eps: float) -> tuple[Any, Any, Any]:
+    variance, rstd = inverse_deviation(input, _others(s), eps)
+    return input.mean(_others(s)), variance.reshape(-1), rstd.reshape(-1)
 
 
 def _running(old: Any, new: Any, momentum: float) -> Any:
@@ -125,10 +131,11 @@ def batch_norm(
 ) -> Any:
     if not input.size or not (training or (runningMean is not None and runningVar is not None)):
         return (None,) * 5
-    mean, variance = (
-        (input.mean(_others(s)), input.var(_others(s))) if training else (runningMean, runningVar)
-    )
-    rstd, count = 1 / np.sqrt(variance + eps), b * math.prod(s)
+    if training:
+        mean, variance, rstd = _statistics(input, s, eps)
+    else:
+        mean, variance, rstd = runningMean, runningVar, 1 / np.sqrt(runningVar + eps)
+    count = b * math.prod(s)
     out = _scaled(expanded and not training, input, *_per_channel(s, mean, rstd, weight, bias))
     if not training:
         return runningMean, runningVar, out, None, None
@@ -215,7 +222,8 @@ fast_batch_norm_backward = _backward("FastBatchNormBackward", "c", version=[0, 1
 def batch_norm_stats(input: Any, eps: float, s: Shape) -> Any:
     if not input.size:
         return None, None
-    return input.mean(_others(s)), 1 / np.sqrt(input.var(_others(s)) + eps)
+    mean, _, rstd = _statistics(input, s, eps)
+    return mean, rstd
 
 
 @norm("BatchNormReduce", along="b h w", x="b c h w", sum="c", squareSum="c")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,21 +18,17 @@ from cases.declaring.formula import Alternative
 from cases.declaring.operator import Operator
 from cases.declaring.record import operator
 from cases.declaring.sizes import Known, by_name, names_taken_by
-from cases.declaring.ways import Declare
+from cases.declaring.ways import Declare, on_tensors, with_headroom
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser
-from oracles.bounds import Arithmetic, Value, scaled_sum
-from oracles.formats import FLOAT32, FLOAT64, Format
+from oracles.bounds import Value, inverse_deviation, scaled_sum
 
 Formula = Callable[..., Any]
 EPS = [1e-5, 1e-6, 1e-12, 1e-3]
 EXPANDED = (False, True)
 """The two ways to take x - mean: first, or multiplied out, as torch's CPU kernels do."""
 _BLOCK_BYTES = 32
-_LOWERED = {FLOAT32: Format("float32", 24, -126, 111), FLOAT64: Format("float64", 53, -1022, 1007)}
-_HEADROOM = {Arithmetic.of(usual): Arithmetic(lowered, lowered) for usual, lowered in _LOWERED.items()}
-"""A result is open in these if some step comes within 2^16 of an overflow."""
 
 
 @dataclass(frozen=True)
@@ -109,15 +105,11 @@ def norm(
         if keeps_infinity or regrouped:
             others += [_from_infinities(first, np.isnan, sign * math.inf) for sign in (1, -1)]
         if regrouped:
-            others += [_from_infinities(first, np.isinf, math.nan), _with_headroom(first)]
+            others += [_from_infinities(first, np.isinf, math.nan), with_headroom(first)]
         judged = {"alternatives": [Alternative(each) for each in others]}
         return operator(c_name, family=family, judged=judged, **{"rows": _SharedRows(), **parameters})(first)
 
     return declare
-
-
-def _on_tensors(change: Callable[[Value], Any], formula: Formula, arguments: Sequence[Any]) -> Any:
-    return formula(*(change(each) if isinstance(each, Value) else each for each in arguments))
 
 
 def _from_infinities(formula: Formula, is_replaced: np.ufunc, other: float) -> Formula:
@@ -132,17 +124,10 @@ def _from_infinities(formula: Formula, is_replaced: np.ufunc, other: float) -> F
 
     @functools.wraps(formula)
     def changed(*arguments: Any) -> Any:
-        without = _on_tensors(lambda x: np.where(np.isinf(x), 1, x), formula, arguments)
+        without = on_tensors(lambda x: np.where(np.isinf(x), 1, x), formula, arguments)
         return replaced(formula(*arguments), without)
 
     return changed
-
-
-def _with_headroom(formula: Formula) -> Formula:
-    def lowered(x: Value) -> Value:
-        return replace(x, arithmetic=_HEADROOM[x.arithmetic]) if x.arithmetic in _HEADROOM else x
-
-    return functools.wraps(formula)(lambda *arguments: _on_tensors(lowered, formula, arguments))
 
 
 # What a forward call leaves to its gradient
@@ -177,7 +162,7 @@ def affine(x: Any, weight: Any, bias: Any = None) -> Any:
 
 def normalised(x: Any, axes: Shape, eps: float) -> tuple[Any, Any, Any]:
     """With its mean and rstd, which have no value if there is nothing to average."""
-    mean, rstd = x.mean(axes, keepdims=True), 1 / np.sqrt(x.var(axes, keepdims=True) + eps)
+    mean, rstd = x.mean(axes, keepdims=True), inverse_deviation(x, axes, eps)[1]
     return ((x - mean) * rstd, mean, rstd) if x.size else (x, None, None)
 
 

@@ -33,7 +33,7 @@ _FLAG = [False, True]
 _STATE = Operand("*s", misfit="same-shape")
 _SQUARES = Between("*s", 0, misfit="same-shape")
 _MOMENTS: dict[str, Any] = {"varRef": "*s", "mRef": _STATE, "vRef": _SQUARES}
-_optimizer = partial(with_ways, family="optimizer", along="", rows=ShortRows())
+_optimizer = partial(with_ways, family="optimizer", regrouped=True, along="", rows=ShortRows())
 
 
 def _floats(*values: float) -> list[float]:

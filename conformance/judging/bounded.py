@@ -160,7 +160,7 @@ def judge(output: Output, truth: Bounded, target: Target, profile: Profile, tall
         expected = msg("{what} at {place} = {value}", what=what, place=output.place(index), value=value)
         tolerance: float | None = 0
         if radius and first.fmt:
-            expected = within(expected, radius)
+            expected = within(expected, radius) if np.isfinite(right(index)) else expected
             rounding = first.fmt.ulps(np.abs(exactly_wide(first.centre[index, None].real)))[0]
             tolerance = float(np.nan_to_num(min(radius + rounding, LARGEST_ERROR)))
         if first.fmt is None or cause in (deviations.ZERO_SIGN.id, deviations.ONE_SIDED.id):

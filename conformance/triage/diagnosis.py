@@ -230,12 +230,13 @@ def _few_elements(shape: Shape, stream: Stream) -> Shape:
 
 
 def _harmless(call: Call) -> Call:
-    """The same shapes and attributes, with values in the first input that any sound algorithm gets right."""
+    """The same shapes and attributes, with values that any sound algorithm gets right. Indices stay."""
     first = {key: each for key, each in call.inputs.items() if key.partition("[")[0] == call.signature.input}
+    floats = {key: each for key, each in call.inputs.items() if each.dtype in FLOATS and not each.tiled}
     return call.with_tensors(
         {
             key: replace(place(each.dtype, numbers.harmless(each.dtype, each.shape)), format=each.format)
-            for key, each in first.items()
+            for key, each in (first | floats).items()
         }
     )
 

@@ -6,7 +6,7 @@ A formula is plain NumPy. Run over `Value`s, it gives the true result and how fa
 from oracles.bounds import functions, idioms, moves, products, scans, sums
 from oracles.bounds.functions import astype, erf, kept_in_range, overflowed, rounded, sigmoid, stored
 from oracles.bounds.idioms import quantized
-from oracles.bounds.sums import logsumexp, scaled_sum
+from oracles.bounds.sums import inverse_deviation, logsumexp, scaled_sum
 from oracles.bounds.value import Arithmetic, Value
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "erf",
     "functions",
     "idioms",
+    "inverse_deviation",
     "kept_in_range",
     "logsumexp",
     "moves",

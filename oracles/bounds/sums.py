@@ -15,6 +15,8 @@ from oracles.formats import Array
 
 Axes = tuple[int, ...]
 _NEGLIGIBLE = -60.0  # a billion terms of exp(-60) add less than one roundoff to a sum of 1
+_RUNNING_MEAN_LOSS = 64
+"""Rounding can double each step of a running mean. By Copson's inequality, that costs a factor below 36."""
 
 
 def _folds(*functions: Any) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
@@ -135,6 +137,26 @@ def variance(x: Value, axes: Axes, ddof: int = 0) -> Value:
     centre = squares / divisor if count else np.full(squares.shape, np.nan)
     radius = np.where(unknown, np.inf, error / divisor)
     return result_of(centre, radius, x, reach=_anywhere(axes), unknown=lambda: unknown)
+
+
+def inverse_deviation(x: Any, axes: Axes, eps: float) -> tuple[Any, Any]:
+    """The variance, and 1 / sqrt(variance + eps).
+
+    On a long row with a large mean, a sound variance may be far too large, but never far too small: squares
+    about a wrong mean only grow. That still tells it from E[x^2] - E[x]^2, which often comes out as 0.
+    """
+    spread = x.var(axes, keepdims=True)
+    result = 1 / np.sqrt(spread + eps)
+    if not isinstance(x, Value) or x.arithmetic.mean_of_squares or not (result.radius > result.centre).any():
+        return spread, result
+    middle, roundoff = mean(x, axes, keepdims=True), x.arithmetic.sum_roundoff
+    true = np.square(np.maximum(np.sqrt(spread.centre) - x.radii.max(axes, keepdims=True), 0))
+    # A second pass may subtract the square of the mean's error, and that difference cancels.
+    corrected = true - 3 * _count(x, axes) * roundoff * (true + np.square(middle.radius))
+    least = np.minimum(true / _RUNNING_MEAN_LOSS, corrected) - np.square(8 * roundoff * middle.centre)
+    radius = np.minimum(result.radius, 1 / np.sqrt(least) - result.centre)
+    is_bounded = (least > 0) & np.isfinite(spread.radius) & (eps >= 0)
+    return spread, Value(result.centre, np.where(is_bounded, radius, result.radius), x.arithmetic)
 
 
 @_folds(np.std)

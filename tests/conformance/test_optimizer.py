@@ -47,3 +47,11 @@ def test_a_loss_scale_grows_only_where_its_dtype_has_room(scale, count, found, a
     call = operator.build(operator.typing_for("float16"), operands)
     assert judged(call, np.float16(after[:1]), np.int32(after[1:]), target=A2).verdict == "pass"
     assert judged(call, np.float16(after[:1]), np.int32([7]), target=A2).faults
+
+
+def test_a_step_may_overflow_on_the_way_to_a_huge_result():
+    """A kernel may divide by the root before it applies the rate."""
+    state = (np.float32([each]) for each in (0, -1e38, 0, 0, 0, 100_000))
+    operator = operator_for("aclnnApplyAdamWV2", line="A2", docs="9.1")
+    call = operator.build(operator.plain_typing, (*state, 0.5, 0.5, 0.5, 0.0, 0.25, True, False))
+    assert judged(call, [np.inf], [-5e37], [0], [0], target=A2).verdict == "pass"

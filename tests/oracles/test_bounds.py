@@ -8,7 +8,7 @@ import gmpy2
 import numpy as np
 import pytest
 
-from oracles.bounds import Arithmetic, Value, erf, rounded, sigmoid, stored
+from oracles.bounds import Arithmetic, Value, erf, inverse_deviation, rounded, sigmoid, stored
 from oracles.formats import FLOAT16, FLOAT64
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -209,3 +209,34 @@ def test_a_rounding_that_may_or_may_not_overflow_is_open():
     result = rounded(x, FLOAT16)
     assert result.radius.tolist() == [0, math.inf, math.inf, 0]
     assert result.centre[[0, 3]].tolist() == [64992, math.inf]
+
+
+def _about(rows, mean, corrected=False):
+    apart, count = rows - mean, np.float32(rows.shape[1])
+    shift = ORDERS["in turn"](apart) / count if corrected else np.float32(0)
+    return ORDERS["in turn"](apart * apart) / count - shift * shift
+
+
+def _welford(rows):
+    mean, squares = np.zeros((2, len(rows)), np.float32)
+    for count, x in enumerate(rows.T, 1):
+        step = x - mean
+        mean += step / np.float32(count)
+        squares += step * (x - mean)
+    return squares[:, None] / np.float32(rows.shape[1])
+
+
+def test_a_long_row_with_a_large_mean_bounds_rstd_from_above():
+    random, length = np.random.default_rng(0), 8192
+    shapes = [random.normal(size=length), np.linspace(-4, 4, length), 6.0 * (np.arange(length) < length // 8)]
+    rows = np.array([each + mean for each in shapes for mean in (4099.3, 6003, 10003, 12345.6)], np.float32)
+    rstd = inverse_deviation(Value.of(rows, SINGLE), (1,), 1e-5)[1]
+    count = np.float32(length)
+    means = [order(rows) / count for order in ORDERS.values()] + [ORDERS["in turn"](rows * (1 / count))]
+    sound = [
+        _welford(rows),
+        *(_about(rows, mean, corrected) for mean in means for corrected in (False, True)),
+    ]
+    for variance in sound:
+        assert (np.abs(1 / np.sqrt(variance + np.float32(1e-5)) - rstd.centre) <= rstd.radius).all()
+    assert (rstd.centre + rstd.radius < 10).all()  # a variance of 0 would give 316

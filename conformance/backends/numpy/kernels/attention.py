@@ -9,11 +9,9 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, computed, require
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, computed, require
 from conformance.backends.numpy.kernels.resize import corners
 from conformance.backends.numpy.shapes import shaped, sizes_of
-
-_TILING_ERROR = 561002
 
 
 def rotated(x: Array, mode: int | str) -> Array:
@@ -109,9 +107,9 @@ def _sampling_gradients(
 _APPLY_SHAPES = shaped("b s n 128, b s k 128, b s 1 128, b s 1 128 -> b s n 128, b s k 128", _has_known_modes)
 KERNELS: dict[str, Kernel] = {
     "RotaryPositionEmbedding": computed(
-        lambda x, cos, sin, mode: x * cos + rotated(x, mode) * sin, _rotary_shapes, misfit=_TILING_ERROR
+        lambda x, cos, sin, mode: x * cos + rotated(x, mode) * sin, _rotary_shapes, misfit=TILING_ERROR
     ),
-    "RotaryPositionEmbeddingGrad": computed(_rotary_gradient, _rotary_shapes, misfit=_TILING_ERROR),
+    "RotaryPositionEmbeddingGrad": computed(_rotary_gradient, _rotary_shapes, misfit=TILING_ERROR),
     **dict.fromkeys(("ApplyRotaryPosEmb", "ApplyRotaryPosEmbV2"), computed(_apply, _APPLY_SHAPES)),
     "TransformBiasRescaleQkv": computed(_split_into_heads, _head_shapes),
     "MultiScaleDeformableAttnFunction": computed(_sampled, _sampling_shapes),

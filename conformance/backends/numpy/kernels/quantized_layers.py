@@ -9,11 +9,10 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, computed, require, widened
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, computed, require, widened
 from conformance.backends.numpy.kernels import convolution
 from conformance.backends.numpy.shapes import sizes_of
 
-_TILING_ERROR = 561002
 _PLAIN = convolution.KERNELS["Convolution"]
 
 
@@ -78,6 +77,6 @@ KERNELS = {
     "QuantConvolution": Kernel(
         _convolution, _convolution_shapes, optional_outputs=("offset", "outputPadding", "roundMode")
     ),
-    "QuantMatmulDequant": computed(_linear, _linear_shapes, misfit=_TILING_ERROR),
-    "SwigluGroupQuantGrad": computed(_swiglu_gradients, _swiglu_shapes, misfit=_TILING_ERROR),
+    "QuantMatmulDequant": computed(_linear, _linear_shapes, misfit=TILING_ERROR),
+    "SwigluGroupQuantGrad": computed(_swiglu_gradients, _swiglu_shapes, misfit=TILING_ERROR),
 }

@@ -8,10 +8,8 @@ import numpy as np
 
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
-from conformance.backends.numpy.kernel import Kernel, computed, require, widened
+from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, computed, require, widened
 from conformance.backends.numpy.shapes import shaped, sizes_of
-
-_TILING_ERROR = 561002
 
 
 def _gating(
@@ -87,8 +85,8 @@ def _balanced_shapes(call: Call, experts: Array, table: Array, *others: Any) -> 
 
 
 KERNELS = {
-    "MoeUpdateExpert": Kernel(_balanced, _balanced_shapes, misfit=_TILING_ERROR),
-    "MoeGatingTopK": Kernel(_gating, _gating_shapes, misfit=_TILING_ERROR),
-    "MoeInitRoutingV3": Kernel(_routing, _routing_shapes, misfit=_TILING_ERROR),
+    "MoeUpdateExpert": Kernel(_balanced, _balanced_shapes, misfit=TILING_ERROR),
+    "MoeGatingTopK": Kernel(_gating, _gating_shapes, misfit=TILING_ERROR),
+    "MoeInitRoutingV3": Kernel(_routing, _routing_shapes, misfit=TILING_ERROR),
     "Sinkhorn": computed(_sinkhorn, shaped("rows n -> rows n"), optional=(1,)),
 }
