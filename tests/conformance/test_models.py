@@ -13,7 +13,7 @@ from support import ROOT, SHARED, TORCH_PYTHON, needs_torch, registry
 
 from cases.abi.products import Target
 from cases.case_files import load_cases
-from cases.models.launching import Session
+from cases.models.launching import Session, Unmapped
 from cases.models.mapping import look_up
 from cases.models.symbols import Symbol
 from reports.analysis.model import Model
@@ -332,3 +332,16 @@ def test_a_pool_along_one_axis_takes_its_flags_by_name():
     (launched,) = session.launches
     assert (launched.operator.api, result.shape) == ("aclnnAvgPool2d", (2, 3, 4))
     assert launched.operands[1:5] == ((1, 3), (1, 3), (0, 0), True)
+
+
+@pytest.mark.parametrize(
+    ("operator", "options"),
+    [("mse_loss", {"size_average": False}), ("l1_loss", {"reduce": False}), ("kl_div", {"reduce": False})],
+)
+def test_an_argument_that_a_mapping_does_not_follow_leaves_the_call_untested(operator, options):
+    function, x = look_up(f"Functional.{operator}")[0], Symbol("float32", (2, 3))
+    with Session(registry(Target("A2", "9.1"))).active() as session:
+        function(x, x, **dict.fromkeys(options))
+    assert session.launches
+    with pytest.raises(Unmapped, match="this form"), Session(registry(Target("A2", "9.1"))).active():
+        function(x, x, **options)

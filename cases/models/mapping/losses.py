@@ -10,7 +10,7 @@ from cases.models.launching import launch, only_backward, session, trainable, wi
 from cases.models.mapping.activations import log_softmax
 from cases.models.mapping.arithmetic import add, div, masked_fill, mul, neg, sub
 from cases.models.mapping.reductions import mean, total
-from cases.models.mapping.table import MAPPINGS, maps
+from cases.models.mapping.table import MAPPINGS, maps, unset
 from cases.models.symbols import Symbol, constant
 
 _REDUCTIONS = {"none": 0, "mean": 1, "sum": 2}
@@ -44,6 +44,7 @@ def _functional_nll_loss(
     reduce: Any = None,
     reduction: str = "mean",
 ) -> Symbol:
+    unset(size_average, reduce)
     return _nll_loss(x, target, weight, reduction, ignore_index)
 
 
@@ -63,6 +64,7 @@ def _cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0,
 ) -> Symbol:
+    unset(size_average, reduce)
     axis = min(x.ndim - 1, 1)
     logs, classes = log_softmax(x, axis), x.shape[axis]
     weighted = (
@@ -92,6 +94,7 @@ def _pointwise_loss(name: str, x: Symbol, *before: Any, reduction: Any, after: S
 
 
 def _distance(name: str, x: Symbol, target: Symbol, reduction: Any = "mean", **unused: None) -> Symbol:
+    unset(*unused.values())
     return _pointwise_loss(name, x, target, reduction=reduction)
 
 
@@ -112,6 +115,7 @@ def _is_in_steps() -> bool:
 
 @maps("l1_loss")
 def _l1_loss(x: Symbol, target: Symbol, reduction: Any = "mean", **unused: None) -> Symbol:
+    unset(*unused.values())
     if _is_in_steps():
         return _reduced(MAPPINGS["abs"](sub(x, target)), reduction)
     return _distance("L1Loss", x, target, reduction)
@@ -125,6 +129,7 @@ maps("smooth_l1_loss_backward")(functools.partial(launch, "SmoothL1LossBackward"
 def _smooth_l1_loss(
     x: Symbol, target: Symbol, reduction: Any = "mean", beta: float = 1.0, **unused: None
 ) -> Symbol:
+    unset(*unused.values())
     return _pointwise_loss("SmoothL1Loss", x, target, reduction=reduction, after=[beta])
 
 
@@ -132,6 +137,7 @@ def _smooth_l1_loss(
 def _kl_div(
     x: Symbol, target: Symbol, reduction: Any = "mean", log_target: bool = False, **unused: None
 ) -> Any:
+    unset(*unused.values())
     if reduction == "batchmean":
         return div(_kl_div(x, target, "sum", log_target), x.shape[0])
     if _is_in_steps():
@@ -149,6 +155,7 @@ def _with_logits(
     reduction: Any = "mean",
     **unused: None,
 ) -> Symbol:
+    unset(*unused.values())
     return _pointwise_loss("BinaryCrossEntropyWithLogits", x, target, weight, pos_weight, reduction=reduction)
 
 
@@ -156,6 +163,7 @@ def _with_logits(
 def _binary_cross_entropy(
     x: Symbol, target: Symbol, weight: Any = None, reduction: Any = "mean", **unused: None
 ) -> Symbol:
+    unset(*unused.values())
     return _pointwise_loss("BinaryCrossEntropy", x, target, weight, reduction=reduction)
 
 

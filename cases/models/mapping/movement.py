@@ -11,7 +11,7 @@ from cases.models.launching import differentiable, launch, session, with_gradien
 from cases.models.mapping.arithmetic import cast
 from cases.models.mapping.products import per_axis
 from cases.models.mapping.reductions import total
-from cases.models.mapping.table import MAPPINGS, maps
+from cases.models.mapping.table import MAPPINGS, maps, unset
 from cases.models.symbols import Symbol, constant, symbols_in
 
 _NO_PADDING_ROW = 2**64 - 1
@@ -152,11 +152,12 @@ def _functional_embedding(
     input: Symbol,
     weight: Symbol,
     padding_idx: int | None = None,
-    max_norm: None = None,
+    max_norm: Any = None,
     norm_type: float = 2.0,
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Symbol:
+    unset(max_norm)
     return _embedding(
         weight, input, -1 if padding_idx is None else padding_idx % weight.shape[0], scale_grad_by_freq
     )

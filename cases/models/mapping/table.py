@@ -44,6 +44,12 @@ def maps(names: str) -> Callable[[F], F]:
     return register
 
 
+def unset(*arguments: Any) -> None:
+    """For the arguments that would change the result, and that a mapping does not follow."""
+    if any(each is not None for each in arguments):
+        raise ValueError("an argument is set that the mapping does not follow")
+
+
 @maps(_WITHOUT_A_KERNEL)
 def _no_kernel(*arguments: Any, **options: Any) -> None:
     return None
