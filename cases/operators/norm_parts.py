@@ -135,7 +135,7 @@ def _from_infinities(formula: Formula, is_replaced: np.ufunc, other: float) -> F
 
 def saved_statistics(x: Array, axes: Shape) -> tuple[Array, Array, Array]:
     """The mean, the variance and rstd. For whole numbers they are coarse, so that long sums stay exact."""
-    x, count = x.real.astype(np.float64), math.prod(x.shape[axis] for axis in axes)
+    x, count = x.real.astype(np.float64), max(math.prod(x.shape[axis] for axis in axes), 1)
     mean = x.sum(axes, keepdims=True) / count
     variance = np.square(x - mean).sum(axes, keepdims=True) / count
     rstd = 1 / np.sqrt(variance + EPS[0])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cases.abi.call import Shape
-from cases.abi.dtypes import Array, convert
+from cases.abi.dtypes import FLOATS, Array, convert
 from cases.declaring.attributes import AtLeast, ByForm, OneOf
 from cases.declaring.domains import Between, Indices, Moderate, Operand
 from cases.declaring.few_inputs import FewInputs
@@ -190,7 +190,8 @@ def _blend(name: str, formula: Callable[..., Any], **parts: Any) -> Operator:
     inputs = FewInputs(
         lambda known: (), examples=[((120, 161, 3), {}), ((32, 64, 3), {})], longest=(9, 70, 3)
     )
-    return operator(name, family="vision", options={"inputs": inputs}, **parts)(formula)
+    judged = {"defined_for": ("uint8", *FLOATS)}
+    return operator(name, family="vision", judged=judged, options={"inputs": inputs}, **parts)(formula)
 
 
 RECORDS = [

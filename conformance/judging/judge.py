@@ -61,7 +61,13 @@ class Judge:
     ) -> Judgement:
         judgement = self.judge_all_but_values(call, expectation, observation)
         if judgement.executed and not self._passes_in_samples(judgement, tally):
-            self._judge_values(judgement, tally)
+            try:
+                self._judge_values(judgement, tally)
+            except (TypeError, ValueError, AttributeError, LookupError, ArithmeticError):
+                # A formula is written for its page's dtypes, and a library may accept any others.
+                if expectation.valid:
+                    raise
+                _note_undefined(judgement)
         if self.strict:
             judgement.faults += judgement.deviating
         return judgement
@@ -152,8 +158,7 @@ class Judge:
                 )
                 judgement.status_verdict = "skipped"
             else:
-                judgement.note = "the library accepted calls for which the page defines no result"
-                judgement.undefined = True
+                _note_undefined(judgement)
             return
         for key, truth in zip(call.outputs, truths, strict=True):
             output = Output(judgement, key, self.origin)
@@ -177,6 +182,11 @@ class Judge:
                     output.note_judged(output.got.size, reason)
             if judgement.faults and not self.target.aclnn:
                 other_library.excuse(output, truth, operator)
+
+
+def _note_undefined(judgement: Judgement) -> None:
+    judgement.note = "the library accepted calls for which the page defines no result"
+    judgement.undefined = True
 
 
 def _wrong_status(cause: str, expectation: Expectation, outcome: Outcome) -> Fault:

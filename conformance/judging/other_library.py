@@ -55,8 +55,14 @@ def _unwrapped(output: Output, truth: Truth, operator: Operator) -> Array | None
         return truth.readings[0].function.vectorised(*(widen(each, np.longdouble) for each in operands))
     if isinstance(truth, Multiplied) and truth.rows.dtype.kind != "c":
         return np.asarray(widen(truth.rows, np.longdouble).prod(-1))
-    if isinstance(truth, Bounded):
-        truths = operator.truths.truth(_in_float64(output.judgement.call, operator)) or ()
+    call = output.judgement.call
+    # The sums and scans take floats as well. Other formulas may be written for their own dtypes alone.
+    if (
+        isinstance(truth, Bounded)
+        and operator.family in ("reduction", "scan")
+        and not call.signature.input_lists
+    ):
+        truths = operator.truths.truth(_in_float64(call, operator)) or ()
         return next((each.estimate.centre.reshape(-1) for each in truths if isinstance(each, Bounded)), None)
     return None
 

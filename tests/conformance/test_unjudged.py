@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from extraction import ENGLISH
-from support import OWN_EXPM1, ROOT, finding_files, one_case
+from support import OWN_EXPM1, ROOT, finding_files, judged, one_case, operator_for
 
 import conformance
+from cases.abi.products import Target
 from cases.errors import UsageError
 from cases.inputs.levels import LEFT_OUT
 from cases.operators.registry import Registry
@@ -242,3 +243,10 @@ def test_a_damaged_npy_gets_one_line(cli, descr, shape):
     header = f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}\n".encode()
     Path("x.npy").write_bytes(b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header + bytes(16))
     assert cli("judge", "--output", "x.npy", "--expected", "x.npy").refused("x.npy")
+
+
+def test_an_accepted_call_that_the_formula_cannot_take_is_recorded_and_not_judged():
+    operator = operator_for("aclnnGeluBackward", line="A2", docs="9.1")
+    call = operator.plain_call(operator.typing_for("float32", {"self": "int32"}))
+    judgement = judged(call, np.zeros(6, np.float32), Target("A2", "9.1"))
+    assert (judgement.verdict, judgement.undefined, judgement.judged) == ("deviation", True, False)
