@@ -116,7 +116,7 @@ def negative_power_vanishes() -> Pair:
     return tensor([1.5 * 2.0**64]).pow(-2.0), 2.0**-128 / 2.25
 
 
-@explains("FakeQuantPerChannelAffineCachemask")
+@explains("FakeQuantPerChannelAffineCachemask FakeQuantPerTensorAffineCachemask")
 def fake_quantization_wraps() -> Pair:
     zero_point = zeros(1, dtype=torch.int32)
     return torch.fake_quantize_per_channel_affine(tensor([1e30]), ones(1), zero_point, 0, -128, 127), 127
@@ -172,17 +172,26 @@ def float64_root_is_misrounded() -> Pair:
     return full((64,), 0.04811003120337291, dtype=float64).sqrt(), math.sqrt(0.04811003120337291)
 
 
-@explains("UpsampleLinear1d")
+@explains("UpsampleLinear1d UpsampleBilinear2dBackwardV2")
 def float64_interpolation_has_a_float32_coordinate() -> Pair:
     ramp, scale = torch.arange(33, dtype=float64).view(1, 1, 33), 1.4848484992980957
     return aten.upsample_linear1d(ramp, [49], False, scale)[0, 0, 24], 24.5 / scale - 0.5
 
 
-@explains("FusedInferAttentionScore FusedInferAttentionScoreV2 FusedInferAttentionScoreV3")
+@explains(
+    "FusedInferAttentionScore FusedInferAttentionScoreV2 FusedInferAttentionScoreV3 "
+    "FusedInferAttentionScoreV4"
+)
 def attention_statistic_has_a_coarse_exp() -> Pair:
     query, key = randn(1, 1, 5, 16).bfloat16(), randn(1, 1, 300, 16).bfloat16()
     statistic = aten._scaled_dot_product_flash_attention_for_cpu(query, key, key, scale=1.0)[1]
     return (statistic - (query.double() @ key.double().mT).logsumexp(-1)).abs().max() < 1e-5, True
+
+
+@explains("FakeQuantPerTensorAffineCachemask")
+def float64_fake_quantization_has_a_float32_scale() -> Pair:
+    scale, zero_point = tensor([0.1], dtype=float64), zeros(1, dtype=torch.int32)
+    return torch.fake_quantize_per_tensor_affine(scale, scale, zero_point, -128, 127), 0.1
 
 
 # Sums in 16 bits
@@ -339,10 +348,21 @@ def dropout_scale() -> Pair:
     return rounded_once(lambda x: torch.native_dropout(x, 0.1, True)[0].max(), full((99,), 3.1875).half())
 
 
-@explains("UpsampleLinear1d")
+@explains("UpsampleLinear1d UpsampleBilinear2d UpsampleTrilinear3d UpsampleBicubic2d Resize")
 def interpolation_weights() -> Pair:
     row = tensor([[[-2, 1]]], dtype=float16)
     return rounded_once(lambda x: F.interpolate(x, 4, mode="linear", align_corners=True), row)
+
+
+@explains("GridSampler2D GridSampler3D GridSampler2DBackward GridSampler3DBackward")
+def grid_sample() -> Pair:
+    images, grid = shares(1, 1, 7, 7, 7), shares(1, 5, 5, 5, 3)
+    return rounded_once(lambda *inputs: F.grid_sample(*inputs, align_corners=False), images, grid)
+
+
+@explains("AffineGrid")
+def affine_grid() -> Pair:
+    return rounded_once(lambda theta: F.affine_grid(theta, [1, 1, 7, 9], False), shares(1, 2, 3))
 
 
 # Tensors that are not contiguous, and crashes

@@ -103,29 +103,35 @@ def norm(
         formulas: list[Formula] = [functools.partial(formula, way) for way in ways]
         first, *others = formulas or [formula]
         if keeps_infinity or regrouped:
-            others += [_from_infinities(first, np.isnan, sign * math.inf) for sign in (1, -1)]
+            others += [_from_infinities(first, sign * math.inf) for sign in (1, -1)]
         if regrouped:
-            others += [_from_infinities(first, np.isinf, math.nan), with_headroom(first)]
+            others += [_with_nan_for_infinities(first), with_headroom(first)]
         judged = {"alternatives": [Alternative(each) for each in others]}
         return operator(c_name, family=family, judged=judged, **{"rows": _SharedRows(), **parameters})(first)
 
     return declare
 
 
-def _from_infinities(formula: Formula, is_replaced: np.ufunc, other: float) -> Formula:
-    """With `other` in place of the results that only an infinite input makes NaN, or infinite."""
+def _from_infinities(formula: Formula, other: float) -> Formula:
+    """With `other` in place of the results that only an infinite input makes NaN."""
 
     def replaced(result: Any, without: Any) -> Any:
         if isinstance(result, tuple):
             return tuple(map(replaced, result, without))
-        return (
-            None if result is None else np.where(is_replaced(result) & ~is_replaced(without), other, result)
-        )
+        return None if result is None else np.where(np.isnan(result) & ~np.isnan(without), other, result)
 
     @functools.wraps(formula)
     def changed(*arguments: Any) -> Any:
         without = on_tensors(lambda x: np.where(np.isinf(x), 1, x), formula, arguments)
         return replaced(formula(*arguments), without)
+
+    return changed
+
+
+def _with_nan_for_infinities(formula: Formula) -> Formula:
+    @functools.wraps(formula)
+    def changed(*arguments: Any) -> Any:
+        return on_tensors(lambda x: np.where(np.isinf(x), math.nan, x), formula, arguments)
 
     return changed
 

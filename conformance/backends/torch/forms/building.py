@@ -15,8 +15,8 @@ NULLABLE = (
     *("gradInputOut", "gradScaleOut", "gradShiftOut", "gradWeightOut", "gradBiasOut", "rstdOut", "xOut"),
 )
 _WIDE = (
-    "[(each.float() if each.itemsize == 2 else each).contiguous() if torch.is_tensor(each) else each"
-    " for each in ({all},)]"
+    "[(each.float() if each.dtype in (torch.float16, torch.bfloat16) else each).contiguous()"
+    " if torch.is_tensor(each) else each for each in ({all},)]"
 )
 
 
