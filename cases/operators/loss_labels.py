@@ -267,6 +267,9 @@ def softmax_cross_entropy(features: Any, labels: Any) -> Any:
     return -(labels * logs).sum(-1), np.exp(logs) - labels
 
 
+_MOST_MARGINS = 10**7  # they take about 1 GiB to judge
+
+
 class _LabelLists(Labels):
     """Each row has a few distinct labels. A -1 ends them, and what follows it must not count."""
 
@@ -301,6 +304,8 @@ def multilabel_margin_loss(way: tuple[bool, bool], self: Any, target: Any, reduc
     marks = np.zeros(x.shape, np.bool_)
     marks[counts.nonzero()[0], labels[counts]] = True
     most = counts.sum(1).max(initial=0)
+    if most * x.size > _MOST_MARGINS:  # as where a target with a stride of 0 has c labels in each row
+        return None, marks.reshape(self.shape)
     margins = 1 - np.take_along_axis(x, np.maximum(labels[:, :most], 0), 1)[..., None] + x[:, None]
     is_term = counts[:, :most, None] & ~marks[:, None] & (keeps_nan | ~np.isnan(margins))
     terms = np.where(is_term, np.maximum(margins, 0), 0)
