@@ -26,7 +26,7 @@ from cases.inputs.compared_rows import ExtremeRows, TruthRows
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.summed_rows import LogSumExpRows, LogSumRows, MeanRows, SumRows, VarianceRows
 from cases.rules.departures.reduction import EMPTY_LOG_SUM
-from oracles.bounds import Arithmetic, Value, logsumexp, overflowed, rounded
+from oracles.bounds import Arithmetic, Value, kept_in_range, logsumexp, overflowed
 from oracles.formats import FORMATS
 
 _WITH_NOOP: dict[str, Any] = {
@@ -68,7 +68,10 @@ def _log_of_a_stored_sum(store: Callable[..., Value], self: Value, dim: Shape) -
     what="the logarithm of the sum",
     defined_for=FLOATS,
     alternatives=[
-        *(Alternative(functools.partial(_log_of_a_stored_sum, store)) for store in (rounded, overflowed)),
+        *(
+            Alternative(functools.partial(_log_of_a_stored_sum, store))
+            for store in (kept_in_range, overflowed)
+        ),
         Alternative(lambda self, dim: None if self.size else self.centre.sum(dim), EMPTY_LOG_SUM),
     ],
 )

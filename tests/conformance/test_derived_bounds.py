@@ -34,7 +34,7 @@ def judgements(name, level="standard", strict=False, checks=""):
         is_wanted = not checks or check.name in checks.split()
         if is_wanted and check.typing[0] in ([specimen.dtype] if specimen.dtype else DTYPES):
             calls = check.calls(Stream("0", check.id))
-            is_cheap = level != "smoke" or "Silu" in check.api
+            is_cheap = level != "smoke" or "Silu" in check.api or name in TRUNCATING
             yield from (sender.send(call) for call in calls if is_cheap or call.elements < 5000)
 
 

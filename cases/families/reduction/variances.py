@@ -15,7 +15,7 @@ from cases.declaring.sizes import Known
 from cases.families.reduction.folding import length
 from cases.inputs.randomness import Chooser
 from cases.rules.departures.reduction import ROUNDED_MEAN
-from oracles.bounds import Value, rounded
+from oracles.bounds import Value, kept_in_range
 from oracles.formats import FORMATS
 
 Variance = Callable[[Value, Shape, int], Any]
@@ -53,7 +53,7 @@ def _about_a_rounded_mean(x: Value, dim: Shape, correction: int, side: int) -> A
         return None
     mean = x.mean(dim, keepdims=True)
     end = Value.of(mean.centre + side * mean.radius, x.arithmetic)
-    apart = x - rounded(end, FORMATS[x.dtype])
+    apart = x - kept_in_range(end, FORMATS[x.dtype])
     return (apart * apart).sum(dim) / float(max(length(x.shape, dim) - correction, 0))
 
 
