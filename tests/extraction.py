@@ -7,7 +7,7 @@ from pathlib import Path
 
 from babel.messages import Catalog, pofile
 
-import cases.rules.departures  # noqa: F401  (it lists its deviations as it is imported)
+import cases.rules.status_deviations  # noqa: F401  (it lists its deviations as it is imported)
 from cases.messages import forms_of
 from cases.operators.registry import Catalogue
 from cases.pages.releases import NEWEST, bundled
@@ -28,7 +28,7 @@ NOT_SEARCHED = (
     *("cases/errors.py", "cases/user_files.py", "cases/importers/attributes.py"),
     # Tables of names between spaces. Their deviations are taken from DEVIATIONS.
     *(
-        "cases/rules/departures/",
+        "cases/rules/status_deviations/",
         "cases/checks/features.py",
         "cases/models/mapping/table.py",
     ),

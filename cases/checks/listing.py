@@ -175,7 +175,7 @@ def _checks_if_accepted(operator: Operator) -> Iterator[Check]:
             yield operator.build(typing, operands, TIGHT if count % 2 else DENSE)
         yield from (operator.build(typing, each) for each in operator.inputs.hard_problems(typing, stream))
 
-    for typing in _every_pair(operator) if operator.departures else ():
+    for typing in _every_pair(operator) if operator.status_deviations else ():
         if (
             "complex32" not in typing
             and SUCCESS in operator.expectation(operator.plain_call(typing)).deviations

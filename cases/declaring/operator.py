@@ -23,10 +23,10 @@ from cases.declaring.shape_rules import shape_rules
 from cases.inputs.layouts import DENSE, Layouts, in_format
 from cases.messages import join_names, msg
 from cases.pages.releases import NEWEST, bundled
-from cases.rules.departures import departures_of
 from cases.rules.expectation import SILENT, Expectation, Rule, StatusDeviation, always, expect, holds
 from cases.rules.page_rules import PageRules
 from cases.rules.promotion import combined
+from cases.rules.status_deviations import status_deviations_of
 
 T = TypeVar("T")
 _EXPECTATIONS: dict[object, Expectation] = {}
@@ -269,9 +269,9 @@ class Operator:
                 yield Rule("tied-dtype", text, applies, SILENT, always, about_dtypes=True, by_outline=True)
 
     @cached_property
-    def departures(self) -> list[StatusDeviation]:
+    def status_deviations(self) -> list[StatusDeviation]:
         is_the_vendors = self.target.aclnn and not self.declared_typings
-        return departures_of(self.api, self.target.line) if is_the_vendors else []
+        return status_deviations_of(self.api, self.target.line) if is_the_vendors else []
 
     @cached_property
     def unread(self) -> list[Fact]:
@@ -320,7 +320,7 @@ class Operator:
                 if not rule.by_values and (not rule.by_outline or holds(rule.applies, call, self.target))
             ],
         )
-        return expect(rules, self.departures, call, self.target, excused_refusal=silent)
+        return expect(rules, self.status_deviations, call, self.target, excused_refusal=silent)
 
     def _expectation(self, call: Call) -> Expectation:
         expectation = self._by_the_rules(call)

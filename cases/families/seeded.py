@@ -26,8 +26,8 @@ from cases.inputs.levels import Level, by_level
 from cases.inputs.operands import edges
 from cases.inputs.randomness import Chooser, First, Stream
 from cases.messages import msg
-from cases.rules.departures.conditions import has_empty_input
 from cases.rules.expectation import SILENT, Rule
+from cases.rules.status_deviations.conditions import has_empty_input
 
 _SEEDS = (1234, 0, 1, 2**32 + 5, 2**63 - 1)
 _OFFSETS = (0, 12, 4096, 2**33)

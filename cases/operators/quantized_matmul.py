@@ -28,8 +28,8 @@ from cases.operators import quantized_matmul_parts as parts
 from cases.operators import quantized_matmul_weight
 from cases.operators.matmul_fused import FUSIONS
 from cases.operators.quantized_matmul_parts import E8M0, Factor, Offsets, Scales
-from cases.rules.departures.conditions import has_empty_input
 from cases.rules.expectation import Rule
+from cases.rules.status_deviations.conditions import has_empty_input
 from oracles.bounds import Arithmetic, Value
 
 _NAMES = ("x1", "x2", "x1Scale", "x2Scale", "x2Offset", "bias", "out")

@@ -19,8 +19,8 @@ from cases.declaring.shorthands import Dtypes
 from cases.declaring.sparing import ShortenedInputs, sparing
 from cases.operators import quantized_matmul_parts as parts
 from cases.operators.quantized_matmul_parts import E8M0, WORDS, Factor, Offsets, Scales
-from cases.rules.departures.conditions import has_empty_input
 from cases.rules.expectation import Rule
+from cases.rules.status_deviations.conditions import has_empty_input
 from oracles.bounds import Value, stored
 
 _NAMES = ("x", "weight", "scale", "offset", "bias", "outScale", "outOffset", "y")

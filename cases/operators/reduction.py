@@ -25,7 +25,7 @@ from cases.inputs import model_shapes
 from cases.inputs.compared_rows import ExtremeRows, TruthRows
 from cases.inputs.designed_rows import DesignedRows
 from cases.inputs.summed_rows import LogSumExpRows, LogSumRows, MeanRows, SumRows, VarianceRows
-from cases.rules.departures.reduction import EMPTY_LOG_SUM
+from cases.rules.status_deviations.reduction import EMPTY_LOG_SUM
 from oracles.bounds import Arithmetic, Value, kept_in_range, logsumexp, overflowed
 from oracles.formats import FORMATS
 

@@ -1,1 +1,1 @@
-"""The status that a call must return, and the known departures from it."""
+"""The status that a call must return, and the known deviations from it."""

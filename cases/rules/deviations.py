@@ -1,4 +1,4 @@
-"""Departures from the pages or from IEEE 754 that the suite can name.
+"""Deviations from the pages or from IEEE 754 that the suite can name.
 
 A listed one is reported, and fails only under --strict. Any other fails, with its id as the cause.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from cases.rules.departure_tables import departure_entries
+from cases.rules.deviation_tables import deviation_entries
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Deviation:
 def _stated(fails: bool) -> dict[str, Deviation]:
     return {
         id: Deviation(id, entry.summary, entry.evidence)
-        for id, entry in departure_entries()
+        for id, entry in deviation_entries()
         if entry.summary and entry.fails == fails
     }
 

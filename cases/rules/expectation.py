@@ -111,19 +111,19 @@ class Expectation:
 
 def expect(
     rules: Iterable[Rule],
-    departures: Sequence[StatusDeviation],
+    known: Sequence[StatusDeviation],
     call: Call,
     target: Target,
     excused_refusal: bool,
 ) -> Expectation:
     applying = [rule for rule in rules if holds(rule.applies, call, target)]
-    if not applying and not departures:
+    if not applying and not known:
         return Expectation(excused_refusal=excused_refusal)
     if overriding := tuple(rule for rule in applying if rule.overrides):
         return Expectation(silent=overriding, unsafe=True, excused_refusal=excused_refusal)
     broken = tuple(rule for rule in applying if rule.status)
-    # Where the page gives a call no status, no status departs from it.
-    deviations = {} if applying and not broken else _deviations(broken, departures, call, target)
+    # Where the page gives a call no status, no status deviates from it.
+    deviations = {} if applying and not broken else _deviations(broken, known, call, target)
     # One mistake often breaks a parameter's description too. That must not excuse a wrong status.
     ids = {rule.id for rule in broken}
     wrong_dtype = any(rule.about_dtypes for rule in broken) and SUCCESS not in deviations
@@ -145,7 +145,7 @@ def holds(predicate: Predicate, call: Call, target: Target) -> bool:
 
 
 def _deviations(
-    broken: tuple[Rule, ...], departures: Sequence[StatusDeviation], call: Call, target: Target
+    broken: tuple[Rule, ...], known: Sequence[StatusDeviation], call: Call, target: Target
 ) -> dict[int, Deviation]:
     """A call deviates only if the source overlooks every rule that it breaks."""
 
@@ -153,19 +153,17 @@ def _deviations(
         return {status: each.deviation for each in chosen for status in each.statuses(call, target)}
 
     if not broken:
-        return of(each for each in departures if not each.rules)
+        return of(each for each in known if not each.rules)
     ids = list(dict.fromkeys(rule.id for rule in broken))
-    early = of(
-        each for each in departures if each.first and (not each.rules or {*ids} & {*each.rules.split()})
-    )
+    early = of(each for each in known if each.first and (not each.rules or {*ids} & {*each.rules.split()}))
     found: dict[int, Deviation] = {}
     accepted = True
     for id in ids:
-        statuses = of(each for each in departures if id in each.rules.split())
+        statuses = of(each for each in known if id in each.rules.split())
         if not statuses:
             return early
         accepted &= SUCCESS in statuses
         found = statuses | found
     if accepted:
-        return early | of(each for each in departures if not each.rules) | found
+        return early | of(each for each in known if not each.rules) | found
     return early | {status: deviation for status, deviation in found.items() if status != SUCCESS}

@@ -97,7 +97,7 @@ def _page(apis: list[str], registries: dict[str, list[Registry]], dtypes: list[s
     else:
         blocks.append(Text("\nName an operator with --op to see its dtypes and error rules."))
     operators = (registry[api] for api in apis for registry in everywhere)
-    deviations = {each.deviation for operator in operators for each in operator.departures}
+    deviations = {each.deviation for operator in operators for each in operator.status_deviations}
     items = [
         msg("{id}: {summary} Evidence: {evidence}", id=id, summary=phrase(summary), evidence=phrase(evidence))
         for id, summary, evidence in sorted((each.id, each.summary, each.evidence) for each in deviations)
@@ -158,7 +158,9 @@ def _promises(api: str, registries: list[Registry]) -> Iterator[Block]:
 
 def _rules(operator: Operator) -> Iterator[Block]:
     def deviations(id: str) -> str:
-        return " ".join({each.deviation.id: None for each in operator.departures if id in each.rules.split()})
+        return " ".join(
+            {each.deviation.id: None for each in operator.status_deviations if id in each.rules.split()}
+        )
 
     rows = (
         [rule.status or "page silent", rule.text, rule.source, deviations(rule.id)] for rule in operator.rules

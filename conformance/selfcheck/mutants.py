@@ -251,7 +251,7 @@ def mutants_of(operator: Operator, setup: Setup) -> Iterator[Specimen]:
     swapped = mutant("wrong-status", "161001 and 161002 are swapped", "status/")
     yield swapped.answers(lambda call, honest: _SWAPPED_STATUS.get(honest, honest))
     yield mutant("stray-write", "writes one byte past the last output", "guards").executes(then(_stray_write))
-    overlooked = {id for each in operator.departures for id in each.rules.split()}
+    overlooked = {id for each in operator.status_deviations for id in each.rules.split()}
     documented = {rule.id for rule in operator.rules if rule.status} - overlooked
     usual = {"null", f"{operator.signature.input.removesuffix('Ref')}-dtype", "dim", "broadcast"}
     for rule in sorted(documented & usual):

@@ -13,12 +13,12 @@ from cases.inputs.randomness import Stream
 from cases.policy.profiles import Profile
 from cases.policy.reading import KNOWN_FAULTS_FILE, load_waivers
 from cases.policy.waivers import Seen, in_force
-from cases.rules.departure_tables import departure_entries
-from cases.rules.departures import DEPARTURES
+from cases.rules.deviation_tables import deviation_entries
 from cases.rules.deviations import DEVIATIONS, KNOWN_FAULTS
+from cases.rules.status_deviations import STATUS_DEVIATIONS
 from conformance.judging.mapped import flat_operands, grader_for
 
-IN_STATUSES = {each.deviation.id for each in DEPARTURES}
+IN_STATUSES = {each.deviation.id for each in STATUS_DEVIATIONS}
 # These name dozens of operators, and searching them all is slow.
 WHERE_TO_LOOK = {
     "complex32-scalar": "Adds",
@@ -84,17 +84,17 @@ def calls_of(operator, wanted):
 @pytest.mark.system
 @pytest.mark.parametrize("name", sorted(IN_STATUSES - UNSENT))
 def test_some_status_check_sends_a_call_that_the_source_treats_differently(name):
-    def operators(departure):
-        for api in (api for api in CATALOGUE.record_of if is_named(api, departure.operators)):
-            lines = [line for line in ("A2", "950", "INF", *LINES) if line in (departure.lines or line)]
+    def operators(row):
+        for api in (api for api in CATALOGUE.record_of if is_named(api, row.operators)):
+            lines = [line for line in ("A2", "950", "INF", *LINES) if line in (row.lines or line)]
             registries = (registry(Target(line, "9.1")) for line in dict.fromkeys(lines))
             yield from [each[api] for each in registries if not each.reason_not_to_test(api)][:3]
 
     assert any(
         name in {each.id for each in operator.expectation(call).deviations.values()}
-        for departure in DEPARTURES
-        if departure.deviation.id == name
-        for operator in operators(departure)
+        for row in STATUS_DEVIATIONS
+        if row.deviation.id == name
+        for operator in operators(row)
         if is_named(operator.api, WHERE_TO_LOOK.get(name, "*"))
         for call in calls_of(operator, lambda check: check.kind == KINDS.get(name, "status"))
     )
@@ -177,9 +177,9 @@ def test_a_run_meets_each_of_the_others(cli, make_home):
 
 
 def test_the_tables_state_each_id_once_and_name_only_what_exists():
-    stated = [id for id, entry in departure_entries() if entry.summary]
+    stated = [id for id, entry in deviation_entries() if entry.summary]
     assert len(stated) == len(set(stated))
-    rows = [row for _, entry in departure_entries() for row in entry.statuses]
+    rows = [row for _, entry in deviation_entries() for row in entry.statuses]
     names = {name.lstrip("=") for row in rows for name in row.operators.split()} - {"*"}
     assert {
         name for name in names if not {f"aclnn{name}", f"aclnnInplace{name}"} & {*CATALOGUE.record_of}

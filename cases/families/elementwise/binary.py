@@ -21,9 +21,9 @@ from cases.inputs import operands as values_for
 from cases.inputs import pairs
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Stream
-from cases.rules.departures.binary import OTHER_COMPUTE_DTYPE, source_compute_dtype
 from cases.rules.deviations import CAST_TO_OUT
 from cases.rules.promotion import can_cast
+from cases.rules.status_deviations.binary import OTHER_COMPUTE_DTYPE, source_compute_dtype
 from oracles.formats import FLOAT16, FORMATS
 
 # What torch makes of a Python number, for each kind of tensor.

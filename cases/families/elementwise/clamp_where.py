@@ -27,8 +27,8 @@ from cases.inputs import operands as values_for
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import Chooser, First, Stream
 from cases.rules import deviations
-from cases.rules.departures.comparison import CLAMPED_IN_OUT_DTYPE, UPPER_BOUND_WINS
 from cases.rules.expectation import Rule
+from cases.rules.status_deviations.comparison import CLAMPED_IN_OUT_DTYPE, UPPER_BOUND_WINS
 from oracles.elementwise import choosing
 from oracles.functions import Function
 

@@ -22,9 +22,9 @@ from cases.inputs.layouts import place
 from cases.inputs.levels import Level, by_level
 from cases.inputs.randomness import First, Stream
 from cases.rules import deviations
-from cases.rules.departures.comparison import CLOSE_IN_FLOAT32
 from cases.rules.expectation import Rule
 from cases.rules.promotion import can_cast
+from cases.rules.status_deviations.comparison import CLOSE_IN_FLOAT32
 from oracles.casts import exactly_wide, flushed
 from oracles.elementwise import comparing
 from oracles.formats import FLOAT32, FORMATS

@@ -13,9 +13,9 @@ from cases.abi.products import Target
 from cases.abi.promise import LinePromise
 from cases.declaring.operator import Operator
 from cases.declaring.truths import Reading, Unjudged
-from cases.rules.departures.comparison import RANK_0_AS_SCALAR, SCALAR_WRAPS
 from cases.rules.deviations import SCALAR_NARROWED
 from cases.rules.promotion import can_cast, combined, promoted
+from cases.rules.status_deviations.comparison import RANK_0_AS_SCALAR, SCALAR_WRAPS
 from oracles.casts import is_castable
 from oracles.functions import Function
 

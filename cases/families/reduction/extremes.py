@@ -14,7 +14,7 @@ from cases.abi.call import Shape
 from cases.abi.dtypes import COMPLEX, DTYPES, Array
 from cases.declaring.formula import Alternative
 from cases.rules import deviations
-from cases.rules.departures.reduction import INT64_IN_FLOAT32
+from cases.rules.status_deviations.reduction import INT64_IN_FLOAT32
 from oracles.formats import FORMATS
 from oracles.indexing.places import Places
 

@@ -14,7 +14,7 @@ from cases.declaring.formula import Alternative
 from cases.declaring.sizes import Known
 from cases.families.reduction.folding import length
 from cases.inputs.randomness import Chooser
-from cases.rules.departures.reduction import ROUNDED_MEAN
+from cases.rules.status_deviations.reduction import ROUNDED_MEAN
 from oracles.bounds import Value, kept_in_range
 from oracles.formats import FORMATS
 

@@ -1,4 +1,4 @@
-// Stage-1 checks. They follow the vendor's source, also where it departs from the vendor's pages.
+// Stage-1 checks. They follow the vendor's source, also where it deviates from the vendor's pages.
 #include <cstdlib>
 
 #include "call.h"
