@@ -23,8 +23,8 @@ class _Geometry(NamedTuple):
     groups: int = 1
 
 
-def _geometry(call: Call) -> _Geometry:
-    """Of Convolution or its gradient."""
+def geometry_of(call: Call) -> _Geometry:
+    """Of Convolution, its gradient or QuantConvolution."""
     return _Geometry(*(call[name] for name in _Geometry._fields))
 
 
@@ -34,7 +34,7 @@ def _pads(padding: Shape, axes: int) -> list[tuple[int, int]]:
     return list(zip(padding[::2], padding[1::2], strict=True))
 
 
-def _result_shape(x: Array, w: Array, bias: Any, geometry: _Geometry, extra: Shape, mode: int) -> Shape:
+def result_shape(x: Array, w: Array, bias: Any, geometry: _Geometry, extra: Shape, mode: int) -> Shape:
     stride, padding, dilation, transposed, groups = geometry
     axes = x.ndim - 2
     twice = axes == 2 or (axes == 1 and not transposed)
@@ -61,7 +61,7 @@ def _result_shape(x: Array, w: Array, bias: Any, geometry: _Geometry, extra: Sha
 
 
 def _convolution_shapes(call: Call, x: Array, w: Array, bias: Any, *attributes: Any) -> list[Shape]:
-    return [_result_shape(x, w, bias, _geometry(call), call["outputPadding"], call["cubeMathType"])]
+    return [result_shape(x, w, bias, geometry_of(call), call["outputPadding"], call["cubeMathType"])]
 
 
 def _window(image: Array, starts: Any, sizes: Shape, steps: Shape) -> Array:
@@ -72,7 +72,7 @@ def _window(image: Array, starts: Any, sizes: Shape, steps: Shape) -> Array:
     return image[(slice(None), slice(None), *runs)]
 
 
-def _convolved(shape: Shape, x: Array, w: Array, bias: Any, geometry: _Geometry) -> Array:
+def convolved(shape: Shape, x: Array, w: Array, bias: Any, geometry: _Geometry) -> Array:
     """One matrix product for each tap of the kernel, on an image that has its padding."""
     stride, padding, dilation, transposed, groups = geometry
     (batch, filters, *sizes), pads = shape, _pads(padding, x.ndim - 2)
@@ -100,7 +100,7 @@ def _convolved(shape: Shape, x: Array, w: Array, bias: Any, geometry: _Geometry)
 
 
 def _convolution(call: Call, x: Array, w: Array, bias: Any, *attributes: Any) -> Array:
-    return _convolved(call.output.shape, x, w, bias, _geometry(call))
+    return convolved(call.output.shape, x, w, bias, geometry_of(call))
 
 
 def _backward_shapes(call: Call, gradient: Array, x: Array, w: Array, *attributes: Any) -> list[Shape]:
@@ -114,7 +114,7 @@ def _backward_shapes(call: Call, gradient: Array, x: Array, w: Array, *attribute
 
 def _gradients(gradient: Array, x: Array, w: Array, geometry: _Geometry) -> list[Array]:
     stride, padding, dilation, transposed, groups = geometry
-    of_input = _convolved(x.shape, gradient, w, None, geometry._replace(transposed=not transposed))
+    of_input = convolved(x.shape, gradient, w, None, geometry._replace(transposed=not transposed))
     large, small = map(widened, (gradient, x) if transposed else (x, gradient))
     padded = np.pad(large, [(0, 0), (0, 0), *_pads(padding, x.ndim - 2)])
     of_weight = np.zeros(w.shape, np.float32)
@@ -132,18 +132,18 @@ def _gradients(gradient: Array, x: Array, w: Array, geometry: _Geometry) -> list
 
 
 def _backward(call: Call, gradient: Array, x: Array, w: Array, *attributes: Any) -> list[Array]:
-    return _gradients(gradient, x, w, _geometry(call))
+    return _gradients(gradient, x, w, geometry_of(call))
 
 
 def _depthwise_shapes(call: Call, x: Array, w: Array, kernel: Shape, bias: Any, *rest: Any) -> list[Shape]:
     stride, padding, dilation, mode = rest
     require(kernel == w.shape[2:] and len(padding) == 2, "kernelSize or padding does not fit")
-    return [_result_shape(x, w, bias, _Geometry(stride, padding, dilation, groups=x.shape[1]), (), mode)]
+    return [result_shape(x, w, bias, _Geometry(stride, padding, dilation, groups=x.shape[1]), (), mode)]
 
 
 def _depthwise(call: Call, x: Array, w: Array, kernel: Shape, *rest: Any) -> Array:
     bias, stride, padding, dilation, _ = rest
-    return _convolved(call.output.shape, x, w, bias, _Geometry(stride, padding, dilation, groups=x.shape[1]))
+    return convolved(call.output.shape, x, w, bias, _Geometry(stride, padding, dilation, groups=x.shape[1]))
 
 
 def _tbc_shapes(call: Call, x: Array, w: Array, bias: Array, pad: int, mode: int) -> list[Shape]:
@@ -238,7 +238,7 @@ def _deformable(x: Array, w: Array, offset: Array, bias: Any, *rest: Any) -> lis
     samples = np.moveaxis(sampled(images, places) * mask, -1, 1).reshape(
         *x.shape[:2], *np.multiply(counts, kernel)
     )
-    return [_convolved((len(x), len(w), *counts), samples, w, bias, _tiled(w, rest[4])), samples]
+    return [convolved((len(x), len(w), *counts), samples, w, bias, _tiled(w, rest[4])), samples]
 
 
 def _deformable_backward_shapes(

@@ -10,16 +10,14 @@ import numpy as np
 from cases.abi.call import Call, Shape
 from cases.abi.dtypes import Array
 from conformance.backends.numpy.kernel import TILING_ERROR, Kernel, computed, require, widened
-from conformance.backends.numpy.kernels import convolution
+from conformance.backends.numpy.kernels.convolution import convolved, geometry_of, result_shape
 from conformance.backends.numpy.shapes import sizes_of
-
-_PLAIN = convolution.KERNELS["Convolution"]
 
 
 def _convolution(
     call: Call, x: Array, w: Array, bias: Array, scale: Array, offset: None, *others: Any
 ) -> Array:
-    sums = _PLAIN.compute(call, x.astype(np.float32), w.astype(np.float32), None, *others[:6], 0)
+    sums = convolved(call.output.shape, x.astype(np.float32), w.astype(np.float32), None, geometry_of(call))
     return np.asarray(sums * scale.reshape(-1, 1, 1, 1) + widened(bias).reshape(-1, 1, 1, 1))
 
 
@@ -30,7 +28,7 @@ def _convolution_shapes(
     require(
         x.size and w.size and call["groups"] == 1 and not call["transposed"], "no such convolution is offered"
     )
-    return _PLAIN.shapes(call, x, w, bias, *others[:6], 0)
+    return [result_shape(x, w, bias, geometry_of(call), (), 0)]
 
 
 def _linear(
