@@ -169,9 +169,9 @@ class Formula(Evaluation):
                 for each, way in [(None, self), *ways]
                 for store in (kept_in_range, overflowed)
             ]
-        if any(((each != 0) & (_without_subnormals(each) == 0)).any() for each in arrays_in(call.operands)):
-            ways.append((deviations.SUBNORMAL_LOST, replace(self, read=_without_subnormals)))
         with np.errstate(all="ignore"):
+            if any(((x != 0) & (_without_subnormals(x) == 0)).any() for x in arrays_in(call.operands)):
+                ways.append((deviations.SUBNORMAL_LOST, replace(self, read=_without_subnormals)))
             for deviation, way in ways:
                 yield deviation, way._evaluated(call, known, arithmetic, shapes)
 

@@ -36,7 +36,10 @@ def test_torch_on_the_cpu_fails_only_where_it_accumulates_in_16_bits():
 
 
 def test_every_form_gives_a_right_result_on_the_cpu():
-    printed = subprocess.check_output([TORCH_PYTHON, ROOT / "tests/scripts/torch_on_the_cpu.py"])
+    environment = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+    printed = subprocess.check_output(
+        [TORCH_PYTHON, ROOT / "tests/scripts/torch_on_the_cpu.py"], env=environment
+    )
     reasons = json.loads(printed)
     # These have no form, or one that needs torchvision or torch_npu.
     lacking = {api for api in reasons if CATALOGUE.record_of[api].family == "vision"}
