@@ -35,13 +35,14 @@ def main() -> None:
             apis = [api for api in apis if catalogue.newest_promise(api).support("A2") != "no"]
             out = Path(folder, group)
             cost = cost_of("certify", "--op", ",".join(apis), *flags, "--out", str(out), exits=None)
-            records = conformance.load_run(out).records
+            run = conformance.load_run(out)
+            records = run.records
             judged = {each.api for each in records if each.judged}
             failed = sorted({each.api for each in records if each.verdict == "fail"})
             total, each_entry_point[group] = total + cost.cpu_seconds, cost.cpu_seconds / len(judged)
             show(f"{group}: each of {len(judged)} judged entry points", each_entry_point[group], "CPU s")
             show(f"{group}: largest process", cost.mebibytes, "MiB", at_most=2048)
-            print(f"{group}: {len(failed)} fail", *failed)
+            print(f"{group}: the verdict is {run.verdict}, and {len(failed)} fail", *failed)
             if group != "math" and arguments.backend.startswith("torch"):
                 from torch_faults import FAULTS
 
