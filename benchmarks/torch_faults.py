@@ -436,6 +436,15 @@ def ctc_gradient_ignores_strides() -> Pair:
     return gradient(strided(targets)), gradient(targets)
 
 
+@explains("InplacePut")
+def put_adds_in_any_order() -> Pair:
+    """torch documents this. The vendor's page promises the same bits each time."""
+    torch.set_num_threads(2)
+    places, terms = torch.randint(100, (70001,)), randn(70001)
+    sums = torch.stack([zeros(100).put_(places, terms, accumulate=True) for _ in range(20)])
+    return sums, sums[0]
+
+
 def outcome_of(reproducer: Reproducer) -> str:
     torch.manual_seed(0)
     got, right = reproducer()

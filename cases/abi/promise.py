@@ -15,7 +15,7 @@ from cases.abi.products import LINES, NEW_LINES
 # docs/pages.md says what each kind means.
 FactKind = Literal[
     "dtypes", "more-dtypes", "no-dtypes", "formats", "ranks", "max-rank", "empty", "no-views",
-    "deterministic", "accurate", "scalar-table",
+    "deterministic", "may-vary", "accurate", "scalar-table",
     "null", "all-null", "dtype", "promoted-dtype", "promotable", "castable", "same-dtype", "not-all",
     "result-dtype", "no-mix",
     "format", "same-format", "private-format", "rank", "same-rank", "same-shape", "condition",

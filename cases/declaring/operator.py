@@ -129,6 +129,15 @@ class Operator:
     def facts(self) -> LinePromise:
         return self.promise.on(self.target.line)
 
+    def must_repeat(self, is_switched_on: bool) -> bool:
+        """Whether a call must give the same bits each time. If not, each result need only be right."""
+        if self.facts.of_kind("may-vary"):
+            return False
+        needs_no_promise = (
+            self.deep or self.is_elementwise or self.declared_typings or self.family == "random"
+        )
+        return bool(is_switched_on or needs_no_promise or self.facts.of_kind("deterministic"))
+
     @cached_property
     def _own_names(self) -> dict[str, str]:
         """An in-place form adds Ref to a name, and an older page may have another one in the same place."""

@@ -36,6 +36,9 @@ class Sender:
     uncached: Sender | None = None
     """Set on a sender whose executor cache is on: the same backend with it off."""
     deterministic: bool = True
+    """What the backend was asked for. Most backends have no such switch."""
+    is_switched_on: bool = False
+    """Whether the backend has turned the library's determinism switch on."""
     history: deque[Call] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_CALLS))
     probed: dict[object, Any] = field(default_factory=dict)
     """What triage has learned from small calls, which it would otherwise send again for each fault."""
@@ -47,7 +50,7 @@ class Sender:
         earlier: Judgement | None = None,
         expectation: Expectation | None = None,
     ) -> Judgement:
-        """Send one call. With `earlier`, the judgement of the same call, it must give the same bits."""
+        """Send one call. With `earlier`, the judgement of the same call, the bits are compared."""
         expectation = expectation or self.judge.expect(call)
         if expectation.unsafe:
             call = replace(call, stage1_only=True)
@@ -58,14 +61,8 @@ class Sender:
             self.history.append(call)
         if earlier and not observation.outcome.fatal and not earlier.observation.outcome.fatal:
             difference = _difference(earlier, observation)
-            judgement = Judgement(
-                call, expectation, observation, earlier.status_verdict, executed=earlier.executed
-            )
-            judgement.judged, judgement.undefined = earlier.judged, earlier.undefined
-            judgement.note = earlier.note
-            if difference:
-                judgement.faults.append(difference)
-            return judgement
+            if not difference or self.judge.operators[call.api].must_repeat(self.is_switched_on):
+                return _repeated(earlier, observation, difference)
         judgement = self.judge.judge(call, expectation, observation, tally)
         if unwritten := _unwritten(judgement):
             self._try_another_prefill(judgement, unwritten)
@@ -89,7 +86,7 @@ class Sender:
             judgement.faults = again.faults
 
     def play(self, calls: Sequence[Call], repeat: int) -> Iterator[Judgement]:
-        """Send a sequence over and over. Every call must give the same bits each time."""
+        """Send a sequence over and over. Each result is compared with the first of its call."""
         first: dict[int, Judgement] = {}
         for _ in range(repeat):
             for call in calls:
@@ -105,6 +102,16 @@ class Sender:
 
 def _unwritten(judgement: Judgement) -> Fault | None:
     return next((fault for fault in judgement.faults if fault.name == ("memory", "unwritten")), None)
+
+
+def _repeated(earlier: Judgement, observation: Observation, difference: Fault | None) -> Judgement:
+    judgement = Judgement(
+        earlier.call, earlier.expectation, observation, earlier.status_verdict, executed=earlier.executed
+    )
+    judgement.judged, judgement.undefined, judgement.note = earlier.judged, earlier.undefined, earlier.note
+    if difference:
+        judgement.faults.append(difference)
+    return judgement
 
 
 def _difference(earlier: Judgement, second: Observation) -> Fault | None:

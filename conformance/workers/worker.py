@@ -47,7 +47,9 @@ class Worker:
             options.strict,
             samples=bool(options.cases),
         )
-        self._sender = Sender(host or host_for(spec, setup, options.timeout), judge, margin=options.margin)
+        is_switched_on = environment.versions.get("determinism") == "on"
+        host = host or host_for(spec, setup, options.timeout)
+        self._sender = Sender(host, judge, margin=options.margin, is_switched_on=is_switched_on)
         if options.against and against:
             # Held to the same pages, so that the two verdicts can be compared.
             target = replace(against.target, line=environment.line, docs=environment.docs)
@@ -58,7 +60,9 @@ class Worker:
         self._senders: dict[Mode, Sender] = {"plain": self._sender}
         if spec.has_executor_cache:
             cached = host_for(spec, replace(setup, cache=True), options.timeout)
-            self._senders["cache"] = Sender(cached, judge, uncached=self._sender)
+            self._senders["cache"] = Sender(
+                cached, judge, uncached=self._sender, is_switched_on=is_switched_on
+            )
         if spec.has_determinism_switch:
             unswitched = host_for(spec, replace(setup, deterministic=False), options.timeout)
             self._senders["default-determinism"] = Sender(unswitched, judge, deterministic=False)
