@@ -1,4 +1,7 @@
-"""Imports, calls and reports make many objects and hardly any cycles, so the collector should seldom run."""
+"""Imports, calls and reports make many objects and hardly any cycles, so the collector should seldom run.
+
+A nested function that calls itself is a cycle, and keeps its tensors until the next collection.
+"""
 
 from __future__ import annotations
 

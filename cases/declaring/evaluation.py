@@ -56,15 +56,17 @@ class Evaluation(Truths):
 
     def _arguments(self, call: Call, convert: Callable[[Array], Any]) -> dict[str, Any]:
         def converted(operand: Any) -> Any:
-            if isinstance(operand, tuple):
-                return [converted(item) for item in operand]
             if operand is None:
                 return None
             is_pair = "complex32" in call.typing and operand.dtype == DTYPES["complex32"].numpy
             return convert(self.read(numeric(operand, "complex32") if is_pair else operand))
 
         named = zip(self.shapes.operand_names, call.operands, strict=True)
-        return {name: converted(operand) for name, operand in named if name in self.shapes.tensors}
+        return {
+            name: list(map(converted, operand)) if isinstance(operand, tuple) else converted(operand)
+            for name, operand in named
+            if name in self.shapes.tensors
+        }
 
     def results(self, known: Known, tensors: dict[str, Any]) -> list[Any]:
         """What the formula returns, with one item for each output tensor."""

@@ -276,9 +276,10 @@ class NamedInputs(Inputs):
         def fitted(name: str, operand: Any) -> Any:
             if name not in self.shapes.tensors or operand is None:
                 return operand
+            declared = self.shapes.tensors[name]
             if isinstance(operand, tuple):
-                return tuple(fitted(name, item) for item in operand)
-            return self.shapes.tensors[name].fitted(operand, meanings)
+                return tuple(item if item is None else declared.fitted(item, meanings) for item in operand)
+            return declared.fitted(operand, meanings)
 
         return self._with_saved(tuple(map(fitted, self.shapes.operand_names, operands)), meanings)
 

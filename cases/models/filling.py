@@ -49,25 +49,20 @@ class CaseCalls:
 
     def like_the_model(self, stream: Stream) -> Operands:
         """Each tensor follows the file's statistics. One without any gets the record's ordinary values."""
-        recipes = self.case.tensors
-
-        def filled(key: str, ordinary: Any) -> Any:
-            if isinstance(ordinary, tuple) and key in self.operator.signature.inputs:
-                return tuple(filled(f"{key}[{k}]", each) for k, each in enumerate(ordinary))
-            if (
-                not isinstance(ordinary, np.ndarray)
-                or not (recipe := recipes[key])
-                or recipe.values.kind == "designed"
-            ):
-                return ordinary
-            if recipe.values.kind == "causal":
-                return np.arange(recipe.shape[1]) > np.arange(recipe.shape[0])[:, None]
-            return recipe.values.draw(recipe.dtype, ordinary.size, stream).reshape(ordinary.shape)
-
         ordinary = self.operator.inputs.refilled(self.typing, self.operands, stream, exact=False)
-        return self.operator.inputs.without_undefined(
-            self.typing, tuple(map(filled, self.operator.signature.operands, ordinary))
-        )
+        named = zip(self.operator.signature.operands, ordinary, strict=True)
+        filled = tuple(self._filled(name, each, stream) for name, each in named)
+        return self.operator.inputs.without_undefined(self.typing, filled)
+
+    def _filled(self, key: str, ordinary: Any, stream: Stream) -> Any:
+        if isinstance(ordinary, tuple) and key in self.operator.signature.inputs:
+            return tuple(self._filled(f"{key}[{k}]", each, stream) for k, each in enumerate(ordinary))
+        recipe = self.case.tensors[key] if isinstance(ordinary, np.ndarray) else None
+        if not recipe or recipe.values.kind == "designed":
+            return ordinary
+        if recipe.values.kind == "causal":
+            return np.arange(recipe.shape[1]) > np.arange(recipe.shape[0])[:, None]
+        return recipe.values.draw(recipe.dtype, ordinary.size, stream).reshape(ordinary.shape)
 
     def calls(self, stream: Stream) -> Iterator[Call]:
         """The first gives the accuracy figures. The second shows a lost or misplaced element."""

@@ -96,8 +96,9 @@ class Offsets(Operand):
 
 
 def with_offset(scale: Array, offset: Array | None) -> Array | None:
-    is_packed = scale.dtype.name in ("uint64", "int64") and offset is not None
-    return packed(scale_in(scale), np.resize(offset.real, scale.shape)) if is_packed else None  # type: ignore[arg-type]
+    if offset is None or scale.dtype.name not in ("uint64", "int64"):
+        return None
+    return packed(scale_in(scale), np.resize(offset.real, scale.shape))
 
 
 class QuantizedRows(FewerRows):

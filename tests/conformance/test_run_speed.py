@@ -1,5 +1,6 @@
 """What keeps a run short, counted and not timed."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -75,3 +76,17 @@ def test_the_numpy_backends_table_holds_what_it_would_compute(dtype, out):
     for backend, call in zip((conformance.NumpyBackend, Computing), calls, strict=True):
         assert backend(conformance.Setup()).run(call).status == 0
     assert calls[0].output.storage.tobytes() == calls[1].output.storage.tobytes()
+
+
+def test_no_tensor_waits_for_the_garbage_collector(cli):
+    """It seldom runs, so the large calls of many checks would pile up."""
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        cli("certify", "--op", "aclnnNonzero,aclnnCat,aclnnNLLLoss,aclnnAvgPool2d", "--level", "tiny")
+        gc.collect()
+        sizes = [each.size for each in gc.get_referents(*gc.garbage) if isinstance(each, np.ndarray)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert max(sizes, default=0) < 4096  # the reports leave a few small tables

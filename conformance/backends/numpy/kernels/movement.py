@@ -47,14 +47,16 @@ def _moving(function: Callable[..., Any], shape: Callable[..., Shape] | None = N
             dtype = common_dtype(call.inputs.values()) or call.output.dtype
 
         def bits(argument: Any, operand: Any) -> Any:
-            if isinstance(argument, tuple):
-                return tuple(map(bits, argument, operand))
             if not hasattr(argument, "dtype"):
                 return operand
             values = _cast(operand.array if isinstance(operand, Scalar) else operand, argument.dtype, dtype)
             return values if dtype == "complex128" else raw(values)
 
-        result = function(*map(bits, (call.args[name] for name in call.signature.operands), operands))
+        def bits_of_all(name: str, operand: Any) -> Any:
+            given = call.args[name]
+            return tuple(map(bits, given, operand)) if isinstance(given, tuple) else bits(given, operand)
+
+        result = function(*map(bits_of_all, call.signature.operands, operands))
         return [
             _cast(np.asarray(values).view(DTYPES[dtype].numpy), dtype, out.dtype)
             for values, out in zip(_listed(result), call.outputs.values(), strict=True)
