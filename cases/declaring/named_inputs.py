@@ -88,7 +88,9 @@ class NamedInputs(Inputs):
                 if math.prod([*wanted.values(), *shorter.values()]) <= _MOST_WORK:
                     break
             wanted = {**shorter, **wanted}
-            if resized := self.drawing.resized(known, wanted, stream):
+            # Sizes that are not free stay as they were drawn, and could make the call huge.
+            most = min(32 * max(math.prod(wanted.values()), _MOST_WORK), 2**24)
+            if resized := self.drawing.resized(known, wanted, stream, most):
                 return resized
         return None
 
